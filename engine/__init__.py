@@ -1,0 +1,1 @@
+"""Trees that explain load curves."""

@@ -1,0 +1,55 @@
+"""Run passes on this machine's cores."""
+
+import os
+from collections import deque
+from collections.abc import Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
+from functools import reduce
+
+from engine.backends.base import Accumulator, Item, Pass
+from engine.progress import Progress, silent
+
+REPORT_SECONDS = 0.2
+
+
+def available_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class ThreadBackend:
+    workers: int = field(default_factory=available_cores)
+    name = "local"
+    shares_memory = True
+
+    def run(
+        self, job: Pass[Item, Accumulator], shards: Sequence[Item], progress: Progress = silent
+    ) -> Accumulator:
+        waiting = deque(shards)
+
+        def drain() -> Accumulator:
+            accumulator = job.start()
+            while True:
+                try:
+                    shard = waiting.popleft()
+                except IndexError:
+                    return accumulator
+                job.add(accumulator, shard)
+
+        progress(job.stage, 0.0)
+        n_threads = max(1, min(self.workers, len(shards)))
+        with ThreadPoolExecutor(n_threads) as pool:
+            futures = [pool.submit(drain) for _ in range(n_threads)]
+            try:
+                while True:
+                    done, running = wait(futures, REPORT_SECONDS, FIRST_EXCEPTION)
+                    results = [future.result() for future in done]
+                    if not running:
+                        return reduce(job.merge, results)
+                    progress(job.stage, max(0, 1 - (len(waiting) + len(running)) / len(shards)))
+            finally:
+                # After a failure or a cancellation, threads stop at the end of their shard.
+                waiting.clear()

@@ -1,0 +1,27 @@
+"""The `loadtree` command. Commands import the engine lazily, so that `--help` is quick."""
+
+import sys
+from importlib.metadata import entry_points
+
+import typer
+
+from engine.errors import BackendError, InputError
+
+app = typer.Typer(
+    help="Explain electricity load curves with readable trees.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+# The web application adds its commands this way, since the engine may not import it.
+for command in entry_points(group="loadtree.commands"):
+    app.command(command.name)(command.load())
+
+
+def main() -> None:
+    try:
+        app()
+    except (InputError, BackendError, OSError) as error:
+        print(f"loadtree: {error}", file=sys.stderr)
+        sys.exit(1 if isinstance(error, BackendError) else 2)

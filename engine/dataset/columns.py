@@ -1,0 +1,60 @@
+"""Turn an Arrow column into the numbers or level codes that an attribute calls for."""
+
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from engine.dataset.schema import Attribute
+from engine.errors import InputError
+from engine.jit import Array
+
+MISSING = -1
+UNSEEN = -2
+
+
+def encode(table: pa.Table, attribute: Attribute) -> Array:
+    """Float64 with NaN for a numeric attribute; else int32 positions in its levels, or the above."""
+    if attribute.name not in table.schema.names:
+        raise InputError(f"The column {attribute.name!r} is missing.")
+    column = contiguous(table[attribute.name])
+    if attribute.kind == "numeric":
+        return _numbers(column, attribute.name)
+    if not pa.types.is_dictionary(column.type):
+        column = column.dictionary_encode()
+    labels = as_text(column.dictionary)
+    positions = pc.index_in(labels, _level_array(attribute.levels)).fill_null(UNSEEN).to_numpy()
+    positions = np.where(labels.is_null().to_numpy(zero_copy_only=False), MISSING, positions)
+    indices = column.indices
+    if indices.null_count:
+        indices = indices.cast(pa.int32()).fill_null(len(positions))
+    return np.append(positions, MISSING).astype(np.int32).take(indices.to_numpy())
+
+
+def contiguous(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def as_text(values: pa.Array) -> pa.Array:
+    """Values as the labels of levels: 3.0 is `3`, true is `yes`, NaN is missing."""
+    if pa.types.is_boolean(values.type):
+        return pc.if_else(values, "yes", "no")
+    if pa.types.is_floating(values.type):
+        values = pc.if_else(pc.is_nan(values), None, values)
+    return values.cast(pa.string())
+
+
+@lru_cache(maxsize=1024)
+def _level_array(levels: tuple[str, ...]) -> pa.Array:
+    return pa.array(levels, pa.string())
+
+
+def _numbers(column: pa.Array, name: str) -> Array:
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    try:
+        numbers: Array = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        raise InputError(f"The column {name!r} should hold numbers: {error}") from error
+    return numbers

@@ -1,0 +1,55 @@
+"""What a dataset's rows consist of."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Kind = Literal["numeric", "category", "ordered", "cyclic"]
+VariesBy = Literal["meter", "date", "row"]
+Scale = Literal["meter", "day", "none"]
+Period = Literal["day", "week"]
+
+WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+MINUTES_A_DAY = 24 * 60
+
+
+@dataclass(frozen=True)
+class Attribute:
+    name: str
+    kind: Kind = "numeric"
+    # Every value of a non-numeric attribute; in their order if it is ordered or cyclic.
+    levels: tuple[str, ...] = ()
+    # "meter": one value for all of a meter's rows. "date": one value for all of a date's rows.
+    varies_by: VariesBy = "row"
+    has_missing: bool = False
+    # Why trees leave it out unless asked (an id, a copy of the load); empty if they use it.
+    left_out: str = ""
+
+
+@dataclass(frozen=True)
+class Schema:
+    attributes: tuple[Attribute, ...] = ()
+    # Points a curve; 0 for a plain table.
+    points: int = 0
+    # None where points are not times, as in arrays given from Python.
+    step_minutes: float | None = None
+    period: Period = "day"
+    timezone: str | None = None
+    # Without meters, each row counts as a meter of its own.
+    has_meters: bool = False
+    has_dates: bool = False
+    has_weights: bool = False
+    personal: bool = True
+    simulated: bool = False
+    default_scale: Scale = "meter"
+
+    def slot_labels(self) -> list[str]:
+        """Each point's start on the wall clock: `08:30`, or `Tue 08:30` in a weekly curve."""
+        if self.step_minutes is None:
+            return [str(slot) for slot in range(self.points)]
+        labels = []
+        for slot in range(self.points):
+            day, minute = divmod(round(slot * self.step_minutes), MINUTES_A_DAY)
+            clock = f"{minute // 60:02}:{minute % 60:02}"
+            labels.append(f"{WEEKDAYS[day]} {clock}" if self.period == "week" else clock)
+        return labels

@@ -1,0 +1,176 @@
+"""Open and write dataset folders."""
+
+import json
+import os
+import uuid
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from datetime import date
+from itertools import accumulate
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from pyarrow import fs
+
+from engine.dataset import files
+from engine.dataset.schema import Attribute, Schema
+from engine.dataset.shard import Shard, ShardFile, write_shard
+from engine.errors import InputError
+
+FORMAT = "loadtree-dataset"
+VERSION = 1
+MANIFEST = "manifest.json"
+DEFAULT_SHARD_BYTES = 32 * 2**20
+
+
+def rows_a_shard(points: int, n_attributes: int) -> int:
+    shard_bytes = int(os.environ.get("LOADTREE_SHARD_BYTES", DEFAULT_SHARD_BYTES))
+    return max(1, shard_bytes // (4 * points + 8 * n_attributes + 16))
+
+
+def check_format(document: Any, name: str, version: int, location: str) -> None:
+    """Refuse a JSON document that is of another kind, or from a later release."""
+    if not isinstance(document, dict) or document.get("format") != name:
+        raise InputError(f"{location} is not a {name.removeprefix('loadtree-')} file of LoadTree.")
+    if document.get("version") not in range(1, version + 1):
+        raise InputError(
+            f"{location} has format version {document.get('version')}, and this LoadTree reads "
+            f"up to version {version}. Upgrade LoadTree to open it."
+        )
+
+
+def schema_from_dict(fields: dict[str, Any]) -> Schema:
+    attributes = tuple(
+        Attribute(**{**attribute, "levels": tuple(attribute["levels"])})
+        for attribute in fields["attributes"]
+    )
+    return Schema(**{**fields, "attributes": attributes})
+
+
+@dataclass(frozen=True)
+class Dataset:
+    location: str
+    schema: Schema
+    shards: tuple[ShardFile, ...]
+    energy_kwh: float = 0.0
+    first_date: date | None = None
+    last_date: date | None = None
+    # Plain data on where the rows came from, such as an import's mapping and summary.
+    origin: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def n_curves(self) -> int:
+        return sum(shard.n_rows for shard in self.shards)
+
+    @property
+    def n_meters(self) -> int:
+        return sum(shard.n_meters for shard in self.shards)
+
+    @classmethod
+    def open(cls, location: str | Path) -> "Dataset":
+        folder = files.absolute(location)
+        filesystem, path = files.resolve(f"{folder}/{MANIFEST}")
+        try:
+            with filesystem.open_input_stream(path) as stream:
+                manifest = json.loads(stream.read())
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"{location} is not a dataset: it has no readable {MANIFEST}."
+            ) from error
+        check_format(manifest, FORMAT, VERSION, f"{location}/{MANIFEST}")
+        first_rows = accumulate((shard["rows"] for shard in manifest["shards"]), initial=0)
+        first_date, last_date = (day and date.fromisoformat(day) for day in manifest["dates"])
+        return cls(
+            location=folder,
+            schema=schema_from_dict(manifest["schema"]),
+            shards=tuple(
+                ShardFile(f"{folder}/{shard['file']}", shard["rows"], shard["meters"], first_row)
+                for shard, first_row in zip(manifest["shards"], first_rows, strict=False)
+            ),
+            energy_kwh=manifest["energy_kwh"],
+            first_date=first_date,
+            last_date=last_date,
+            origin=manifest["origin"],
+        )
+
+
+@dataclass(frozen=True)
+class WrittenShard:
+    """A shard's file, and what the manifest needs to know of its rows."""
+
+    file: ShardFile
+    energy_kwh: float
+    date_range: tuple[date, ...]
+
+    @classmethod
+    def write(cls, location: str, shard: Shard) -> "WrittenShard":
+        energy = 0.0 if shard.energy_kwh is None else float(np.nansum(shard.energy_kwh))
+        dates = () if shard.dates is None else (shard.dates.min().item(), shard.dates.max().item())
+        return cls(write_shard(location, shard), energy, dates)
+
+
+class DatasetWriter:
+    """Writes a dataset aside and publishes it in one step. Leaving unpublished removes it all."""
+
+    def __init__(self, location: str | Path) -> None:
+        self.location = files.absolute(location)
+        self._filesystem, self._path = files.resolve(self.location)
+        found = self._filesystem.get_file_info(self._path)
+        if found.type == fs.FileType.File or self._filesystem.get_file_info(
+            fs.FileSelector(self._path, allow_not_found=True)
+        ):
+            raise InputError(f"{location} already exists. Choose a new folder for the dataset.")
+        # Object stores cannot rename a folder; there, writing the manifest is the one step.
+        aside = "" if files.is_remote(location) else f".{uuid.uuid4().hex[:8]}.partial"
+        self.staging = self.location + aside
+        self._staging_path = self._path + aside
+        self._written: list[WrittenShard] = []
+        self._published = False
+
+    def __enter__(self) -> Self:
+        self._filesystem.create_dir(self._staging_path)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if not self._published:
+            with suppress(FileNotFoundError):
+                self._filesystem.delete_dir(self._staging_path)
+
+    def add(self, rows: Shard) -> None:
+        """Write whole meters, as one shard or several."""
+        points = 0 if rows.curves is None else rows.curves.shape[1]
+        for shard in rows.cut(rows_a_shard(points, rows.attributes.num_columns)):
+            location = f"{self.staging}/{len(self._written):06}.arrow"
+            self.adopt(WrittenShard.write(location, replace(shard, row_keys=None)))
+
+    def adopt(self, shard: WrittenShard) -> None:
+        """List a shard that was written directly into `staging`, by this process or another."""
+        self._written.append(shard)
+
+    def publish(self, schema: Schema, origin: dict[str, Any] | None = None) -> Dataset:
+        if not self._written:
+            raise InputError("There are no rows to make a dataset from.")
+        dates = [day.isoformat() for shard in self._written for day in shard.date_range]
+        manifest = {
+            "format": FORMAT,
+            "version": VERSION,
+            "schema": asdict(schema),
+            "energy_kwh": sum(shard.energy_kwh for shard in self._written),
+            "dates": [min(dates, default=None), max(dates, default=None)],
+            "shards": [
+                {
+                    "file": shard.file.location.removeprefix(f"{self.staging}/"),
+                    "rows": shard.file.n_rows,
+                    "meters": shard.file.n_meters,
+                }
+                for shard in self._written
+            ],
+            "origin": origin or {},
+        }
+        with self._filesystem.open_output_stream(f"{self._staging_path}/{MANIFEST}") as stream:
+            stream.write(json.dumps(manifest, indent=1).encode())
+        if self._staging_path != self._path:
+            self._filesystem.move(self._staging_path, self._path)
+        self._published = True
+        return Dataset.open(self.location)

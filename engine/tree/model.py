@@ -1,0 +1,137 @@
+"""Trees and their nodes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+from engine.dataset import Attribute, Schema
+from engine.jit import Array
+from engine.tree.settings import TreeSettings
+from engine.tree.splits import Split
+
+ROOT = 0
+
+HeldOut = Literal["meters and weeks", "meters", "weeks", "rows"]
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    # Stays the same when the tree is resized or edited elsewhere. A leaf's id is its segment's.
+    id: int
+    # What the tree explains (shapes, or kW): the weighted mean of the rows that steer splits,
+    # their total weight, and their inertia about that mean.
+    mean: Array
+    weight: float
+    inertia: float
+    # What is shown, from all of the node's rows. `mean_kw` is weighted; the totals are not.
+    mean_kw: Array
+    curves: int
+    meters: int
+    energy_kwh: float
+    split: Split | None = None
+    children: tuple[int, ...] = ()
+    # The inertia that the split removes.
+    gain: float = 0.0
+    name: str = ""
+    note: str = ""
+
+    def as_leaf(self) -> "Node":
+        return replace(self, split=None, children=(), gain=0.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    """Held-out scores of the nested trees. Index 0 is the tree with no split, 1 with one split."""
+
+    held_out: HeldOut
+    # (folds, sizes): held-out inertia about the leaves. Size 0 is about the training mean.
+    fold_inertia: Array
+    # (sizes, points): the same, added over folds.
+    slot_inertia: Array
+
+    @property
+    def explained(self) -> Array:
+        inertia: Array = self.fold_inertia.sum(axis=0)
+        return 1 - inertia / inertia[0] if inertia[0] > 0 else 0 * inertia
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    # The dataset's schema, with only the attributes that the tree was allowed to use.
+    schema: Schema
+    settings: TreeSettings
+    nodes: dict[int, Node]
+    # The forks in the order in which they were split: every prefix is a smaller tree.
+    order: tuple[int, ...] = ()
+    # None when nothing was held out, and for any tree that was edited.
+    validation: Validation | None = None
+    # The largest tree of the nested sequence, if this is a smaller one.
+    grown: "Tree | None" = None
+    # The typical meter's (or day's) mean absolute kW, against which near-empty ones are judged.
+    typical_kw: float = 0.0
+
+    @property
+    def root(self) -> Node:
+        return self.nodes[ROOT]
+
+    @cached_property
+    def leaves(self) -> list[Node]:
+        """The segments, from top to bottom as they are drawn."""
+        return [node for node in self.walk() if not node.children]
+
+    @cached_property
+    def parents(self) -> dict[int, int]:
+        return {child: node.id for node in self.nodes.values() for child in node.children}
+
+    @cached_property
+    def attributes(self) -> dict[str, Attribute]:
+        return {attribute.name: attribute for attribute in self.schema.attributes}
+
+    @property
+    def explained(self) -> float:
+        """The share of the variation explained on the rows that the tree was fitted to."""
+        if self.root.inertia <= 0:
+            return 0.0
+        return min(1.0, sum(self.nodes[fork].gain for fork in self.order) / self.root.inertia)
+
+    @property
+    def explained_heldout(self) -> float | None:
+        if self.validation is None:
+            return None
+        return float(self.validation.explained[len(self.order)])
+
+    @property
+    def max_leaves(self) -> int:
+        """The largest size that `resized` can give."""
+        return len((self.grown or self).leaves)
+
+    def walk(self, start: int = ROOT) -> Iterator[Node]:
+        """Parents before their children, first children first."""
+        waiting = [start]
+        while waiting:
+            node = self.nodes[waiting.pop()]
+            yield node
+            waiting.extend(reversed(node.children))
+
+    def path(self, node_id: int) -> list[tuple[Node, int]]:
+        """The forks from the root down to a node, each with the position of the child taken."""
+        steps = []
+        while node_id != ROOT:
+            parent = self.nodes[self.parents[node_id]]
+            steps.append((parent, parent.children.index(node_id)))
+            node_id = parent.id
+        return steps[::-1]
+
+    def resized(self, n_leaves: int) -> "Tree":
+        """The largest of the nested trees that has at most this many leaves."""
+        grown = self.grown or self
+        nodes = {ROOT: grown.root.as_leaf()}
+        order: list[int] = []
+        for fork in map(grown.nodes.__getitem__, grown.order):
+            if len(nodes) - len(order) + len(fork.children) - 1 > n_leaves:
+                return replace(grown, nodes=nodes, order=tuple(order), grown=grown)
+            nodes |= {child: grown.nodes[child].as_leaf() for child in fork.children}
+            nodes[fork.id] = fork
+            order.append(fork.id)
+        return grown

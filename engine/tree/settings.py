@@ -1,0 +1,47 @@
+"""What a tree is asked to explain. Where and how it is computed never changes the result."""
+
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Literal
+
+from engine.dataset.schema import Scale
+
+Question = Literal["days", "customers"]
+
+DEFAULT_MIN_METERS = 5
+
+
+@dataclass(frozen=True)
+class RowFilter:
+    """The rows that a tree is about. The empty filter keeps all of them."""
+
+    first_date: date | None = None
+    last_date: date | None = None
+    # The levels to keep, by attribute.
+    levels: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    meters: tuple[str, ...] = ()
+    excluded_meters: tuple[str, ...] = ()
+    # Set when the two lists of ids were taken out, as they are from every tree file.
+    meters_withheld: bool = False
+
+
+@dataclass(frozen=True)
+class TreeSettings:
+    # With neither, validation chooses the size.
+    leaves: int | None = None
+    depth: int | None = None
+    # None takes the dataset's default. A fitted tree holds the value that was used.
+    scale: Scale | None = None
+    # None is 5, or 1 where the data is not personal. A fitted tree holds the value that was used.
+    min_meters: int | None = None
+    folds: int = 5
+    # "customers" splits only on attributes that are constant for each meter.
+    question: Question = "days"
+    # Only these attributes, even ones left out by default; when empty, the dataset's defaults.
+    use: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    rows: RowFilter = field(default_factory=RowFilter)
+    use_weights: bool = True
+    near_empty_steer: bool = False
+    bins: int = 64
+    seed: int = 0
