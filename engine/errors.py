@@ -2,7 +2,7 @@
 
 
 class InputError(ValueError):
-    """The user's data or settings cannot be used. The message names the cause and is safe to show."""
+    """The user's data or settings cannot be used. The message names the cause."""
 
 
 class BackendError(RuntimeError):

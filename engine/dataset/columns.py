@@ -15,7 +15,7 @@ UNSEEN = -2
 
 
 def encode(table: pa.Table, attribute: Attribute) -> Array:
-    """Float64 with NaN for a numeric attribute; else int32 positions in its levels, or the above."""
+    """Float64 with NaN if the attribute is numeric; else int32 level codes, MISSING or UNSEEN."""
     if attribute.name not in table.schema.names:
         raise InputError(f"The column {attribute.name!r} is missing.")
     column = contiguous(table[attribute.name])
