@@ -1,0 +1,85 @@
+"""Attributes that follow from a date: weekday, month, season and public holiday."""
+
+from functools import cache
+from importlib.resources import files
+
+import numpy as np
+import pyarrow as pa
+
+from engine.dataset.schema import MONTHS, WEEKDAYS, Attribute, Period
+from engine.errors import InputError
+from engine.jit import Array
+
+SEASONS = ("Winter", "Spring", "Summer", "Autumn")
+
+
+def calendar_attributes(
+    dates: Array, country: str | None = None, timezone: str | None = None, period: Period = "day"
+) -> tuple[pa.Table, tuple[Attribute, ...]]:
+    """A row for each `datetime64[D]` date, and the description of the columns.
+
+    `country` (`GB`, or `GB-SCT` for a region) adds the column `holiday`. It or the zone tells the
+    hemisphere. A week is dated by its Monday, and has the month and season of its Thursday.
+    """
+    days = dates.astype("datetime64[D]")
+    middle = days + 3 if period == "week" else days
+    month = middle.astype("datetime64[M]").astype(np.int64) % 12
+    season = ((month + 1) // 3 + 2 * is_southern(country, timezone)) % 4
+    cycles = {"month": (month, MONTHS), "season": (season, SEASONS)}
+    if period == "day":
+        cycles = {"weekday": (weekday_numbers(days), WEEKDAYS), **cycles}
+    columns = {name: _labelled(codes, levels) for name, (codes, levels) in cycles.items()}
+    attributes = [Attribute(name, "cyclic", levels, "date") for name, (_, levels) in cycles.items()]
+    if country:
+        first_days = public_holidays(country, days)
+        if period == "week":
+            first_days = first_days - weekday_numbers(first_days)
+        columns["holiday"] = _labelled(np.isin(days, first_days), ("no", "yes"))
+        attributes.append(Attribute("holiday", "category", ("no", "yes"), "date"))
+    return pa.table(columns), tuple(attributes)
+
+
+def weekday_numbers(days: Array) -> Array:
+    """0 for Monday to 6 for Sunday."""
+    return (days.astype(np.int64) + 3) % 7
+
+
+def public_holidays(country: str, days: Array) -> Array:
+    """The holidays of the years that these days, and the weeks that they begin, fall in."""
+    import holidays
+
+    code, _, region = country.upper().partition("-")
+    years = np.concatenate((days, days + 6)).astype("datetime64[Y]").astype(np.int64) + 1970
+    try:
+        found = holidays.country_holidays(code, region or None, years=np.unique(years).tolist())
+    except NotImplementedError as error:
+        raise InputError(
+            f"No public holidays are known for {country!r}. "
+            "Give a country code such as FR, or one with a region such as GB-SCT."
+        ) from error
+    return np.array(sorted(found), "datetime64[D]")
+
+
+def is_southern(country: str | None, timezone: str | None) -> bool:
+    places = _southern_places()
+    if timezone in places:
+        return places[timezone]
+    if timezone and timezone.startswith(("Australia/", "Brazil/", "Chile/", "NZ")):
+        return True
+    return places.get((country or "").upper().partition("-")[0], False)
+
+
+@cache
+def _southern_places() -> dict[str, bool]:
+    """Whether each zone, and most of each country's zones, lie south of the equator."""
+    votes: dict[str, list[bool]] = {}
+    for line in files("tzdata.zoneinfo").joinpath("zone.tab").read_text("utf-8").splitlines():
+        if not line.startswith("#"):
+            country, position, zone = line.split("\t")[:3]
+            for place in (country, zone):
+                votes.setdefault(place, []).append(position.startswith("-"))
+    return {place: 2 * sum(south) > len(south) for place, south in votes.items()}
+
+
+def _labelled(codes: Array, levels: tuple[str, ...]) -> pa.DictionaryArray:
+    return pa.DictionaryArray.from_arrays(pa.array(codes.astype(np.int32)), pa.array(levels))
