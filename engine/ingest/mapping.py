@@ -1,0 +1,150 @@
+"""How files become curves, as plain data, and the questions that files leave open."""
+
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, Literal, get_args
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from engine.dataset.schema import MINUTES_A_DAY, Kind, Period
+from engine.errors import InputError
+
+Unit = Literal["W", "kW", "MW", "Wh", "kWh", "MWh"]
+Channel = Literal["import", "export", "net"]
+DateOrder = Literal["dmy", "mdy"]
+DecimalMark = Literal["point", "comma"]
+Stamps = Literal["start", "end"]
+# A row per reading; a row per meter and day; a row per time with a column per meter.
+Layout = Literal["readings", "days", "meters"]
+
+CHOICES: dict[str, tuple[str, ...]] = {
+    "unit": get_args(Unit),
+    "channel": get_args(Channel),
+    "dates": get_args(DateOrder),
+    "decimal": get_args(DecimalMark),
+    "stamps": get_args(Stamps),
+    "layout": get_args(Layout),
+    "period": get_args(Period),
+}
+YES_OR_NO = ("cumulative", "meter_per_file", "personal", "drop_estimated")
+LISTS = ("time", "value", "leave_out")
+
+
+@dataclass(frozen=True)
+class Mapping:
+    """The options of `loadtree import`. None or empty lets the files decide."""
+
+    layout: Layout | None = None
+    # The column of meter ids; "" says that there is none.
+    meter: str | None = None
+    # Whether files without meter ids are a meter each, named after the file.
+    meter_per_file: bool | None = None
+    time: tuple[str, ...] = ()
+    value: tuple[str, ...] = ()
+    weight: str | None = None
+    unit: Unit | None = None
+    timezone: str | None = None
+    source_timezone: str | None = None
+    stamps: Stamps | None = None
+    dates: DateOrder | None = None
+    decimal: DecimalMark | None = None
+    channel: Channel | None = None
+    cumulative: bool | None = None
+    # Minutes a slot.
+    step: int | None = None
+    period: Period = "day"
+    # A country code, or one with a region: FR, GB-SCT.
+    holidays: str | None = None
+    personal: bool = True
+    drop_estimated: bool = False
+    # Ids of meters.
+    leave_out: tuple[str, ...] = ()
+    # By attribute: its kind, and the order of its levels if it is ordered or cyclic.
+    kinds: dict[str, Kind] = field(default_factory=dict)
+    orders: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name, choices in CHOICES.items():
+            if getattr(self, name) is not None:
+                _check_choice(name, getattr(self, name), choices)
+        for name, kind in self.kinds.items():
+            _check_choice(f"kind of {name!r}", kind, get_args(Kind))
+        for name in YES_OR_NO:
+            if not isinstance(getattr(self, name), bool | None):
+                raise InputError(f"The mapping's {name} must be true or false.")
+        for name in ("meter", "weight", "holidays", "timezone", "source_timezone"):
+            if not isinstance(getattr(self, name), str | None):
+                raise InputError(f"The mapping's {name} must be text.")
+        for zone in filter(None, (self.timezone, self.source_timezone)):
+            try:
+                ZoneInfo(zone)
+            except (ZoneInfoNotFoundError, ValueError, OSError) as error:
+                raise InputError(
+                    f"{zone!r} is not a time zone. Give a name such as Europe/Paris or UTC."
+                ) from error
+        step = self.step
+        if step is not None and (not isinstance(step, int) or step < 1 or MINUTES_A_DAY % step):
+            raise InputError(f"A step of {step} minutes does not divide a day. Try 15, 30 or 60.")
+
+    def to_dict(self) -> dict[str, Any]:
+        lists = {name: list(getattr(self, name)) for name in LISTS}
+        orders = {name: list(levels) for name, levels in self.orders.items()}
+        return {**asdict(self), **lists, "orders": orders}
+
+    @classmethod
+    def from_dict(cls, data: Any) -> "Mapping":
+        """Also takes what a form sends: `yes` and `no`, digits as text, one column for a list."""
+        if not isinstance(data, dict):
+            raise InputError("A mapping must be a JSON object of options.")
+        if unknown := sorted(set(data) - {field.name for field in fields(cls)}):
+            raise InputError(f"A mapping has no option {unknown[0]!r}.")
+        given = {
+            name: value
+            for name, value in data.items()
+            if value is not None and (value != "" or name == "meter")
+        }
+        try:
+            for name in given.keys() & LISTS:
+                given[name] = _texts(given[name])
+            for name in given.keys() & YES_OR_NO:
+                given[name] = {"yes": True, "no": False}.get(given[name], given[name])
+            if isinstance(given.get("step"), str):
+                given["step"] = int(given["step"])
+            given["kinds"] = dict(given.get("kinds", {}))
+            orders = dict(given.get("orders", {}))
+            given["orders"] = {name: _texts(levels) for name, levels in orders.items()}
+        except (TypeError, ValueError) as error:
+            raise InputError(f"The mapping holds a value of the wrong type: {error}") from error
+        return cls(**given)
+
+
+@dataclass(frozen=True)
+class Question:
+    # The field of the mapping that answers it.
+    field: str
+    text: str
+    # Each is a value that `Mapping.from_dict` takes. Empty where the answer is typed: a zone.
+    choices: tuple[str, ...] = ()
+
+
+class OpenQuestion(InputError):
+    """The files leave something open that would change the result."""
+
+    def __init__(self, question: Question) -> None:
+        super().__init__(question)
+        self.question = question
+
+    def __str__(self) -> str:
+        return self.question.text
+
+
+def ask(field: str, text: str, choices: tuple[str, ...] = ()) -> OpenQuestion:
+    usual = ("yes", "no") if field in YES_OR_NO else CHOICES.get(field, ())
+    return OpenQuestion(Question(field, text, choices or usual))
+
+
+def _texts(value: Any) -> tuple[str, ...]:
+    return (value,) if isinstance(value, str) else tuple(map(str, value))
+
+
+def _check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise InputError(f"The {name} cannot be {value!r}: choose one of {', '.join(choices)}.")

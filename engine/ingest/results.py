@@ -1,0 +1,97 @@
+"""What a look at the start of the files tells, and what an import records."""
+
+from dataclasses import dataclass
+from typing import Literal, TypedDict
+
+from engine.ingest.mapping import Layout, Mapping, Question
+
+# In the dataset's folder, with the columns file, line, reason and text.
+REJECTED_FILE = "rejected.csv"
+
+
+@dataclass(frozen=True)
+class FileDescription:
+    # A member of an archive or a sheet is named after its file: `2024.zip/march.csv`.
+    name: str
+    layout: Layout | Literal["nem12", "green_button", "attributes", "unknown"]
+    columns: tuple[str, ...]
+    rows: tuple[tuple[str, ...], ...]
+
+
+@dataclass(frozen=True)
+class PreviewCurve:
+    meter: str
+    date: str | None
+    kw: tuple[float | None, ...]
+
+
+@dataclass(frozen=True)
+class Preview:
+    slots: tuple[str, ...]
+    curves: tuple[PreviewCurve, ...]
+
+
+@dataclass(frozen=True)
+class Proposal:
+    files: tuple[FileDescription, ...]
+    attribute_files: tuple[FileDescription, ...]
+    # The given mapping, filled in as far as the files settle it.
+    mapping: Mapping
+    questions: tuple[Question, ...]
+    preview: Preview | None
+
+
+class Example(TypedDict):
+    file: str
+    line: int
+    reason: str
+    text: str
+
+
+class Outcome(TypedDict):
+    # accepted, missing, duplicate, conflicting, unreadable, other_channel, left_out
+    outcome: str
+    label: str
+    readings: int
+    energy_kwh: float
+    examples: list[Example]
+
+
+class Flag(TypedDict):
+    # all_zero, near_empty or extreme
+    flag: str
+    label: str
+    meters: list[str]
+
+
+class Join(TypedDict):
+    file: str
+    on: list[str]
+    unmatched_curves: int
+    # Some of the keys that the table lacks.
+    examples: list[str]
+
+
+class Summary(TypedDict):
+    """`Dataset.origin["summary"]`. `origin["mapping"]` is the mapping to reuse."""
+
+    files: list[str]
+    meters: int
+    curves: int
+    points: int
+    step_minutes: int
+    energy_kwh: float
+    # Before the choice of a channel: import and export.
+    channels_kwh: dict[str, float]
+    # Curves that lack a slot which the clock did not skip.
+    incomplete_curves: int
+    # The outcomes' readings add up to this.
+    readings: int
+    outcomes: list[Outcome]
+    estimated_readings: int
+    # Rows in REJECTED_FILE.
+    rejected_rows: int
+    flags: list[Flag]
+    joins: list[Join]
+    # Sentences on what was decided or changed: the unit, ending stamps, merged spellings.
+    notes: list[str]
