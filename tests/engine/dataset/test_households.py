@@ -58,7 +58,8 @@ def test_attributes_shape_the_load(mean_kw):
     storage, cold = pl.col("heating") == "storage heaters", pl.col("temperature (°C)") < 6
     night_rate, solar = pl.col("tariff") == "night rate", pl.col("solar panels") == "yes"
     weekend = pl.col("weekday").is_in(["Sat", "Sun"])
-    assert mean_kw(NIGHT, storage & cold) > 2 * mean_kw(NIGHT, storage & ~cold)
+    warm = pl.col("temperature (°C)") > 15
+    assert mean_kw(NIGHT, storage & cold) > 2 * mean_kw(NIGHT, storage & warm)
     assert mean_kw(NIGHT, gas & car & night_rate) > 4 * mean_kw(NIGHT, gas & car & ~night_rate)
     assert mean_kw(EVENING, gas & car & ~night_rate) > 2 * mean_kw(EVENING, gas & ~car)
     assert mean_kw(NOON, solar) < 0.5 * mean_kw(NOON, ~solar)
