@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+pytest_plugins = ["tests.spark_cluster"]
+
 
 @pytest.fixture(scope="session")
 def real_data():

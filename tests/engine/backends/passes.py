@@ -1,0 +1,58 @@
+"""Small passes that executors can import."""
+
+import os
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from engine.errors import InputError
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Counts how often it sees each shard, which is a number."""
+
+    size: int = 1000
+    stage = "Counting"
+
+    def start(self):
+        return np.zeros(self.size, np.int64)
+
+    def add(self, counts, shard):
+        counts[shard] += 1
+
+    def merge(self, counts, other):
+        counts += other
+        return counts
+
+
+@dataclass(frozen=True)
+class Slow(Tally):
+    """Leaves a file for each shard that it begins, and refuses negative ones."""
+
+    folder: Path = Path()
+    seconds: float = 0.05
+
+    def add(self, counts, shard):
+        (self.folder / f"{shard}-{os.getpid()}").touch()
+        if shard < 0:
+            raise InputError(f"Shard {shard} is «damaged».\nLine two.")
+        time.sleep(self.seconds)
+        super().add(counts, shard)
+
+
+class Lineage:
+    """Records the process of each accumulator and of each merge."""
+
+    stage = "Tracing"
+
+    def start(self):
+        return [("start", os.getpid())]
+
+    def add(self, events, shard):
+        pass
+
+    def merge(self, events, other):
+        return [*events, *other, ("merge", os.getpid())]

@@ -1,0 +1,130 @@
+"""A standalone Spark master and two workers on loopback, started from the pip package."""
+
+import os
+import re
+import signal
+import subprocess
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import psutil
+import pytest
+
+from engine.backends import SparkBackend, SparkProfile
+from engine.backends.spark.java import java_home
+
+ROOT = Path(__file__).parents[1]
+QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+
+
+def wait_until(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "Waited in vain"
+        time.sleep(0.05)
+    return found
+
+
+def descendants(pid, marker=""):
+    """The processes below this one whose command line holds the marker."""
+    found = []
+    for process in psutil.Process(pid).children(recursive=True):
+        with suppress(psutil.Error):
+            if marker in " ".join(process.cmdline()):
+                found.append(process)
+    return found
+
+
+@dataclass
+class StandaloneCluster:
+    folder: Path
+    url: str = ""
+    daemons: list = field(default_factory=list)
+
+    def start(self):
+        master = self._launch("master", "master.Master")
+        self.url = self._wait_for(master, r"Starting Spark master at (spark://[\d.:]+)")[1]
+        resources = ("--cores", "1", "--memory", "1g")
+        workers = [
+            self._launch(name, "worker.Worker", *resources, "--work-dir", name, self.url)
+            for name in ("worker-1", "worker-2")
+        ]
+        for worker in workers:
+            self._wait_for(worker, "Successfully registered with master")
+
+    def profile(self, **changes):
+        fields = {
+            "executor_memory": "512m",
+            "idle_seconds": 600,
+            "settings": {
+                "spark.driver.extraJavaOptions": QUICK_JVM,
+                "spark.executor.extraJavaOptions": QUICK_JVM,
+            },
+        }
+        return SparkProfile(self.url, **fields | changes)
+
+    def executors(self):
+        marker = "CoarseGrainedExecutorBackend"
+        return [found for daemon in self.daemons for found in descendants(daemon.pid, marker)]
+
+    def stop(self):
+        for daemon in self.daemons:
+            os.killpg(daemon.pid, signal.SIGKILL)
+            daemon.wait()
+
+    def _launch(self, name, role, *arguments):
+        import pyspark
+
+        home = Path(pyspark.__file__).parent
+        environment = os.environ | {
+            "JAVA_HOME": str(java_home(self.folder)),
+            "PYTHONPATH": str(ROOT),
+            "SPARK_HOME": str(home),
+            "SPARK_SCALA_VERSION": "2.13",
+            "SPARK_LOCAL_IP": "127.0.0.1",
+            "SPARK_LOCAL_DIRS": str(self.folder),
+            "SPARK_DAEMON_JAVA_OPTS": f"{QUICK_JVM} -Dspark.master.rest.enabled=false",
+        }
+        command = [home / "bin" / "spark-class", f"org.apache.spark.deploy.{role}"]
+        command += ["--host", "127.0.0.1", "--port", "0", "--webui-port", "0", *arguments]
+        log = self.folder / f"{name}.log"
+        with log.open("wb") as output:
+            daemon = subprocess.Popen(
+                command,
+                cwd=self.folder,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+        self.daemons.append(daemon)
+        return log
+
+    def _wait_for(self, log, pattern):
+        def search():
+            assert all(daemon.poll() is None for daemon in self.daemons), log.read_text()
+            return re.search(pattern, log.read_text())
+
+        return wait_until(search)
+
+
+@pytest.fixture(scope="session")
+def spark_cluster(tmp_path_factory):
+    """Each worker has one core and 1 GB."""
+    cluster = StandaloneCluster(tmp_path_factory.mktemp("spark-cluster"))
+    try:
+        cluster.start()
+        yield cluster
+    finally:
+        cluster.stop()
+
+
+@pytest.fixture(scope="session")
+def cluster_backend(spark_cluster):
+    """A warm backend that holds both executors. Close it to let another profile have them."""
+    backend = SparkBackend(spark_cluster.profile())
+    yield backend
+    backend.close()
