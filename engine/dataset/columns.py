@@ -21,6 +21,8 @@ def encode(table: pa.Table, attribute: Attribute) -> Array:
     column = contiguous(table[attribute.name])
     if attribute.kind == "numeric":
         return _numbers(column, attribute.name)
+    if pa.types.is_nested(column.type):
+        raise InputError(f"The column {attribute.name!r} should hold one value a row.")
     if not pa.types.is_dictionary(column.type):
         column = column.dictionary_encode()
     labels = as_text(column.dictionary)
@@ -42,6 +44,10 @@ def as_text(values: pa.Array) -> pa.Array:
         return pc.if_else(values, "yes", "no")
     if pa.types.is_floating(values.type):
         values = pc.if_else(pc.is_nan(values), None, values)
+        # Arrow would write a long code as 1.2e+10, which is not the level of the same integer.
+        whole = pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), 2.0**63))
+        digits = pc.if_else(whole, values, None).cast(pa.int64(), safe=False).cast(pa.string())
+        return pc.coalesce(digits, values.cast(pa.string()))
     return values.cast(pa.string())
 
 

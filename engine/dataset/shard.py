@@ -113,6 +113,8 @@ class ShardFile:
         try:
             table = files.read_table(self.location)
             table.validate()
+            if table.num_rows != self.n_rows:
+                raise pa.ArrowInvalid(f"it has {table.num_rows} rows, not {self.n_rows}")
         except (OSError, pa.ArrowInvalid) as error:
             raise InputError(f"The shard {self.location} is damaged or gone: {error}") from error
         names = table.schema.names

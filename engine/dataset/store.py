@@ -79,6 +79,13 @@ class Dataset:
                 f"{location} is not a dataset: it has no readable {MANIFEST}."
             ) from error
         check_format(manifest, FORMAT, VERSION, f"{location}/{MANIFEST}")
+        try:
+            return cls._from_manifest(folder, manifest)
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"{location}/{MANIFEST} is damaged: {error!r}") from error
+
+    @classmethod
+    def _from_manifest(cls, folder: str, manifest: dict[str, Any]) -> "Dataset":
         first_rows = accumulate((shard["rows"] for shard in manifest["shards"]), initial=0)
         first_date, last_date = (day and date.fromisoformat(day) for day in manifest["dates"])
         return cls(
@@ -116,11 +123,7 @@ class DatasetWriter:
     def __init__(self, location: str | Path) -> None:
         self.location = files.absolute(location)
         self._filesystem, self._path = files.resolve(self.location)
-        found = self._filesystem.get_file_info(self._path)
-        if found.type == fs.FileType.File or self._filesystem.get_file_info(
-            fs.FileSelector(self._path, allow_not_found=True)
-        ):
-            raise InputError(f"{location} already exists. Choose a new folder for the dataset.")
+        self._refuse_if_taken()
         # Object stores cannot rename a folder; there, writing the manifest is the one step.
         aside = "" if files.is_remote(location) else f".{uuid.uuid4().hex[:8]}.partial"
         self.staging = self.location + aside
@@ -128,8 +131,20 @@ class DatasetWriter:
         self._written: list[WrittenShard] = []
         self._published = False
 
+    def _refuse_if_taken(self) -> None:
+        found = self._filesystem.get_file_info(self._path)
+        if found.type == fs.FileType.File or self._filesystem.get_file_info(
+            fs.FileSelector(self._path, allow_not_found=True)
+        ):
+            raise InputError(
+                f"{self.location} already exists. Choose a new folder for the dataset."
+            )
+
     def __enter__(self) -> Self:
-        self._filesystem.create_dir(self._staging_path)
+        try:
+            self._filesystem.create_dir(self._staging_path)
+        except OSError as error:
+            raise InputError(f"{self.location} cannot be written: {error}") from error
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -171,6 +186,7 @@ class DatasetWriter:
         with self._filesystem.open_output_stream(f"{self._staging_path}/{MANIFEST}") as stream:
             stream.write(json.dumps(manifest, indent=1).encode())
         if self._staging_path != self._path:
+            self._refuse_if_taken()
             self._filesystem.move(self._staging_path, self._path)
         self._published = True
         return Dataset.open(self.location)
