@@ -16,7 +16,7 @@ from py4j.protocol import Py4JError, Py4JJavaError
 from pyspark import RDD, SparkContext, accumulators
 
 from engine.backends.spark import tasks
-from engine.backends.spark.messages import Cluster, Request, SparkLost
+from engine.backends.spark.messages import JVM_DIED, Cluster, Request, SparkLost
 from engine.backends.threads import REPORT_SECONDS
 from engine.errors import BackendError
 
@@ -62,7 +62,7 @@ class JobRunner:
             self._check_running()
             raise _explain(str(error)) from error
         except (Py4JError, ConnectionError) as error:
-            raise SparkLost("Spark's Java process stopped unexpectedly. Try again.") from error
+            raise SparkLost(JVM_DIED) from error
 
     def _run(self, request: Request, cores: int, report: Report) -> list[tasks.Parcel]:
         failures = self.context.accumulator([], _Errors())

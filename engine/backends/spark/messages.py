@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from engine.backends.spark.tasks import Work
 from engine.errors import BackendError
 
+JVM_DIED = "Spark's Java process stopped unexpectedly. Try again."
+
 
 @dataclass(frozen=True)
 class Request:

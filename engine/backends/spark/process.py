@@ -20,7 +20,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from engine.backends.spark.messages import Request, SparkLost
+from engine.backends.spark.messages import JVM_DIED, Request, SparkLost
 from engine.backends.spark.profile import SparkProfile
 from engine.backends.spark.tasks import ENGINE
 from engine.backends.threads import REPORT_SECONDS
@@ -48,7 +48,7 @@ class DriverProcess:
         self.folder = Path(tempfile.mkdtemp(prefix="loadtree-spark-"))
         self.users = 0
         self.idle_timer: threading.Timer | None = None
-        self.control, theirs = socket.socketpair()
+        self.control, theirs = _blocking_pair()
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115
         environment = {k: v for k, v in os.environ.items() if k not in FOREIGN_VARIABLES}
         paths = (str(ENGINE.parent), os.environ.get("PYTHONPATH"))
@@ -68,42 +68,43 @@ class DriverProcess:
 
     def answer(self, request: Request | None, report: Callable[[float], None]) -> Any:
         try:
-            with self._connect() as link:
-                return self._follow(link, request, report)
+            with self._submit(request) as link:
+                try:
+                    answer = self._follow(link, report)
+                except SparkLost:
+                    raise
+                except BaseException:
+                    self._cancel(link)
+                    raise
+            if isinstance(answer, Exception):
+                raise answer
+            return answer
         except SparkLost as error:
             error.add_note(f"The end of Spark's log:\n{self._log_tail()}")
             self.stop()
             raise
 
-    def _connect(self) -> Connection:
-        ours, theirs = socket.socketpair()
-        with ours, theirs, _lost_if_broken():
-            socket.send_fds(self.control, [b"+"], [theirs.fileno()])
-            ours.setblocking(True)
-            return Connection(ours.detach())
-
-    def _follow(
-        self, link: Connection, request: Request | None, report: Callable[[float], None]
-    ) -> Any:
+    def _submit(self, request: Request | None) -> Connection:
+        ours, theirs = _blocking_pair()
+        link = Connection(ours.detach())
         with _lost_if_broken():
+            with theirs:
+                socket.send_fds(self.control, [b"+"], [theirs.fileno()])
             link.send(request)
+        return link
+
+    def _follow(self, link: Connection, report: Callable[[float], None]) -> Any:
         done, heard = 0.0, time.monotonic()
         while True:
             if link.poll(1.5 * REPORT_SECONDS):
                 with _lost_if_broken():
                     message = link.recv()
-                if isinstance(message, Exception):
-                    raise message
                 if not isinstance(message, float):
                     return message
                 done, heard = max(done, message), time.monotonic()
             elif time.monotonic() > heard + self.profile.wait_seconds + SILENCE_SECONDS:
                 raise SparkLost(f"Spark at {self.profile.master} does not answer. Try again.")
-            try:
-                report(done)
-            except BaseException:
-                self._cancel(link)
-                raise
+            report(done)
 
     def _cancel(self, link: Connection) -> None:
         """Return once the tasks have ended, by force if need be."""
@@ -136,12 +137,20 @@ class DriverProcess:
         return ""
 
 
+def _blocking_pair() -> tuple[socket.socket, socket.socket]:
+    """Whatever default timeout the program has set for sockets."""
+    pair = socket.socketpair()
+    for end in pair:
+        end.setblocking(True)
+    return pair
+
+
 @contextmanager
 def _lost_if_broken() -> Iterator[None]:
     try:
         yield
     except (EOFError, OSError) as error:
-        raise SparkLost("Spark's Java process stopped unexpectedly. Try again.") from error
+        raise SparkLost(JVM_DIED) from error
 
 
 _drivers: list[DriverProcess] = []

@@ -48,7 +48,7 @@ class SparkProfile:
     # Of each executor's JVM, such as `2g`. Accumulators are in Python, outside of it.
     executor_memory: str | None = None
     # Any other Spark settings, which win over LoadTree's own. They may hold secrets.
-    settings: Mapping[str, str] = field(default_factory=dict, repr=False)
+    settings: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)
     # How long a pass may be without any executor before it fails.
     wait_seconds: float = 60
     # How long an unused driver stays; by default an hour, or half a minute on a cluster, where
@@ -56,6 +56,7 @@ class SparkProfile:
     idle_seconds: float | None = None
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "settings", dict(self.settings))
         if not (self.is_local or CLUSTER.fullmatch(self.master)):
             raise InputError(
                 f"{self.master!r} is not a Spark master. "

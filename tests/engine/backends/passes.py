@@ -2,6 +2,7 @@
 
 import os
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -56,3 +57,24 @@ class Lineage:
 
     def merge(self, events, other):
         return [*events, *other, ("merge", os.getpid())]
+
+
+@dataclass(frozen=True)
+class Stalling:
+    """Another pass, but the first task to add a shard links `marker` to its pid and hangs."""
+
+    job: object
+    marker: Path
+    stage = "Stalling"
+
+    def start(self):
+        return self.job.start()
+
+    def add(self, accumulator, shard):
+        self.job.add(accumulator, shard)
+        with suppress(FileExistsError):
+            self.marker.symlink_to(str(os.getpid()))
+            time.sleep(60)
+
+    def merge(self, accumulator, other):
+        return self.job.merge(accumulator, other)
