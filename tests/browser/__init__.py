@@ -1,0 +1,1 @@
+"""A package, so that its fixtures end before tests of Django begin."""

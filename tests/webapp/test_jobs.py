@@ -1,0 +1,181 @@
+import errno
+import threading
+import time
+from datetime import timedelta
+
+import pytest
+from django.db import connection, transaction
+from django.utils import timezone
+
+from engine.errors import InputError
+from tests.browser.server import wait_for
+from webapp.jobs import queue, runner
+from webapp.jobs.models import Job, State
+from webapp.jobs.sweep import MAX_WORKERS_LOST, sweep
+
+
+@pytest.fixture
+def scripted(owner, monkeypatch):
+    """Submits a job that writes a file, takes the given step and publishes."""
+
+    def submit(step=lambda attempt: None):
+        def handler(attempt):
+            (attempt.output / "result").write_text("x")
+            step(attempt)
+            return lambda: published.append(attempt.job.attempt) or "/result/"
+
+        monkeypatch.setattr(runner, "import_string", lambda path: handler)
+        return queue.submit(owner, "fit", "A job", {})
+
+    published = submit.published = []
+    return submit
+
+
+def stored(home):
+    return [path.name for path in home.glob("*/*")]
+
+
+def fresh(job):
+    return Job.objects.get(pk=job.pk)
+
+
+def fall_silent(job):
+    Job.objects.filter(pk=job.pk).update(heartbeat=timezone.now() - timedelta(hours=1))
+
+
+def test_the_message_is_sent_only_after_commit(scripted, sent):
+    with transaction.atomic():
+        job = scripted()
+        assert not sent
+    assert sent == [job.pk]
+
+
+def test_a_double_click_makes_one_job(scripted):
+    assert scripted() == scripted()
+
+
+def test_a_message_delivered_to_many_workers_runs_once(scripted, home):
+    job = scripted()
+
+    def deliver():
+        runner.run_job(str(job.pk))
+        connection.close()
+
+    workers = [threading.Thread(target=deliver) for _ in range(4)]
+    for worker in workers:
+        worker.start()
+    for worker in workers:
+        worker.join()
+    assert scripted.published == [1]
+    assert (fresh(job).state, fresh(job).result_url) == (State.DONE, "/result/")
+    assert stored(home) == [f"{job.pk}.1"]
+
+
+@pytest.mark.parametrize(
+    ("error", "crashed", "message"),
+    [
+        (InputError("Line 3 holds <text>."), False, "Line 3 holds &lt;text&gt;."),
+        (KeyError("slot"), True, "unexpected error. KeyError"),
+        (OSError(errno.ENOSPC, "No space"), True, "disk is full"),
+        (MemoryError(), True, "out of memory"),
+    ],
+)
+def test_a_failure_names_its_cause_and_keeps_nothing(
+    scripted, work, home, client, error, crashed, message
+):
+    def fail(attempt):
+        raise error
+
+    job = scripted(fail)
+    work()
+    assert (fresh(job).state, fresh(job).crashed) == (State.FAILED, crashed)
+    assert message in client.get(job.get_absolute_url()).text
+    assert not scripted.published
+    assert not stored(home)
+
+
+def test_a_cancelled_job_never_starts_until_it_is_retried(scripted, work, client):
+    job = scripted()
+    client.post(f"/jobs/{job.pk}/cancel/")
+    work()
+    assert (fresh(job).state, fresh(job).attempt) == (State.CANCELLED, 0)
+    client.post(f"/jobs/{job.pk}/retry/")
+    work()
+    assert fresh(job).state == State.DONE
+
+
+@pytest.mark.parametrize("reports_again", [True, False])
+def test_a_running_job_stops_when_cancelled(scripted, work, home, reports_again):
+    def cancel(attempt):
+        attempt.progress("Summing", 0.5)
+        assert fresh(attempt.job).progress == 0.5
+        queue.cancel(attempt.job)
+        if reports_again:
+            attempt.progress("Splitting", 0.6)
+
+    job = scripted(cancel)
+    work()
+    assert (fresh(job).state, fresh(job).stage) == (State.CANCELLED, "Summing")
+    assert not scripted.published
+    assert not stored(home)
+
+
+def test_a_stalled_worker_that_wakes_cannot_harm_its_successor(scripted, work, home):
+    def stall(attempt):
+        if attempt.job.attempt == 1:
+            fall_silent(attempt.job)
+            sweep()
+            work()
+
+    job = scripted(stall)
+    work()
+    assert scripted.published == [2]
+    assert fresh(job).state == State.DONE
+    assert stored(home) == [f"{job.pk}.2"]
+
+
+def test_the_heartbeat_keeps_a_quiet_job_from_the_sweep(scripted, work, settings):
+    settings.JOB_STALE_SECONDS = 1
+
+    def be_quiet(attempt):
+        fall_silent(attempt.job)
+        wait_for(lambda: fresh(attempt.job).heartbeat > attempt.job.started, 5)
+        sweep()
+
+    scripted(be_quiet)
+    work()
+    assert scripted.published == [1]
+
+
+def test_a_job_that_keeps_killing_its_worker_is_given_up(scripted):
+    job = scripted()
+    for _ in range(MAX_WORKERS_LOST):
+        assert runner.claim(job.pk)
+        fall_silent(job)
+        sweep()
+    assert fresh(job).state == State.FAILED
+    assert "worker died" in fresh(job).error
+
+
+def test_a_lost_message_is_sent_again(scripted, sent, settings):
+    job = scripted()
+    Job.objects.update(sent=timezone.now())
+    sent.clear()
+    sweep()
+    assert not sent
+    settings.JOB_STALE_SECONDS = 0.01
+    time.sleep(0.02)
+    sweep()
+    assert sent == [job.pk]
+
+
+def test_a_worker_that_is_told_to_stop_hands_its_job_back(scripted, work, monkeypatch):
+    monkeypatch.setattr(runner, "stopping", threading.Event())
+
+    def interrupt(attempt):
+        runner.stopping.set()
+        attempt.progress("Summing", 0.5)
+
+    job = scripted(interrupt)
+    work()
+    assert (fresh(job).state, fresh(job).workers_lost) == (State.QUEUED, 0)

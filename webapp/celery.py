@@ -1,0 +1,36 @@
+"""The Celery application, on Redis or else on a SQLite file in the data folder."""
+
+import sqlite3
+from contextlib import closing
+
+from celery import Celery
+from django.conf import settings
+from kombu.transport import sqlalchemy
+
+RUN_JOB = "loadtree.run_job"
+BROKER_FILE = settings.HOME / "broker.sqlite3"
+
+# Given as a transport option, this would be passed on to SQLAlchemy, which refuses it.
+sqlalchemy.Transport.polling_interval = 0.1
+
+app = Celery("loadtree")
+app.conf.update(
+    broker_url=settings.REDIS_URL or f"sqla+sqlite:///{BROKER_FILE}",
+    broker_connection_max_retries=None,
+    broker_connection_retry_on_startup=True,
+    task_ignore_result=True,
+    # The sweep sends again what could not be sent, so a page need not wait for the broker.
+    task_publish_retry=False,
+    # Threads share one warm Spark context, and the engine's kernels release the GIL.
+    worker_pool="threads",
+    worker_concurrency=settings.JOB_SLOTS,
+    worker_prefetch_multiplier=1,
+    worker_enable_remote_control=False,
+)
+
+
+def prune_broker() -> None:
+    """The SQLite transport hides the messages that it has delivered, but never deletes them."""
+    if not settings.REDIS_URL and BROKER_FILE.exists():
+        with closing(sqlite3.connect(BROKER_FILE)) as broker, broker:
+            broker.execute("DELETE FROM kombu_message WHERE NOT visible")

@@ -1,0 +1,1 @@
+"""Uploads, and the datasets that are made from them."""

@@ -1,0 +1,11 @@
+from django.contrib import admin
+
+from webapp.admin import OwnedAdmin
+from webapp.datasets.models import StoredDataset, Upload
+
+admin.site.register(Upload, OwnedAdmin)
+
+
+@admin.register(StoredDataset)
+class DatasetAdmin(OwnedAdmin):
+    list_display = (*OwnedAdmin.list_display, "n_meters", "n_curves", "simulated")

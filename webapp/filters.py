@@ -1,0 +1,31 @@
+"""Template filters and tags that every page can use."""
+
+from django import template
+from django.conf import settings
+from django.core.paginator import Page, Paginator
+from django.db.models import Model, QuerySet
+from django.http import HttpRequest
+
+register = template.Library()
+
+ROWS_A_PAGE = 50
+
+
+@register.filter
+def percent(share: float, digits: int = 0) -> str:
+    return f"{share:z.{digits}%}"
+
+
+@register.filter
+def count_of(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+@register.filter
+def paged(rows: QuerySet[Model], request: HttpRequest) -> Page[Model]:
+    return Paginator(rows, ROWS_A_PAGE).get_page(request.GET.get("page"))
+
+
+@register.simple_tag
+def max_upload_bytes() -> int:
+    return int(settings.MAX_UPLOAD_BYTES)

@@ -1,0 +1,44 @@
+"""The data folder, which holds the database, the secret key and everything that users store."""
+
+import os
+import secrets
+import stat
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from engine.errors import InputError
+
+SECRET_KEY_FILE = "secret-key"
+INCOMING = "incoming"
+
+
+def home_folder() -> Path:
+    return Path(os.environ.get("LOADTREE_HOME") or "~/.loadtree").expanduser().absolute()
+
+
+def read_secret_key(home: Path) -> str:
+    """Tools that only load the settings, such as mypy, get a key that is thrown away."""
+    path = home / SECRET_KEY_FILE
+    return path.read_text().strip() if path.exists() else secrets.token_urlsafe(50)
+
+
+def prepare_home(home: Path) -> None:
+    """Create the folder and the secret key, both readable by their owner alone."""
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if home.stat().st_mode & stat.S_ISVTX:
+        raise InputError(f"{home} is shared with others. Give LOADTREE_HOME a folder of its own.")
+    home.chmod(0o700)
+    (home / INCOMING).mkdir(exist_ok=True)
+    if not (home / SECRET_KEY_FILE).exists():
+        # Linking a finished file lets processes that start together agree on one key.
+        with tempfile.NamedTemporaryFile("w", dir=home) as key, suppress(FileExistsError):
+            print(secrets.token_urlsafe(50), file=key, flush=True)
+            os.link(key.name, home / SECRET_KEY_FILE)
+
+
+def prepare_environment() -> None:
+    """What every process does before it loads Django's settings."""
+    os.umask(0o077)
+    os.environ["DJANGO_SETTINGS_MODULE"] = "webapp.settings"
+    prepare_home(home_folder())

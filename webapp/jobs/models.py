@@ -1,0 +1,113 @@
+import shutil
+from datetime import timedelta
+from pathlib import Path
+
+from django.conf import settings
+from django.db import models
+from django.db.models import F, Value
+from django.db.models.functions import Concat, Now
+from django.urls import reverse
+from django.utils import timezone
+
+from webapp.ownership import Owned
+
+
+class State(models.TextChoices):
+    QUEUED = "queued", "Waiting"
+    RUNNING = "running", "Running"
+    DONE = "done", "Done"
+    FAILED = "failed", "Failed"
+    CANCELLED = "cancelled", "Cancelled"
+
+
+class Job(Owned):
+    """Change a job only by a conditional `update`: `save` would undo what others wrote since."""
+
+    ACTIVE = (State.QUEUED, State.RUNNING)
+
+    # A key of `settings.JOB_HANDLERS`, and plain data for that handler.
+    kind = models.CharField(max_length=20)
+    arguments = models.JSONField(default=dict)
+    # The page on which the job was asked for and can be corrected, and the page that it made.
+    origin_url = models.CharField(max_length=200, blank=True)
+    result_url = models.CharField(max_length=200, blank=True)
+
+    state = models.CharField(max_length=10, choices=State, default=State.QUEUED, db_index=True)
+    stage = models.TextField(blank=True)
+    progress = models.FloatField(default=0)
+    cancel_requested = models.BooleanField(default=False)
+    error = models.TextField(blank=True)
+    # Set when the cause is a fault of LoadTree or its machine, not of the user's input.
+    crashed = models.BooleanField(default=False)
+    log = models.TextField(blank=True)
+
+    # Counts claims, so that a stalled worker that wakes again can tell that it was replaced.
+    attempt = models.PositiveIntegerField(default=0)
+    workers_lost = models.PositiveIntegerField(default=0)
+    # By the database's clock, so that machines need not agree on the time.
+    sent = models.DateTimeField(null=True)
+    heartbeat = models.DateTimeField(null=True)
+    started = models.DateTimeField(null=True)
+    finished = models.DateTimeField(null=True)
+
+    def get_absolute_url(self) -> str:
+        return reverse("jobs:detail", args=[self.pk])
+
+    @property
+    def follow_url(self) -> str:
+        """Leads to the job's result if there is one by then, and else to its progress."""
+        return reverse("jobs:follow", args=[self.pk])
+
+    @property
+    def is_active(self) -> bool:
+        return self.state in self.ACTIVE
+
+    @property
+    def can_retry(self) -> bool:
+        return self.state in (State.FAILED, State.CANCELLED)
+
+    @property
+    def duration(self) -> timedelta | None:
+        if self.started is None:
+            return None
+        elapsed = (self.finished or timezone.now()) - self.started
+        return timedelta(seconds=max(0, round(elapsed.total_seconds())))
+
+    @property
+    def output_location(self) -> str:
+        """This attempt's folder of results, relative to the data folder. Kept if it succeeds."""
+        return f"results/{self.pk}.{self.attempt}"
+
+    @property
+    def scratch(self) -> Path:
+        return settings.HOME / "scratch" / f"{self.pk}.{self.attempt}"
+
+    def discard_attempt(self) -> None:
+        shutil.rmtree(self.scratch, ignore_errors=True)
+        shutil.rmtree(settings.HOME / self.output_location, ignore_errors=True)
+
+    def this_attempt(self) -> models.QuerySet["Job"]:
+        """The job's row, for as long as the attempt that was read is the one that runs."""
+        return Job.objects.filter(pk=self.pk, state=State.RUNNING, attempt=self.attempt)
+
+
+def logged(line: str) -> dict[str, object]:
+    """The change that adds a line to a job's log."""
+    entry = Value(f"{timezone.now():%H:%M:%S}  {line}\n")
+    return {"log": Concat(F("log"), entry, output_field=models.TextField())}
+
+
+def ended(state: State, error: str = "") -> dict[str, object]:
+    return {"state": state, "error": error, "finished": Now(), **logged(error or state.label)}
+
+
+def requeued(reason: str) -> dict[str, object]:
+    return {
+        "state": State.QUEUED,
+        "stage": "",
+        "progress": 0,
+        "sent": None,
+        "started": None,
+        "finished": None,
+        **logged(reason),
+    }

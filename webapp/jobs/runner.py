@@ -1,0 +1,149 @@
+"""The one wrapper that claims, runs and closes every job."""
+
+import errno
+import logging
+import shutil
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from django.conf import settings
+from django.db import DatabaseError, connection, transaction
+from django.db.models import F
+from django.db.models.functions import Now
+from django.utils.module_loading import import_string
+
+from engine.errors import BackendError, Cancelled, InputError
+from webapp.jobs.models import Job, State, ended, logged, requeued
+from webapp.ownership import without_folders
+
+logger = logging.getLogger(__name__)
+
+REPORT_SECONDS = 0.25
+
+# Set when the worker is told to stop. Its jobs then go back to the queue.
+stopping = threading.Event()
+
+
+class Attempt:
+    """One run of a job: its folders, and its line to the job's row."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.output: Path = settings.HOME / job.output_location
+        self.scratch = job.scratch
+        self._reported = float("-inf")
+        self._stages: set[str] = set()
+
+    def progress(self, stage: str, done: float) -> None:
+        """The engine's callback. Raises once the job is cancelled or has passed to another."""
+        if stopping.is_set():
+            raise Cancelled
+        is_new = stage not in self._stages
+        if is_new or time.monotonic() - self._reported >= REPORT_SECONDS:
+            self.update(stage=stage, progress=done, **(logged(stage) if is_new else {}))
+            self._stages.add(stage)
+            self._reported = time.monotonic()
+
+    def log(self, line: str) -> None:
+        self.update(**logged(line))
+
+    def update(self, **changes: object) -> None:
+        if not self.job.this_attempt().filter(cancel_requested=False).update(**changes):
+            raise Cancelled
+
+
+# A handler writes files under `attempt.output` and returns a function that creates their rows and
+# gives the URL of the result. That function runs in the transaction that ends the job, so results
+# appear once or not at all. InputError and BackendError are expected, and shown as they are.
+Publish = Callable[[], str]
+Handler = Callable[[Attempt], Publish]
+
+
+def claim(job_id: str) -> Job | None:
+    """Take a waiting job. Of several workers with the same message, only one gets it."""
+    with transaction.atomic():
+        claimed = Job.objects.filter(pk=job_id, state=State.QUEUED).update(
+            state=State.RUNNING,
+            attempt=F("attempt") + 1,
+            started=Now(),
+            heartbeat=Now(),
+            **logged("Started"),
+        )
+        return Job.objects.get(pk=job_id) if claimed else None
+
+
+def run_job(job_id: str) -> None:
+    if not stopping.is_set() and (job := claim(job_id)):
+        run_attempt(Attempt(job))
+
+
+def run_attempt(attempt: Attempt) -> None:
+    job = attempt.job
+    logger.info("job %s: %s started, attempt %d", job.pk, job.kind, job.attempt)
+    try:
+        handler: Handler = import_string(settings.JOB_HANDLERS[job.kind])
+        attempt.output.mkdir(parents=True)
+        attempt.scratch.mkdir(parents=True)
+        with heartbeat(job):
+            publish = handler(attempt)
+            shutil.rmtree(attempt.scratch, ignore_errors=True)
+        with transaction.atomic():
+            attempt.update(progress=1, **ended(State.DONE))
+            Job.objects.filter(pk=job.pk).update(result_url=publish())
+    # Not only Exception: a panic in native code, such as Polars, is a BaseException.
+    except BaseException as error:
+        # If the connection broke during the commit, the results may have been published.
+        if not Job.objects.filter(pk=job.pk, attempt=job.attempt, state=State.DONE).exists():
+            job.discard_attempt()
+            close_unfinished(job, error)
+    else:
+        logger.info("job %s: done", job.pk)
+
+
+def close_unfinished(job: Job, error: BaseException) -> None:
+    row = job.this_attempt()
+    if row.filter(cancel_requested=True).update(**ended(State.CANCELLED)):
+        logger.info("job %s: cancelled", job.pk)
+    elif isinstance(error, Cancelled):
+        row.update(**requeued("The worker was stopped; the job will start again"))
+    elif isinstance(error, InputError | BackendError):
+        logger.info("job %s: failed with %s", job.pk, type(error).__name__)
+        row.update(**ended(State.FAILED, without_folders(str(error))))
+    else:
+        logger.error("job %s: crashed", job.pk, exc_info=error)
+        row.update(crashed=True, **ended(State.FAILED, describe_crash(error)))
+
+
+def describe_crash(error: BaseException) -> str:
+    if isinstance(error, MemoryError):
+        return "The server ran out of memory."
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return "The server's disk is full."
+    cause = without_folders(str(error)).partition("\n")[0][:300]
+    return f"LoadTree met an unexpected error. {type(error).__name__}: {cause}"
+
+
+@contextmanager
+def heartbeat(job: Job) -> Iterator[None]:
+    """Show that the worker lives, even through a step that reports no progress."""
+    finished = threading.Event()
+
+    def beat() -> None:
+        while not finished.wait(settings.JOB_STALE_SECONDS / 6):
+            try:
+                job.this_attempt().update(heartbeat=Now())
+            except DatabaseError as error:
+                logger.warning("job %s: missed a heartbeat: %s", job.pk, error)
+            finally:
+                connection.close()
+
+    thread = threading.Thread(target=beat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        thread.join()

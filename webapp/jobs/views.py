@@ -1,0 +1,43 @@
+from uuid import UUID
+
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
+from django_htmx.http import HttpResponseClientRedirect
+
+from webapp.jobs import queue
+from webapp.jobs.models import Job
+from webapp.ownership import SignedInRequest
+
+
+def index(request: SignedInRequest) -> HttpResponse:
+    jobs = Job.visible_to(request.user).defer("log", "arguments")
+    any_active = jobs.filter(state__in=Job.ACTIVE).exists()
+    return render(request, "jobs/index.html", {"jobs": jobs, "any_active": any_active})
+
+
+def detail(request: SignedInRequest, pk: UUID) -> HttpResponse:
+    job = Job.find(request.user, pk)
+    # Someone who watches a job end is taken to its result, or to the reason why there is none.
+    if not job.is_active and "HX-Request" in request.headers:
+        return HttpResponseClientRedirect(job.follow_url)
+    return render(request, "jobs/detail.html", {"job": job})
+
+
+def follow(request: SignedInRequest, pk: UUID) -> HttpResponse:
+    job = Job.find(request.user, pk)
+    return redirect(job.result_url or job)
+
+
+@require_POST
+def cancel(request: SignedInRequest, pk: UUID) -> HttpResponse:
+    job = Job.find(request.user, pk)
+    queue.cancel(job)
+    return redirect(job)
+
+
+@require_POST
+def retry(request: SignedInRequest, pk: UUID) -> HttpResponse:
+    job = Job.find(request.user, pk)
+    queue.retry(job)
+    return redirect(job.follow_url)

@@ -1,0 +1,43 @@
+"""Rules that hold for every request."""
+
+from collections.abc import Callable
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+
+View = Callable[[HttpRequest], HttpResponse]
+
+POLICY = "; ".join(
+    [
+        "default-src 'self'",
+        # Plotly writes style attributes, and saves pictures through data and blob URLs.
+        "style-src 'self' 'unsafe-inline'",
+        "img-src 'self' data: blob:",
+        "object-src 'none'",
+        "base-uri 'none'",
+        "form-action 'self'",
+        "frame-ancestors 'none'",
+    ]
+)
+
+
+def content_security_policy(get_response: View) -> View:
+    def middleware(request: HttpRequest) -> HttpResponse:
+        response = get_response(request)
+        response.headers.setdefault("Content-Security-Policy", POLICY)
+        return response
+
+    return middleware
+
+
+def limit_request_size(get_response: View) -> View:
+    """Refuse an upload that is too large before any of it is stored."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        length = str(request.META.get("CONTENT_LENGTH", ""))
+        if length.isdecimal() and int(length) > settings.MAX_UPLOAD_BYTES:
+            message = f"An upload may hold up to {settings.MAX_UPLOAD_BYTES // 10**6:,} MB."
+            return HttpResponse(message, status=413, content_type="text/plain")
+        return get_response(request)
+
+    return middleware

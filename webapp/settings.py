@@ -1,0 +1,132 @@
+"""Settings come from the environment. docs/configuration.md describes each variable."""
+
+from importlib.resources import files
+from pathlib import Path
+
+import django_stubs_ext
+import environ
+
+from webapp.home import INCOMING, home_folder, read_secret_key
+
+# Lets annotated code write `ModelAdmin[Job]`.
+django_stubs_ext.monkeypatch()
+
+env = environ.Env()
+PACKAGE = Path(__file__).parent
+HOME = home_folder()
+
+DEBUG = False
+SECRET_KEY = env.str("LOADTREE_SECRET_KEY", "") or read_secret_key(HOME)
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.list("LOADTREE_ALLOWED_HOSTS", default=[])]
+
+INSTALLED_APPS = [
+    "webapp",
+    "webapp.accounts",
+    "webapp.jobs",
+    "webapp.datasets",
+    "webapp.trees",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django_htmx",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "webapp.middleware.content_security_policy",
+    "webapp.middleware.limit_request_size",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    # Before the CSRF check, which reads the body: a stranger's upload never reaches the disk.
+    "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "webapp.accounts.middleware.require_password",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+ROOT_URLCONF = "webapp.urls"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+            "builtins": [
+                "django.contrib.humanize.templatetags.humanize",
+                "django.templatetags.static",
+                "webapp.filters",
+            ],
+        },
+    }
+]
+FORM_RENDERER = "webapp.forms.Renderer"
+TIME_ZONE = "UTC"
+
+DATABASE_URL = env.str("DATABASE_URL", "")
+DATABASES = {
+    "default": env.db_url_config(DATABASE_URL)
+    if DATABASE_URL
+    else {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": HOME / "loadtree.sqlite3",
+        "OPTIONS": {
+            "init_command": "PRAGMA journal_mode=WAL",
+            # A transaction that reads and then writes waits its turn instead of failing.
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 30,
+        },
+    }
+}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+AUTH_USER_MODEL = "accounts.User"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
+]
+LOGIN_URL = "accounts:sign-in"
+LOGIN_REDIRECT_URL = "home"
+LOGOUT_REDIRECT_URL = LOGIN_URL
+# Browsers share cookies between ports, so the usual name would clash with other local apps.
+SESSION_COOKIE_NAME = "loadtree_session"
+
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [("plotly", str(files("plotly") / "package_data"))]
+WHITENOISE_USE_FINDERS = True
+WHITENOISE_MAX_AGE = 0
+
+MAX_UPLOAD_BYTES = env.int("LOADTREE_MAX_UPLOAD_MB", 20_000) * 10**6
+FILE_UPLOAD_HANDLERS = ["django.core.files.uploadhandler.TemporaryFileUploadHandler"]
+FILE_UPLOAD_TEMP_DIR = HOME / INCOMING
+FILE_UPLOAD_PERMISSIONS = 0o600
+DATA_UPLOAD_MAX_NUMBER_FILES = 500
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
+
+REDIS_URL = env.str("REDIS_URL", "")
+SPARK_MASTER = env.str("LOADTREE_SPARK_MASTER", "") or None
+JOB_SLOTS = env.int("LOADTREE_JOB_SLOTS", 4)
+JOB_STALE_SECONDS = env.float("LOADTREE_JOB_STALE_SECONDS", 60)
+# The function that does each kind of job. `webapp.jobs.runner.Handler` is their contract.
+JOB_HANDLERS = {
+    "demo": "webapp.trees.work.start_demo",
+    "import": "webapp.datasets.work.import_upload",
+    "fit": "webapp.trees.work.fit",
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {"webapp": {"level": "INFO"}, "django.request": {"level": "ERROR"}},
+}

@@ -1,0 +1,1 @@
+"""Ask for a tree, fit it and show it."""

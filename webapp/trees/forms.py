@@ -1,0 +1,138 @@
+"""The new tree form, to and from the engine's settings."""
+
+from dataclasses import replace
+from typing import Any
+
+from django import forms
+from django.http import QueryDict
+
+from engine.dataset import Schema
+from engine.errors import InputError
+from engine.growth import check_settings
+from engine.tree import RowFilter, TreeSettings
+from webapp.forms import Checks, card_field
+from webapp.trees.models import Where
+
+MOST_LEVELS_TO_TICK = 60
+NUMBERS = ("leaves", "depth", "min_meters", "folds")
+
+
+class MeterIds(forms.Field):
+    widget = forms.Textarea(attrs={"rows": 3})
+
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(value) if isinstance(value, tuple) else value
+
+    def to_python(self, value: str | None) -> tuple[str, ...]:
+        lines = (line.strip() for line in (value or "").splitlines())
+        return tuple(dict.fromkeys(filter(None, lines)))
+
+
+def optional_number(label: str, help_text: str) -> forms.IntegerField:
+    widget = forms.NumberInput({"placeholder": "Automatic"})
+    return forms.IntegerField(
+        label=label, min_value=1, required=False, help_text=help_text, widget=widget
+    )
+
+
+def optional_date(label: str) -> forms.DateField:
+    return forms.DateField(
+        label=label, required=False, widget=forms.DateInput({"type": "date"}, "%Y-%m-%d")
+    )
+
+
+class TreeForm(forms.Form):
+    question = card_field(
+        "What are you looking for?",
+        {
+            "days": ("Kinds of day", "Split by calendar and weather as well as by customer."),
+            "customers": ("Kinds of customer", "Each meter stays in one segment all year."),
+        },
+    )
+    scale = card_field(
+        "What should the tree explain?",
+        {
+            "meter": ("Shape", "Load against the meter’s own mean, so that size does not count."),
+            "day": ("Shape of each day", "Load against that day’s mean: timing alone."),
+            "none": ("kW", "Load as measured. Large consumers count for more."),
+        },
+    )
+    name = forms.CharField(label="Name of the tree", max_length=200, required=False)
+    attributes = forms.MultipleChoiceField(label="Attributes to split on", widget=Checks)
+    leaves = optional_number("Segments", "Left empty, validation chooses.")
+    depth = optional_number("Most conditions in a rule", "The depth of the tree.")
+    min_meters = optional_number(
+        "Fewest meters in a segment", "Keeps single customers from showing."
+    )
+    folds = forms.IntegerField(
+        label="Validation folds", min_value=0, help_text="0 turns validation off."
+    )
+    use_weights = forms.BooleanField(label="Use the dataset’s weights", required=False)
+    first_date = optional_date("From")
+    last_date = optional_date("Until")
+    meters = MeterIds(label="Only these meters", required=False, help_text="One id a line.")
+    excluded_meters = MeterIds(label="Leave out meters", required=False, help_text="One id a line.")
+    where = card_field(
+        "Where to compute",
+        {
+            Where.AUTOMATIC: (Where.AUTOMATIC.label, "Whichever should be quicker."),
+            Where.LOCAL: (Where.LOCAL.label, "On all of its cores."),
+            Where.SPARK: (Where.SPARK.label, "The same tree, through Spark."),
+        },
+    )
+
+    def __init__(self, schema: Schema, start: TreeSettings, data: QueryDict | None = None) -> None:
+        super().__init__(data)
+        self.schema = schema
+        self.start = start
+        self.usual = [attribute.name for attribute in schema.attributes if not attribute.left_out]
+        self.fields["attributes"].choices = [(a.name, a.name) for a in schema.attributes]  # type: ignore[attr-defined]
+        # Fields are numbered, because an attribute's name may be any text.
+        self.filters = {
+            f"levels_{position}": attribute
+            for position, attribute in enumerate(schema.attributes)
+            if 1 < len(attribute.levels) <= MOST_LEVELS_TO_TICK
+        }
+        for key, attribute in self.filters.items():
+            self.fields[key] = forms.MultipleChoiceField(
+                label=attribute.name,
+                choices=[(level, level) for level in attribute.levels],
+                initial=start.rows.levels.get(attribute.name),
+                required=False,
+                widget=Checks,
+            )
+        self.initial = {
+            **vars(start.rows),
+            **vars(start),
+            "scale": start.scale or schema.default_scale,
+            "attributes": [name for name in start.use or self.usual if name not in start.ignore],
+        }
+
+    def filter_fields(self) -> list[forms.BoundField]:
+        return [self[key] for key in self.filters]
+
+    def tree_settings(self) -> TreeSettings:
+        data = self.cleaned_data
+        ticked = data["attributes"]
+        only_usual = set(ticked) <= set(self.usual)
+        return replace(
+            self.start,
+            **{name: data[name] for name in ("question", "scale", *NUMBERS)},
+            use=() if only_usual else tuple(ticked),
+            ignore=tuple(name for name in self.usual if name not in ticked) if only_usual else (),
+            use_weights=data["use_weights"] or not self.schema.has_weights,
+            rows=RowFilter(
+                first_date=data["first_date"],
+                last_date=data["last_date"],
+                levels={a.name: tuple(data[key]) for key, a in self.filters.items() if data[key]},
+                meters=data["meters"],
+                excluded_meters=data["excluded_meters"],
+            ),
+        )
+
+    def clean(self) -> None:
+        if not self.errors:
+            try:
+                check_settings(self.schema, self.tree_settings())
+            except InputError as error:
+                self.add_error(None, str(error))

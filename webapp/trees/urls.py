@@ -1,0 +1,12 @@
+from django.urls import path
+
+from webapp.trees import views
+
+app_name = "trees"
+urlpatterns = [
+    path("", views.index, name="index"),
+    path("demo/", views.demo, name="demo"),
+    path("new/<uuid:dataset_pk>/", views.new, name="new"),
+    path("<uuid:pk>/", views.detail, name="detail"),
+    path("<uuid:pk>/delete/", views.delete, name="delete"),
+]

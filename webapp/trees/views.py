@@ -1,0 +1,72 @@
+from typing import Any
+from uuid import UUID
+
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
+
+from engine.tree import TreeSettings
+from engine.tree.storage import settings_from_dict
+from webapp.datasets.models import StoredDataset
+from webapp.jobs.models import Job
+from webapp.ownership import SignedInRequest
+from webapp.trees import drawing
+from webapp.trees.forms import TreeForm
+from webapp.trees.models import StoredTree
+from webapp.trees.work import default_name, submit_demo, submit_fit
+from webapp.views import confirm_delete
+
+
+def index(request: SignedInRequest) -> HttpResponse:
+    trees = StoredTree.visible_to(request.user).select_related("dataset")
+    return render(request, "trees/index.html", {"trees": trees})
+
+
+def earlier_choices(request: SignedInRequest) -> dict[str, Any]:
+    """What was asked of the tree or job that the form starts from, if any."""
+    if "tree" in request.GET:
+        return {"settings": StoredTree.find(request.user, request.GET["tree"]).settings}
+    if "job" in request.GET:
+        return dict(Job.find(request.user, request.GET["job"]).arguments)
+    return {}
+
+
+def new(request: SignedInRequest, dataset_pk: UUID) -> HttpResponse:
+    dataset = StoredDataset.find(request.user, dataset_pk)
+    earlier = earlier_choices(request)
+    start = settings_from_dict(earlier["settings"]) if "settings" in earlier else TreeSettings()
+    form = TreeForm(dataset.data.schema, start, request.POST or None)
+    if form.is_valid():
+        name, where = form.cleaned_data["name"], form.cleaned_data["where"]
+        job = submit_fit(request.user, dataset, form.tree_settings(), name, where)
+        return redirect(job.follow_url)
+    if "where" in earlier:
+        form.initial["where"] = earlier["where"]
+        if earlier["name"] != default_name(dataset, start):
+            form.initial["name"] = earlier["name"]
+    context = {"dataset": dataset, "form": form, "show_all": earlier or form.errors}
+    return render(request, "trees/new.html", context)
+
+
+@require_POST
+def demo(request: SignedInRequest) -> HttpResponse:
+    return redirect(submit_demo(request.user).follow_url)
+
+
+def detail(request: SignedInRequest, pk: UUID) -> HttpResponse:
+    stored = StoredTree.find(request.user, pk)
+    tree = stored.fitted
+    scale = "none" if request.GET.get("unit") == "kw" else tree.settings.scale or "none"
+    context = {
+        "stored": stored,
+        "dataset": stored.dataset,
+        "tree": tree,
+        "unit": drawing.UNITS[scale],
+        "segments": drawing.segments(tree),
+        "drawing": drawing.drawing(tree, in_kw=scale == "none"),
+    }
+    return render(request, "trees/detail.html", context)
+
+
+def delete(request: SignedInRequest, pk: UUID) -> HttpResponse:
+    return confirm_delete(request, StoredTree.find(request.user, pk), "trees:index")

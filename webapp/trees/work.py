@@ -1,0 +1,115 @@
+"""Jobs that make trees."""
+
+from django.conf import settings
+from django.urls import reverse
+
+from engine.backends import Backend, open_backend
+from engine.dataset import Dataset
+from engine.dataset.households import simulate_households
+from engine.errors import InputError
+from engine.growth import Compute, fit_tree
+from engine.tree import RowFilter, TreeSettings
+from engine.tree.storage import save_tree, settings_from_dict, settings_to_dict
+from webapp.accounts.models import User
+from webapp.datasets.models import DATASET_FOLDER, StoredDataset
+from webapp.datasets.work import record_dataset
+from webapp.filters import count_of
+from webapp.jobs.models import Job
+from webapp.jobs.queue import submit
+from webapp.jobs.runner import Attempt, Publish
+from webapp.trees.models import TREE_FILE, StoredTree, Where
+
+# Below about 4 GB of curves, threads are done before a cluster has made up for its overhead.
+CLUSTER_FROM_VALUES = 10**9
+DEMO_SETTINGS = TreeSettings(leaves=8)
+
+
+def submit_fit(
+    owner: User,
+    dataset: StoredDataset,
+    tree_settings: TreeSettings,
+    name: str = "",
+    where: str = Where.AUTOMATIC,
+) -> Job:
+    name = name or default_name(dataset, tree_settings)
+    arguments = {
+        "dataset": str(dataset.pk),
+        "name": name,
+        "settings": settings_to_dict(tree_settings),
+        "where": where,
+    }
+    return submit(owner, "fit", f"Grow {name}", arguments, reverse("trees:new", args=[dataset.pk]))
+
+
+def default_name(dataset: StoredDataset, tree_settings: TreeSettings) -> str:
+    kind = "customer" if tree_settings.question == "customers" else dataset.data.schema.period
+    return f"{dataset.name[:170]}: kinds of {kind}"
+
+
+def choose_backend(where: str, data: Dataset) -> Backend:
+    """Spark on this machine's own cores is never faster than threads, so Automatic avoids it."""
+    is_large = data.n_curves * data.schema.points >= CLUSTER_FROM_VALUES
+    if where == Where.SPARK or (where == Where.AUTOMATIC and settings.SPARK_MASTER and is_large):
+        return open_backend("spark", settings.SPARK_MASTER)
+    return open_backend("local")
+
+
+def fit(attempt: Attempt) -> Publish:
+    job, arguments = attempt.job, attempt.job.arguments
+    data = find_dataset(job).data
+    backend = choose_backend(arguments["where"], data)
+    attempt.log(f"{Where(backend.name).label}: reading {count_of(len(data.shards), 'shard')}")
+    compute = Compute(backend=backend, scratch=attempt.scratch)
+    tree_settings = settings_from_dict(arguments["settings"])
+    check_meters_exist(data, tree_settings.rows)
+    tree = fit_tree(data.schema, data.shards, tree_settings, compute, attempt.progress).tree
+    save_tree(tree, attempt.output / TREE_FILE)
+
+    def publish() -> str:
+        return StoredTree.objects.create(
+            owner=job.owner,
+            name=arguments["name"],
+            location=job.output_location,
+            dataset=find_dataset(job),
+            settings=arguments["settings"],
+            backend=backend.name,
+            n_segments=len(tree.leaves),
+            explained=tree.explained,
+            explained_heldout=tree.explained_heldout,
+        ).get_absolute_url()
+
+    return publish
+
+
+def check_meters_exist(data: Dataset, rows: RowFilter) -> None:
+    """A mistyped id would silently keep a meter that was meant to be left out."""
+    unknown = {*rows.meters, *rows.excluded_meters}
+    for shard in data.shards:
+        if unknown and (meters := shard.load().meters) is not None:
+            unknown.difference_update(meters.dictionary.to_pylist())
+    if unknown:
+        raise InputError(f"The dataset has no meter {min(unknown)!r}. Give one id a line.")
+
+
+def find_dataset(job: Job) -> StoredDataset:
+    dataset = StoredDataset.visible_to(job.owner).filter(pk=job.arguments["dataset"]).first()
+    if dataset is None:
+        raise InputError("The dataset was deleted.")
+    return dataset
+
+
+def submit_demo(owner: User) -> Job:
+    if dataset := StoredDataset.visible_to(owner).filter(simulated=True).first():
+        return submit_fit(owner, dataset, DEMO_SETTINGS)
+    return submit(owner, "demo", "Simulate households", {})
+
+
+def start_demo(attempt: Attempt) -> Publish:
+    """Make the demo's dataset, and lead on to the job that grows its tree."""
+    data = simulate_households(attempt.output / DATASET_FOLDER, progress=attempt.progress)
+
+    def publish() -> str:
+        dataset = record_dataset(attempt.job, data, "Demo households")
+        return submit_fit(attempt.job.owner, dataset, DEMO_SETTINGS).follow_url
+
+    return publish

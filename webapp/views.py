@@ -1,0 +1,42 @@
+"""Pages that belong to no one app."""
+
+from django.contrib import messages
+from django.contrib.auth.decorators import login_not_required
+from django.db import DatabaseError
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import redirect, render
+
+from webapp.datasets.models import StoredDataset
+from webapp.jobs.models import Job
+from webapp.ownership import Owned, SignedInRequest
+from webapp.trees.models import StoredTree
+
+RECENT = 5
+
+
+def home(request: SignedInRequest) -> HttpResponse:
+    context = {
+        "trees": StoredTree.visible_to(request.user).select_related("dataset")[:RECENT],
+        "datasets": StoredDataset.visible_to(request.user)[:RECENT],
+        "jobs": Job.visible_to(request.user).filter(state__in=Job.ACTIVE)[:RECENT],
+    }
+    return render(request, "home.html", context)
+
+
+@login_not_required
+def health(request: HttpRequest) -> HttpResponse:
+    try:
+        Job.objects.exists()
+    except DatabaseError:
+        return JsonResponse({"status": "the database does not answer"}, status=503)
+    return JsonResponse({"status": "ok"})
+
+
+def confirm_delete(
+    request: SignedInRequest, thing: Owned, next_page: str, warning: str = ""
+) -> HttpResponse:
+    if request.method != "POST":
+        return render(request, "confirm_delete.html", {"thing": thing, "warning": warning})
+    thing.delete()
+    messages.success(request, f"Deleted “{thing.name}”.")
+    return redirect(next_page)

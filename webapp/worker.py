@@ -1,0 +1,33 @@
+"""The worker's entry point: `celery --app webapp.worker worker`."""
+
+import threading
+
+import django
+from celery import signals
+
+from webapp.home import prepare_environment
+
+prepare_environment()
+django.setup()
+
+from webapp.celery import RUN_JOB, app  # noqa: E402
+from webapp.jobs import runner, sweep  # noqa: E402
+
+app.task(name=RUN_JOB)(runner.run_job)
+
+
+def start_sweeping(**_: object) -> None:
+    threading.Thread(target=sweep.sweep_until, args=[runner.stopping], daemon=True).start()
+
+
+def hand_back_jobs(**_: object) -> None:
+    runner.stopping.set()
+
+
+def keep_django_logging(**_: object) -> None:
+    """Celery leaves logging alone when this signal has a receiver."""
+
+
+signals.worker_ready.connect(start_sweeping)
+signals.worker_shutting_down.connect(hand_back_jobs)
+signals.setup_logging.connect(keep_django_logging)
