@@ -5,6 +5,8 @@ from importlib.metadata import entry_points
 
 import typer
 
+from engine.cli.fit import fit
+from engine.cli.generate import generate
 from engine.errors import BackendError, InputError
 
 app = typer.Typer(
@@ -13,6 +15,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+
+app.command()(generate)
+app.command()(fit)
 
 # The web application adds its commands this way, since the engine may not import it.
 for command in entry_points(group="loadtree.commands"):

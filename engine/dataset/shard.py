@@ -55,7 +55,10 @@ class Shard:
     def meter_keys(self) -> Array:
         """A uint64 hash of each row's meter, whichever shard it is in."""
         if self.meters is not None:
-            return hash_text(self.meters.dictionary).take(self.meters.indices.to_numpy())
+            # Pieces of one table share its dictionary, so hash only the part that is in use.
+            indices = self.meters.indices.to_numpy()
+            first, last = (indices.min(), indices.max()) if self.n_rows else (0, -1)
+            return hash_text(self.meters.dictionary[first : last + 1]).take(indices - first)
         if self.row_keys is not None:
             return self.row_keys
         return hash_integers(np.arange(self.first_row, self.first_row + self.n_rows))
@@ -145,7 +148,7 @@ def write_shard(location: str, shard: Shard) -> ShardFile:
         for name in shard.attributes.schema.names
     }
     if shard.curves is not None:
-        columns["curve"] = files.matrix_column(shard.curves.astype(np.float32, copy=False))
+        columns["curve"] = files.matrix_column(shard.curves)
     if shard.meters is not None:
         columns["meter"] = _compact(shard.meters)
     optional = {

@@ -112,6 +112,8 @@ class WrittenShard:
 
     @classmethod
     def write(cls, location: str, shard: Shard) -> "WrittenShard":
+        if shard.curves is not None:
+            shard = replace(shard, curves=shard.curves.astype(np.float32, copy=False))
         energy = 0.0 if shard.energy_kwh is None else float(np.nansum(shard.energy_kwh))
         dates = () if shard.dates is None else (shard.dates.min().item(), shard.dates.max().item())
         return cls(write_shard(location, shard), energy, dates)

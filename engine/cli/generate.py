@@ -1,0 +1,31 @@
+"""`loadtree generate`."""
+
+from typing import Annotated
+
+import typer
+
+from engine.cli.options import BackendOption, MasterOption
+from engine.cli.output import progress_bar
+
+
+def generate(
+    out: Annotated[str, typer.Option(metavar="DATASET", help="A new folder for the dataset.")],
+    curves: Annotated[int, typer.Option(help="How many curves.")] = 100_000,
+    points: Annotated[int, typer.Option(help="Points a curve.")] = 144,
+    numeric: Annotated[int, typer.Option(help="Numeric attributes.")] = 10,
+    categorical: Annotated[int, typer.Option(help="Categorical attributes.")] = 10,
+    levels: Annotated[int, typer.Option(help="Levels of each category.")] = 50,
+    depth: Annotated[int, typer.Option(help="Depth of the planted tree.")] = 4,
+    seed: int = 0,
+    backend: BackendOption = "local",
+    master: MasterOption = None,
+) -> None:
+    """Write random curves that follow a planted tree."""
+    from engine import planted
+    from engine.backends import open_backend
+    from engine.growth import Compute
+
+    plant = planted.Plant.random(points, numeric, categorical, levels, depth, seed)
+    with progress_bar() as progress:
+        planted.generate(out, curves, plant, Compute(open_backend(backend, master)), progress)
+    print(f"Wrote {curves:,} curves to {out}, and their tree to {out}/{planted.PLANTED_TREE}.")

@@ -1,0 +1,126 @@
+"""Frames and arrays of attributes as Arrow tables, and what kind of attribute each column is."""
+
+from calendar import day_name, month_name
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from engine.dataset import Attribute
+from engine.dataset.columns import as_text, contiguous
+from engine.dataset.schema import MONTHS, WEEKDAYS
+from engine.errors import InputError
+from engine.jit import Array
+
+MAX_PERIOD = 366
+ROWS_TO_TRANSPOSE = 2048
+
+
+def has_names(table: Any) -> bool:
+    return hasattr(table, "columns")
+
+
+def as_table(data: Any, names: Sequence[str] | None = None) -> pa.Table:
+    """`names` are for an array's columns, which otherwise become x0, x1 and so on."""
+    if has_names(data):
+        keys = list(getattr(data, "column_names", data.columns))
+        own_names = [str(key) for key in keys]
+        if len(set(own_names)) < len(own_names):
+            repeated = next(name for name in own_names if own_names.count(name) > 1)
+            raise InputError(f"X has two columns named {repeated!r}.")
+        columns = {name: data[key] for name, key in zip(own_names, keys, strict=True)}
+    else:
+        matrix = np.asarray(data, dtype=None if hasattr(data, "dtype") else object)
+        if matrix.ndim != 2:
+            raise InputError(f"X must be a table of rows and columns, not of shape {matrix.shape}.")
+        if names is not None and len(names) != matrix.shape[1]:
+            raise InputError(f"X has {matrix.shape[1]} columns, but the tree had {len(names)}.")
+        names = names or [f"x{index}" for index in range(matrix.shape[1])]
+        columns = dict(zip(names, _transposed(matrix), strict=True))
+    if not columns:
+        raise InputError("X has no columns.")
+    return pa.table(
+        {name: as_column(values, f"Column {name!r}") for name, values in columns.items()}
+    )
+
+
+def as_column(values: Any, what: str) -> pa.Array:
+    try:
+        if hasattr(values, "to_arrow"):
+            return values.to_arrow()
+        # NaN may stay as it is among numbers, which saves a pass; among text it means missing.
+        is_float = isinstance(getattr(values, "dtype", None), np.dtype) and values.dtype.kind == "f"
+        column = pa.array(np.asarray(values) if is_float else values, from_pandas=not is_float)
+    except (pa.ArrowException, TypeError) as error:
+        raise InputError(f"{what} must hold values of one type: {error}") from error
+    return contiguous(column) if isinstance(column, pa.ChunkedArray) else column
+
+
+def describe_column(name: str, column: pa.Array, period: int | None) -> tuple[Attribute, pa.Array]:
+    """The attribute that a column is, and the column in the form that is quickest to encode."""
+    kind = column.type
+    is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+    if pa.types.is_temporal(kind) or pa.types.is_nested(kind):
+        raise InputError(
+            f"Column {name!r} holds {kind}, which a tree cannot split on. "
+            "Give numbers or categories, such as the month; dates go in `dates`."
+        )
+    has_missing = column.null_count > 0
+    if pa.types.is_floating(kind) and not has_missing:
+        has_missing = bool(np.isnan(column.to_numpy().min()))
+    if (is_number or pa.types.is_null(kind)) and period is None:
+        return Attribute(name, has_missing=has_missing), column
+    if not pa.types.is_dictionary(kind):
+        column = column.dictionary_encode()
+    labels = as_text(column.dictionary).drop_null().to_pylist()
+    ordered = pa.types.is_dictionary(kind) and kind.ordered
+    if period is not None:
+        levels = _cycle(name, labels, period, pa.types.is_dictionary(kind))
+        return Attribute(name, "cyclic", levels, has_missing=has_missing), column
+    levels = tuple(labels if ordered else sorted(labels))
+    return Attribute(
+        name, "ordered" if ordered else "category", levels, has_missing=has_missing
+    ), column
+
+
+def periods_by_name(cyclic: Mapping[Any, int] | None, names: Sequence[str]) -> dict[str, int]:
+    periods = {}
+    for key, period in (cyclic or {}).items():
+        name = str(key) if str(key) in names else dict(enumerate(names)).get(key, "")
+        if name not in names:
+            raise InputError(f"`cyclic` names {key!r}, which is not a column of X.")
+        if not isinstance(period, Integral) or not 2 <= period <= MAX_PERIOD:
+            raise InputError(
+                f"The period of {key!r} must be a whole number from 2 to {MAX_PERIOD}."
+            )
+        periods[name] = int(period)
+    return periods
+
+
+def _cycle(name: str, labels: list[str], period: int, in_order: bool) -> tuple[str, ...]:
+    """The levels of a cyclic attribute in their order."""
+    first = 0 if "0" in labels else 1
+    numbers = tuple(str(value) for value in range(first, first + period))
+    for cycle in (numbers, MONTHS, WEEKDAYS, tuple(month_name[1:]), tuple(day_name)):
+        spelled = {label.casefold(): label for label in labels}
+        levels = tuple(spelled.get(level.casefold(), level) for level in cycle)
+        if len(levels) == period and set(labels) <= set(levels):
+            return levels
+    if in_order and len(labels) == period:
+        return tuple(labels)
+    raise InputError(
+        f"The cyclic column {name!r} must hold whole numbers from 0 to {period - 1} or 1 to "
+        f"{period}, names of months or weekdays, or a categorical with {period} levels in order."
+    )
+
+
+def _transposed(matrix: Array) -> Array:
+    """A few rows at a time, which stay in the cache."""
+    if matrix.flags.f_contiguous:
+        return matrix.T
+    columns = np.empty(matrix.shape[::-1], matrix.dtype)
+    for start in range(0, len(matrix), ROWS_TO_TRANSPOSE):
+        columns[:, start : start + ROWS_TO_TRANSPOSE] = matrix[start : start + ROWS_TO_TRANSPOSE].T
+    return columns

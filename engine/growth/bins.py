@@ -1,0 +1,109 @@
+"""How one attribute's values become bins, and a choice of bins becomes a split on raw values."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from engine.dataset import Attribute
+from engine.errors import InputError
+from engine.jit import Array, frozen, kernel
+from engine.tree import LevelSplit, Split, ThresholdSplit
+
+# Up to this many levels, every way to divide them is tried.
+EXACT_LEVELS = 12
+MISSING_BIN = 0
+# The side of a bin that has no rows in the node.
+ABSENT = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Binning:
+    """Bin 0 holds missing values; the others follow the thresholds or the levels.
+
+    A row's code is its bin, except where the attribute is cross-fitted. There each bin has two
+    codes, one for each half of the rows.
+    """
+
+    attribute: Attribute
+    thresholds: Array
+    cross_fitted: bool = False
+
+    @cached_property
+    def n_bins(self) -> int:
+        if self.attribute.kind == "numeric":
+            return len(self.thresholds) + 2
+        return len(self.attribute.levels) + 1
+
+    @cached_property
+    def codes_a_bin(self) -> int:
+        return 2 if self.cross_fitted else 1
+
+    @cached_property
+    def n_codes(self) -> int:
+        return self.n_bins * self.codes_a_bin
+
+    def bins(self, values: Array) -> Array:
+        if self.attribute.kind != "numeric":
+            return np.maximum(values + 1, MISSING_BIN)
+        padded = np.full(2 ** len(self.thresholds).bit_length(), np.inf)
+        padded[: len(self.thresholds)] = self.thresholds
+        bins = np.empty(len(values), np.uint8)
+        if not _bin_numbers(frozen(values), padded, bins):
+            raise InputError(
+                f"The attribute {self.attribute.name!r} holds an infinite value. "
+                "Mark missing values as NaN."
+            )
+        return bins
+
+    def split(self, sides: Array, heavier: int) -> Split:
+        """`sides` gives each bin's child. What the node never saw goes to the heavier one."""
+        name, kind = self.attribute.name, self.attribute.kind
+        missing_child = heavier if sides[MISSING_BIN] == ABSENT else int(sides[MISSING_BIN])
+        sides = sides[1:]
+        if kind == "numeric":
+            return ThresholdSplit(name, self._threshold(sides), missing_child)
+        if kind != "category":
+            sides = _fill_between(sides, cyclic=kind == "cyclic")
+        levels = np.array(self.attribute.levels, object)
+        groups = tuple(tuple(levels[sides == child]) for child in range(max(2, sides.max() + 1)))
+        return LevelSplit(name, groups, missing_child, heavier)
+
+    def _threshold(self, sides: Array) -> float | None:
+        if not (sides == 1).any():
+            return None
+        # Any threshold across empty bins divides the rows alike: take a short one near the middle.
+        gap = self.thresholds[np.flatnonzero(sides == 0)[-1] : np.flatnonzero(sides == 1)[0]]
+        middle = (gap[0] + gap[-1]) / 2
+        return float(min(gap.tolist(), key=lambda value: (_digits(value), abs(value - middle))))
+
+
+def _digits(value: float) -> int:
+    return len(np.format_float_scientific(abs(value), trim="-").partition("e")[0])
+
+
+def _fill_between(sides: Array, cyclic: bool) -> Array:
+    """An absent level joins its neighbours when they agree, so that `Nov-Feb` includes December."""
+    present = np.flatnonzero(sides != ABSENT)
+    following = np.searchsorted(present, np.arange(len(sides)))
+    mode = "wrap" if cyclic else "clip"
+    before, after = (sides[present.take(at, mode=mode)] for at in (following - 1, following))  # type: ignore[call-overload]
+    return np.where((sides == ABSENT) & (before == after), after, sides)
+
+
+@kernel
+def _bin_numbers(values: Array, thresholds: Array, bins: Array) -> bool:
+    """Binary search without branches, over a power of two of thresholds. False on an infinity."""
+    finite = True
+    for start in range(0, len(values), 256):
+        chunk, below = values[start : start + 256], bins[start : start + 256]
+        below[:] = 0
+        step = len(thresholds) // 2
+        while step:
+            for row in range(len(chunk)):
+                below[row] += step * (chunk[row] > thresholds[np.uint64(below[row] + step - 1)])
+            step //= 2
+        for row in range(len(chunk)):
+            below[row] = below[row] + 1 if chunk[row] == chunk[row] else MISSING_BIN
+            finite &= abs(chunk[row]) != np.inf
+    return finite

@@ -1,0 +1,155 @@
+"""Work out every node's figures from the rows, for a tree that was grown or edited."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from engine.dataset import Attribute, Schema, ShardSource
+from engine.growth.compute import Runner
+from engine.growth.moments import NO_NODE, WEIGHTS, add_moments, add_up, inertia_about, mean_of
+from engine.growth.weighing import Weighing, refuse_infinite
+from engine.jit import Array
+from engine.tree import Node, RowFilter, Tree
+from engine.tree.model import ROOT
+from engine.tree.routing import Fork, Router
+
+
+@dataclass
+class Tallies:
+    """By node id. Counts of meters are made for every node, the rest for leaves."""
+
+    explained: Array
+    in_kw: Array
+    curves: Array
+    meters: Array
+    steering_meters: Array
+    energy_kwh: Array
+
+
+@dataclass(frozen=True, eq=False)
+class TallyPass:
+    attributes: dict[str, Attribute]
+    nodes: Mapping[int, Fork]
+    weighing: Weighing
+    centre: Array
+    stage = "Describing the segments"
+
+    def start(self) -> Tallies:
+        size = max(self.nodes) + 1
+        moments = np.zeros((2, size, 3, len(self.centre)))
+        curves, meters, steering_meters = np.zeros((3, size), np.int64)
+        return Tallies(moments[0], moments[1], curves, meters, steering_meters, np.zeros(size))
+
+    def add(self, tallies: Tallies, source: ShardSource) -> None:
+        shard = source.load()
+        assert shard.curves is not None
+        weighed = self.weighing.weigh(shard)
+        all_steer = bool((weighed.steers == weighed.kept).all())
+        meter_of_row = None if shard.meters is None else shard.meters.indices.to_numpy()
+        leaf_of_row = np.full(shard.n_rows, NO_NODE, np.int32)
+        router = Router(self.attributes, shard)
+        for node, rows in router.rows_by_node(self.nodes, np.flatnonzero(weighed.kept)):
+            n_meters = _count_meters(meter_of_row, rows)
+            tallies.meters[node] += n_meters
+            if not all_steer:
+                n_meters = _count_meters(meter_of_row, rows[weighed.steers[rows]])
+            tallies.steering_meters[node] += n_meters
+            if not self.nodes[node].children:
+                leaf_of_row[rows] = node
+                tallies.curves[node] += len(rows)
+                if shard.energy_kwh is not None:
+                    tallies.energy_kwh[node] += np.nansum(shard.energy_kwh.take(rows))
+        if weighed.factors is not None:
+            no_centre = np.zeros_like(self.centre)
+            add_moments(tallies.in_kw, leaf_of_row, shard.curves, weighed.weights, None, no_centre)
+        leaf_of_row[~weighed.steers] = NO_NODE
+        add_moments(
+            tallies.explained,
+            leaf_of_row,
+            shard.curves,
+            weighed.weights,
+            weighed.factors,
+            self.centre,
+        )
+
+    def merge(self, tallies: Tallies, other: Tallies) -> Tallies:
+        for name, values in vars(tallies).items():
+            values += getattr(other, name)
+        return tallies
+
+
+@dataclass(frozen=True, eq=False)
+class Described:
+    nodes: dict[int, Node]
+    # By node id: the meters that count towards `min_meters`, which near-empty ones do not.
+    steering_meters: Array
+
+
+def describe(
+    schema: Schema,
+    shards: Sequence[ShardSource],
+    weighing: Weighing,
+    nodes: Mapping[int, Fork],
+    order: Sequence[int],
+    near: Array,
+    runner: Runner,
+) -> Described:
+    """`order` lists the forks, parents first. Sums are taken about `near`, for precision."""
+    attributes = {attribute.name: attribute for attribute in schema.attributes}
+    centre = np.nan_to_num(near)
+    tallies = runner.run(TallyPass(attributes, nodes, weighing, centre), shards, 0.9)
+    for values in (tallies.explained, tallies.in_kw, tallies.curves, tallies.energy_kwh):
+        add_up(values, nodes, order)
+
+    def means(moments: Array) -> dict[int, Array]:
+        found = {ROOT: mean_of(moments[ROOT])}
+        for fork in order:
+            for child in nodes[fork].children:
+                mean = mean_of(moments[child])
+                found[child] = np.where(np.isnan(mean), found[fork], mean)
+        return found
+
+    offsets = means(tallies.explained)
+    in_kw = None if weighing.settings.scale == "none" else means(tallies.in_kw)
+    described = {}
+    for node_id, node in nodes.items():
+        moments, offset = tallies.explained[node_id], offsets[node_id]
+        gain = sum(
+            np.nansum(tallies.explained[child, WEIGHTS] * (offsets[child] - offset) ** 2)
+            for child in node.children
+        )
+        described[node_id] = Node(
+            id=node_id,
+            mean=centre + offset,
+            weight=float(moments[WEIGHTS].max()),
+            inertia=float(inertia_about(moments, offset).sum()),
+            mean_kw=centre + offset if in_kw is None else in_kw[node_id],
+            curves=int(tallies.curves[node_id]),
+            meters=int(tallies.meters[node_id]),
+            energy_kwh=float(tallies.energy_kwh[node_id]),
+            split=node.split,
+            children=node.children,
+            gain=float(gain),
+        )
+    return Described(described, tallies.steering_meters)
+
+
+def explained_share(tree: Tree, shards: Sequence[ShardSource], runner: Runner) -> float:
+    """How much of other rows' variation about the tree's mean its segments explain."""
+    weighing = Weighing(replace(tree.settings, rows=RowFilter()), tree.typical_kw)
+    centre = np.nan_to_num(tree.root.mean)
+    moments = runner.run(TallyPass(tree.attributes, tree.nodes, weighing, centre), shards).explained
+    refuse_infinite(moments)
+    left = total = 0.0
+    for leaf in tree.leaves:
+        left += inertia_about(moments[leaf.id], leaf.mean - centre).sum()
+        total += inertia_about(moments[leaf.id], tree.root.mean - centre).sum()
+    return float(1 - left / total) if total > 0 else 0.0
+
+
+def _count_meters(meter_of_row: Array | None, rows: Array) -> int:
+    if meter_of_row is None or not len(rows):
+        return len(rows)
+    meters = meter_of_row.take(rows)
+    return 1 + int(np.count_nonzero(meters[1:] != meters[:-1]))

@@ -1,0 +1,63 @@
+"""From shards and settings to a finished tree."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from engine.dataset import Schema, ShardSource
+from engine.growth.compute import Compute, Runner
+from engine.growth.describe import describe
+from engine.growth.grower import grow
+from engine.growth.prepare import prepare
+from engine.growth.request import MAX_LEAVES
+from engine.growth.sums import TrainingRows
+from engine.growth.validation import choose_splits, validate
+from engine.progress import Progress, silent
+from engine.tree import Tree, TreeSettings
+from engine.tree.model import ROOT
+
+# How large a tree grows before validation prunes it back.
+GROWN_LEAVES = 64
+# The size when none is given and validation is turned off.
+UNVALIDATED_LEAVES = 8
+
+
+@dataclass(frozen=True)
+class Fit:
+    tree: Tree
+    passes: int
+    # Assigned and counted, but with no say in the splits unless the settings give them one.
+    near_empty_meters: tuple[str, ...]
+
+
+def fit_tree(
+    schema: Schema,
+    shards: Sequence[ShardSource],
+    settings: TreeSettings,
+    compute: Compute | None = None,
+    progress: Progress = silent,
+) -> Fit:
+    size_is_open = settings.leaves is None and settings.depth is None
+    max_leaves = settings.leaves or (GROWN_LEAVES if size_is_open else MAX_LEAVES)
+    with Runner(compute, progress) as runner:
+        data = prepare(schema, shards, settings, runner)
+        folds = [TrainingRows(fold) for fold in range(data.folds.count if data.folds else 0)]
+        grown, *fold_trees = grow(data, [TrainingRows(), *folds], max_leaves, settings.depth)
+        mean = grown.nodes[ROOT].mean
+        validation = validate(data, fold_trees, len(grown.order), mean) if folds else None
+        described = describe(
+            data.schema, data.shards, data.weighing, grown.nodes, grown.order, mean, runner
+        )
+    tree = Tree(
+        schema=data.schema,
+        settings=replace(data.weighing.settings, min_meters=grown.floor),
+        nodes=described.nodes,
+        order=grown.order,
+        validation=validation,
+        typical_kw=data.weighing.typical_kw,
+    )
+    if size_is_open and validation is not None:
+        tree = tree.resized(1 + choose_splits(validation))
+    elif size_is_open:
+        # With nothing to hold out, no split can be shown to be more than chance.
+        tree = tree.resized(1 if settings.folds else UNVALIDATED_LEAVES)
+    return Fit(tree, runner.passes, data.near_empty_meters)

@@ -1,0 +1,119 @@
+"""Best-first growth of several trees at once, in about as many passes as they are deep."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import log2
+
+import numpy as np
+
+from engine.growth.criteria import TIE
+from engine.growth.fixed_point import FixedPoint
+from engine.growth.prepare import Prepared
+from engine.growth.schedule import Scheduler
+from engine.growth.sprout import Family, Sprout
+from engine.growth.sums import RowChoice
+from engine.jit import Array
+from engine.tree import Split
+from engine.tree.model import ROOT
+
+
+@dataclass(frozen=True, eq=False)
+class Twig:
+    """A node of a grown tree, before a pass has described it."""
+
+    # Of the rows that it was grown on. An empty slot has its nearest ancestor's value.
+    mean: Array
+    split: Split | None = None
+    children: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Grown:
+    nodes: dict[int, Twig]
+    order: tuple[int, ...]
+    floor: int
+
+
+def grow(
+    data: Prepared, row_choices: Sequence[RowChoice], max_leaves: int, max_depth: int | None
+) -> list[Grown]:
+    """One tree for each choice of rows."""
+    roots = [Sprout(rows, data.weighing.settings.min_meters or 1) for rows in row_choices]
+    scheduler = Scheduler(data)
+    families = [Family(None, [root]) for root in roots]
+    expected_rounds = max_depth or 2 * log2(max_leaves)
+    depth = 0
+    while families:
+        scheduler.search(families, "Growing the tree", 1 / max(2, expected_rounds - depth + 1))
+        replays = [_replay(root, max_leaves, max_depth) for root in roots]
+        families = [family for _, waiting in replays for family in waiting]
+        depth += 1
+    units = data.layout.fixed_point
+    return [_finish(root, forks, units) for root, (forks, _) in zip(roots, replays, strict=True)]
+
+
+def _replay(
+    root: Sprout, max_leaves: int, max_depth: int | None
+) -> tuple[list[Sprout], list[Family]]:
+    """Split the best leaf again and again, as far as is known.
+
+    Returns the forks in order, and the children among theirs that must still be searched. Those
+    may later push other forks out of the tree, which wastes some sums but saves many passes.
+    """
+    forks: list[Sprout] = []
+    waiting: list[Family] = []
+    n_leaves = 1
+    leaves = [root] if root.choice and max_depth != 0 else []
+    merits = [leaf.choice.merit for leaf in leaves if leaf.choice]
+    while leaves and n_leaves < max_leaves:
+        good_enough = max(merits) / (1 + TIE)
+        best = next(index for index, merit in enumerate(merits) if merit >= good_enough)
+        fork = leaves.pop(best)
+        del merits[best]
+        if not fork.children:
+            fork.make_children()
+        if n_leaves + len(fork.children) - 1 > max_leaves:
+            continue
+        forks.append(fork)
+        n_leaves += len(fork.children) - 1
+        if n_leaves == max_leaves or fork.depth + 1 == max_depth:
+            continue
+        if not fork.children[0].searched:
+            waiting.append(Family(fork, fork.children))
+        for child in fork.children:
+            if child.choice:
+                leaves.append(child)
+                merits.append(child.choice.merit)
+    # Top to bottom, so that finding one node's rows can start from those of the last.
+    position = {sprout: index for index, sprout in enumerate(_walk(root))}
+    return forks, sorted(waiting, key=lambda family: position[family.children[0]])
+
+
+def _walk(root: Sprout) -> list[Sprout]:
+    found, waiting = [], [root]
+    while waiting:
+        found.append(waiting.pop())
+        waiting += found[-1].children
+    return found
+
+
+def _finish(root: Sprout, forks: list[Sprout], units: FixedPoint) -> Grown:
+    """Number the nodes in the order of their making, so that ids do not depend on the size."""
+
+    def leaf(sprout: Sprout, fallback: Array | float) -> Twig:
+        assert sprout.total is not None
+        mean = units.mean(*sprout.total.reshape(2, -1))
+        return Twig(np.where(np.isnan(mean), fallback, mean))
+
+    ids = {root: ROOT}
+    nodes = {ROOT: leaf(root, np.nan)}
+    for fork in forks:
+        assert fork.choice is not None
+        mean = nodes[ids[fork]].mean
+        for child in fork.children:
+            ids[child] = len(ids)
+            nodes[ids[child]] = leaf(child, mean)
+        nodes[ids[fork]] = Twig(
+            mean, fork.choice.split(), tuple(map(ids.__getitem__, fork.children))
+        )
+    return Grown(nodes, tuple(map(ids.__getitem__, forks)), root.floor)

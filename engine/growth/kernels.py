@@ -1,0 +1,210 @@
+"""The loops that a fit spends its time in: find a node's rows, and add them to their bins.
+
+Indices are unsigned wherever it matters, which spares Numba's check for negative ones.
+"""
+
+import numpy as np
+
+from engine.growth.layout import MISSING_WEIGHTS, ROWS, WEIGHT
+from engine.jit import Array, kernel
+
+
+@kernel
+def read_codes(codes: Array, rows: Array, out: Array) -> None:
+    """`codes` is one attribute's bytes: (1, rows), or (2, rows) with the low byte first."""
+    for index in range(len(rows)):
+        out[index] = codes[0, rows[index]]
+    if len(codes) > 1:
+        for index in range(len(rows)):
+            out[index] += np.uint16(codes[1, rows[index]]) << 8
+
+
+@kernel
+def rows_with_codes(codes: Array, rows: Array, wanted: Array) -> Array:
+    """The rows whose code is wanted, in their order."""
+    found = np.empty(len(rows), np.uint16)
+    read_codes(codes, rows, found)
+    chosen = np.empty(len(rows), np.uint32)
+    count = np.uint64(0)
+    for index in range(len(rows)):
+        chosen[count] = rows[index]
+        count += np.uint64(wanted[found[index]])
+    return chosen[:count]
+
+
+@kernel
+def add_rows(
+    sums: Array,
+    rows: Array,
+    curves: Array,
+    weights: Array,
+    factors: Array,
+    codes: Array,
+    meter_keys: Array,
+    by_meter: Array,
+    first_bytes: Array,
+    first_lines: Array,
+    centre: Array,
+    value_step: float,
+    weight_step: float,
+    block: Array,
+) -> None:
+    """Add rows to a node's sums, for the attributes that `first_bytes` and `first_lines` bound.
+
+    Rows are turned into integers a block at a time, and the block stays in the cache while every
+    attribute sums it. Its last row is all zeros.
+    """
+    size, points = len(block) - 1, curves.shape[1]
+    block_weights = np.ones(size, np.int64)
+    block_codes = np.empty(size, np.uint16)
+    gappy = np.empty(size, np.uint32)
+    order = np.empty(size, np.uint32)
+    for start in range(0, len(rows), size):
+        chunk = rows[start : start + size]
+        n_gappy = _fill_block(
+            block,
+            block_weights,
+            gappy,
+            chunk,
+            curves,
+            weights,
+            factors,
+            centre,
+            value_step,
+            weight_step,
+        )
+        gaps = _find_gaps(curves, chunk, gappy[:n_gappy])
+        first_rows, meter_sums = chunk[:0], sums[:0]
+        if by_meter.any():
+            first_rows, meter_sums = _sum_by_meter(
+                block, block_weights, gaps, chunk, meter_keys, points, sums.shape[1]
+            )
+        for attribute in range(len(by_meter)):
+            lines = sums[first_lines[attribute] : first_lines[attribute + 1]]
+            own_codes = codes[first_bytes[attribute] : first_bytes[attribute + 1]]
+            if by_meter[attribute]:
+                read_codes(own_codes, first_rows, block_codes)
+                for meter in range(len(first_rows)):
+                    for column in range(lines.shape[1]):
+                        lines[block_codes[meter], column] += meter_sums[meter, column]
+            else:
+                read_codes(own_codes, chunk, block_codes)
+                _add_block(lines, block, block_weights, block_codes[: len(chunk)], order, points)
+                _add_gaps(lines, gaps, block_weights, block_codes, points)
+
+
+@kernel
+def _fill_block(
+    block: Array,
+    block_weights: Array,
+    gappy: Array,
+    rows: Array,
+    curves: Array,
+    weights: Array,
+    factors: Array,
+    centre: Array,
+    value_step: float,
+    weight_step: float,
+) -> int:
+    """Missing points become 0. Returns how many rows have any, and lists them in `gappy`."""
+    n_gappy = 0
+    for index in range(len(rows)):
+        row = rows[index]
+        factor = np.float64(factors[row]) if len(factors) else 1.0
+        if len(weights):
+            block_weights[index] = max(1, np.int64(np.rint(weights[row] / weight_step)))
+        multiplier = block_weights[index] * weight_step / value_step
+        has_gap = False
+        for slot in range(curves.shape[1]):
+            value = (curves[row, slot] * factor - centre[slot]) * multiplier
+            block[index, slot] = np.int32(np.rint(value if value == value else 0.0))
+            has_gap |= value != value
+        gappy[n_gappy] = index
+        n_gappy += has_gap
+    return n_gappy
+
+
+@kernel
+def _find_gaps(curves: Array, rows: Array, gappy: Array) -> Array:
+    """(gaps, 2): the position in the block, and the slot, of each missing point."""
+    gaps = np.empty((len(gappy) * curves.shape[1] + 1, 2), np.uint32)
+    count = np.uint64(0)
+    for index in gappy:
+        for slot in range(curves.shape[1]):
+            gaps[count, 0], gaps[count, 1] = index, slot
+            count += np.uint64(np.isnan(curves[rows[index], slot]))
+    return gaps[:count]
+
+
+@kernel
+def _add_gaps(lines: Array, gaps: Array, weights: Array, codes: Array, points: int) -> None:
+    first_column = np.uint64(points + MISSING_WEIGHTS)
+    for gap in range(len(gaps)):
+        index = gaps[gap, 0]
+        lines[codes[index], first_column + gaps[gap, 1]] += weights[index]
+
+
+@kernel
+def _add_block(
+    lines: Array, block: Array, weights: Array, codes: Array, order: Array, points: int
+) -> None:
+    """Counting-sort the block by code, then add four rows for each write to a line."""
+    ends = np.zeros(len(lines) + 1, np.uint32)
+    for code in codes:
+        ends[code + np.uint64(1)] += 1
+    for code in range(len(lines)):
+        ends[code + 1] += ends[code]
+    for index in range(len(codes)):
+        order[ends[codes[index]]] = index
+        ends[codes[index]] += 1
+
+    zeros = np.uint32(len(block) - 1)
+    start = 0
+    for code in range(len(lines)):
+        end = np.int64(ends[code])
+        if end == start:
+            continue
+        weight = 0
+        for at in range(start, end):
+            weight += weights[order[np.uint64(at)]]
+        lines[code, points + WEIGHT] += weight
+        lines[code, points + ROWS] += end - start
+        for at in range(start, end, 4):
+            a = order[np.uint64(at)]
+            b = order[np.uint64(at + 1)] if at + 1 < end else zeros
+            c = order[np.uint64(at + 2)] if at + 2 < end else zeros
+            d = order[np.uint64(at + 3)] if at + 3 < end else zeros
+            for slot in range(points):
+                four = block[a, slot] + block[b, slot] + block[c, slot] + block[d, slot]
+                lines[code, slot] += np.int32(four)
+        start = end
+
+
+@kernel
+def _sum_by_meter(
+    block: Array,
+    weights: Array,
+    gaps: Array,
+    rows: Array,
+    meter_keys: Array,
+    points: int,
+    width: int,
+) -> tuple[Array, Array]:
+    """Each meter's first row and its line of sums, which all of its attributes can share."""
+    first_rows = np.empty(len(rows), np.uint32)
+    meter_of_row = np.empty(len(rows), np.uint16)
+    count = 0
+    for index in range(len(rows)):
+        if index == 0 or meter_keys[rows[index]] != meter_keys[rows[index - 1]]:
+            first_rows[count] = rows[index]
+            count += 1
+        meter_of_row[index] = count - 1
+    lines = np.zeros((count, width), np.int64)
+    for index in range(len(rows)):
+        meter = meter_of_row[index]
+        for slot in range(points):
+            lines[meter, slot] += block[index, slot]
+        lines[meter, points + WEIGHT] += weights[index]
+        lines[meter, points + ROWS] += 1
+    _add_gaps(lines, gaps, weights, meter_of_row, points)
+    return first_rows[:count], lines

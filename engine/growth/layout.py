@@ -1,0 +1,77 @@
+"""Everything about a fit that is settled before growth starts, and that workers are sent."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from engine.dataset import Schema
+from engine.growth.bins import EXACT_LEVELS, Binning
+from engine.growth.fixed_point import FixedPoint
+from engine.growth.survey import Survey
+from engine.growth.thresholds import candidate_thresholds
+from engine.growth.weighing import Weighing
+from engine.jit import CACHE_LINE, Array
+
+# The columns of a code's sums that follow its `points` values.
+WEIGHT, ROWS, MISSING_WEIGHTS = 0, 1, 2
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """A node's sums are one int64 matrix, with a line for each code of each attribute.
+
+    A line holds the curve's sums, the weight and the rows; then, if curves have gaps, the weight
+    that each slot misses.
+    """
+
+    binnings: tuple[Binning, ...]
+    fixed_point: FixedPoint
+    points: int
+    has_gaps: bool
+    # Distinct meters to remember for each code; 0 where counting rows is enough.
+    n_witnesses: int
+
+    @classmethod
+    def of(cls, schema: Schema, weighing: Weighing, survey: Survey) -> "Layout":
+        settings = weighing.settings
+        _, weights, values = survey.sample.rows()
+        samples = iter(values)
+        binnings = []
+        for attribute in schema.attributes:
+            thresholds = np.empty(0)
+            if attribute.kind == "numeric":
+                thresholds = candidate_thresholds(next(samples), weights, settings.bins)
+            many_levels = attribute.kind == "category" and len(attribute.levels) > EXACT_LEVELS
+            binnings.append(
+                Binning(attribute, thresholds, many_levels and len(schema.attributes) > 1)
+            )
+        floor = min(settings.min_meters or 1, survey.n_meters)
+        return cls(
+            binnings=tuple(binnings),
+            fixed_point=FixedPoint.of(survey, schema.has_weights and settings.use_weights),
+            points=schema.points,
+            has_gaps=survey.has_gaps,
+            n_witnesses=floor if floor > 1 and survey.n_meters < survey.n_rows else 0,
+        )
+
+    @cached_property
+    def width(self) -> int:
+        used = self.points + MISSING_WEIGHTS + (self.points if self.has_gaps else 0)
+        return used + -used % (CACHE_LINE // 8)
+
+    @cached_property
+    def first_lines(self) -> Array:
+        """Where each attribute's lines start, followed by the number of lines."""
+        return np.cumsum([0, *(binning.n_codes for binning in self.binnings)])
+
+    @cached_property
+    def first_bytes(self) -> Array:
+        """Where each attribute's codes start in a binned shard. Over 256 codes take two bytes."""
+        return np.cumsum([0, *(1 if binning.n_codes <= 256 else 2 for binning in self.binnings)])
+
+    def n_lines(self, attributes: range) -> int:
+        return int(self.first_lines[attributes.stop] - self.first_lines[attributes.start])
+
+    def node_bytes(self, attributes: range) -> int:
+        return self.n_lines(attributes) * (self.width + self.n_witnesses + 1) * 8

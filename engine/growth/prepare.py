@@ -1,0 +1,66 @@
+"""Get a dataset ready for growing trees on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from engine.dataset import Schema, Shard, ShardSource
+from engine.growth.binned import BYTES_A_ROW_BESIDE_CODES, BinnedSource, BinPass
+from engine.growth.compute import Runner
+from engine.growth.folds import Folds
+from engine.growth.layout import Layout
+from engine.growth.request import check_settings
+from engine.growth.survey import SurveyPass, check_survey
+from engine.growth.weighing import CountLoadLevels, Weighing
+from engine.tree import TreeSettings
+
+FEW_METERS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """Usable until its runner is closed."""
+
+    runner: Runner
+    # With only the attributes to split on.
+    schema: Schema
+    weighing: Weighing
+    layout: Layout
+    folds: Folds | None
+    shards: Sequence[ShardSource]
+    # One for each of `shards`, in the same order.
+    binned: Sequence[BinnedSource]
+    near_empty_meters: tuple[str, ...]
+
+
+def prepare(
+    schema: Schema, shards: Sequence[ShardSource], settings: TreeSettings, runner: Runner
+) -> Prepared:
+    schema, settings = check_settings(schema, settings)
+    shares_memory = runner.compute.backend.shares_memory
+    shards = runner.reachable(shards)
+
+    weighing = Weighing(settings)
+    if settings.scale != "none":
+        weighing = weighing.with_typical_load(runner.run(CountLoadLevels(weighing), shards, 0.04))
+    survey = runner.run(SurveyPass(schema, weighing), shards, 0.06)
+    check_survey(survey)
+    weighing = replace(weighing, has_blanks=survey.has_blanks)
+    layout, folds = Layout.of(schema, weighing, survey), Folds.plan(schema, settings, survey)
+
+    size = sum(shard.n_rows for shard in shards) * (
+        layout.first_bytes[-1] + BYTES_A_ROW_BESIDE_CODES
+    )
+    in_memory = shares_memory and (isinstance(shards[0], Shard) or size <= runner.compute.memory)
+    folder = None if in_memory else runner.scratch()
+    job = BinPass(layout, weighing, folds, survey.n_meters < FEW_METERS, folder)
+    binned = dict(runner.run(job, list(enumerate(shards)), 0.08))
+    return Prepared(
+        runner,
+        schema,
+        weighing,
+        layout,
+        folds,
+        shards,
+        [binned[index] for index in range(len(shards))],
+        tuple(sorted(survey.near_empty_meters)),
+    )

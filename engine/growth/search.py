@@ -1,0 +1,153 @@
+"""Find a node's best split from its sums."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.growth.bins import ABSENT, MISSING_BIN, Binning
+from engine.growth.categories import cross_fitted_gain, divide_levels, gain_limit
+from engine.growth.criteria import TIE
+from engine.growth.layout import MISSING_WEIGHTS, ROWS, WEIGHT, Layout
+from engine.growth.partitions import best_along, flips_for_arcs, flips_for_cuts, totals_by_side
+from engine.growth.sums import NodeSums
+from engine.growth.witnesses import count_meters
+from engine.jit import Array, kernel
+from engine.tree import Split
+
+# A category that fails cross-fitting still ranks above no split at all.
+LAST_RESORT = 1e-7
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """The best split on one attribute. Figures are in fixed-point units."""
+
+    attribute: int
+    binning: Binning
+    gain: float
+    # What it competes with: the gain, or for many levels the cross-fitted gain.
+    merit: float
+    # Each bin's child, or ABSENT.
+    sides: Array
+    # By child: its sums and weights as the criteria take them, and its rows.
+    totals: Array
+    rows: Array
+
+    def beats(self, other: "Choice | None") -> bool:
+        if other is None or self.merit > other.merit * (1 + TIE):
+            return True
+        return self.attribute < other.attribute and self.merit * (1 + TIE) >= other.merit
+
+    def split(self) -> Split:
+        weights = self.totals[:, self.totals.shape[1] // 2 :].sum(axis=1)
+        return self.binning.split(self.sides, int(weights.argmax()))
+
+
+class Search:
+    def __init__(self, layout: Layout, node: NodeSums, floor: int) -> None:
+        self._layout, self._node, self._floor = layout, node, floor
+
+    def best(self) -> Choice | None:
+        """Cross-fitting is costly, so it comes last and only for attributes that could win."""
+        best, limits = None, {}
+        for attribute in self._node.attributes:
+            if self._layout.binnings[attribute].cross_fitted:
+                limits[attribute] = gain_limit(self._groups(attribute, 1)[0])
+            elif (choice := self.on(attribute, best.merit if best else 0)) and choice.beats(best):
+                best = choice
+        for attribute in sorted(limits, key=lambda attribute: -limits[attribute]):
+            to_beat = best.merit if best else 0
+            if limits[attribute] * (1 + TIE) < to_beat:
+                break
+            if (choice := self.on(attribute, to_beat)) and choice.beats(best):
+                best = choice
+        return best
+
+    def on(self, attribute: int, to_beat: float = 0.0) -> Choice | None:
+        """None if the attribute offers no split, or none that is worth `to_beat`."""
+        binning = self._layout.binnings[attribute]
+        groups, rows, present = self._groups(attribute, binning.codes_a_bin)
+        if len(present) < 2:
+            return None
+        limit = np.inf
+        if binning.cross_fitted:
+            halves = self._groups(attribute, 1, keep_empty=True)[0]
+            limit = cross_fitted_gain(halves.reshape(binning.n_bins, 2, -1)[present])
+            limit = max(limit, LAST_RESORT * gain_limit(groups))
+            if limit * (1 + TIE) < to_beat:
+                return None
+
+        meters = (self._witnesses(attribute)[present], rows, self._floor)
+        has_missing = bool(present[0] == MISSING_BIN)
+        if binning.attribute.kind == "category":
+            gain, sides = divide_levels(groups, meters, has_missing)
+        else:
+            flips = flips_for_arcs if binning.attribute.kind == "cyclic" else flips_for_cuts
+            gain, sides = best_along(groups, meters, flips(len(groups), has_missing))
+        merit = min(gain, limit)
+        if merit * (1 + TIE) < to_beat or gain <= self._rounding_gain(groups, rows):
+            return None
+
+        # Child 0 takes the lowest value, or the first level.
+        sides ^= sides[int(has_missing)]
+        all_sides = np.full(binning.n_bins, ABSENT, np.int16)
+        all_sides[present] = sides
+        totals = totals_by_side(groups, sides)
+        return Choice(attribute, binning, gain, merit, all_sides, totals, np.bincount(sides, rows))
+
+    def total(self) -> Array:
+        """The node's own sums and weights."""
+        total: Array = self._groups(self._node.attributes.start, 1)[0].sum(axis=0)
+        return total
+
+    def count_meters(self) -> int:
+        """The node's meters, counted no further than the floor."""
+        attribute = self._node.attributes.start
+        _, rows, present = self._groups(attribute, self._layout.binnings[attribute].codes_a_bin)
+        one_side = np.zeros(len(rows), np.int8)
+        return count_meters(self._witnesses(attribute)[present], rows, one_side, 0, self._floor)
+
+    def _rounding_gain(self, groups: Array, rows: Array) -> float:
+        """The most that rounding the rows to integers could give, if they were all alike."""
+        points = self._layout.points
+        return float(points * float(rows.sum()) ** 2 / groups[:, points:].sum(axis=0).max())
+
+    def _lines(self, attribute: int) -> slice:
+        first_lines = self._layout.first_lines
+        offset = first_lines[self._node.attributes.start]
+        return slice(first_lines[attribute] - offset, first_lines[attribute + 1] - offset)
+
+    def _witnesses(self, attribute: int) -> Array:
+        binning = self._layout.binnings[attribute]
+        width = binning.codes_a_bin * self._layout.n_witnesses
+        return self._node.witnesses[self._lines(attribute)].reshape(binning.n_bins, width)
+
+    def _groups(
+        self, attribute: int, lines_a_group: int, keep_empty: bool = False
+    ) -> tuple[Array, Array, Array]:
+        lines, layout = self._node.sums[self._lines(attribute)], self._layout
+        return _as_groups(lines, lines_a_group, layout.points, layout.has_gaps, keep_empty)
+
+
+@kernel
+def _as_groups(
+    lines: Array, lines_a_group: int, points: int, has_gaps: bool, keep_empty: bool
+) -> tuple[Array, Array, Array]:
+    """Lines of sums as the criteria take them; with each group's rows, and its position."""
+    n_groups = len(lines) // lines_a_group
+    groups = np.zeros((n_groups, 2 * points))
+    rows = np.zeros(n_groups, np.int64)
+    positions = np.zeros(n_groups, np.int64)
+    count = 0
+    for position in range(n_groups):
+        sums, weights = groups[count, :points], groups[count, points:]
+        for line in lines[position * lines_a_group : (position + 1) * lines_a_group]:
+            if line[points + ROWS]:
+                rows[count] += line[points + ROWS]
+                weight, missing = line[points + WEIGHT], line[points + MISSING_WEIGHTS :]
+                for slot in range(points):
+                    sums[slot] += line[slot]
+                    weights[slot] += weight - missing[slot] if has_gaps else weight
+        positions[count] = position
+        count += keep_empty or rows[count] > 0
+    return groups[:count], rows[:count], positions[:count]

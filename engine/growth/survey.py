@@ -1,0 +1,131 @@
+"""The first look at the rows: all that binning, fixed-point sums and folds need to know."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from engine.dataset import Schema, ShardSource
+from engine.dataset.hashing import mix_into
+from engine.errors import InputError
+from engine.growth.sample import HashSample
+from engine.growth.weighing import Weighing, refuse_infinite
+from engine.jit import Array, frozen, kernel
+
+SAMPLED_ROWS_A_BIN = 256
+LEAST_SAMPLE = 16_384
+# Up to this many meters are dealt into folds evenly; chance evens out more.
+LISTED_METERS = 2048
+
+
+def week_numbers(dates: Array) -> Array:
+    """Weeks run from Monday, and 1970 began on a Thursday."""
+    return (dates.view(np.int64) + 3) // 7
+
+
+@dataclass
+class Survey:
+    """Of the rows that steer the splits."""
+
+    lowest: Array
+    highest: Array
+    sample: HashSample
+    n_rows: int = 0
+    n_meters: int = 0
+    has_gaps: bool = False
+    # Whether some kept row does not steer, which a blank curve may be the reason for.
+    has_blanks: bool = False
+    max_weight: float = 0.0
+    # Complete only while `n_meters` is at most LISTED_METERS.
+    meter_keys: list[Array] = field(default_factory=list)
+    weeks: set[int] = field(default_factory=set)
+    near_empty_meters: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class SurveyPass:
+    schema: Schema
+    weighing: Weighing
+    stage = "Surveying the curves"
+
+    def start(self) -> Survey:
+        size = max(LEAST_SAMPLE, SAMPLED_ROWS_A_BIN * self.weighing.settings.bins)
+        nothing = np.full(self.schema.points, np.inf)
+        return Survey(nothing, -nothing, HashSample(size))
+
+    def add(self, survey: Survey, source: ShardSource) -> None:
+        shard = source.load()
+        assert shard.curves is not None
+        rows = self.weighing.weigh(shard)
+        steering = np.flatnonzero(rows.steers)
+        factors = np.empty(0, np.float32) if rows.factors is None else rows.factors
+        survey.has_blanks |= bool((rows.kept != rows.steers).any())
+        survey.has_gaps |= _widen(
+            frozen(shard.curves), factors, steering, survey.lowest, survey.highest
+        )
+        weights = np.ones(shard.n_rows) if rows.weights is None else rows.weights
+        survey.max_weight = max(survey.max_weight, weights.max(initial=0, where=rows.steers))
+        survey.n_rows += len(steering)
+
+        keys = shard.meter_keys()
+        first_rows = steering if shard.meters is None else steering[_is_new(keys.take(steering))]
+        survey.n_meters += len(first_rows)
+        if survey.n_meters <= LISTED_METERS:
+            survey.meter_keys.append(keys.take(first_rows))
+        if shard.dates is not None and len(steering):
+            weeks = week_numbers(shard.dates).take(steering)
+            found = np.flatnonzero(np.bincount(weeks - weeks.min())) + weeks.min()
+            survey.weeks.update(found.tolist())
+        if shard.meters is not None and self.weighing.settings.scale == "meter":
+            empty = np.flatnonzero(rows.near_empty)
+            survey.near_empty_meters += shard.meters.take(empty[_is_new(keys[empty])]).to_pylist()
+
+        numeric = [attribute for attribute in self.schema.attributes if attribute.kind == "numeric"]
+        columns = [shard.column(attribute) for attribute in numeric]
+        hashes = keys.copy()
+        if shard.meters is not None:
+            for column in columns if shard.dates is None else [shard.dates, *columns]:
+                mix_into(hashes, frozen(column.view(np.int64)))
+        survey.sample.add(hashes, weights, columns, rows.steers)
+
+    def merge(self, survey: Survey, other: Survey) -> Survey:
+        np.minimum(survey.lowest, other.lowest, out=survey.lowest)
+        np.maximum(survey.highest, other.highest, out=survey.highest)
+        survey.sample.merge(other.sample)
+        survey.n_rows += other.n_rows
+        survey.n_meters += other.n_meters
+        survey.has_gaps |= other.has_gaps
+        survey.has_blanks |= other.has_blanks
+        survey.max_weight = max(survey.max_weight, other.max_weight)
+        survey.meter_keys += other.meter_keys
+        survey.weeks |= other.weeks
+        survey.near_empty_meters += other.near_empty_meters
+        return survey
+
+
+def check_survey(survey: Survey) -> None:
+    if not survey.n_rows:
+        raise InputError(
+            "No curve is left to explain: every one is filtered out, blank, without weight "
+            "or (when explaining shapes) without load."
+        )
+    measured = survey.lowest <= survey.highest
+    refuse_infinite(np.append(survey.lowest[measured], survey.highest[measured]))
+
+
+def _is_new(keys: Array) -> Array:
+    """Whether each key differs from the one before."""
+    return np.append(True, keys[1:] != keys[:-1])[: len(keys)]
+
+
+@kernel
+def _widen(curves: Array, factors: Array, rows: Array, lowest: Array, highest: Array) -> bool:
+    """Widen each slot's range to hold these rows, and say whether any has a gap."""
+    n_missing = 0
+    for row in rows:
+        factor = np.float64(factors[row]) if len(factors) else 1.0
+        for slot in range(curves.shape[1]):
+            value = curves[np.uint64(row), slot] * factor
+            lowest[slot] = value if value < lowest[slot] else lowest[slot]
+            highest[slot] = value if value > highest[slot] else highest[slot]
+            n_missing += value != value
+    return n_missing > 0

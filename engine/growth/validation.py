@@ -1,0 +1,93 @@
+"""Score the folds' trees at every size on what they did not see, and choose a size."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.dataset import Attribute, ShardSource
+from engine.growth.binned import BinnedSource
+from engine.growth.folds import is_scored
+from engine.growth.grower import Grown
+from engine.growth.moments import NO_NODE, add_moments, add_up, inertia_about
+from engine.growth.prepare import Prepared
+from engine.jit import Array
+from engine.tree import Validation
+from engine.tree.model import ROOT
+from engine.tree.routing import Router
+
+
+@dataclass(frozen=True, eq=False)
+class ScorePass:
+    """The moments of each fold's held-out rows, by the leaf of that fold's tree."""
+
+    attributes: dict[str, Attribute]
+    trees: list[Grown]
+    centre: Array
+    stage = "Scoring on held-out curves"
+
+    def start(self) -> Array:
+        n_nodes = max(len(tree.nodes) for tree in self.trees)
+        return np.zeros((len(self.trees), n_nodes, 3, len(self.centre)))
+
+    def add(self, moments: Array, sources: tuple[ShardSource, BinnedSource]) -> None:
+        shard, binned = sources[0].load(), sources[1].load()
+        router = Router(self.attributes, shard)
+        # No row is scored in two folds, so one reading of the curves serves them all.
+        cell_of_row = np.full(shard.n_rows, NO_NODE, np.int32)
+        for fold, tree in enumerate(self.trees):
+            scored = np.flatnonzero(binned.steers & is_scored(binned.folds, fold))
+            for node, rows in router.rows_by_node(tree.nodes, scored):
+                if not tree.nodes[node].children:
+                    cell_of_row[rows] = fold * moments.shape[1] + node
+        cells = moments.reshape(-1, *moments.shape[2:])
+        add_moments(cells, cell_of_row, binned.curves, binned.weights, binned.factors, self.centre)
+
+    def merge(self, moments: Array, other: Array) -> Array:
+        moments += other
+        return moments
+
+
+def validate(data: Prepared, trees: list[Grown], n_splits: int, near: Array) -> Validation | None:
+    """Scores for 0 to `n_splits` splits. A fold's tree that stops short stays as it is.
+
+    None if no fold had both rows to train on and rows to score.
+    """
+    assert data.folds is not None
+    attributes = {attribute.name: attribute for attribute in data.schema.attributes}
+    centre = np.nan_to_num(near)
+    sources = list(zip(data.shards, data.binned, strict=True))
+    moments = data.runner.run(ScorePass(attributes, trees, centre), sources, 0.3)
+    by_fold = []
+    for tree, held_out in zip(trees, moments, strict=True):
+        add_up(held_out, tree.nodes, tree.order)
+        if not held_out[ROOT].any() or np.isnan(tree.nodes[ROOT].mean).all():
+            continue
+        inertia = {
+            node_id: inertia_about(held_out[node_id], node.mean - centre)
+            for node_id, node in tree.nodes.items()
+        }
+        changes = np.zeros((n_splits + 1, len(centre)))
+        changes[0] = inertia[ROOT]
+        for size, fork in enumerate(tree.order[:n_splits], start=1):
+            changes[size] = (
+                sum(inertia[child] for child in tree.nodes[fork].children) - inertia[fork]
+            )
+        by_fold.append(changes.cumsum(axis=0).clip(min=0))
+    if not by_fold:
+        return None
+    scores = np.array(by_fold)
+    return Validation(data.folds.held_out, scores.sum(axis=2), scores.sum(axis=0))
+
+
+def choose_splits(validation: Validation) -> int:
+    """The fewest splits that score within one standard error of the best size.
+
+    The error is that of the fold-by-fold differences, since folds differ far more than sizes do.
+    """
+    inertia = validation.fold_inertia
+    if len(inertia) < 2:
+        return 0
+    excess = inertia - inertia[:, [inertia.sum(axis=0).argmin()]]
+    error = excess.std(axis=0, ddof=1) / np.sqrt(len(inertia))
+    rounding = 1e-9 * inertia[:, 0].mean()
+    return int(np.argmax(excess.mean(axis=0) <= error + rounding))

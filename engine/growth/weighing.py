@@ -1,0 +1,157 @@
+"""Which rows a tree is about, how much each counts, and what its curve is divided by."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from engine.dataset import Attribute, Shard, ShardSource
+from engine.errors import InputError
+from engine.jit import Array, frozen, summing_kernel
+from engine.tree import RowFilter, TreeSettings
+
+# Against the typical load, a meter (or day) is near-empty below the first share. So is one below
+# the second whose few spikes would blow up: its root mean square is that many times its mean.
+EMPTY_SHARE = 0.02
+LOW_SHARE = 0.25
+SPIKY_RATIO = 2.0
+
+STEPS_AN_OCTAVE = 8
+OCTAVES = 128
+
+
+@dataclass(frozen=True)
+class WeighedRows:
+    # Passes the filter: it is assigned, counted and shown.
+    kept: Array
+    # Kept, and has a say in the splits.
+    steers: Array
+    near_empty: Array
+    # None where all are 1.
+    weights: Array | None
+    # Float32. Curves are multiplied by it to give what the tree explains.
+    factors: Array | None
+
+
+@dataclass(frozen=True)
+class Weighing:
+    settings: TreeSettings
+    typical_kw: float = 0.0
+    # False once it is known that no curve is blank, which saves looking.
+    has_blanks: bool = True
+
+    def weigh(self, shard: Shard) -> WeighedRows:
+        assert shard.curves is not None
+        kept = passes_filter(self.settings.rows, shard)
+        steers = kept.copy()
+        weights = shard.weights if self.settings.use_weights else None
+        if weights is not None:
+            if not (np.isfinite(weights) & (weights >= 0)).all():
+                raise InputError("Weights must be finite and not negative.")
+            weights = weights.astype(np.float64, copy=False)
+            steers &= weights > 0
+        if self.has_blanks:
+            suspects = np.flatnonzero(np.isnan(shard.curves[:, 0]))
+            steers[suspects[np.isnan(shard.curves[suspects]).all(axis=1)]] = False
+        if self.settings.scale == "none":
+            return WeighedRows(kept, steers, np.zeros_like(kept), weights, None)
+
+        level, root_mean_square, n_rows = self.load_levels(shard, kept)
+        near_empty = level <= EMPTY_SHARE * self.typical_kw
+        near_empty |= (level < LOW_SHARE * self.typical_kw) & (
+            root_mean_square > SPIKY_RATIO * level
+        )
+        factors = np.divide(1, level, out=np.zeros_like(level), where=level > 1e-30)
+        near_empty = near_empty.repeat(n_rows) & kept
+        if not self.settings.near_empty_steer:
+            steers &= ~near_empty
+        return WeighedRows(
+            kept, steers, near_empty, weights, factors.astype(np.float32).repeat(n_rows)
+        )
+
+    def load_levels(self, shard: Shard, kept: Array) -> tuple[Array, Array, Array]:
+        """For each meter (or day): mean absolute kW, root mean square kW, and number of rows."""
+        assert shard.curves is not None
+        by_meter = self.settings.scale == "meter"
+        starts = shard.meter_starts() if by_meter else np.arange(shard.n_rows + 1)
+        level, root_mean_square = _load_levels(frozen(shard.curves), kept, starts)
+        refuse_infinite(level)
+        return level, root_mean_square, np.diff(starts)
+
+    def with_typical_load(self, counts: Array) -> "Weighing":
+        """Take the median from the histogram that `CountLoadLevels` made."""
+        step = np.searchsorted(counts.cumsum(), counts.sum() / 2)
+        typical = 2.0 ** ((step + 0.5) / STEPS_AN_OCTAVE - OCTAVES / 2) if counts.any() else 0.0
+        return replace(self, typical_kw=float(typical))
+
+
+@dataclass(frozen=True)
+class CountLoadLevels:
+    """A histogram of the meters' (or days') loads, on a log scale."""
+
+    weighing: Weighing
+    stage = "Sizing up the meters"
+
+    def start(self) -> Array:
+        return np.zeros(OCTAVES * STEPS_AN_OCTAVE, np.int64)
+
+    def add(self, counts: Array, source: ShardSource) -> None:
+        shard = source.load()
+        kept = passes_filter(self.weighing.settings.rows, shard)
+        level = self.weighing.load_levels(shard, kept)[0]
+        steps = (np.log2(level[level > 0]) + OCTAVES / 2) * STEPS_AN_OCTAVE
+        counts += np.bincount(steps.clip(0, len(counts) - 1).astype(int), minlength=len(counts))
+
+    def merge(self, counts: Array, other: Array) -> Array:
+        counts += other
+        return counts
+
+
+def passes_filter(rows: RowFilter, shard: Shard) -> Array:
+    kept = np.ones(shard.n_rows, bool)
+    if rows.first_date and shard.dates is not None:
+        kept &= shard.dates >= np.datetime64(rows.first_date)
+    if rows.last_date and shard.dates is not None:
+        kept &= shard.dates <= np.datetime64(rows.last_date)
+    for name, levels in rows.levels.items():
+        kept &= shard.column(Attribute(name, "category", levels)) >= 0
+    if rows.meters:
+        kept &= _is_listed(shard, rows.meters)
+    if rows.excluded_meters:
+        kept &= ~_is_listed(shard, rows.excluded_meters)
+    return kept
+
+
+def refuse_infinite(values: Array) -> None:
+    if np.isinf(values).any():
+        raise InputError("The curves hold an infinite value. Mark missing points as NaN.")
+
+
+def _is_listed(shard: Shard, meters: tuple[str, ...]) -> Array:
+    assert shard.meters is not None
+    listed = pc.is_in(shard.meters.dictionary.cast(pa.string()), pa.array(meters, pa.string()))
+    flags: Array = listed.take(shard.meters.indices).to_numpy(zero_copy_only=False)
+    return flags
+
+
+@summing_kernel
+def _load_levels(curves: Array, kept: Array, starts: Array) -> tuple[Array, Array]:
+    level = np.zeros(len(starts) - 1)
+    root_mean_square = np.zeros(len(starts) - 1)
+    for unit in range(len(level)):
+        total = squares = 0.0
+        count = 0
+        for row in range(starts[unit], starts[unit + 1]):
+            if kept[row]:
+                for slot in range(curves.shape[1]):
+                    value = np.float64(curves[np.uint64(row), slot])
+                    known = value == value
+                    size = abs(value) if known else 0.0
+                    total += size
+                    squares += size * size
+                    count += known
+        if count:
+            level[unit] = total / count
+            root_mean_square[unit] = np.sqrt(squares / count)
+    return level, root_mean_square

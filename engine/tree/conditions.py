@@ -1,0 +1,53 @@
+"""What the splits on a path add up to: one condition for each attribute."""
+
+from dataclasses import dataclass
+from math import inf
+
+from engine.dataset import Attribute
+from engine.tree.model import Tree
+from engine.tree.routing import child_of_level
+from engine.tree.splits import LevelSplit, Split
+
+
+@dataclass(frozen=True)
+class Condition:
+    attribute: Attribute
+    # Whether rows without a value pass.
+    missing: bool = True
+    # Numbers pass when above < value <= up_to.
+    above: float = -inf
+    up_to: float = inf
+    # The attribute's levels that pass, in their order, and whether any other level does.
+    levels: tuple[str, ...] = ()
+    unseen: bool = True
+
+    @classmethod
+    def anything(cls, attribute: Attribute) -> "Condition":
+        return cls(attribute, levels=attribute.levels)
+
+    def narrowed(self, split: Split, child: int) -> "Condition":
+        missing = self.missing and split.missing_child == child
+        if isinstance(split, LevelSplit):
+            children = child_of_level(split, self.attribute)
+            child_of = dict(zip(self.attribute.levels, children, strict=False))
+            return Condition(
+                self.attribute,
+                missing,
+                levels=tuple(level for level in self.levels if child_of[level] == child),
+                unseen=self.unseen and split.default_child == child,
+            )
+        threshold = inf if split.threshold is None else split.threshold
+        if child == 0:
+            return Condition(self.attribute, missing, self.above, min(self.up_to, threshold))
+        return Condition(self.attribute, missing, max(self.above, threshold), self.up_to)
+
+
+def conditions(tree: Tree, node_id: int) -> dict[str, Condition]:
+    """By attribute, in the order in which the path first asks about them."""
+    merged: dict[str, Condition] = {}
+    for fork, child in tree.path(node_id):
+        assert fork.split is not None
+        name = fork.split.attribute
+        so_far = merged.get(name) or Condition.anything(tree.attributes[name])
+        merged[name] = so_far.narrowed(fork.split, child)
+    return merged

@@ -1,0 +1,84 @@
+"""Send rows down a tree by their raw attribute values."""
+
+from collections.abc import Iterator, Mapping
+from functools import cache
+from typing import Protocol
+
+import numpy as np
+
+from engine.dataset import Attribute, Shard
+from engine.dataset.columns import MISSING
+from engine.jit import Array
+from engine.tree.model import ROOT, Tree
+from engine.tree.splits import LevelSplit, Split
+
+
+class Fork(Protocol):
+    """As much of a node as routing needs."""
+
+    @property
+    def split(self) -> Split | None: ...
+
+    @property
+    def children(self) -> tuple[int, ...]: ...
+
+
+def child_of_level(split: LevelSplit, attribute: Attribute) -> Array:
+    """A child for each level's code. UNSEEN and MISSING, being negative, index from the end."""
+    listed = {level: child for child, group in enumerate(split.groups) for level in group}
+    children = [listed.get(level, split.default_child) for level in attribute.levels]
+    table = np.array([*children, split.default_child, split.default_child], np.int16)
+    table[MISSING] = split.missing_child
+    return table
+
+
+def child_of_value(split: Split, attribute: Attribute, values: Array) -> Array:
+    """The position of the child that each encoded value goes to."""
+    if isinstance(split, LevelSplit):
+        return child_of_level(split, attribute).take(values)
+    threshold = np.inf if split.threshold is None else split.threshold
+    # NaN fails both comparisons.
+    return ~(values <= threshold) if split.missing_child else values > threshold
+
+
+class Router:
+    """Routes one shard's rows, encoding each column at most once."""
+
+    def __init__(self, attributes: Mapping[str, Attribute], shard: Shard) -> None:
+        self._attributes = attributes
+        self._n_rows = shard.n_rows
+        self._column = cache(lambda name: shard.column(attributes[name]))
+
+    def rows_by_node(
+        self, nodes: Mapping[int, Fork], rows: Array | None = None
+    ) -> Iterator[tuple[int, Array]]:
+        """Every node's id with its rows in ascending order, parents first."""
+        waiting = [(ROOT, np.arange(self._n_rows) if rows is None else rows)]
+        while waiting:
+            node_id, node_rows = waiting.pop()
+            yield node_id, node_rows
+            node = nodes[node_id]
+            if node.split is not None:
+                taken = self._children(node.split, node_rows)
+                for position, child in enumerate(node.children):
+                    waiting.append((child, node_rows.take(np.flatnonzero(taken == position))))
+
+    def rows_in(self, tree: Tree, node_id: int) -> Array:
+        rows = np.arange(self._n_rows)
+        for fork, position in tree.path(node_id):
+            assert fork.split is not None
+            rows = rows.take(np.flatnonzero(self._children(fork.split, rows) == position))
+        return rows
+
+    def _children(self, split: Split, rows: Array) -> Array:
+        values = self._column(split.attribute).take(rows)
+        return child_of_value(split, self._attributes[split.attribute], values)
+
+
+def assign(tree: Tree, shard: Shard) -> Array:
+    """Each row's segment id."""
+    segments = np.empty(shard.n_rows, np.int32)
+    for node_id, rows in Router(tree.attributes, shard).rows_by_node(tree.nodes):
+        if not tree.nodes[node_id].children:
+            segments[rows] = node_id
+    return segments

@@ -1,0 +1,110 @@
+"""Conditions in an analyst's words. The result is plain text: escape it where it is shown."""
+
+from itertools import groupby
+from math import inf
+
+import numpy as np
+
+from engine.dataset import Attribute
+from engine.tree.conditions import Condition, conditions
+from engine.tree.model import ROOT, Tree
+
+LISTED_LEVELS = 4
+
+
+def headline(tree: Tree) -> str:
+    """The figure to quote: the held-out one, or else the trained one with a caution."""
+    count = len(tree.leaves)
+    subject = "1 segment explains" if count == 1 else f"{count} segments explain"
+    if tree.validation is None:
+        return (
+            f"{subject} {tree.explained:.0%} of the variation in the fitted curves (not validated)."
+        )
+    share, unseen = tree.explained_heldout, tree.validation.held_out
+    return f"{subject} {share:z.0%} of the variation on {unseen} that the tree has not seen."
+
+
+def rule(tree: Tree, node_id: int, in_full: bool = False) -> str:
+    """What puts a row in a node.
+
+    The short form cuts long lists of levels, and speaks only of values that the dataset had.
+    In full, it also says where missing values and new levels go.
+    """
+    if node_id == ROOT:
+        return "all curves"
+    phrases = [phrase(condition, in_full) for condition in conditions(tree, node_id).values()]
+    has_lists = any(" or " in text or "," in text for text in phrases)
+    return ("; " if has_lists else " and ").join(phrases)
+
+
+def branch_label(tree: Tree, node_id: int, in_full: bool = False) -> str:
+    """The condition on the branch that leads to a node, merged with earlier ones like it."""
+    if node_id == ROOT:
+        return "all curves"
+    split = tree.nodes[tree.parents[node_id]].split
+    assert split is not None
+    return phrase(conditions(tree, node_id)[split.attribute], in_full)
+
+
+def phrase(condition: Condition, in_full: bool = False) -> str:
+    name = condition.attribute.name
+    numeric = condition.attribute.kind == "numeric"
+    says_missing = condition.missing and (in_full or condition.attribute.has_missing)
+    passes_no_value = condition.above >= condition.up_to if numeric else not condition.levels
+    if passes_no_value:
+        new = " or new" if in_full and not numeric and condition.unseen else ""
+        return f"{name} is unknown{new}"
+    test = _range(condition) if numeric else _membership(condition, in_full)
+    if not says_missing:
+        return f"{name} {test}"
+    if test.startswith("is not "):
+        return f"{name} is unknown or {test.removeprefix('is ')}"
+    return f"{name} {test} or unknown"
+
+
+def number(value: float) -> str:
+    """Exactly the value, with no exponent unless it is extreme."""
+    if value and not 1e-6 <= abs(value) < 1e15:
+        return repr(value)
+    return np.format_float_positional(value + 0.0, trim="-")
+
+
+def _range(condition: Condition) -> str:
+    above, up_to = condition.above, condition.up_to
+    if above == -inf:
+        return "is known" if up_to == inf else f"≤ {number(up_to)}"
+    if up_to == inf:
+        return f"> {number(above)}"
+    return f"is over {number(above)} up to {number(up_to)}"
+
+
+def _membership(condition: Condition, in_full: bool) -> str:
+    attribute, passing = condition.attribute, set(condition.levels)
+    others = [level for level in attribute.levels if level not in passing]
+    if not others:
+        return "is known"
+    if attribute.kind != "category":
+        names = _runs(attribute, passing)
+    elif condition.unseen and len(others) < len(passing) and len(passing) > 2:
+        return f"is not {_listed(others, in_full)}"
+    else:
+        names = list(condition.levels)
+    return f"is {_listed([*names, 'new'] if in_full and condition.unseen else names, in_full)}"
+
+
+def _runs(attribute: Attribute, passing: set[str]) -> list[str]:
+    """Neighbouring levels as `Nov-Feb`, round the end where the attribute is cyclic."""
+    levels = attribute.levels
+    if attribute.kind == "cyclic" and levels[0] in passing and levels[-1] in passing:
+        start = max(index for index, level in enumerate(levels) if level not in passing) + 1
+        levels = levels[start:] + levels[:start]
+    runs = [list(run) for passes, run in groupby(levels, passing.__contains__) if passes]
+    # A dash between labels such as `10-20` would be misread.
+    dash = "-" if all(level.isalnum() for level in levels) else " to "
+    return [run[0] if len(run) == 1 else f"{run[0]}{dash}{run[-1]}" for run in runs]
+
+
+def _listed(names: list[str], in_full: bool) -> str:
+    if not in_full and len(names) > LISTED_LEVELS + 1:
+        names = [*names[: LISTED_LEVELS - 1], f"{len(names) - LISTED_LEVELS + 1} others"]
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} or {names[-1]}"
