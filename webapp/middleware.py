@@ -4,6 +4,11 @@ from collections.abc import Callable
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils.deprecation import MiddlewareMixin
+
+from engine.errors import InputError
+from webapp.ownership import without_folders
 
 View = Callable[[HttpRequest], HttpResponse]
 
@@ -41,3 +46,14 @@ def limit_request_size(get_response: View) -> View:
         return get_response(request)
 
     return middleware
+
+
+class ExplainInputErrors(MiddlewareMixin):
+    """A damaged or too new file that a page needs gives its cause, not a server error."""
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if not isinstance(error, InputError):
+            return None
+        return render(
+            request, "cannot_show.html", {"cause": without_folders(str(error))}, status=422
+        )

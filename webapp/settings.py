@@ -48,6 +48,7 @@ MIDDLEWARE = [
     "webapp.accounts.middleware.require_password",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "webapp.middleware.ExplainInputErrors",
 ]
 ROOT_URLCONF = "webapp.urls"
 TEMPLATES = [

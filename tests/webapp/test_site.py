@@ -52,6 +52,15 @@ def test_deleting_a_user_deletes_their_files(owner, things, home):
     assert not list(home.glob("results/*"))
 
 
+def test_a_damaged_file_is_explained(client, things, home):
+    tree = StoredTree.objects.get()
+    (tree.folder / "tree.json").write_text("{")
+    response = client.get(tree.get_absolute_url())
+    assert response.status_code == 422
+    assert "tree.json" in response.text
+    assert str(home) not in response.text
+
+
 def test_health_needs_no_account_and_pages_allow_no_inline_script(client, db):
     response = client.get("/healthz")
     assert response.json() == {"status": "ok"}
