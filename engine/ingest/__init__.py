@@ -1,11 +1,8 @@
-"""From meter files to a dataset: describe, propose a mapping, ask what is open, convert.
-
-propose(files, attribute_files=(), mapping=None) -> Proposal
-import_dataset(files, out, mapping=None, attribute_files=(), progress=silent, backend=None)
-split_files(files) -> (readings, attribute tables)
-"""
+"""From meter files to a dataset: describe, propose a mapping, ask what is open, convert."""
 
 from engine.ingest.mapping import CHOICES, Mapping, OpenQuestion, Question
+from engine.ingest.pipeline import import_dataset
+from engine.ingest.proposal import propose, split_files
 from engine.ingest.results import REJECTED_FILE, FileDescription, Preview, Proposal, Summary
 
 __all__ = [
@@ -18,4 +15,7 @@ __all__ = [
     "Proposal",
     "Question",
     "Summary",
+    "import_dataset",
+    "propose",
+    "split_files",
 ]

@@ -1,0 +1,238 @@
+"""Columns of text become attributes: their kind, their levels, and a value for each curve."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from engine.dataset.schema import MONTHS, WEEKDAYS, Attribute
+from engine.errors import InputError
+from engine.ingest import limits, words
+from engine.ingest.cells import decimal_mark, parse_numbers
+from engine.ingest.mapping import DecimalMark, Mapping
+
+# Columns of our own in frames of attributes. No header can start this way.
+METER, DATE, CURVE, HOURS = "\0meter", "\0date", "\0curve", "\0hours"
+NUMERIC_SHARE = 0.9
+MAX_TIMED_LEVELS = 12
+_TRUTHS = {"true": "yes", "false": "no"}
+_CYCLES = {
+    r"(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?": WEEKDAYS,
+    r"jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
+    r"|oct(ober)?|(nov|dec)(ember)?": MONTHS,
+}
+
+
+def folded(text: str) -> str:
+    """The same for spellings that differ in case or spacing."""
+    key = " ".join(text.casefold().split())
+    return _TRUTHS.get(key, key)
+
+
+@dataclass
+class Facts:
+    """What a column's cells are like. The facts of parts add up."""
+
+    spellings: Counter[str] = field(default_factory=Counter)
+    numbers: int = 0
+    texts: int = 0
+    marks: Counter[DecimalMark] = field(default_factory=Counter)
+    has_codes: bool = False
+    # Whether it changes within a curve's day or week.
+    varies: bool = False
+
+    def add(self, cells: pl.Series) -> None:
+        found = cells.drop_nulls().rename("text").value_counts()
+        text, counts = found["text"], found["count"].to_numpy()
+        numbers, unreadable = parse_numbers(text, "point")
+        mark = decimal_mark(text)
+        self.merge(
+            Facts(
+                Counter(dict(found.head(2 * limits.MAX_LEVELS + 1).iter_rows())),
+                int(counts[np.isfinite(numbers)].sum()),
+                int(counts[unreadable].sum()),
+                Counter([mark] if mark else []),
+                bool(text.str.contains(r"^0\d+$|^\d{16,}$").any()),
+            )
+        )
+
+    def merge(self, other: "Facts") -> None:
+        if len(self.spellings) <= 2 * limits.MAX_LEVELS:
+            self.spellings.update(other.spellings)
+        self.numbers += other.numbers
+        self.texts += other.texts
+        self.marks += other.marks
+        self.has_codes |= other.has_codes
+        self.varies |= other.varies
+
+
+@dataclass(frozen=True)
+class Column:
+    """How a column's cells become one attribute or, if they change within a curve, several."""
+
+    attribute: Attribute
+    decimal: DecimalMark = "point"
+    # The level of each spelling.
+    levels: dict[str, str] = field(default_factory=dict)
+    varies: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.attribute.name
+
+    def clean(self, cells: pl.Series) -> pl.Series:
+        if self.attribute.kind == "numeric":
+            return pl.Series(self.name, parse_numbers(cells, self.decimal)[0]).fill_nan(None)
+        return cells.replace_strict(self.levels, default=None, return_dtype=pl.String).rename(
+            self.name
+        )
+
+    def summaries(self) -> dict[Attribute, pl.Expr]:
+        """Aggregations over a curve's cleaned cells, each of which lasts HOURS."""
+        cell, hours = pl.col(self.name), pl.col(HOURS)
+        if not self.varies:
+            longest = cell.sort_by(hours, descending=True, maintain_order=True)
+            return {self.attribute: longest.drop_nulls().first()}
+        if self.attribute.kind == "numeric":
+            mean = (cell * hours).sum() / hours.filter(cell.is_not_null()).sum()
+            parts = {"mean": mean.fill_nan(None), "min": cell.min(), "max": cell.max()}
+        else:
+            parts = {
+                f"hours {level}": pl.when(cell.count() > 0).then(hours.filter(cell == level).sum())
+                for level in self.attribute.levels
+            }
+        return {
+            Attribute(f"{self.name} ({part})", left_out=self.attribute.left_out): summary
+            for part, summary in parts.items()
+        }
+
+    def condense(self, frame: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
+        summaries = (summary.alias(made.name) for made, summary in self.summaries().items())
+        return frame.group_by(keys).agg(*summaries)
+
+
+def make_column(name: str, facts: Facts, mapping: Mapping, notes: list[str]) -> Column | None:
+    """None, with a note, for a column that cannot be an attribute."""
+    cells = facts.numbers + facts.texts
+    if not cells:
+        return None
+    numeric = facts.numbers >= NUMERIC_SHARE * cells and not facts.has_codes
+    kind = "numeric" if name == mapping.weight else mapping.kinds.get(name)
+    if kind == "numeric" or (kind is None and numeric and name not in mapping.orders):
+        return _numeric_column(name, facts, notes)
+    spellings: dict[str, list[str]] = {}
+    # The commonest spelling names the level; of equals, one such as `Gas`.
+    for text in sorted(facts.spellings, key=lambda t: (-facts.spellings[t], t.isupper(), t)):
+        spellings.setdefault(folded(text), []).append(text)
+    most = MAX_TIMED_LEVELS if facts.varies else limits.MAX_LEVELS
+    if len(spellings) > most:
+        problem = f"{name!r} has over {most:,} levels, the limit"
+        problem += " for text that changes within a curve." if facts.varies else "."
+        if kind:
+            raise InputError(problem)
+        notes.append(f"Not kept: {problem}")
+        return None
+    levels = {}
+    for key, texts in spellings.items():
+        level = key if texts[0].casefold() in _TRUTHS else " ".join(texts[0].split())
+        levels |= dict.fromkeys(texts, level)
+        if len(texts) > 1:
+            notes.append(f"In {name!r}, {', '.join(map(repr, texts))} are one level: {level!r}.")
+    attribute = _with_cycle(
+        Attribute(name, "category", tuple(sorted(set(levels.values()), key=_naturally)))
+    )
+    attribute = replace(attribute, left_out="" if kind else _why_unfit(attribute, cells))
+    return Column(as_chosen(attribute, mapping), levels=levels, varies=facts.varies)
+
+
+def _numeric_column(name: str, facts: Facts, notes: list[str]) -> Column:
+    if not facts.numbers:
+        example = min(facts.spellings)
+        raise InputError(f"{name!r} cannot be numeric: it holds text, such as {example!r}.")
+    mark: DecimalMark = "comma" if facts.marks["comma"] > facts.marks["point"] else "point"
+    if facts.texts:
+        spelt = pl.Series(sorted(facts.spellings))
+        examples = ", ".join(map(repr, spelt.filter(parse_numbers(spelt, mark)[1]).head(3)))
+        notes.append(f"In {name!r}, text among the numbers is taken as missing: {examples}.")
+    left_out = ""
+    if words.restates_load(name):
+        left_out = "It restates the load."
+    elif words.LABEL(name) or words.meter_rank(name) == 0:
+        left_out = "It is an id."
+    return Column(Attribute(name, left_out=left_out), mark, varies=facts.varies)
+
+
+def _why_unfit(attribute: Attribute, cells: int) -> str:
+    levels = attribute.levels
+    if (words.LABEL(attribute.name) or words.meter_rank(attribute.name) == 0) and (
+        len(levels) == cells or len(levels) > 50
+    ):
+        return "It is an id or a name."
+    if len(levels) >= 20 and len(levels) > 0.8 * cells:
+        return "Nearly every value is different."
+    return "It is free text." if sum(map(len, levels)) > 60 * len(levels) else ""
+
+
+def _with_cycle(attribute: Attribute) -> Attribute:
+    for pattern, cycle in _CYCLES.items():
+        levels = attribute.levels
+        if len(levels) > 2 and all(re.fullmatch(pattern, level.lower()) for level in levels):
+            ordered = sorted(levels, key=lambda level: cycle.index(level[:3].title()))
+            return replace(attribute, kind="cyclic", levels=tuple(ordered))
+    return attribute
+
+
+def as_chosen(attribute: Attribute, mapping: Mapping) -> Attribute:
+    """With the kind and the order of levels that the user has asked for."""
+    order = [folded(level) for level in mapping.orders.get(attribute.name, ())]
+    usual = "ordered" if order and attribute.kind == "category" else attribute.kind
+    kind = mapping.kinds.get(attribute.name, usual)
+    if (kind == "numeric") != (attribute.kind == "numeric"):
+        raise InputError(f"{attribute.name!r} is made by the import and cannot be {kind}.")
+    unplaced = [level for level in attribute.levels if folded(level) not in order]
+    if order and unplaced:
+        raise InputError(f"The order of {attribute.name!r} lacks the level {unplaced[0]!r}.")
+    levels = sorted(attribute.levels, key=lambda level: order.index(folded(level)) if order else 0)
+    return replace(attribute, kind=kind, levels=tuple(levels))
+
+
+def _naturally(level: str) -> tuple[float, list[str]]:
+    """Numbers by their value, and `B2` before `B10`."""
+    number = float(level) if re.fullmatch(r"-?\d+(\.\d+)?", level) else np.inf
+    parts = re.split(r"(\d+)", level.casefold())
+    return number, [part.zfill(20) if part.isdigit() else part for part in parts] + [level]
+
+
+@dataclass
+class Spread:
+    """Whether an attribute has gaps, and whether it is fixed by the meter or by the date."""
+
+    has_missing: bool = False
+    by_meter: bool = True
+    # Its value on each date, for as long as there is only one.
+    by_date: pl.DataFrame | None = field(default_factory=pl.DataFrame)
+
+    def add(self, frame: pl.DataFrame, name: str) -> None:
+        """`frame` holds whole meters, each in adjacent rows."""
+        self.has_missing |= frame[name].has_nulls()
+        same_meter = frame[METER] == frame[METER].shift()
+        changes = (frame[name].ne_missing(frame[name].shift()) & same_meter).any()
+        dated = frame.select(DATE, name) if DATE in frame.columns else None
+        self.merge(Spread(False, not changes, dated))
+
+    def merge(self, other: "Spread") -> None:
+        self.has_missing |= other.has_missing
+        self.by_meter &= other.by_meter
+        if self.by_date is None or other.by_date is None:
+            self.by_date = None
+        elif found := [frame for frame in (self.by_date, other.by_date) if len(frame)]:
+            values = pl.concat(found).unique()
+            self.by_date = values if values[DATE].is_unique().all() else None
+
+    def describe(self, attribute: Attribute) -> Attribute:
+        attribute = replace(attribute, has_missing=self.has_missing)
+        if self.by_meter and attribute.varies_by != "date":
+            return replace(attribute, varies_by="meter")
+        return replace(attribute, varies_by="row" if self.by_date is None else "date")

@@ -1,0 +1,145 @@
+"""Cells as text, as codes and as numbers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from engine.dataset.columns import contiguous
+from engine.ingest.mapping import DecimalMark, ask
+from engine.jit import Array
+
+MISSING_WORDS = (
+    *("", "null", "na", "n/a", "#n/a", "n.a.", "nan", "nat", "<na>", "\\n"),
+    *("?", "-", "--", "–", "—"),
+)
+# 1.234 and 1,234 are each a thousand to some and one to others.
+_EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+_WITH_POINT = r"^[+-]?(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?([eE][+-]?\d+)?$"
+_WITH_COMMA = r"^[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][+-]?\d+)?$"
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A column as each row's position among its distinct values, which are all that is parsed."""
+
+    codes: Array
+    # Tidy text; null where the cell is missing.
+    labels: pl.Series
+
+    @classmethod
+    def of(cls, column: pa.ChunkedArray, keep_words: bool = False) -> "Coded":
+        """With `keep_words`, only an empty cell is missing: a meter may be called NA."""
+        array = contiguous(column)
+        if not pa.types.is_dictionary(array.type):
+            array = (
+                array.cast(pa.string()) if array.type == pa.null() else array
+            ).dictionary_encode()
+        labels = tidy(_as_text(pl.Series(array.dictionary)), keep_words)
+        indices = array.indices
+        if indices.null_count:
+            indices = indices.cast(pa.int32()).fill_null(len(labels))
+            labels = labels.extend_constant(None, 1)
+        return cls(indices.to_numpy().astype(np.int32, copy=False), labels)
+
+    def text(self) -> pl.Series:
+        return self.labels.gather(self.codes)
+
+
+def tidy(text: pl.Series, keep_words: bool = False) -> pl.Series:
+    """Without padding or a spreadsheet's `="..."`, and null where missing."""
+    text = text.str.strip_chars(" \t\r\n\xa0\u202f\u200b\ufeff")
+    if text.str.contains('"', literal=True).any():
+        text = text.str.replace(r'^=?"\s*(.*?)\s*"$', "$1")
+    short = text.filter(text.str.len_bytes() <= 4).unique()
+    missing = short.filter(short.str.to_lowercase().is_in(("",) if keep_words else MISSING_WORDS))
+    return text.set(text.is_in(missing.implode()), None) if len(missing) else text
+
+
+def _as_text(values: pl.Series) -> pl.Series:
+    if isinstance(values.dtype, pl.Datetime):
+        return values.dt.strftime("%Y-%m-%d %H:%M:%S" + ("%:z" if values.dtype.time_zone else ""))
+    if isinstance(values.dtype, pl.Duration):
+        seconds = values.dt.total_seconds()
+        return (seconds // 3600).cast(pl.String) + ":" + (seconds // 60 % 60).cast(str).str.zfill(2)
+    if values.dtype.is_float():
+        return values.cast(pl.String).str.strip_suffix(".0")
+    if values.dtype.is_nested() or values.dtype == pl.Binary:
+        return pl.Series([None] * len(values), dtype=pl.String)
+    return values.cast(pl.String)
+
+
+def _bare(text: pl.Series) -> pl.Series:
+    """Without the spaces and apostrophes that group digits, and with a plain minus sign."""
+    text = text.str.replace_all(r"(\d)[\s'’](\d{3})", "$1$2").str.replace(
+        r"(\d)[\s'’](\d{3})", "$1$2"
+    )
+    text = text.str.replace(r"^'", "").str.replace(r"^[−–]", "-")
+    return text.str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", "-$1$2")
+
+
+def decimal_mark(text: pl.Series) -> DecimalMark | None:
+    """The mark that the numbers themselves show, if any does."""
+    text = _bare(tidy(text))
+    point, comma = text.str.contains(_WITH_POINT), text.str.contains(_WITH_COMMA)
+    points, commas = (point & ~comma).sum(), (comma & ~point).sum()
+    return None if points == commas else "point" if points > commas else "comma"
+
+
+def settle_decimal(text: pl.Series, delimiter: str, place: str) -> DecimalMark:
+    marked = text.filter(text.str.contains_any([".", ","])).unique(maintain_order=True)
+    if mark := decimal_mark(marked):
+        return mark
+    marked = tidy(marked)
+    doubtful = marked.filter(marked.str.contains(_EITHER))
+    if delimiter != ";":
+        doubtful = doubtful.filter(doubtful.str.contains(","))
+    if len(doubtful):
+        raise ask(
+            "decimal",
+            f"{place}: {doubtful[0]} could have decimals or thousands. "
+            "Is the decimal mark a point or a comma?",
+        )
+    return "point"
+
+
+def parse_numbers(text: pl.Series, mark: DecimalMark) -> tuple[Array, Array]:
+    """The numbers, NaN where there is none; and where a cell is neither a number nor missing."""
+    simple = text
+    if mark == "comma":
+        simple = text.str.replace(".", "!", literal=True).str.replace(",", ".", literal=True)
+    numbers = simple.cast(pl.Float64, strict=False).to_numpy(writable=True)
+    unreadable = np.zeros(len(numbers), bool)
+    others = np.flatnonzero(~np.isfinite(numbers))
+    if len(others):
+        cells = Coded.of(pa.chunked_array([text.gather(others).to_arrow()]))
+        parsed = _parse_written_numbers(cells.labels, mark)
+        absent = (cells.labels.str.to_lowercase() == "none").fill_null(True).to_numpy()
+        numbers[others] = parsed[cells.codes]
+        unreadable[others] = (np.isnan(parsed) & ~absent)[cells.codes]
+    return numbers, unreadable
+
+
+def _parse_written_numbers(text: pl.Series, mark: DecimalMark) -> Array:
+    cell = pl.col("cell")
+    point = pl.when(cell.str.contains(_WITH_POINT)).then(cell.str.replace_all(",", ""))
+    comma = pl.when(cell.str.contains(_WITH_COMMA)).then(
+        cell.str.replace_all(".", "", literal=True).str.replace(",", ".")
+    )
+    reading = pl.coalesce([point, comma] if mark == "point" else [comma, point])
+    frame = _bare(text).to_frame("cell").select(reading.cast(pl.Float64, strict=False))
+    numbers = frame.to_series().to_numpy()
+    return np.where(np.isfinite(numbers), numbers, np.nan)
+
+
+def number_share(text: pl.Series) -> float:
+    """The share of the cells that are not missing which hold numbers; 0 if all are missing."""
+    numbers, unreadable = parse_numbers(text, "point")
+    found = int(np.isfinite(numbers).sum())
+    return found / max(1, found + int(unreadable.sum()))
+
+
+def excel_safe(text: str) -> str:
+    """Text that a spreadsheet will not run as a formula."""
+    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text

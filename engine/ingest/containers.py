@@ -1,0 +1,196 @@
+"""Open archives and workbooks, down to plain text, Parquet or XML files on disk."""
+
+import gzip
+import re
+import shutil
+import uuid
+import zipfile
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from io import BufferedIOBase
+from pathlib import Path
+from typing import IO, Literal
+
+import charset_normalizer
+import fastexcel
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from engine.errors import InputError
+from engine.ingest import limits
+from engine.progress import Progress, silent
+
+SAMPLE_BYTES = 2 * 2**20
+SAMPLE_CELLS = 200_000
+PARQUET, ZIP, GZIP, OLD_EXCEL = b"PAR1", b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11\xe0"
+DAMAGE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, UnicodeError, NotImplementedError)
+
+
+@dataclass(frozen=True)
+class Source:
+    # For messages only: never a path.
+    name: str
+    path: Path
+    form: Literal["text", "parquet", "xml", "nem12", "green_button"] = "text"
+    # Only the start of the file is at `path`.
+    partial: bool = False
+    # The archive or workbook that holds it, which may also hold a cover sheet or a read-me.
+    within: str | None = None
+
+
+def decode(data: bytes, name: str) -> charset_normalizer.CharsetMatch:
+    encodings = ["utf_8", "utf_16", "cp1252"]
+    match = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=1.0).best()
+    if match is None:
+        raise InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252.")
+    return match
+
+
+def as_utf8(data: bytes, name: str) -> bytes:
+    return data if data.isascii() else str(decode(data, name)).encode()
+
+
+@dataclass
+class Unpacker:
+    scratch: Path
+    # Whether the start of each file is enough.
+    sample: bool = False
+    progress: Progress = silent
+    _allowance: int = 0
+
+    def open(self, file: str | Path) -> list[Source]:
+        path = Path(file).absolute()
+        if not path.is_file():
+            raise InputError(f"{file} is {'a folder' if path.is_dir() else 'not there'}.")
+        in_proportion = limits.RATIO_FREE_BYTES + limits.MAX_PACKING_RATIO * path.stat().st_size
+        self._allowance = min(limits.MAX_UNPACKED_BYTES, in_proportion)
+        try:
+            sources = list(self._open(Source(path.name, path), 0))
+        except (*DAMAGE, pa.ArrowException, fastexcel.FastExcelError) as error:
+            cause = str(error).partition("\n")[0]
+            raise InputError(f"{path.name} is damaged or cannot be read: {cause}") from error
+        if not sources:
+            raise InputError(f"{path.name} is empty.")
+        return sources
+
+    def new_path(self) -> Path:
+        return self.scratch / uuid.uuid4().hex
+
+    def _open(self, source: Source, depth: int) -> Iterator[Source]:
+        if depth > limits.MAX_ARCHIVE_DEPTH:
+            raise InputError(f"{source.name} lies in over {limits.MAX_ARCHIVE_DEPTH} archives.")
+        with source.path.open("rb") as file:
+            start = file.read(2**16)
+        if start.startswith(GZIP):
+            with gzip.open(source.path) as stream:
+                yield from self._open(self._extract(source, stream), depth + 1)
+        elif start.startswith(ZIP):
+            yield from self._open_zip(source, depth)
+        elif start.startswith(OLD_EXCEL):
+            yield from self._open_workbook(source)
+        elif start.startswith(PARQUET):
+            yield self._open_parquet(replace(source, form="parquet"))
+        elif start.strip():
+            yield self._open_text(source, start)
+
+    def _open_zip(self, source: Source, depth: int) -> Iterator[Source]:
+        with zipfile.ZipFile(source.path) as archive:
+            members = archive.infolist()
+            size = sum(member.file_size for member in members)
+            if len(members) > limits.MAX_ARCHIVE_MEMBERS:
+                raise InputError(f"{source.name} holds over {limits.MAX_ARCHIVE_MEMBERS:,} files.")
+            self._check_size(source, size)
+            if {"xl/workbook.xml", "xl/workbook.bin", "content.xml"} & set(archive.namelist()):
+                _check_workbook(source.name, archive, size)
+                yield from self._open_workbook(source)
+                return
+            for member in sorted(members, key=lambda member: member.filename):
+                if member.is_dir() or re.search(r"(^|/)(__MACOSX|\.[^./])", member.filename):
+                    continue
+                if member.flag_bits & 1:
+                    raise InputError(f"{source.name} has a password. Unpack it first.")
+                inner = Source(f"{source.name}/{member.filename}", source.path, within=source.name)
+                with archive.open(member) as stream:
+                    yield from self._open(self._extract(inner, stream), depth + 1)
+
+    def _extract(self, source: Source, stream: IO[bytes] | BufferedIOBase) -> Source:
+        path = self.new_path()
+        chunk = stream.read(2 * SAMPLE_BYTES)
+        enough = self.sample and not chunk.startswith((PARQUET, ZIP, GZIP, OLD_EXCEL))
+        with path.open("wb") as file:
+            while chunk:
+                self._check_size(source, len(chunk))
+                self._allowance -= file.write(chunk)
+                self.progress(f"Unpacking {source.name}", 0.0)
+                chunk = b"" if enough else stream.read(2**24)
+        return replace(source, path=path)
+
+    def _check_size(self, source: Source, size: int) -> None:
+        if size > self._allowance:
+            raise InputError(
+                f"{source.name} unpacks to more than the limit: {limits.MAX_PACKING_RATIO} times "
+                f"the archive's size, or {limits.MAX_UNPACKED_BYTES // 2**30} GB."
+            )
+
+    def _open_workbook(self, source: Source) -> Iterator[Source]:
+        workbook = fastexcel.read_excel(source.path.read_bytes())
+        for name in workbook.sheet_names:
+            sheet = workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+            if sheet.height and sheet.visible == "visible":
+                path = self.new_path()
+                sheet.to_polars().write_csv(path, include_header=False, separator="\t")
+                label = source.name if len(workbook.sheet_names) == 1 else f"{source.name}/{name}"
+                yield self._shorten(Source(label, path, within=source.within or source.name))
+
+    def _open_parquet(self, source: Source) -> Source:
+        with pq.ParquetFile(source.path) as file:
+            rows = max(100, SAMPLE_CELLS // max(1, len(file.schema_arrow)))
+            if not self.sample or file.metadata.num_rows <= rows:
+                return source
+            path = self.new_path()
+            pq.write_table(pa.table(next(file.iter_batches(rows))), path)
+        return replace(source, path=path, partial=True)
+
+    def _open_text(self, source: Source, start: bytes) -> Source:
+        """Leave text that can be cut at line feeds."""
+        if re.match(rb"(\xef\xbb\xbf)?\s*<[?!a-zA-Z]", start):
+            return replace(source, form="xml")
+        wide = start.startswith((b"\xff\xfe", b"\xfe\xff"))
+        if wide or (b"\r" in start and b"\n" not in start):
+            path = self.new_path()
+            # Latin-1 passes bytes through unchanged.
+            before, after = ("utf-16", "utf-8") if wide else ("latin-1", "latin-1")
+            with source.path.open(encoding=before) as old, path.open("w", encoding=after) as new:
+                if self.sample:
+                    new.write(old.read(SAMPLE_BYTES + 1))
+                else:
+                    shutil.copyfileobj(old, new)
+            source = replace(source, path=path)
+        return self._shorten(source)
+
+    def _shorten(self, source: Source) -> Source:
+        if not self.sample or source.path.stat().st_size <= SAMPLE_BYTES:
+            return source
+        path = self.new_path()
+        with source.path.open("rb") as file:
+            start = file.read(SAMPLE_BYTES)
+        path.write_bytes(start[: start.rfind(b"\n") + 1] or start)
+        return replace(source, path=path, partial=True)
+
+
+def _check_workbook(name: str, archive: zipfile.ZipFile, size: int) -> None:
+    """A sheet is read into memory as one rectangle, however few of its cells are filled."""
+    too_large = size > limits.MAX_WORKBOOK_BYTES
+    for member in archive.namelist():
+        if member.startswith("xl/worksheets/sheet"):
+            with archive.open(member) as sheet:
+                corner = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', sheet.read(4096))
+            if corner:
+                width = sum((c - 64) * 26**place for place, c in enumerate(corner[1][::-1]))
+                too_large |= width * int(corner[2]) > limits.MAX_SHEET_CELLS
+    if too_large:
+        raise InputError(
+            f"{name} is past the limit for workbooks: {limits.MAX_SHEET_CELLS:,} cells a sheet, "
+            f"{limits.MAX_WORKBOOK_BYTES // 2**30} GB unpacked. Save it as CSV."
+        )

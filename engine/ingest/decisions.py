@@ -1,0 +1,200 @@
+"""Decide what the readings settle, and ask what they leave open."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from engine.errors import InputError
+from engine.ingest import limits, words
+from engine.ingest.clocks import Clocks, ClockSigns
+from engine.ingest.curves import Recipe
+from engine.ingest.intervals import INTERVALS, MAYBE_REGISTER, REGISTER
+from engine.ingest.mapping import Mapping, ask
+from engine.ingest.plan import Plan
+from engine.ingest.reading import Seen
+from engine.ingest.slots import periods_a_day
+from engine.ingest.stamps import DAY, HOUR
+from engine.ingest.survey import Survey, usable_steps
+
+USUAL_STEPS = ("5", "10", "15", "30", "60")
+
+
+def set_clocks(plans: Sequence[Plan], seen: Sequence[Seen], mapping: Mapping) -> Clocks:
+    zone = mapping.timezone or mapping.source_timezone or _stated_zone(plans)
+    if plans[0].time is None:
+        zone = None
+    in_utc = [found.has_utc and not found.has_local_offsets for found in seen]
+    if not zone and plans[0].time and any(in_utc):
+        name = plans[in_utc.index(True)].name
+        raise ask("timezone", f"{name} has stamps in UTC. Which time zone are the meters in?")
+    return Clocks(
+        source_zone=zone and (mapping.source_timezone or zone),
+        zone=zone,
+        converts=np.array(
+            [utc or plan.is_standard for utc, plan in zip(in_utc, plans, strict=True)]
+        ),
+        period_seconds=np.array(
+            [_period_seconds(*pair, mapping) for pair in zip(plans, seen, strict=True)]
+        ),
+        first_period=np.array([0 if 0 in found.periods else 1 for found in seen]),
+        ending=np.array(
+            [bool(_stated_ending(*pair, mapping)) for pair in zip(plans, seen, strict=True)]
+        ),
+    )
+
+
+def _stated_zone(plans: Sequence[Plan]) -> str | None:
+    headers = " ".join(plan.time.header for plan in plans if plan.time)
+    named = set(re.findall(r"\b[CEW]ET\b", headers))
+    return named.pop() if len(named) == 1 else None
+
+
+def _stated_ending(plan: Plan, seen: Seen, mapping: Mapping) -> bool | None:
+    if plan.slots and plan.slots.ranged:
+        return False
+    if mapping.stamps:
+        return mapping.stamps == "end"
+    return (seen.has_2400 or None) if plan.ending is None else plan.ending
+
+
+def _period_seconds(plan: Plan, seen: Seen, mapping: Mapping) -> int:
+    if not seen.periods:
+        return 0
+    # A stray number is not the length of the day.
+    highest = max((n for n in seen.periods if n - 1 in seen.periods), default=max(seen.periods))
+    periods = periods_a_day(highest + (0 in seen.periods))
+    header = plan.time.header if plan.time else ""
+    if periods:
+        return DAY // periods
+    if highest < 24 and words.HOUR(header) and not words.PERIOD(header):
+        return HOUR
+    if mapping.step:
+        return 60 * mapping.step
+    problem = f"{plan.name} counts periods up to {highest}, which is not a whole day"
+    raise ask("step", f"{problem}. How many minutes is each?", USUAL_STEPS)
+
+
+def decide(
+    plans: Sequence[Plan], seen: Sequence[Seen], clocks: Clocks, survey: Survey, mapping: Mapping
+) -> Recipe:
+    _check_meters(plans, survey, mapping)
+    _check_channel(plans, survey, mapping)
+    _check_clock(plans, survey.signs, mapping, clocks)
+    cumulative = _is_cumulative(plans, survey, mapping)
+    openings = survey.openings
+    late = openings["end"] > openings["start"] and 3 * openings["end"] >= openings.total()
+    stated = [_stated_ending(*pair, mapping) for pair in zip(plans, seen, strict=True)]
+    # A register's stamp is a moment, which closes the time before it.
+    ending = np.array([cumulative or (late if said is None else said) for said in stated])
+    recipe = Recipe(
+        mapping, replace(clocks, ending=ending), cumulative, *_steps(plans, survey, mapping)
+    )
+    if recipe.points > limits.MAX_POINTS:
+        raise ask(
+            "step",
+            f"Curves would have {recipe.points:,} points, and the limit is {limits.MAX_POINTS:,}. "
+            "Choose a longer step.",
+            USUAL_STEPS,
+        )
+    return recipe
+
+
+def _check_meters(plans: Sequence[Plan], survey: Survey, mapping: Mapping) -> None:
+    """Where most readings clash, they are of meters that have not been told apart."""
+    if survey.clashes < max(20, 0.3 * survey.readings):
+        return
+    nameless = [plan for plan in plans if not plan.has_meter_ids]
+    if len(nameless) > 1 and mapping.meter_per_file is None:
+        raise ask(
+            "meter_per_file",
+            f"{nameless[0].name} and {nameless[1].name} name no meter, and readings of the same "
+            "times differ. Is each file a meter of its own?",
+        )
+    plan = plans[0]
+    if mapping.meter is None and plan.extras and plan.layout != "meters":
+        raise ask(
+            "meter",
+            f"{plan.name} has many different readings for the same time. "
+            "Which column tells the meters apart?",
+            (*filter(None, [plan.meter]), *plan.extras),
+        )
+
+
+def _check_channel(plans: Sequence[Plan], survey: Survey, mapping: Mapping) -> None:
+    wanted = words.EXPORT if mapping.channel == "export" else words.IMPORT
+    if survey.directions and wanted not in survey.directions and mapping.channel != "net":
+        other = "import" if wanted == words.EXPORT else "export"
+        raise ask("channel", f"{plans[0].name} has only {other} readings.", (other, "net"))
+
+
+def _check_clock(
+    plans: Sequence[Plan], signs: ClockSigns, mapping: Mapping, clocks: Clocks
+) -> None:
+    def shown(sign: str) -> tuple[str, str]:
+        day, source = signs.examples[sign]
+        return plans[source].name, str(np.datetime64(day, "D"))
+
+    for sign, what in (
+        ("repeated hour", "repeats an hour"),
+        ("odd day", "has a short or long day"),
+    ):
+        if signs.counts[sign] and plans[0].time:
+            name, day = shown(sign)
+            raise ask(
+                "timezone",
+                f"{name} {what} on {day}, as when the clocks change. "
+                "Which time zone are the meters in?",
+            )
+    for sign in ("through spring", "through autumn"):
+        outweighed = sign == "through autumn" and signs.counts["follows"]
+        if signs.counts[sign] and not outweighed and not mapping.source_timezone:
+            name, day = shown(sign)
+            raise ask(
+                "source_timezone",
+                f"The stamps of {name} run straight through {day}, when the clocks change in "
+                f"{clocks.zone}. Which zone are they written in? For GMT all year that is UTC, "
+                "and for an hour ahead of it Etc/GMT-1.",
+            )
+
+
+def _is_cumulative(plans: Sequence[Plan], survey: Survey, mapping: Mapping) -> bool:
+    if mapping.cumulative and survey.directions and not survey.looks:
+        raise InputError(f"{plans[0].name}: a cumulative register counts energy, not power.")
+    if mapping.cumulative is not None:
+        return mapping.cumulative
+    looks = survey.looks
+    named = all(any(map(words.CUMULATIVE, plan.values)) for plan in plans)
+    rising = looks[REGISTER] + looks[MAYBE_REGISTER]
+    if not looks[INTERVALS] and (looks[REGISTER] or (named and looks)):
+        return True
+    if (named and looks) or looks[REGISTER] or rising > looks[INTERVALS]:
+        raise ask(
+            "cumulative",
+            f"The values of {plans[0].name} look like a register that counts up. "
+            "Are they cumulative?",
+        )
+    return False
+
+
+def _steps(plans: Sequence[Plan], survey: Survey, mapping: Mapping) -> tuple[int, int]:
+    """The slots' seconds, and the usual seconds of a reading."""
+    steps = usable_steps(survey)
+    if steps:
+        usual = min(steps, key=lambda step: (-steps[step], step))
+        guessed = not any(step > 0 for step in survey.steps)
+        return 60 * mapping.step if mapping.step else math.lcm(60, *steps), max(
+            steps
+        ) if guessed else usual
+    if any(survey.steps):
+        hours = limits.MAX_STEP_SECONDS // HOUR
+        raise InputError(
+            f"The readings of {plans[0].name} are over {hours} hours apart, "
+            "so they do not show the shape of a day."
+        )
+    if mapping.step or not survey.steps:
+        return 60 * (mapping.step or 60), 60 * (mapping.step or 60)
+    problem = f"The stamps of {plans[0].name} keep no step"
+    raise ask("step", f"{problem}. How many minutes does a reading last?", USUAL_STEPS)

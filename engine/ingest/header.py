@@ -1,0 +1,116 @@
+"""Find the delimiter and the header among the first lines of a text file."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from engine.ingest import words
+from engine.ingest.slots import find_slots
+from engine.ingest.stamps import looks_like_date
+
+Row = list[str]
+_NUMBER = re.compile(r"[+−-]?[\d.,' ]*\d(?:[eE][+-]?\d+)?")
+
+
+@dataclass(frozen=True)
+class Header:
+    names: tuple[str, ...]
+    # Rows above the header: titles and metadata.
+    preamble: tuple[Row, ...]
+    first_data_row: int
+
+
+def split_line(line: str, delimiter: str) -> Row:
+    try:
+        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    except csv.Error:
+        return line.split(delimiter)
+
+
+def find_delimiter(lines: Sequence[str]) -> str:
+    """The one that cuts most lines alike. A comma comes last, since it also marks decimals."""
+    scores = {}
+    for delimiter in "\t;|,":
+        widths = [len(split_line(line, delimiter)) for line in lines if delimiter in line]
+        scores[delimiter] = sum(width > 1 for width in widths)
+    best = max(scores.values())
+    return next(mark for mark, score in scores.items() if score >= 0.6 * best) if best else ","
+
+
+def find_header(rows: Sequence[Row]) -> Header:
+    """`rows` have tidy cells, no trailing empty ones, and are not all empty."""
+    filled = [index for index, row in enumerate(rows) if row]
+    body = [rows[index] for index in filled[len(filled) // 2 :]]
+    width = Counter(sorted(map(len, body), reverse=True)).most_common(1)[0][0]
+    wide = [index for index in filled if sum(map(bool, rows[index][1:])) + 1 >= 0.75 * width]
+    slotted = next((index for index in wide[:30] if _names_slots(rows[index])), None)
+    if slotted is not None:
+        return _header_at(rows, slotted)
+    dated = _date_column(body[:20], width)
+    first = next((index for index in filled if _is_reading(rows[index], dated, body[0])), None)
+    if dated is None or first is None:
+        return _header_at(rows, (wide or filled)[0])
+    # A row with digits where the date belongs is a reading, even if a broken one.
+    above = [
+        index
+        for index in wide
+        if index < first and not re.match(r"\d", "".join(rows[index][dated : dated + 1]))
+    ]
+    if not above:
+        return Header(tuple([""] * width), tuple(rows[:first]), first)
+    if len(above) > 1 and _holds_units(rows[above[-1]]):
+        return _with_units(rows, above[-2], above[-1])
+    under = next(index for index in filled if index > above[-1])
+    if under < first and _holds_units(rows[under]):
+        return _with_units(rows, above[-1], under)
+    return _header_at(rows, above[-1])
+
+
+def unique_names(names: Sequence[str]) -> tuple[str, ...]:
+    seen: dict[str, None] = {}
+    for position, given in enumerate(names, 1):
+        # Polars would take `*` or `^...$` for a pattern.
+        name = " ".join(given.split()).lstrip("^*#\0 ") or f"column {position}"
+        while name in seen:
+            name = f"{name} ({position})"
+        seen[name] = None
+    return tuple(seen)
+
+
+def _header_at(rows: Sequence[Row], index: int) -> Header:
+    return Header(tuple(rows[index]), tuple(rows[:index]), index + 1)
+
+
+def _with_units(rows: Sequence[Row], index: int, units: int) -> Header:
+    padded = rows[units] + [""] * len(rows[index])
+    names = (f"{name} {unit}" for name, unit in zip(rows[index], padded, strict=False))
+    return Header(tuple(names), tuple(rows[:index]), units + 1)
+
+
+def _holds_units(row: Row) -> bool:
+    has_unit = any(words.plain(cell) in words.MEASURES for cell in row)
+    return has_unit and not any(words.TIME(cell) for cell in row)
+
+
+def _names_slots(row: Row) -> bool:
+    return not any(map(looks_like_date, row[:8])) and find_slots(row) is not None
+
+
+def _date_column(body: Sequence[Row], width: int) -> int | None:
+    for column in range(min(width, 30)):
+        dates = sum(looks_like_date(row[column]) for row in body if column < len(row))
+        if 2 * dates > len(body):
+            return column
+    return None
+
+
+def _is_reading(row: Row, dated: int | None, typical: Row) -> bool:
+    """Whether it has the date, and a number too where a typical row has one."""
+    if dated is None or dated >= len(row) or not looks_like_date(row[dated]):
+        return False
+    numbers = [at for at, cell in enumerate(typical) if at != dated and _NUMBER.fullmatch(cell)]
+    if not numbers:
+        return len(row) >= len(typical)
+    return any(_NUMBER.fullmatch(row[at]) for at in numbers if at < len(row))

@@ -1,0 +1,296 @@
+"""Tables of attributes, joined on the meter, on the date, or on other attributes."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from engine.dataset.schema import Attribute
+from engine.errors import InputError
+from engine.ingest import limits, words
+from engine.ingest.attributes import DATE, HOURS, METER, Column, Facts, folded, make_column
+from engine.ingest.cells import Coded, parse_numbers
+from engine.ingest.curves import period_bounds
+from engine.ingest.mapping import Mapping, ask
+from engine.ingest.sources import date_order
+from engine.ingest.stamps import DAY, HOUR, DateEvidence
+from engine.ingest.tables import Table
+from engine.ingest.time_columns import COUNTED, TimeColumns, date_texts, find_time, read_times
+from engine.ingest.value_columns import Head
+from engine.ingest.zones import zone_named
+
+_LINE, _TIME = "\0line", "\0time"
+
+
+@dataclass(frozen=True)
+class Known:
+    """What the curves have that a table may be joined on."""
+
+    # All of them, or many.
+    meters: Collection[str]
+    meter_column: str | None
+    has_dates: bool
+    attributes: Sequence[Attribute]
+
+
+@dataclass(frozen=True)
+class AttributeTable:
+    name: str
+    # METER, DATE and names of attributes; then the table's own names for them.
+    keys: list[str]
+    headers: list[str]
+    # One row a key.
+    frame: pl.DataFrame
+    attributes: list[Attribute]
+
+    def join(self, curves: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The curves with this table's attributes, and the keys of those that it lacks."""
+        keys = pl.DataFrame([_as_key(curves[key]) for key in self.keys])
+        found = keys.join(
+            self.frame.with_columns(pl.lit(True).alias(_LINE)),
+            self.keys,
+            "left",
+            maintain_order="left",
+        )
+        unmatched = curves.select(self.keys).filter(found[_LINE].is_null())
+        return curves.hstack(found.drop(*self.keys, _LINE)), unmatched
+
+
+def _as_key(values: pl.Series) -> pl.Series:
+    if values.name == METER or values.dtype != pl.String:
+        return values
+    keys = {text: folded(text) for text in values.drop_nulls().unique()}
+    return values.replace_strict(keys, default=None, return_dtype=pl.String) if keys else values
+
+
+@dataclass(frozen=True)
+class _Keys:
+    meter: str | None
+    time: TimeColumns | None
+    # By the table's name for each.
+    shared: dict[str, Attribute]
+
+    @property
+    def headers(self) -> list[str]:
+        return [*filter(None, [self.meter]), *(self.time.names if self.time else ()), *self.shared]
+
+
+def join_tables(
+    tables: Sequence[tuple[Table, Head]], known: Known, mapping: Mapping, notes: list[str]
+) -> list[AttributeTable]:
+    """In an order in which each table finds its keys: sites before the weather at each site."""
+    loaded = [(table, head, _load(table)) for table, head in tables]
+    joined: list[AttributeTable] = []
+    while loaded:
+        keys = [_find_keys(table, head, frame, known) for table, head, frame in loaded]
+        at = min(
+            range(len(keys)),
+            key=lambda at: (not keys[at].meter, not keys[at].headers, bool(keys[at].time)),
+        )
+        table, head, frame = loaded.pop(at)
+        if keys[at].headers:
+            joined.append(_prepare(table, frame, keys[at], known, mapping, notes))
+            known = replace(known, attributes=[*known.attributes, *joined[-1].attributes])
+        elif table.source.within and any(
+            done.name.startswith(table.source.within) for done in joined
+        ):
+            notes.append(f"Passed over: {table.name} has no column of meters or dates.")
+        else:
+            raise InputError(
+                f"{table.name} cannot be joined: no column holds the readings' meter ids (such as "
+                f"{min(known.meters, default='')!r}) or dates, or is named like another attribute."
+            )
+    return joined
+
+
+def _load(table: Table) -> pl.DataFrame:
+    """Every row that is not blank, as text. Words for missing are still there."""
+    if len(table.columns) > limits.MAX_ATTRIBUTES:
+        raise InputError(f"{table.name} has over {limits.MAX_ATTRIBUTES:,} columns, the limit.")
+    frames, first_line = [], table.first_line
+    for piece in table.pieces():
+        end = 0
+        for block in table.blocks(piece):
+            if len(block.overlong):
+                line = first_line + block.lines[block.overlong[0]]
+                raise InputError(
+                    f"{table.name}, line {line}: more cells than the header has names."
+                )
+            cells = {name: Coded.of(block.cells[name], True).text() for name in table.columns}
+            frames.append(pl.DataFrame({**cells, _LINE: block.lines + first_line}))
+            end = block.end
+        first_line += end
+        if first_line > limits.MAX_ATTRIBUTE_ROWS:
+            raise InputError(
+                f"{table.name} has over {limits.MAX_ATTRIBUTE_ROWS:,} rows, the limit."
+            )
+    return pl.concat(frames).filter(pl.any_horizontal(pl.exclude(_LINE).is_not_null()))
+
+
+def _find_keys(table: Table, head: Head, frame: pl.DataFrame, known: Known) -> _Keys:
+    by_name = {
+        words.plain(attribute.name) or attribute.name: attribute for attribute in known.attributes
+    }
+    meter = _find_meter(table, frame, known)
+    others = [name for name in table.columns if name != meter]
+    time = find_time(head.cells, others, chosen=False) if known.has_dates else None
+    if meter and time:
+        # Where each meter has one row, a date is more likely that of its installation.
+        once = frame.drop(_LINE).unique()[meter].drop_nulls().is_unique().mean()
+        plainly = words.DATE.is_all_of(time.date[0]) or len(time.date) == 3
+        time = time if plainly or (isinstance(once, float) and once < 0.5) else None
+    used = time.names + time.unused if time else ()
+    named = {name: by_name.get(words.plain(name) or name) for name in others if name not in used}
+    shared = {name: attribute for name, attribute in named.items() if attribute}
+    keys = _Keys(meter, time, {})
+    if meter or time:
+        repeats = frame.select(keys.headers).drop_nulls().is_duplicated().any()
+        # One site's weather must not be given to the others.
+        shared = {
+            name: to
+            for name, to in shared.items()
+            if repeats or (not meter and to.levels and to.varies_by != "date")
+        }
+    return replace(keys, shared=shared)
+
+
+def _find_meter(table: Table, frame: pl.DataFrame, known: Known) -> str | None:
+    ids = pl.Series(list(known.meters), dtype=pl.String).implode()
+    scores = {}
+    for at, name in enumerate(table.columns):
+        distinct = frame[name].drop_nulls().unique()
+        matches = int(distinct.is_in(ids).sum())
+        same = words.plain(name) == words.plain(known.meter_column or "\0") != ""
+        named = same or words.meter_rank(name) is not None
+        # Small numbers may match by chance: occupants with meters 1, 2 and 3.
+        numbers = distinct.str.contains(r"^\d{1,3}$").all()
+        if matches and (
+            named or not numbers or (at == 0 and not words.CALENDAR(name) and not words.DATE(name))
+        ):
+            scores[name] = (same, matches, named)
+        elif same:
+            scores[name] = (False, 0, True)
+    return max(scores, key=scores.__getitem__, default=None)
+
+
+def _prepare(
+    table: Table,
+    frame: pl.DataFrame,
+    found: _Keys,
+    known: Known,
+    mapping: Mapping,
+    notes: list[str],
+) -> AttributeTable:
+    columns = [frame[_LINE]]
+    if found.meter:
+        columns.append(frame[found.meter].rename(METER))
+    for name, attribute in found.shared.items():
+        key = frame[name].rename(attribute.name)
+        numeric = attribute.kind == "numeric"
+        columns.append(
+            pl.Series(key.name, parse_numbers(key, "point")[0]) if numeric else _as_key(key)
+        )
+    keys = [column.name for column in columns[1:]]
+    if found.time:
+        columns += _times(table, frame, found.time, mapping)
+        keys.append(DATE)
+    used = {*found.headers, *(found.time.unused if found.time else ())}
+    taken = {attribute.name for attribute in known.attributes}
+    names = {
+        name: f"{name} ({table.name})" if name in taken else name
+        for name in table.columns
+        if name not in used and not name.startswith("column ")
+    }
+    rows = pl.DataFrame(
+        columns
+        + [
+            Coded.of(frame.select(name).to_arrow()[0]).text().rename(new)
+            for name, new in names.items()
+        ]
+    )
+    keyed = rows.drop_nulls(keys)
+    if len(keyed) < len(rows):
+        line = rows.filter(pl.any_horizontal(pl.col(keys).is_null()))[_LINE][0]
+        notes.append(
+            f"{table.name}: {len(rows) - len(keyed):,} rows, first on line {line}, have no readable {' or '.join(found.headers)}."
+        )
+    rows = _without_repeats(table, keyed, keys, found)
+    result, attributes = rows.select(keys).unique(), []
+    for name in names.values():
+        facts = Facts(
+            varies=bool(found.time) and (len(result) < len(rows)) and _varies(rows, keys, name)
+        )
+        facts.add(rows[name])
+        if column := make_column(name, facts, mapping, notes):
+            result = result.join(_condensed(rows, keys, column), keys)
+            attributes += column.summaries()
+    return AttributeTable(table.name, keys, found.headers, result, attributes)
+
+
+def _varies(rows: pl.DataFrame, keys: list[str], name: str) -> bool:
+    distinct = pl.col(name).str.to_lowercase().drop_nulls().n_unique()
+    return bool((rows.group_by(keys).agg(distinct)[name] > 1).any())
+
+
+def _condensed(rows: pl.DataFrame, keys: list[str], column: Column) -> pl.DataFrame:
+    cleaned = rows.select(keys).with_columns(column.clean(rows[column.name]))
+    if HOURS not in rows.columns:
+        return cleaned
+    return column.condense(cleaned.with_columns(rows[HOURS]), keys)
+
+
+def _without_repeats(
+    table: Table, rows: pl.DataFrame, keys: list[str], found: _Keys
+) -> pl.DataFrame:
+    """Rows repeated exactly count once. Others with the same keys would multiply the curves."""
+    rows = rows.unique(
+        [name for name in rows.columns if name != _LINE], keep="first", maintain_order=True
+    )
+    exact = [*keys, _TIME] if found.time else keys
+    clashes = rows.filter(pl.struct(exact).is_duplicated())
+    # Weather stations repeat a stamp now and then, if only when the clocks go back.
+    allowed = max(2, 0.05 * len(rows)) if found.time and found.time.has_clock else 0
+    if len(clashes) > allowed:
+        first, second = clashes.join(clashes.head(1), exact, "semi")[_LINE].sort()[:2]
+        raise InputError(
+            f"{table.name}, lines {first} and {second}: two different rows have the same "
+            f"{' and '.join(map(repr, found.headers))}, so the join would multiply curves. "
+            "Keep one row of each, or add a table that tells which belongs to which meter."
+        )
+    return rows
+
+
+def _times(
+    table: Table, frame: pl.DataFrame, time: TimeColumns, mapping: Mapping
+) -> list[pl.Series]:
+    """Each row's curve date, its own time, and the hours that it lasts."""
+    cells = frame.select(time.names).to_arrow()
+    evidence = DateEvidence()
+    evidence.add(date_texts(cells, time))
+    order = evidence.order or date_order(evidence, mapping, table.name)
+    times = read_times(cells, time, order or "dmy")
+    seconds, readable = times.seconds, times.seconds >= 0
+    step = DAY
+    if time.has_clock:
+        if times.offset[0] == COUNTED:
+            numbers = seconds[readable] % DAY
+            distance = DAY // max(24, (int(numbers.max()) + 1) // 24 * 24)
+            seconds = seconds // DAY * DAY + np.minimum(
+                (seconds % DAY - min(1, numbers.min())) * distance, DAY - 1
+            )
+        elif (times.offset[readable if len(times.offset) > 1 else 0] == 0).all():
+            if not mapping.timezone:
+                raise ask(
+                    "timezone", f"{table.name} has stamps in UTC. Which zone are the meters in?"
+                )
+            seconds = seconds + zone_named(mapping.timezone).offset_at(seconds)
+        distances, counts = np.unique(np.diff(np.unique(seconds[readable])), return_counts=True)
+        step = min(DAY, int(distances[counts.argmax()])) if len(counts) else DAY
+        if times.has_2400 or (words.END(time.header) and times.offset[0] != COUNTED):
+            seconds = seconds - step
+    origin, length = period_bounds(mapping.period)
+    days = np.where(readable, ((seconds - origin) // length * length + origin) // DAY, 0)
+    dates = pl.Series(DATE, days).cast(pl.Date).set(pl.Series(~readable), None)
+    instants = times.seconds - np.where(times.offset > COUNTED, times.offset, 0)
+    return [dates, pl.Series(_TIME, instants), pl.Series(HOURS, np.full(len(days), step / HOUR))]

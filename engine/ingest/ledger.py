@@ -1,0 +1,92 @@
+"""Account for every reading and every kWh."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from engine.ingest import limits
+from engine.jit import Array
+
+# What became of a reading. Plain integers, since kernels set them.
+(
+    ACCEPTED,
+    MISSING,
+    NEW_REGISTER,
+    DUPLICATE,
+    CONFLICT,
+    BAD_TIME,
+    BAD_NUMBER,
+    BAD_UNIT,
+    NO_METER,
+    OVERLONG,
+    SKIPPED_TIME,
+    TOO_FAR_APART,
+    GLITCH,
+    OTHER_DIRECTION,
+    NOT_ACTIVE,
+    ESTIMATED,
+    METER_LEFT_OUT,
+    LONG_GAP,
+) = range(18)
+
+REASONS = {
+    MISSING: ("missing", "No value"),
+    NEW_REGISTER: ("missing", "The register starts again after this reading"),
+    DUPLICATE: ("duplicate", "Repeats an earlier reading"),
+    CONFLICT: ("conflicting", "Differs from another reading of the same time; their mean is used"),
+    BAD_TIME: ("unreadable", f"No date and time from {limits.FIRST_YEAR} to {limits.LAST_YEAR}"),
+    BAD_NUMBER: ("unreadable", "The value is not a number"),
+    BAD_UNIT: ("unreadable", "The unit is not one of power or energy"),
+    NO_METER: ("unreadable", "No meter id"),
+    OVERLONG: ("unreadable", "More cells than the header has names"),
+    SKIPPED_TIME: ("unreadable", "The day has no such time"),
+    TOO_FAR_APART: ("unreadable", "The meter's readings are too far apart to show a day's shape"),
+    GLITCH: ("unreadable", "The register jumps and comes back"),
+    OTHER_DIRECTION: ("other_channel", "Of the other direction"),
+    NOT_ACTIVE: ("other_channel", "Reactive, or not electricity"),
+    ESTIMATED: ("left_out", "Estimated"),
+    METER_LEFT_OUT: ("left_out", "The meter is left out"),
+    LONG_GAP: ("left_out", "The register is next read over a day later"),
+}
+OUTCOMES = {
+    "accepted": "Accepted",
+    "missing": "Missing",
+    "duplicate": "Duplicates",
+    "conflicting": "Conflicting",
+    "unreadable": "Unreadable",
+    "other_channel": "Other channels",
+    "left_out": "Left out",
+}
+REJECTED = ("duplicate", "conflicting", "unreadable")
+EXAMPLES = 5
+
+
+def places(pieces: Array | int, lines: Array) -> Array:
+    """One number for where readings stand, which rises through the files."""
+    return (np.asarray(pieces, np.int64) << 32) + lines
+
+
+@dataclass
+class Ledger:
+    readings: Counter[int] = field(default_factory=Counter)
+    kwh: dict[int, float] = field(default_factory=dict)
+    # The first places of each status.
+    places: dict[int, Array] = field(default_factory=dict)
+
+    def enter(self, statuses: Array, where: Array, kwh: Array | None = None) -> None:
+        for status in np.flatnonzero(np.bincount(statuses)).tolist():
+            chosen = statuses == status
+            energy = 0.0 if kwh is None else float(np.nansum(kwh[chosen]))
+            self._add(status, int(chosen.sum()), energy, where[chosen])
+
+    def merge(self, other: "Ledger") -> None:
+        for status, where in other.places.items():
+            self._add(status, other.readings[status], other.kwh[status], where)
+
+    def _add(self, status: int, readings: int, kwh: float, where: Array) -> None:
+        self.readings[status] += readings
+        self.kwh[status] = self.kwh.get(status, 0.0) + kwh
+        kept = limits.MAX_LISTED_ROWS if REASONS[status][0] in REJECTED else EXAMPLES
+        where = np.sort(np.concatenate((self.places.get(status, where[:0]), where)))
+        self.places[status] = where[np.diff(where, prepend=-1) != 0][:kept]

@@ -1,0 +1,257 @@
+"""An import from end to end: read, survey, decide, build and account."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from engine.backends import Backend, ThreadBackend
+from engine.dataset import Attribute, Dataset, DatasetWriter, Schema, files
+from engine.dataset.calendar import calendar_attributes
+from engine.errors import InputError
+from engine.ingest import spill
+from engine.ingest.attributes import as_chosen, make_column
+from engine.ingest.building import BuildShards, Built
+from engine.ingest.containers import Unpacker
+from engine.ingest.curves import Recipe
+from engine.ingest.decisions import decide, set_clocks
+from engine.ingest.joins import Known, join_tables
+from engine.ingest.ledger import REASONS, Ledger
+from engine.ingest.mapping import Mapping
+from engine.ingest.plan import Plan
+from engine.ingest.reading import Piece, Read, ReadPieces, Seen
+from engine.ingest.results import REJECTED_FILE, Join, Summary
+from engine.ingest.sources import Files, Opened, open_tables, plan_file, settle
+from engine.ingest.summary import (
+    FetchRows,
+    Found,
+    describe_reading,
+    flag_meters,
+    list_outcomes,
+    listed_rows,
+    rejected_csv,
+)
+from engine.ingest.survey import Survey, SurveyPartitions, usable_steps
+from engine.progress import Progress, part, silent
+
+MAX_NOTES = 200
+
+
+@dataclass(frozen=True)
+class Surveyed:
+    """Readings on disk, and all that is needed to make curves of them."""
+
+    plans: Sequence[Plan]
+    pieces: list[Piece]
+    read: Read
+    survey: Survey
+    recipe: Recipe
+
+    def partitions(self) -> list[spill.Partition]:
+        # Slots finer than the readings take more memory a reading.
+        finer = max(1, self.recipe.usual_step // self.recipe.step)
+        return _partitions(self.read, spill.PARTITION_READINGS // finer)
+
+
+def import_dataset(
+    files: Files,
+    out: str | Path,
+    mapping: Mapping | None = None,
+    attribute_files: Files = (),
+    progress: Progress = silent,
+    backend: Backend | None = None,
+) -> Dataset:
+    """Write the dataset `out`, with `origin["mapping"]` and `origin["summary"]`.
+
+    Raises `OpenQuestion` if the files leave something open. Nothing is left after any failure.
+    """
+    mapping, backend = mapping or Mapping(), backend or ThreadBackend()
+    if not files:
+        raise InputError("There are no files of readings to import.")
+    # The calendar refuses an unknown country, which need not wait for the files.
+    _calendar(mapping, [])
+    with DatasetWriter(out) as writer, _scratch_for(writer) as scratch:
+        notes: list[str] = []
+        unpacker = Unpacker(Path(scratch), progress=part(progress, 0, 0))
+        tables = [table for file in attribute_files for table in open_tables(file, unpacker, notes)]
+        plans = []
+        for number, file in enumerate(files):
+            progress("Opening the files", 0.05 * number / len(files))
+            plans += plan_file(open_tables(file, unpacker, notes), mapping, notes)
+        plans = settle(plans, mapping, part(progress, 0.05, 0.05))
+        surveyed = read_and_survey(plans, mapping, scratch, backend, part(progress, 0.05, 0.7))
+        job, attributes = _build_job(surveyed, tables, writer.staging, notes)
+        built = backend.run(job, surveyed.partitions(), part(progress, 0.7, 0.97))
+        built.ledger.merge(surveyed.read.ledger)
+        fetch = FetchRows.of(built.ledger, surveyed.pieces, surveyed.read.lengths)
+        pieces = [surveyed.pieces[number] for number in fetch.wanted]
+        found = backend.run(fetch, pieces, part(progress, 0.97, 1.0)) if pieces else {}
+        _check_usable(built, found, plans)
+        for _, shard in sorted(built.shards.items()):
+            writer.adopt(shard)
+        summary = _summarise(surveyed, job, built, found, notes)
+        summary["rejected_rows"] = _write_rejected(writer, built.ledger, found)
+        described = (
+            built.spreads[a.name].describe(a) if a.name in built.spreads else a for a in attributes
+        )
+        origin = {"mapping": _reusable(surveyed).to_dict(), "summary": summary}
+        return writer.publish(schema_of(surveyed, tuple(described)), origin)
+
+
+def read_and_survey(
+    plans: Sequence[Plan], mapping: Mapping, scratch: str, backend: Backend, progress: Progress
+) -> Surveyed:
+    spans = [(at, plan, span) for at, plan in enumerate(plans) for span in plan.table.pieces()]
+    pieces = [Piece(number, *span) for number, span in enumerate(spans)]
+    read = backend.run(ReadPieces(scratch, mapping), pieces, part(progress, 0.0, 0.75))
+    seen = [read.seen.get(source, Seen()) for source in range(len(plans))]
+    clocks = set_clocks(plans, seen, mapping)
+    extras = tuple(dict.fromkeys(name for plan in plans for name in plan.extras))
+    partitions = _partitions(read, spill.PARTITION_READINGS)
+    job = SurveyPartitions(mapping, clocks, extras)
+    survey = backend.run(job, partitions, part(progress, 0.75, 1.0)) if partitions else job.start()
+    return Surveyed(plans, pieces, read, survey, decide(plans, seen, clocks, survey, mapping))
+
+
+def schema_of(surveyed: Surveyed, attributes: tuple[Attribute, ...] = ()) -> Schema:
+    recipe, has_dates = surveyed.recipe, surveyed.plans[0].time is not None
+    has_meters = has_dates or any(plan.has_meter_ids for plan in surveyed.plans)
+    return Schema(
+        attributes,
+        points=recipe.points,
+        step_minutes=recipe.step // 60,
+        period=recipe.mapping.period,
+        timezone=recipe.clocks.zone,
+        has_meters=has_meters or bool(recipe.mapping.meter_per_file),
+        has_dates=has_dates,
+        has_weights=bool(recipe.mapping.weight),
+        personal=recipe.mapping.personal,
+    )
+
+
+def _scratch_for(writer: DatasetWriter) -> tempfile.TemporaryDirectory[str]:
+    """Beside the dataset, where there is room and executors can reach it."""
+    beside = None if files.is_remote(writer.staging) else Path(writer.staging).parent
+    return tempfile.TemporaryDirectory(".partial", ".import-", beside)
+
+
+def _partitions(read: Read, size: int) -> list[spill.Partition]:
+    return spill.partition([read.spills[key] for key in sorted(read.spills)], size)
+
+
+def _build_job(
+    surveyed: Surveyed, opened: Sequence[Opened], folder: str, notes: list[str]
+) -> tuple[BuildShards, list[Attribute]]:
+    mapping, schema = surveyed.recipe.mapping, schema_of(surveyed)
+    made = (make_column(*named, mapping, notes) for named in surveyed.survey.facts.items())
+    columns = tuple(filter(None, made))
+    attributes = [attribute for column in columns for attribute in column.summaries()]
+    known = Known(surveyed.survey.meters, surveyed.plans[0].meter, schema.has_dates, attributes)
+    tables = tuple(join_tables(opened, known, mapping, notes)) if known.meters else ()
+    attributes += [attribute for table in tables for attribute in table.attributes]
+    calendar = _calendar(mapping, attributes) if schema.has_dates else {}
+    attributes += calendar.values()
+    names = [attribute.name for attribute in attributes]
+    if mapping.weight and mapping.weight not in names:
+        raise InputError(f"No column {mapping.weight!r} gives each curve one weight.")
+    for name in (*mapping.kinds, *mapping.orders):
+        if not any(known == name or known.startswith(f"{name} (") for known in names):
+            raise InputError(f"There is no attribute {name!r}. There are: {', '.join(names)}.")
+    attributes = [as_chosen(a, mapping) for a in attributes if a.name != mapping.weight]
+    return BuildShards(
+        folder, surveyed.recipe, columns, tables, calendar, schema.has_meters
+    ), attributes
+
+
+def _calendar(mapping: Mapping, others: Sequence[Attribute]) -> dict[str, Attribute]:
+    day = np.array(["2020-01-01"], "datetime64[D]")
+    taken = {attribute.name.casefold() for attribute in others}
+    return {
+        made.name: replace(made, name=f"{made.name} (calendar)") if made.name in taken else made
+        for made in calendar_attributes(day, mapping.holidays, period=mapping.period)[1]
+    }
+
+
+def _check_usable(built: Built, found: Found, plans: Sequence[Plan]) -> None:
+    """A file that is mostly unreadable has been misunderstood, and its few curves would mislead."""
+    ledger = built.ledger
+    counts = {status: n for status, n in ledger.readings.items() if n}
+    unreadable = sum(n for status, n in counts.items() if REASONS[status][0] == "unreadable")
+    if built.shards and unreadable <= max(built.counts["accepted"], 5):
+        return
+    if not counts:
+        raise InputError(f"{plans[0].name} has too few readings to make a curve.")
+    worst = max(
+        counts,
+        key=lambda status: (unreadable and REASONS[status][0] == "unreadable", counts[status]),
+    )
+    only = Ledger(places={worst: ledger.places[worst][:1]})
+    row = listed_rows(only, found, [REASONS[worst][0]])[0]
+    raise InputError(
+        f"{'Most' if built.shards else 'All'} readings are unusable. {row['file']}, line "
+        f"{row['line']}: {row['reason']}: {row['text'][:120]!r}"
+    )
+
+
+def _summarise(
+    surveyed: Surveyed, job: BuildShards, built: Built, found: Found, notes: list[str]
+) -> Summary:
+    recipe, shards = surveyed.recipe, [shard for _, shard in sorted(built.shards.items())]
+    energy = sum(shard.energy_kwh for shard in shards)
+    outcomes = list_outcomes(built.ledger, found, built.counts["accepted"], energy)
+    curves = sum(shard.file.n_rows for shard in shards)
+    joins = [
+        Join(
+            file=table.name,
+            on=table.headers,
+            unmatched_curves=built.unmatched[at],
+            examples=built.unmatched_keys[at],
+        )
+        for at, table in enumerate(job.tables)
+    ]
+    for join in joins:
+        if join["unmatched_curves"] == curves:
+            raise InputError(
+                f"{join['file']} matches no curve: its {' and '.join(map(repr, join['on']))} "
+                f"has none of {'; '.join(join['examples'])}."
+            )
+    steps = list(usable_steps(surveyed.survey))
+    return Summary(
+        files=[plan.name for plan in surveyed.plans],
+        meters=sum(shard.file.n_meters for shard in shards),
+        curves=curves,
+        points=recipe.points,
+        step_minutes=recipe.step // 60,
+        energy_kwh=energy,
+        channels_kwh=built.channels_kwh,
+        incomplete_curves=built.counts["incomplete"],
+        readings=sum(outcome["readings"] for outcome in outcomes),
+        outcomes=outcomes,
+        estimated_readings=built.counts["estimated"],
+        rejected_rows=0,
+        flags=flag_meters(pl.concat(built.meters)),
+        joins=joins,
+        notes=(describe_reading(surveyed.plans, recipe, steps) + notes)[:MAX_NOTES],
+    )
+
+
+def _write_rejected(writer: DatasetWriter, ledger: Ledger, found: Found) -> int:
+    content, rows = rejected_csv(ledger, found)
+    filesystem, path = files.resolve(f"{writer.staging}/{REJECTED_FILE}")
+    with filesystem.open_output_stream(path) as stream:
+        stream.write(content)
+    return rows
+
+
+def _reusable(surveyed: Surveyed) -> Mapping:
+    """The user's choices, and what next month's file alone might not settle."""
+    mapping = surveyed.recipe.mapping
+    orders = {plan.dates for plan in surveyed.plans} - {None}
+    return replace(
+        mapping,
+        dates=orders.pop() if len(orders) == 1 else mapping.dates,
+        cumulative=surveyed.recipe.cumulative or mapping.cumulative,
+    )

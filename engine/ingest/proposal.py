@@ -1,0 +1,186 @@
+"""A quick look at the start of the files: what they hold, what is open, and the first curves."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from engine.backends import ThreadBackend
+from engine.errors import InputError
+from engine.ingest import words
+from engine.ingest.cells import Coded
+from engine.ingest.containers import Unpacker
+from engine.ingest.curves import choose_readings, make_curves, make_intervals
+from engine.ingest.mapping import CHOICES, Mapping, OpenQuestion, Question
+from engine.ingest.pipeline import Surveyed, read_and_survey, schema_of
+from engine.ingest.plan import STANDARDS, NoReadings, Plan, find_times
+from engine.ingest.results import FileDescription, Preview, PreviewCurve, Proposal
+from engine.ingest.sources import Files, Opened, open_tables, plan_file, settle
+from engine.ingest.spill import load
+from engine.ingest.value_columns import is_load
+from engine.progress import silent
+
+FIRST_ROWS = 8
+PREVIEW_CURVES = 7
+PREVIEW_TABLES = 8
+# The rest of a file may settle these.
+SETTLED_LATER = ("dates", "decimal", "cumulative", "step", "channel")
+
+
+@contextmanager
+def _sampler() -> Iterator[Unpacker]:
+    with tempfile.TemporaryDirectory() as scratch:
+        yield Unpacker(Path(scratch), sample=True)
+
+
+def propose(files: Files, attribute_files: Files = (), mapping: Mapping | None = None) -> Proposal:
+    """Raises `InputError` only for a file that cannot be opened, or a choice that cannot be met."""
+    given = mapping or Mapping()
+    if not files:
+        raise InputError("There are no files of readings to import.")
+    with _sampler() as unpacker:
+        opened = [list(open_tables(file, unpacker, [])) for file in files]
+        tables = [table for of_file in opened for table in of_file]
+        partial = len(tables) > PREVIEW_TABLES or any(table.source.partial for table, _ in tables)
+        questions: list[Question] = []
+        assumed, plans, surveyed = given, list[Plan](), None
+        # Each question is answered for the while, so that those behind it come to light too.
+        while surveyed is None:
+            try:
+                plans = plans or [
+                    plan for found in opened for plan in plan_file(iter(found), assumed, [])
+                ]
+                settled = settle(plans, assumed)[:PREVIEW_TABLES]
+                surveyed = read_and_survey(
+                    settled, assumed, str(unpacker.scratch), ThreadBackend(), silent
+                )
+            except OpenQuestion as error:
+                question = error.question
+                if not partial or question.field not in SETTLED_LATER:
+                    questions.append(question)
+                if getattr(assumed, question.field) not in (None, ()):
+                    break
+                answer = question.choices[0] if question.choices else "UTC"
+                if question.field == "unit":
+                    answer = "kWh"
+                assumed = Mapping.from_dict(assumed.to_dict() | {question.field: answer})
+                plans = [] if question.field in ("meter", "value", "decimal") else plans
+            except NoReadings as error:
+                columns = next(table.columns for table, _ in tables if table.name in str(error))
+                questions.append(Question("time", f"{error} Which columns tell the time?", columns))
+                break
+        filled = _filled(
+            given, plans, surveyed, partial, {question.field for question in questions}
+        )
+        layouts = {plan.name: plan.layout for plan in plans}
+        return Proposal(
+            files=tuple(
+                _describe(table, layouts.get(table[0].name, "unknown")) for table in tables
+            ),
+            attribute_files=tuple(
+                _describe(table, "attributes")
+                for file in attribute_files
+                for table in open_tables(file, unpacker, [])
+            ),
+            mapping=filled,
+            questions=tuple(questions),
+            preview=_preview(surveyed) if surveyed and not questions else None,
+        )
+
+
+def split_files(files: Files) -> tuple[list[Path], list[Path]]:
+    """The files of readings, and the tables of attributes. What cannot be opened is the former."""
+    readings: list[Path] = []
+    attributes: list[Path] = []
+    with _sampler() as unpacker:
+        for file in files:
+            found = readings
+            with suppress(InputError):
+                if not any(map(_holds_readings, open_tables(file, unpacker, []))):
+                    found = attributes
+            found.append(Path(file))
+    return readings, attributes
+
+
+def _holds_readings(opened: Opened) -> bool:
+    table, head = opened
+    if table.source.form in STANDARDS:
+        return True
+    try:
+        time, slots = find_times(table, head, Mapping(), set())
+    except NoReadings:
+        return False
+    if slots or time is None:
+        return True
+    numeric = [
+        name for name in table.columns if name not in time.names and head.holds_numbers(name)
+    ]
+    possible = [name for name in numeric if not words.is_other_quantity(name)]
+    plainly = any(is_load(name) or words.VALUE(name) for name in possible)
+    return plainly or 2 * len(possible) > len(numeric)
+
+
+def _describe(opened: Opened, layout: Any) -> FileDescription:
+    table, head = opened
+    first = head.cells.slice(0, FIRST_ROWS)
+    columns = [Coded.of(column, keep_words=True).text().fill_null("") for column in first.columns]
+    layout = table.source.form if table.source.form in STANDARDS else layout
+    return FileDescription(table.name, layout, table.columns, tuple(zip(*columns, strict=True)))
+
+
+def _filled(
+    given: Mapping, plans: Sequence[Plan], surveyed: Surveyed | None, partial: bool, asked: set[str]
+) -> Mapping:
+    """A field is filled only where every file gives it the same value."""
+    found: dict[str, set[Any]] = {}
+    for plan in plans:
+        units = {measure and measure.name for measure in plan.measures}
+        unit = units.pop() if len(units) == 1 and not plan.unit else None
+        own = {
+            "layout": plan.layout,
+            "meter": plan.meter,
+            "time": plan.time.names if plan.time else (),
+            "value": plan.values if plan.layout == "readings" else (),
+            "unit": unit if unit in CHOICES["unit"] else None,
+        }
+        for name, value in own.items():
+            found.setdefault(name, set()).add(None if plan.is_standard else value)
+    if surveyed and not partial and not asked:
+        recipe = surveyed.recipe
+        found["dates"] = {plan.dates for plan in surveyed.plans}
+        found["cumulative"] = {recipe.cumulative}
+        found["timezone"] = {recipe.clocks.zone}
+        if not recipe.cumulative:
+            found["stamps"] = {"end" if ending else "start" for ending in recipe.clocks.ending}
+    settled = {
+        name: value
+        for name, (value, *others) in found.items()
+        if not others
+        and value is not None
+        and name not in asked
+        and getattr(given, name) in (None, ())
+    }
+    return replace(given, **settled)
+
+
+def _preview(surveyed: Surveyed) -> Preview | None:
+    schema = schema_of(surveyed)
+    for partition in surveyed.partitions():
+        found = make_intervals(load(partition), surveyed.recipe)
+        choose_readings(found, surveyed.recipe.mapping)
+        curves, _ = make_curves(found, surveyed.recipe)
+        shown = tuple(
+            PreviewCurve(
+                curves.readings.meters[int(curves.meter[row])],
+                str(curves.dates[row]) if schema.has_dates else None,
+                tuple(None if np.isnan(kw) else float(str(kw)) for kw in curves.kw[row]),
+            )
+            for row in range(min(PREVIEW_CURVES, len(curves.kw)))
+        )
+        if shown:
+            return Preview(tuple(schema.slot_labels()), shown)
+    return None

@@ -1,0 +1,157 @@
+"""Put an import's accounts into words and tables."""
+
+import csv
+import io
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from engine.ingest.cells import excel_safe
+from engine.ingest.curves import Recipe
+from engine.ingest.ledger import EXAMPLES, OUTCOMES, REASONS, REJECTED, Ledger
+from engine.ingest.plan import Plan
+from engine.ingest.reading import Piece
+from engine.ingest.results import Example, Flag, Outcome
+
+MAX_TEXT = 500
+MAX_FLAGGED = 100_000
+Found = dict[int, tuple[str, int, str]]
+
+
+@dataclass(frozen=True)
+class FetchRows:
+    """A pass that goes back to the files for the rows that are listed."""
+
+    # By piece: its first line in the file, and the lines within it that are wanted.
+    wanted: dict[int, tuple[int, list[int]]]
+    stage = "Listing the rejected rows"
+
+    def start(self) -> Found:
+        return {}
+
+    def add(self, found: Found, piece: Piece, /) -> None:
+        first_line, lines = self.wanted[piece.number]
+        texts = piece.plan.table.text_of(piece.span, lines)
+        for line, text in zip(lines, texts, strict=True):
+            found[(piece.number << 32) + line] = (
+                piece.plan.name,
+                first_line + line,
+                text[:MAX_TEXT],
+            )
+
+    def merge(self, found: Found, other: Found, /) -> Found:
+        return found | other
+
+    @classmethod
+    def of(cls, ledger: Ledger, pieces: Sequence[Piece], lengths: dict[int, int]) -> "FetchRows":
+        lines = defaultdict(set)
+        for where in ledger.places.values():
+            for place in where.tolist():
+                lines[place >> 32].add(place & 2**32 - 1)
+        wanted, before = {}, defaultdict[int, int](int)
+        for piece in pieces:
+            if piece.number in lines:
+                first_line = piece.plan.table.first_line + before[piece.source]
+                wanted[piece.number] = (first_line, sorted(lines[piece.number]))
+            # The rewritten standards carry the lines of their files.
+            before[piece.source] += 0 if piece.plan.is_standard else lengths.get(piece.number, 0)
+        return cls(wanted)
+
+
+def listed_rows(ledger: Ledger, found: Found, outcomes: Sequence[str]) -> list[Example]:
+    places = sorted(
+        (place, status)
+        for status, where in ledger.places.items()
+        if REASONS[status][0] in outcomes
+        for place in where.tolist()
+    )
+    return [
+        Example(file=found[at][0], line=found[at][1], reason=REASONS[status][1], text=found[at][2])
+        for at, status in places
+    ]
+
+
+def list_outcomes(ledger: Ledger, found: Found, accepted: int, kwh: float) -> list[Outcome]:
+    outcomes = []
+    for outcome, label in OUTCOMES.items():
+        statuses = [status for status in ledger.places if REASONS[status][0] == outcome]
+        readings = sum(ledger.readings[status] for status in statuses)
+        energy = float(sum(ledger.kwh[status] for status in statuses))
+        if outcome == "accepted":
+            readings, energy = accepted, kwh
+        examples = listed_rows(ledger, found, [outcome])[:EXAMPLES]
+        outcomes.append(
+            Outcome(
+                outcome=outcome,
+                label=label,
+                readings=readings,
+                energy_kwh=energy,
+                examples=examples,
+            )
+        )
+    return outcomes
+
+
+def rejected_csv(ledger: Ledger, found: Found) -> tuple[bytes, int]:
+    rows, text = listed_rows(ledger, found, REJECTED), io.StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerow(["file", "line", "reason", "text"])
+    for row in rows:
+        writer.writerow(
+            [excel_safe(row["file"]), row["line"], row["reason"], excel_safe(row["text"])]
+        )
+    return text.getvalue().encode("utf-8-sig"), len(rows)
+
+
+def flag_meters(meters: pl.DataFrame) -> list[Flag]:
+    kw, slots = meters["kw"].to_numpy(), meters["slots"].to_numpy()
+    fence = np.inf
+    if (kw > 0).sum() >= 5:
+        low, high = np.quantile(kw[kw > 0], (0.25, 0.75))
+        # Sizes are judged by their ratios, so that a mix of homes and factories raises no flag.
+        fence = high * max(10, (high / low) ** 3)
+    flags = (
+        ("all_zero", "Read zero throughout", kw == 0),
+        ("near_empty", "Have under a tenth of the usual readings", slots < 0.1 * np.median(slots)),
+        ("extreme", "Use far more than the others", kw > fence),
+    )
+    return [
+        Flag(
+            flag=flag,
+            label=label,
+            meters=meters["meter"].filter(chosen).sort().to_list()[:MAX_FLAGGED],
+        )
+        for flag, label, chosen in flags
+        if chosen.any()
+    ]
+
+
+def describe_reading(plans: Sequence[Plan], recipe: Recipe, steps: Sequence[int]) -> list[str]:
+    """What was decided, so that the user can check it."""
+    notes = []
+    for plan in plans:
+        units = ", ".join(sorted({measure.name for measure in plan.measures if measure}))
+        if plan.layout == "readings" and not plan.is_standard:
+            unit = f"the unit in {plan.unit!r}" if plan.unit else units
+            notes.append(f"Readings are from {', '.join(map(repr, plan.values))}, in {unit}.")
+        elif not plan.unit:
+            notes.append(f"Readings are in {units}.")
+    if recipe.cumulative:
+        notes.append("Values are cumulative: each interval is the difference of two readings.")
+    elif any(recipe.clocks.ending[at] and not _gives_spans(plan) for at, plan in enumerate(plans)):
+        notes.append("Stamps mark the end of each interval.")
+    clocks = recipe.clocks
+    if clocks.zone and (clocks.converts.any() or clocks.source_zone != clocks.zone):
+        notes.append(f"Times are converted to {clocks.zone}.")
+    if len(steps) > 1:
+        minutes = " and ".join(f"{step / 60:g}" for step in sorted(steps))
+        notes.append(f"Steps of {minutes} minutes are brought to {recipe.step // 60} minutes.")
+    return list(dict.fromkeys(notes))[:20]
+
+
+def _gives_spans(plan: Plan) -> bool:
+    counted = bool(plan.slots and plan.slots.counted)
+    return plan.is_standard or counted or bool(plan.time and (plan.time.end or plan.time.count))

@@ -1,0 +1,128 @@
+"""The second pass: what only whole series show, such as their step and what their stamps mean."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from engine.ingest import ledger, limits, words
+from engine.ingest.attributes import Facts
+from engine.ingest.clocks import Clocks, ClockSigns, Timeline, local_offsets, place
+from engine.ingest.curves import period_bounds, steps_of
+from engine.ingest.intervals import judge_series
+from engine.ingest.mapping import Mapping
+from engine.ingest.spill import Partition, load
+from engine.ingest.stamps import DAY
+from engine.jit import Array
+
+KNOWN_METERS = 100_000
+
+
+@dataclass
+class Survey:
+    # Runs of readings by their step in seconds, which is negative where it is a guess.
+    steps: Counter[int] = field(default_factory=Counter)
+    # Meters by where their readings start: at midnight, a step after it, or elsewhere.
+    openings: Counter[str] = field(default_factory=Counter)
+    # Series by what their values look like.
+    looks: Counter[int] = field(default_factory=Counter)
+    signs: ClockSigns = field(default_factory=ClockSigns)
+    directions: set[int] = field(default_factory=set)
+    readings: int = 0
+    # Readings that differ from another of their meter and time.
+    clashes: int = 0
+    meters: list[str] = field(default_factory=list)
+    facts: dict[str, Facts] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class SurveyPartitions:
+    mapping: Mapping
+    clocks: Clocks
+    extras: tuple[str, ...]
+    stage = "Checking the readings"
+
+    def start(self) -> Survey:
+        return Survey(facts={name: Facts() for name in self.extras})
+
+    def add(self, survey: Survey, part: Partition, /) -> None:
+        line = place(load(part), self.clocks, survey.signs)
+        readings, steps = line.readings, steps_of(line)
+        starts, present = readings.starts, line.status == ledger.ACCEPTED
+        used = np.logical_or.reduceat(present, starts[:-1])
+        used &= ~readings.meters.is_in(list(self.mapping.leave_out)).to_numpy()[
+            readings.of_series("meter")
+        ]
+        direction = readings.of_series("direction")
+        survey.directions.update(np.unique(direction[used]).tolist())
+        if self.mapping.channel != "net":
+            used &= (direction == words.EXPORT) == (self.mapping.channel == "export")
+
+        runs = np.union1d(np.flatnonzero(steps[1:] != steps[:-1]) + 1, starts[:-1])
+        runs = runs[used[readings.of("series", runs)] & np.logical_or.reduceat(present, runs)]
+        survey.steps.update(steps[runs].tolist())
+        looks = judge_series(starts, line.instant, readings.value)
+        survey.looks.update(looks[~readings.of_series("is_power")].tolist())
+        self._note_openings(survey, line, steps)
+        again = np.flatnonzero(line.instant[1:] == line.instant[:-1])
+        again = again[readings.of("series", again) == readings.of("series", again + 1)]
+        survey.clashes += int((np.abs(readings.value[again] - readings.value[again + 1]) > 0).sum())
+        survey.readings += int(present.sum())
+        survey.meters = sorted(survey.meters + readings.meters.to_list())[:KNOWN_METERS]
+        if self.extras:
+            self._note_extras(survey, line)
+
+    def merge(self, survey: Survey, other: Survey, /) -> Survey:
+        survey.steps += other.steps
+        survey.openings += other.openings
+        survey.looks += other.looks
+        survey.signs.merge(other.signs)
+        survey.directions |= other.directions
+        survey.readings += other.readings
+        survey.clashes += other.clashes
+        survey.meters = sorted(survey.meters + other.meters)[:KNOWN_METERS]
+        for name, facts in other.facts.items():
+            survey.facts[name].merge(facts)
+        return survey
+
+    def _note_openings(self, survey: Survey, line: Timeline, steps: Array) -> None:
+        firsts = line.readings.starts[:-1]
+        meters = line.readings.of_series("meter")
+        order = np.lexsort((line.instant[firsts], meters))
+        firsts = firsts[order[np.diff(meters[order], prepend=-1) > 0]]
+        firsts = firsts[line.readings.of("duration", firsts) == 0]
+        opening = Timeline(
+            line.readings.reordered(firsts), line.instant[firsts], line.offset[firsts], firsts
+        )
+        # Stamps in UTC may cover whole days there, or whole local days.
+        clocks = (
+            opening.instant + np.array([opening.offset, local_offsets(opening, self.clocks)])
+        ) % DAY
+        at_midnight = (clocks == 0).any(axis=0)
+        after = (clocks == np.abs(steps[firsts])).any(axis=0)
+        survey.openings.update(np.select([at_midnight, after], ["start", "end"], "other").tolist())
+
+    def _note_extras(self, survey: Survey, line: Timeline) -> None:
+        origin, length = period_bounds(self.mapping.period)
+        wall = line.instant + local_offsets(line, self.clocks) - origin
+        for name, facts in survey.facts.items():
+            cells = line.readings.extra(name)
+            # Midnight may belong to either day, so it shows nothing.
+            at = np.flatnonzero(cells.is_not_null().to_numpy() & (wall % DAY != 0))
+            inside = cells.gather(at)
+            changes = np.flatnonzero((inside != inside.shift()).fill_null(False).to_numpy())
+            now, before = at[changes], at[changes - 1]
+            within = wall[now] // length == wall[before] // length
+            within &= line.readings.of("series", now) == line.readings.of("series", before)
+            if not facts.varies:
+                new, old = (cells.gather(rows[within]).str.to_lowercase() for rows in (now, before))
+                facts.varies = bool((new != old).any())
+            # A cell counts once for as long as it stays the same, as it would in a table.
+            facts.add(cells.filter(cells.ne_missing(cells.shift())))
+
+
+def usable_steps(survey: Survey) -> Counter[int]:
+    """The steps that series have shown for sure or, failing those, the guesses."""
+    short = {step: n for step, n in survey.steps.items() if abs(step) <= limits.MAX_STEP_SECONDS}
+    sure = Counter({step: n for step, n in short.items() if step > 0})
+    return sure or Counter({-step: n for step, n in short.items() if step < 0})

@@ -1,0 +1,181 @@
+"""What headers and labels mean, in the languages that utilities write."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from functools import lru_cache
+
+IMPORT, EXPORT, REACTIVE = 0, 1, 2
+
+
+@lru_cache(maxsize=65536)
+def plain(text: str) -> str:
+    """Lower-case words without accents: `ZählerstandKWh` is `zahlerstand kwh`."""
+    text = re.sub(r"(?i)(kwh|mwh|kvarh)", lambda unit: f" {unit[0].lower()} ", text)
+    text = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", text).casefold().replace("ø", "o")
+    letters = (c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
+    return " ".join(re.findall(r"[^\W_]+|[+€£$%°]", "".join(letters)))
+
+
+class Words:
+    """Whole words, or stems where they have a `*`. An underscore stands for a space."""
+
+    def __init__(self, words: str) -> None:
+        stems = (word.replace("*", r"\w*").replace("_", " ?") for word in words.split())
+        self._pattern = re.compile(rf"(?<!\w)(?:{'|'.join(stems)})(?!\w)")
+
+    def __call__(self, text: str) -> bool:
+        return bool(self._pattern.search(plain(text)))
+
+    def is_all_of(self, text: str) -> bool:
+        return bool(self._pattern.fullmatch(plain(text)))
+
+
+# From the surest sign of a meter's id to the weakest.
+METER = (
+    Words(
+        "ean mpan* nmi cups pod prm pdl icp esi_id mprn gsrn malo* melo* marktlokation* "
+        "messlokation* zahlpunkt* zaehlpunkt* messpunkt* metering_point* usage_point* cpe "
+        "service_point* supply_point* malepunkt* matpunkt* anlaggning* kayttopaik* ppe lcl_id"
+    ),
+    Words(
+        "meters? meter_id meter_n[or] meternum* mtr compteur contador contatore medidor zahler "
+        "zaehler zahlern* zaehlern* licznik* maler matare mittari"
+    ),
+    Words(
+        "building* household* house home dwelling customer* client* consumer account* kund* "
+        "klant* utente foyer premises? device* sensor* user* serial*"
+    ),
+    Words("id [a-z]id uuid identif* site* name location station feeder substation"),
+)
+NOT_AN_ID = Words(
+    "type typ tipo class* group* categor* kind status reading* stand size count model area age"
+)
+TIME = Words(
+    "time* *time date* day* *datum horodat* heure* jour fecha* hora* dia data giorno ora orario "
+    "*zeit zeit* tag tijd* dag dato tid tidspunkt tidpunkt aika* pvm czas* ts tstp dt epoch unix "
+    "utc gmt start* end period* interval* from when"
+)
+DATE = Words("date day datum jour fecha dia data giorno tag dag dato pvm")
+START = Words("start* begin* from von ab debut desde inicio inizio dal van fra fran alku* od")
+END = Words("end ending ended end_?time end_?date until to till bis ende fin hasta fine tot slut*")
+LOCAL = Words("local* lokal*")
+UTC = Words("utc gmt zulu")
+HOUR = Words("hours? hr he h hora ora heure stunde uur timme tunti godzina")
+MINUTE = Words("minutes? min minuto minuut")
+PERIOD = Words("period* sp slot interval* half_hour hh quarter* kwartier viertelstunde cuarto")
+YEAR = Words("year yr annee ano anno jahr jaar")
+MONTH = Words("month mois mes mese monat maand")
+
+LOAD = Words(
+    "consum* conso consomm* *verbrauch* *verbruik* forbruk* forbrug* forbrukning* kulutus zuzycie "
+    "usage load* *last lastgang* demand* energ* *energie power puissance potencia potenza "
+    "*leistung vermogen electricity volume* menge charge carga"
+)
+VALUE = Words("values? valeur valor* valore *wert waarde readings? quantity amount mangd maengde")
+IMPORTED = Words(
+    "import* offtake afname *bezug* soutir* prelev* preliev* levering delivered consum* conso "
+    r"consomm* *verbrauch* *verbruik* pobor* pobran* a_\+ \+_a ai 1_(?:8|29)_\d"
+)
+EXPORTED = Words(
+    "export* inject* inyec* *einspeis* teruglever* immess* immission* vertid* excedent* feed_in "
+    r"received returned surplus oddan* 2_(?:8|29)_\d"
+)
+GENERATED = Words("generat* genera[cd]* produc* produk* produz* solar pv *erzeugung opwek*")
+NOT_ACTIVE = Words(
+    "k?varh? mvarh? k?vah? reactiv* reactief reattiv* blind* apparent* scheinl* inducti* "
+    r"capacitiv* [3-8]_(?:8|29)_\d"
+)
+REGISTER = Words(
+    r"t\d l[123] p[1-6] f[123] ht nt hp hc rate_\d tarif*_\d day night peak off_peak shoulder "
+    r"dag nacht tag jour nuit dal piek normaal punta valle llano pleines? creuses? high low "
+    r"controlled register* [12]_8_[1-9]"
+)
+CHANNEL = Words("register* channel* direction flow* obis* kanal canal* richtung sens suffix")
+UNIT = Words("units? uom unite unidad* unita einheit eenheid enhe[dt] yksikko jednostka")
+QUALITY = Words(
+    "status statut stato estado qualit* kwaliteit calidad kvalitet flag metodo validat* estimat*"
+)
+ESTIMATED = Words(
+    "estim* stimat* geschat* geschatzt ersatz* substitut* interpol* e s f e\\d+ s\\d+"
+)
+CUMULATIVE = Words(
+    "cumul* kumul* acumul* index zahlerstand* zaehlerstand* meterstand* totali[sz]er"
+)
+FORECAST = Words("forecast* predict* prevision* prognos* day_ahead expected baseline")
+COST = Words("costs? cout* coste* costo *kosten bill* importe montant spend co2 emissions?")
+MONEY = Words(r"price* prix precio prezzo *preis prijs pris eur gbp usd chf [€£$]")
+WEATHER = Words(
+    "temp* *temperatur* ° deg* celsius humid* wind* rain* precip* irradia* *radiation cloud* "
+    "pressure dew* weather sun* hdd cdd"
+)
+OTHER_MEASURE = Words("volt* spannung tension current amps? frequency hz factor gas water m3 %")
+CALENDAR = Words("year month week* day_of_week dow holiday* unnamed row")
+TOTAL = Words("total* totaal sum summe somme gesamt* max* min peak average")
+CAPACITY = Words("contract* contrat* subscri* souscri* capacity rated installed kwp limit")
+LABEL = Words(
+    "id uuid name nom nombre address adresse comments? notes? description remarks? serial* "
+    "phone email"
+)
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A unit of power or energy."""
+
+    name: str
+    # To kW or kWh.
+    factor: float
+    is_power: bool
+
+
+MEASURES = {
+    f"{prefix}w{hours}".lower(): Measure(f"{prefix}W{hours}", factor, not hours)
+    for prefix, factor in (("", 1e-3), ("k", 1.0), ("M", 1e3), ("G", 1e6))
+    for hours in ("", "h")
+}
+
+
+def measure_in(text: str) -> Measure | None:
+    """The one unit that a header or a cell names."""
+    words = re.sub(r"\b(?:(k)ilo|(m)ega) ?(?=watt)", r"\1\2", plain(text))
+    words = re.sub(r"watts?\b", "w", re.sub(r"watt ?hours?\b", "wh", words))
+    words = re.sub(r"\b([kmg]?w)h h\b", r"\1", words)
+    # Watts a square metre are sunshine, and a leading W is more often part of a name.
+    words = re.sub(r"\bw m2?\b|^w (?=.)", "", words)
+    found = {MEASURES[word] for word in words.split() if word in MEASURES}
+    return found.pop() if len(found) == 1 else None
+
+
+def direction_of(label: str) -> int | None:
+    """Which channel a header or a register's name stands for, if it says."""
+    code = label.strip().upper()
+    if NOT_ACTIVE(label) or re.fullmatch(r"[QK]\d|R[IEC+-]", code):
+        return REACTIVE
+    if EXPORTED(label) or re.fullmatch(r"B\d|AE", code) or re.search(r"\bA-(?!\w)|^-A\b", code):
+        return EXPORT
+    if IMPORTED(label) or re.fullmatch(r"E\d", code):
+        return IMPORT
+    return EXPORT if GENERATED(label) else None
+
+
+def is_other_quantity(header: str) -> bool:
+    """Whether a column of numbers is plainly not the metered load."""
+    kinds = (FORECAST, COST, MONEY, WEATHER, OTHER_MEASURE, CAPACITY)
+    return any(kind(header) for kind in kinds) or (CALENDAR(header) and not measure_in(header))
+
+
+def restates_load(header: str) -> bool:
+    if CAPACITY(header) or WEATHER(header) or (MONEY(header) and not COST(header)):
+        return False
+    kinds = (LOAD, FORECAST, COST, NOT_ACTIVE, IMPORTED, EXPORTED, CUMULATIVE)
+    if TOTAL.is_all_of(re.sub(r"(?i)daily|day", "", header)):
+        return True
+    return bool(measure_in(header)) or any(kind(header) for kind in kinds)
+
+
+def meter_rank(header: str) -> int | None:
+    """How surely a header names meters: 0 is surest."""
+    if NOT_AN_ID(header) or measure_in(header):
+        return None
+    return next((rank for rank, words in enumerate(METER) if words(header)), None)
