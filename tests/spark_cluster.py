@@ -85,7 +85,9 @@ class StandaloneCluster:
             "SPARK_SCALA_VERSION": "2.13",
             "SPARK_LOCAL_IP": "127.0.0.1",
             "SPARK_LOCAL_DIRS": str(self.folder),
-            "SPARK_DAEMON_JAVA_OPTS": f"{QUICK_JVM} -Dspark.master.rest.enabled=false",
+            "SPARK_DAEMON_JAVA_OPTS": (
+                f"{QUICK_JVM} -Dspark.master.rest.enabled=false -Djava.io.tmpdir={self.folder}"
+            ),
         }
         command = [home / "bin" / "spark-class", f"org.apache.spark.deploy.{role}"]
         command += ["--host", "127.0.0.1", "--port", "0", "--webui-port", "0", *arguments]

@@ -31,7 +31,8 @@ def encode(table: pa.Table, attribute: Attribute) -> Array:
     indices = column.indices
     if indices.null_count:
         indices = indices.cast(pa.int32()).fill_null(len(positions))
-    return np.append(positions, MISSING).astype(np.int32).take(indices.to_numpy())
+    codes: Array = np.append(positions, MISSING).astype(np.int32).take(indices.to_numpy())
+    return codes
 
 
 def contiguous(column: pa.ChunkedArray) -> pa.Array:

@@ -129,7 +129,7 @@ def _car(home: Home, days: Days, random: Generator) -> Array:
     else:
         start = random.normal(18.3, np.where(days.day_off, 2.5, 0.9)[:, None])
     charging = random.random(shape) < random.uniform(0.55, 0.9)
-    return charging * 3.6 * _run(start, random.gamma(6, 0.4, shape))
+    return np.where(charging, 3.6 * _run(start, random.gamma(6, 0.4, shape)), 0)
 
 
 def _peak(hour: float, width: float) -> Array:

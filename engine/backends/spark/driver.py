@@ -64,8 +64,10 @@ class Driver:
             settings.setdefault("spark.local.dir", str(self.folder))
             # These halve the fixed cost of a task, compared with TCP on loopback.
             settings.setdefault("spark.python.unix.domain.socket.enabled", "true")
-        if profile.is_local and len(str(self.folder)) <= LONGEST_SOCKET_FOLDER:
-            settings.setdefault("spark.python.unix.domain.socket.dir", str(self.folder))
+        if len(str(self.folder)) <= LONGEST_SOCKET_FOLDER:
+            # So that sockets and other temporary files are private, and go with the folder.
+            options = os.environ.get("SPARK_SUBMIT_OPTS", "")
+            os.environ["SPARK_SUBMIT_OPTS"] = f'"-Djava.io.tmpdir={self.folder}" {options}'
         os.environ["JAVA_HOME"] = str(java_home(self.folder))
         os.environ["PYSPARK_PYTHON"] = settings.get("spark.pyspark.python", sys.executable)
         # What the JVM is launched with shows in the list of processes.
