@@ -5,6 +5,7 @@ from importlib.metadata import entry_points
 
 import typer
 
+from engine.cli.datasets import curves, import_files
 from engine.cli.fit import fit
 from engine.cli.generate import generate
 from engine.errors import BackendError, InputError
@@ -16,6 +17,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
+app.command("import")(import_files)
+app.command()(curves)
 app.command()(generate)
 app.command()(fit)
 

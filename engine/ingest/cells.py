@@ -1,5 +1,6 @@
 """Cells as text, as codes and as numbers."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -142,4 +143,4 @@ def number_share(text: pl.Series) -> float:
 
 def excel_safe(text: str) -> str:
     """Text that a spreadsheet will not run as a formula."""
-    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return "'" + text if re.match(r"\s*(?:[=@]|[+-](?![\d.]+$))", text) else text

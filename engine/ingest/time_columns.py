@@ -64,7 +64,7 @@ def find_time(head: pa.Table, candidates: Sequence[str], chosen: bool) -> TimeCo
         if position >= 40 and not named:
             continue
         labels = Coded.of(head[name]).labels.drop_nulls()
-        labels = labels.gather_every(len(labels) // _SAMPLE + 1)
+        labels = labels.sample(min(len(labels), _SAMPLE), seed=0)
         numbers = (
             labels.str.replace(",", ".").cast(pl.Float64, strict=False).drop_nulls().to_numpy()
         )

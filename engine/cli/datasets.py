@@ -1,0 +1,170 @@
+"""`loadtree import` and `loadtree curves`."""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from engine.cli.options import BackendOption, MasterOption
+from engine.cli.output import JsonFlag, print_json, progress_bar
+from engine.errors import InputError
+
+if TYPE_CHECKING:
+    from engine.ingest import Question, Summary
+
+COLUMNS, TIME, READINGS, ATTRIBUTES = "Columns", "Time", "Readings", "Attributes"
+
+
+def _option(metavar: str, text: str, panel: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel)
+
+
+def _flag(text: str, panel: str, *names: str) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel=panel, show_default=False)
+
+
+Text, Texts, Flag = str | None, list[str] | None, bool | None
+
+
+def import_files(
+    context: typer.Context,
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Files of readings.")],
+    out: Annotated[str, typer.Option(metavar="DATASET", help="A new folder for the dataset.")],
+    meter: Annotated[Text, _option("COLUMN", "The meters' ids.", COLUMNS)] = None,
+    time: Annotated[Texts, _option("COLUMN", "The stamp, or its parts.", COLUMNS)] = None,
+    value: Annotated[Texts, _option("COLUMN", "The readings.", COLUMNS)] = None,
+    weight: Annotated[Text, _option("COLUMN", "Each curve's weight.", COLUMNS)] = None,
+    layout: Annotated[
+        Text,
+        _option("readings|days|meters", "A row a reading or a day; a column a meter.", COLUMNS),
+    ] = None,
+    meter_per_file: Annotated[Flag, _flag("Each file without ids is a meter.", COLUMNS)] = None,
+    timezone: Annotated[Text, _option("ZONE", "Where the meters are.", TIME)] = None,
+    source_timezone: Annotated[Text, _option("ZONE", "The stamps' zone, if other.", TIME)] = None,
+    stamps: Annotated[Text, _option("start|end", "What a stamp marks.", TIME)] = None,
+    dates: Annotated[Text, _option("dmy|mdy", "How to read 03/04/2024.", TIME)] = None,
+    step: Annotated[int | None, _option("MINUTES", "The length of a slot.", TIME)] = None,
+    period: Annotated[Text, _option("day|week", "The length of a curve.", TIME)] = None,
+    unit: Annotated[Text, _option("W|kW|MW|Wh|kWh|MWh", "The readings' unit.", READINGS)] = None,
+    decimal: Annotated[Text, _option("point|comma", "The decimal mark.", READINGS)] = None,
+    channel: Annotated[Text, _option("import|export|net", "The direction.", READINGS)] = None,
+    cumulative: Annotated[Flag, _flag("Values are of a register.", READINGS)] = None,
+    drop_estimated: Annotated[Flag, _flag("Leave out estimated readings.", READINGS)] = None,
+    leave_out: Annotated[Texts, _option("METER", "A meter to leave out.", READINGS)] = None,
+    attributes: Annotated[Texts, _option("FILE", "A table by meter or date.", ATTRIBUTES)] = None,
+    holidays: Annotated[Text, _option("COUNTRY", "Add its public holidays.", ATTRIBUTES)] = None,
+    kind: Annotated[
+        Texts, _option("NAME=KIND", "numeric, category, ordered or cyclic.", ATTRIBUTES)
+    ] = None,
+    order: Annotated[Texts, _option("NAME=A,B,C", "The order of its levels.", ATTRIBUTES)] = None,
+    personal: Annotated[
+        Flag, typer.Option("--personal/--not-personal", help="Whether meters are people's homes.")
+    ] = None,
+    mapping: Annotated[
+        Text, typer.Option(metavar="FILE", help="Options as JSON, or a dataset to take them from.")
+    ] = None,
+    backend: BackendOption = "local",
+    master: MasterOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Turn meter files into a dataset of load curves."""
+    from engine.backends import open_backend
+    from engine.ingest import REJECTED_FILE, Mapping, OpenQuestion, import_dataset
+
+    options = (Mapping.from_dict(_saved_mapping(mapping)) if mapping else Mapping()).to_dict()
+    options |= {
+        name: given
+        for name, given in context.params.items()
+        if name in options and given not in (None, ())
+    }
+    options["kinds"] |= _pairs("--kind", kind)
+    options["orders"] |= {name: text.split(",") for name, text in _pairs("--order", order).items()}
+    chosen = Mapping.from_dict(options)
+    try:
+        with progress_bar() as progress:
+            runner = open_backend(backend, master)
+            dataset = import_dataset(files, out, chosen, attributes or (), progress, runner)
+    except OpenQuestion as error:
+        raise InputError(f"{error} Give {_how_to_answer(error.question)}.") from error
+    summary: Summary = dataset.origin["summary"]
+    if as_json:
+        print_json({**summary, "mapping": dataset.origin["mapping"]})
+    else:
+        print("\n".join(_describe(summary, out)))
+    if summary["rejected_rows"]:
+        print(
+            f"Rows that were not used as they stand are in {out}/{REJECTED_FILE}.", file=sys.stderr
+        )
+
+
+def curves(dataset: Annotated[str, typer.Argument(metavar="DATASET")]) -> None:
+    """Print a dataset's curves as CSV, in kW."""
+    from engine.dataset import Dataset
+    from engine.ingest.printing import curves_csv
+
+    try:
+        for text in curves_csv(Dataset.open(dataset)):
+            sys.stdout.write(text)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # A reader such as `head` has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _saved_mapping(location: str) -> Any:
+    from engine.dataset import Dataset
+
+    if Path(location).is_dir():
+        return Dataset.open(location).origin.get("mapping")
+    try:
+        saved = json.loads(Path(location).read_bytes())
+    except ValueError as error:
+        raise InputError(f"{location} is not a mapping in JSON: {error}") from error
+    # What `--json` prints holds a mapping too.
+    return saved.get("mapping", saved) if isinstance(saved, dict) else saved
+
+
+def _pairs(option: str, texts: Texts) -> dict[str, str]:
+    if any("=" not in text for text in texts or ()):
+        raise InputError(f"{option} takes an attribute's name, then =, then its setting.")
+    return dict(text.split("=", 1) for text in texts or ())
+
+
+def _how_to_answer(question: "Question") -> str:
+    name = question.field.replace("_", "-")
+    if question.choices == ("yes", "no"):
+        return f"--{name} or --no-{name}"
+    if name in ("meter", "value"):
+        return f"--{name} with one of {', '.join(map(repr, question.choices[:12]))}"
+    return f"--{name} {'|'.join(question.choices) or 'ZONE'}"
+
+
+def _describe(summary: "Summary", out: str) -> list[str]:
+    lines = [
+        f"Wrote {out}. Meters: {summary['meters']:,}. Curves: {summary['curves']:,} of "
+        f"{summary['points']} points, {summary['incomplete_curves']:,} with gaps."
+    ]
+    for outcome in summary["outcomes"]:
+        if outcome["readings"]:
+            figures = f"{outcome['readings']:>14,} readings {outcome['energy_kwh']:>20,.3f} kWh"
+            lines.append(f"  {outcome['label']:<15}{figures}")
+            lines += [
+                f"    {row['file']}, line {row['line']}: {row['reason']}"
+                for row in outcome["examples"][:1]
+            ]
+    if summary["estimated_readings"]:
+        lines.append(f"Estimated readings: {summary['estimated_readings']:,}.")
+    for join in summary["joins"]:
+        lines.append(f"{join['file']} is joined on {' and '.join(join['on'])}.")
+        if join["unmatched_curves"]:
+            lines.append(
+                f"  It lacks {join['unmatched_curves']:,} curves, such as {'; '.join(join['examples'])}."
+            )
+    for flag in summary["flags"]:
+        meters = flag["meters"]
+        more = f" and {len(meters) - 5:,} more" if len(meters) > 5 else ""
+        lines.append(f"{flag['label']}: {', '.join(meters[:5])}{more}.")
+    return lines + summary["notes"]
