@@ -16,7 +16,9 @@ def wait_for_result(page, section):
 def upload(page, files):
     page.goto("/datasets/")
     page.get_by_label("Files to import").set_input_files(files)
-    page.wait_for_url("**/uploads/*/")
+    page.locator("#mapping, .alert.error:visible").first.wait_for()
+    page.wait_for_load_state()
+    assert "/uploads/" in page.url, page.inner_text("main")
 
 
 def choose(page, name, option):

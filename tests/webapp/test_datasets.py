@@ -67,6 +67,19 @@ def test_a_failed_import_keeps_the_upload(client, work, home):
     assert not list(home.glob("results/*"))
 
 
+def test_a_question_that_only_the_whole_file_raises_is_asked_afterwards(client, work):
+    url = send(client, ("march.csv", readings()))["Location"]
+    start_import(client, url)
+    file = Upload.objects.get().folder / "march.csv"
+    file.write_text(readings().replace("2024-03-01", "03/01/2024"))
+    work()
+    file.write_text(readings())
+    assert list(client.get(url).context["form"].asked) == ["dates"]
+    start_import(client, url, dates="mdy")
+    work()
+    assert StoredDataset.objects.exists()
+
+
 def test_an_empty_file_is_refused_by_name(client, home):
     response = send(client, ("march.csv", readings()), ("april.csv", ""))
     assert response.status_code == 400

@@ -94,36 +94,32 @@ class ImportForm(forms.Form):
             **CHOICES,
             "meter": [*columns, NO_COLUMN],
             "weight": columns,
+            "time": columns,
+            "value": columns,
             "timezone": zones(),
             "source_timezone": zones(),
             "step": STEPS,
         }
-        for name in LABELS:
-            if name in ("time", "value"):
-                self.fields[name] = self.columns_field(name, columns)
-            else:
-                self.fields[name] = self.choice_field(name, options.get(name, ("yes", "no")))
-
-        self.asked = [question.field for question in proposal.questions] if proposal else []
-        for question in proposal.questions if proposal else ():
-            if question.choices and question.field not in ("time", "value"):
-                choices = map(as_option, question.choices)
-                self.fields[question.field] = self.choice_field(question.field, choices)
-            field = self.fields[question.field]
-            field.label = question.text
-            if isinstance(field.widget, forms.Select):
-                field.widget.choices = [("", "Choose…"), *list(field.widget.choices)[1:]]
+        questions = proposal.questions if proposal else ()
+        options |= {q.field: map(as_option, q.choices) for q in questions if q.choices}
+        self.asked = {question.field: question.text for question in questions}
+        for name, label in LABELS.items():
+            make = self.columns_field if name in ("time", "value") else self.choice_field
+            self.fields[name] = make(name, options.get(name, ("yes", "no")))
+            self.fields[name].label = self.asked.get(name, label)
 
     def choice_field(self, name: str, options: Iterable[str]) -> forms.Field:
         found = getattr(self.found, name)
         automatic = "Automatic"
-        if found is not None and name not in self.upload.mapping:
+        if name in self.asked:
+            automatic = "Choose…"
+        elif found is not None and name not in self.upload.mapping:
             automatic += f": {worded(name, as_option(found))}"
         listed = dict.fromkeys([*options, *filter(None, [self.initial.get(name)])])
         choices = [("", automatic), *((option, worded(name, option)) for option in listed)]
-        return forms.ChoiceField(label=LABELS[name], choices=choices, required=False)
+        return forms.ChoiceField(choices=choices, required=False)
 
-    def columns_field(self, name: str, columns: list[str]) -> forms.Field:
+    def columns_field(self, name: str, columns: Iterable[str]) -> forms.Field:
         found = getattr(self.found, name)
         help_text = ""
         if found and name not in self.upload.mapping:
@@ -131,7 +127,6 @@ class ImportForm(forms.Form):
             help_text = f"Found: {', '.join(found[:3])}{more}. Tick columns only to correct this."
         listed = dict.fromkeys([*columns, *self.initial.get(name, ())])
         return forms.MultipleChoiceField(
-            label=LABELS[name],
             choices=[(column, column) for column in listed],
             required=False,
             widget=Checks,

@@ -1,7 +1,7 @@
 """From dropped files to an import job."""
 
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from uuid import UUID
 
 from django.contrib import messages
@@ -10,7 +10,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from engine.errors import InputError
-from engine.ingest import Mapping, Proposal, propose
+from engine.ingest import Mapping, Proposal, Question, propose
 from webapp.datasets.forms import ImportForm
 from webapp.datasets.models import Upload
 from webapp.datasets.uploads import store_upload
@@ -32,13 +32,22 @@ def look_at(upload: Upload) -> tuple[Proposal | None, str]:
     """The proposal for the upload's files and choices, and what is wrong with them."""
     readings, tables = upload.paths()
     try:
-        return propose(readings, tables, Mapping.from_dict(upload.mapping)), ""
+        proposal = propose(readings, tables, Mapping.from_dict(upload.mapping))
+        return with_late_question(proposal, upload), ""
     except InputError as error:
         problem = without_folders(str(error))
     # Whatever is at fault, the readings' columns are needed to put it right.
     with suppress(InputError):
         return propose(readings), problem
     return None, problem
+
+
+def with_late_question(proposal: Proposal, upload: Upload) -> Proposal:
+    late = upload.late_question
+    if not late or late["field"] in upload.mapping or proposal.questions:
+        return proposal
+    question = Question(late["field"], late["text"], tuple(late["choices"]))
+    return replace(proposal, questions=(question,))
 
 
 def review(request: SignedInRequest, pk: UUID) -> HttpResponse:

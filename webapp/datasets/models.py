@@ -20,6 +20,8 @@ class Upload(OwnedFolder):
     attribute_files = models.JSONField(default=list)
     # Only what the user has chosen. The files decide the rest.
     mapping = models.JSONField(default=dict)
+    # What an import found open, though a look at the start of the files did not.
+    late_question = models.JSONField(null=True)
 
     def get_absolute_url(self) -> str:
         return reverse("datasets:import", args=[self.pk])

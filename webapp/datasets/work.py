@@ -1,8 +1,10 @@
 """Jobs that make datasets."""
 
+from dataclasses import asdict
+
 from engine.dataset import Dataset
 from engine.errors import InputError
-from engine.ingest import Mapping, import_dataset
+from engine.ingest import Mapping, OpenQuestion, import_dataset
 from webapp.datasets.models import DATASET_FOLDER, StoredDataset, Upload
 from webapp.jobs.models import Job
 from webapp.jobs.queue import submit
@@ -28,7 +30,11 @@ def import_upload(attempt: Attempt) -> Publish:
     readings, tables = upload.paths()
     mapping = Mapping.from_dict(arguments["mapping"])
     out = attempt.output / DATASET_FOLDER
-    data = import_dataset(readings, out, mapping, tables, attempt.progress)
+    try:
+        data = import_dataset(readings, out, mapping, tables, attempt.progress)
+    except OpenQuestion as error:
+        Upload.objects.filter(pk=upload.pk).update(late_question=asdict(error.question))
+        raise
 
     def publish() -> str:
         dataset = record_dataset(attempt.job, data, arguments["name"], find_upload(attempt.job))

@@ -12,7 +12,7 @@ from webapp.jobs.models import Job
 
 @admin.register(Job)
 class JobAdmin(OwnedAdmin):
-    list_display = (*OwnedAdmin.list_display, "kind", "state", "attempt", "crashed")
+    list_display = (*OwnedAdmin.list_display, "kind", "state", "attempt")
     list_filter = ("state", "kind", "crashed")
     actions = ("cancel", "retry")
 

@@ -28,6 +28,7 @@ class Migration(migrations.Migration):
                 ("files", models.JSONField(default=list)),
                 ("attribute_files", models.JSONField(default=list)),
                 ("mapping", models.JSONField(default=dict)),
+                ("late_question", models.JSONField(null=True)),
                 (
                     "owner",
                     models.ForeignKey(
