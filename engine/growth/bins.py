@@ -46,7 +46,7 @@ class Binning:
     def bins(self, values: Array) -> Array:
         if self.attribute.kind != "numeric":
             return np.maximum(values + 1, MISSING_BIN)
-        padded = np.full(2 ** len(self.thresholds).bit_length(), np.inf)
+        padded = np.full(256, np.inf)
         padded[: len(self.thresholds)] = self.thresholds
         bins = np.empty(len(values), np.uint8)
         if not _bin_numbers(frozen(values), padded, bins):
@@ -93,17 +93,12 @@ def _fill_between(sides: Array, cyclic: bool) -> Array:
 
 @kernel
 def _bin_numbers(values: Array, thresholds: Array, bins: Array) -> bool:
-    """Binary search without branches, over a power of two of thresholds. False on an infinity."""
+    """Binary search without branches, over 256 thresholds. False if a value is infinite."""
     finite = True
-    for start in range(0, len(values), 256):
-        chunk, below = values[start : start + 256], bins[start : start + 256]
-        below[:] = 0
-        step = len(thresholds) // 2
-        while step:
-            for row in range(len(chunk)):
-                below[row] += step * (chunk[row] > thresholds[np.uint64(below[row] + step - 1)])
-            step //= 2
-        for row in range(len(chunk)):
-            below[row] = below[row] + 1 if chunk[row] == chunk[row] else MISSING_BIN
-            finite &= abs(chunk[row]) != np.inf
+    for row in range(len(values)):
+        value, below = values[row], np.uint64(0)
+        for step in (128, 64, 32, 16, 8, 4, 2, 1):
+            below += np.uint64(step) * np.uint64(value > thresholds[below + np.uint64(step - 1)])
+        bins[row] = below + np.uint64(1) if value == value else MISSING_BIN
+        finite &= abs(value) != np.inf
     return finite

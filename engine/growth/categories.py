@@ -12,16 +12,16 @@ from engine.growth.partitions import (
     has_enough_meters,
     totals_by_side,
 )
+from engine.growth.starts import level_means, principal_scores, ward_sides
 from engine.jit import Array, kernel, summing_kernel
-
-POWER_ITERATIONS = 12
 
 
 def divide_levels(groups: Array, meters: Meters, has_missing: bool) -> tuple[float, Array]:
     if len(groups) - has_missing <= EXACT_LEVELS:
         return best_along(groups, meters, flips_for_subsets(len(groups)))
-    by_merging = _move_singles(groups, meters, _ward(groups))
-    order = _principal_scores(groups).argsort(kind="stable")
+    means, weights = level_means(groups)
+    by_merging = _move_singles(groups, meters, ward_sides(means, weights))
+    order = principal_scores(means, weights).argsort(kind="stable")
     by_component = _move_singles(groups, meters, best_along(groups, meters, order)[1])
     return by_component if by_component[0] > by_merging[0] * (1 + TIE) else by_merging
 
@@ -62,91 +62,6 @@ def gain_limit(groups: Array) -> float:
             excess = groups[group, slot] - mean[slot] * weights[slot]
             limit += excess * excess / max(weights[slot], 1.0)
     return limit
-
-
-@kernel
-def _ward(groups: Array) -> Array:
-    """Merge the two clusters whose merging loses least, until two are left."""
-    count = len(groups)
-    clusters = groups.copy()
-    cluster_of = np.arange(count)
-    losses = np.full((count, count), np.inf)
-    for first in range(count):
-        for second in range(first):
-            losses[first, second] = split_gain(clusters[first], clusters[second])
-            losses[second, first] = losses[first, second]
-    nearest = np.zeros(count, np.int64)
-    for cluster in range(count):
-        nearest[cluster] = _position_of_least(losses[cluster])
-    for _ in range(count - 2):
-        kept = 0
-        for cluster in range(count):
-            if losses[cluster, nearest[cluster]] < losses[kept, nearest[kept]]:
-                kept = cluster
-        gone = nearest[kept]
-        for column in range(clusters.shape[1]):
-            clusters[kept, column] += clusters[gone, column]
-        for other in range(count):
-            if cluster_of[other] == gone:
-                cluster_of[other] = kept
-            losses[gone, other] = losses[other, gone] = np.inf
-        for other in range(count):
-            if cluster_of[other] == other and other != kept:
-                loss = split_gain(clusters[kept], clusters[other])
-                losses[kept, other] = losses[other, kept] = loss
-                if nearest[other] == kept or nearest[other] == gone:
-                    nearest[other] = _position_of_least(losses[other])
-                elif loss < losses[other, nearest[other]]:
-                    nearest[other] = kept
-        nearest[kept] = _position_of_least(losses[kept])
-    sides = np.zeros(count, np.int8)
-    for group in range(count):
-        sides[group] = cluster_of[group] != cluster_of[0]
-    return sides
-
-
-@kernel
-def _position_of_least(values: Array) -> int:
-    best = 0
-    for index in range(len(values)):
-        if values[index] < values[best]:
-            best = index
-    return best
-
-
-@summing_kernel
-def _principal_scores(groups: Array) -> Array:
-    """Where each level's mean lies along the first principal component of the means."""
-    count, points = len(groups), groups.shape[1] // 2
-    total = totals_by_side(groups, np.zeros(count, np.int8))[0]
-    offsets = np.zeros((count, points))
-    weights = np.zeros(count)
-    scores = np.zeros(count)
-    for group in range(count):
-        for slot in range(points):
-            weight = groups[group, points + slot]
-            if weight > 0:
-                mean = total[slot] / total[points + slot]
-                offsets[group, slot] = groups[group, slot] / weight - mean
-                weights[group] += weight
-                scores[group] -= weight * offsets[group, slot] ** 2
-    # Power iteration, from the level that holds most inertia.
-    direction = offsets[_position_of_least(scores)].copy()
-    for _ in range(POWER_ITERATIONS):
-        length = 1e-300
-        for slot in range(points):
-            length += abs(direction[slot])
-        following = np.zeros(points)
-        for group in range(count):
-            score = 0.0
-            for slot in range(points):
-                score += offsets[group, slot] * direction[slot]
-            scores[group] = score / length
-            pull = weights[group] * scores[group]
-            for slot in range(points):
-                following[slot] += pull * offsets[group, slot]
-        direction = following
-    return scores
 
 
 @kernel

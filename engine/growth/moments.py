@@ -54,16 +54,26 @@ def inertia_about(moments: Array, mean: Array) -> Array:
 def _add_moments(
     moments: Array, node_of_row: Array, curves: Array, weights: Array, factors: Array, centre: Array
 ) -> None:
+    # Complete curves weigh the same in every slot, so one number a node will do for them.
+    complete = np.zeros(len(moments))
     for row in range(len(curves)):
         if node_of_row[row] == NO_NODE:
             continue
         node = np.uint64(node_of_row[row])
-        row_weight = weights[row] if len(weights) else 1.0
+        weight = weights[row] if len(weights) else 1.0
         factor = np.float64(factors[row]) if len(factors) else 1.0
+        has_gap = False
         for slot in range(curves.shape[1]):
             value = curves[row, slot] * factor - centre[slot]
-            known = value == value
-            weight, value = (row_weight if known else 0.0), (value if known else 0.0)
-            moments[node, WEIGHTS, slot] += weight
+            has_gap |= value != value
+            value = value if value == value else 0.0
             moments[node, SUMS, slot] += weight * value
             moments[node, SQUARES, slot] += weight * value * value
+        if not has_gap:
+            complete[node] += weight
+            continue
+        for slot in range(curves.shape[1]):
+            moments[node, WEIGHTS, slot] += 0.0 if np.isnan(curves[row, slot]) else weight
+    for index in range(len(moments)):
+        for slot in range(curves.shape[1]):
+            moments[index, WEIGHTS, slot] += complete[index]

@@ -15,6 +15,8 @@ from engine.jit import CACHE_LINE, Array, aligned_zeros
 # A block of rows should stay in a core's own cache.
 BLOCK_BYTES = 600_000
 MAX_BLOCK_ROWS = 2048
+# With very many codes, a larger block beats writing to a line for every row.
+ROWS_A_CODE = 6
 
 
 class RowChoice(Protocol):
@@ -88,7 +90,7 @@ class SumPass:
     def add(self, nodes: list[NodeSums], source: BinnedSource) -> None:
         shard, layout = source.load(), self.layout
         finder = RowFinder(layout, shard)
-        block = _empty_block(layout.points)
+        block = _empty_block(layout)
         for request, node in zip(self.requests, nodes, strict=True):
             if not request.with_sums and not layout.n_witnesses:
                 continue
@@ -153,7 +155,8 @@ class RowFinder:
         return rows
 
 
-def _empty_block(points: int) -> Array:
-    width = points + -points % (CACHE_LINE // 4)
-    n_rows = max(16, min(MAX_BLOCK_ROWS, BLOCK_BYTES // (4 * width)))
+def _empty_block(layout: Layout) -> Array:
+    width = layout.points + -layout.points % (CACHE_LINE // 4)
+    most_codes = max(binning.n_codes for binning in layout.binnings)
+    n_rows = max(min(MAX_BLOCK_ROWS, BLOCK_BYTES // (4 * width)), ROWS_A_CODE * most_codes)
     return aligned_zeros((n_rows + 1, width), np.int32)

@@ -1,0 +1,121 @@
+"""Two good first guesses at how to divide many levels: Ward's merging, and a principal component.
+
+They give each level one weight for all slots, which is exact without gaps and close with them.
+The moves that follow use the true gain.
+"""
+
+import numpy as np
+
+from engine.growth.partitions import totals_by_side
+from engine.jit import Array, kernel, summing_kernel
+
+POWER_ITERATIONS = 12
+
+
+@summing_kernel
+def level_means(groups: Array) -> tuple[Array, Array]:
+    """Each level's mean curve less the node's (0 in empty slots), and its weight."""
+    count, points = len(groups), groups.shape[1] // 2
+    total = totals_by_side(groups, np.zeros(count, np.int8))[0]
+    node_mean = total[:points] / np.maximum(total[points:], 1.0)
+    means = np.empty((count, points))
+    weights = np.zeros(count)
+    for level in range(count):
+        slot_weights = groups[level, points:]
+        for slot in range(points):
+            excess = groups[level, slot] - node_mean[slot] * slot_weights[slot]
+            means[level, slot] = excess / max(slot_weights[slot], 1.0)
+        weights[level] = slot_weights.sum()
+    return means, weights
+
+
+@kernel
+def ward_sides(means: Array, level_weights: Array) -> Array:
+    """Merge the two clusters whose merging loses least inertia, until two are left."""
+    count = len(means)
+    weights = level_weights.copy()
+    losses = _merging_losses(means, weights)
+    cluster_of = np.arange(count)
+    nearest = np.zeros(count, np.int64)
+    for cluster in range(count):
+        nearest[cluster] = _least_in_row(losses, cluster)
+    for _ in range(count - 2):
+        kept = 0
+        for cluster in range(count):
+            if losses[cluster, nearest[cluster]] < losses[kept, nearest[kept]]:
+                kept = cluster
+        gone = nearest[kept]
+        lost = losses[kept, gone]
+        for other in range(count):
+            # The Lance-Williams update. Infinity marks what is merged already, and stays.
+            losses[kept, other] = (
+                (weights[kept] + weights[other]) * losses[kept, other]
+                + (weights[gone] + weights[other]) * losses[gone, other]
+                - weights[other] * lost
+            ) / (weights[kept] + weights[gone] + weights[other])
+        weights[kept] += weights[gone]
+        for other in range(count):
+            losses[other, kept] = losses[kept, other]
+            losses[gone, other] = losses[other, gone] = np.inf
+            if cluster_of[other] == gone:
+                cluster_of[other] = kept
+        for other in range(count):
+            # A merged cluster is never nearer than both of its parts were.
+            if cluster_of[other] == other and (nearest[other] == kept or nearest[other] == gone):
+                nearest[other] = _least_in_row(losses, other)
+    sides = np.zeros(count, np.int8)
+    for level in range(count):
+        sides[level] = cluster_of[level] != cluster_of[0]
+    return sides
+
+
+@summing_kernel
+def principal_scores(means: Array, weights: Array) -> Array:
+    """Where each level lies along the first principal component, by power iteration."""
+    count, points = means.shape
+    scores = np.zeros(count)
+    start = 0
+    for level in range(count):
+        for slot in range(points):
+            scores[level] += weights[level] * means[level, slot] ** 2
+        if scores[level] > scores[start]:
+            start = level
+    direction = means[start].copy()
+    for _ in range(POWER_ITERATIONS):
+        length = 1e-300
+        for slot in range(points):
+            length += abs(direction[slot])
+        following = np.zeros(points)
+        for level in range(count):
+            score = 0.0
+            for slot in range(points):
+                score += means[level, slot] * direction[slot]
+            scores[level] = score / length
+            pull = weights[level] * scores[level]
+            for slot in range(points):
+                following[slot] += pull * means[level, slot]
+        direction = following
+    return scores
+
+
+@summing_kernel
+def _merging_losses(means: Array, weights: Array) -> Array:
+    losses = np.full((len(means), len(means)), np.inf)
+    for first in range(len(means)):
+        for second in range(first):
+            distance = 0.0
+            for slot in range(means.shape[1]):
+                difference = means[first, slot] - means[second, slot]
+                distance += difference * difference
+            share = weights[first] * weights[second] / (weights[first] + weights[second])
+            losses[first, second] = losses[second, first] = share * distance
+    return losses
+
+
+@kernel
+def _least_in_row(matrix: Array, row: int) -> int:
+    best, least = 0, np.inf
+    for column in range(matrix.shape[1]):
+        if matrix[row, column] < least:
+            best, least = column, matrix[row, column]
+    return best
