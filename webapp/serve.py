@@ -57,6 +57,7 @@ def serve(
                 announce(url, sign_in_path)
                 announced = True
     finally:
+        print("Stopping.", file=sys.stderr)
         guard.stop(web, worker)
 
 

@@ -104,7 +104,9 @@ def test_an_open_question_is_asked_and_markup_in_a_file_stays_text(page, tmp_pat
     upload(page, [tmp_path / "no unit.csv"])
     expect(page.get_by_text("The files leave this open")).to_be_visible()
     expect(page.get_by_role("cell", name="<b>m</b>").first).to_be_visible()
+    page.set_viewport_size({"width": 375, "height": 700})
     choose(page, "unit", "kW")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
     page.get_by_role("button", name="Import").click()
     wait_for_result(page, "datasets")
     expect(page.locator(".stats")).to_contain_text("48.00")
