@@ -11,7 +11,8 @@ import sys
 import threading
 import time
 
-GRACE_SECONDS = 5
+# Celery takes some 4 s to stop, and Spark then needs time to remove its files.
+GRACE_SECONDS = 8
 
 
 def start(module: str, *arguments: str) -> subprocess.Popen[bytes]:

@@ -44,7 +44,7 @@ def test_a_restart_keeps_the_key_and_even_a_kill_leaves_no_process(tmp_path):
     with server:
         processes = server.descendants()
         server.process.send_signal(signal.SIGKILL)
-    wait_for(lambda: all_ended(processes), 10)
+    wait_for(lambda: all_ended(processes), 15)
     assert (server.home / "secret-key").read_text() == "from the first start"
 
 
