@@ -58,7 +58,8 @@ class Shard:
             # Pieces of one table share its dictionary, so hash only the part that is in use.
             indices = self.meters.indices.to_numpy()
             first, last = (indices.min(), indices.max()) if self.n_rows else (0, -1)
-            return hash_text(self.meters.dictionary[first : last + 1]).take(indices - first)
+            keys: Array = hash_text(self.meters.dictionary[first : last + 1]).take(indices - first)
+            return keys
         if self.row_keys is not None:
             return self.row_keys
         return hash_integers(np.arange(self.first_row, self.first_row + self.n_rows))

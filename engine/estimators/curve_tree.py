@@ -12,6 +12,7 @@ from engine.dataset import Dataset, Shard, ShardSource
 from engine.dataset.schema import Scale
 from engine.errors import InputError
 from engine.estimators.base import Estimator, NotFittedError
+from engine.estimators.notebook import tree_html
 from engine.estimators.rows import as_rows, cut_for_threads, describe_rows
 from engine.estimators.tables import as_table, has_names
 from engine.growth import Compute, fit_tree
@@ -163,6 +164,9 @@ class CurveTree(Estimator):
             near_empty_steer=settings.near_empty_steer,
         )
         return estimator._adopt(tree, list(tree.attributes))
+
+    def _repr_html_(self) -> str | None:
+        return tree_html(self.tree_) if hasattr(self, "tree_") else None
 
     def _adopt(self, tree: Tree, columns: list[str]) -> Self:
         self.tree_ = tree

@@ -86,7 +86,7 @@ def describe_column(name: str, column: pa.Array, period: int | None) -> tuple[At
 
 
 def periods_by_name(cyclic: Mapping[Any, int] | None, names: Sequence[str]) -> dict[str, int]:
-    periods = {}
+    periods: dict[str, int] = {}
     for key, period in (cyclic or {}).items():
         name = str(key) if str(key) in names else dict(enumerate(names)).get(key, "")
         if name not in names:

@@ -1,4 +1,4 @@
-"""Divide a category's levels in two: exactly when they are few, else from two good starts."""
+"""Divide a category's levels in two: exactly when they are few, else from a few good starts."""
 
 import numpy as np
 
@@ -12,18 +12,28 @@ from engine.growth.partitions import (
     has_enough_meters,
     totals_by_side,
 )
-from engine.growth.starts import level_means, principal_scores, ward_sides
+from engine.growth.starts import level_means, take_component, ward_sides
 from engine.jit import Array, kernel, summing_kernel
+
+COMPONENTS = 3
 
 
 def divide_levels(groups: Array, meters: Meters, has_missing: bool) -> tuple[float, Array]:
     if len(groups) - has_missing <= EXACT_LEVELS:
         return best_along(groups, meters, flips_for_subsets(len(groups)))
     means, weights = level_means(groups)
-    by_merging = _move_singles(groups, meters, ward_sides(means, weights))
-    order = principal_scores(means, weights).argsort(kind="stable")
-    by_component = _move_singles(groups, meters, best_along(groups, meters, order)[1])
-    return by_component if by_component[0] > by_merging[0] * (1 + TIE) else by_merging
+    best = _move_singles(groups, meters, ward_sides(means, weights))
+    for _ in range(COMPONENTS):
+        found = _from_next_component(groups, meters, means, weights)
+        best = found if found[0] > best[0] * (1 + TIE) else best
+    return best
+
+
+def _from_next_component(
+    groups: Array, meters: Meters, means: Array, weights: Array
+) -> tuple[float, Array]:
+    order = take_component(means, weights).argsort(kind="stable")
+    return _move_singles(groups, meters, best_along(groups, meters, order)[1])
 
 
 def cross_fitted_gain(halves: Array) -> float:
@@ -40,7 +50,8 @@ def cross_fitted_gain(halves: Array) -> float:
         if len(grouped) < 2:
             continue
         no_floor = (np.empty((len(grouped), 0), np.uint64), np.ones(len(grouped), np.int64), 1)
-        sides = divide_levels(grouped, no_floor, False)[1]
+        # One start is enough to tell a pattern from chance.
+        sides = _from_next_component(grouped, no_floor, *level_means(grouped))[1]
         expected = totals_by_side(grouped, sides)
         all_sides = np.full(len(halves), expected[:, points:].sum(axis=1).argmax(), np.int8)
         all_sides[seen] = sides

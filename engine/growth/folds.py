@@ -31,7 +31,7 @@ class Folds:
     def plan(cls, schema: Schema, settings: TreeSettings, survey: Survey) -> "Folds | None":
         """None if validation is off, or there is only one meter and one week."""
         dated = any(attribute.varies_by != "meter" for attribute in schema.attributes)
-        n_meters, n_weeks = survey.n_meters, len(survey.weeks) if dated else 0
+        n_meters, n_weeks = survey.n_meters, len(survey.weeks) if dated and schema.has_dates else 0
         count = min(settings.folds, max(n_meters, n_weeks))
         if count < 2:
             return None

@@ -38,7 +38,7 @@ def grow(
     data: Prepared, row_choices: Sequence[RowChoice], max_leaves: int, max_depth: int | None
 ) -> list[Grown]:
     """One tree for each choice of rows."""
-    roots = [Sprout(rows, data.weighing.settings.min_meters or 1) for rows in row_choices]
+    roots = [Sprout(rows, data.layout.floor) for rows in row_choices]
     scheduler = Scheduler(data)
     families = [Family(None, [root]) for root in roots]
     expected_rounds = max_depth or 2 * log2(max_leaves)

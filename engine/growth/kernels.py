@@ -159,7 +159,7 @@ def _add_block(
         ends[codes[index]] += 1
 
     zeros = np.uint32(len(block) - 1)
-    start = 0
+    start = np.int64(0)
     for code in range(len(lines)):
         end = np.int64(ends[code])
         if end == start:

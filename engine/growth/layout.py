@@ -29,6 +29,8 @@ class Layout:
     fixed_point: FixedPoint
     points: int
     has_gaps: bool
+    # The fewest meters in a node: `min_meters`, or all of them in a smaller dataset.
+    floor: int
     # Distinct meters to remember for each code; 0 where counting rows is enough.
     n_witnesses: int
 
@@ -52,6 +54,7 @@ class Layout:
             fixed_point=FixedPoint.of(survey, schema.has_weights and settings.use_weights),
             points=schema.points,
             has_gaps=survey.has_gaps,
+            floor=floor,
             n_witnesses=floor if floor > 1 and survey.n_meters < survey.n_rows else 0,
         )
 

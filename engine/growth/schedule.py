@@ -100,7 +100,7 @@ class Scheduler:
             found += zip(task.nodes, family_sums, strict=True)
         for sprout, sums in found:
             if sprout.total is None:
-                # In a dataset with fewer meters than the floor, every node must hold them all.
+                # Where a fold has fewer meters than the floor, every node must hold them all.
                 search = Search(self._layout, sums, sprout.floor)
                 sprout.total, sprout.floor = search.total(), max(1, search.count_meters())
 

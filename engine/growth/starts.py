@@ -1,4 +1,4 @@
-"""Two good first guesses at how to divide many levels: Ward's merging, and a principal component.
+"""Good first guesses at how to divide many levels: Ward's merging, and principal components.
 
 They give each level one weight for all slots, which is exact without gaps and close with them.
 The moves that follow use the true gain.
@@ -70,8 +70,11 @@ def ward_sides(means: Array, level_weights: Array) -> Array:
 
 
 @summing_kernel
-def principal_scores(means: Array, weights: Array) -> Array:
-    """Where each level lies along the first principal component, by power iteration."""
+def take_component(means: Array, weights: Array) -> Array:
+    """Where each level lies along the first principal component, found by power iteration.
+
+    The component is taken out of `means`, so that another call finds the next one.
+    """
     count, points = means.shape
     scores = np.zeros(count)
     start = 0
@@ -95,6 +98,12 @@ def principal_scores(means: Array, weights: Array) -> Array:
             for slot in range(points):
                 following[slot] += pull * means[level, slot]
         direction = following
+    size = 1e-300
+    for level in range(count):
+        size += weights[level] * scores[level] ** 2
+    for level in range(count):
+        for slot in range(points):
+            means[level, slot] -= scores[level] * direction[slot] / size
     return scores
 
 

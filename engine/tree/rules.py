@@ -52,7 +52,7 @@ def phrase(condition: Condition, in_full: bool = False) -> str:
     says_missing = condition.missing and (in_full or condition.attribute.has_missing)
     passes_no_value = condition.above >= condition.up_to if numeric else not condition.levels
     if passes_no_value:
-        new = " or new" if in_full and not numeric and condition.unseen else ""
+        new = " or a new level" if in_full and not numeric and condition.unseen else ""
         return f"{name} is unknown{new}"
     test = _range(condition) if numeric else _membership(condition, in_full)
     if not says_missing:
@@ -89,7 +89,9 @@ def _membership(condition: Condition, in_full: bool) -> str:
         return f"is not {_listed(others, in_full)}"
     else:
         names = list(condition.levels)
-    return f"is {_listed([*names, 'new'] if in_full and condition.unseen else names, in_full)}"
+    return (
+        f"is {_listed([*names, 'a new level'] if in_full and condition.unseen else names, in_full)}"
+    )
 
 
 def _runs(attribute: Attribute, passing: set[str]) -> list[str]:

@@ -123,7 +123,7 @@ def _node_to_dict(node: Node) -> dict[str, Any]:
 
 
 def _node_from_dict(plain: dict[str, Any]) -> Node:
-    parsed = {
+    parsed: dict[str, Any] = {
         "mean": np.array(plain["mean"], float),
         "mean_kw": np.array(plain["mean_kw"], float),
         "split": plain["split"] and split_from_dict(plain["split"]),
