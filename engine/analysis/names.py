@@ -1,0 +1,110 @@
+"""Short names for segments. They are plain text: escape them where they are shown."""
+
+import re
+from collections.abc import Iterator
+from itertools import count
+from math import inf
+
+import numpy as np
+
+from engine.dataset import Schema
+from engine.dataset.schema import MINUTES_A_DAY, MONTHS, WEEKDAYS
+from engine.jit import Array
+from engine.tree import Tree
+from engine.tree.conditions import Condition, conditions
+from engine.tree.model import ROOT
+from engine.tree.rules import number, phrase
+
+SHORT = 36
+LONGEST_WORD = 26
+# A curve whose range is below this share of its level has no peak worth naming.
+FLAT = 0.25
+PARTS_OF_DAY = ((5, "night"), (11, "morning"), (14, "midday"), (17, "afternoon"), (22, "evening"))
+YES, NO = {"yes", "true", "y"}, {"no", "false", "n"}
+NAMED_SETS = {WEEKDAYS[:5]: "weekdays", WEEKDAYS[5:]: "weekends"}
+# Levels that mean little without their attribute's name.
+VAGUE = re.compile(r"(?i)[\W\d]*|.{1,2}|low|mid|medium|high|small|large|none|other|flat|.*\d.*")
+
+
+def segment_names(tree: Tree) -> dict[int, str]:
+    """By id, for every node in all of the tree's nested sizes. A user's own name wins.
+
+    No two default names are the same, and a node has the same one at every size.
+    """
+    tree = tree.grown or tree
+    by_customer = tree.settings.question == "customers"
+    everything = "meters" if by_customer else f"{tree.schema.period}s"
+    names = {ROOT: tree.root.name or f"All {everything if tree.schema.step_minutes else 'curves'}"}
+    taken = {node.name.casefold() for node in tree.nodes.values()}
+    for node in map(tree.nodes.__getitem__, sorted(tree.nodes.keys() - {ROOT})):
+        free = (name for name in _candidates(tree, node.id) if name.casefold() not in taken)
+        names[node.id] = node.name or next(free)
+        taken.add(names[node.id].casefold())
+    return names
+
+
+def condition_parts(condition: Condition) -> tuple[str, str]:
+    """A short condition without its verb: `("month", "Nov-Feb")`, `("occupants", "≤ 2")`."""
+    name = condition.attribute.name
+    return name, phrase(condition).removeprefix(f"{name} ").removeprefix("is ")
+
+
+def _candidates(tree: Tree, node_id: int) -> Iterator[str]:
+    """The last condition, with as many of the strongest others as fit; then longer ones."""
+    words = {name: _word(condition) for name, condition in conditions(tree, node_id).items()}
+    forks = [fork for fork, _ in tree.path(node_id)]
+    ranked = [forks[-1], *sorted(forks[:-1], key=lambda fork: -fork.gain)]
+    telling = list(dict.fromkeys(fork.split.attribute for fork in ranked if fork.split))
+
+    def name(n_words: int, *more: str) -> str:
+        text = ", ".join([*(words[key] for key in words if key in telling[:n_words]), *more])
+        return text[:1].upper() + text[1:]
+
+    fitting = max((n for n in range(1, min(3, len(words)) + 1) if len(name(n)) <= SHORT), default=1)
+    trait = _trait(tree.schema, tree.nodes[node_id].mean)
+    if fitting == 1 and len(name(1, *trait)) <= SHORT:
+        yield name(1, *trait)
+    yield name(fitting)
+    yield name(fitting, *trait)
+    yield name(fitting + 1)
+    yield from (f"{name(fitting)} ({copy})" for copy in count(2))
+
+
+def _word(condition: Condition) -> str:
+    name, test = condition_parts(condition)
+    name, levels = _shortened(name.replace("_", " ")), condition.levels
+    if condition.attribute.kind == "numeric":
+        low, high = condition.above, condition.up_to
+        if low >= high or (low, high) == (-inf, inf):
+            return f"{name} {test}"
+        if low != -inf and high != inf:
+            span = f"{number(low)}{'–' if low >= 0 else ' to '}{number(high)}"
+        else:
+            span = f"≤ {number(high)}" if low == -inf else f"> {number(low)}"
+        is_weather = re.fullmatch(r"(?i)(mean |air )?temp(erature)?( [cf])?", name)
+        return f"{span}°" if is_weather else f"{name} {span}"
+    if len(levels) == 1 and levels[0].casefold() in YES | NO:
+        return name if levels[0].casefold() in YES else f"no {name}"
+    if levels in NAMED_SETS:
+        return NAMED_SETS[levels]
+    test = test.removesuffix(" or unknown").removeprefix("unknown or ").replace("_", " ")
+    if condition.attribute.levels in (MONTHS, WEEKDAYS) and levels:
+        return test
+    if len(test) > LONGEST_WORD and len(levels) > 1:
+        return f"{name} {_shortened(levels[0], 14)} +{len(levels) - 1}"
+    is_vague = test in ("known", "unknown") or any(map(VAGUE.fullmatch, levels))
+    return f"{name} {_shortened(test)}" if is_vague else _shortened(test)
+
+
+def _shortened(text: str, length: int = LONGEST_WORD) -> str:
+    return text if len(text) <= length else text[: length - 1].rstrip() + "…"
+
+
+def _trait(schema: Schema, curve: Array) -> list[str]:
+    """When the curve peaks, if its points are times."""
+    if schema.step_minutes is None or np.isnan(curve).all():
+        return []
+    if np.nanmax(curve) - np.nanmin(curve) <= FLAT * np.nanmean(np.abs(curve)):
+        return ["steady load"]
+    hour = np.nanargmax(curve) * schema.step_minutes % MINUTES_A_DAY / 60
+    return [f"{next((part for end, part in PARTS_OF_DAY if hour < end), 'night')} peak"]

@@ -1,0 +1,45 @@
+from dataclasses import replace
+
+import pytest
+
+from engine.analysis.colours import PALETTE, segment_colours
+from engine.analysis.names import segment_names
+from engine.dataset.households import simulate_households
+from engine.growth import fit_tree
+from engine.tree import TreeSettings
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    return simulate_households(tmp_path_factory.mktemp("names") / "homes", n_homes=60, n_days=70)
+
+
+def fit(data, **settings):
+    return fit_tree(data.schema, data.shards, TreeSettings(folds=0, **settings)).tree
+
+
+def test_names_are_short_and_distinct_and_a_users_name_wins(data):
+    tree = fit(data, leaves=64)
+    names = segment_names(tree)
+    assert len(set(names.values())) == len(tree.nodes) == 127
+    assert max(map(len, names.values())) <= 80
+    mine = replace(tree, nodes=tree.nodes | {9: replace(tree.nodes[9], name=names[1])})
+    assert [node for node, name in segment_names(mine).items() if name == names[1]] == [9]
+
+
+def test_names_use_everyday_words(data):
+    names = segment_names(fit(data, leaves=2, use=("electric car",)))
+    assert names == {0: "All days", 1: "No electric car, evening peak", 2: names[2]}
+    assert names[2].startswith("Electric car")
+    names = segment_names(fit(data, leaves=2, use=("weekday",)))
+    assert [names[node].split(",")[0] for node in (1, 2)] == ["Weekdays", "Weekends"]
+
+
+def test_a_segment_keeps_its_name_and_colour_in_a_tree_grown_larger(data):
+    small, large = fit(data, leaves=len(PALETTE)), fit(data, leaves=64)
+    colours = segment_colours(large)
+    assert segment_colours(small).items() <= colours.items()
+    assert segment_names(small).items() <= segment_names(large).items()
+    assert {colours[leaf.id] for leaf in small.leaves} == set(PALETTE)
+    for fork in large.order:
+        assert len({colours[child] for child in large.nodes[fork].children}) == 2
