@@ -26,7 +26,9 @@ def _flag(text: str, panel: str, *names: str) -> Any:
     return typer.Option(*names, help=text, rich_help_panel=panel, show_default=False)
 
 
-Text, Texts, Flag = str | None, list[str] | None, bool | None
+Text = str | None
+Texts = list[str] | None
+Flag = bool | None
 
 
 def import_files(
@@ -161,7 +163,8 @@ def _describe(summary: "Summary", out: str) -> list[str]:
         lines.append(f"{join['file']} is joined on {' and '.join(join['on'])}.")
         if join["unmatched_curves"]:
             lines.append(
-                f"  It lacks {join['unmatched_curves']:,} curves, such as {'; '.join(join['examples'])}."
+                f"  It lacks {join['unmatched_curves']:,} curves, "
+                f"such as {'; '.join(join['examples'])}."
             )
     for flag in summary["flags"]:
         meters = flag["meters"]

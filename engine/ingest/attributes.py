@@ -134,7 +134,7 @@ def make_column(name: str, facts: Facts, mapping: Mapping, notes: list[str]) -> 
             raise InputError(problem)
         notes.append(f"Not kept: {problem}")
         return None
-    levels = {}
+    levels: dict[str, str] = {}
     for key, texts in spellings.items():
         level = key if texts[0].casefold() in _TRUTHS else " ".join(texts[0].split())
         levels |= dict.fromkeys(texts, level)

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from engine.ingest import ledger
-from engine.ingest.spill import Readings, order_within
+from engine.ingest.spill import OVERLONG_VALUE, UNREADABLE_VALUE, Readings, order_within
 from engine.ingest.stamps import DAY, HOUR
 from engine.ingest.time_columns import COUNTED, NAIVE
 from engine.ingest.zones import Zone, zone_named
@@ -80,7 +80,7 @@ def place(readings: Readings, clocks: Clocks, signs: ClockSigns) -> Timeline:
     groups["ending"] = clocks.ending[groups["source"]] & (groups["duration"] == 0)
     zoneless = groups["offset"] <= COUNTED
     groups["converts"] = (zoneless | clocks.converts[groups["source"]]) & bool(clocks.zone)
-    status = np.isnan(readings.value).view(np.int8) * np.int8(ledger.MISSING)
+    status = _first_status(readings.value)
     line = Timeline(readings, readings.seconds, readings.of("offset"), status).sorted()
     zone = zone_named(clocks.source_zone) if clocks.source_zone else None
     if counted.any():
@@ -94,6 +94,15 @@ def place(readings: Readings, clocks: Clocks, signs: ClockSigns) -> Timeline:
         line.offset[line.offset == NAIVE] = 0
         line.instant = line.instant - line.offset
     return line.sorted()
+
+
+def _first_status(values: Array) -> Array:
+    """Leaves NaN wherever there is no number."""
+    status, at = np.zeros(len(values), np.int8), np.flatnonzero(~np.isfinite(values))
+    marks = [values[at] == UNREADABLE_VALUE, values[at] == OVERLONG_VALUE]
+    status[at] = np.select(marks, [ledger.BAD_NUMBER, ledger.OVERLONG], ledger.MISSING)
+    values[at] = np.nan
+    return status
 
 
 def local_offsets(line: Timeline, clocks: Clocks) -> Array:
@@ -120,7 +129,8 @@ def _count_periods(line: Timeline, clocks: Clocks, zone: Zone | None, signs: Clo
     filler = (elapsed >= DAY) & (line.readings.value[at] == 0)
     reach = np.maximum.reduceat((elapsed + step) * (present & ~filler), firsts)
     reach = np.repeat(reach, np.diff(firsts, append=len(at)))
-    line.offset[at], line.instant[at], length = NAIVE, midnight + elapsed, DAY
+    line.offset[at], line.instant[at] = NAIVE, midnight + elapsed
+    length = np.full(len(at), DAY)
     if zone:
         start, end = (wall - zone.offset_of_wall(wall) for wall in (midnight, midnight + DAY))
         runs_on = (end - start != DAY) & (reach != DAY) & (clocks.first_period[sources] == 1)

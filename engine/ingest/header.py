@@ -79,6 +79,10 @@ def unique_names(names: Sequence[str]) -> tuple[str, ...]:
     return tuple(seen)
 
 
+def is_unnamed(column: str) -> bool:
+    return bool(re.fullmatch(r"column \d+|Unnamed: \d+", column))
+
+
 def _header_at(rows: Sequence[Row], index: int) -> Header:
     return Header(tuple(rows[index]), tuple(rows[:index]), index + 1)
 

@@ -12,12 +12,13 @@ from engine.ingest import limits, words
 from engine.ingest.attributes import DATE, HOURS, METER, Column, Facts, folded, make_column
 from engine.ingest.cells import Coded, parse_numbers
 from engine.ingest.curves import period_bounds
+from engine.ingest.head import Head
+from engine.ingest.header import is_unnamed
 from engine.ingest.mapping import Mapping, ask
 from engine.ingest.sources import date_order
 from engine.ingest.stamps import DAY, HOUR, DateEvidence
 from engine.ingest.tables import Table
 from engine.ingest.time_columns import COUNTED, TimeColumns, date_texts, find_time, read_times
-from engine.ingest.value_columns import Head
 from engine.ingest.zones import zone_named
 
 _LINE, _TIME = "\0line", "\0time"
@@ -88,7 +89,7 @@ def join_tables(
             range(len(keys)),
             key=lambda at: (not keys[at].meter, not keys[at].headers, bool(keys[at].time)),
         )
-        table, head, frame = loaded.pop(at)
+        table, _, frame = loaded.pop(at)
         if keys[at].headers:
             joined.append(_prepare(table, frame, keys[at], known, mapping, notes))
             known = replace(known, attributes=[*known.attributes, *joined[-1].attributes])
@@ -200,7 +201,7 @@ def _prepare(
     names = {
         name: f"{name} ({table.name})" if name in taken else name
         for name in table.columns
-        if name not in used and not name.startswith("column ")
+        if name not in used and not is_unnamed(name)
     }
     rows = pl.DataFrame(
         columns
@@ -213,10 +214,11 @@ def _prepare(
     if len(keyed) < len(rows):
         line = rows.filter(pl.any_horizontal(pl.col(keys).is_null()))[_LINE][0]
         notes.append(
-            f"{table.name}: {len(rows) - len(keyed):,} rows, first on line {line}, have no readable {' or '.join(found.headers)}."
+            f"{table.name}: {len(rows) - len(keyed):,} rows, first on line {line}, "
+            f"have no readable {' or '.join(found.headers)}."
         )
     rows = _without_repeats(table, keyed, keys, found)
-    result, attributes = rows.select(keys).unique(), []
+    result, attributes = rows.select(keys).unique(), list[Attribute]()
     for name in names.values():
         facts = Facts(
             varies=bool(found.time) and (len(result) < len(rows)) and _varies(rows, keys, name)

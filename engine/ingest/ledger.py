@@ -64,7 +64,8 @@ EXAMPLES = 5
 
 def places(pieces: Array | int, lines: Array) -> Array:
     """One number for where readings stand, which rises through the files."""
-    return (np.asarray(pieces, np.int64) << 32) + lines
+    where: Array = (np.asarray(pieces, np.int64) << 32) + lines
+    return where
 
 
 @dataclass

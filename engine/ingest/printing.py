@@ -1,4 +1,4 @@
-"""A dataset's curves as CSV, which imports again."""
+"""A dataset's curves as CSV."""
 
 from collections.abc import Iterator
 

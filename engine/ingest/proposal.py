@@ -21,7 +21,6 @@ from engine.ingest.plan import STANDARDS, NoReadings, Plan, find_times
 from engine.ingest.results import FileDescription, Preview, PreviewCurve, Proposal
 from engine.ingest.sources import Files, Opened, open_tables, plan_file, settle
 from engine.ingest.spill import load
-from engine.ingest.value_columns import is_load
 from engine.progress import silent
 
 FIRST_ROWS = 8
@@ -120,7 +119,7 @@ def _holds_readings(opened: Opened) -> bool:
         name for name in table.columns if name not in time.names and head.holds_numbers(name)
     ]
     possible = [name for name in numeric if not words.is_other_quantity(name)]
-    plainly = any(is_load(name) or words.VALUE(name) for name in possible)
+    plainly = any(words.is_load(name) or words.VALUE(name) for name in possible)
     return plainly or 2 * len(possible) > len(numeric)
 
 

@@ -63,7 +63,7 @@ def _clock_slots(labels: dict[int, re.Match[str]], around: str) -> Slots | None:
     if times is None:
         return None
     ranged = any(found["end"] for found in labels.values())
-    ending = times[-1] == DAY and 0 < times[0] <= times[1] - times[0] or words.END(around)
+    ending = (times[-1] == DAY and 0 < times[0] <= times[1] - times[0]) or words.END(around)
     return Slots(tuple(labels), times, ending=ending or None, ranged=ranged)
 
 

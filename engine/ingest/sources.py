@@ -7,13 +7,13 @@ from pathlib import Path
 from engine.errors import InputError
 from engine.ingest.containers import Source, Unpacker
 from engine.ingest.green_button import rewrite_green_button
+from engine.ingest.head import Head
 from engine.ingest.mapping import DateOrder, Mapping, ask
 from engine.ingest.nem12 import nem12_delimiter, rewrite_nem12
 from engine.ingest.plan import NoReadings, Plan, find_times, make_plan, with_units
 from engine.ingest.stamps import DateEvidence
 from engine.ingest.tables import EmptyTable, Table, open_table
 from engine.ingest.time_columns import date_texts
-from engine.ingest.value_columns import Head
 from engine.progress import Progress, silent
 
 Files = Sequence[str | Path]
@@ -99,7 +99,9 @@ def date_order(
     problem = f"its dates, such as {evidence.doubtful}, can be read either way"
     if evidence.day_first:
         problem = f"it has both {evidence.day_first} and {evidence.month_first}"
-    raise ask("dates", f"{name}: {problem}. Does the day or the month come first?")
+    raise ask(
+        "dates", f"{name}: {problem}. Does the day or the month come first?", evidence.choices
+    )
 
 
 def _evidence(plan: Plan, progress: Progress) -> DateEvidence:

@@ -17,6 +17,8 @@ from engine.jit import Array
 BUCKETS = 4096
 PARTITION_READINGS = 1_000_000
 EXTRA_PREFIX = "extra:"
+# In place of a value, as NaN is for a missing one.
+UNREADABLE_VALUE, OVERLONG_VALUE = np.inf, -np.inf
 
 
 @dataclass(frozen=True)
@@ -153,7 +155,9 @@ def load(part: Partition) -> Readings:
         columns,
         np.append(bounds[firsts], bounds[-1]),
         np.repeat(np.arange(len(counts), dtype=np.int32), counts),
-        *(contiguous(stored[name]).to_numpy()[position] for name in ("seconds", "value", "line")),
+        seconds=contiguous(stored["seconds"]).to_numpy()[position],
+        value=contiguous(stored["value"]).to_numpy()[position],
+        line=contiguous(stored["line"]).to_numpy()[position],
         position=position,
         stored=stored,
     )

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from functools import lru_cache
 
@@ -202,6 +202,8 @@ class DateEvidence:
     day_first: str | None = None
     month_first: str | None = None
     doubtful: str | None = None
+    # The first and second numbers of doubtful dates.
+    numbers: tuple[set[int], set[int]] = field(default_factory=lambda: (set(), set()))
 
     def add(self, texts: Iterable[str]) -> None:
         for text in texts:
@@ -218,6 +220,13 @@ class DateEvidence:
                 self.month_first = self.month_first or found[0]
             else:
                 self.doubtful = self.doubtful or found[0]
+                self.numbers[0].add(int(found[1]))
+                self.numbers[1].add(int(found[3]))
+
+    @property
+    def choices(self) -> tuple[DateOrder, ...]:
+        """The likelier order first: days change more often than months."""
+        return ("mdy", "dmy") if len(self.numbers[1]) > len(self.numbers[0]) else ("dmy", "mdy")
 
     @property
     def order(self) -> DateOrder | None:

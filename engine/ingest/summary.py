@@ -139,6 +139,7 @@ def describe_reading(plans: Sequence[Plan], recipe: Recipe, steps: Sequence[int]
             notes.append(f"Readings are from {', '.join(map(repr, plan.values))}, in {unit}.")
         elif not plan.unit:
             notes.append(f"Readings are in {units}.")
+        notes += [f"Left out as reactive: {column!r}." for column in plan.reactive]
     if recipe.cumulative:
         notes.append("Values are cumulative: each interval is the difference of two readings.")
     elif any(recipe.clocks.ending[at] and not _gives_spans(plan) for at, plan in enumerate(plans)):

@@ -117,8 +117,9 @@ class SurveyPartitions:
             if not facts.varies:
                 new, old = (cells.gather(rows[within]).str.to_lowercase() for rows in (now, before))
                 facts.varies = bool((new != old).any())
-            # A cell counts once for as long as it stays the same, as it would in a table.
-            facts.add(cells.filter(cells.ne_missing(cells.shift())))
+            # A cell counts once for as long as its meter keeps it, as in a table.
+            fresh = cells.ne_missing(cells.shift()).scatter(line.readings.starts[:-1], True)
+            facts.add(cells.filter(fresh))
 
 
 def usable_steps(survey: Survey) -> Counter[int]:

@@ -92,6 +92,7 @@ REGISTER = Words(
     r"controlled register* [12]_8_[1-9]"
 )
 CHANNEL = Words("register* channel* direction flow* obis* kanal canal* richtung sens suffix")
+SORT = Words("type typ tipo kind art quantity grandeur measure* (?:reading|energy|data)_type")
 UNIT = Words("units? uom unite unidad* unita einheit eenheid enhe[dt] yksikko jednostka")
 QUALITY = Words(
     "status statut stato estado qualit* kwaliteit calidad kvalitet flag metodo validat* estimat*"
@@ -163,6 +164,11 @@ def is_other_quantity(header: str) -> bool:
     """Whether a column of numbers is plainly not the metered load."""
     kinds = (FORECAST, COST, MONEY, WEATHER, OTHER_MEASURE, CAPACITY)
     return any(kind(header) for kind in kinds) or (CALENDAR(header) and not measure_in(header))
+
+
+def is_load(header: str) -> bool:
+    said = measure_in(header) or LOAD(header) or CUMULATIVE(header)
+    return bool(said) or direction_of(header) is not None
 
 
 def restates_load(header: str) -> bool:

@@ -1,0 +1,102 @@
+"""Find the columns that say whose reading a row is, and of what: meter, register, unit, quality."""
+
+import re
+from collections.abc import Sequence
+
+from engine.ingest import words
+from engine.ingest.head import Head
+
+# Labels stand among the first columns, however many meters or slots follow.
+SEARCHED = 40
+MAX_REGISTERS = 24
+
+
+def find_unit(head: Head, columns: Sequence[str]) -> str | None:
+    for column in columns[:SEARCHED]:
+        labels = head.labels(column)
+        if 0 < len(labels) <= 12 and not head.holds_numbers(column):
+            bare = (len(label) > 1 and words.plain(label) in words.MEASURES for label in labels)
+            if any(map(words.measure_in, labels)) and (words.UNIT(column) or any(bare)):
+                return column
+    return None
+
+
+def find_quality(head: Head, columns: Sequence[str]) -> str | None:
+    for column in columns[:SEARCHED]:
+        if words.QUALITY(column) and not words.measure_in(column):
+            most = 2 if head.holds_numbers(column) else 12
+            if len(head.labels(column)) <= most:
+                return column
+    return None
+
+
+def find_registers(head: Head, columns: Sequence[str], keys: Sequence[str]) -> list[str]:
+    """Columns that name a row's channel or register. `keys` tell its meter and time."""
+    return [column for column in columns[:SEARCHED] if _is_register(head, column, keys)]
+
+
+def _is_register(head: Head, column: str, keys: Sequence[str]) -> bool:
+    labels = head.labels(column)
+    if not 0 < len(labels) <= MAX_REGISTERS:
+        return False
+    if words.CHANNEL(column) and not words.VALUE(column) and not words.measure_in(column):
+        return all(map(str.isdecimal, labels)) or not head.holds_numbers(column)
+    if words.meter_rank(column) is not None or head.holds_numbers(column):
+        return False
+    directions = [words.direction_of(label) for label in labels if len(label) > 2]
+    directed = 2 * sum(direction is not None for direction in directions) > len(labels)
+    if keys and head.tells_apart(column, keys):
+        return directed or all(map(words.REGISTER, labels))
+    # One direction may come after the other. But a customer of the type `Solar` still imports.
+    return directed and not any(map(words.GENERATED, labels)) and words.SORT.is_all_of(column)
+
+
+def find_meter(
+    head: Head, columns: Sequence[str], times: Sequence[str], by_day: bool
+) -> str | None:
+    columns = columns[:SEARCHED]
+    ranks = {column: rank for column in columns if (rank := words.meter_rank(column)) is not None}
+    for column in sorted(ranks, key=ranks.__getitem__):
+        if head.labels(column) and (by_day or _holds_ids(head, column, columns, times)):
+            return column
+    if not times:
+        return next((column for column in columns if not head.holds_numbers(column)), None)
+    return next((column for column in columns if _completes_key(head, column, times, by_day)), None)
+
+
+def _holds_ids(head: Head, column: str, columns: Sequence[str], times: Sequence[str]) -> bool:
+    """Not row numbers under `id`, nor a meter's readings under `Meter 1`."""
+    labels, rows = head.labels(column), head.cells.num_rows
+    if rows > 20 and len(labels) == rows and head.distinct(times) > 3 and _counts(labels):
+        return False
+    if not head.holds_numbers(column):
+        return True
+    if _has_fractions(labels):
+        return False
+    if head.tells_apart(column, times):
+        return True
+    stem = words.plain(column).split()[0]
+    alike = [other for other in columns if other != column and words.plain(other).startswith(stem)]
+    said = any(words.is_load(other) or words.VALUE(other) for other in columns if other != column)
+    steady = len(labels) == 1 or (said and len(labels) <= max(3, rows // 2))
+    return steady and (said or not (alike or re.search(r"\d", column)))
+
+
+def _completes_key(head: Head, column: str, times: Sequence[str], by_day: bool) -> bool:
+    """Whether times repeat, and this column makes the rows distinct as ids would."""
+    labels, rows = head.labels(column), head.cells.num_rows
+    if _has_fractions(labels) or words.is_load(column) or not head.tells_apart(column, times):
+        return False
+    # Readings would do that too, but they do not come back at every time.
+    recurs = len(labels) * head.distinct(times) <= 2 * rows and rows >= 4 * len(labels)
+    plausible = by_day or recurs or not head.holds_numbers(column)
+    return plausible and head.distinct([*times, column]) > 0.9 * rows
+
+
+def _counts(labels: list[str]) -> bool:
+    """Whether they could be the rows' own numbers or keys."""
+    return all(label.isdecimal() or len(label) >= 32 for label in labels[:50])
+
+
+def _has_fractions(labels: list[str]) -> bool:
+    return any(re.fullmatch(r"-?\d*[.,]\d+", label) for label in labels[:50])

@@ -1,0 +1,152 @@
+"""Attributes from the readings' own columns, from tables and from the calendar."""
+
+import pytest
+
+from engine.errors import InputError
+from engine.ingest import limits
+from tests.engine.ingest.samples import stamps, table, wavy
+
+HOURS = stamps("2024-12-24", 48, 60)
+READINGS = table("meter,time,kW", ["007"] * 48 + ["7"] * 48 + ["c"] * 48, HOURS * 3, wavy(144))
+HOMES = ["id,site,heating,area", "007,North,Gas,80", "7,South,gas ,NA", "c,North,GAS,120"]
+FIRST = ("007", "2024-12-24")
+
+
+def column(found, name):
+    return [values[name] for values in found.values.values()]
+
+
+def test_table_by_meter(read):
+    found = read(READINGS, attributes=[HOMES])
+    assert column(found, "area") == [80, 80, None, None, 120, 120]
+    area, heating = found.attributes["area"], found.attributes["heating"]
+    assert (area.kind, area.varies_by, area.has_missing) == ("numeric", "meter", True)
+    assert (heating.levels, column(found, "heating")) == (("Gas",), ["Gas"] * 6)
+    assert "In 'heating', 'Gas', 'gas', 'GAS' are one level: 'Gas'." in found.summary["notes"]
+
+
+def test_table_by_date_and_site_in_any_order(read):
+    weather = ["site;date;temp", "north;24.12.2024;1,5", "North;25.12.2024;2", "South;24.12.2024;9"]
+    found = read(READINGS, attributes=[weather, HOMES])
+    assert column(found, "temp") == [1.5, 2, 9, None, 1.5, 2]
+    assert found.attributes["temp"].varies_by == "row"
+    assert found.summary["joins"][1] == {
+        "file": "file1.csv",
+        "on": ["date", "site"],
+        "unmatched_curves": 1,
+        "examples": ["South, 2024-12-25"],
+    }
+
+
+@pytest.mark.parametrize("in_table", [False, True])
+@pytest.mark.parametrize("ending", [False, True])
+def test_sub_daily_numbers_and_text(read, in_table, ending):
+    temperature, band = list(range(48)), (["Low"] * 18 + ["High"] * 6) * 2
+    times, header = stamps(f"2024-12-24 0{int(ending)}:00", 48, 60), "end" if ending else "time"
+    if in_table:
+        found = read(READINGS, attributes=[table(f"{header},temp,band", times, temperature, band)])
+    else:
+        found = read(
+            table(f"meter,{header},kW,temp,band", "007", times, wavy(48), temperature, band)
+        )
+    expected = {"temp (mean)": 11.5, "temp (min)": 0, "temp (max)": 23}
+    assert (
+        found.values[FIRST].items()
+        >= (expected | {"band (hours High)": 6, "band (hours Low)": 18}).items()
+    )
+    assert found.attributes["temp (mean)"].varies_by == "date"
+
+
+def test_a_daily_column_stays_one_attribute_with_ending_stamps(read):
+    times = stamps("2024-12-24 01:00", 48, 60)
+    found = read(table("time,kW,school", times, wavy(48), ["TRUE"] * 24 + ["FALSE"] * 24))
+    assert column(found, "school") == ["yes", "no"]
+
+
+def test_daily_table_on_weekly_curves(read):
+    found = read(
+        READINGS, attributes=[["date,temp", "2024-12-24,2", "2024-12-25,4"]], period="week"
+    )
+    assert column(found, "temp (mean)") == [3, 3, 3]
+
+
+def test_calendar(read):
+    north, south = read(READINGS, holidays="GB"), read(READINGS, timezone="Pacific/Auckland")
+    assert north.values["c", "2024-12-25"] == {
+        "weekday": "Wed",
+        "month": "Dec",
+        "season": "Winter",
+        "holiday": "yes",
+    }
+    assert north.values[FIRST]["holiday"] == "no"
+    assert south.values[FIRST] == {"weekday": "Tue", "month": "Dec", "season": "Summer"}
+    with pytest.raises(InputError, match="No public holidays are known for 'XX'"):
+        read(READINGS, holidays="XX")
+
+
+def test_what_trees_leave_out(read):
+    homes = table(
+        "meter,name,annual_kwh,bill,contracted kW,installed",
+        ["007", "7", "c"],
+        list("xyz"),
+        1,
+        2,
+        6,
+        "2019-05-17",
+    )
+    found = read(READINGS, attributes=[homes])
+    assert {name for name, a in found.attributes.items() if a.left_out} == {
+        "name",
+        "annual_kwh",
+        "bill",
+    }
+
+
+def test_kinds_orders_and_weights(read):
+    homes = ["meter,size,floors,w", "007,small,10,2", "7,large,2,1", "c,medium,2,0.5"]
+    order = ("small", "medium", "large")
+    found = read(
+        READINGS,
+        attributes=[homes],
+        kinds={"floors": "category"},
+        orders={"size": order},
+        weight="w",
+    )
+    size, floors = found.attributes["size"], found.attributes["floors"]
+    assert (size.kind, size.levels, floors.kind, floors.levels) == (
+        "ordered",
+        order,
+        "category",
+        ("2", "10"),
+    )
+    assert found.dataset.shards[0].load().weights.tolist() == [2, 2, 1, 1, 0.5, 0.5]
+    assert "w" not in found.attributes
+    with pytest.raises(InputError, match="weight 'w' of meter 'c' is missing"):
+        read(READINGS, attributes=[homes[:-1]], weight="w")
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        ([*HOMES, "7,South,Oil,50"], "lines 3 and 5: two different rows have the same 'id'"),
+        (["site,date,temp", "N,2024-12-24,1", "S,2024-12-24,2"], "would multiply curves"),
+        (["code,area", "x,1"], "cannot be joined"),
+        (["date,temp", "2020-01-15,1"], "matches no curve"),
+    ],
+)
+def test_joins_that_are_refused(read, lines, message):
+    with pytest.raises(InputError, match=message):
+        read(READINGS, attributes=[lines])
+
+
+def test_a_row_repeated_exactly_does_not_multiply(read):
+    assert read(READINGS, attributes=[[*HOMES, HOMES[1]]]).dataset.n_curves == 6
+
+
+def test_levels_are_limited(read, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_LEVELS", 1)
+    found = read(READINGS, attributes=[HOMES])
+    assert "site" not in found.attributes
+    assert "Not kept: 'site' has over 1 levels, the limit." in found.summary["notes"]
+    with pytest.raises(InputError, match="over 1 levels"):
+        read(READINGS, attributes=[HOMES], kinds={"site": "category"})

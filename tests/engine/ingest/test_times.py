@@ -1,0 +1,208 @@
+"""What stamps mean: ends of intervals, periods, offsets and changes of the clock."""
+
+import numpy as np
+import pytest
+
+from tests.engine.ingest.samples import local_times, stamps, table, wall_stamps, wavy
+
+PARIS, LONDON = "Europe/Paris", "Europe/London"
+
+
+def test_header_says_that_stamps_are_ends(read):
+    found = read(table("Interval end,kW", stamps("2024-01-15 09:00", 2), [1, 2]))
+    assert found.kw == {"2024-01-15 08:30": 1, "2024-01-15 09:00": 2}
+
+
+def test_series_that_starts_a_step_after_midnight_has_ending_stamps(read):
+    found = read(table("time,kW", stamps("2024-01-15 00:30", 48), wavy(48)))
+    assert list(found.curves) == [("meter", "2024-01-15")]
+    assert list(found.kw.values()) == wavy(48)
+
+
+def test_the_user_overrules_the_guess_about_stamps(read):
+    found = read(table("time,kW", stamps("2024-01-15 00:30", 2), [1, 2]), stamps="start")
+    assert found.kw == {"2024-01-15 00:30": 1, "2024-01-15 01:00": 2}
+
+
+def test_midnight_closes_the_day_before_and_2400_the_stated_day(read):
+    expected = {"2024-01-15 23:00": 1, "2024-01-15 23:30": 2}
+    assert read(table("end,kW", ["2024-01-15 23:30", "2024-01-16 00:00"], [1, 2])).kw == expected
+    assert read(table("time,kW", ["2024-01-15 23:30", "2024-01-15 24:00"], [1, 2])).kw == expected
+    assert read(table("date,time,kW", "2024-01-15", ["23:30", "24:00"], [1, 2])).kw == expected
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["start,end,kWh", "2024-01-15 01:00,2024-01-15 02:00,2"],
+        ["end,start,kWh", "2024-01-15 02:00,2024-01-15 01:00,2"],
+        ["time,kWh", "15.01.2024 01:00 - 15.01.2024 02:00,2"],
+        ["time,kWh", "2024-01-15T01:00/2024-01-15T02:00,2"],
+        ["date,time,kWh", "2024-01-15,01:00-02:00,2"],
+        ["date,hour,kWh", "2024-01-15,01-02,2"],
+        ["DATE,START TIME,END TIME,USAGE,UNITS", "2024-01-15,01:00,01:59,2,kWh"],
+    ],
+)
+def test_the_start_of_a_span_is_used(read, lines):
+    assert read(lines).kw == {"2024-01-15 01:00": 2}
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%Y-%m-%dT%H:%M:%S.000",
+        "%d/%m/%Y %H:%M",
+        "%m/%d/%y %I:%M %p",
+        "%d.%m.%Y %H:%M:%S",
+        "%d-%b-%Y %H:%M",
+        '"%A, %B %d, %Y %H:%M"',
+        "%Y%m%d%H%M",
+        "%Y/%m/%d %Hh%M",
+    ],
+)
+def test_forms_of_stamps(read, form):
+    found = read(table("time,kW", stamps("2024-01-15 11:30", 4, form=form), [4, 1, 3, 2]))
+    assert found.kw == dict(zip(stamps("2024-01-15 11:30", 4), [4, 1, 3, 2], strict=True))
+
+
+@pytest.mark.parametrize(
+    ("header", "form"),
+    [("year,month,day,hour,minute", "%Y,%m,%d,%H,%M"), ("date,time", "%Y%m%d,%H%M")],
+)
+def test_stamps_in_parts(read, header, form):
+    found = read(table(f"{header},kW", stamps("2024-01-15", 48, form=form), wavy(48)))
+    assert found.kw == dict(zip(stamps("2024-01-15", 48), wavy(48), strict=True))
+
+
+@pytest.mark.parametrize(
+    ("header", "first", "count"), [("hour", 1, 24), ("hour", 0, 24), ("period", 1, 48)]
+)
+def test_hours_and_periods_count_from_midnight(read, header, first, count):
+    numbers = list(range(first, first + count))
+    found = read(table(f"date,{header},kW", "2024-01-15", numbers, wavy(count)))
+    assert found.curves["meter", "2024-01-15"].tolist() == wavy(count)
+
+
+def test_46_and_50_periods(read, asked):
+    spring = table("date,period,kW", "2024-03-31", list(range(1, 47)), list(range(1, 47)))
+    autumn = table("date,period,kW", "2024-10-27", list(range(1, 51)), list(range(1, 51)))
+    assert asked(spring) == asked(autumn) == "timezone"
+    found = read(spring, autumn, timezone=LONDON)
+    short, long = found.curves.values()
+    np.testing.assert_equal(short, [1, 2, np.nan, np.nan, *range(3, 47)])
+    np.testing.assert_equal(long, [1, 2, 4, 5, *range(7, 51)])
+    assert found.energy == (sum(range(47)) + sum(range(51))) / 2
+    assert found.summary["incomplete_curves"] == 0
+
+
+def test_hours_numbered_by_the_wall_clock_in_spring(read):
+    hours = [1, 2, *range(4, 25)]
+    found = read(table("Fecha,Hora,kW", "2024-03-31", hours, hours), timezone="Europe/Madrid")
+    np.testing.assert_equal(found.curves["meter", "2024-03-31"], [1, 2, np.nan, *range(4, 25)])
+
+
+def test_spring_day_lacks_the_skipped_slots_and_is_complete(read):
+    found = read(table("time,kW", wall_stamps("2024-03-31", 46, PARIS, 30), 1), timezone=PARIS)
+    assert np.flatnonzero(np.isnan(found.curves["meter", "2024-03-31"])).tolist() == [4, 5]
+    assert (found.energy, found.summary["incomplete_curves"]) == (23, 0)
+
+
+def test_autumn_day_of_1_kw_is_flat_and_has_25_kwh(read, asked):
+    lines = table("time,kW", wall_stamps("2024-10-27", 50, PARIS, 30), 1)
+    found = read(lines, timezone=PARIS)
+    assert found.curves["meter", "2024-10-27"].tolist() == [1] * 48
+    assert found.energies["meter", "2024-10-27"] == 25
+    assert found.counts == {"accepted": 50}
+    assert asked(lines) == "timezone"
+    assert read(lines, lines, timezone=PARIS).energy == 25
+
+
+@pytest.mark.parametrize("newest_first", [False, True])
+@pytest.mark.parametrize("old_clock", [False, True])
+def test_ending_stamps_through_the_repeated_hour(read, newest_first, old_clock):
+    ends = ["01:00", "02:00", "03:00" if old_clock else "02:00", "03:00", "04:00"]
+    header, *rows = table("date,end,kWh", "2024-10-27", ends, [5, 1, 2, 4, 3])
+    found = read([header, *(rows[::-1] if newest_first else rows)], timezone=PARIS)
+    assert (list(found.kw.values()), found.energy) == ([5, 1, 3, 3], 15)
+
+
+def test_offsets_keep_their_own_wall_clock(read):
+    ends = ["01:00:00+01:00", "01:30:00+01:00", "03:00:00+02:00", "03:30:00+02:00"]
+    found = read(table("end,kW", [f"2024-03-31T{end}" for end in ends], [1, 2, 3, 4]))
+    assert {key[-5:]: kw for key, kw in found.kw.items()} == {
+        "00:30": 1,
+        "01:00": 2,
+        "01:30": 3,
+        "03:00": 4,
+    }
+
+
+def test_british_offsets_are_not_taken_for_utc(read):
+    times = [time.isoformat() for time in local_times("2024-10-27", 25, LONDON)]
+    found = read(table("time,kW", times, 1))
+    assert (len(found.curves), found.energy) == (1, 25)
+
+
+@pytest.mark.parametrize(
+    ("header", "times"),
+    [
+        ("time", ["2024-07-01T00:00:00Z", "2024-07-01T01:00:00Z"]),
+        ("time", [1719792000, 1719795600]),
+        ("time", [1719792000000, 1719795600000]),
+        ("time (UTC)", ["2024-07-01 00:00", "2024-07-01 01:00"]),
+    ],
+)
+def test_utc_is_converted_to_the_zone(read, asked, header, times):
+    lines = table(f"{header},kW", times, [1, 2])
+    assert asked(lines) == "timezone"
+    assert read(lines, timezone=LONDON).kw == {"2024-07-01 01:00": 1, "2024-07-01 02:00": 2}
+
+
+def test_stamps_without_offset_stay_as_written(read):
+    lines = table("time,kW", stamps("2024-07-01 10:00", 2), [1, 2])
+    expected = {"2024-07-01 10:00": 1, "2024-07-01 10:30": 2}
+    assert read(lines).kw == read(lines, timezone="Asia/Tokyo").kw == expected
+
+
+@pytest.mark.parametrize(("day", "noon"), [("2024-03-31", "13:00"), ("2024-10-27", "12:00")])
+def test_fixed_clock_asks_for_its_zone_and_is_converted(read, asked, day, noon):
+    lines = table("time,kW", stamps(day, 24, 60), [9 if hour == 12 else 1 for hour in range(24)])
+    assert asked(lines, timezone=LONDON) == "source_timezone"
+    found = read(lines, timezone=LONDON, source_timezone="UTC")
+    assert (found.kw[f"{day} {noon}"], found.energy) == (9, 32)
+
+
+def test_order_of_day_and_month(read, asked):
+    doubtful = ["time,kW", "03/04/2024 00:00,1", "03/04/2024 01:00,2"]
+    assert asked(doubtful) == "dates"
+    assert "2024-03-04 00:00" in read(doubtful, dates="mdy").kw
+    assert "2024-04-03 00:00" in read([*doubtful, "13/04/2024 00:00,1"]).kw
+    assert "2024-03-04 00:00" in read([*doubtful, "03/14/2024 00:00,1"]).kw
+    assert "2024-04-03 00:00" in read(doubtful, ["time,kW", "13/04/2024 00:00,1"]).kw
+    assert asked([*doubtful, "13/04/2024 00:00,1", "03/14/2024 00:00,1"]) == "dates"
+
+
+def test_dates_are_settled_by_rows_far_into_the_file(read):
+    times = stamps("2024-04-01", 13 * 1440, 1, "%d/%m/%Y %H:%M")
+    found = read(table("time,kW", times, wavy(len(times))))
+    assert str(found.dataset.last_date) == "2024-04-13"
+
+
+@pytest.mark.parametrize("stray", ["1900-01-01 00:00", "9999-12-31 23:30", "2024-02-30 00:00"])
+def test_a_stray_stamp_is_unreadable(read, stray):
+    found = read(table("time,kW", ["2024-01-15 00:00", stray, "2024-01-15 00:30"], [1, 5, 2]))
+    assert list(found.kw.values()) == [1, 2]
+    assert [(row["line"], row["text"]) for row in found.rejected] == [("3", f"{stray},5")]
+
+
+def test_stamps_a_few_seconds_off(read):
+    times = [f"2024-01-15 {time}" for time in ("00:00:02", "00:29:59", "01:00:01", "01:30:00")]
+    assert list(read(table("time,kWh", times, [2, 1, 4, 3])).kw.values()) == [4, 2, 8, 6]
+
+
+def test_weekly_curves_start_on_monday(read):
+    found = read(table("time,kW", stamps("2024-01-14", 48, 60), wavy(48)), period="week")
+    assert list(found.curves) == [("meter", "2024-01-08"), ("meter", "2024-01-15")]
+    assert found.kw["2024-01-08 Sun 00:00"] == wavy(48)[0]
+    assert found.kw["2024-01-15 Mon 01:00"] == wavy(48)[25]
+    assert "weekday" not in found.attributes
