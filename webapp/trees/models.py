@@ -9,6 +9,8 @@ from webapp.datasets.models import StoredDataset
 from webapp.ownership import OwnedFolder
 
 TREE_FILE = "tree.json"
+# The number of the revision that is the fitted tree itself.
+FITTED = 0
 
 
 class Where(models.TextChoices):
@@ -18,12 +20,14 @@ class Where(models.TextChoices):
 
 
 class StoredTree(OwnedFolder):
-    """A fitted tree. Its file never changes."""
+    """A fitted tree. Its file never changes: edits are revisions."""
 
     dataset = models.ForeignKey(StoredDataset, models.CASCADE, related_name="trees")
     # As they were asked for. The file leaves out the filter's meter ids, so that it can be shared.
     settings = models.JSONField()
     backend = models.CharField(max_length=10, choices=Where)
+    # The revision that the tree opens at, and that the three figures below describe.
+    head = models.PositiveIntegerField(default=FITTED)
     n_segments = models.PositiveIntegerField("segments")
     explained = models.FloatField()
     explained_heldout = models.FloatField(null=True)
@@ -37,3 +41,25 @@ class StoredTree(OwnedFolder):
     @cached_property
     def fitted(self) -> Tree:
         return load_tree(self.folder / TREE_FILE)
+
+
+class Revision(models.Model):
+    """The tree after one edit. Undoing moves the tree's head, and deletes nothing."""
+
+    tree = models.ForeignKey(StoredTree, models.CASCADE, related_name="revisions")
+    number = models.PositiveIntegerField()
+    # The revision that was edited, and the size at which it was shown.
+    parent = models.PositiveIntegerField()
+    parent_size = models.PositiveIntegerField()
+    summary = models.TextField()
+    # Shared by revisions that have the same splits. Empty for those of the fitted tree.
+    structure = models.CharField(max_length=32, blank=True)
+    document = models.JSONField()
+    created = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ("-number",)
+        constraints = (models.UniqueConstraint(fields=["tree", "number"], name="one_a_number"),)
+
+    def __str__(self) -> str:
+        return self.summary

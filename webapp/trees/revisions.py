@@ -1,0 +1,70 @@
+"""Save edits and move between them, without ever overwriting another tab's work."""
+
+from dataclasses import replace
+
+from django.db import transaction
+from django.db.models import Max
+
+from engine.tree import Tree
+from engine.tree.storage import tree_to_dict
+from webapp.trees.models import FITTED, StoredTree
+from webapp.trees.viewing import TreeView
+
+
+class Conflict(Exception):
+    def __init__(self) -> None:
+        super().__init__(
+            "This tree was changed in another tab or window, so your change was not applied. "
+            "Open the latest version and make it again."
+        )
+
+
+def check_is_latest(view: TreeView) -> None:
+    if view.number != view.stored.head:
+        raise Conflict
+
+
+def move_head(target: TreeView, expected: int) -> None:
+    """Make the tree open at `target`, if it is still at the revision that the user saw."""
+    moved = StoredTree.objects.filter(pk=target.stored.pk, head=expected).update(
+        head=target.number,
+        n_segments=target.size,
+        explained=target.tree.explained,
+        explained_heldout=target.tree.explained_heldout,
+    )
+    if not moved:
+        raise Conflict
+    target.stored.head = target.number
+
+
+@transaction.atomic
+def save_revision(view: TreeView, tree: Tree, summary: str, structure: str) -> TreeView:
+    revisions = StoredTree.objects.select_for_update().get(pk=view.stored.pk).revisions
+    revision = revisions.create(
+        number=revisions.aggregate(last=Max("number", default=FITTED))["last"] + 1,
+        parent=view.number,
+        parent_size=view.size,
+        summary=summary,
+        structure=structure,
+        document=tree_to_dict(tree),
+    )
+    saved = replace(view, revision=revision, tree=tree)
+    move_head(saved, view.number)
+    return saved
+
+
+def step(view: TreeView, direction: str) -> TreeView:
+    """Undo, redo, or carry on from the revision in view. Returns what to show next."""
+    stored, size = view.stored, None
+    if direction == "restore":
+        move_head(TreeView.of(stored, view.number), stored.head)
+        return view
+    if direction == "undo" and view.revision:
+        target, size = view.revision.parent, view.revision.parent_size
+    elif direction == "redo" and view.redo:
+        target = view.redo.number
+    else:
+        return view
+    shown = TreeView.of(stored, target)
+    move_head(shown, view.number)
+    return replace(shown, tree=shown.tree.resized(size or shown.size))

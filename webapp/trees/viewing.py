@@ -1,0 +1,184 @@
+"""The tree that a page is looking at. Every tab of the explorer starts from `view_tree`."""
+
+import json
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+from django.http import Http404, QueryDict
+from django.shortcuts import get_object_or_404
+from django.urls import NoReverseMatch, reverse
+
+from engine.analysis.colours import Colour, segment_colours
+from engine.analysis.names import segment_names
+from engine.analysis.profiles import Profiles, profile_tree, profiles_from_dict, profiles_to_dict
+from engine.dataset import Dataset
+from engine.growth.compute import Runner
+from engine.growth.weighing import Weighing
+from engine.tree import Tree, TreeSettings
+from engine.tree.storage import settings_from_dict, tree_from_dict
+from webapp.datasets.models import StoredDataset
+from webapp.ownership import SignedInRequest
+from webapp.trees.models import FITTED, Revision, StoredTree
+
+PROFILES_FILE = "profiles.json"
+TABS = {
+    "Tree": "trees:detail",
+    "Segments": "insights:segments",
+    "Calendar": "insights:calendar",
+    "Drivers": "insights:drivers",
+    "Validation": "insights:validation",
+    "Compare": "insights:compare",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class TreeView:
+    """Templates that extend `trees/explorer_base.html` need it in their context, as `view`."""
+
+    stored: StoredTree
+    # None for the tree as it was fitted.
+    revision: Revision | None
+    # At the size that was asked for. Its settings are whole, with the filter's meter ids.
+    tree: Tree
+
+    @classmethod
+    def of(
+        cls, stored: StoredTree, number: int | None = None, size: int | None = None
+    ) -> "TreeView":
+        """By default the latest revision, at the size at which it was saved."""
+        number = stored.head if number is None else number
+        revision = None if number == FITTED else get_object_or_404(stored.revisions, number=number)
+        saved = stored.fitted if revision is None else tree_from_dict(revision.document)
+        settings = replace(saved.settings, rows=settings_from_dict(stored.settings).rows)
+        whole = replace(saved.grown or saved, settings=settings)
+        return cls(stored, revision, whole.resized(size or len(saved.leaves)))
+
+    @property
+    def number(self) -> int:
+        return self.revision.number if self.revision else FITTED
+
+    @property
+    def size(self) -> int:
+        return len(self.tree.leaves)
+
+    @property
+    def structure(self) -> str:
+        return self.revision.structure if self.revision else ""
+
+    @property
+    def edited(self) -> bool:
+        """Whether its splits differ from the fitted tree's. Names and notes do not count."""
+        return bool(self.structure)
+
+    @property
+    def dataset(self) -> StoredDataset:
+        return self.stored.dataset
+
+    @property
+    def data(self) -> Dataset:
+        return self.dataset.data
+
+    @property
+    def settings(self) -> TreeSettings:
+        return self.tree.settings
+
+    @property
+    def weighing(self) -> Weighing:
+        return Weighing(self.settings, self.tree.typical_kw)
+
+    @property
+    def query(self) -> str:
+        """What a link needs, after its `?`, to stay on this revision and size."""
+        return f"rev={self.number}&size={self.size}"
+
+    @property
+    def cache(self) -> Path:
+        """A folder for what follows from this revision's splits. It may be emptied at any time.
+
+        All sizes share it, and so do revisions that differ only in names and notes.
+        """
+        return cache_folder(self.stored.folder, self.structure)
+
+    @cached_property
+    def names(self) -> dict[int, str]:
+        return segment_names(self.tree)
+
+    @cached_property
+    def colours(self) -> dict[int, Colour]:
+        return segment_colours(self.tree)
+
+    @cached_property
+    def profiles(self) -> Profiles:
+        path = self.cache / PROFILES_FILE
+        if not path.exists():
+            with Runner() as runner:
+                save_profiles(self.cache, profile_tree(self.tree, self.data.shards, runner))
+        return _read_profiles(path)
+
+    @cached_property
+    def redo(self) -> Revision | None:
+        return self.stored.revisions.filter(parent=self.number).defer("document").first()
+
+    def tabs(self) -> list[dict[str, str]]:
+        found = []
+        for label, name in TABS.items():
+            try:
+                path = reverse(name, args=[self.stored.pk])
+            except NoReverseMatch:
+                continue
+            found.append({"label": label, "path": path})
+        return found
+
+    def sizes(self) -> list[dict[str, Any]]:
+        """Each nested size with its score: held out if there is one, else on the fitted rows."""
+        whole = self.tree.grown or self.tree
+        leaves, gain, found = 1, 0.0, [{"leaves": 1, "score": 0.0}]
+        for fork in map(whole.nodes.__getitem__, whole.order):
+            leaves, gain = leaves + len(fork.children) - 1, gain + fork.gain
+            found.append({"leaves": leaves, "score": min(1, gain / (whole.root.inertia or 1))})
+        if whole.validation is not None:
+            for size, score in zip(found, whole.validation.explained.tolist(), strict=False):
+                size["score"] = score
+        return found
+
+
+def view_tree(request: SignedInRequest, pk: uuid.UUID) -> TreeView:
+    """The user's tree at the revision and size that the URL's `rev` and `size` give."""
+    stored = StoredTree.find(request.user, pk)
+    return TreeView.of(stored, whole_number(request.GET, "rev"), whole_number(request.GET, "size"))
+
+
+def whole_number(query: QueryDict, name: str) -> int | None:
+    text = query.get(name, "")
+    if text and not (text.isdecimal() and len(text) < 10):
+        raise Http404
+    return int(text) if text else None
+
+
+def cache_folder(tree_folder: Path, structure: str = "") -> Path:
+    folder = tree_folder / "cache" / (structure or "fitted")
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def cached_json(path: Path, make: Callable[[], Any]) -> Any:
+    """Plain data from a file of the cache, which is made first if it is not there."""
+    if not path.exists():
+        aside = path.with_name(f".{uuid.uuid4().hex}")
+        aside.write_text(json.dumps(made := make(), allow_nan=False), encoding="utf-8")
+        aside.replace(path)
+        return made
+    return json.loads(path.read_bytes())
+
+
+def save_profiles(cache: Path, profiles: Profiles) -> None:
+    cached_json(cache / PROFILES_FILE, lambda: profiles_to_dict(profiles))
+
+
+@lru_cache(maxsize=4)
+def _read_profiles(path: Path) -> Profiles:
+    return profiles_from_dict(json.loads(path.read_bytes()))
