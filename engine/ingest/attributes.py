@@ -1,6 +1,7 @@
 """Columns of text become attributes: their kind, their levels, and a value for each curve."""
 
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
@@ -15,7 +16,7 @@ from engine.ingest.mapping import DecimalMark, Mapping
 
 # Columns of our own in frames of attributes. No header can start this way.
 METER, DATE, CURVE, HOURS = "\0meter", "\0date", "\0curve", "\0hours"
-NUMERIC_SHARE = 0.9
+NUMBERS_A_SLIP = 9
 MAX_TIMED_LEVELS = 12
 _TRUTHS = {"true": "yes", "false": "no"}
 _CYCLES = {
@@ -27,7 +28,7 @@ _CYCLES = {
 
 def folded(text: str) -> str:
     """The same for spellings that differ in case or spacing."""
-    key = " ".join(text.casefold().split())
+    key = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
     return _TRUTHS.get(key, key)
 
 
@@ -57,6 +58,16 @@ class Facts:
                 bool(text.str.contains(r"^0\d+$|^\d{16,}$").any()),
             )
         )
+
+    @property
+    def looks_numeric(self) -> bool:
+        """Numbers with the odd slip among them; not codes, nor bands such as 1, 2, `3+`."""
+        few = len(self.spellings) <= MAX_TIMED_LEVELS
+        bands = few and any(
+            re.fullmatch(r"[<>]=? ?\d+|\d+ ?(\+|- ?\d+)", text) for text in self.spellings
+        )
+        slips = max(self.numbers > 1, self.numbers // NUMBERS_A_SLIP)
+        return self.texts <= slips and not bands and not self.has_codes
 
     def merge(self, other: "Facts") -> None:
         if len(self.spellings) <= 2 * limits.MAX_LEVELS:
@@ -118,7 +129,7 @@ def make_column(name: str, facts: Facts, mapping: Mapping, notes: list[str]) -> 
     cells = facts.numbers + facts.texts
     if not cells:
         return None
-    numeric = facts.numbers >= NUMERIC_SHARE * cells and not facts.has_codes
+    numeric = facts.looks_numeric
     kind = "numeric" if name == mapping.weight else mapping.kinds.get(name)
     if kind == "numeric" or (kind is None and numeric and name not in mapping.orders):
         return _numeric_column(name, facts, notes)

@@ -14,6 +14,7 @@ from engine.jit import Array
 MISSING_WORDS = (
     *("", "null", "na", "n/a", "#n/a", "n.a.", "nan", "nat", "<na>", "\\n"),
     *("?", "-", "--", "–", "—"),
+    *("#div/0!", "#value!", "#ref!", "#num!", "#null!"),
 )
 # 1.234 and 1,234 are each a thousand to some and one to others.
 _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
@@ -51,9 +52,10 @@ class Coded:
 def tidy(text: pl.Series, keep_words: bool = False) -> pl.Series:
     """Without padding or a spreadsheet's `="..."`, and null where missing."""
     text = text.str.strip_chars(" \t\r\n\xa0\u202f\u200b\ufeff")
-    if text.str.contains('"', literal=True).any():
+    if text.str.contains(r"[^ !#-~]").any():
+        text = text.str.normalize("NFC").str.replace_all("\xa0", " ", literal=True)
         text = text.str.replace(r'^=?"\s*(.*?)\s*"$', "$1")
-    short = text.filter(text.str.len_bytes() <= 4).unique()
+    short = text.filter(text.str.len_bytes() <= 7).unique()
     missing = short.filter(short.str.to_lowercase().is_in(("",) if keep_words else MISSING_WORDS))
     return text.set(text.is_in(missing.implode()), None) if len(missing) else text
 
@@ -76,7 +78,7 @@ def _bare(text: pl.Series) -> pl.Series:
     text = text.str.replace_all(r"(\d)[\s'’](\d{3})", "$1$2").str.replace(
         r"(\d)[\s'’](\d{3})", "$1$2"
     )
-    text = text.str.replace(r"^'", "").str.replace(r"^[−–]", "-")
+    text = text.str.normalize("NFKC").str.replace(r"^'", "").str.replace(r"^[−–]", "-")
     return text.str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", "-$1$2")
 
 

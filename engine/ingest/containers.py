@@ -39,16 +39,15 @@ class Source:
     within: str | None = None
 
 
-def decode(data: bytes, name: str) -> charset_normalizer.CharsetMatch:
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    match = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=1.0).best()
-    if match is None:
-        raise InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252.")
-    return match
-
-
 def as_utf8(data: bytes, name: str) -> bytes:
-    return data if data.isascii() else str(decode(data, name)).encode()
+    """UTF-16 has been rewritten by now."""
+    if data.isascii():
+        return data
+    matches = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "cp1252"], threshold=10.0)
+    if not matches:
+        raise InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252.")
+    # Tables have too few words for its ranking, and text is not valid UTF-8 by chance.
+    return str(min(matches, key=lambda match: match.encoding != "utf_8")).encode()
 
 
 @dataclass

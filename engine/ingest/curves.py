@@ -166,7 +166,8 @@ def make_curves(found: Intervals, recipe: Recipe) -> tuple[Curves, Intervals]:
     offset = local_offsets(line, recipe.clocks)
     wall = line.instant + offset
     wall -= origin
-    keys = np.unique(periods_met(starts, wall, found.seconds, line.status, length))
+    keys = np.sort(periods_met(starts, wall, found.seconds, line.status, length))
+    keys = keys[np.diff(keys, prepend=-1) > 0]
     kwh, covered = np.zeros((2, len(keys), recipe.points))
     shapeless, skipped = np.zeros(len(keys)), np.zeros(len(keys), np.int64)
     curve, alone = fill(

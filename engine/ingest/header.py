@@ -89,13 +89,17 @@ def _header_at(rows: Sequence[Row], index: int) -> Header:
 
 def _with_units(rows: Sequence[Row], index: int, units: int) -> Header:
     padded = rows[units] + [""] * len(rows[index])
-    names = (f"{name} {unit}" for name, unit in zip(rows[index], padded, strict=False))
+    names = (
+        f"{name} {unit * bool(words.plain(unit))}"
+        for name, unit in zip(rows[index], padded, strict=False)
+    )
     return Header(tuple(names), tuple(rows[:index]), units + 1)
 
 
 def _holds_units(row: Row) -> bool:
     has_unit = any(words.plain(cell) in words.MEASURES for cell in row)
-    return has_unit and not any(words.TIME(cell) for cell in row)
+    dashes = not any(map(words.plain, row))
+    return dashes or (has_unit and not any(words.TIME(cell) for cell in row))
 
 
 def _names_slots(row: Row) -> bool:

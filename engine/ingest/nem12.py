@@ -40,7 +40,7 @@ def nem12_delimiter(source: Source) -> str | None:
     if re.match(rb"\W*100\W+NEM13", lines[0]):
         raise InputError(f"{source.name} is NEM13, which has no interval readings. Ask for NEM12.")
     stream = next(filter(None, map(_STREAM.match, lines[:20])), None)
-    has_days = any(re.match(rb"\W*300\W", line) for line in lines)
+    has_days = any(re.match(rb'[ "]*300[ "]*[,;\t]', line) for line in lines)
     return stream[1].decode() if stream and has_days else None
 
 

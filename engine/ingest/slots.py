@@ -13,7 +13,7 @@ SLOTS_A_DAY = (24, 48, 96, 144, 288, 1440)
 _TIME = r"\d{1,2}[:h.]\d\d(?::\d\d)?(?:\s*[AaPp][Mm])?|\d{1,2}\s*[AaPp][Mm]"
 _CLOCK_LABEL = re.compile(
     rf"(?P<before>\D*?)(?:(?P<excel>1899-12-3[01]|1900-01-01) )?(?P<start>{_TIME})"
-    rf"(?:\s*(?:-|–|to)\s*(?P<end>{_TIME}))?(?P<after>\D*?)(?: \(\d+\))?"
+    rf"(?:(?:\s*(?:-|–|to)\s*|[ _])(?P<end>{_TIME}))?(?P<after>\D*?)(?: \(\d+\))?"
 )
 _NUMBERED_LABEL = re.compile(r"(?P<before>\D*)(?P<number>\d{1,4})(?P<after>\D*)")
 
@@ -54,10 +54,7 @@ def find_slots(names: Sequence[str]) -> Slots | None:
 
 def _clock_slots(labels: dict[int, re.Match[str]], around: str) -> Slots | None:
     clocks = [parse_clock(found["start"]) for found in labels.values()]
-    if min(clocks) < 0 or any(
-        "." in found["start"] and "0" not in found[0] and "5" not in found[0]
-        for found in labels.values()
-    ):
+    if min(clocks) < 0:
         return None
     times = _running(clocks)
     if times is None:

@@ -12,10 +12,12 @@ from engine.dataset import files
 from engine.dataset.columns import contiguous
 from engine.dataset.hashing import hash_text
 from engine.ingest.ledger import places
-from engine.jit import Array
+from engine.jit import Array, kernel
 
 BUCKETS = 4096
-PARTITION_READINGS = 1_000_000
+PARTITION_READINGS = 500_000
+# Partitions grow, up to so many times, while they would be read in scraps.
+MAX_GROWTH, SCRAP_READINGS = 8, 5000
 EXTRA_PREFIX = "extra:"
 # In place of a value, as NaN is for a missing one.
 UNREADABLE_VALUE, OVERLONG_VALUE = np.inf, -np.inf
@@ -59,6 +61,20 @@ class Partition:
 
 
 def partition(spills: Sequence[Spill], size: int) -> list[Partition]:
+    """In a file that is ordered by time, every spill has a little of every meter."""
+    readings = sum(int(spill.reading_starts[-1]) for spill in spills)
+    found, largest = _cut(spills, size), MAX_GROWTH * size
+    while (
+        size < largest
+        and len(found) > MAX_GROWTH
+        and sum(len(part.parts) for part in found) * SCRAP_READINGS > readings
+    ):
+        size *= 2
+        found = _cut(spills, size)
+    return found
+
+
+def _cut(spills: Sequence[Spill], size: int) -> list[Partition]:
     totals = sum((spill.reading_starts.astype(np.int64) for spill in spills), np.zeros(BUCKETS + 1))
     cuts = np.unique([0, *np.searchsorted(totals, np.arange(size, totals[-1], size)), BUCKETS])
     found = []
@@ -66,17 +82,19 @@ def partition(spills: Sequence[Spill], size: int) -> list[Partition]:
         parts = tuple(
             (
                 spill.path,
-                *(
-                    slice(int(at[first]), int(at[end]))
-                    for at in (spill.group_starts, spill.reading_starts)
-                ),
+                _run(spill.group_starts, first, end),
+                _run(spill.reading_starts, first, end),
             )
             for spill in spills
             if spill.reading_starts[end] > spill.reading_starts[first]
         )
         if parts:
-            found.append(Partition(number, parts))  # type: ignore[arg-type]
+            found.append(Partition(number, parts))
     return found
+
+
+def _run(starts: Array, first: int, end: int) -> slice:
+    return slice(int(starts[first]), int(starts[end]))
 
 
 @dataclass(frozen=True)
@@ -91,9 +109,8 @@ class Readings:
     group: Array
     seconds: Array
     value: Array
-    line: Array
-    # Each reading's row of `stored`, if it is not its own position.
-    position: Array | None
+    # Each reading's row of `stored`.
+    position: Array
     stored: pa.Table
 
     def __len__(self) -> int:
@@ -101,26 +118,28 @@ class Readings:
 
     def of(self, column: str, chosen: Array | slice = slice(None)) -> Array:
         """A column of the groups, for each reading."""
-        values: Array = self.groups[column][self.group[chosen]]
-        return values
+        values, group = self.groups[column], self.group[chosen]
+        if (values == values[0]).all():
+            return np.full(len(group), values[0])
+        return values.take(group)
 
     def of_series(self, column: str) -> Array:
         return self.of(column, self.starts[:-1])
 
     def places(self, chosen: Array) -> Array:
-        return places(self.of("piece", chosen), self.line[chosen])
+        lines = self.stored["line"].take(self.position[chosen]).to_numpy()
+        return places(self.of("piece", chosen), lines)
 
     def extra(self, name: str) -> pl.Series:
         if EXTRA_PREFIX + name not in self.stored.schema.names:
             return pl.Series(name, dtype=pl.String).extend_constant(None, len(self))
         text = pl.Series(name, self.stored[EXTRA_PREFIX + name].cast(pa.large_string()))
-        return text if self.position is None else text.gather(self.position)
+        return text.gather(self.position)
 
     def reordered(self, order: Array) -> "Readings":
         """The order must keep each series in its place."""
-        moved = {name: getattr(self, name)[order] for name in ("group", "seconds", "value", "line")}
-        position = order if self.position is None else self.position[order]
-        return replace(self, position=position, **moved)
+        names = ("group", "seconds", "value", "position")
+        return replace(self, **{name: getattr(self, name)[order] for name in names})
 
 
 def load(part: Partition) -> Readings:
@@ -147,20 +166,29 @@ def load(part: Partition) -> Readings:
     }
     counts = columns["count"]
     bounds = np.append(0, np.cumsum(counts))
-    position = np.repeat(columns["first"] - bounds[:-1], counts)
-    position += np.arange(len(position))
-    firsts = np.flatnonzero(np.diff(columns["series"], prepend=-1))
-    return Readings(
-        meters,
-        columns,
-        np.append(bounds[firsts], bounds[-1]),
-        np.repeat(np.arange(len(counts), dtype=np.int32), counts),
-        seconds=contiguous(stored["seconds"]).to_numpy()[position],
-        value=contiguous(stored["value"]).to_numpy()[position],
-        line=contiguous(stored["line"]).to_numpy()[position],
-        position=position,
-        stored=stored,
+    group, position, seconds, value = _gather(
+        columns["first"],
+        counts,
+        *(contiguous(stored[name]).to_numpy() for name in ("seconds", "value")),
     )
+    firsts = np.flatnonzero(np.diff(columns["series"], prepend=-1))
+    starts = np.append(bounds[firsts], bounds[-1])
+    return Readings(meters, columns, starts, group, seconds, value, position, stored)
+
+
+@kernel
+def _gather(
+    firsts: Array, counts: Array, seconds: Array, values: Array
+) -> tuple[Array, Array, Array, Array]:
+    """Runs of stored readings, one after another: their run, their position, time and value."""
+    group, position = np.empty(len(values), np.int32), np.empty(len(values), np.int32)
+    new_seconds, new_values, at = np.empty(len(values), np.int64), np.empty(len(values)), 0
+    for run in range(len(firsts)):
+        for row in range(firsts[run], firsts[run] + counts[run]):
+            group[at], position[at] = run, row
+            new_seconds[at], new_values[at] = seconds[row], values[row]
+            at += 1
+    return group, position, new_seconds, new_values
 
 
 def order_within(starts: Array, times: Array) -> Array | None:

@@ -220,7 +220,7 @@ def first_lines(source: Source) -> list[bytes]:
 def _open_text(source: Source) -> Table:
     raw = first_lines(source)
     start = b"".join(raw)
-    if b"\0" in start[:4096] or start.startswith(b"%PDF"):
+    if start[:4096].count(b"\0") > len(start[:4096]) // 100 or start.startswith(b"%PDF"):
         raise EmptyTable(f"{source.name} is not a table: it is no text, workbook or Parquet file.")
     parts = iter(as_utf8(start, source.name).decode().split("\n"))
     lines = [" ".join(next(parts) for _ in range(max(1, line.count(b"\n")))) for line in raw]

@@ -58,7 +58,7 @@ def find_time(head: pa.Table, candidates: Sequence[str], chosen: bool) -> TimeCo
     """With `chosen`, the user has said that the candidates tell the time."""
     dated: dict[str, bool] = {}
     clocks: list[str] = []
-    whole: dict[str, Array] = {}
+    whole: dict[str, float] = {}
     for position, name in enumerate(candidates):
         named = chosen or (_is_time_word(name) and not words.measure_in(name))
         if position >= 40 and not named:
@@ -74,8 +74,9 @@ def find_time(head: pa.Table, candidates: Sequence[str], chosen: bool) -> TimeCo
         ):
             continue
         if numeric and np.median(numbers) < 3000:
-            if named and (numbers == numbers.round()).all():
-                whole[name] = numbers
+            if named and (numbers == numbers.round()).mean() > 0.9:
+                # The highest may be a total under the column.
+                whole[name] = float(np.sort(numbers)[-2 if len(numbers) > 4 else -1])
             continue
         orders: tuple[DateOrder, ...] = ("dmy", "mdy")
         for order in orders:
@@ -86,7 +87,7 @@ def find_time(head: pa.Table, candidates: Sequence[str], chosen: bool) -> TimeCo
         else:
             if (parsed.clock != NONE).mean() > 0.5:
                 clocks.append(name)
-    return _choose(dated, clocks, whole, head)
+    return _choose(dated, clocks, whole)
 
 
 def _is_time_word(name: str) -> bool:
@@ -103,10 +104,10 @@ def _is_end(name: str) -> bool:
 
 
 def _choose(
-    dated: dict[str, bool], clocks: list[str], whole: dict[str, Array], head: pa.Table
+    dated: dict[str, bool], clocks: list[str], whole: dict[str, float]
 ) -> TimeColumns | None:
     def first(kind: words.Words, highest: int) -> str | None:
-        return next((name for name in whole if kind(name) and whole[name].max() <= highest), None)
+        return next((name for name in whole if kind(name) and whole[name] <= highest), None)
 
     ranked = sorted(
         dated,
@@ -122,10 +123,10 @@ def _choose(
         date = tuple(filter(None, parts))
         if len(date) < 3:
             return None
-    whole = {name: numbers for name, numbers in whole.items() if name not in date}
+    whole = {name: highest for name, highest in whole.items() if name not in date}
     clock = count = minute = None
     if not dated.get(date[0]):
-        clocks += [name for name in whole if words.TIME(name) and whole[name].max() > 300]
+        clocks += [name for name in whole if words.TIME(name) and whole[name] > 300]
         clock = min(clocks, key=_preference, default=None)
         if clock is None:
             count = first(words.PERIOD, 300) or first(words.HOUR, 300)

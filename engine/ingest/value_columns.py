@@ -38,7 +38,8 @@ def find_values(head: Head, columns: Sequence[str], has_meter: bool) -> tuple[li
         return loads, False
     # `Consumption A` and `Consumption B` are meters; `Total kWh` and `Heating kWh` are not.
     kinds = {
-        (words.measure_in(name), words.direction_of(name), words.TOTAL(name)) for name in loads
+        (words.measure_in(name), words.EXPORTED(name) or words.GENERATED(name), words.TOTAL(name))
+        for name in loads
     }
     if not has_meter and len(kinds) == 1:
         return loads, True
@@ -65,6 +66,8 @@ def _narrow(loads: list[str]) -> list[str]:
 
 def are_registers(columns: Sequence[str]) -> bool:
     """Whether the columns are parts of one meter, which add up in each direction."""
+    if len(set(map(words.is_code, columns))) > 1:
+        return False
     sides: dict[int, list[str]] = {}
     for column in columns:
         sides.setdefault(words.direction_of(column) or words.IMPORT, []).append(column)

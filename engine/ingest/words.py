@@ -141,11 +141,17 @@ def measure_in(text: str) -> Measure | None:
     """The one unit that a header or a cell names."""
     words = re.sub(r"\b(?:(k)ilo|(m)ega) ?(?=watt)", r"\1\2", plain(text))
     words = re.sub(r"watts?\b", "w", re.sub(r"watt ?hours?\b", "wh", words))
+    words = re.sub(r"\b([kmg]?w) h\b", r"\1h", re.sub(r"\b([kmg]) (wh?)\b", r"\1\2", words))
     words = re.sub(r"\b([kmg]?w)h h\b", r"\1", words)
     # Watts a square metre are sunshine, and a leading W is more often part of a name.
     words = re.sub(r"\bw m2?\b|^w (?=.)", "", words)
     found = {MEASURES[word] for word in words.split() if word in MEASURES}
     return found.pop() if len(found) == 1 else None
+
+
+def is_code(label: str) -> bool:
+    """Whether it could be a channel's suffix, such as E1 or B1. So could a meter's name."""
+    return bool(re.fullmatch(r"[EBQK]\d", label.strip().upper()))
 
 
 def direction_of(label: str) -> int | None:
@@ -168,7 +174,7 @@ def is_other_quantity(header: str) -> bool:
 
 def is_load(header: str) -> bool:
     said = measure_in(header) or LOAD(header) or CUMULATIVE(header)
-    return bool(said) or direction_of(header) is not None
+    return bool(said) or (direction_of(header) is not None and not is_code(header))
 
 
 def restates_load(header: str) -> bool:

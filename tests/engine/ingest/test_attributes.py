@@ -70,6 +70,22 @@ def test_daily_table_on_weekly_curves(read):
     assert column(found, "temp (mean)") == [3, 3, 3]
 
 
+def test_numbers_with_slips_bands_and_codes(read):
+    homes = [
+        "meter,level,area,rooms,zip",
+        "007,−1.5,80,1,0123",
+        "7,#DIV/0!,big,2,4567",
+        "c,3,60,3+,89",
+    ]
+    found = read(READINGS, attributes=[homes])
+    assert (column(found, "level")[::2], column(found, "area")[::2]) == (
+        [-1.5, None, 3],
+        [80, None, 60],
+    )
+    assert "In 'area', text among the numbers is taken as missing: 'big'." in found.summary["notes"]
+    assert (found.attributes["rooms"].levels, column(found, "zip")[0]) == (("1", "2", "3+"), "0123")
+
+
 def test_calendar(read):
     north, south = read(READINGS, holidays="GB"), read(READINGS, timezone="Pacific/Auckland")
     assert north.values["c", "2024-12-25"] == {

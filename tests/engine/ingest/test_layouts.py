@@ -54,6 +54,8 @@ DIALECTS = {
     "thousands": EUROPEAN.replace("1234,5", "1.234,5"),
     "spaced thousands": EUROPEAN.replace("1234,5", "1\u202f234,5"),
     "english thousands": TEXT.replace("1234.5", '"1,234.5"'),
+    "row of dashes": TEXT.replace("kW\n", "kW\n-,-,-\n"),
+    "decomposed accents": TEXT.replace("ü", "u\u0308", 1),
     "tabs": TEXT.replace(",", "\t"),
     "bom": TEXT.encode("utf-8-sig"),
     "cp1252": TEXT.encode("cp1252"),
@@ -146,7 +148,13 @@ def test_rows_without_a_date_are_curves_each(read):
 
 @pytest.mark.parametrize(
     "names",
-    [("MT_001", "MT_002"), ("00123", "123"), ("Meter 1", "Meter 2"), ("House A", "House B")],
+    [
+        ("MT_001", "MT_002"),
+        ("00123", "123"),
+        ("A1", "B2"),
+        ("Meter 1", "Meter 2"),
+        ("House A", "House B"),
+    ],
 )
 @pytest.mark.parametrize("suffix", ["", " (kW)"])
 def test_a_column_per_meter(read, names, suffix):

@@ -83,6 +83,11 @@ def test_hours_and_periods_count_from_midnight(read, header, first, count):
     assert found.curves["meter", "2024-01-15"].tolist() == wavy(count)
 
 
+def test_a_total_under_the_hours(read):
+    lines = table("date,hour,kW", "2024-01-15", list(range(1, 25)), wavy(24))
+    assert list(read([*lines, "Total,900,36"]).kw.values()) == wavy(24)
+
+
 def test_46_and_50_periods(read, asked):
     spring = table("date,period,kW", "2024-03-31", list(range(1, 47)), list(range(1, 47)))
     autumn = table("date,period,kW", "2024-10-27", list(range(1, 51)), list(range(1, 51)))
