@@ -1,0 +1,65 @@
+"""What each attribute explains, and what is left unexplained, at each hour."""
+
+from typing import TypedDict
+
+import numpy as np
+
+from engine.analysis.segmented import TreeData, ratio
+from engine.growth.compute import Runner
+from engine.growth.describe import TallyPass
+from engine.growth.moments import WEIGHTS, add_up, inertia_about, mean_of
+from engine.tree.model import ROOT
+from engine.tree.storage import curve_to_list
+
+
+class Driver(TypedDict):
+    attribute: str
+    splits: int
+    # Of all that the tree explains.
+    gain_share: float
+    # Of the variation: in all, and in each slot.
+    explained: float
+    explained_by_slot: list[float]
+
+
+class Drivers(TypedDict):
+    # Largest first.
+    attributes: list[Driver]
+    unused: list[str]
+    # By slot, on the fitted rows: the root mean square about the overall mean, and the segments'.
+    spread: list[float | None]
+    error: list[float | None]
+
+
+def find_drivers(data: TreeData, runner: Runner) -> Drivers:
+    """A pass is needed because, with gaps, each slot has its own weight."""
+    tree = data.tree
+    job = TallyPass(
+        tree.attributes, tree.nodes, data.segmenter.weighing, np.nan_to_num(tree.root.mean)
+    )
+    moments = runner.run(job, runner.reachable(data.shards), 1).explained
+    add_up(moments, tree.nodes, tree.order)
+    inertia = {node: inertia_about(moments[node], mean_of(moments[node])) for node in tree.nodes}
+    gains: dict[str, list[np.ndarray]] = {}
+    for fork in map(tree.nodes.__getitem__, tree.order):
+        assert fork.split is not None
+        gain = inertia[fork.id] - sum(inertia[child] for child in fork.children)
+        gains.setdefault(fork.split.attribute, []).append(gain.clip(min=0))
+    totals = {name: np.sum(found, axis=0) for name, found in gains.items()}
+    whole, gained = float(inertia[ROOT].sum()), float(sum(map(np.sum, totals.values())))
+    left = np.sum([inertia[leaf.id] for leaf in tree.leaves], axis=0)
+    return {
+        "attributes": [
+            {
+                "attribute": name,
+                "splits": len(gains[name]),
+                "gain_share": float(total.sum()) / gained if gained else 0.0,
+                "explained": float(total.sum()) / whole if whole else 0.0,
+                "explained_by_slot": np.nan_to_num(ratio(total, inertia[ROOT])).tolist(),
+            }
+            for name, total in sorted(totals.items(), key=lambda item: -item[1].sum())
+        ],
+        "unused": [name for name in tree.attributes if name not in gains],
+        "spread": curve_to_list(np.sqrt(ratio(inertia[ROOT], moments[ROOT, WEIGHTS]))),
+        "error": curve_to_list(np.sqrt(ratio(left, moments[ROOT, WEIGHTS]))),
+    }

@@ -1,0 +1,264 @@
+"""Load metrics, from the dated rows: the peak of a mean curve is not the peak of the group.
+
+They describe what was metered, so they take the tree's row filter but not its weights or scale.
+"""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import TypedDict
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from engine.analysis.metrics_temperature import Sensitivity, sensitivities, temperature_attribute
+from engine.analysis.segmented import (
+    KeyedSums,
+    Segmenter,
+    TreeData,
+    curve_sums,
+    day_cells,
+    groups_and_days,
+    meter_numbers,
+    sum_by_cell,
+)
+from engine.dataset import Schema, ShardSource
+from engine.dataset.calendar import weekday_numbers
+from engine.growth.compute import Runner
+from engine.growth.moments import NO_NODE
+from engine.jit import Array, frozen, kernel
+from engine.tree import Node
+
+# The base load is exceeded for this percentage of the time.
+BASE_PERCENT = 95
+
+
+class GroupLoad(TypedDict):
+    """Of the sum of a segment's meters, at the times when any of them has a reading in it."""
+
+    peak_kw: float
+    peak_at: str
+    mean_kw: float
+    base_kw: float
+    load_factor: float | None
+    # At the peak of all segments together. None if the segment has no reading then.
+    at_overall_peak_kw: float | None
+    coincidence: float | None
+    # The load that is reached for 0, 1... 100% of the time.
+    duration_kw: list[float]
+
+
+class SegmentMetrics(TypedDict):
+    node: int
+    meters: int
+    curves: int
+    curve_share: float
+    energy_kwh: float | None
+    energy_share: float | None
+    # The highest point of the mean curve.
+    typical_peak_kw: float | None
+    typical_peak_at: str | None
+    load: GroupLoad | None
+    # (7, points), by the curve's first weekday; all on Monday without dates. For tariff windows.
+    slot_kwh: list[list[float]]
+    temperature: Sensitivity | None
+
+
+class LoadMetrics(TypedDict):
+    segments: list[SegmentMetrics]
+    overall: SegmentMetrics
+    temperature_attribute: str | None
+    # Sentences on what this dataset cannot give, and why.
+    unavailable: list[str]
+
+
+@dataclass
+class DailyLoads:
+    # By (segment, day): the readings in each slot, their sum in kW, and the energy.
+    curves: KeyedSums
+    energy_kwh: KeyedSums
+    # By segment, then for all together: the sum of the meters' own peaks.
+    meter_peaks: Array
+
+
+@dataclass(frozen=True, eq=False)
+class LoadPass:
+    segmenter: Segmenter
+    stage = "Working out the load metrics"
+
+    def start(self) -> DailyLoads:
+        return DailyLoads(KeyedSums(), KeyedSums(), np.zeros(len(self.segmenter.tree.leaves) + 1))
+
+    def add(self, loads: DailyLoads, source: ShardSource) -> None:
+        shard, _, segments = self.segmenter.read(source)
+        assert shard.curves is not None
+        keys, cell_of_row = day_cells(segments, shard.dates)
+        sums = curve_sums(shard, cell_of_row, len(keys))
+        loads.curves.add(keys, sums)
+        if shard.energy_kwh is None:
+            energy = sums[:, 1].sum(axis=1) * (self.segmenter.tree.schema.step_minutes or 0) / 60
+        else:
+            energy = sum_by_cell(cell_of_row, len(keys), np.nan_to_num(shard.energy_kwh))
+        loads.energy_kwh.add(keys, energy)
+        _add_meter_peaks(loads.meter_peaks, frozen(shard.curves), segments, meter_numbers(shard))
+
+    def merge(self, loads: DailyLoads, other: DailyLoads) -> DailyLoads:
+        loads.curves.merge(other.curves)
+        loads.energy_kwh.merge(other.energy_kwh)
+        loads.meter_peaks += other.meter_peaks
+        return loads
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """A group's load: a row for each date on which it has curves."""
+
+    dates: Array
+    # NaN where none of its meters has a reading.
+    kw: Array
+    energy_kwh: Array
+
+    @classmethod
+    def of(cls, dates: Array, sums: Array, energy_kwh: Array) -> "Series":
+        return cls(dates, np.where(sums[:, 0] > 0, sums[:, 1], np.nan), energy_kwh)
+
+    def peak(self) -> tuple[np.datetime64, int] | None:
+        if np.isnan(self.kw).all():
+            return None
+        day, slot = divmod(int(np.nanargmax(self.kw)), self.kw.shape[1])
+        return self.dates[day], slot
+
+    def at(self, day: np.datetime64, slot: int) -> float | None:
+        found = self.kw[self.dates == day, slot]
+        return float(found[0]) if len(found) and not np.isnan(found[0]) else None
+
+
+def load_metrics(data: TreeData, runner: Runner) -> LoadMetrics:
+    tree, schema = data.tree, data.schema
+    loads = runner.run(LoadPass(data.segmenter), runner.reachable(data.shards), 0.5)
+    segments, dates = groups_and_days(loads.curves.keys)
+    sums, energy = loads.curves.sums, loads.energy_kwh.sums
+    bounds = np.searchsorted(segments, np.arange(1, len(tree.leaves)))
+    pieces = zip(*(np.split(values, bounds) for values in (dates, sums, energy)), strict=True)
+    series = [Series.of(*piece) for piece in pieces]
+    all_dates, day_of_cell = np.unique(dates, return_inverse=True)
+    all_sums = np.zeros((len(all_dates), *sums.shape[1:]))
+    np.add.at(all_sums, day_of_cell, sums)
+    overall = Series.of(all_dates, all_sums, np.bincount(day_of_cell, energy))
+
+    timed = schema.step_minutes is not None
+    total_kwh, overall_peak = float(energy.sum()), overall.peak()
+    temperature = temperature_attribute(schema) if timed else None
+    fits = sensitivities(data, temperature, runner) if temperature else [None] * (len(series) + 1)
+
+    def describe(node: Node, load: Series, peaks: float, fit: Sensitivity | None) -> SegmentMetrics:
+        kwh = float(load.energy_kwh.sum())
+        top = None if np.isnan(node.mean_kw).all() else int(np.nanargmax(node.mean_kw))
+        return {
+            "node": node.id,
+            "meters": node.meters,
+            "curves": node.curves,
+            "curve_share": node.curves / tree.root.curves,
+            "energy_kwh": kwh if timed else None,
+            "energy_share": kwh / total_kwh if timed and total_kwh > 0 else None,
+            "typical_peak_kw": None if top is None else float(node.mean_kw[top]),
+            "typical_peak_at": None if top is None else schema.slot_labels()[top],
+            "load": _group_load(schema, load, peaks, overall_peak) if schema.has_dates else None,
+            "slot_kwh": _slot_kwh(schema, load).tolist(),
+            "temperature": fit,
+        }
+
+    nodes = [*tree.leaves, tree.root]
+    *found, total = map(describe, nodes, [*series, overall], loads.meter_peaks.tolist(), fits)
+    return {
+        "segments": found,
+        "overall": total,
+        "temperature_attribute": temperature.name if temperature else None,
+        "unavailable": _unavailable(schema),
+    }
+
+
+def _group_load(
+    schema: Schema, load: Series, meter_peaks: float, overall_peak: tuple[np.datetime64, int] | None
+) -> GroupLoad | None:
+    if (peak := load.peak()) is None or overall_peak is None:
+        return None
+    readings = load.kw[~np.isnan(load.kw)]
+    duration = np.percentile(readings, np.arange(100, -1, -1)).tolist()
+    peak_kw, mean_kw = duration[0], float(readings.mean())
+    coincides = schema.has_meters and peak_kw > 0 and meter_peaks > 0
+    return {
+        "peak_kw": peak_kw,
+        "peak_at": _moment(schema, *peak),
+        "mean_kw": mean_kw,
+        "base_kw": duration[BASE_PERCENT],
+        "load_factor": mean_kw / peak_kw if peak_kw > 0 else None,
+        "at_overall_peak_kw": load.at(*overall_peak),
+        "coincidence": peak_kw / meter_peaks if coincides else None,
+        "duration_kw": duration,
+    }
+
+
+def _moment(schema: Schema, day: np.datetime64, slot: int) -> str:
+    if schema.step_minutes is None:
+        return f"{day}, point {slot}"
+    return str(day + np.timedelta64(round(slot * schema.step_minutes), "m")).replace("T", " ")
+
+
+def _slot_kwh(schema: Schema, load: Series) -> Array:
+    kwh = np.nan_to_num(load.kw) * (schema.step_minutes or 0) / 60
+    by_weekday = np.zeros((7, schema.points))
+    if not schema.has_dates:
+        by_weekday[0] = kwh.sum(axis=0)
+        return by_weekday
+    # A curve holds the hour that is repeated in autumn once; its energy holds it twice.
+    excess = load.energy_kwh - kwh.sum(axis=1)
+    for day in np.flatnonzero(np.abs(excess) > 1e-4 * np.abs(load.energy_kwh)):
+        if slots := _repeated_slots(schema, load.dates[day]):
+            kwh[day, slots] += excess[day] / len(slots)
+    np.add.at(by_weekday, weekday_numbers(load.dates), kwh)
+    return by_weekday
+
+
+def _repeated_slots(schema: Schema, day: np.datetime64) -> list[int]:
+    if schema.timezone is None or schema.step_minutes is None:
+        return []
+    midnight = datetime.fromisoformat(str(day)).replace(tzinfo=ZoneInfo(schema.timezone))
+    starts = (midnight + timedelta(minutes=n * schema.step_minutes) for n in range(schema.points))
+    return [
+        slot
+        for slot, start in enumerate(starts)
+        if start.replace(fold=1).timestamp() > start.timestamp()
+    ]
+
+
+def _unavailable(schema: Schema) -> list[str]:
+    reasons = []
+    if not schema.has_dates:
+        reasons.append(
+            "These curves have no dates, so it is not known which were drawn at the same time. "
+            "Group peak, base load, load factor, load at the overall peak, coincidence factor "
+            "and load-duration curves are unavailable."
+        )
+    elif not schema.has_meters:
+        reasons.append("These curves have no meter ids, so the coincidence factor is unavailable.")
+    if schema.step_minutes is None:
+        reasons.append("The points are not times, so energy and tariff windows are unavailable.")
+    elif temperature_attribute(schema) is None:
+        reasons.append("No attribute is named as a temperature, so kWh per degree is unavailable.")
+    return reasons
+
+
+@kernel
+def _add_meter_peaks(totals: Array, curves: Array, segments: Array, meters: Array) -> None:
+    peaks = np.full(len(totals), -np.inf)
+    for row in range(len(curves)):
+        if segments[row] != NO_NODE:
+            highest = -np.inf
+            for slot in range(curves.shape[1]):
+                highest = curves[row, slot] if curves[row, slot] > highest else highest
+            peaks[segments[row]] = max(peaks[segments[row]], highest)
+            peaks[-1] = max(peaks[-1], highest)
+        if row + 1 == len(curves) or meters[row + 1] != meters[row]:
+            for group in range(len(peaks)):
+                totals[group] += peaks[group] if peaks[group] > -np.inf else 0.0
+                peaks[group] = -np.inf

@@ -1,0 +1,82 @@
+"""Tariff windows: named hours of the week, and the energy that falls in them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from engine.dataset.schema import MINUTES_A_DAY, Schema
+from engine.errors import InputError
+from engine.jit import Array
+
+Days = Literal["all", "weekdays", "weekends"]
+DAY_NUMBERS = {"all": slice(0, 7), "weekdays": slice(0, 5), "weekends": slice(5, 7)}
+DAY_NAMES = {"all": "Every day", "weekdays": "Mon-Fri", "weekends": "Sat-Sun"}
+OTHER_HOURS = "Other hours"
+
+
+@dataclass(frozen=True)
+class TariffWindow:
+    name: str
+    # Minutes after midnight on the wall clock. An end at or before the start is on the next day.
+    start: int
+    end: int
+    # The days on which the window opens.
+    days: Days = "all"
+
+    def __post_init__(self) -> None:
+        if not (0 <= self.start < MINUTES_A_DAY and 0 <= self.end <= MINUTES_A_DAY):
+            raise InputError(f"The window {self.name!r} must start and end at a time of day.")
+        if self.days not in DAY_NUMBERS:
+            raise InputError(f"Unknown days {self.days!r}: choose all, weekdays or weekends.")
+
+    @property
+    def hours(self) -> str:
+        start, end = (f"{minute // 60:02}:{minute % 60:02}" for minute in (self.start, self.end))
+        return f"{start}-{end}" + ("" if self.days == "all" else f", {DAY_NAMES[self.days]}")
+
+    def minutes(self) -> Array:
+        """Whether each minute of the week, from Monday 00:00, is in the window."""
+        length = (self.end - self.start) % MINUTES_A_DAY or MINUTES_A_DAY
+        openings = np.arange(7)[DAY_NUMBERS[self.days]] * MINUTES_A_DAY + self.start
+        inside = np.zeros(7 * MINUTES_A_DAY, bool)
+        inside[(openings[:, None] + np.arange(length)) % len(inside)] = True
+        return inside
+
+
+def why_unusable(schema: Schema, window: TariffWindow) -> str:
+    if schema.step_minutes is None:
+        return "The curves' points are not times of day."
+    if window.days != "all" and schema.period == "day" and not schema.has_dates:
+        return "The curves have no dates, so a window cannot be limited to some days of the week."
+    return ""
+
+
+def slot_shares(schema: Schema, windows: Sequence[TariffWindow]) -> dict[str, Array]:
+    """By name, (7, points): the share of each slot in the window, by the curve's first weekday.
+
+    Windows of one name count as one. The hours in no window, if any, come last.
+    """
+    by_name: dict[str, Array] = {}
+    for window in windows:
+        if reason := why_unusable(schema, window):
+            raise InputError(reason)
+        by_name[window.name] = window.minutes() | by_name.get(window.name, False)
+    if not by_name or schema.step_minutes is None:
+        return {}
+    outside = ~np.any(list(by_name.values()), axis=0)
+    if outside.any():
+        by_name[OTHER_HOURS] = outside | by_name.get(OTHER_HOURS, False)
+    firsts = np.arange(7)[:, None] * MINUTES_A_DAY * (schema.period == "day")
+    edges = firsts + np.arange(schema.points + 1) * schema.step_minutes
+    clock = np.arange(7 * MINUTES_A_DAY + 1)
+    return {
+        name: np.diff(np.interp(edges, clock, np.append(0, inside.cumsum()))) / schema.step_minutes
+        for name, inside in by_name.items()
+    }
+
+
+def window_energy(shares: dict[str, Array], slot_kwh: list[list[float]]) -> dict[str, float]:
+    """kWh by window, from `slot_shares` and a segment's `slot_kwh`."""
+    return {name: float((share * slot_kwh).sum()) for name, share in shares.items()}

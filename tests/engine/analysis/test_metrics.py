@@ -1,0 +1,117 @@
+import json
+
+import numpy as np
+import pytest
+
+from engine.analysis.drivers import find_drivers
+from engine.analysis.metrics import load_metrics
+from engine.analysis.tariffs import TariffWindow, slot_shares, window_energy
+from engine.dataset import Attribute
+from engine.errors import InputError
+from engine.growth.compute import Runner
+from engine.tree import RowFilter
+from tests.engine.analysis.tiny import FRIDAY, KIND, SATURDAY, tiny
+
+approx = pytest.approx
+
+
+def energy_in(data, segment, *windows):
+    return window_energy(slot_shares(data.schema, windows), segment["slot_kwh"])
+
+
+def test_metrics_match_those_worked_out_by_hand():
+    metrics = load_metrics(tiny(), Runner())
+    json.dumps(metrics, allow_nan=False)
+    homes, shops = metrics["segments"]
+    # The homes draw 3 3 2 6 on Friday and 2 6 4 2 on Saturday; the shops 4 22 30 8 on Friday.
+    assert (homes["meters"], homes["curves"], homes["energy_kwh"]) == (2, 4, 28 * 6)
+    assert homes["energy_share"] == approx(28 / 92)
+    assert (homes["typical_peak_kw"], homes["typical_peak_at"]) == (approx(8 / 3), "18:00")
+    assert homes["load"] | {"duration_kw": None} == {
+        "peak_kw": 6,
+        "peak_at": "2024-01-05 18:00",
+        "mean_kw": 3.5,
+        "base_kw": 2,
+        "load_factor": approx(3.5 / 6),
+        "at_overall_peak_kw": 2,
+        "coincidence": approx(6 / (4 + 5)),
+        "duration_kw": None,
+    }
+    assert homes["load"]["duration_kw"][::50] == [6, 3, 2]
+    assert shops["load"]["coincidence"] == approx(30 / 32)
+    assert shops["load"]["base_kw"] == approx(4 + 0.15 * 4)
+    overall = metrics["overall"]["load"]
+    assert (overall["peak_kw"], overall["peak_at"]) == (32, "2024-01-05 12:00")
+    assert overall["coincidence"] == approx(32 / 41)
+
+
+def test_a_segment_without_rows_at_the_overall_peak_has_no_load_then():
+    rows = [("a", "home", SATURDAY, [1, 2]), ("c", "shop", FRIDAY, [9, 5])]
+    homes, shops = load_metrics(tiny(rows), Runner())["segments"]
+    assert (homes["load"]["at_overall_peak_kw"], shops["load"]["at_overall_peak_kw"]) == (None, 9)
+
+
+def test_the_row_filter_applies():
+    metrics = load_metrics(tiny(rows=RowFilter(excluded_meters=("b",))), Runner())
+    assert metrics["segments"][0]["energy_kwh"] == 15 * 6
+
+
+def test_tariff_windows_cross_midnight_and_cut_slots():
+    data = tiny()
+    homes = load_metrics(data, Runner())["segments"][0]
+    night = TariffWindow("Night", 21 * 60, 6 * 60)
+    assert energy_in(data, homes, night) == {"Night": 3 * (6 + 2) + 6 * (3 + 2), "Other hours": 114}
+    # Friday's night runs into Saturday, and Saturday's is no weekday's.
+    weeknight = TariffWindow("Night", 21 * 60, 6 * 60, "weekdays")
+    assert energy_in(data, homes, weeknight)["Night"] == 6 * 3 + 3 * 6 + 6 * 2
+    assert energy_in(data, homes, TariffWindow("All", 0, 0)) == {"All": 168}
+    twice = TariffWindow("Peak", 6 * 60, 12 * 60), TariffWindow("Peak", 9 * 60, 13 * 60)
+    assert energy_in(data, homes, *twice)["Peak"] == approx(6 * 9 + 6)
+
+
+def test_the_hour_repeated_in_autumn_counts_twice_in_its_window():
+    rows = [("a", "home", "2024-10-27", [1] * 24)]
+    data = tiny(rows, zone="Europe/London", energy=np.array([25.0]))
+    total = load_metrics(data, Runner())["overall"]
+    assert energy_in(data, total, TariffWindow("One", 60, 120)) == {"One": 2, "Other hours": 23}
+
+
+def test_without_dates_it_says_what_is_unavailable():
+    data = tiny(dated=False)
+    metrics = load_metrics(data, Runner())
+    homes = metrics["segments"][0]
+    assert homes["load"] is None
+    assert "no dates" in metrics["unavailable"][0]
+    assert energy_in(data, homes, TariffWindow("Night", 21 * 60, 6 * 60))["Night"] == 54
+    with pytest.raises(InputError, match="no dates"):
+        slot_shares(data.schema, [TariffWindow("Night", 0, 60, "weekends")])
+
+
+def test_temperature_slopes_compare_each_meter_with_itself():
+    rows, degrees = [], []
+    # The larger meter of each kind lives where it is colder, which is not heating.
+    for meter, kind, base, coldest in zip(
+        "abcd", ["home", "home", "shop", "shop"], [10, 50, 500, 900], [2, -4, 2, -4], strict=True
+    ):
+        for day, degree in enumerate(range(coldest, coldest + 30)):
+            weather = 2 * max(12 - degree, 0) + 3 * max(degree - 20, 0)
+            kwh = base + weather * (kind == "home")
+            rows.append((meter, kind, np.datetime64(FRIDAY) + day, [kwh / 24] * 2))
+            degrees.append(float(degree))
+    data = tiny(rows, columns={"Temp_C": degrees}, attributes=(KIND, Attribute("Temp_C")))
+    homes, shops = load_metrics(data, Runner())["segments"]
+    assert homes["temperature"] == {
+        "heating": {"threshold": 12, "kwh_per_degree": approx(2)},
+        "cooling": {"threshold": 20, "kwh_per_degree": approx(3)},
+    }
+    assert shops["temperature"] == {"heating": None, "cooling": None}
+
+
+def test_drivers_give_each_slot_its_own_weight():
+    data = tiny()
+    drivers = find_drivers(data, Runner())
+    (kind,) = drivers["attributes"]
+    assert (kind["gain_share"], kind["explained"]) == (1, approx(data.tree.explained))
+    # At 18:00 the homes have 4 2 2 and the shops 4 4: a gain of 32/15 out of 24/5.
+    assert kind["explained_by_slot"][3] == approx(4 / 9)
+    assert drivers["error"][3] == approx((8 / 3 / 5) ** 0.5)
