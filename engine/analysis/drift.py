@@ -1,0 +1,152 @@
+"""One tree on two datasets: how the segments' shares and curves have moved."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TypedDict
+
+import numpy as np
+
+from engine.analysis.segmented import TreeData, ratio
+from engine.dataset import Attribute, Schema, ShardSource
+from engine.dataset.columns import MISSING, UNSEEN
+from engine.errors import InputError
+from engine.growth.compute import Runner
+from engine.growth.describe import TallyPass
+from engine.growth.moments import inertia_about, mean_of
+from engine.growth.weighing import Weighing, passes_filter
+from engine.jit import Array
+from engine.tree import RowFilter, Tree
+from engine.tree.storage import curve_to_list
+
+
+class Shown(TypedDict):
+    meters: int
+    curves: int
+    share: float
+    mean: list[float | None]
+    mean_kw: list[float | None]
+    # The root mean square of the change in the curve, over that of the fitted curve.
+    change: float | None
+    change_kw: float | None
+
+
+class SegmentDrift(TypedDict):
+    node: int
+    fitted_share: float
+    # None where the other dataset has fewer than `min_meters` meters in the segment, or none.
+    other: Shown | None
+    empty: bool
+
+
+class Strays(TypedDict):
+    """Curves whose value the tree never saw. They follow each split's default branch."""
+
+    attribute: str
+    unseen: int
+    missing: int
+
+
+class Drift(TypedDict):
+    curves: int
+    meters: int
+    explained: float | None
+    segments: list[SegmentDrift]
+    strays: list[Strays]
+
+
+@dataclass(frozen=True)
+class StrayPass:
+    attributes: tuple[Attribute, ...]
+    rows: RowFilter
+    stage = "Looking for new levels"
+
+    def start(self) -> Array:
+        return np.zeros((len(self.attributes), 2), np.int64)
+
+    def add(self, counts: Array, source: ShardSource) -> None:
+        shard = source.load()
+        kept = passes_filter(self.rows, shard)
+        for own, attribute in zip(counts, self.attributes, strict=True):
+            values = shard.column(attribute)[kept]
+            if attribute.kind == "numeric":
+                values = np.where(np.isnan(values), MISSING, 0)
+            own += (values == UNSEEN).sum(), (values == MISSING).sum() * (not attribute.has_missing)
+
+    def merge(self, counts: Array, other: Array) -> Array:
+        counts += other
+        return counts
+
+
+def find_drift(
+    data: TreeData, schema: Schema, shards: Sequence[ShardSource], runner: Runner
+) -> Drift:
+    """The tree's filter on levels also applies to the other dataset; its dates and meters do not."""
+    tree, rows = data.tree, RowFilter(levels=data.tree.settings.rows.levels)
+    names = dict.fromkeys(node.split.attribute for node in tree.walk() if node.split)
+    _check_fit(tree, schema, [*names, *rows.levels])
+    shards, used = runner.reachable(shards), tuple(tree.attributes[name] for name in names)
+    strays = runner.run(StrayPass(used, rows), shards, 0.2)
+    weighing = Weighing(replace(tree.settings, rows=rows), tree.typical_kw)
+    centre = np.nan_to_num(tree.root.mean)
+    tallies = runner.run(TallyPass(tree.attributes, tree.nodes, weighing, centre), shards, 1)
+    total, floor = int(tallies.curves.sum()), tree.settings.min_meters or 1
+    if not total:
+        raise InputError("No curve of the other dataset passes this tree's filter.")
+
+    segments: list[SegmentDrift] = []
+    left = spread = 0.0
+    for leaf in tree.leaves:
+        moments, curves = tallies.explained[leaf.id], int(tallies.curves[leaf.id])
+        left += inertia_about(moments, leaf.mean - centre).sum()
+        spread += inertia_about(moments, tree.root.mean - centre).sum()
+        mean = centre + mean_of(moments)
+        mean_kw = mean if tree.settings.scale == "none" else mean_of(tallies.in_kw[leaf.id])
+        other = Shown(
+            meters=int(tallies.meters[leaf.id]),
+            curves=curves,
+            share=curves / total,
+            mean=curve_to_list(mean),
+            mean_kw=curve_to_list(mean_kw),
+            change=_change(leaf.mean, mean),
+            change_kw=_change(leaf.mean_kw, mean_kw),
+        )
+        segments.append(
+            {
+                "node": leaf.id,
+                "fitted_share": leaf.curves / tree.root.curves,
+                "other": other if tallies.steering_meters[leaf.id] >= floor else None,
+                "empty": not curves,
+            }
+        )
+    return {
+        "curves": total,
+        "meters": int(tallies.meters[tree.root.id]),
+        "explained": float(1 - left / spread) if spread > 0 else None,
+        "segments": segments,
+        "strays": [
+            {"attribute": name, "unseen": unseen, "missing": missing}
+            for name, (unseen, missing) in zip(names, strays.tolist(), strict=True)
+            if unseen or missing
+        ],
+    }
+
+
+def _change(before: Array, after: Array) -> float | None:
+    known = np.isfinite(before - after)
+    squares = ratio(((after - before)[known] ** 2).sum(), (before[known] ** 2).sum())
+    return None if np.isnan(squares) else float(np.sqrt(squares))
+
+
+def _check_fit(tree: Tree, schema: Schema, needed: list[str]) -> None:
+    own = tree.schema
+    if (schema.points, schema.period) != (own.points, own.period):
+        raise InputError(
+            f"The tree's curves have {own.points} points a {own.period}, and the other dataset's "
+            f"have {schema.points} a {schema.period}. Import it with the same interval."
+        )
+    present = {attribute.name for attribute in schema.attributes}
+    if missing := [name for name in dict.fromkeys(needed) if name not in present]:
+        raise InputError(
+            f"The other dataset lacks {'columns' if missing[1:] else 'a column'} that the tree "
+            f"needs: {', '.join(missing)}."
+        )

@@ -1,0 +1,229 @@
+"""How often each split comes back when meters are resampled, and what would do nearly as well.
+
+Each fork is judged on its own rows, with the splits above it held fixed, so edited trees are
+judged like fitted ones. A resample takes each meter a Poisson number of times, by a hash.
+"""
+
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import accumulate
+from math import exp, factorial
+from typing import Literal, TypedDict
+
+import numpy as np
+
+from engine.analysis.segmented import TreeData
+from engine.backends.threads import available_cores
+from engine.dataset import Shard, ShardSource
+from engine.dataset.hashing import hash_integers
+from engine.errors import InputError
+from engine.growth.binned import BinnedShard, BinnedSource
+from engine.growth.compute import Runner
+from engine.growth.layout import ROWS, Layout
+from engine.growth.prepare import FEW_METERS, prepare
+from engine.growth.search import Choice, Search
+from engine.growth.sums import NodeSums, SumPass, SumRequest
+from engine.growth.survey import week_numbers
+from engine.jit import Array, frozen
+from engine.tree import Node, Tree
+from engine.tree.routing import Router
+
+Unit = Literal["meters", "weeks", "curves"]
+
+RESAMPLES = 40
+SEED = 0x626F6F74
+# A cut is about the same if, on average, this share of each child stays on its own side.
+SAME_CUT = 0.9
+# A rival reaches this share of the gain of the split's attribute, or wins this share of resamples.
+NEARLY = 0.8
+OFTEN = 0.1
+# The hashes at which a unit is taken once more.
+POISSON_BOUNDS = np.array(
+    [int(share * 2**64) for share in accumulate(exp(-1) / factorial(n) for n in range(9))],
+    np.uint64,
+)
+
+
+class Rival(TypedDict):
+    attribute: str
+    # Its best gain, over the best of the split's own attribute. None if that has no gain.
+    relative_gain: float | None
+    wins: float
+
+
+class SplitStability(TypedDict):
+    node: int
+    attribute: str
+    # Shares of the resamples: the attribute is the best; and is cut in about the same place too.
+    same_attribute: float
+    same_cut: float
+    rivals: list[Rival]
+
+
+class Stability(TypedDict):
+    resampled: Unit
+    resamples: int
+    # In the order in which they were made.
+    splits: list[SplitStability]
+
+
+@dataclass(frozen=True, eq=False)
+class Repeated:
+    """A `RowChoice`: a node's rows, each as many times as a resample takes it."""
+
+    node_rows: Array
+    times: Array | None = None
+
+    def rows(self, shard: BinnedShard) -> Array:
+        if self.times is None:
+            return self.node_rows
+        return self.node_rows.repeat(self.times.take(self.node_rows))
+
+
+@dataclass(frozen=True, eq=False)
+class ResamplePass:
+    """For each fork in turn: its sums, its children's, and those of its resamples.
+
+    Rows are routed by their raw values, since a threshold set by hand need not be a bin's edge.
+    """
+
+    layout: Layout
+    tree: Tree
+    forks: list[Node]
+    unit: Unit
+    resamples: int
+    stage = "Resampling"
+
+    @cached_property
+    def wanted(self) -> list[tuple[int, int | None]]:
+        return [
+            request
+            for fork in self.forks
+            for request in [
+                *((node, None) for node in (fork.id, *fork.children)),
+                *((fork.id, resample) for resample in range(self.resamples)),
+            ]
+        ]
+
+    def start(self) -> list[NodeSums]:
+        return self._empty.start()
+
+    def add(self, sums: list[NodeSums], sources: tuple[ShardSource, BinnedSource]) -> None:
+        shard, binned = sources[0].load(), sources[1].load()
+        router = Router(self.tree.attributes, shard)
+        rows = dict(router.rows_by_node(self.tree.nodes, np.flatnonzero(binned.steers)))
+        units, unit_of_row = np.unique(self._units(shard, binned), return_inverse=True)
+        times = {
+            resample: self._times(units, resample).take(unit_of_row)
+            for resample in range(self.resamples)
+        }
+        places = [
+            Repeated(rows[node], None if resample is None else times[resample])
+            for node, resample in self.wanted
+        ]
+        self._summing(places).add(sums, binned)
+
+    def merge(self, sums: list[NodeSums], other: list[NodeSums]) -> list[NodeSums]:
+        return self._empty.merge(sums, other)
+
+    @property
+    def _empty(self) -> SumPass:
+        return self._summing([Repeated(np.empty(0, int))] * len(self.wanted))
+
+    def _summing(self, places: list[Repeated]) -> SumPass:
+        everything = range(len(self.layout.binnings))
+        return SumPass(self.layout, [SumRequest(place, everything) for place in places], self.stage)
+
+    def _units(self, shard: Shard, binned: BinnedShard) -> Array:
+        if self.unit == "weeks" and shard.dates is not None:
+            return week_numbers(shard.dates)
+        return binned.meter_keys
+
+    def _times(self, units: Array, resample: int) -> Array:
+        hashes = hash_integers(frozen(units), SEED + self.tree.settings.seed * 2**20 + resample)
+        return POISSON_BOUNDS.searchsorted(hashes).astype(np.uint8)
+
+
+def resampling_work(tree: Tree, resamples: int = RESAMPLES) -> int:
+    """About how many values are added up, to judge whether someone can wait for it."""
+    rows_a_search = 2000
+    rows = sum(tree.nodes[fork].curves + rows_a_search for fork in tree.order)
+    return rows * resamples * tree.schema.points * len(tree.attributes)
+
+
+def find_stability(data: TreeData, runner: Runner, resamples: int = RESAMPLES) -> Stability:
+    tree, schema = data.segmenter.tree, data.schema
+    unit: Unit = "meters" if schema.has_meters else "curves"
+    if schema.has_dates and (tree.root.meters < FEW_METERS or not schema.has_meters):
+        unit = "weeks" if tree.settings.question == "days" else unit
+    found = Stability(resampled=unit, resamples=resamples, splits=[])
+    if not tree.order:
+        return found
+    settings = replace(tree.settings, folds=0, use=tuple(tree.attributes), ignore=())
+    prepared = prepare(schema, data.shards, settings, runner)
+    layout, sources = prepared.layout, list(zip(prepared.shards, prepared.binned, strict=True))
+    forks = [tree.nodes[fork] for fork in tree.order]
+    fork_bytes = layout.node_bytes(range(len(layout.binnings))) * runner.compute.backend.workers
+    fork_bytes *= 1 + max(len(fork.children) for fork in forks) + resamples
+    if fork_bytes > runner.compute.memory:
+        raise InputError(f"Resampling needs a memory budget of {-(-fork_bytes // 2**20)}MB.")
+    # Well below the budget, passes cost no more for being several, and progress is smoother.
+    size = max(1, min(runner.compute.memory, 2**27) // fork_bytes)
+    for first in range(0, len(forks), size):
+        batch = forks[first : first + size]
+        share = sum(fork.curves for fork in batch) / sum(fork.curves for fork in forks[first:])
+        sums = iter(runner.run(ResamplePass(layout, tree, batch, unit, resamples), sources, share))
+        own = [[next(sums) for _ in range(1 + len(fork.children) + resamples)] for fork in batch]
+        with ThreadPoolExecutor(available_cores()) as pool:
+            found["splits"] += pool.map(partial(_judge, layout), batch, own)
+    return found
+
+
+def _judge(layout: Layout, fork: Node, sums: list[NodeSums]) -> SplitStability:
+    assert fork.split is not None
+    whole, children = sums[0], sums[1 : 1 + len(fork.children)]
+    names = [binning.attribute.name for binning in layout.binnings]
+    own = names.index(fork.split.attribute)
+    rows_by_bin = [_rows_by_bin(layout, child, own) for child in children]
+    # A resample lacks a third of the meters, so `min_meters` is judged on all of them.
+    resamples = [replace(whole, sums=resample.sums) for resample in sums[1 + len(children) :]]
+    best = [Search(layout, resample, layout.floor).best() for resample in resamples]
+    wins = Counter(choice.attribute for choice in best if choice)
+    same_cuts = sum(
+        _cuts_alike(choice, rows_by_bin) for choice in best if choice and choice.attribute == own
+    )
+    search = Search(layout, whole, layout.floor)
+    merits = [choice.merit if choice else 0.0 for choice in map(search.on, whole.attributes)]
+    return {
+        "node": fork.id,
+        "attribute": names[own],
+        "same_attribute": wins[own] / len(best),
+        "same_cut": same_cuts / len(best),
+        "rivals": [
+            {
+                "attribute": names[rival],
+                "relative_gain": merits[rival] / merits[own] if merits[own] else None,
+                "wins": wins[rival] / len(best),
+            }
+            for rival in sorted(whole.attributes, key=lambda rival: -merits[rival])
+            if rival != own
+            and (merits[rival] > NEARLY * merits[own] or wins[rival] >= OFTEN * len(best))
+        ],
+    }
+
+
+def _rows_by_bin(layout: Layout, node: NodeSums, attribute: int) -> Array:
+    first, end = layout.first_lines[attribute : attribute + 2]
+    rows: Array = node.sums[first:end, layout.points + ROWS]
+    return rows.reshape(layout.binnings[attribute].n_bins, -1).sum(axis=1)
+
+
+def _cuts_alike(choice: Choice, rows_by_bin: list[Array]) -> bool:
+    """Bins that the resample lacks have no side, and count for neither."""
+    sides = range(len(choice.rows))
+    table = np.array([[rows[choice.sides == side].sum() for side in sides] for rows in rows_by_bin])
+    table = table[table.any(axis=1)]
+    kept_together = (table.max(axis=1) / table.sum(axis=1)).mean()
+    return bool(kept_together >= SAME_CUT) and len(set(table.argmax(axis=1))) > 1
