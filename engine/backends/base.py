@@ -43,6 +43,10 @@ class Backend(Protocol):
     def shares_memory(self) -> bool:
         """Whether passes run in this process, so that shards may be arrays instead of files."""
 
+    @property
+    def on_this_machine(self) -> bool:
+        """Whether every worker sees this machine's own disk."""
+
     def run(
         self, job: Pass[Item, Accumulator], shards: Sequence[Item], progress: Progress = silent
     ) -> Accumulator:

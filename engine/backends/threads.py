@@ -24,6 +24,7 @@ class ThreadBackend:
     workers: int = field(default_factory=available_cores)
     name = "local"
     shares_memory = True
+    on_this_machine = True
 
     def run(
         self, job: Pass[Item, Accumulator], shards: Sequence[Item], progress: Progress = silent

@@ -55,6 +55,12 @@ def fit(
     backend: BackendOption = "local",
     master: MasterOption = None,
     memory: Annotated[str | None, typer.Option(metavar="256MB", help="By default 1GB.")] = None,
+    schedule: Annotated[
+        str, typer.Option(metavar="hybrid|read|write|vertical", help="How to keep to --memory.")
+    ] = "hybrid",
+    scratch: Annotated[
+        str | None, typer.Option(metavar="FOLDER", help="For temporary files; workers share it.")
+    ] = None,
 ) -> None:
     """Fit a tree to a dataset."""
     from engine.backends import open_backend
@@ -89,7 +95,9 @@ def fit(
         seed=seed,
     )
     check_settings(data.schema, settings)
-    compute = Compute(open_backend(backend, master), parse_memory(memory))
+    compute = Compute(
+        open_backend(backend, master), parse_memory(memory), cast(Any, schedule), scratch
+    )
     with progress_bar() as progress:
         result = fit_tree(data.schema, data.shards, settings, compute, progress)
     save_tree(result.tree, out)
@@ -120,7 +128,9 @@ def _report(result: "Fit") -> dict[str, Any]:
         "held_out": tree.validation.held_out if tree.validation else None,
         "scale": tree.settings.scale,
         "min_meters": tree.settings.min_meters,
-        "passes": result.passes,
+        "passes": result.usage.passes,
+        "bytes_read": result.usage.bytes_read,
+        "schedule": result.schedule,
         "near_empty_meters": result.near_empty_meters,
         "segments": [
             {
@@ -144,5 +154,5 @@ def _print_segments(result: "Fit") -> None:
     for leaf in tree.leaves:
         print(f"{leaf.id:>7} {leaf.curves:>11,} {leaf.meters:>9,}  {rule(tree, leaf.id)}")
     if result.near_empty_meters and not tree.settings.near_empty_steer:
-        count = len(result.near_empty_meters)
+        count = result.n_near_empty
         print(f"\nNear-empty meters that had no say in the splits: {count:,}. --json lists them.")

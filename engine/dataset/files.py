@@ -1,5 +1,7 @@
 """Reach folders on a local disk or in an object store through one interface."""
 
+import uuid
+from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
@@ -23,6 +25,24 @@ def resolve(location: str) -> tuple[fs.FileSystem, str]:
         filesystem, path = fs.FileSystem.from_uri(location)
         return filesystem, path
     return fs.LocalFileSystem(use_mmap=True), location
+
+
+def make_folder(location: str) -> str:
+    """Open to its owner alone. Object stores need no folders."""
+    if not is_remote(location):
+        Path(location).mkdir(mode=0o700, parents=True)
+    return location
+
+
+def remove_folder(location: str) -> None:
+    filesystem, path = resolve(location)
+    with suppress(FileNotFoundError):
+        filesystem.delete_dir(path)
+
+
+def new_table(folder: str) -> str:
+    """A name that no other process, and no rerun of this task, will write to."""
+    return f"{folder}/{uuid.uuid4().hex}.arrow"
 
 
 def read_table(location: str) -> pa.Table:

@@ -16,7 +16,7 @@ from engine.estimators.notebook import tree_html
 from engine.estimators.rows import as_rows, cut_for_threads, describe_rows
 from engine.estimators.tables import as_table, has_names
 from engine.growth import Compute, fit_tree
-from engine.growth.compute import Runner, parse_memory
+from engine.growth.compute import Runner, Schedule, parse_memory
 from engine.growth.describe import explained_share
 from engine.jit import Array
 from engine.tree import RowFilter, Tree, TreeSettings
@@ -48,6 +48,8 @@ class CurveTree(Estimator):
         rows: RowFilter | None = None,
         near_empty_steer: bool = False,
         master: str | None = None,
+        schedule: Schedule = "hybrid",
+        scratch: str | Path | None = None,
     ) -> None:
         self.max_leaves = max_leaves
         self.max_depth = max_depth
@@ -65,6 +67,8 @@ class CurveTree(Estimator):
         self.rows = rows
         self.near_empty_steer = near_empty_steer
         self.master = master
+        self.schedule = schedule
+        self.scratch = scratch
 
     def fit(
         self,
@@ -183,7 +187,8 @@ class CurveTree(Estimator):
         return self.tree_
 
     def _compute(self) -> Compute:
-        return Compute(open_backend(self.backend, self.master), parse_memory(self.memory))
+        backend = open_backend(self.backend, self.master)
+        return Compute(backend, parse_memory(self.memory), self.schedule, self.scratch)
 
     def _table(self, X: Any) -> Any:
         """A frame's columns are found by name, an array's by position."""

@@ -1,6 +1,5 @@
 """Shards with their attributes binned: a cache that lasts for one piece of work."""
 
-import uuid
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -38,6 +37,14 @@ class BinnedShard:
     def load(self) -> "BinnedShard":
         return self
 
+    def select(self, rows: Array) -> "BinnedShard":
+        def taken(values: Array) -> Array:
+            return frozen(values.take(rows, axis=-1) if values.size else values)
+
+        by_row = ("weights", "factors", "steers", "codes", "meter_keys", "folds")
+        columns = {name: taken(getattr(self, name)) for name in by_row}
+        return replace(self, curves=frozen(self.curves.take(rows, axis=0)), **columns)
+
 
 class BinnedSource(Protocol):
     def load(self) -> BinnedShard: ...
@@ -54,7 +61,7 @@ class BinnedFile:
 
     @classmethod
     def write(cls, folder: str, source: ShardSource, shard: BinnedShard) -> "BinnedFile":
-        location = f"{folder}/{uuid.uuid4().hex}.arrow"
+        location = files.new_table(folder)
         arrays = {
             "factors": shard.factors,
             "steers": shard.steers.view(np.uint8),

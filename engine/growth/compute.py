@@ -4,17 +4,18 @@ import re
 import tempfile
 import uuid
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self, get_args
 
 from engine.backends import Backend, Pass, ThreadBackend
 from engine.backends.base import Accumulator, Item
-from engine.dataset import Shard, ShardSource, files
+from engine.dataset import Schema, Shard, ShardFile, ShardSource, files
 from engine.dataset.shard import write_shard
 from engine.errors import InputError
 from engine.progress import Progress, part, silent
+
+Schedule = Literal["hybrid", "read", "write", "vertical"]
 
 DEFAULT_MEMORY = 2**30
 
@@ -34,8 +35,28 @@ class Compute:
     backend: Backend = field(default_factory=ThreadBackend)
     # Bytes for the nodes' sums, every worker's copy included.
     memory: int = DEFAULT_MEMORY
-    # A folder for temporary files that every worker can reach. By default, the system's own.
+    schedule: Schedule = "hybrid"
+    # A folder for temporary files that every worker can reach. By default it is the system's
+    # own or, where workers are on other machines, the one that holds the dataset.
     scratch: str | Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.schedule not in get_args(Schedule):
+            raise InputError(
+                f"Unknown schedule {self.schedule!r}: choose hybrid, read, write or vertical."
+            )
+
+
+@dataclass
+class Usage:
+    """What a piece of work cost."""
+
+    passes: int = 0
+    # The size of the shards that were scanned, although a pass skips rows that it does not need.
+    bytes_read: int = 0
+    # Of partitions by node.
+    bytes_written: int = 0
+    split_attributes: bool = False
 
 
 class Runner:
@@ -43,9 +64,10 @@ class Runner:
 
     def __init__(self, compute: Compute | None = None, progress: Progress = silent) -> None:
         self.compute = compute or Compute()
-        self.passes = 0
+        self.usage = Usage()
         self._progress = progress
         self._done = 0.0
+        self._scratch_parent = self.compute.scratch
         self._scratch: str | None = None
 
     def __enter__(self) -> Self:
@@ -53,24 +75,36 @@ class Runner:
 
     def __exit__(self, *exception: object) -> None:
         if self._scratch is not None:
-            filesystem, path = files.resolve(self._scratch)
-            with suppress(FileNotFoundError):
-                filesystem.delete_dir(path)
+            files.remove_folder(self._scratch)
+
+    @property
+    def schedule_used(self) -> Schedule:
+        if self.usage.split_attributes:
+            return "vertical"
+        return self.compute.schedule if self.usage.bytes_written else "read"
 
     def run(
-        self, job: Pass[Item, Accumulator], shards: Sequence[Item], share: float = 0.1
+        self,
+        job: Pass[Item, Accumulator],
+        shards: Sequence[Item],
+        share: float = 0.1,
+        n_bytes: int = 0,
     ) -> Accumulator:
         """`share` is the part of the remaining work that this pass is expected to be."""
-        self.passes += 1
+        self.usage.passes += 1
+        self.usage.bytes_read += n_bytes
         start, self._done = self._done, self._done + share * (1 - self._done)
         return self.compute.backend.run(job, shards, part(self._progress, start, self._done))
 
     def reachable(self, shards: Sequence[ShardSource]) -> Sequence[ShardSource]:
         """Other processes are sent paths, never rows, so shards in memory are written out."""
-        if self.compute.backend.shares_memory:
+        backend, first = self.compute.backend, shards[0]
+        if not backend.on_this_machine and isinstance(first, ShardFile):
+            self._scratch_parent = self._scratch_parent or first.location.rsplit("/", 2)[0]
+        if backend.shares_memory:
             return shards
         return [
-            write_shard(f"{self.scratch()}/{uuid.uuid4().hex}.arrow", shard)
+            write_shard(files.new_table(self.scratch()), shard)
             if isinstance(shard, Shard)
             else shard
             for shard in shards
@@ -78,9 +112,12 @@ class Runner:
 
     def scratch(self) -> str:
         if self._scratch is None:
-            parent = files.absolute(self.compute.scratch or tempfile.gettempdir())
-            self._scratch = f"{parent}/loadtree-{uuid.uuid4().hex}"
-            if not files.is_remote(parent):
-                # Scratch files describe customers, and the parent may be open to everyone.
-                Path(self._scratch).mkdir(mode=0o700, parents=True)
+            if not self._scratch_parent and not self.compute.backend.on_this_machine:
+                raise InputError("A cluster needs `scratch`: a folder that all its machines share.")
+            parent = files.absolute(self._scratch_parent or tempfile.gettempdir())
+            self._scratch = files.make_folder(f"{parent}/loadtree-{uuid.uuid4().hex}")
         return self._scratch
+
+
+def curve_bytes(schema: Schema, shards: Sequence[ShardSource]) -> int:
+    return 4 * schema.points * sum(shard.n_rows for shard in shards)

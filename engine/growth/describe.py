@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from engine.dataset import Attribute, Schema, ShardSource
-from engine.growth.compute import Runner
+from engine.growth.compute import Runner, curve_bytes
 from engine.growth.moments import NO_NODE, WEIGHTS, add_moments, add_up, inertia_about, mean_of
 from engine.growth.weighing import Weighing, refuse_infinite
 from engine.jit import Array
@@ -98,7 +98,8 @@ def describe(
     """`order` lists the forks, parents first. Sums are taken about `near`, for precision."""
     attributes = {attribute.name: attribute for attribute in schema.attributes}
     centre = np.nan_to_num(near)
-    tallies = runner.run(TallyPass(attributes, nodes, weighing, centre), shards, 0.9)
+    job = TallyPass(attributes, nodes, weighing, centre)
+    tallies = runner.run(job, shards, 0.9, curve_bytes(schema, shards))
     for values in (tallies.explained, tallies.in_kw, tallies.curves, tallies.energy_kwh):
         add_up(values, nodes, order)
 

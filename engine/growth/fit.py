@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from engine.dataset import Schema, ShardSource
-from engine.growth.compute import Compute, Runner
+from engine.growth.compute import Compute, Runner, Schedule, Usage
 from engine.growth.describe import describe
 from engine.growth.grower import grow
 from engine.growth.prepare import prepare
@@ -24,9 +24,13 @@ UNVALIDATED_LEAVES = 8
 @dataclass(frozen=True)
 class Fit:
     tree: Tree
-    passes: int
+    usage: Usage
+    # The schedule that growth came to use, which may be simpler than the one asked for.
+    schedule: Schedule
     # Assigned and counted, but with no say in the splits unless the settings give them one.
+    # The list stops at a few thousand.
     near_empty_meters: tuple[str, ...]
+    n_near_empty: int
 
 
 def fit_tree(
@@ -60,4 +64,4 @@ def fit_tree(
     elif size_is_open:
         # With nothing to hold out, no split can be shown to be more than chance.
         tree = tree.resized(1 if settings.folds else UNVALIDATED_LEAVES)
-    return Fit(tree, runner.passes, data.near_empty_meters)
+    return Fit(tree, runner.usage, runner.schedule_used, data.near_empty_meters, data.n_near_empty)

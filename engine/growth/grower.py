@@ -38,15 +38,17 @@ def grow(
     data: Prepared, row_choices: Sequence[RowChoice], max_leaves: int, max_depth: int | None
 ) -> list[Grown]:
     """One tree for each choice of rows."""
-    roots = [Sprout(rows, data.layout.floor) for rows in row_choices]
     scheduler = Scheduler(data)
+    roots = [Sprout(rows, scheduler.dataset, data.layout.floor) for rows in row_choices]
     families = [Family(None, [root]) for root in roots]
     expected_rounds = max_depth or 2 * log2(max_leaves)
     depth = 0
     while families:
-        scheduler.search(families, "Growing the tree", 1 / max(2, expected_rounds - depth + 1))
+        scheduler.search(families, 1 / max(2, expected_rounds - depth + 1))
         replays = [_replay(root, max_leaves, max_depth) for root in roots]
         families = [family for _, waiting in replays for family in waiting]
+        nodes = (node for root in roots for node in _walk(root))
+        scheduler.free_stores({node.store for node in nodes if families and node.needs_its_store})
         depth += 1
     units = data.layout.fixed_point
     return [_finish(root, forks, units) for root, (forks, _) in zip(roots, replays, strict=True)]
@@ -79,7 +81,7 @@ def _replay(
         if n_leaves == max_leaves or fork.depth + 1 == max_depth:
             continue
         if not fork.children[0].searched:
-            waiting.append(Family(fork, fork.children))
+            waiting.append(Family(fork, fork.children, last=fork.depth + 2 == max_depth))
         for child in fork.children:
             if child.choice:
                 leaves.append(child)

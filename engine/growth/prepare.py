@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from engine.dataset import Schema, Shard, ShardSource
 from engine.growth.binned import BYTES_A_ROW_BESIDE_CODES, BinnedSource, BinPass
-from engine.growth.compute import Runner
+from engine.growth.compute import Runner, curve_bytes
 from engine.growth.folds import Folds
 from engine.growth.layout import Layout
 from engine.growth.request import check_settings
@@ -30,6 +30,7 @@ class Prepared:
     # One for each of `shards`, in the same order.
     binned: Sequence[BinnedSource]
     near_empty_meters: tuple[str, ...]
+    n_near_empty: int
 
 
 def prepare(
@@ -38,22 +39,22 @@ def prepare(
     schema, settings = check_settings(schema, settings)
     shares_memory = runner.compute.backend.shares_memory
     shards = runner.reachable(shards)
+    n_rows, n_bytes = sum(shard.n_rows for shard in shards), curve_bytes(schema, shards)
 
     weighing = Weighing(settings)
     if settings.scale != "none":
-        weighing = weighing.with_typical_load(runner.run(CountLoadLevels(weighing), shards, 0.04))
-    survey = runner.run(SurveyPass(schema, weighing), shards, 0.06)
-    check_survey(survey)
+        levels = runner.run(CountLoadLevels(weighing), shards, 0.04, n_bytes)
+        weighing = weighing.with_typical_load(levels)
+    survey = runner.run(SurveyPass(schema, weighing), shards, 0.06, n_bytes)
+    check_survey(survey, settings.rows)
     weighing = replace(weighing, has_blanks=survey.has_blanks)
     layout, folds = Layout.of(schema, weighing, survey), Folds.plan(schema, settings, survey)
 
-    size = sum(shard.n_rows for shard in shards) * (
-        layout.first_bytes[-1] + BYTES_A_ROW_BESIDE_CODES
-    )
+    size = n_rows * (layout.first_bytes[-1] + BYTES_A_ROW_BESIDE_CODES)
     in_memory = shares_memory and (isinstance(shards[0], Shard) or size <= runner.compute.memory)
     folder = None if in_memory else runner.scratch()
     job = BinPass(layout, weighing, folds, survey.n_meters < FEW_METERS, folder)
-    binned = dict(runner.run(job, list(enumerate(shards)), 0.08))
+    binned = dict(runner.run(job, list(enumerate(shards)), 0.08, n_bytes))
     return Prepared(
         runner,
         schema,
@@ -62,5 +63,6 @@ def prepare(
         folds,
         shards,
         [binned[index] for index in range(len(shards))],
-        tuple(sorted(survey.near_empty_meters)),
+        tuple(survey.near_empty_meters),
+        survey.n_near_empty,
     )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from engine.growth.search import Choice
+from engine.growth.stores import Store
 from engine.growth.sums import Branch, NodeSums, Place
 from engine.jit import Array
 
@@ -10,6 +11,7 @@ from engine.jit import Array
 @dataclass(eq=False)
 class Sprout:
     place: Place
+    store: Store
     # The fewest meters that a child may have.
     floor: int
     depth: int = 0
@@ -22,6 +24,11 @@ class Sprout:
     # Kept while memory allows, so that the largest child can be had by subtraction.
     sums: NodeSums | None = None
 
+    @property
+    def needs_its_store(self) -> bool:
+        """Whether its rows may have to be read again, other than from its children's stores."""
+        return not self.searched or (self.choice is not None and not self.children)
+
     def make_children(self) -> None:
         choice = self.choice
         assert choice is not None
@@ -29,6 +36,7 @@ class Sprout:
         self.children = [
             Sprout(
                 Branch(self.place, choice.attribute, child_of_code == child),
+                self.store,
                 self.floor,
                 self.depth + 1,
                 int(n_rows),
@@ -44,3 +52,5 @@ class Family:
 
     parent: Sprout | None
     children: list[Sprout]
+    # Whether their own children will be at the greatest depth, and need no sums.
+    last: bool = False

@@ -1,5 +1,6 @@
 """The summing pass: many nodes' sums by attribute and bin, in one reading of the shards."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -88,10 +89,16 @@ class SumPass:
         return nodes
 
     def add(self, nodes: list[NodeSums], source: BinnedSource) -> None:
-        shard, layout = source.load(), self.layout
+        self.add_requests(nodes, source.load(), range(len(nodes)))
+
+    def add_requests(
+        self, nodes: list[NodeSums], shard: BinnedShard, chosen: Iterable[int]
+    ) -> None:
+        layout = self.layout
         finder = RowFinder(layout, shard)
         block = _empty_block(layout)
-        for request, node in zip(self.requests, nodes, strict=True):
+        for index in chosen:
+            request, node = self.requests[index], nodes[index]
             if not request.with_sums and not layout.n_witnesses:
                 continue
             rows = finder.rows(request.place)

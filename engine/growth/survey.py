@@ -10,6 +10,7 @@ from engine.errors import InputError
 from engine.growth.sample import HashSample
 from engine.growth.weighing import Weighing, refuse_infinite
 from engine.jit import Array, frozen, kernel
+from engine.tree import RowFilter
 
 SAMPLED_ROWS_A_BIN = 256
 LEAST_SAMPLE = 16_384
@@ -38,7 +39,15 @@ class Survey:
     # Complete only while `n_meters` is at most LISTED_METERS.
     meter_keys: list[Array] = field(default_factory=list)
     weeks: set[int] = field(default_factory=set)
+    # The first LISTED_METERS of them in alphabetical order, and how many there are.
     near_empty_meters: list[str] = field(default_factory=list)
+    n_near_empty: int = 0
+    # Those of the filter's meter ids that exist.
+    named_meters: set[str] = field(default_factory=set)
+
+    def add_near_empty(self, meters: list[str], count: int) -> None:
+        self.near_empty_meters = sorted(self.near_empty_meters + meters)[:LISTED_METERS]
+        self.n_near_empty += count
 
 
 @dataclass(frozen=True)
@@ -77,7 +86,13 @@ class SurveyPass:
             survey.weeks.update(found.tolist())
         if shard.meters is not None and self.weighing.settings.scale == "meter":
             empty = np.flatnonzero(rows.near_empty)
-            survey.near_empty_meters += shard.meters.take(empty[_is_new(keys[empty])]).to_pylist()
+            meters = shard.meters.take(empty[_is_new(keys[empty])]).to_pylist()
+            survey.add_near_empty(meters, len(meters))
+        row_filter = self.weighing.settings.rows
+        if shard.meters is not None and (
+            named := {*row_filter.meters, *row_filter.excluded_meters}
+        ):
+            survey.named_meters |= named.intersection(shard.meters.dictionary.to_pylist())
 
         numeric = [attribute for attribute in self.schema.attributes if attribute.kind == "numeric"]
         columns = [shard.column(attribute) for attribute in numeric]
@@ -98,11 +113,15 @@ class SurveyPass:
         survey.max_weight = max(survey.max_weight, other.max_weight)
         survey.meter_keys += other.meter_keys
         survey.weeks |= other.weeks
-        survey.near_empty_meters += other.near_empty_meters
+        survey.add_near_empty(other.near_empty_meters, other.n_near_empty)
+        survey.named_meters |= other.named_meters
         return survey
 
 
-def check_survey(survey: Survey) -> None:
+def check_survey(survey: Survey, rows: RowFilter) -> None:
+    # A mistyped id would silently keep a meter that was meant to be left out.
+    if unknown := {*rows.meters, *rows.excluded_meters} - survey.named_meters:
+        raise InputError(f"The dataset has no meter {min(unknown)!r}.")
     if not survey.n_rows:
         raise InputError(
             "No curve is left to explain: every one is filtered out, blank, without weight "

@@ -6,6 +6,7 @@ import numpy as np
 
 from engine.dataset import Attribute, ShardSource
 from engine.growth.binned import BinnedSource
+from engine.growth.compute import curve_bytes
 from engine.growth.folds import is_scored
 from engine.growth.grower import Grown
 from engine.growth.moments import NO_NODE, add_moments, add_up, inertia_about
@@ -56,7 +57,8 @@ def validate(data: Prepared, trees: list[Grown], n_splits: int, near: Array) -> 
     attributes = {attribute.name: attribute for attribute in data.schema.attributes}
     centre = np.nan_to_num(near)
     sources = list(zip(data.shards, data.binned, strict=True))
-    moments = data.runner.run(ScorePass(attributes, trees, centre), sources, 0.3)
+    n_bytes = curve_bytes(data.schema, data.shards)
+    moments = data.runner.run(ScorePass(attributes, trees, centre), sources, 0.3, n_bytes)
     by_fold = []
     for tree, held_out in zip(trees, moments, strict=True):
         add_up(held_out, tree.nodes, tree.order)

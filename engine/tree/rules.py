@@ -33,7 +33,7 @@ def rule(tree: Tree, node_id: int, in_full: bool = False) -> str:
     if node_id == ROOT:
         return "all curves"
     phrases = [phrase(condition, in_full) for condition in conditions(tree, node_id).values()]
-    has_lists = any(" or " in text or "," in text for text in phrases)
+    has_lists = any(mark in text for text in phrases for mark in (" or ", " and ", ","))
     return ("; " if has_lists else " and ").join(phrases)
 
 

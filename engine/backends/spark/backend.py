@@ -61,6 +61,10 @@ class SparkBackend:
             self._runner = JobRunner(session.sparkContext, self.profile.wait_seconds)
             self.master = session.sparkContext.master
 
+    @property
+    def on_this_machine(self) -> bool:
+        return self.master.startswith("local")
+
     @cached_property
     def workers(self) -> int:
         if not self._runner and self.profile.local_cores:

@@ -65,7 +65,7 @@ def test_shards_threads_and_memory_change_nothing(seed):
         found = fit_tree(schema, rows.cut(shard_rows), settings, compute)
         assert_same_tree(expected.tree, found.tree)
         assert found.tree.explained_heldout == pytest.approx(expected.tree.explained_heldout)
-        assert (found.passes > expected.passes) == (memory < 2**30)
+        assert (found.usage.passes > expected.usage.passes) == (memory < 2**30)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

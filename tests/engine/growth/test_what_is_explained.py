@@ -99,6 +99,8 @@ def test_data_that_is_not_personal_has_no_floor():
         ({"use": ["colour"]}, "no attribute 'colour'"),
         ({"use": ["weekday"], "question": "customers"}, "describes meters"),
         ({"rows": RowFilter(levels={"band": ("huge",)})}, "no level 'huge'"),
+        ({"rows": RowFilter(excluded_meters=("3", "O4"))}, "no meter 'O4'"),
+        ({"schedule": "fast"}, "hybrid, read, write or vertical"),
         ({"rows": RowFilter(first_date=date(2030, 1, 1))}, "filtered out"),
     ],
 )

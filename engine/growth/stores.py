@@ -1,0 +1,80 @@
+"""Where a node's rows are read from: the dataset's shards, or scratch shards of just those rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from engine.dataset import Shard, files
+from engine.dataset.shard import write_shard
+from engine.growth.binned import BinnedFile, BinnedShard, BinnedSource
+from engine.growth.sums import NodeSums, Place, RowFinder, SumPass
+
+
+@dataclass(frozen=True, eq=False)
+class Store:
+    sources: Sequence[BinnedSource]
+    n_rows: int
+    # None for the dataset itself.
+    folder: str | None = None
+
+    def delete(self) -> None:
+        if self.folder is not None:
+            files.remove_folder(self.folder)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One shard of a store, with the positions of the requests and partitions that it serves."""
+
+    source: BinnedSource
+    requests: list[int]
+    partitions: list[int]
+
+
+@dataclass
+class Gathered:
+    nodes: list[NodeSums]
+    # For each partition, the shards written for it.
+    written: list[list[BinnedFile]]
+
+
+@dataclass(frozen=True, eq=False)
+class StorePass:
+    """Sums nodes from their own stores, and writes new stores during the same reading."""
+
+    sums: SumPass
+    # Each new store's folder, and the nodes whose rows go into it.
+    partitions: list[tuple[str, list[Place]]]
+
+    @property
+    def stage(self) -> str:
+        return self.sums.stage
+
+    def start(self) -> Gathered:
+        return Gathered(self.sums.start(), [[] for _ in self.partitions])
+
+    def add(self, gathered: Gathered, reading: Reading) -> None:
+        shard = reading.source.load()
+        self.sums.add_requests(gathered.nodes, shard, reading.requests)
+        finder = RowFinder(self.sums.layout, shard)
+        for index in reading.partitions:
+            folder, places = self.partitions[index]
+            wanted = np.zeros(len(shard.curves), bool)
+            for place in places:
+                wanted[finder.rows(place)] = True
+            if wanted.any():
+                gathered.written[index].append(_write(folder, shard.select(np.flatnonzero(wanted))))
+
+    def merge(self, gathered: Gathered, other: Gathered) -> Gathered:
+        self.sums.merge(gathered.nodes, other.nodes)
+        for written, more in zip(gathered.written, other.written, strict=True):
+            written += more
+        return gathered
+
+
+def _write(folder: str, part: BinnedShard) -> BinnedFile:
+    weights = part.weights if len(part.weights) else None
+    rows = Shard(len(part.curves), pa.table({}), part.curves, weights=weights)
+    return BinnedFile.write(folder, write_shard(files.new_table(folder), rows), part)
