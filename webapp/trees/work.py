@@ -8,7 +8,7 @@ from engine.dataset import Dataset
 from engine.dataset.households import simulate_households
 from engine.errors import InputError
 from engine.growth import Compute, fit_tree
-from engine.tree import RowFilter, TreeSettings
+from engine.tree import TreeSettings
 from engine.tree.storage import save_tree, settings_from_dict, settings_to_dict
 from webapp.accounts.models import User
 from webapp.datasets.models import DATASET_FOLDER, StoredDataset
@@ -61,7 +61,6 @@ def fit(attempt: Attempt) -> Publish:
     attempt.log(f"{Where(backend.name).label}: reading {count_of(len(data.shards), 'shard')}")
     compute = Compute(backend=backend, scratch=attempt.scratch)
     tree_settings = settings_from_dict(arguments["settings"])
-    check_meters_exist(data, tree_settings.rows)
     tree = fit_tree(data.schema, data.shards, tree_settings, compute, attempt.progress).tree
     save_tree(tree, attempt.output / TREE_FILE)
 
@@ -79,16 +78,6 @@ def fit(attempt: Attempt) -> Publish:
         ).get_absolute_url()
 
     return publish
-
-
-def check_meters_exist(data: Dataset, rows: RowFilter) -> None:
-    """A mistyped id would silently keep a meter that was meant to be left out."""
-    unknown = {*rows.meters, *rows.excluded_meters}
-    for shard in data.shards:
-        if unknown and (meters := shard.load().meters) is not None:
-            unknown.difference_update(meters.dictionary.to_pylist())
-    if unknown:
-        raise InputError(f"The dataset has no meter {min(unknown)!r}. Give one id a line.")
 
 
 def find_dataset(job: Job) -> StoredDataset:
