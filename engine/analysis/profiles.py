@@ -167,10 +167,11 @@ class ProfilePass:
 
     @cached_property
     def steps(self) -> Array:
-        """By node, the weight that one sampled row stands for."""
+        """By node, the weight that one sampled row stands for; 0 where every row is taken."""
         size = sample_size(len(self.tree.leaves), self.tree.schema.points)
         weighted = self.tree.schema.has_weights and self.weighing.settings.use_weights
-        return np.array([node.weight if weighted else node.curves for node in self.nodes]) / size
+        curves, weights = np.array([(node.curves, node.weight) for node in self.nodes]).T
+        return np.where(curves <= size, 0, (weights if weighted else curves) / size)
 
     @property
     def scaled(self) -> bool:

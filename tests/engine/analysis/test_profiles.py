@@ -50,8 +50,9 @@ def test_every_node_agrees_with_plain_numpy(n_meters, n_days, unit, weighted):
     for node, rows in Router(tree.attributes, shard).rows_by_node(tree.nodes):
         profile = profiles.nodes[node]
         for spread, curves in ((profile.kw, shard.curves[rows]), (profile.shape, shapes[rows])):
+            by_point = np.broadcast_to(weights[rows, None], curves.shape)
             band = np.nanquantile(
-                curves, [0.1, 0.9], axis=0, weights=weights[rows], method="inverted_cdf"
+                curves, [0.1, 0.9], axis=0, weights=by_point, method="inverted_cdf"
             )
             np.testing.assert_allclose([spread.p10, spread.p90], band, rtol=1e-5)
             expected = plain_margin(curves, weights[rows], units[rows])

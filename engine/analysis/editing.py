@@ -1,0 +1,235 @@
+"""Guided growth: other ways to split a node, and edits that need a look at the rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from engine.analysis.reshaping import (
+    best_first,
+    check_split,
+    condition_at,
+    count_children,
+    edited,
+    find_node,
+)
+from engine.dataset import Attribute, Schema, ShardSource
+from engine.errors import InputError
+from engine.growth.binned import BinnedShard, BinnedSource
+from engine.growth.compute import Runner
+from engine.growth.describe import describe
+from engine.growth.grower import Twig, grow
+from engine.growth.prepare import Prepared, prepare
+from engine.growth.request import MAX_LEAVES
+from engine.growth.search import Choice, Search
+from engine.growth.sums import SumPass, SumRequest
+from engine.jit import Array
+from engine.tree import LevelSplit, Node, Split, Tree, TreeSettings
+from engine.tree.conditions import Condition
+from engine.tree.routing import Fork, Router
+from engine.tree.rules import phrase
+
+
+@dataclass(frozen=True, eq=False)
+class OtherSplit:
+    """The best split of a node on one attribute."""
+
+    split: Split
+    # The share of the node's variation that it removes.
+    explains: float
+    # What it is ranked by: less than `explains` where many levels may fit by chance.
+    merit: float
+    # By child: its condition, its mean in the explained unit, and its share of the rows.
+    conditions: tuple[Condition, ...]
+    means: tuple[Array, ...]
+    shares: tuple[float, ...]
+
+
+class Editor:
+    """Edits the trees of one dataset and one set of settings, for as long as its runner is open.
+
+    Making one bins the dataset, so keep it for further edits. Threads may share it.
+    """
+
+    def __init__(
+        self, schema: Schema, shards: Sequence[ShardSource], settings: TreeSettings, runner: Runner
+    ) -> None:
+        self._data = prepare(schema, shards, replace(settings, folds=0), runner)
+
+    def other_splits(self, tree: Tree, node_id: int) -> list[OtherSplit]:
+        """One for each attribute that can split the node within `min_meters`, best first."""
+        node, layout = find_node(tree, node_id), self._data.layout
+        data = self._routed(tree, _path_to(tree, node_id), [node_id])
+        attributes = range(len(layout.binnings))
+        job = SumPass(layout, [SumRequest(NodeRows(node_id), attributes)], "Trying other splits")
+        search = Search(layout, data.runner.run(job, data.binned)[0], layout.floor)
+
+        def offer(choice: Choice) -> OtherSplit:
+            split, units, children = choice.split(), layout.fixed_point, range(len(choice.rows))
+            before = condition_at(tree, node_id, split.attribute)
+            return OtherSplit(
+                split,
+                min(1.0, units.inertia(choice.gain) / node.inertia),
+                min(1.0, units.inertia(choice.merit) / node.inertia),
+                tuple(before.narrowed(split, child) for child in children),
+                tuple(units.mean(*total.reshape(2, -1)) for total in choice.totals),
+                tuple((choice.rows / choice.rows.sum()).tolist()),
+            )
+
+        choices = filter(None, map(search.on, attributes)) if node.inertia > 0 else ()
+        return sorted(map(offer, choices), key=lambda other: -other.merit)
+
+    def split(self, tree: Tree, node_id: int, split: Split) -> Tree:
+        """Give a node this split.
+
+        If it only moves the node's threshold or levels, the splits below stay. Otherwise they are
+        grown afresh, to as many segments as there were.
+        """
+        node = find_node(tree, node_id)
+        check_split(tree, node_id, split)
+        n_children, n_leaves = count_children(split), len(_leaves_below(tree, node_id))
+        plan: dict[int, Fork] = dict(tree.nodes)
+        children = node.children
+        if not node.split or (node.split.attribute, len(children)) != (split.attribute, n_children):
+            children = tuple(range(max(plan) + 1, max(plan) + 1 + n_children))
+            plan |= {child: Twig(node.mean) for child in children}
+        plan[node_id] = Twig(node.mean, split, children)
+        fresh = [child for child in children if child not in tree.nodes]
+        if fresh and n_leaves > n_children:
+            # Refuse a branch that is too small before anything is grown on it.
+            self._describe(tree, plan, node_id)
+        nodes = self._grown(tree, plan, node_id, fresh, n_leaves - n_children)
+        heaviest = max(range(n_children), key=lambda child: nodes[children[child]].weight)
+        split = _with_defaults(split, condition_at(tree, node_id, split.attribute), heaviest)
+        return edited(tree, nodes | {node_id: replace(nodes[node_id], split=split)})
+
+    def grow(self, tree: Tree, node_id: int, n_more: int = 1) -> Tree:
+        """Add the best splits of the segments at or below a node, for this many more of them."""
+        find_node(tree, node_id)
+        if not 1 <= n_more <= MAX_LEAVES - len(tree.leaves):
+            raise InputError(f"A tree grows by at least one segment, to at most {MAX_LEAVES:,}.")
+        nodes = self._grown(tree, tree.nodes, node_id, _leaves_below(tree, node_id), n_more)
+        if len((grown := edited(tree, nodes)).leaves) == len(tree.leaves):
+            floor = self._data.layout.floor
+            limit = f" and keeps at least {floor} meters on each side" if floor > 1 else ""
+            raise InputError(f"No further split here explains anything{limit}.")
+        return grown
+
+    def _grown(
+        self, tree: Tree, planned: Mapping[int, Fork], top: int, tips: list[int], n_more: int
+    ) -> dict[int, Node]:
+        """The planned nodes with their figures, and the best `n_more` splits from `tips` down."""
+        plan = dict(planned)
+        if tips and n_more > 0:
+            data = self._routed(tree, plan, tips)
+            shoots = grow(data, [NodeRows(tip) for tip in tips], 1 + n_more, None)
+            for tip, shoot in zip(tips, shoots, strict=True):
+                offset = max(plan)
+                for number, twig in shoot.nodes.items():
+                    children = tuple(offset + child for child in twig.children)
+                    plan[offset + number if number else tip] = replace(twig, children=children)
+        nodes = self._describe(tree, plan, top)
+        chosen = set(best_first(nodes, tips, n_more))
+        for fork in best_first(nodes, tips):
+            if fork not in chosen:
+                nodes[fork] = nodes[fork].as_leaf()
+        return nodes
+
+    def _describe(self, tree: Tree, plan: Mapping[int, Fork], top: int) -> dict[int, Node]:
+        """Fresh figures from `top` down, once it is clear that every node has enough meters."""
+        below = [top]
+        for node in below:
+            below += plan[node].children
+        forks = _path_to(tree, top) | {node: plan[node] for node in below}
+        order = [fork.id for fork, _ in tree.path(top)] + [n for n in below if plan[n].children]
+        data, floor = self._data, self._data.layout.floor
+        fresh = describe(
+            tree.schema, data.shards, data.weighing, forks, order, tree.root.mean, data.runner
+        )
+        nodes = dict(tree.nodes)
+        for node in below:
+            known = tree.nodes.get(node, fresh.nodes[node])
+            nodes[node] = replace(fresh.nodes[node], name=known.name, note=known.note)
+        for node in below:
+            if (n_meters := int(fresh.steering_meters[node])) < floor:
+                raise _too_few(replace(tree, nodes=nodes), node, n_meters, floor, top)
+        return nodes
+
+    def _routed(self, tree: Tree, plan: Mapping[int, Fork], wanted: list[int]) -> Prepared:
+        data, forks = (
+            self._data,
+            {n: Twig(np.empty(0), f.split, f.children) for n, f in plan.items()},
+        )
+        sources = [
+            RoutedSource(binned, shard, tree.attributes, forks, frozenset(wanted))
+            for binned, shard in zip(data.binned, data.shards, strict=True)
+        ]
+        # Partitions would leave the routes behind.
+        runner = Runner(replace(data.runner.compute, schedule="read"))
+        return replace(data, binned=sources, runner=runner)
+
+
+@dataclass(frozen=True, eq=False)
+class RoutedShard(BinnedShard):
+    rows_by_node: dict[int, Array]
+
+
+@dataclass(frozen=True, eq=False)
+class RoutedSource:
+    """A binned shard that knows some nodes' rows. Thresholds set by hand need the raw values."""
+
+    binned: BinnedSource
+    raw: ShardSource
+    attributes: dict[str, Attribute]
+    nodes: Mapping[int, Fork]
+    wanted: frozenset[int]
+
+    def load(self) -> RoutedShard:
+        shard, router = self.binned.load(), Router(self.attributes, self.raw.load())
+        routes = router.rows_by_node(self.nodes, np.flatnonzero(shard.steers))
+        found = {node: rows for node, rows in routes if node in self.wanted}
+        return RoutedShard(**vars(shard), rows_by_node=found)
+
+
+@dataclass(frozen=True)
+class NodeRows:
+    node_id: int
+
+    def rows(self, shard: BinnedShard) -> Array:
+        assert isinstance(shard, RoutedShard)
+        return shard.rows_by_node[self.node_id]
+
+
+def _leaves_below(tree: Tree, node_id: int) -> list[int]:
+    return [node.id for node in tree.walk(node_id) if not node.children]
+
+
+def _path_to(tree: Tree, node_id: int) -> dict[int, Fork]:
+    """The smallest tree that has the node, as one of its leaves."""
+    forks = [fork for fork, _ in tree.path(node_id)]
+    ends = [node_id, *(child for fork in forks for child in fork.children)]
+    return {end: tree.nodes[end].as_leaf() for end in ends} | {fork.id: fork for fork in forks}
+
+
+def _with_defaults(split: Split, before: Condition, heaviest: int) -> Split:
+    """As in a fitted tree, values that the node cannot have seen follow its heaviest child."""
+    if not (before.attribute.has_missing and before.missing):
+        split = replace(split, missing_child=heaviest)
+    if isinstance(split, LevelSplit) and not set(before.levels).difference(*split.groups):
+        split = replace(split, default_child=heaviest)
+    return split
+
+
+def _too_few(tree: Tree, node_id: int, n_meters: int, floor: int, top: int) -> InputError:
+    fork, position = tree.path(node_id)[-1]
+    assert fork.split is not None
+    branch = condition_at(tree, fork.id, fork.split.attribute).narrowed(fork.split, position)
+    meters = f"only {n_meters} meter{'' if n_meters == 1 else 's'}"
+    reason = f"{meters}, and every segment needs at least {floor}" if n_meters else "no curves"
+    if fork.id == top:
+        which = f"the branch “{phrase(branch)}”" if n_meters else "one branch"
+        return InputError(f"That would leave {which} with {reason}. Divide the node more evenly.")
+    return InputError(
+        f"That would leave a branch further down, on {fork.split.attribute}, with {reason}. "
+        "Collapse the splits below first."
+    )
