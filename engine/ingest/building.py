@@ -17,7 +17,8 @@ from engine.ingest.attributes import CURVE, DATE, HOURS, METER, Column, Spread
 from engine.ingest.curves import Curves, Recipe, choose_readings, make_curves, make_intervals
 from engine.ingest.joins import AttributeTable
 from engine.ingest.ledger import EXAMPLES, Ledger
-from engine.ingest.spill import Partition, load
+from engine.ingest.partitions import load
+from engine.ingest.spill import Partition
 from engine.ingest.stamps import HOUR
 from engine.jit import Array
 

@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from engine.ingest import ledger
-from engine.ingest.spill import OVERLONG_VALUE, UNREADABLE_VALUE, Readings, order_within
+from engine.ingest.partitions import Readings, order_within
+from engine.ingest.spill import OVERLONG_VALUE, UNREADABLE_VALUE
 from engine.ingest.stamps import DAY, HOUR
 from engine.ingest.time_columns import COUNTED, NAIVE
 from engine.ingest.zones import Zone, zone_named
@@ -81,18 +82,20 @@ def place(readings: Readings, clocks: Clocks, signs: ClockSigns) -> Timeline:
     zoneless = groups["offset"] <= COUNTED
     groups["converts"] = (zoneless | clocks.converts[groups["source"]]) & bool(clocks.zone)
     status = _first_status(readings.value)
-    line = Timeline(readings, readings.seconds, readings.of("offset"), status).sorted()
+    line = Timeline(
+        readings, readings.seconds, readings.of("offset").astype(np.int32), status
+    ).sorted()
     zone = zone_named(clocks.source_zone) if clocks.source_zone else None
     if counted.any():
         _count_periods(line, clocks, zone, signs)
-    if not zoneless.any():
-        line.instant = line.instant - line.offset
-    elif zone:
+    if zoneless.any() and zone:
         _apply_zone(line, zone, signs)
-    else:
+    elif zoneless.any():
         _note_repeated_hours(line, signs)
-        line.offset[line.offset == NAIVE] = 0
-        line.instant = line.instant - line.offset
+        line.offset *= line.offset != NAIVE
+    if not line.offset.any():
+        return line
+    line.instant -= line.offset
     return line.sorted()
 
 
@@ -156,7 +159,6 @@ def _apply_zone(line: Timeline, zone: Zone, signs: ClockSigns) -> None:
     near = near[naive[near]]
     if len(near):
         _cross_changes(line, zone, near, change[near], signs)
-    line.instant = walls - line.offset
 
 
 def _cross_changes(line: Timeline, zone: Zone, at: Array, change: Array, signs: ClockSigns) -> None:

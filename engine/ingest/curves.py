@@ -9,7 +9,7 @@ from engine.ingest import intervals, ledger, limits, words
 from engine.ingest.clocks import Clocks, ClockSigns, Timeline, local_offsets, place
 from engine.ingest.filling import METER_SHIFT, fill, periods_met
 from engine.ingest.mapping import Mapping
-from engine.ingest.spill import Readings, order_within
+from engine.ingest.partitions import Readings, order_within
 from engine.ingest.stamps import DAY, HOUR
 from engine.ingest.steps import find_steps
 from engine.jit import Array
@@ -86,9 +86,8 @@ def make_intervals(readings: Readings, recipe: Recipe) -> Intervals:
     if seconds.max() > limits.MAX_STEP_SECONDS:
         _reject(line, seconds > limits.MAX_STEP_SECONDS, ledger.TOO_FAR_APART)
     kwh = readings.value * readings.of("factor")
-    is_power = readings.of("is_power")
     if groups["is_power"].any():
-        np.multiply(kwh, seconds / HOUR, out=kwh, where=is_power)
+        np.multiply(kwh, seconds / HOUR, out=kwh, where=readings.of("is_power"))
     if recipe.cumulative:
         return _from_registers(Intervals(line, seconds, kwh), recipe)
     _drop_estimated(line, recipe)
@@ -97,7 +96,7 @@ def make_intervals(readings: Readings, recipe: Recipe) -> Intervals:
     found = Intervals(line, seconds, kwh).sorted(readings.starts)
     line = found.line
     intervals.merge_repeats(readings.starts, line.instant, found.kwh, line.status)
-    is_power = is_power if line.readings is readings else line.readings.of("is_power")
+    is_power = np.array(line.readings.of("is_power"))
     intervals.cut_overlaps(
         readings.starts, line.instant, found.seconds, found.kwh, line.status, is_power
     )
@@ -144,7 +143,7 @@ def choose_readings(found: Intervals, mapping: Mapping) -> dict[str, float]:
     if mapping.leave_out:
         unwanted = readings.meters.is_in(list(mapping.leave_out)).to_numpy()
         _reject(line, unwanted[readings.of("meter")], ledger.METER_LEFT_OUT)
-    accepted = np.where(line.status == ledger.ACCEPTED, found.kwh, 0)
+    accepted = np.where(line.status, 0, found.kwh) if line.status.any() else found.kwh
     by_series = np.add.reduceat(accepted, readings.starts[:-1])
     exports = readings.of_series("direction") == words.EXPORT
     if exports.any() or mapping.channel == "export":
@@ -165,7 +164,8 @@ def make_curves(found: Intervals, recipe: Recipe) -> tuple[Curves, Intervals]:
     origin, length = period_bounds(recipe.mapping.period)
     offset = local_offsets(line, recipe.clocks)
     wall = line.instant + offset
-    wall -= origin
+    if origin:
+        wall -= origin
     keys = np.sort(periods_met(starts, wall, found.seconds, line.status, length))
     keys = keys[np.diff(keys, prepend=-1) > 0]
     kwh, covered = np.zeros((2, len(keys), recipe.points))

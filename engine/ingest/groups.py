@@ -11,7 +11,7 @@ from engine.ingest.cells import Coded
 from engine.ingest.mapping import Mapping
 from engine.ingest.plan import ONE_METER, Plan
 from engine.ingest.time_columns import Times
-from engine.jit import Array
+from engine.jit import Array, kernel
 
 
 def kinds_of_row(plan: Plan, cells: pa.Table, times: Times) -> tuple[Array, pl.DataFrame]:
@@ -22,17 +22,27 @@ def kinds_of_row(plan: Plan, cells: pa.Table, times: Times) -> tuple[Array, pl.D
     numbers = {"offset": times.offset, "duration": times.duration}
     kind, count = np.zeros(cells.num_rows, np.int32), 1
     for codes in (*(column.codes for column in coded.values()), *numbers.values()):
-        if codes.min() != codes.max():
-            both = codes if count == 1 else codes.astype(np.int64) * count + kind
-            encoded = pa.array(both).dictionary_encode()
+        if codes.min() == codes.max():
+            continue
+        if count == 1 and any(codes is column.codes for column in coded.values()):
+            kind, count = codes, int(codes.max()) + 1
+        else:
+            encoded = pa.array(codes.astype(np.int64) * count + kind).dictionary_encode()
             kind, count = encoded.indices.to_numpy(), len(encoded.dictionary)
-    example = np.empty(count, np.int64)
-    example[kind] = np.arange(len(kind))
+    example = _last_rows(kind, count)
     kinds = {key: column.labels.gather(column.codes[example]) for key, column in coded.items()}
     for key, values in numbers.items():
         kinds[key] = pl.Series(np.broadcast_to(values, kind.shape)[example], dtype=pl.Int64)
     absent = {key: pl.lit(None, pl.String) for key, name in names.items() if not name}
     return kind, pl.DataFrame(kinds).with_columns(**absent)
+
+
+@kernel
+def _last_rows(kind: Array, count: int) -> Array:
+    rows = np.zeros(count, np.int64)
+    for row, own in enumerate(kind):
+        rows[own] = row
+    return rows
 
 
 def make_groups(plan: Plan, kinds: pl.DataFrame, mapping: Mapping) -> pl.DataFrame:

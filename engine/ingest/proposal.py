@@ -16,11 +16,11 @@ from engine.ingest.cells import Coded
 from engine.ingest.containers import Unpacker
 from engine.ingest.curves import choose_readings, make_curves, make_intervals
 from engine.ingest.mapping import CHOICES, Mapping, OpenQuestion, Question
+from engine.ingest.partitions import load
 from engine.ingest.pipeline import Surveyed, read_and_survey, schema_of
 from engine.ingest.plan import STANDARDS, NoReadings, Plan, find_times
 from engine.ingest.results import FileDescription, Preview, PreviewCurve, Proposal
 from engine.ingest.sources import Files, Opened, open_tables, plan_file, settle
-from engine.ingest.spill import load
 from engine.progress import silent
 
 FIRST_ROWS = 8

@@ -12,7 +12,7 @@ from engine.ingest.groups import kinds_of_row, make_groups
 from engine.ingest.ledger import Ledger
 from engine.ingest.mapping import Mapping
 from engine.ingest.plan import Plan
-from engine.ingest.spill import EXTRA_PREFIX, OVERLONG_VALUE, UNREADABLE_VALUE, Spill, write_spill
+from engine.ingest.spill import OVERLONG_VALUE, UNREADABLE_VALUE, Spill, write_spill
 from engine.ingest.stamps import DAY
 from engine.ingest.tables import Block
 from engine.ingest.time_columns import COUNTED, NAIVE, Times, read_times
@@ -60,7 +60,8 @@ class ReadPieces:
         return Read()
 
     def add(self, read: Read, piece: Piece, /) -> None:
-        for number, block in enumerate(piece.plan.table.blocks(piece.span, piece.plan.values)):
+        plan = piece.plan
+        for number, block in enumerate(plan.table.blocks(piece.span, plan.values, plan.decimal)):
             read.lengths[piece.number] = block.end
             if block.cells.num_rows:
                 path = f"{self.folder}/{piece.number}.{number}"
@@ -100,7 +101,8 @@ class ReadPieces:
             cells["line"].to_numpy() - 1 if plan.is_standard else block.lines, width
         )
 
-        status = groups["status"].to_numpy()[group]
+        status = groups["status"].to_numpy()
+        status = status[group] if status.any() else np.zeros(len(group), np.int8)
         status[seconds < 0] = ledger.BAD_TIME
         # These keep their place in the series, where a hole could change what its stamps mean.
         values[unreadable] = UNREADABLE_VALUE
@@ -117,18 +119,16 @@ class ReadPieces:
         seen.has_local_offsets |= bool(((times.offset > COUNTED) & (times.offset != 0)).any())
         if times.offset[0] == COUNTED:
             seen.periods.update(np.flatnonzero(np.bincount(seconds[seconds >= 0] % DAY)).tolist())
-        columns = {
-            "seconds": pa.array(seconds),
-            "value": pa.array(values),
-            "line": pa.array(lines.astype(np.int32, copy=False)),
-        }
-        for name in plan.extras:
-            coded = Coded.of(cells[name])
-            absent = coded.labels.is_null().to_numpy()[coded.codes]
-            indices = pa.array(_each_value(coded.codes, width), mask=_each_value(absent, width))
-            labels = coded.labels.fill_null("").to_arrow()
-            columns[EXTRA_PREFIX + name] = pa.DictionaryArray.from_arrays(indices, labels)
-        return write_spill(path, groups.drop("status"), group, columns)
+        extras = pa.table({name: _extra(cells[name], width) for name in plan.extras})
+        readings = {"seconds": seconds, "value": values, "line": lines}
+        return write_spill(path, groups, group, readings, extras)
+
+
+def _extra(column: pa.ChunkedArray, width: int) -> pa.DictionaryArray:
+    coded = Coded.of(column)
+    absent = coded.labels.is_null().to_numpy()[coded.codes]
+    indices = pa.array(_each_value(coded.codes, width), mask=_each_value(absent, width))
+    return pa.DictionaryArray.from_arrays(indices, coded.labels.fill_null("").to_arrow())
 
 
 def _each_value(by_row: Array, width: int) -> Array:

@@ -1,54 +1,80 @@
 """Readings on disk between passes, ordered so that any range of meters can be read back."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 
 from engine.dataset import files
-from engine.dataset.columns import contiguous
 from engine.dataset.hashing import hash_text
-from engine.ingest.ledger import places
 from engine.jit import Array, kernel
 
 BUCKETS = 4096
-PARTITION_READINGS = 500_000
+PARTITION_READINGS = 400_000
 # Partitions grow, up to so many times, while they would be read in scraps.
-MAX_GROWTH, SCRAP_READINGS = 8, 5000
-EXTRA_PREFIX = "extra:"
+MAX_GROWTH, SCRAP_READINGS = 4, 2000
 # In place of a value, as NaN is for a missing one.
 UNREADABLE_VALUE, OVERLONG_VALUE = np.inf, -np.inf
+
+# What a group's readings share, besides the names of their meter and register.
+GROUP = np.dtype(
+    [
+        *(
+            (name, np.int32)
+            for name in ("source", "piece", "direction", "offset", "duration", "count")
+        ),
+        *((name, np.int32) for name in ("meter_bytes", "register_bytes")),
+        ("factor", np.float64),
+        ("is_power", bool),
+        ("estimated", bool),
+    ]
+)
+# A spill is these arrays, one after another: bare, since a partition may read thousands of parts.
+SECTIONS = {
+    "groups": GROUP,
+    "meter": np.dtype(np.uint8),
+    "register": np.dtype(np.uint8),
+    "seconds": np.dtype(np.int64),
+    "value": np.dtype(np.float64),
+    "line": np.dtype(np.int32),
+}
 
 
 @dataclass(frozen=True)
 class Spill:
-    """One block's readings, by group. A group's readings differ only in time, value and line."""
+    """One block's readings, by bucket of meters and then by group."""
 
     path: str
-    # The first group and the first reading of each bucket of meters, then their numbers.
-    group_starts: Array
-    reading_starts: Array
+    # The buckets that it has.
+    buckets: Array
+    # (sections, buckets + 1): where in each section each of them starts, and the section's length.
+    starts: Array
+    has_extras: bool
+
+    def part(self, first: int, end: int) -> "Part":
+        lengths = self.starts[:, -1].astype(np.int64) * [
+            kind.itemsize for kind in SECTIONS.values()
+        ]
+        bounds = self.starts[:, np.searchsorted(self.buckets, (first, end))]
+        return Part(
+            self.path, (lengths.cumsum() - lengths).tolist(), bounds.tolist(), self.has_extras
+        )
 
 
-def write_spill(
-    path: str, groups: pl.DataFrame, group: Array, columns: dict[str, pa.Array]
-) -> Spill:
-    """`group` is each reading's row of `groups`; readings with `len(groups)` are dropped."""
-    buckets = (hash_text(groups["meter"].to_arrow()) % np.uint64(BUCKETS)).astype(np.int64)
-    by_bucket = np.argsort(buckets, kind="stable")
-    # NumPy sorts 16-bit keys by radix.
-    ranks = np.empty(len(groups) + 1, np.uint16 if len(groups) < 2**16 else np.int64)
-    ranks[np.append(by_bucket, len(groups))] = np.arange(len(groups) + 1)
-    counts = np.bincount(group, minlength=len(groups) + 1)[by_bucket]
-    order = np.argsort(ranks[group], kind="stable")[: counts.sum()]
-    files.write_table(f"{path}.readings", pa.table(columns).take(order))
-    files.write_table(f"{path}.groups", groups[by_bucket].with_columns(count=counts).to_arrow())
-    group_starts = np.searchsorted(buckets[by_bucket], np.arange(BUCKETS + 1))
-    reading_starts = np.append(0, np.cumsum(counts))[group_starts]
-    return Spill(path, group_starts.astype(np.int32), reading_starts.astype(np.int32))
+@dataclass(frozen=True)
+class Part:
+    path: str
+    # By section: its first byte, and the range of its items.
+    offsets: list[int]
+    ranges: list[list[int]]
+    has_extras: bool
+
+    @property
+    def readings(self) -> range:
+        return range(*self.ranges[-1])
 
 
 @dataclass(frozen=True)
@@ -56,149 +82,95 @@ class Partition:
     """All readings of some meters."""
 
     number: int
-    # A spill's path, and the ranges of its groups and readings.
-    parts: tuple[tuple[str, slice, slice], ...]
+    parts: tuple[Part, ...]
 
+    def read(self) -> dict[str, Array]:
+        sizes = np.diff([part.ranges for part in self.parts]).sum(axis=(0, 2))
+        arrays = [np.empty(size, kind) for size, kind in zip(sizes, SECTIONS.values(), strict=True)]
+        unfilled = [memoryview(array.view(np.uint8)) for array in arrays]
+        for part in self.parts:
+            with Path(part.path).open("rb") as file:
+                for at, (first, end) in enumerate(part.ranges):
+                    width = arrays[at].itemsize
+                    file.seek(part.offsets[at] + first * width)
+                    unfilled[at] = unfilled[at][
+                        file.readinto(unfilled[at][: (end - first) * width]) :
+                    ]
+        if any(map(len, unfilled)):
+            raise OSError(f"The working files beside {self.parts[0].path} were cut short.")
+        return dict(zip(SECTIONS, arrays, strict=True))
 
-def partition(spills: Sequence[Spill], size: int) -> list[Partition]:
-    """In a file that is ordered by time, every spill has a little of every meter."""
-    readings = sum(int(spill.reading_starts[-1]) for spill in spills)
-    found, largest = _cut(spills, size), MAX_GROWTH * size
-    while (
-        size < largest
-        and len(found) > MAX_GROWTH
-        and sum(len(part.parts) for part in found) * SCRAP_READINGS > readings
-    ):
-        size *= 2
-        found = _cut(spills, size)
-    return found
-
-
-def _cut(spills: Sequence[Spill], size: int) -> list[Partition]:
-    totals = sum((spill.reading_starts.astype(np.int64) for spill in spills), np.zeros(BUCKETS + 1))
-    cuts = np.unique([0, *np.searchsorted(totals, np.arange(size, totals[-1], size)), BUCKETS])
-    found = []
-    for number, (first, end) in enumerate(pairwise(cuts)):
-        parts = tuple(
-            (
-                spill.path,
-                _run(spill.group_starts, first, end),
-                _run(spill.reading_starts, first, end),
-            )
-            for spill in spills
-            if spill.reading_starts[end] > spill.reading_starts[first]
+    def read_extras(self) -> pa.Table:
+        if not any(part.has_extras for part in self.parts):
+            return pa.table({})
+        tables = (
+            files.read_table(f"{part.path}.extras").slice(part.readings.start, len(part.readings))
+            if part.has_extras
+            else pa.table({"": pa.nulls(len(part.readings))})
+            for part in self.parts
         )
-        if parts:
-            found.append(Partition(number, parts))
-    return found
+        return pa.concat_tables(tables, promote_options="default")
 
 
-def _run(starts: Array, first: int, end: int) -> slice:
-    return slice(int(starts[first]), int(starts[end]))
-
-
-@dataclass(frozen=True)
-class Readings:
-    """A partition in memory, by meter and then by series: a meter's register of one direction."""
-
-    meters: pl.Series
-    # With the columns `meter` and `series` as numbers, both rising.
-    groups: dict[str, Array]
-    # The first reading of each series, then their number.
-    starts: Array
-    group: Array
-    seconds: Array
-    value: Array
-    # Each reading's row of `stored`.
-    position: Array
-    stored: pa.Table
-
-    def __len__(self) -> int:
-        return len(self.group)
-
-    def of(self, column: str, chosen: Array | slice = slice(None)) -> Array:
-        """A column of the groups, for each reading."""
-        values, group = self.groups[column], self.group[chosen]
-        if (values == values[0]).all():
-            return np.full(len(group), values[0])
-        return values.take(group)
-
-    def of_series(self, column: str) -> Array:
-        return self.of(column, self.starts[:-1])
-
-    def places(self, chosen: Array) -> Array:
-        lines = self.stored["line"].take(self.position[chosen]).to_numpy()
-        return places(self.of("piece", chosen), lines)
-
-    def extra(self, name: str) -> pl.Series:
-        if EXTRA_PREFIX + name not in self.stored.schema.names:
-            return pl.Series(name, dtype=pl.String).extend_constant(None, len(self))
-        text = pl.Series(name, self.stored[EXTRA_PREFIX + name].cast(pa.large_string()))
-        return text.gather(self.position)
-
-    def reordered(self, order: Array) -> "Readings":
-        """The order must keep each series in its place."""
-        names = ("group", "seconds", "value", "position")
-        return replace(self, **{name: getattr(self, name)[order] for name in names})
-
-
-def load(part: Partition) -> Readings:
-    groups = pl.DataFrame(
-        pa.concat_tables(files.read_table(f"{path}.groups")[rows] for path, rows, _ in part.parts)
+def write_spill(
+    path: str, groups: pl.DataFrame, group: Array, readings: dict[str, Array], extras: pa.Table
+) -> Spill:
+    """`group` is each reading's row of `groups`; readings with `len(groups)` are dropped."""
+    buckets = (hash_text(groups["meter"].to_arrow()) % np.uint64(BUCKETS)).astype(np.int16)
+    ranked = np.argsort(buckets, kind="stable")
+    counts, order = _sort_by_group(group, ranked)
+    ranked, counts = ranked[counts > 0], counts[counts > 0]
+    groups = groups[ranked].with_columns(
+        count=counts,
+        meter_bytes=pl.col("meter").str.len_bytes(),
+        register_bytes=pl.col("register").str.len_bytes(),
     )
-    stored = pa.concat_tables(
-        (files.read_table(f"{path}.readings")[rows] for path, _, rows in part.parts),
-        promote_options="default",
-    )
-    key = ("meter", "direction", "register")
-    groups = (
-        groups.with_columns(first=pl.col("count").cum_sum() - pl.col("count"))
-        .filter(pl.col("count") > 0)
-        .sort(*key, maintain_order=True)
-    )
-    meters = groups["meter"].unique(maintain_order=True)
-    groups = groups.with_columns(meter=pl.col("meter").rle_id(), series=pl.struct(key).rle_id())
-    columns = {
-        column.name: (column.cast(pl.Int64) if column.dtype.is_integer() else column).to_numpy(
-            writable=True
-        )
-        for column in groups.drop("register")
-    }
-    counts = columns["count"]
-    bounds = np.append(0, np.cumsum(counts))
-    group, position, seconds, value = _gather(
-        columns["first"],
-        counts,
-        *(contiguous(stored[name]).to_numpy() for name in ("seconds", "value")),
-    )
-    firsts = np.flatnonzero(np.diff(columns["series"], prepend=-1))
-    starts = np.append(bounds[firsts], bounds[-1])
-    return Readings(meters, columns, starts, group, seconds, value, position, stored)
+    records = np.empty(len(groups), GROUP)
+    for name in GROUP.names or ():
+        records[name] = groups[name].to_numpy()
+    with Path(path).open("wb") as file:
+        file.write(records.tobytes())
+        for name in ("meter", "register"):
+            file.write(groups[name].str.join().item().encode())
+        for name in ("seconds", "value", "line"):
+            file.write(readings[name].astype(SECTIONS[name], copy=False).take(order).data)
+    if extras.num_columns:
+        files.write_table(f"{path}.extras", extras.take(order))
+    present, firsts = np.unique(buckets[ranked], return_index=True)
+    sizes = [np.ones_like(counts), records["meter_bytes"], records["register_bytes"], *[counts] * 3]
+    starts = np.pad(np.cumsum(sizes, axis=1), ((0, 0), (1, 0)))[:, np.append(firsts, len(groups))]
+    return Spill(path, present, starts.astype(np.int32), bool(extras.num_columns))
 
 
 @kernel
-def _gather(
-    firsts: Array, counts: Array, seconds: Array, values: Array
-) -> tuple[Array, Array, Array, Array]:
-    """Runs of stored readings, one after another: their run, their position, time and value."""
-    group, position = np.empty(len(values), np.int32), np.empty(len(values), np.int32)
-    new_seconds, new_values, at = np.empty(len(values), np.int64), np.empty(len(values)), 0
-    for run in range(len(firsts)):
-        for row in range(firsts[run], firsts[run] + counts[run]):
-            group[at], position[at] = run, row
-            new_seconds[at], new_values[at] = seconds[row], values[row]
-            at += 1
-    return group, position, new_seconds, new_values
+def _sort_by_group(group: Array, ranked: Array) -> tuple[Array, Array]:
+    """The sizes of the groups in their ranked order, and their readings in that order."""
+    sizes, places = np.zeros(len(ranked) + 1, np.int64), np.empty(len(ranked), np.int64)
+    for own in group:
+        sizes[own] += 1
+    kept = 0
+    for own in ranked:
+        places[own], kept = kept, kept + sizes[own]
+    order = np.empty(kept, np.intp)
+    for reading, own in enumerate(group):
+        if own < len(ranked):
+            order[places[own]] = reading
+            places[own] += 1
+    return sizes[ranked], order
 
 
-def order_within(starts: Array, times: Array) -> Array | None:
-    """The order that sorts each run of readings by time and keeps ties; None if they are sorted."""
-    falls = times[1:] < times[:-1]
-    falls[starts[1:-1] - 1] = False
-    if not falls.any():
-        return None
-    runs = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
-    span = int(times.max()) - int(times.min()) + 1
-    if span * len(starts) >= 2**63:
-        return np.lexsort((times, runs))
-    return np.argsort(runs * span + (times - times.min()), kind="stable")
+def partition(spills: Sequence[Spill], size: int) -> list[Partition]:
+    """Ranges of buckets with about `size` readings each."""
+    counts = np.zeros(BUCKETS, np.int64)
+    for spill in spills:
+        counts[spill.buckets] += np.diff(spill.starts[-1])
+    totals = np.append(0, counts.cumsum())
+    # In a file that is ordered by time, every spill has a little of every meter.
+    if sum(len(spill.buckets) for spill in spills) * SCRAP_READINGS > totals[-1]:
+        size = min(max(size, len(spills) * SCRAP_READINGS), MAX_GROWTH * size)
+    cuts = np.unique([0, *np.searchsorted(totals, np.arange(size, totals[-1], size)), BUCKETS])
+    parts: list[list[Part]] = [[] for _ in cuts[1:]]
+    for spill in spills:
+        for number in np.unique(np.searchsorted(cuts, spill.buckets, "right") - 1).tolist():
+            parts[number].append(spill.part(cuts[number], cuts[number + 1]))
+    return [Partition(number, tuple(found)) for number, found in enumerate(parts) if found]

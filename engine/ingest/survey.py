@@ -11,7 +11,8 @@ from engine.ingest.clocks import Clocks, ClockSigns, Timeline, local_offsets, pl
 from engine.ingest.curves import period_bounds, steps_of
 from engine.ingest.intervals import judge_series
 from engine.ingest.mapping import Mapping
-from engine.ingest.spill import Partition, load
+from engine.ingest.partitions import load
+from engine.ingest.spill import Partition
 from engine.ingest.stamps import DAY
 from engine.jit import Array
 
@@ -31,6 +32,7 @@ class Survey:
     readings: int = 0
     # Readings that differ from another of their meter and time.
     clashes: int = 0
+    # All of their ids, or enough to recognise a table's column of them.
     meters: list[str] = field(default_factory=list)
     facts: dict[str, Facts] = field(default_factory=dict)
 
@@ -68,7 +70,8 @@ class SurveyPartitions:
         again = again[readings.of("series", again) == readings.of("series", again + 1)]
         survey.clashes += int((np.abs(readings.value[again] - readings.value[again + 1]) > 0).sum())
         survey.readings += int(present.sum())
-        survey.meters = sorted(survey.meters + readings.meters.to_list())[:KNOWN_METERS]
+        if len(survey.meters) < KNOWN_METERS:
+            survey.meters += readings.meters.to_list()
         if self.extras:
             self._note_extras(survey, line)
 
@@ -80,7 +83,7 @@ class SurveyPartitions:
         survey.directions |= other.directions
         survey.readings += other.readings
         survey.clashes += other.clashes
-        survey.meters = sorted(survey.meters + other.meters)[:KNOWN_METERS]
+        survey.meters += other.meters
         for name, facts in other.facts.items():
             survey.facts[name].merge(facts)
         return survey

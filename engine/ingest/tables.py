@@ -18,6 +18,7 @@ from engine.ingest import limits
 from engine.ingest.cells import Coded
 from engine.ingest.containers import Source, as_utf8
 from engine.ingest.header import Row, find_delimiter, find_header, split_line, unique_names
+from engine.ingest.mapping import DecimalMark
 from engine.jit import Array
 
 PIECE_BYTES = 16 * 2**20
@@ -80,11 +81,18 @@ class Table:
                 start = end
 
     def blocks(
-        self, piece: tuple[int, int], numbers: Sequence[str] = (), cells: int = BLOCK_CELLS
+        self,
+        piece: tuple[int, int],
+        numbers: Sequence[str] = (),
+        mark: DecimalMark | None = None,
+        cells: int = BLOCK_CELLS,
     ) -> Iterator[Block]:
-        """Text is dictionary-encoded, except in the columns of `numbers`."""
+        """Text is dictionary-encoded, except in the columns of `numbers`.
+
+        Given their decimal mark, those come as floats if all their cells are plain.
+        """
         if self.source.form == "text":
-            yield self._parse(self._bytes(piece), set(numbers))
+            yield self._parse(self._bytes(piece), set(numbers), mark)
             return
         line, rows = 0, max(100, cells // len(self.columns))
         try:
@@ -126,28 +134,29 @@ class Table:
             file.seek(piece[0])
             return as_utf8(file.read(piece[1] - piece[0]), self.name)
 
-    def _parse(self, data: bytes, numbers: set[str]) -> Block:
+    def _parse(self, data: bytes, numbers: set[str], mark: DecimalMark | None) -> Block:
         try:
-            cells = self._read_csv(data, numbers)
+            cells = self._read_csv(data, numbers, mark)
             lines = np.arange(end := cells.num_rows, dtype=np.int32)
             regular = b'"' not in data or end == data.count(b"\n") + (not data.endswith(b"\n"))
         except pa.ArrowInvalid:
+            if mark:
+                return self._parse(data, numbers, None)
             regular = False
         if not regular:
             data, lines, end = self._squared(data.decode())
-            cells = replace(self, width=len(self.columns) + 1)._read_csv(data, numbers)
+            cells = replace(self, width=len(self.columns) + 1)._read_csv(data, numbers, None)
         named = len(self.columns)
         overlong = np.zeros(cells.num_rows, bool)
         for spare in cells.columns[named:]:
-            overlong |= np.array(
-                [bool(text.strip()) for text in spare.chunk(0).dictionary.to_pylist()]
-            )[spare.chunk(0).indices.to_numpy()]
+            coded = Coded.of(spare, keep_words=True)
+            overlong |= coded.labels.is_not_null().to_numpy()[coded.codes]
         cells = pa.table(cells.columns[:named], self.columns)
         return Block(cells, lines, end, np.flatnonzero(overlong))
 
-    def _read_csv(self, data: bytes, numbers: set[str]) -> pa.Table:
+    def _read_csv(self, data: bytes, numbers: set[str], mark: DecimalMark | None) -> pa.Table:
         plain = {str(at) for at, name in enumerate(self.columns) if name in numbers}
-        names = [str(at) for at in range(self.width)]
+        names, number = [str(at) for at in range(self.width)], pa.float64() if mark else pa.string()
         return pyarrow.csv.read_csv(
             pa.BufferReader(data),
             pyarrow.csv.ReadOptions(
@@ -156,7 +165,9 @@ class Table:
             pyarrow.csv.ParseOptions(delimiter=self.delimiter, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(
                 check_utf8=False,
-                column_types={name: pa.string() if name in plain else _CODED for name in names},
+                null_values=["", "NA", "N/A", "Null", "null", "NULL"],
+                decimal_point="," if mark == "comma" else ".",
+                column_types={name: number if name in plain else _CODED for name in names},
             ),
         ).combine_chunks()
 

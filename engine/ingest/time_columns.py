@@ -164,7 +164,7 @@ def read_times(cells: pa.Table, columns: TimeColumns, order: DateOrder) -> Times
             + np.where(parsed.clock == NONE, NO_TIME, parsed.clock)[coded.codes]
         )
     else:
-        seconds = (midnights + np.maximum(parsed.clock, 0))[dates.codes]
+        seconds = (midnights + np.maximum(parsed.clock, 0)).take(dates.codes)
     offsets = np.where(parsed.clock == NONE, NAIVE, parsed.offset)
     if words.UTC(columns.header) and not re.search(
         r"(?i)(utc|gmt) ?[+-]|local|bst", columns.header

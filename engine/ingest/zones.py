@@ -59,5 +59,7 @@ def zone_named(name: str) -> Zone:
             )
             offsets.append(offset(start + week))
     return Zone(
-        np.array([*changes, NEVER]), np.array(offsets), np.array([*offsets[1:], offsets[-1]])
+        np.array([*changes, NEVER]),
+        np.array(offsets, np.int32),
+        np.array([*offsets[1:], offsets[-1]], np.int32),
     )
