@@ -1,10 +1,11 @@
 """Template filters and tags that every page can use."""
 
 from django import template
-from django.conf import settings
 from django.core.paginator import Page, Paginator
 from django.db.models import Model, QuerySet
 from django.http import HttpRequest
+
+from webapp.operations import policy
 
 register = template.Library()
 
@@ -28,4 +29,4 @@ def paged(rows: QuerySet[Model], request: HttpRequest) -> Page[Model]:
 
 @register.simple_tag
 def max_upload_bytes() -> int:
-    return int(settings.MAX_UPLOAD_BYTES)
+    return policy.max_upload_bytes()

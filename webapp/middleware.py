@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.deprecation import MiddlewareMixin
 
 from engine.errors import InputError
+from webapp.operations.policy import MB, max_upload_bytes
 from webapp.ownership import without_folders
 
 View = Callable[[HttpRequest], HttpResponse]
@@ -40,8 +40,9 @@ def limit_request_size(get_response: View) -> View:
 
     def middleware(request: HttpRequest) -> HttpResponse:
         length = str(request.META.get("CONTENT_LENGTH", ""))
-        if length.isdecimal() and int(length) > settings.MAX_UPLOAD_BYTES:
-            message = f"An upload may hold up to {settings.MAX_UPLOAD_BYTES // 10**6:,} MB."
+        size = int(length) if length.isdecimal() else 0
+        if size > MB and size > (limit := max_upload_bytes()):
+            message = f"An upload may hold up to {limit // MB:,} MB."
             return HttpResponse(message, status=413, content_type="text/plain")
         return get_response(request)
 

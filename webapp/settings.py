@@ -23,6 +23,7 @@ INSTALLED_APPS = [
     "webapp",
     "webapp.accounts",
     "webapp.jobs",
+    "webapp.operations",
     "webapp.datasets",
     "webapp.trees",
     "django.contrib.admin",
@@ -105,7 +106,6 @@ STATICFILES_DIRS = [("plotly", str(files("plotly") / "package_data"))]
 WHITENOISE_USE_FINDERS = True
 WHITENOISE_MAX_AGE = 0
 
-MAX_UPLOAD_BYTES = env.int("LOADTREE_MAX_UPLOAD_MB", 20_000) * 10**6
 FILE_UPLOAD_HANDLERS = ["django.core.files.uploadhandler.TemporaryFileUploadHandler"]
 FILE_UPLOAD_TEMP_DIR = HOME / INCOMING
 FILE_UPLOAD_PERMISSIONS = 0o600
@@ -113,11 +113,11 @@ DATA_UPLOAD_MAX_NUMBER_FILES = 500
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
 
 REDIS_URL = env.str("REDIS_URL", "")
-SPARK_MASTER = env.str("LOADTREE_SPARK_MASTER", "") or None
 JOB_SLOTS = env.int("LOADTREE_JOB_SLOTS", 4)
 JOB_STALE_SECONDS = env.float("LOADTREE_JOB_STALE_SECONDS", 60)
 # The function that does each kind of job. `webapp.jobs.runner.Handler` is their contract.
 JOB_HANDLERS = {
+    "check-profile": "webapp.operations.compute.check_profile",
     "demo": "webapp.trees.work.start_demo",
     "import": "webapp.datasets.work.import_upload",
     "fit": "webapp.trees.work.fit",

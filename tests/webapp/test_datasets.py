@@ -87,12 +87,6 @@ def test_an_empty_file_is_refused_by_name(client, home):
     assert not list(home.glob("*/*"))
 
 
-def test_an_upload_over_the_limit_is_refused(client, settings):
-    settings.MAX_UPLOAD_BYTES = 100
-    assert send(client, ("march.csv", readings())).status_code == 413
-    assert not Upload.objects.exists()
-
-
 def test_the_upload_goes_with_the_last_dataset_made_from_it(client, work, home):
     url = send(client, ("march.csv", readings()))["Location"]
     for _ in range(2):

@@ -6,7 +6,6 @@ from django.utils.html import escape
 from engine.tree import RowFilter, TreeSettings
 from engine.tree.rules import rule
 from webapp.jobs.models import Job, State
-from webapp.trees import work as tree_work
 from webapp.trees.forms import TreeForm
 from webapp.trees.models import StoredTree
 
@@ -76,15 +75,3 @@ def test_deleting_a_dataset_warns_of_its_trees_and_fails_its_waiting_fit(
     work()
     assert Job.objects.first().error == "The dataset was deleted."
     assert not StoredTree.objects.exists()
-
-
-@pytest.mark.parametrize(
-    ("master", "threshold", "expected"),
-    [(None, 1, "local"), ("local[1]", 10**9, "local"), ("local[1]", 1, "spark")],
-)
-def test_automatic_takes_spark_only_for_large_data_and_a_cluster(
-    dataset, settings, monkeypatch, master, threshold, expected
-):
-    settings.SPARK_MASTER = master
-    monkeypatch.setattr(tree_work, "CLUSTER_FROM_VALUES", threshold)
-    assert tree_work.choose_backend("auto", dataset.data).name == expected

@@ -11,6 +11,7 @@ from engine.errors import InputError
 from engine.ingest import split_files
 from webapp.accounts.models import User
 from webapp.datasets.models import Upload
+from webapp.operations.policy import check_storage
 
 LONGEST_NAME_BYTES = 200
 
@@ -23,6 +24,7 @@ def store_upload(owner: User, files: Sequence[UploadedFile[bytes]]) -> Upload:
             raise InputError(f"{file.name} is empty. Export it again, or leave it out.")
         if len(str(file.name).encode()) > LONGEST_NAME_BYTES:
             raise InputError(f"The name of {file.name} is too long. Give it a shorter one.")
+    check_storage(owner, sum(file.size or 0 for file in files))
     upload = Upload(owner=owner)
     upload.location = f"uploads/{upload.pk}"
     storage = FileSystemStorage(upload.folder)

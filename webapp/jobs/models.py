@@ -1,4 +1,5 @@
 import shutil
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 
@@ -9,6 +10,8 @@ from django.db.models.functions import Concat, Now
 from django.urls import reverse
 from django.utils import timezone
 
+from engine.dataset import files
+from engine.errors import InputError
 from webapp.ownership import Owned
 
 
@@ -40,6 +43,10 @@ class Job(Owned):
     # Set when the cause is a fault of LoadTree or its machine, not of the user's input.
     crashed = models.BooleanField(default=False)
     log = models.TextField(blank=True)
+    # What the work cost: the fields of the engine's `Usage`, and the schedule.
+    usage = models.JSONField(default=dict, blank=True)
+    # The attempt's working folder outside the data folder, if it has one. It may be a URI.
+    other_scratch = models.TextField(blank=True)
 
     # Counts claims, so that a stalled worker that wakes again can tell that it was replaced.
     attempt = models.PositiveIntegerField(default=0)
@@ -82,8 +89,14 @@ class Job(Owned):
     def scratch(self) -> Path:
         return settings.HOME / "scratch" / f"{self.pk}.{self.attempt}"
 
-    def discard_attempt(self) -> None:
+    def discard_scratch(self) -> None:
         shutil.rmtree(self.scratch, ignore_errors=True)
+        if self.other_scratch:
+            with suppress(OSError, InputError):
+                files.remove_folder(self.other_scratch)
+
+    def discard_attempt(self) -> None:
+        self.discard_scratch()
         shutil.rmtree(settings.HOME / self.output_location, ignore_errors=True)
 
     def this_attempt(self) -> models.QuerySet["Job"]:

@@ -2,11 +2,11 @@
 
 import errno
 import logging
-import shutil
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 
 from django.conf import settings
@@ -16,7 +16,9 @@ from django.db.models.functions import Now
 from django.utils.module_loading import import_string
 
 from engine.errors import BackendError, Cancelled, InputError
+from engine.growth.compute import Usage
 from webapp.jobs.models import Job, State, ended, logged, requeued
+from webapp.operations.policy import check_storage, folder_bytes
 from webapp.ownership import without_folders
 
 logger = logging.getLogger(__name__)
@@ -49,6 +51,15 @@ class Attempt:
 
     def log(self, line: str) -> None:
         self.update(**logged(line))
+
+    def record_usage(self, usage: Usage, schedule: str) -> None:
+        self.update(usage={**asdict(usage), "schedule": schedule})
+
+    def scratch_under(self, parent: str) -> str:
+        """A working folder elsewhere, which is removed like `scratch`, however the job ends."""
+        self.job.other_scratch = f"{parent.rstrip('/')}/{self.scratch.name}"
+        self.update(other_scratch=self.job.other_scratch)
+        return self.job.other_scratch
 
     def update(self, **changes: object) -> None:
         if not self.job.this_attempt().filter(cancel_requested=False).update(**changes):
@@ -89,7 +100,8 @@ def run_attempt(attempt: Attempt) -> None:
         attempt.scratch.mkdir(parents=True)
         with heartbeat(job):
             publish = handler(attempt)
-            shutil.rmtree(attempt.scratch, ignore_errors=True)
+            job.discard_scratch()
+            check_storage(job.owner, folder_bytes(attempt.output))
         with transaction.atomic():
             attempt.update(progress=1, **ended(State.DONE))
             Job.objects.filter(pk=job.pk).update(result_url=publish())

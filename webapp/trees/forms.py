@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from django import forms
+from django.core.validators import MinValueValidator
 from django.http import QueryDict
 
 from engine.dataset import Schema
@@ -107,6 +108,11 @@ class TreeForm(forms.Form):
             "scale": start.scale or schema.default_scale,
             "attributes": [name for name in start.use or self.usual if name not in start.ignore],
         }
+
+    def require_meters(self, floor: int) -> None:
+        message = f"Your administrator asks for at least {floor} meters in a segment."
+        self.fields["min_meters"].validators.append(MinValueValidator(floor, message))
+        self.fields["min_meters"].widget.attrs["min"] = floor
 
     def filter_fields(self) -> list[forms.BoundField]:
         return [self[key] for key in self.filters]

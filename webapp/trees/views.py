@@ -5,10 +5,10 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
-from engine.tree import TreeSettings
 from engine.tree.storage import settings_from_dict
 from webapp.datasets.models import StoredDataset
 from webapp.jobs.models import Job
+from webapp.operations.policy import default_tree_settings, privacy_floor
 from webapp.ownership import SignedInRequest
 from webapp.trees import drawing
 from webapp.trees.forms import TreeForm
@@ -34,8 +34,13 @@ def earlier_choices(request: SignedInRequest) -> dict[str, Any]:
 def new(request: SignedInRequest, dataset_pk: UUID) -> HttpResponse:
     dataset = StoredDataset.find(request.user, dataset_pk)
     earlier = earlier_choices(request)
-    start = settings_from_dict(earlier["settings"]) if "settings" in earlier else TreeSettings()
+    start = (
+        settings_from_dict(earlier["settings"])
+        if "settings" in earlier
+        else default_tree_settings()
+    )
     form = TreeForm(dataset.data.schema, start, request.POST or None)
+    form.require_meters(privacy_floor(dataset.data.schema))
     if form.is_valid():
         name, where = form.cleaned_data["name"], form.cleaned_data["where"]
         job = submit_fit(request.user, dataset, form.tree_settings(), name, where)

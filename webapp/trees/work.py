@@ -1,13 +1,10 @@
 """Jobs that make trees."""
 
-from django.conf import settings
 from django.urls import reverse
 
-from engine.backends import Backend, open_backend
-from engine.dataset import Dataset
 from engine.dataset.households import simulate_households
 from engine.errors import InputError
-from engine.growth import Compute, fit_tree
+from engine.growth import fit_tree
 from engine.tree import TreeSettings
 from engine.tree.storage import save_tree, settings_from_dict, settings_to_dict
 from webapp.accounts.models import User
@@ -17,10 +14,10 @@ from webapp.filters import count_of
 from webapp.jobs.models import Job
 from webapp.jobs.queue import submit
 from webapp.jobs.runner import Attempt, Publish
+from webapp.operations.compute import compute_for
+from webapp.operations.policy import with_privacy_floor
 from webapp.trees.models import TREE_FILE, StoredTree, Where
 
-# Below about 4 GB of curves, threads are done before a cluster has made up for its overhead.
-CLUSTER_FROM_VALUES = 10**9
 DEMO_SETTINGS = TreeSettings(leaves=8)
 
 
@@ -46,22 +43,16 @@ def default_name(dataset: StoredDataset, tree_settings: TreeSettings) -> str:
     return f"{dataset.name[:170]}: kinds of {kind}"
 
 
-def choose_backend(where: str, data: Dataset) -> Backend:
-    """Spark on this machine's own cores is never faster than threads, so Automatic avoids it."""
-    is_large = data.n_curves * data.schema.points >= CLUSTER_FROM_VALUES
-    if where == Where.SPARK or (where == Where.AUTOMATIC and settings.SPARK_MASTER and is_large):
-        return open_backend("spark", settings.SPARK_MASTER)
-    return open_backend("local")
-
-
 def fit(attempt: Attempt) -> Publish:
     job, arguments = attempt.job, attempt.job.arguments
     data = find_dataset(job).data
-    backend = choose_backend(arguments["where"], data)
+    compute = compute_for(attempt, data, arguments["where"])
+    backend = compute.backend
     attempt.log(f"{Where(backend.name).label}: reading {count_of(len(data.shards), 'shard')}")
-    compute = Compute(backend=backend, scratch=attempt.scratch)
-    tree_settings = settings_from_dict(arguments["settings"])
-    tree = fit_tree(data.schema, data.shards, tree_settings, compute, attempt.progress).tree
+    tree_settings = with_privacy_floor(settings_from_dict(arguments["settings"]), data.schema)
+    fitted = fit_tree(data.schema, data.shards, tree_settings, compute, attempt.progress)
+    attempt.record_usage(fitted.usage, fitted.schedule)
+    tree = fitted.tree
     save_tree(tree, attempt.output / TREE_FILE)
 
     def publish() -> str:

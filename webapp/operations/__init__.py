@@ -1,0 +1,1 @@
+"""What the administrator sets and watches: limits, privacy, compute, health and backups."""

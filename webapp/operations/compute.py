@@ -1,0 +1,74 @@
+"""Which compute profile a job gets, and the job that tests a profile."""
+
+from typing import cast
+
+from django.utils import timezone
+
+from engine.backends import Backend, open_backend
+from engine.backends.spark import SparkBackend
+from engine.dataset import Dataset, files
+from engine.errors import BackendError, InputError
+from engine.growth.compute import Compute, Schedule, curve_bytes, parse_memory
+from webapp.jobs.runner import Attempt, Publish
+from webapp.operations.models import ComputeProfile
+from webapp.operations.policy import MB
+
+
+def choose_profile(where: str, n_bytes: int) -> ComputeProfile:
+    """`where` is auto, local or spark. Of the Spark profiles that suit, the largest is taken."""
+    profiles = list(ComputeProfile.objects.filter(enabled=True))
+    threads = next((profile for profile in profiles if not profile.master), ComputeProfile())
+    sparks = [profile for profile in profiles if profile.master]
+    suited = [
+        profile
+        for profile in sparks
+        if profile.automatic_from_mb is not None and profile.automatic_from_mb * MB <= n_bytes
+    ]
+    if where != "local" and suited:
+        return max(suited, key=lambda profile: profile.automatic_from_mb or 0)
+    if where == "spark":
+        here = ComputeProfile(master="local[*]", memory=threads.memory, schedule=threads.schedule)
+        return min(sparks, key=lambda profile: profile.automatic_from_mb or 0, default=here)
+    return threads
+
+
+def backend_of(profile: ComputeProfile) -> Backend:
+    return open_backend("spark", profile.spark_profile()) if profile.master else open_backend()
+
+
+def compute_for(attempt: Attempt, data: Dataset, where: str = "auto") -> Compute:
+    """How a job is to pass over a dataset."""
+    profile = choose_profile(where, curve_bytes(data.schema, data.shards))
+    if profile.name:
+        attempt.log(f"Compute profile: {profile.name}")
+    return Compute(
+        backend=backend_of(profile),
+        memory=parse_memory(profile.memory),
+        schedule=cast(Schedule, profile.schedule),
+        scratch=attempt.scratch_under(profile.scratch) if profile.scratch else attempt.scratch,
+    )
+
+
+def check_profile(attempt: Attempt) -> Publish:
+    """Runs in the worker, because that is the process whose way to Spark matters."""
+    row = ComputeProfile.objects.filter(pk=attempt.job.arguments["profile"])
+    if (profile := row.first()) is None:
+        raise InputError("The profile was deleted.")
+
+    def record(outcome: str) -> None:
+        row.update(last_test=f"{timezone.now():%Y-%m-%d %H:%M} UTC: {outcome}")
+
+    try:
+        backend = backend_of(profile)
+        if isinstance(backend, SparkBackend):
+            outcome = str(backend.check_connection(attempt.progress))
+        else:
+            outcome = f"The worker answers. Cores: {backend.workers}."
+        if profile.scratch:
+            files.make_folder(attempt.scratch_under(profile.scratch))
+    except (BackendError, InputError) as error:
+        record(str(error))
+        raise
+    attempt.log(outcome)
+    record(outcome)
+    return profile.get_admin_url

@@ -1,0 +1,95 @@
+"""What the site's settings come to, for the code that must obey them."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import cast
+
+from django.apps import apps
+from django.conf import settings
+
+from engine.analysis.tariffs import Days, TariffWindow
+from engine.dataset.schema import Scale, Schema
+from engine.errors import InputError
+from engine.tree.settings import DEFAULT_MIN_METERS, Question, TreeSettings
+from webapp.accounts.models import User
+from webapp.operations.models import DefaultWindow, SiteSettings
+from webapp.ownership import OwnedFolder
+
+MB = 10**6
+
+
+def max_upload_bytes() -> int:
+    return SiteSettings.current().max_upload_mb * MB
+
+
+def folder_bytes(folder: Path) -> int:
+    total = 0
+    for path in folder.rglob("*"):
+        try:
+            total += path.stat().st_size if path.is_file() else 0
+        except FileNotFoundError:
+            continue
+    return total
+
+
+def stored_bytes(owner: User) -> int:
+    locations = {
+        location
+        for model in apps.get_models()
+        if issubclass(model, OwnedFolder)
+        for location in model._default_manager.filter(owner=owner).values_list(
+            "location", flat=True
+        )
+    }
+    return sum(folder_bytes(settings.HOME / location) for location in locations if location)
+
+
+def check_storage(owner: User, more_bytes: int) -> None:
+    """Refuse to keep that much more for someone whose quota has no room for it."""
+    quota = SiteSettings.current().storage_mb
+    if more_bytes and quota is not None and (used := stored_bytes(owner)) + more_bytes > quota * MB:
+        raise InputError(
+            f"This needs {more_bytes / MB:,.1f} MB, and you use {used / MB:,.1f} of your "
+            f"{quota:,} MB. Delete a dataset, or ask your administrator for more room."
+        )
+
+
+def default_tree_settings() -> TreeSettings:
+    site = SiteSettings.current()
+    return TreeSettings(
+        question=cast(Question, site.question),
+        scale=cast(Scale, site.scale) or None,
+        leaves=site.leaves,
+        depth=site.depth,
+        folds=site.folds,
+    )
+
+
+def default_tariff_windows() -> list[TariffWindow]:
+    return [
+        TariffWindow(
+            row.name,
+            60 * row.start.hour + row.start.minute,
+            60 * row.end.hour + row.end.minute,
+            cast(Days, row.days),
+        )
+        for row in DefaultWindow.objects.all()
+    ]
+
+
+def privacy_floor(schema: Schema) -> int:
+    """The fewest meters that a group may have, whatever its tree's own `min_meters`."""
+    return SiteSettings.current().min_meters if schema.personal else 1
+
+
+def max_meter_share(schema: Schema) -> float | None:
+    """The largest share, from 0 to 1, that one meter may have of a reported group's energy."""
+    percent = SiteSettings.current().max_meter_percent
+    return percent / 100 if percent and schema.personal else None
+
+
+def with_privacy_floor(tree_settings: TreeSettings, schema: Schema) -> TreeSettings:
+    floor = privacy_floor(schema)
+    if schema.personal and floor > (tree_settings.min_meters or DEFAULT_MIN_METERS):
+        return replace(tree_settings, min_meters=floor)
+    return tree_settings
