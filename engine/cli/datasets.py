@@ -53,6 +53,7 @@ def import_files(
     unit: Annotated[Text, _option("W|kW|MW|Wh|kWh|MWh", "The readings' unit.", READINGS)] = None,
     decimal: Annotated[Text, _option("point|comma", "The decimal mark.", READINGS)] = None,
     channel: Annotated[Text, _option("import|export|net", "The direction.", READINGS)] = None,
+    imports: Annotated[Texts, _option("LABEL", "A channel that is imported.", READINGS)] = None,
     cumulative: Annotated[Flag, _flag("Values are of a register.", READINGS)] = None,
     drop_estimated: Annotated[Flag, _flag("Leave out estimated readings.", READINGS)] = None,
     leave_out: Annotated[Texts, _option("METER", "A meter to leave out.", READINGS)] = None,
@@ -139,8 +140,8 @@ def _how_to_answer(question: "Question") -> str:
     name = question.field.replace("_", "-")
     if question.choices == ("yes", "no"):
         return f"--{name} or --no-{name}"
-    if name in ("meter", "value"):
-        return f"--{name} with one of {', '.join(map(repr, question.choices[:12]))}"
+    if name in ("meter", "value", "imports"):
+        return f"--{name} with a choice from {', '.join(map(repr, question.choices[:12]))}"
     return f"--{name} {'|'.join(question.choices) or 'ZONE'}"
 
 

@@ -181,6 +181,8 @@ def _why_unfit(attribute: Attribute, cells: int) -> str:
         len(levels) == cells or len(levels) > 50
     ):
         return "It is an id or a name."
+    if words.COST(attribute.name) and re.search(r"\d", levels[0]):
+        return "It restates the load."
     if len(levels) >= 20 and len(levels) > 0.8 * cells:
         return "Nearly every value is different."
     return "It is free text." if sum(map(len, levels)) > 60 * len(levels) else ""

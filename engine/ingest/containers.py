@@ -22,6 +22,7 @@ from engine.ingest import limits
 from engine.progress import Progress, silent
 
 SAMPLE_BYTES = 2 * 2**20
+SAMPLE_MEMBERS = 40
 SAMPLE_CELLS = 200_000
 PARQUET, ZIP, GZIP, OLD_EXCEL = b"PAR1", b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11\xe0"
 DAMAGE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, UnicodeError, NotImplementedError)
@@ -104,7 +105,8 @@ class Unpacker:
                 _check_workbook(source.name, archive, size)
                 yield from self._open_workbook(source)
                 return
-            for member in sorted(members, key=lambda member: member.filename):
+            members = sorted(members, key=lambda member: member.filename)
+            for member in members[: SAMPLE_MEMBERS if self.sample else None]:
                 if member.is_dir() or re.search(r"(^|/)(__MACOSX|\.[^./])", member.filename):
                     continue
                 if member.flag_bits & 1:

@@ -70,6 +70,15 @@ def make_groups(plan: Plan, kinds: pl.DataFrame, mapping: Mapping) -> pl.DataFra
     for at in range(len(labels) if len(labels) > 1 else 0):
         for label, part in groups.select("label", labels[at]).unique().iter_rows():
             said[label] = max(said[label] or 0, words.direction_of(part) or 0)
+    if mapping.imports and labels and not plan.is_standard:
+        wanted = [label.lower() for label in mapping.imports]
+        chosen = groups.filter(
+            pl.any_horizontal(part.str.to_lowercase().is_in(wanted) for part in labels)
+        )
+        said = {
+            label: words.EXPORT if said[label] == words.EXPORT else words.REACTIVE for label in said
+        }
+        said |= dict.fromkeys(chosen["label"], words.IMPORT)
     direction = pl.coalesce(_lookup("label", said, pl.Int64), "own_direction")
     factor = _lookup("unit", {unit: found.factor for unit, found in measures.items()}, pl.Float64)
     reactive = pl.col("unit").is_in([unit for unit in units if words.NOT_ACTIVE(unit)])

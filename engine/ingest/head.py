@@ -1,11 +1,13 @@
 """The first rows of a table, by which its columns are recognised."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import polars as pl
 import pyarrow as pa
 
+from engine.dataset.columns import contiguous
 from engine.ingest.cells import Coded, number_share
 
 
@@ -25,10 +27,23 @@ class Head:
 
     def holds_numbers(self, column: str) -> bool:
         """A column that is still empty may well."""
-        coded = self.coded(column)
-        if coded.labels.cast(pl.Float64, strict=False).null_count() == coded.labels.null_count():
-            return True
-        return number_share(coded.text()) >= 0.5
+        cells = contiguous(self.cells[column])
+        values = cells.dictionary if pa.types.is_dictionary(cells.type) else cells
+        # Quicker, for files with thousands of columns.
+        with suppress(pa.ArrowException):
+            values.cast(pa.float64(), safe=False)
+            return not pa.types.is_boolean(values.type)
+        if not any(map(str.isdigit, "".join(self.labels(column)[:50]))):
+            return not self.labels(column)
+        return number_share(self.coded(column).text()) >= 0.5
+
+    def holds_long_ids(self, column: str) -> bool:
+        first = str(self.cells[column][0].as_py()).strip()
+        return (
+            len(first) >= 12
+            and first.isdecimal()
+            and len(self.labels(column)) * 2 <= len(self.cells)
+        )
 
     def distinct(self, columns: Sequence[str]) -> int:
         codes = {str(at): self.coded(column).codes for at, column in enumerate(columns)}

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from engine.ingest import words
 from engine.ingest.head import Head
+from engine.ingest.mapping import ask
 
 # Labels stand among the first columns, however many meters or slots follow.
 SEARCHED = 40
@@ -16,7 +17,9 @@ def find_unit(head: Head, columns: Sequence[str]) -> str | None:
         labels = head.labels(column)
         if 0 < len(labels) <= 12 and not head.holds_numbers(column):
             bare = (len(label) > 1 and words.plain(label) in words.MEASURES for label in labels)
-            if any(map(words.measure_in, labels)) and (words.UNIT(column) or any(bare)):
+            stated = [words.measure_in(label) and not re.search(r"\d", label) for label in labels]
+            bracketed = all(stated) and all(label.endswith((")", "]")) for label in labels)
+            if any(stated) and (words.UNIT(column) or any(bare) or bracketed):
                 return column
     return None
 
@@ -30,12 +33,14 @@ def find_quality(head: Head, columns: Sequence[str]) -> str | None:
     return None
 
 
-def find_registers(head: Head, columns: Sequence[str], keys: Sequence[str]) -> list[str]:
+def find_registers(
+    head: Head, columns: Sequence[str], keys: Sequence[str], has_meter: bool = False
+) -> list[str]:
     """Columns that name a row's channel or register. `keys` tell its meter and time."""
-    return [column for column in columns[:SEARCHED] if _is_register(head, column, keys)]
+    return [column for column in columns[:SEARCHED] if _is_register(head, column, keys, has_meter)]
 
 
-def _is_register(head: Head, column: str, keys: Sequence[str]) -> bool:
+def _is_register(head: Head, column: str, keys: Sequence[str], has_meter: bool) -> bool:
     labels = head.labels(column)
     if not 0 < len(labels) <= MAX_REGISTERS:
         return False
@@ -46,9 +51,27 @@ def _is_register(head: Head, column: str, keys: Sequence[str]) -> bool:
     directions = [words.direction_of(label) for label in labels if len(label) > 2]
     directed = 2 * sum(direction is not None for direction in directions) > len(labels)
     if keys and head.tells_apart(column, keys):
-        return directed or all(map(words.REGISTER, labels))
+        # Whatever gives a meter several rows a time is a channel, if it is not a meter itself.
+        return directed or all(map(words.REGISTER, labels)) or has_meter
     # One direction may come after the other. But a customer of the type `Solar` still imports.
     return directed and not any(map(words.GENERATED, labels)) and words.SORT.is_all_of(column)
+
+
+def check_channels(head: Head, registers: Sequence[str], keys: Sequence[str]) -> None:
+    """Ask about channels whose labels do not say what they are, before adding them up."""
+    if not registers or not head.tells_apart(registers[-1], keys):
+        return
+    for column in registers:
+        labels = head.labels(column)
+        known = [words.direction_of(label) is not None or words.REGISTER(label) for label in labels]
+        if len(labels) > 1 and (all(known) or words.REGISTER(column)):
+            return
+    raise ask(
+        "imports",
+        f"{head.name} has several rows for a meter and time, which differ in {registers[-1]!r}. "
+        "Which of its labels are imported energy? Those are added up.",
+        tuple(head.labels(registers[-1])),
+    )
 
 
 def find_meter(
@@ -56,9 +79,19 @@ def find_meter(
 ) -> str | None:
     columns = columns[:SEARCHED]
     ranks = {column: rank for column in columns if (rank := words.meter_rank(column)) is not None}
-    for column in sorted(ranks, key=ranks.__getitem__):
-        if head.labels(column) and (by_day or _holds_ids(head, column, columns, times)):
-            return column
+    named = [
+        column
+        for column in sorted(ranks, key=ranks.__getitem__)
+        if head.labels(column) and (by_day or _holds_ids(head, column, columns, times))
+    ]
+    if named:
+        # `meter` may be the kind of meter, beside the building that tells the rows apart.
+        better = (
+            name
+            for name in named
+            if times and head.distinct([*times, name]) >= 1.3 * head.distinct([*times, named[0]])
+        )
+        return next(better, named[0])
     if not times:
         return next((column for column in columns if not head.holds_numbers(column)), None)
     return next((column for column in columns if _completes_key(head, column, times, by_day)), None)

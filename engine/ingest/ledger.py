@@ -44,7 +44,7 @@ REASONS = {
     TOO_FAR_APART: ("unreadable", "The meter's readings are too far apart to show a day's shape"),
     GLITCH: ("unreadable", "The register jumps and comes back"),
     OTHER_DIRECTION: ("other_channel", "Of the other direction"),
-    NOT_ACTIVE: ("other_channel", "Reactive, or not electricity"),
+    NOT_ACTIVE: ("other_channel", "Reactive, or of another channel"),
     ESTIMATED: ("left_out", "Estimated"),
     METER_LEFT_OUT: ("left_out", "The meter is left out"),
     LONG_GAP: ("left_out", "The register is next read over a day later"),

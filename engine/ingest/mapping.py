@@ -25,7 +25,7 @@ CHOICES: dict[str, tuple[str, ...]] = {
     "period": get_args(Period),
 }
 YES_OR_NO = ("cumulative", "meter_per_file", "personal", "drop_estimated")
-LISTS = ("time", "value", "leave_out")
+LISTS = ("time", "value", "imports", "leave_out")
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,8 @@ class Mapping:
     dates: DateOrder | None = None
     decimal: DecimalMark | None = None
     channel: Channel | None = None
+    # The labels of the channels that are imported, where their words do not say.
+    imports: tuple[str, ...] = ()
     cumulative: bool | None = None
     # Minutes a slot.
     step: int | None = None

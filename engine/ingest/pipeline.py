@@ -1,7 +1,7 @@
 """An import from end to end: read, survey, decide, build and account."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -24,7 +24,7 @@ from engine.ingest.mapping import Mapping
 from engine.ingest.plan import Plan
 from engine.ingest.reading import Piece, Read, ReadPieces, Seen
 from engine.ingest.results import REJECTED_FILE, Join, Summary
-from engine.ingest.sources import Files, Opened, open_tables, plan_file, settle
+from engine.ingest.sources import Files, Opened, make_plans, open_tables, settle
 from engine.ingest.summary import (
     FetchRows,
     Found,
@@ -77,10 +77,9 @@ def import_dataset(
         notes: list[str] = []
         unpacker = Unpacker(Path(scratch), progress=part(progress, 0, 0))
         tables = [table for file in attribute_files for table in open_tables(file, unpacker, notes)]
-        plans = []
-        for number, file in enumerate(files):
-            progress("Opening the files", 0.05 * number / len(files))
-            plans += plan_file(open_tables(file, unpacker, notes), mapping, notes)
+        plans = make_plans(
+            _open_each(files, unpacker, notes, part(progress, 0, 0.05)), mapping, notes
+        )
         plans = settle(plans, mapping, part(progress, 0.05, 0.05))
         surveyed = read_and_survey(plans, mapping, scratch, backend, part(progress, 0.05, 0.7))
         job, attributes = _build_job(surveyed, tables, writer.staging, notes)
@@ -99,6 +98,14 @@ def import_dataset(
         )
         origin = {"mapping": _reusable(surveyed).to_dict(), "summary": summary}
         return writer.publish(schema_of(surveyed, tuple(described)), origin)
+
+
+def _open_each(
+    files: Files, unpacker: Unpacker, notes: list[str], progress: Progress
+) -> Iterator[Iterator[Opened]]:
+    for number, file in enumerate(files):
+        progress("Opening the files", number / len(files))
+        yield open_tables(file, unpacker, notes)
 
 
 def read_and_survey(

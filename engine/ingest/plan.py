@@ -11,13 +11,19 @@ from engine.ingest import limits, words
 from engine.ingest.cells import decimal_mark
 from engine.ingest.head import Head
 from engine.ingest.header import is_unnamed
-from engine.ingest.label_columns import find_meter, find_quality, find_registers, find_unit
+from engine.ingest.label_columns import (
+    check_channels,
+    find_meter,
+    find_quality,
+    find_registers,
+    find_unit,
+)
 from engine.ingest.mapping import DateOrder, DecimalMark, Layout, Mapping, ask
 from engine.ingest.metadata import stated_measure, stated_meter
 from engine.ingest.slots import Slots, find_slots
 from engine.ingest.tables import Table
 from engine.ingest.time_columns import TimeColumns, find_time
-from engine.ingest.value_columns import are_registers, find_values, possible_values
+from engine.ingest.value_columns import are_registers, find_values, possible_values, with_namesakes
 from engine.ingest.words import Measure
 
 STANDARDS = ("nem12", "green_button")
@@ -77,42 +83,61 @@ def make_plan(table: Table, head: Head, mapping: Mapping) -> Plan:
         unused += tuple(filter(_flags_a_slot, table.columns))
     free = _without(table.columns, *values, meter, mapping.weight, *times, *unused)
     unit, quality = find_unit(head, free), find_quality(head, free)
+    # `Import (kWh)` names a channel as well as a unit.
+    directed = unit and any(
+        words.direction_of(label) == words.EXPORT for label in head.labels(unit)
+    )
     free = _without(free, unit, quality)
     if mapping.meter is None and mapping.layout != "meters":
         named = find_registers(head, free, ())
         meter = find_meter(head, _without(free, *named), (*times, *named), by_day=bool(slots))
     free = _without(free, meter)
-    registers = find_registers(head, free, _without((*times, meter), None) if time else ())
+    keys = _without((*times, meter)) if time else []
+    registers = find_registers(head, free, keys, bool(meter))
+    if keys and not mapping.imports:
+        check_channels(head, registers, keys)
+    registers += [unit] if unit and directed else []
     free = _without(free, *registers)
     each_a_meter = len(values) > 1 and not meter and not are_registers(values)
     if not values and mapping.layout == "meters":
-        values = possible_values(head, free)
+        values = with_namesakes(head, free, possible_values(head, free))
     if not values:
-        values, each_a_meter = find_values(head, free, bool(meter) or mapping.layout == "readings")
+        values, each_a_meter = find_values(
+            head, free, bool(meter or unit) or mapping.layout == "readings"
+        )
     layout = mapping.layout or ("days" if slots else "meters" if each_a_meter else "readings")
     reactive = [name for name in _without(free, *values) if words.NOT_ACTIVE(name)]
     extras = [name for name in _without(free, *values, *reactive) if not is_unnamed(name)]
     extras += [name for name in table.columns if name == mapping.weight]
     if len(extras) > limits.MAX_ATTRIBUTES:
         raise InputError(f"{table.name} has over {limits.MAX_ATTRIBUTES:,} attributes, the limit.")
-    stated = stated_measure(table.preamble)
-    numbers = pl.concat([head.coded(column).labels for column in values[:50]])
-    return Plan(
+    plan = Plan(
         table,
         layout,
         time,
         tuple(values),
         slots,
         meter=None if layout == "meters" else meter,
-        meter_id=None if meter else stated_meter(table.preamble),
         registers=tuple(registers),
         unit=unit,
         quality=quality,
-        measures=tuple(words.measure_in(column) or stated for column in values),
         extras=tuple(extras),
         reactive=tuple(reactive),
-        decimal=mapping.decimal or decimal_mark(numbers),
         ending=slots.ending if slots else _stated_ending(time),
+    )
+    return fit_plan(plan, table, head, mapping)
+
+
+def fit_plan(plan: Plan, table: Table, head: Head, mapping: Mapping) -> Plan:
+    """The plan for a table with the same columns, but its own metadata and numbers."""
+    stated = stated_measure(table.preamble)
+    numbers = pl.concat([head.coded(column).labels for column in plan.values[:50]])
+    return replace(
+        plan,
+        table=table,
+        meter_id=None if plan.meter else stated_meter(table.preamble),
+        measures=tuple(words.measure_in(column) or stated for column in plan.values),
+        decimal=mapping.decimal or decimal_mark(numbers),
     )
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from engine.backends import ThreadBackend
 from engine.errors import InputError
@@ -20,7 +21,7 @@ from engine.ingest.partitions import load
 from engine.ingest.pipeline import Surveyed, read_and_survey, schema_of
 from engine.ingest.plan import STANDARDS, NoReadings, Plan, find_times
 from engine.ingest.results import FileDescription, Preview, PreviewCurve, Proposal
-from engine.ingest.sources import Files, Opened, open_tables, plan_file, settle
+from engine.ingest.sources import Files, Opened, make_plans, open_tables, settle
 from engine.progress import silent
 
 FIRST_ROWS = 8
@@ -50,9 +51,7 @@ def propose(files: Files, attribute_files: Files = (), mapping: Mapping | None =
         # Each question is answered for the while, so that those behind it come to light too.
         while surveyed is None:
             try:
-                plans = plans or [
-                    plan for found in opened for plan in plan_file(iter(found), assumed, [])
-                ]
+                plans = plans or make_plans(opened, assumed, [])
                 settled = settle(plans, assumed)[:PREVIEW_TABLES]
                 surveyed = read_and_survey(
                     settled, assumed, str(unpacker.scratch), ThreadBackend(), silent
@@ -67,7 +66,7 @@ def propose(files: Files, attribute_files: Files = (), mapping: Mapping | None =
                 if question.field == "unit":
                     answer = "kWh"
                 assumed = Mapping.from_dict(assumed.to_dict() | {question.field: answer})
-                plans = [] if question.field in ("meter", "value", "decimal") else plans
+                plans = [] if question.field in ("meter", "value", "decimal", "imports") else plans
             except NoReadings as error:
                 columns = next(table.columns for table, _ in tables if table.name in str(error))
                 questions.append(Question("time", f"{error} Which columns tell the time?", columns))
@@ -126,9 +125,16 @@ def _holds_readings(opened: Opened) -> bool:
 def _describe(opened: Opened, layout: Any) -> FileDescription:
     table, head = opened
     first = head.cells.slice(0, FIRST_ROWS)
-    columns = [Coded.of(column, keep_words=True).text().fill_null("") for column in first.columns]
+    columns = [_shown(column) for column in first.columns]
     layout = table.source.form if table.source.form in STANDARDS else layout
     return FileDescription(table.name, layout, table.columns, tuple(zip(*columns, strict=True)))
+
+
+def _shown(column: pa.ChunkedArray) -> list[str]:
+    cells = column.to_pylist()
+    if all(isinstance(cell, str) for cell in cells):
+        return [cell.strip() for cell in cells]
+    return Coded.of(column, keep_words=True).text().fill_null("").to_list()
 
 
 def _filled(

@@ -1,6 +1,6 @@
 """From the user's files to a plan for each table of readings in them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +10,15 @@ from engine.ingest.green_button import rewrite_green_button
 from engine.ingest.head import Head
 from engine.ingest.mapping import DateOrder, Mapping, ask
 from engine.ingest.nem12 import nem12_delimiter, rewrite_nem12
-from engine.ingest.plan import NoReadings, Plan, find_times, make_plan, with_units
+from engine.ingest.plan import (
+    STANDARDS,
+    NoReadings,
+    Plan,
+    find_times,
+    fit_plan,
+    make_plan,
+    with_units,
+)
 from engine.ingest.stamps import DateEvidence
 from engine.ingest.tables import EmptyTable, Table, open_table
 from engine.ingest.time_columns import date_texts
@@ -18,6 +26,7 @@ from engine.progress import Progress, silent
 
 Files = Sequence[str | Path]
 Opened = tuple[Table, Head]
+AGREEING_FILES = 10
 
 
 def open_tables(file: str | Path, unpacker: Unpacker, notes: list[str]) -> Iterator[Opened]:
@@ -43,24 +52,39 @@ def _as_table(source: Source, unpacker: Unpacker) -> Source:
     return source
 
 
-def plan_file(tables: Iterator[Opened], mapping: Mapping, notes: list[str]) -> list[Plan]:
-    plans, failures = [], []
-    for table, head in tables:
-        try:
-            if table.source.within and (mapping.time or mapping.value or mapping.meter):
-                # A cover sheet is told by having no times, not by lacking the chosen columns.
-                _check_has_times(table, head, mapping)
-            plans.append(make_plan(table, head, mapping))
-        except NoReadings as error:
-            failures.append((table.name, error))
-    if not plans:
-        raise failures[-1][1]
-    notes += [f"Passed over: {name} holds no readings." for name, _ in failures]
+def make_plans(files: Iterable[Iterable[Opened]], mapping: Mapping, notes: list[str]) -> list[Plan]:
+    """A plan for each table of readings. Every file must have one."""
+    plans: list[Plan] = []
+    for tables in files:
+        before, failures = len(plans), []
+        for table, head in tables:
+            try:
+                plans.append(_next_plan(plans, table, head, mapping))
+            except NoReadings as error:
+                failures.append((table.name, error))
+        if len(plans) == before:
+            raise failures[-1][1]
+        notes += [f"Passed over: {name} holds no readings." for name, _ in failures]
     return plans
 
 
+def _next_plan(plans: list[Plan], table: Table, head: Head, mapping: Mapping) -> Plan:
+    """Of thousands of files from one system, only the first few need to be studied."""
+    shapes = [
+        (plan.table.columns, plan.time, plan.values, plan.meter, plan.registers, plan.extras)
+        for plan in plans[-AGREEING_FILES:]
+        if not plan.is_standard
+    ]
+    if len(shapes) == AGREEING_FILES and len(set(shapes)) == 1 and shapes[0][0] == table.columns:
+        return fit_plan(plans[-1], table, head, mapping)
+    if table.source.within and (mapping.time or mapping.value or mapping.meter):
+        # A cover sheet is told by having no times, not by lacking the chosen columns.
+        _check_has_times(table, head, mapping)
+    return make_plan(table, head, mapping)
+
+
 def _check_has_times(table: Table, head: Head, mapping: Mapping) -> None:
-    if not set(mapping.time) & set(table.columns):
+    if table.source.form not in STANDARDS and not set(mapping.time) & set(table.columns):
         find_times(table, head, Mapping(), set())
 
 

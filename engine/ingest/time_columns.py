@@ -59,19 +59,20 @@ def find_time(head: pa.Table, candidates: Sequence[str], chosen: bool) -> TimeCo
     dated: dict[str, bool] = {}
     clocks: list[str] = []
     whole: dict[str, float] = {}
+    distinct: dict[str, int] = {}
     for position, name in enumerate(candidates):
         named = chosen or (_is_time_word(name) and not words.measure_in(name))
         if position >= 40 and not named:
             continue
         labels = Coded.of(head[name]).labels.drop_nulls()
+        distinct[name] = len(labels)
         labels = labels.sample(min(len(labels), _SAMPLE), seed=0)
         numbers = (
             labels.str.replace(",", ".").cast(pl.Float64, strict=False).drop_nulls().to_numpy()
         )
         numeric = 2 * len(numbers) > len(labels)
-        if not len(labels) or (
-            numeric and not named and (position or words.meter_rank(name) is not None)
-        ):
+        may_be_epoch = named or not (position or words.meter_rank(name) is not None)
+        if not len(labels) or not (may_be_epoch if numeric else labels.str.contains(r"\d").any()):
             continue
         if numeric and np.median(numbers) < 3000:
             if named and (numbers == numbers.round()).mean() > 0.9:
@@ -87,7 +88,7 @@ def find_time(head: pa.Table, candidates: Sequence[str], chosen: bool) -> TimeCo
         else:
             if (parsed.clock != NONE).mean() > 0.5:
                 clocks.append(name)
-    return _choose(dated, clocks, whole)
+    return _choose(dated, clocks, whole, distinct)
 
 
 def _is_time_word(name: str) -> bool:
@@ -104,13 +105,18 @@ def _is_end(name: str) -> bool:
 
 
 def _choose(
-    dated: dict[str, bool], clocks: list[str], whole: dict[str, float]
+    dated: dict[str, bool], clocks: list[str], whole: dict[str, float], distinct: dict[str, int]
 ) -> TimeColumns | None:
     def first(kind: words.Words, highest: int) -> str | None:
         return next((name for name in whole if kind(name) and whole[name] <= highest), None)
 
+    # The export's own start and end, or a date of revision, tell few moments apart.
+    a_day = max((distinct[name] for name in (*clocks, *whole)), default=1)
+    moments = {name: distinct[name] * (1 if dated[name] else a_day) for name in dated}
+    fine = [name for name in dated if 2 * moments[name] >= max(moments.values())]
+    fine = [name for name in fine if not words.RECORDED(name)] or fine
     ranked = sorted(
-        dated,
+        fine,
         key=lambda name: (
             not words.TIME(name),
             not dated[name] and not words.START(name),
@@ -139,7 +145,7 @@ def _choose(
     ends = (name for name in (clocks if clock else ranked + clocks) if _is_end(name))
     end = None if _is_end(start) or count else next(ends, None)
     has_clock = bool(clock or count or dated.get(date[0]))
-    twins = [name for name in ranked if dated[name] or _is_end(name) or words.DATE.is_all_of(name)]
+    twins = [name for name in dated if dated[name] or _is_end(name) or words.DATE.is_all_of(name)]
     return TimeColumns(date, clock, count, minute, end, has_clock, (*twins, *clocks))
 
 

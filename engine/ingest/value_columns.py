@@ -6,11 +6,12 @@ from engine.errors import InputError
 from engine.ingest import words
 from engine.ingest.head import Head
 from engine.ingest.header import is_unnamed
-from engine.ingest.mapping import ask
+from engine.ingest.mapping import OpenQuestion, ask
 
 
 def possible_values(head: Head, columns: Sequence[str]) -> list[str]:
     """The columns of numbers that are not plainly something else."""
+    first = head.cells.column_names[0]
     possible = [
         column
         for column in columns
@@ -18,7 +19,8 @@ def possible_values(head: Head, columns: Sequence[str]) -> list[str]:
             words.is_other_quantity(column) or words.NOT_ACTIVE(column) or words.QUALITY(column)
         )
         and head.holds_numbers(column)
-        and not (column == head.cells.column_names[0] and _counts_rows(head, column))
+        and not (column == first and _counts_rows(head, column))
+        and not head.holds_long_ids(column)
     ]
     return [column for column in possible if not is_unnamed(column)] or possible
 
@@ -30,23 +32,60 @@ def find_values(head: Head, columns: Sequence[str], has_meter: bool) -> tuple[li
     # Among many meters, one may be called `Power station`.
     few_loads = len(possible) > max(3, 4 * len(loads)) and not any(map(words.measure_in, loads))
     if few_loads and not has_meter and (len(loads) != 1 or len(possible) > 20):
-        return possible, True
+        return with_namesakes(head, columns, possible), True
     loads = _narrow(loads) or [column for column in possible if words.VALUE(column)] or possible
     if has_meter and not are_registers(loads):
         loads = [column for column in loads if head.labels(column)] or loads
+    if len(loads) == 1 and not has_meter and not words.measure_in(loads[0]):
+        # A word alone does not single out one series among others that nothing explains.
+        rivals = [
+            name
+            for name in possible
+            if len(head.labels(name)) >= 10 and not words.restates_load(name)
+        ]
+        if rivals := [name for name in rivals if name not in loads]:
+            raise _which(head, loads + rivals)
     if len(loads) == 1 or are_registers(loads):
         return loads, False
     # `Consumption A` and `Consumption B` are meters; `Total kWh` and `Heating kWh` are not.
     kinds = {
-        (words.measure_in(name), words.EXPORTED(name) or words.GENERATED(name), words.TOTAL(name))
+        (
+            words.measure_in(name),
+            words.IMPORTED(name),
+            words.EXPORTED(name) or words.GENERATED(name),
+            words.TOTAL(name),
+        )
         for name in loads
     }
     if not has_meter and len(kinds) == 1:
-        return loads, True
+        return with_namesakes(head, columns, loads), True
     choices = loads or [column for column in columns if head.holds_numbers(column)] or columns
     if not choices:
         raise InputError(f"{head.name} has times, but no column of readings.")
-    raise ask("value", f"{head.name}: which column holds the readings?", tuple(choices))
+    raise _which(head, choices)
+
+
+def _which(head: Head, choices: Sequence[str]) -> OpenQuestion:
+    return ask("value", f"{head.name}: which column holds the readings?", tuple(choices))
+
+
+def with_namesakes(head: Head, columns: Sequence[str], meters: list[str]) -> list[str]:
+    """Beside `North_office_Oak`, the column `South_school_Wind` is a meter and not the weather."""
+    shapes = {(name.count("_"), name.count(" ")) for name in meters}
+    shapes, known = {shape for shape in shapes if sum(shape) >= 2}, set(meters)
+    return [
+        name
+        for name in columns
+        if name in known
+        or (
+            (name.count("_"), name.count(" ")) in shapes
+            and words.measure_in(name) == words.measure_in(meters[0])
+            and not (
+                words.is_load(name) or words.is_other_quantity(name.replace("_", " ").split()[0])
+            )
+            and head.holds_numbers(name)
+        )
+    ]
 
 
 def _counts_rows(head: Head, column: str) -> bool:

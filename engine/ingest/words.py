@@ -36,7 +36,8 @@ METER = (
     Words(
         "ean mpan* nmi cups pod prm pdl icp esi_id mprn gsrn malo* melo* marktlokation* "
         "messlokation* zahlpunkt* zaehlpunkt* messpunkt* metering_point* usage_point* cpe "
-        "service_point* supply_point* malepunkt* matpunkt* anlaggning* kayttopaik* ppe lcl_id"
+        "service_point* supply_point* malepunkt* matpunkt* anlaggning* "
+        "kayttopaik* mittauspiste* ppe lcl_id"
     ),
     Words(
         "meters? meter_id meter_n[or] meternum* mtr compteur contador contatore medidor zahler "
@@ -69,16 +70,19 @@ MONTH = Words("month mois mes mese monat maand")
 
 LOAD = Words(
     "consum* conso consomm* *verbrauch* *verbruik* forbruk* forbrug* forbrukning* kulutus zuzycie "
-    "usage load* *last lastgang* demand* energ* *energie power puissance potencia potenza "
+    "usage load* *last lastgang* *demand* energ* *energie power puissance potencia potenza "
     "*leistung vermogen electricity volume* menge charge carga"
 )
-VALUE = Words("values? valeur valor* valore *wert waarde readings? quantity amount mangd maengde")
+VALUE = Words(
+    "values? valeur valor* valore *wert waarde readings? quantity amount mangd maengde maara"
+)
 IMPORTED = Words(
     "import* offtake afname *bezug* soutir* prelev* preliev* levering delivered consum* conso "
     r"consomm* *verbrauch* *verbruik* pobor* pobran* a_\+ \+_a ai 1_(?:8|29)_\d"
 )
 EXPORTED = Words(
-    "export* inject* inyec* *einspeis* teruglever* immess* immission* vertid* excedent* feed_in "
+    "export* inject* inyec* *einspeis* rucklief* teruglever* immess* "
+    "immission* vertid* excedent* feed_in "
     r"received returned surplus oddan* 2_(?:8|29)_\d"
 )
 GENERATED = Words("generat* genera[cd]* produc* produk* produz* solar pv *erzeugung opwek*")
@@ -113,6 +117,8 @@ WEATHER = Words(
 OTHER_MEASURE = Words("volt* spannung tension current amps? frequency hz factor gas water m3 %")
 CALENDAR = Words("year month week* day_of_week dow holiday* unnamed row")
 TOTAL = Words("total* totaal sum summe somme gesamt* max* min peak average")
+FOLLOWS_LOAD = Words("net netto sub_meter* amps? current intensity")
+RECORDED = Words("revis* creat* updat* modif* insert* receiv* publi* export* download*")
 CAPACITY = Words("contract* contrat* subscri* souscri* capacity rated installed kwp limit")
 LABEL = Words(
     "id uuid name nom nombre address adresse comments? notes? description remarks? serial* "
@@ -180,7 +186,7 @@ def is_load(header: str) -> bool:
 def restates_load(header: str) -> bool:
     if CAPACITY(header) or WEATHER(header) or (MONEY(header) and not COST(header)):
         return False
-    kinds = (LOAD, FORECAST, COST, NOT_ACTIVE, IMPORTED, EXPORTED, CUMULATIVE)
+    kinds = (LOAD, FORECAST, COST, NOT_ACTIVE, IMPORTED, EXPORTED, CUMULATIVE, FOLLOWS_LOAD)
     if TOTAL.is_all_of(re.sub(r"(?i)daily|day", "", header)):
         return True
     return bool(measure_in(header)) or any(kind(header) for kind in kinds)

@@ -180,6 +180,46 @@ def test_headers_in_other_languages(read, header):
     assert read([header, *rows]).energies == {("x", "2024-01-15"): 7, ("y", "2024-01-15"): 7}
 
 
+def test_other_dates_beside_the_stamp(read):
+    day = stamps("2024-01-15", 48)
+    lines = table("Start date,End date,Revised,Stamp,kW", day[0], day[-1], day[7], day, wavy(48))
+    assert read(lines).kw == dict(zip(day, wavy(48), strict=True))
+
+
+def test_long_numbers_are_ids_and_not_readings(read):
+    assert read(table("time,product,x", TIMES, 8716867000030, VALUES), unit="kW").kw == EXPECTED
+
+
+def test_the_id_that_tells_rows_apart_is_the_meter(read):
+    found = read(table("building,meter,time,kW", [1] * 4 + [2] * 4, 0, TIMES * 2, VALUES * 2))
+    assert [meter for meter, _ in found.curves] == ["1", "2"]
+
+
+def test_meters_named_like_the_weather(read):
+    lines = table("time,a_shop_Oak,b_shop_Elm,c_shop_Wind,wind_speed_avg", TIMES, VALUES, 1, 1, 1)
+    assert [meter for meter, _ in read(lines, unit="kW").curves] == [
+        "a_shop_Oak",
+        "b_shop_Elm",
+        "c_shop_Wind",
+    ]
+
+
+@pytest.mark.parametrize("header", ["ND,DEMAND", "Bezug kWh,Lieferung kWh"])
+def test_series_that_nothing_explains_are_asked(asked, header):
+    assert asked(table(f"time,{header}", stamps("2024-01-15", 12), wavy(12), wavy(12))) == "value"
+
+
+def test_many_files_keep_their_own_metadata(read):
+    rows = "\n".join(table("time,value", TIMES, VALUES))
+    members = {
+        f"{n:02}.csv": f"Meter: {n}\nUnit: {'W' if n == 11 else 'kW'}\n{rows}" for n in range(12)
+    }
+    energies = read(zipped(members)).energies
+    assert (energies["10", "2024-01-15"], energies["11", "2024-01-15"]) == pytest.approx(
+        (619.125, 0.619125)
+    )
+
+
 def test_a_file_without_a_header(read):
     assert read(table("", TIMES, VALUES)[1:], unit="kW").kw == EXPECTED
 

@@ -116,6 +116,22 @@ def test_registers_that_take_turns_within_a_slot(read):
     assert read(lines, step=60).kw == {"2024-01-15 00:00": 2}
 
 
+@pytest.mark.parametrize("header", ["direction", "category"])
+def test_channels_with_unknown_labels_are_asked_before_they_are_added(read, asked, header):
+    lines = table(
+        f"meter,time,{header},kWh", "a", TWO * 3, sorted(["CL", "GC", "GG"] * 2), [2, 1, 4, 3, 9, 9]
+    )
+    assert asked(lines) == "imports"
+    found = read(lines, imports=("GC", "CL"))
+    assert (found.energy, found.counts["other_channel"]) == (10, 2)
+
+
+def test_a_label_with_both_channel_and_unit(read):
+    labels = ["Active Import (kW)"] * 2 + ["Active Export (kW)"] * 2
+    found = read(table("time,Read Type,Read Value", TWO * 2, labels, [2, 1, 4, 4]))
+    assert found.summary["channels_kwh"] == {"import": 1.5, "export": 4}
+
+
 def test_only_export_asks_for_the_channel(asked):
     assert asked(table("time,Export kWh", TWO, [2, 1])) == "channel"
 
