@@ -26,6 +26,7 @@ INSTALLED_APPS = [
     "webapp.operations",
     "webapp.datasets",
     "webapp.trees",
+    "webapp.insights",
     "django.contrib.admin",
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -121,6 +122,7 @@ JOB_HANDLERS = {
     "demo": "webapp.trees.work.start_demo",
     "import": "webapp.datasets.work.import_upload",
     "fit": "webapp.trees.work.fit",
+    "stability": "webapp.insights.work.stability",
 }
 
 LOGGING = {

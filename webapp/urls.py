@@ -9,6 +9,7 @@ urlpatterns = [
     path("accounts/", include("webapp.accounts.urls")),
     path("datasets/", include("webapp.datasets.urls")),
     path("trees/", include("webapp.trees.urls")),
+    path("trees/<uuid:pk>/", include("webapp.insights.urls")),
     path("jobs/", include("webapp.jobs.urls")),
     path("admin/", admin.site.urls),
 ]

@@ -80,7 +80,7 @@ class StrayPass:
 def find_drift(
     data: TreeData, schema: Schema, shards: Sequence[ShardSource], runner: Runner
 ) -> Drift:
-    """The tree's filter on levels also applies to the other dataset; its dates and meters do not."""
+    """The tree's filter on levels applies to the other dataset too, but not its dates or meters."""
     tree, rows = data.tree, RowFilter(levels=data.tree.settings.rows.levels)
     names = dict.fromkeys(node.split.attribute for node in tree.walk() if node.split)
     _check_fit(tree, schema, [*names, *rows.levels])

@@ -45,7 +45,7 @@ def temperature_attribute(schema: Schema) -> Attribute | None:
 
 @dataclass(frozen=True)
 class DegreesPass:
-    """Counts of the whole degrees in a range that holds weather in Celsius, Fahrenheit or kelvin."""
+    """Counts of whole degrees, in a range that holds weather in Celsius, Fahrenheit or kelvin."""
 
     attribute: Attribute
     stage = "Reading the temperatures"

@@ -1,0 +1,1 @@
+"""Figures and documents that show a tree."""

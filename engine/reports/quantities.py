@@ -1,0 +1,27 @@
+"""Numbers and units as people read them."""
+
+from dataclasses import dataclass
+from math import floor, log10
+
+PREFIXES = ("k", "M", "G", "T")
+
+
+@dataclass(frozen=True)
+class Unit:
+    label: str
+    # What a value in kW or kWh is divided by.
+    divisor: float = 1.0
+
+    @classmethod
+    def fitting(cls, largest: float | None, base: str = "W") -> "Unit":
+        """kW, MW... or kWh, MWh..., whichever keeps the largest value below 10,000."""
+        step = 0
+        while abs(largest or 0) >= 10_000 * 1000**step and step + 1 < len(PREFIXES):
+            step += 1
+        return cls(PREFIXES[step] + base, 1000.0**step)
+
+
+def significant(value: float, signed: bool = False) -> str:
+    """Three significant digits, or all of a larger whole number's, and never an exponent."""
+    decimals = min(6, max(0, 2 - floor(log10(abs(value))))) if abs(value) > 5e-7 else 0
+    return f"{value:{'+' * signed}z,.{decimals}f}".replace("-", "−")

@@ -1,0 +1,1 @@
+"""The tabs beside a tree: segments, meters, calendar, drivers, validation and comparisons."""

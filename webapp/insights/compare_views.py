@@ -1,0 +1,155 @@
+"""The Compare tab: two groups of meters, or the tree on another dataset."""
+
+from typing import Any
+from uuid import UUID
+
+from django.http import HttpResponse
+
+from engine.analysis.compare import Comparison, Groups, comparable_attributes, compare_groups
+from engine.analysis.drift import Drift, find_drift
+from engine.errors import InputError
+from engine.reports import figures_compare as figures
+from engine.reports.quantities import significant
+from webapp.datasets.models import StoredDataset
+from webapp.insights.access import may_see_customer_data
+from webapp.insights.forms import GroupsForm
+from webapp.insights.models import tariff_windows
+from webapp.insights.pages import Page
+from webapp.insights.tables import Column, column, share, table
+from webapp.ownership import SignedInRequest, without_folders
+
+TAB = "Compare"
+
+
+def groups(request: SignedInRequest, pk: UUID) -> HttpResponse:
+    page = Page.open(request, pk)
+    schema, look = page.view.data.schema, page.look
+    if not schema.has_meters or not comparable_attributes(schema):
+        return page.render("compare", TAB)
+    form = GroupsForm(request.GET, schema, look)
+    if (chosen := form.groups()) is None:
+        return page.render("compare", TAB, form=form)
+    try:
+        found = _compared(page, chosen)
+    except InputError as error:
+        return page.render("compare", TAB, form=form, refusal=without_folders(str(error)))
+    names = form.names(chosen)
+    return page.render(
+        "compare",
+        TAB,
+        form=form,
+        comparison=found,
+        groups=[
+            {"name": name, "colour": colour.css, "meters": meters}
+            for name, colour, meters in zip(
+                names, figures.GROUP_COLOURS, found["meters"], strict=True
+            )
+        ],
+        curves=figures.group_curves(look, found, names),
+        difference=figures.group_difference(look, found),
+        windows=_window_rows(page, found),
+    )
+
+
+def datasets(request: SignedInRequest, pk: UUID) -> HttpResponse:
+    page = Page.open(request, pk)
+    others = StoredDataset.visible_to(request.user).exclude(pk=page.view.dataset.pk)
+    if not request.GET.get("dataset"):
+        return page.render("drift", TAB, others=others)
+    other = StoredDataset.find(request.user, request.GET["dataset"])
+    schema, shards = other.data.schema, other.data.shards
+    try:
+        drift = page.cached(
+            "drift", lambda data, runner: find_drift(data, schema, shards, runner), other.pk
+        )
+    except InputError as error:
+        refusal = without_folders(str(error))
+        return page.render("drift", TAB, others=others, other=other, refusal=refusal)
+    curves = figures.drift_curves(page.look, drift, other.name)
+    segments = [
+        page.segment(row["node"], figure=curves.get(row["node"]), empty=row["empty"])
+        for row in drift["segments"]
+    ]
+    return page.render(
+        "drift",
+        TAB,
+        others=others,
+        other=other,
+        drift=drift,
+        segments=segments,
+        table=table(segments, _drift_columns(drift, page.look.in_kw)),
+    )
+
+
+def _compared(page: Page, chosen: Groups) -> Comparison:
+    view = page.view
+    windows = tariff_windows(view.dataset)
+    found = page.cached(
+        "groups",
+        lambda data, runner: compare_groups(data, chosen, runner, windows),
+        chosen,
+        windows,
+    )
+    # The segment less the two groups would show the few meters that are left.
+    few_are_left = 0 < found["other_meters"] < (view.settings.min_meters or 1)
+    if few_are_left and not may_see_customer_data(page.request.user, view.dataset):
+        raise InputError("These groups leave out so few meters that they would be revealed.")
+    return found
+
+
+def _window_rows(page: Page, comparison: Comparison) -> list[dict[str, Any]]:
+    contrast, windows = comparison["windows"], tariff_windows(page.view.dataset)
+
+    def shown(value: float, signed: bool = False) -> str:
+        return significant(value / page.look.unit.divisor, signed)
+
+    rows = []
+    for index, name in enumerate(comparison["window_names"]):
+        first, second, margin = (contrast[part][index] for part in ("first", "second", "margin"))
+        if first is None or second is None:
+            continue
+        change = first - second
+        rows.append(
+            {
+                "name": name,
+                "hours": "; ".join(window.hours for window in windows if window.name == name),
+                "first": shown(first),
+                "second": shown(second),
+                "difference": shown(change, True),
+                "relative": f"{change / second:+z.1%}".replace("-", "−") if second > 0 else "",
+                "interval": margin is not None
+                and f"{shown(change - margin, True)} to {shown(change + margin, True)}",
+                "clear": margin is not None and abs(change) > margin,
+                "higher": change > 0,
+            }
+        )
+    return rows
+
+
+def _drift_columns(drift: Drift, in_kw: bool) -> list[Column]:
+    rows: list[Any] = drift["segments"]
+
+    def other(name: str, if_empty: float | None = 0) -> list[Any]:
+        return [
+            row["other"][name] if row["other"] else if_empty if row["empty"] else None
+            for row in rows
+        ]
+
+    fitted = [row["fitted_share"] for row in rows]
+    moves = [
+        None if now is None else now - then
+        for now, then in zip(other("share"), fitted, strict=True)
+    ]
+    return [
+        column("Share", "as fitted", "", fitted, share),
+        column("Share", "other dataset", "", other("share"), share),
+        column("Change", "points", "", moves, lambda move: f"{100 * move:+z.1f}".replace("-", "−")),
+        column("Meters", "other dataset", "", other("meters"), "{:,}".format),
+        column(
+            "Curve moved by",
+            "",
+            "The root mean square of the change in the curve, over that of the fitted curve",
+            other("change_kw" if in_kw else "change", None),
+            share,
+        ),
+    ]

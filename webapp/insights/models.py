@@ -1,0 +1,27 @@
+from django.db import models
+
+from engine.analysis.tariffs import TariffWindow
+from webapp.datasets.models import StoredDataset
+from webapp.operations.policy import default_tariff_windows
+
+# Shown, as examples, until the dataset or the site has its own.
+EXAMPLE_WINDOWS = (TariffWindow("Night", 23 * 60, 7 * 60), TariffWindow("Peak", 16 * 60, 20 * 60))
+
+
+class Tariff(models.Model):
+    """The tariff windows of a dataset, which all of its trees share."""
+
+    dataset = models.OneToOneField(StoredDataset, models.CASCADE, related_name="+")
+    windows = models.JSONField(default=list)
+
+    def __str__(self) -> str:
+        return f"Tariff windows of {self.dataset}"
+
+
+def tariff_windows(dataset: StoredDataset) -> tuple[TariffWindow, ...]:
+    if dataset.data.schema.step_minutes is None:
+        return ()
+    saved = Tariff.objects.filter(dataset=dataset).first()
+    if saved is None:
+        return tuple(default_tariff_windows()) or EXAMPLE_WINDOWS
+    return tuple(TariffWindow(**window) for window in saved.windows)

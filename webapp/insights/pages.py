@@ -1,0 +1,90 @@
+"""What the pages share: the tree as it is shown, and results that are worked out only once."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import urlencode
+from uuid import UUID
+
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+
+from engine.analysis.segmented import TreeData
+from engine.growth.compute import Runner
+from engine.reports.figures import DARK, Look
+from engine.tree.rules import rule
+from webapp.insights.access import may_see_customer_data
+from webapp.ownership import SignedInRequest
+from webapp.trees.viewing import TreeView, cached_json, view_tree
+
+Result = TypeVar("Result")
+
+
+def tree_data(view: TreeView) -> TreeData:
+    return TreeData(view.tree, view.data.schema, view.data.shards)
+
+
+def cache_file(view: TreeView, topic: str, *arguments: object) -> Path:
+    """`arguments` are all that the result depends on besides the tree and its size."""
+    digest = hashlib.sha256(repr(arguments).encode()).hexdigest()[:24]
+    return view.cache / f"{topic}-{view.size}-{digest}.json"
+
+
+@dataclass(frozen=True, eq=False)
+class Page:
+    request: SignedInRequest
+    view: TreeView
+
+    @classmethod
+    def open(cls, request: SignedInRequest, pk: UUID) -> "Page":
+        return cls(request, view_tree(request, pk))
+
+    @cached_property
+    def look(self) -> Look:
+        return Look(self.view.tree, self.request.GET.get("unit") == "kw")
+
+    @cached_property
+    def lists_meters(self) -> bool:
+        view = self.view
+        return view.data.schema.has_meters and may_see_customer_data(
+            self.request.user, view.dataset
+        )
+
+    def computed(self, find: Callable[[TreeData, Runner], Result]) -> Result:
+        with Runner() as runner:
+            return find(tree_data(self.view), runner)
+
+    def cached(
+        self, topic: str, find: Callable[[TreeData, Runner], Result], *arguments: object
+    ) -> Result:
+        path = cache_file(self.view, topic, *arguments)
+        result: Result = cached_json(path, lambda: self.computed(find))
+        return result
+
+    def url(self, name: str, *arguments: object, **query: object) -> str:
+        path = reverse(name, args=[self.view.stored.pk, *arguments])
+        return f"{path}?{self.view.query}" + (f"&{urlencode(query)}" if query else "")
+
+    def segment(self, node_id: int, **more: Any) -> dict[str, Any]:
+        """What `insights/segment_name.html` and the cards show of a node."""
+        tree = self.view.tree
+        return {
+            "node": tree.nodes[node_id],
+            "name": self.look.names[node_id],
+            "colour": self.look.colours[node_id].css,
+            "rule": rule(tree, node_id),
+            "share": tree.nodes[node_id].curves / tree.root.curves,
+            "url": self.url("insights:meters", node_id) if self.lists_meters else "",
+            **more,
+        }
+
+    def segments(self) -> list[dict[str, Any]]:
+        return [self.segment(leaf.id) for leaf in self.view.tree.leaves]
+
+    def render(self, template: str, tab: str, status: int = 200, **context: Any) -> HttpResponse:
+        shared = {"view": self.view, "look": self.look, "current_tab": tab, "dark": DARK}
+        return render(self.request, f"insights/{template}.html", shared | context, status=status)

@@ -1,0 +1,79 @@
+// Draws the figures that the server has built, and sorts tables.
+
+import { config, readData } from "../loadtree/charts.js";
+
+const darkMode = matchMedia("(prefers-color-scheme: dark)");
+const darkColours = readData("dark-colours");
+const sources = new Map();
+
+function themed(key, value) {
+  const isColour = typeof value === "string" && /^#([0-9a-f]{2}){3,4}$/.test(value);
+  const dark = isColour && darkMode.matches && darkColours[value.slice(0, 7)];
+  return dark ? dark + value.slice(7) : value;
+}
+
+async function draw(chart) {
+  const { data, layout } = JSON.parse(sources.get(chart), themed);
+  await Plotly.react(chart, data, layout, config);
+  chart.dataset.drawn = "";
+}
+
+// A page may hold hundreds of charts, so each waits until it is nearly in view.
+const watcher = new IntersectionObserver(
+  (entries) => {
+    for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
+      watcher.unobserve(target);
+      setTimeout(draw, 0, target);
+    }
+  },
+  { rootMargin: "300px" },
+);
+
+for (const chart of document.querySelectorAll(".chart")) {
+  sources.set(chart, chart.textContent);
+  chart.replaceChildren();
+  watcher.observe(chart);
+}
+darkMode.addEventListener("change", () => document.querySelectorAll("[data-drawn]").forEach(draw));
+
+// Pointing at a name in a legend picks out its line.
+for (const legend of document.querySelectorAll("[data-highlights]")) {
+  const highlight = (item) => {
+    const chosen = [...legend.children].indexOf(item);
+    legend.parentElement.querySelectorAll(".scatterlayer .trace").forEach((line, index) => {
+      line.style.opacity = chosen < 0 || index === chosen ? 1 : 0.12;
+    });
+  };
+  for (const type of ["pointerover", "focusin"]) {
+    legend.addEventListener(type, ({ target }) => highlight(target.closest("li")));
+  }
+  for (const type of ["pointerleave", "focusout"]) {
+    legend.addEventListener(type, () => highlight(null));
+  }
+}
+
+function sortBy(heading) {
+  const body = heading.closest("table").tBodies[0];
+  const first = heading.cellIndex ? "descending" : "ascending";
+  const flipped = { ascending: "descending", descending: "ascending" }[heading.ariaSort];
+  for (const other of heading.parentElement.cells) other.ariaSort = null;
+  heading.ariaSort = flipped ?? first;
+  const sign = heading.ariaSort === "ascending" ? 1 : -1;
+  const key = (row) => {
+    const text = row.cells[heading.cellIndex].dataset.key;
+    return text ? sign * Number(text) : Number.MAX_VALUE;
+  };
+  body.append(...[...body.rows].sort((a, b) => key(a) - key(b)));
+}
+
+document.addEventListener("click", ({ target }) => {
+  const heading = target.closest("[data-sortable] thead th");
+  if (heading) sortBy(heading);
+});
+
+// Another attribute has other levels, so the form is fetched again without the old ones.
+document.querySelector("[data-regroups]")?.elements.attribute.addEventListener("change", (event) => {
+  const query = new URLSearchParams(new FormData(event.target.form));
+  for (const name of ["first", "second", "threshold"]) query.delete(name);
+  location.search = query;
+});

@@ -1,0 +1,104 @@
+"""The Calendar, Drivers and Validation tabs."""
+
+from typing import Any
+from uuid import UUID
+
+import numpy as np
+from django.http import HttpResponse
+from django.shortcuts import redirect
+
+from engine.analysis.drivers import find_drivers
+from engine.analysis.segment_calendar import segment_calendar
+from engine.analysis.stability import SplitStability, find_stability, resampling_work
+from engine.reports import figures_calendar, figures_quality
+from engine.reports.figures import Look
+from engine.tree.rules import branch_label
+from webapp.insights.pages import Page, cache_file
+from webapp.insights.work import STABILITY, submit_stability
+from webapp.ownership import SignedInRequest
+from webapp.trees.viewing import whole_number
+
+# Up to this much resampling, about a second's worth, is done while the page loads.
+QUICK_WORK = 2 * 10**9
+# The least share of resamples in which a split comes back, with the verdict and its badge.
+VERDICTS = ((0.8, "Stable", "done"), (0.5, "Likely", "running"), (0, "Fragile", "warning"))
+
+
+def calendar(request: SignedInRequest, pk: UUID) -> HttpResponse:
+    page = Page.open(request, pk)
+    if not page.view.data.schema.has_dates:
+        return page.render("calendar", "Calendar")
+    found, chosen = page.cached("calendar", segment_calendar), whole_number(request.GET, "segment")
+    chosen = chosen if chosen in found["nodes"] else None
+    return page.render(
+        "calendar",
+        "Calendar",
+        years=figures_calendar.year_grids(page.look, found, chosen),
+        shares=figures_calendar.shares_by_date(page.look, found),
+        chosen=None if chosen is None else page.segment(chosen),
+        segments=[
+            page.segment(
+                node, url=page.url("insights:calendar", segment=node), current=node == chosen
+            )
+            for node in found["nodes"]
+        ],
+    )
+
+
+def drivers(request: SignedInRequest, pk: UUID) -> HttpResponse:
+    page = Page.open(request, pk)
+    if not page.view.tree.order:
+        return page.render("drivers", "Drivers")
+    found, look = page.cached("drivers", find_drivers), page.look
+    return page.render(
+        "drivers",
+        "Drivers",
+        drivers=[
+            {
+                **row,
+                "name": row["attribute"],
+                "colour": figures_quality.driver_colour(rank).css,
+                "strongest": look.slots[np.argmax(row["explained_by_slot"])],
+            }
+            for rank, row in enumerate(found["attributes"])
+        ],
+        unused=found["unused"],
+        stacked=figures_quality.drivers_stacked(look, found),
+        grid=figures_quality.drivers_grid(look, found),
+    )
+
+
+def validation(request: SignedInRequest, pk: UUID) -> HttpResponse:
+    page = Page.open(request, pk)
+    view, tree = page.view, page.view.tree
+    if request.method == "POST":
+        return redirect(submit_stability(request.user, view).follow_url)
+    found, look = page.cached("drivers", find_drivers), Look(tree)
+    stability = None
+    if cache_file(view, STABILITY).exists() or resampling_work(tree) <= QUICK_WORK:
+        stability = page.cached(STABILITY, find_stability)
+    return page.render(
+        "validation",
+        "Validation",
+        by_size=figures_quality.explained_by_size(tree),
+        by_hour=figures_quality.explained_by_hour(look, found),
+        error=figures_quality.error_by_hour(look, found),
+        best=max(view.sizes(), key=lambda size: size["score"]),
+        stability=stability,
+        splits=stability and [_split_row(page, split) for split in stability["splits"]],
+    )
+
+
+def _split_row(page: Page, split: SplitStability) -> dict[str, Any]:
+    tree = page.view.tree
+    fork = tree.nodes[split["node"]]
+    _, verdict, badge = next(verdict for verdict in VERDICTS if split["same_cut"] >= verdict[0])
+    return {
+        **split,
+        "name": page.look.names[fork.id],
+        "url": page.url("trees:detail", node=fork.id),
+        "branches": [branch_label(tree, child) for child in fork.children],
+        "explains": fork.gain / (tree.root.inertia or 1),
+        "verdict": verdict,
+        "badge": badge,
+    }
