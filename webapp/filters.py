@@ -1,6 +1,7 @@
 """Template filters and tags that every page can use."""
 
 from django import template
+from django.conf import settings
 from django.core.paginator import Page, Paginator
 from django.db.models import Model, QuerySet
 from django.http import HttpRequest
@@ -30,3 +31,8 @@ def paged(rows: QuerySet[Model], request: HttpRequest) -> Page[Model]:
 @register.simple_tag
 def max_upload_bytes() -> int:
     return policy.max_upload_bytes()
+
+
+@register.simple_tag
+def max_upload_files() -> int:
+    return int(settings.DATA_UPLOAD_MAX_NUMBER_FILES)

@@ -17,7 +17,7 @@ RECENT = 5
 def home(request: SignedInRequest) -> HttpResponse:
     context = {
         "trees": StoredTree.visible_to(request.user).select_related("dataset")[:RECENT],
-        "datasets": StoredDataset.visible_to(request.user)[:RECENT],
+        "datasets": StoredDataset.newest_visible_to(request.user)[:RECENT],
         "jobs": Job.visible_to(request.user).filter(state__in=Job.ACTIVE)[:RECENT],
     }
     return render(request, "home.html", context)

@@ -7,14 +7,14 @@ from webapp.jobs.models import Job, State
 pytestmark = pytest.mark.usefixtures("owner")
 
 
-def readings(header="meter,time,kWh", meter="A", value=2):
-    rows = [f"{meter},2024-03-01 {hour:02}:00,{value}" for hour in range(24)]
+def readings(header="meter,time,kWh", meter="A", value=2, day="2024-03-01"):
+    rows = [f"{meter},{day} {hour:02}:00,{value}" for hour in range(24)]
     return "\n".join([header, *rows])
 
 
-def send(client, *files):
+def send(client, *files, to="/datasets/uploads/"):
     uploads = [SimpleUploadedFile(name, text.encode()) for name, text in files]
-    return client.post("/datasets/uploads/", {"files": uploads})
+    return client.post(to, {"files": uploads})
 
 
 def start_import(client, url, **choices):
@@ -63,6 +63,8 @@ def test_a_failed_import_keeps_the_upload(client, work, home):
     assert "march.csv" in job.error
     assert str(home) not in job.error
     assert file.exists()
+    file.write_text(readings())
+    assert "The last import failed" in client.get(url).text
     assert not StoredDataset.objects.exists()
     assert not list(home.glob("results/*"))
 
@@ -87,13 +89,40 @@ def test_an_empty_file_is_refused_by_name(client, home):
     assert not list(home.glob("*/*"))
 
 
-def test_the_upload_goes_with_the_last_dataset_made_from_it(client, work, home):
-    url = send(client, ("march.csv", readings()))["Location"]
-    for _ in range(2):
-        start_import(client, url)
-        work()
-    for dataset in StoredDataset.objects.all():
-        client.post(f"{url}delete/")
-        assert list(home.glob("uploads/*/march.csv"))
-        client.post(f"{dataset.get_absolute_url()}delete/")
-    assert not list(home.glob("*/*"))
+def test_files_are_added_and_removed_before_the_import(client, work, home):
+    url = send(client, ("homes.csv", "meter,heating\nA,gas\nB,oil"))["Location"]
+    assert "None of these files holds readings" in client.get(url).text
+    assert "only file" in client.post(f"{url}remove/", {"file": "homes.csv"}, follow=True).text
+    send(client, ("a.csv", readings()), ("b.csv", readings(meter="B")), to=f"{url}files/")
+    client.post(f"{url}remove/", {"file": "b.csv"})
+    client.post(f"{url}remove/", {"file": "../../secret-key"})
+    assert sorted(path.name for path in home.glob("uploads/*/*")) == ["a.csv", "homes.csv"]
+    assert (home / "secret-key").exists()
+    start_import(client, url, attribute_files=["homes.csv"])
+    work()
+    dataset = StoredDataset.objects.get()
+    assert dataset.n_meters == 1
+    assert not list(home.glob("uploads/*"))
+    assert client.get(url).url == dataset.get_absolute_url()
+
+
+def test_a_file_that_is_added_during_the_import_is_not_lost(client, work):
+    url = send(client, ("a.csv", readings()))["Location"]
+    start_import(client, url)
+    send(client, ("b.csv", readings(meter="B")), to=f"{url}files/")
+    work()
+    start_import(client, url)
+    work()
+    assert list(StoredDataset.objects.values_list("version", "n_meters")) == [(2, 2), (1, 1)]
+
+
+def test_the_summary_adds_up_and_rejected_rows_can_be_downloaded(client, work):
+    odd = ["A,2024-03-01 00:00,2", "A,2024-03-01 01:00,4", "A,2024-03-02 00:00,=broken"]
+    start_import(client, send(client, ("a.csv", "\n".join([readings(), *odd])))["Location"])
+    work()
+    url = StoredDataset.objects.get().get_absolute_url()
+    page = client.get(url)
+    assert (page.context["summary"]["readings"], page.context["total_kwh"]) == (27, 54)
+    assert "Download 3 rejected rows" in page.text
+    rows = client.get(f"{url}rejected.csv").getvalue().decode("utf-8-sig").splitlines()
+    assert [row.split(",")[1] for row in rows[1:]] == ["26", "27", "28"]

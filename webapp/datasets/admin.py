@@ -8,4 +8,4 @@ admin.site.register(Upload, OwnedAdmin)
 
 @admin.register(StoredDataset)
 class DatasetAdmin(OwnedAdmin):
-    list_display = (*OwnedAdmin.list_display, "n_meters", "n_curves", "simulated")
+    list_display = (*OwnedAdmin.list_display, "version", "n_meters", "n_curves", "simulated")

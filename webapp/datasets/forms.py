@@ -1,4 +1,4 @@
-"""The import form. It keeps only the user's own choices, and shows what the files settled."""
+"""The import form, which keeps only the user's own choices, and that of an attribute's kind."""
 
 from collections.abc import Iterable
 from functools import cache
@@ -8,10 +8,12 @@ from zoneinfo import available_timezones
 from django import forms
 from django.http import QueryDict
 
+from engine.dataset import Attribute
 from engine.errors import InputError
 from engine.ingest import CHOICES, Mapping, Proposal
-from webapp.datasets.models import Upload
-from webapp.forms import Checks
+from webapp.datasets import changes
+from webapp.datasets.models import StoredDataset, Upload
+from webapp.forms import Checks, card_field
 
 # A mapping says "there is no such column" with the empty text, which a form sends for "Automatic".
 NO_COLUMN = "<no column>"
@@ -36,7 +38,7 @@ LABELS = {
     "drop_estimated": "Leave out estimates",
     "personal": "Personal data",
 }
-MAIN = ("meter", "unit", "timezone", "time", "value")
+MAIN = ("meter", "unit", "timezone", "stamps")
 WORDS = {
     NO_COLUMN: "No such column",
     "readings": "A row per reading",
@@ -46,6 +48,12 @@ WORDS = {
     "end": "The interval’s end",
     "dmy": "Day, month, year",
     "mdy": "Month, day, year",
+}
+KINDS = {
+    "numeric": ("Numeric", "A quantity, such as floor area. Splits at a threshold."),
+    "category": ("Category", "Names or codes, such as a tariff. Splits into any two groups."),
+    "ordered": ("Ordered", "Steps, such as energy ratings. Splits between neighbours."),
+    "cyclic": ("Cyclic", "Steps that come round, such as months. Splits off a stretch."),
 }
 COLUMN_FIELDS = ("meter", "weight", "time", "value")
 STEPS = ("1", "5", "10", "15", "30", "60", "120")
@@ -69,12 +77,7 @@ def worded(name: str, option: str) -> str:
 
 class ImportForm(forms.Form):
     name = forms.CharField(label="Name of the dataset", max_length=200)
-    attribute_files = forms.MultipleChoiceField(
-        label="Attribute tables",
-        required=False,
-        widget=Checks,
-        help_text="Tick the files that describe meters or dates. The others hold readings.",
-    )
+    attribute_files = forms.MultipleChoiceField(required=False)
     holidays = forms.CharField(
         label="Public holidays of", required=False, help_text="A country code: FR, GB-SCT."
     )
@@ -82,7 +85,7 @@ class ImportForm(forms.Form):
     def __init__(self, upload: Upload, proposal: Proposal | None, data: QueryDict | None) -> None:
         initial = {"name": upload.name, "attribute_files": upload.attribute_files}
         for name, value in upload.mapping.items():
-            initial[name] = value if isinstance(value, list) else as_option(value)
+            initial[name] = value if isinstance(value, list | dict) else as_option(value)
         super().__init__(data, initial=initial)
         self.upload = upload
         self.found = proposal.mapping if proposal else Mapping()
@@ -145,15 +148,14 @@ class ImportForm(forms.Form):
 
     def chosen_mapping(self) -> dict[str, Any]:
         chosen = {name: self.cleaned_data.get(name) for name in (*LABELS, "holidays")}
-        return {
-            name: "" if value == NO_COLUMN else value for name, value in chosen.items() if value
-        }
+        chosen |= {name: self.upload.mapping.get(name) for name in changes.LATER_CHOICES}
+        given = {name: "" if v == NO_COLUMN else v for name, v in chosen.items() if v}
+        typed = Mapping.from_dict(given).to_dict()
+        return {name: typed[name] for name in given}
 
     def clean(self) -> None:
-        if len(self.cleaned_data.get("attribute_files", ())) == len(self.upload.files):
-            self.add_error("attribute_files", "At least one file must hold readings.")
         try:
-            Mapping.from_dict(self.chosen_mapping())
+            self.chosen_mapping()
         except InputError as error:
             self.add_error(None, str(error))
 
@@ -162,3 +164,32 @@ class ImportForm(forms.Form):
         self.upload.attribute_files = self.cleaned_data["attribute_files"]
         self.upload.mapping = self.chosen_mapping()
         self.upload.save(update_fields=["name", "attribute_files", "mapping"])
+
+
+class KindForm(forms.Form):
+    kind = card_field("Kind", KINDS)
+    order = forms.CharField(
+        label="Order of the levels",
+        required=False,
+        widget=forms.Textarea,
+        help_text="One level a line, the lowest first.",
+    )
+
+    def __init__(
+        self, dataset: StoredDataset, attribute: Attribute, data: QueryDict | None
+    ) -> None:
+        initial = {"kind": attribute.kind, "order": "\n".join(attribute.levels)}
+        super().__init__(data, initial=initial)
+        self.dataset, self.attribute = dataset, attribute
+        self.fields["order"].widget.attrs["rows"] = min(14, len(attribute.levels) + 1)
+        if not attribute.levels:
+            del self.fields["order"]
+
+    def clean(self) -> None:
+        lines = self.cleaned_data.get("order", "").splitlines()
+        order = [line.strip() for line in lines if line.strip()]
+        if kind := self.cleaned_data.get("kind"):
+            try:
+                self.recipe = changes.with_kind(self.dataset, self.attribute.name, kind, order)
+            except InputError as error:
+                self.add_error(None, str(error))

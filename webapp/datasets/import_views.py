@@ -1,81 +1,116 @@
 """From dropped files to an import job."""
 
-from contextlib import suppress
-from dataclasses import asdict, replace
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
 from uuid import UUID
 
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
+from django_htmx.http import HttpResponseClientRedirect
 
 from engine.errors import InputError
-from engine.ingest import Mapping, Proposal, Question, propose
+from webapp.datasets import changes, display, uploads
 from webapp.datasets.forms import ImportForm
-from webapp.datasets.models import Upload
-from webapp.datasets.uploads import store_upload
+from webapp.datasets.models import StoredDataset, Upload
+from webapp.datasets.views import find_own
 from webapp.datasets.work import submit_import
+from webapp.jobs.models import Job, State
 from webapp.ownership import SignedInRequest, without_folders
 from webapp.views import confirm_delete
 
 
-@require_POST
-def upload(request: SignedInRequest) -> HttpResponse:
+def receive(request: SignedInRequest, store: Callable[[uploads.Files], Upload]) -> HttpResponse:
+    """The answer to a drop zone: where to go next, or why the files were refused."""
     try:
-        stored = store_upload(request.user, request.FILES.getlist("files"))
+        stored = store(request.FILES.getlist("files"))
     except InputError as error:
         return HttpResponse(without_folders(str(error)), status=400, content_type="text/plain")
     return HttpResponse(status=201, headers={"Location": stored.get_absolute_url()})
 
 
-def look_at(upload: Upload) -> tuple[Proposal | None, str]:
-    """The proposal for the upload's files and choices, and what is wrong with them."""
-    readings, tables = upload.paths()
-    try:
-        proposal = propose(readings, tables, Mapping.from_dict(upload.mapping))
-        return with_late_question(proposal, upload), ""
-    except InputError as error:
-        problem = without_folders(str(error))
-    # Whatever is at fault, the readings' columns are needed to put it right.
-    with suppress(InputError):
-        return propose(readings), problem
-    return None, problem
+@require_POST
+def upload(request: SignedInRequest) -> HttpResponse:
+    return receive(request, partial(uploads.store_upload, request.user))
 
 
-def with_late_question(proposal: Proposal, upload: Upload) -> Proposal:
-    late = upload.late_question
-    if not late or late["field"] in upload.mapping or proposal.questions:
-        return proposal
-    question = Question(late["field"], late["text"], tuple(late["choices"]))
-    return replace(proposal, questions=(question,))
+@require_POST
+def add_to_upload(request: SignedInRequest, pk: UUID) -> HttpResponse:
+    return receive(request, partial(uploads.add_files, Upload.find(request.user, pk)))
+
+
+@require_POST
+def add_to_dataset(request: SignedInRequest, pk: UUID) -> HttpResponse:
+    return receive(request, partial(uploads.reopen, find_own(request, pk)))
+
+
+@require_POST
+def reopen(request: SignedInRequest, pk: UUID) -> HttpResponse:
+    return redirect(uploads.reopen(find_own(request, pk)))
+
+
+@require_POST
+def remove(request: SignedInRequest, pk: UUID) -> HttpResponse:
+    """Take out a file, or a choice that was made on an earlier version's page."""
+    upload = Upload.find(request.user, pk)
+    if "file" in request.POST:
+        try:
+            uploads.remove_file(upload, request.POST["file"])
+        except InputError as error:
+            messages.warning(request, str(error))
+    elif "kind" in request.POST:
+        upload.mapping = changes.with_usual_kind(upload.recipe, request.POST["kind"]).mapping
+    elif "left_out" in request.POST:
+        upload.mapping = changes.with_all_meters(upload.recipe).mapping
+    upload.save(update_fields=["mapping"])
+    return redirect(upload)
 
 
 def review(request: SignedInRequest, pk: UUID) -> HttpResponse:
+    made = StoredDataset.visible_to(request.user).filter(upload_id=pk).first()
+    if made and not Upload.objects.filter(pk=pk).exists():
+        response = redirect(made)
+        # htmx would follow a redirect unseen, and leave the old page up.
+        is_htmx = "HX-Request" in request.headers
+        return HttpResponseClientRedirect(response["Location"]) if is_htmx else response
     upload = Upload.find(request.user, pk)
-    proposal, problem = look_at(upload)
+    proposal, problem = uploads.look_at(upload)
     form = ImportForm(upload, proposal, request.POST or None)
     if form.is_valid():
         form.save()
         if "import" in request.POST:
-            proposal, problem = look_at(upload)
+            proposal, problem = uploads.look_at(upload)
             if proposal and not proposal.questions and not problem:
                 return redirect(submit_import(upload).follow_url)
             messages.warning(request, "The import has not started: something below needs you.")
         return redirect(upload)
     preview = proposal.preview if proposal and not problem else None
+    job = Job.visible_to(request.user).filter(origin_url=upload.get_absolute_url()).first()
     context = {
         "upload": upload,
         "form": form,
-        "proposal": proposal,
         "problem": problem,
+        "job": job if job and (job.is_active or is_failure_of(job, upload)) else None,
+        "files": display.file_rows(upload),
+        "kinds": upload.mapping.get("kinds", {}).items(),
+        "tables": display.first_rows(proposal) if proposal else [],
+        "repeated_tables": display.repeated_tables(proposal) if proposal else [],
         "preview": asdict(preview) if preview else None,
     }
     return render(request, "datasets/import.html", context)
 
 
+def is_failure_of(job: Job, upload: Upload) -> bool:
+    """Whether these very choices have failed, for a reason other than a question."""
+    same = job.arguments["recipe"] == asdict(upload.recipe)
+    return same and job.state == State.FAILED and not upload.late_question
+
+
 def discard(request: SignedInRequest, pk: UUID) -> HttpResponse:
     upload = Upload.find(request.user, pk)
-    if upload.datasets.exists():
-        messages.warning(request, "A dataset was made from these files. They go when it does.")
-        return redirect(upload)
-    return confirm_delete(request, upload, "datasets:index")
+    if not upload.base:
+        return confirm_delete(request, upload, "datasets:index")
+    warning = "Only the changes that are not yet imported go. The dataset stays as it is."
+    return confirm_delete(request, upload, upload.base.get_absolute_url(), warning)

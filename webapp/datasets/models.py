@@ -1,61 +1,126 @@
+import json
+import uuid
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any, Self
 
 from django.db import models
-from django.db.models.signals import post_delete
-from django.dispatch import receiver
+from django.db.models import Exists, OuterRef
 from django.urls import reverse
 
+from engine.analysis.overview import Overview, make_overview
 from engine.dataset import Dataset
+from engine.ingest import Summary
+from webapp.accounts.models import User
 from webapp.ownership import OwnedFolder
 
 DATASET_FOLDER = "dataset"
+FILES_FOLDER = "files"
+OVERVIEW_FILE = "overview.json"
 
 
-class Upload(OwnedFolder):
-    """Files as the user sent them. They stay, so that an import can be corrected and repeated."""
+@dataclass(frozen=True)
+class Recipe:
+    """All that an import takes. Files are named within their folder."""
+
+    name: str
+    files: list[str]
+    attribute_files: list[str]
+    mapping: dict[str, Any]
+
+    def paths(self, folder: Path) -> tuple[list[Path], list[Path]]:
+        """The files of readings, and the attribute tables."""
+        readings = [folder / name for name in self.files if name not in self.attribute_files]
+        return readings, [folder / name for name in self.attribute_files]
+
+
+class Source(OwnedFolder):
+    """Files as the user sent them, in `folder`, and how they are read."""
 
     files = models.JSONField(default=list)
     # Those of the files that describe meters or dates instead of holding readings.
     attribute_files = models.JSONField(default=list)
-    # Only what the user has chosen. The files decide the rest.
+    # Only what is chosen. The files decide the rest.
     mapping = models.JSONField(default=dict)
-    # What an import found open, though a look at the start of the files did not.
-    late_question = models.JSONField(null=True)
 
-    def get_absolute_url(self) -> str:
-        return reverse("datasets:import", args=[self.pk])
+    class Meta(OwnedFolder.Meta):
+        abstract = True
 
-    def paths(self) -> tuple[list[Path], list[Path]]:
-        """The files of readings, and the attribute tables."""
-        readings = [self.folder / name for name in self.files if name not in self.attribute_files]
-        return readings, [self.folder / name for name in self.attribute_files]
+    @property
+    def files_folder(self) -> Path:
+        return self.folder
+
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe(self.name, self.files, self.attribute_files, self.mapping)
 
 
-class StoredDataset(OwnedFolder):
-    """One immutable dataset folder, with the figures that lists show."""
+class StoredDataset(Source):
+    """One immutable version of a dataset, with the figures that lists show."""
 
-    upload = models.ForeignKey(
-        Upload, models.RESTRICT, null=True, editable=False, related_name="datasets"
-    )
+    # The same for all versions of a dataset.
+    series = models.UUIDField(default=uuid.uuid4, editable=False)
+    version = models.PositiveIntegerField(default=1)
+    # How it differs from the version that it was made from, in words.
+    change = models.TextField(blank=True)
+    # The upload that became this version, so that its old address can lead here.
+    upload_id = models.UUIDField(null=True, editable=False)
     simulated = models.BooleanField(default=False)
     n_meters = models.PositiveBigIntegerField("meters")
     n_curves = models.PositiveBigIntegerField("curves")
     first_date = models.DateField(null=True)
     last_date = models.DateField(null=True)
 
-    class Meta(OwnedFolder.Meta):
+    class Meta(Source.Meta):
         verbose_name = "dataset"
+        constraints = (models.UniqueConstraint(fields=("series", "version"), name="one_version"),)
 
     def get_absolute_url(self) -> str:
         return reverse("datasets:detail", args=[self.pk])
+
+    @classmethod
+    def newest_visible_to(cls, user: User) -> models.QuerySet[Self]:
+        visible = cls.visible_to(user)
+        later = visible.filter(series=OuterRef("series"), version__gt=OuterRef("version"))
+        return visible.exclude(Exists(later))
+
+    def versions(self) -> models.QuerySet["StoredDataset"]:
+        """Newest first, this one included."""
+        return StoredDataset.objects.filter(series=self.series).order_by("-version")
+
+    @property
+    def files_folder(self) -> Path:
+        return self.folder / FILES_FOLDER
 
     @cached_property
     def data(self) -> Dataset:
         return Dataset.open(self.folder / DATASET_FOLDER)
 
+    @property
+    def summary(self) -> Summary | None:
+        """None for a dataset that was not imported."""
+        return self.data.origin.get("summary")
 
-@receiver(post_delete, sender=StoredDataset)
-def delete_unused_upload(instance: StoredDataset, **_: object) -> None:
-    if instance.upload_id:
-        Upload.objects.filter(pk=instance.upload_id, datasets=None).delete()
+    @cached_property
+    def overview(self) -> Overview:
+        """The job that makes a dataset saves this. It is only a cache, and may be deleted."""
+        path = self.folder / OVERVIEW_FILE
+        if not path.exists():
+            return make_overview(self.data.schema, self.data.shards)
+        saved: Overview = json.loads(path.read_text())
+        return saved
+
+
+class Upload(Source):
+    """An import in the making. It stays until a dataset has taken its files over."""
+
+    # The version that it adds to or corrects.
+    base = models.ForeignKey(
+        StoredDataset, models.CASCADE, null=True, editable=False, related_name="uploads"
+    )
+    # What an import found open, though a look at the start of the files did not.
+    late_question = models.JSONField(null=True)
+
+    def get_absolute_url(self) -> str:
+        return reverse("datasets:import", args=[self.pk])

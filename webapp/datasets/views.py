@@ -1,36 +1,137 @@
+"""The list of datasets, a dataset's page, and the changes that make its next version."""
+
+from pathlib import Path
+from typing import Any
 from uuid import UUID
 
-from django.http import HttpResponse
-from django.shortcuts import render
+from django.contrib import messages
+from django.db.models import Count
+from django.http import FileResponse, Http404, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
 
-from webapp.datasets.models import StoredDataset, Upload
-from webapp.filters import count_of
+from engine.analysis.overview import groupings_above
+from engine.ingest import REJECTED_FILE
+from webapp.accounts.models import User
+from webapp.datasets import changes, display
+from webapp.datasets.forms import KindForm
+from webapp.datasets.models import Recipe, StoredDataset, Upload
+from webapp.datasets.work import submit_import
+from webapp.jobs.models import Job
+from webapp.operations.policy import privacy_floor
 from webapp.ownership import SignedInRequest
 from webapp.trees.models import StoredTree
-from webapp.views import confirm_delete
+
+
+def find_own(request: SignedInRequest, pk: UUID) -> StoredDataset:
+    """To see a dataset is not enough to change it, or to read its rows."""
+    dataset = StoredDataset.find(request.user, pk)
+    if dataset.owner != request.user:
+        raise Http404
+    return dataset
+
+
+def charts_for(user: User, dataset: StoredDataset) -> dict[str, Any]:
+    overview = dataset.overview
+    floor = 1 if dataset.owner == user else privacy_floor(dataset.data.schema)
+    return {
+        "slots": overview["slots"],
+        "coverage": overview["coverage"],
+        "groupings": groupings_above(overview, floor),
+    }
 
 
 def index(request: SignedInRequest) -> HttpResponse:
     context = {
-        "datasets": StoredDataset.visible_to(request.user),
-        "uploads": Upload.visible_to(request.user).filter(datasets=None),
+        "datasets": StoredDataset.newest_visible_to(request.user),
+        "uploads": Upload.visible_to(request.user).select_related("base"),
     }
     return render(request, "datasets/index.html", context)
 
 
 def detail(request: SignedInRequest, pk: UUID) -> HttpResponse:
     dataset = StoredDataset.find(request.user, pk)
+    is_own = dataset.owner == request.user
+    # The summary quotes rows and names meters.
+    summary = dataset.summary if is_own else None
+    versions = StoredDataset.visible_to(request.user) & dataset.versions()
+    jobs = Job.visible_to(request.user).filter(origin_url=dataset.get_absolute_url())
+    attributes = dataset.data.schema.attributes
     context = {
         "dataset": dataset,
         "data": dataset.data,
-        "summary": dataset.data.origin.get("summary"),
+        "is_own": is_own,
+        "can_change": is_own and bool(dataset.files),
+        "summary": summary,
+        "total_kwh": summary and sum(outcome["energy_kwh"] for outcome in summary["outcomes"]),
+        "charts": charts_for(request.user, dataset),
+        "attributes": display.attribute_rows(attributes, dataset.overview["distributions"]),
+        "files": display.file_rows(dataset),
+        "versions": list(versions.annotate(n_trees=Count("trees"))),
         "trees": StoredTree.visible_to(request.user).filter(dataset=dataset),
+        "job": jobs.filter(state__in=Job.ACTIVE).first(),
     }
     return render(request, "datasets/detail.html", context)
 
 
+def rejected(request: SignedInRequest, pk: UUID) -> FileResponse:
+    path = Path(find_own(request, pk).data.location, REJECTED_FILE)
+    if not path.exists():
+        raise Http404
+    return FileResponse(path.open("rb"), as_attachment=True, content_type="text/csv")
+
+
+def change(request: SignedInRequest, dataset: StoredDataset, recipe: Recipe) -> HttpResponse:
+    if recipe == dataset.recipe or not dataset.files:
+        messages.info(request, "Nothing has changed.")
+        return redirect(dataset)
+    return redirect(submit_import(dataset, recipe).follow_url)
+
+
+@require_POST
+def leave_out(request: SignedInRequest, pk: UUID) -> HttpResponse:
+    dataset = find_own(request, pk)
+    meters = changes.flagged_meters(dataset, request.POST.get("flag", ""))
+    return change(request, dataset, changes.leaving_out(dataset, meters))
+
+
+@require_POST
+def bring_back(request: SignedInRequest, pk: UUID) -> HttpResponse:
+    dataset = find_own(request, pk)
+    return change(request, dataset, changes.with_all_meters(dataset.recipe))
+
+
+def attribute(request: SignedInRequest, pk: UUID, position: int) -> HttpResponse:
+    dataset = find_own(request, pk)
+    found = dataset.data.schema.attributes[position : position + 1]
+    if not found:
+        raise Http404
+    form = KindForm(dataset, found[0], request.POST or None)
+    if form.is_valid():
+        return change(request, dataset, form.recipe)
+    (row,) = display.attribute_rows(found, dataset.overview["distributions"])
+    context = {"dataset": dataset, "row": row, "form": form}
+    return render(request, "datasets/attribute.html", context)
+
+
 def delete(request: SignedInRequest, pk: UUID) -> HttpResponse:
-    dataset = StoredDataset.find(request.user, pk)
-    n_trees = dataset.trees.count()
-    warning = f"Its {count_of(n_trees, 'tree')} will be deleted too." if n_trees else ""
-    return confirm_delete(request, dataset, "datasets:index", warning)
+    """Delete this version or, if that is asked for, all of them."""
+    dataset = find_own(request, pk)
+    versions = dataset.versions().filter(owner=request.user)
+    others = versions.exclude(pk=pk)
+    if request.method != "POST":
+        context = {
+            "dataset": dataset,
+            "others": others,
+            "trees": dataset.trees.all(),
+            "n_other_trees": StoredTree.objects.filter(dataset__in=others).count(),
+            "has_uploads": Upload.objects.filter(base__in=versions).exists(),
+        }
+        return render(request, "datasets/delete.html", context)
+    if "all" in request.POST or not others:
+        versions.delete()
+        messages.success(request, f"Deleted “{dataset.name}”.")
+        return redirect("datasets:index")
+    dataset.delete()
+    messages.success(request, f"Deleted version {dataset.version}.")
+    return redirect(others[0])

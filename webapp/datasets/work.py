@@ -1,66 +1,108 @@
 """Jobs that make datasets."""
 
+import json
 from dataclasses import asdict
+from typing import Any
 
+from engine.analysis.overview import make_overview
 from engine.dataset import Dataset
 from engine.errors import InputError
 from engine.ingest import Mapping, OpenQuestion, import_dataset
-from webapp.datasets.models import DATASET_FOLDER, StoredDataset, Upload
+from engine.progress import Progress, part
+from webapp.accounts.models import User
+from webapp.datasets.changes import describe_change
+from webapp.datasets.models import (
+    DATASET_FOLDER,
+    FILES_FOLDER,
+    OVERVIEW_FILE,
+    Recipe,
+    StoredDataset,
+    Upload,
+)
+from webapp.datasets.uploads import link_files
 from webapp.jobs.models import Job
 from webapp.jobs.queue import submit
 from webapp.jobs.runner import Attempt, Publish
 
 
-def submit_import(upload: Upload) -> Job:
-    """The job takes a copy of the choices, which the user may go on changing."""
-    arguments = {
-        "upload": str(upload.pk),
-        "name": upload.name,
-        "attribute_files": upload.attribute_files,
-        "mapping": upload.mapping,
-    }
-    name = f"Import {upload.name}"
-    return submit(upload.owner, "import", name, arguments, upload.get_absolute_url())
+def submit_import(source: Upload | StoredDataset, recipe: Recipe | None = None) -> Job:
+    """Import an upload, or a dataset's files by another recipe, which makes its next version.
+
+    The job takes a copy of the choices, which the user may go on changing.
+    """
+    recipe = recipe or source.recipe
+    kind = "upload" if isinstance(source, Upload) else "dataset"
+    arguments = {kind: str(source.pk), "recipe": asdict(recipe)}
+    name = f"{'Import' if kind == 'upload' else 'Change'} {recipe.name}"
+    return submit(source.owner, "import", name, arguments, source.get_absolute_url())
 
 
 def import_upload(attempt: Attempt) -> Publish:
-    arguments = attempt.job.arguments
-    upload = find_upload(attempt.job)
-    upload.attribute_files = arguments["attribute_files"]
-    readings, tables = upload.paths()
-    mapping = Mapping.from_dict(arguments["mapping"])
-    out = attempt.output / DATASET_FOLDER
+    job, source = attempt.job, find_source(attempt.job)
+    recipe = Recipe(**job.arguments["recipe"])
+    folder, out = attempt.output / FILES_FOLDER, attempt.output / DATASET_FOLDER
+    link_files(recipe.files, source.files_folder, folder)
+    readings, tables = recipe.paths(folder)
+    mapping = Mapping.from_dict(recipe.mapping)
     try:
-        data = import_dataset(readings, out, mapping, tables, attempt.progress)
+        data = import_dataset(readings, out, mapping, tables, part(attempt.progress, 0, 0.9))
     except OpenQuestion as error:
-        Upload.objects.filter(pk=upload.pk).update(late_question=asdict(error.question))
+        Upload.objects.filter(pk=source.pk).update(late_question=asdict(error.question))
         raise
-
-    def publish() -> str:
-        dataset = record_dataset(attempt.job, data, arguments["name"], find_upload(attempt.job))
-        return dataset.get_absolute_url()
-
-    return publish
+    save_overview(attempt, data, part(attempt.progress, 0.9, 1))
+    return lambda: record_import(job, data, recipe).get_absolute_url()
 
 
-def find_upload(job: Job) -> Upload:
-    upload = Upload.visible_to(job.owner).filter(pk=job.arguments["upload"]).first()
-    if upload is None:
-        raise InputError("The uploaded files were deleted. Upload them again.")
-    return upload
+def save_overview(attempt: Attempt, data: Dataset, progress: Progress) -> None:
+    overview = make_overview(data.schema, data.shards, progress)
+    (attempt.output / OVERVIEW_FILE).write_text(json.dumps(overview))
 
 
-def record_dataset(
-    job: Job, data: Dataset, name: str, upload: Upload | None = None
-) -> StoredDataset:
+def find_source(job: Job) -> Upload | StoredDataset:
+    upload = Upload.visible_to(job.owner).filter(pk=job.arguments.get("upload"))
+    dataset = StoredDataset.visible_to(job.owner).filter(pk=job.arguments.get("dataset"))
+    if source := upload.first() or dataset.first():
+        return source
+    raise InputError("The files have been deleted, or another job has imported them.")
+
+
+def record_import(job: Job, data: Dataset, recipe: Recipe) -> StoredDataset:
+    # Two jobs that end together must not take the same version number.
+    User.objects.select_for_update().get(pk=job.owner_id)
+    source = find_source(job)
+    base = source.base if isinstance(source, Upload) else source
+    usual = Mapping().to_dict()
+    fields: dict[str, Any] = {
+        "files": recipe.files,
+        "attribute_files": recipe.attribute_files,
+        "mapping": {k: value for k, value in data.origin["mapping"].items() if value != usual[k]},
+        "upload_id": job.arguments.get("upload"),
+    }
+    if base:
+        newest = base.versions()[0].version
+        change = describe_change(base.recipe, recipe)
+        if base.version != newest:
+            change = f"From version {base.version}. {change}"
+        fields |= {"series": base.series, "version": newest + 1, "change": change}
+    dataset = record_dataset(job, data, recipe.name, **fields)
+    if isinstance(source, Upload):
+        if source.recipe == recipe:
+            source.delete()
+        else:
+            # What the user changed while the job ran can still become the next version.
+            Upload.objects.filter(pk=source.pk).update(base=dataset)
+    return dataset
+
+
+def record_dataset(job: Job, data: Dataset, name: str, **fields: Any) -> StoredDataset:
     return StoredDataset.objects.create(
         owner=job.owner,
         name=name,
         location=job.output_location,
-        upload=upload,
         simulated=data.schema.simulated,
         n_meters=data.n_meters,
         n_curves=data.n_curves,
         first_date=data.first_date,
         last_date=data.last_date,
+        **fields,
     )

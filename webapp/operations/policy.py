@@ -26,7 +26,9 @@ def folder_bytes(folder: Path) -> int:
     total = 0
     for path in folder.rglob("*"):
         try:
-            total += path.stat().st_size if path.is_file() else 0
+            # A dataset's versions share files by hard links, so each bears its part.
+            found = path.stat()
+            total += found.st_size // found.st_nlink if path.is_file() else 0
         except FileNotFoundError:
             continue
     return total

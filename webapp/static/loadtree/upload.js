@@ -12,20 +12,35 @@ function stop(message) {
   input.value = "";
 }
 
-function send() {
-  const bytes = [...input.files].reduce((total, file) => total + file.size, 0);
-  const limit = Number(form.dataset.maxBytes);
-  if (bytes > limit) {
-    stop(`An upload may hold up to ${(limit / 1e6).toLocaleString("en")} MB.`);
-    return;
+const megabytes = (bytes) => (bytes / 1e6).toLocaleString("en", { maximumFractionDigits: 1 });
+
+function refusal(files) {
+  const bytes = files.reduce((total, file) => total + file.size, 0);
+  const { maxBytes, maxFiles } = input.dataset;
+  if (bytes > Number(maxBytes)) {
+    return `An upload may hold up to ${megabytes(maxBytes)} MB, and this is ${megabytes(bytes)} MB. Zip the files, or send them a few at a time.`;
   }
+  if (files.length > Number(maxFiles)) {
+    return `An upload may hold up to ${maxFiles} files. Put them in one zip file.`;
+  }
+  return "";
+}
+
+function report(words, share) {
+  status.querySelector("strong").textContent = words;
+  status.querySelector("progress").value = share;
+}
+
+function send() {
+  const refused = refusal([...input.files]);
+  if (refused) return stop(refused);
   const request = new XMLHttpRequest();
-  request.upload.onprogress = ({ loaded, total }) => {
-    status.querySelector("progress").value = loaded / total;
-  };
+  report("Uploading", 0);
+  request.upload.onprogress = ({ loaded, total }) =>
+    report(`Uploading: ${megabytes(loaded)} of ${megabytes(total)} MB`, loaded / total);
+  request.upload.onload = () => report("Looking at the files", 1);
   request.onload = () => {
     if (request.status === 201) {
-      stop("");
       location.assign(request.getResponseHeader("Location"));
     } else if (request.getResponseHeader("Content-Type")?.startsWith("text/plain")) {
       stop(request.responseText);
@@ -33,7 +48,7 @@ function send() {
       stop("The server did not take the files. Reload the page and try again.");
     }
   };
-  request.onerror = () => stop("The connection broke during the upload. Try again.");
+  request.onerror = () => stop("The upload broke off. Try again. A folder must be zipped first.");
   request.onabort = () => stop("");
   status.querySelector("button").onclick = () => request.abort();
   status.hidden = false;
@@ -45,3 +60,5 @@ input.addEventListener("change", () => input.files.length && send());
 for (const name of ["dragenter", "dragleave", "drop"]) {
   input.addEventListener(name, () => form.classList.toggle("dragging", name === "dragenter"));
 }
+// The Back button may bring the page back as it was left, in mid-upload.
+addEventListener("pageshow", ({ persisted }) => persisted && stop(""));

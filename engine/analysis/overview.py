@@ -1,0 +1,246 @@
+"""A dataset at a glance, as plain data: coverage by date, mean curves, attributes' values."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TypedDict
+
+import numpy as np
+
+from engine.backends import Backend, ThreadBackend
+from engine.dataset import Attribute, Schema, Shard, ShardSource
+from engine.growth.moments import add_moments, mean_of
+from engine.jit import Array
+from engine.progress import Progress, part, silent
+
+BINS = 24
+MAX_BARS = 40
+# Mean curves are drawn by attributes whose levels can each have a colour.
+MAX_GROUPS = 8
+MAX_GROUPINGS = 12
+CALENDAR = ("weekday", "season")
+
+Ranges = dict[str, tuple[float, float]]
+
+
+class Coverage(TypedDict):
+    # Every day (or Monday) from the first to the last, with its number of curves.
+    dates: list[str]
+    whole: list[int]
+    with_gaps: list[int]
+
+
+class MeanCurve(TypedDict):
+    label: str
+    curves: int
+    # Those with a whole curve in the group, so that no slot rests on fewer.
+    meters: int
+    kw: list[float | None]
+
+
+class Grouping(TypedDict):
+    # Empty for the one group of all curves.
+    attribute: str
+    groups: list[MeanCurve]
+
+
+class Distribution(TypedDict):
+    """Counts are of meters if the attribute has one value for each, and else of curves."""
+
+    total: int
+    missing: int
+    # The commonest levels, or the ranges between `edges`.
+    levels: list[str]
+    edges: list[float]
+    counts: list[int]
+    mean: float | None
+
+
+class Overview(TypedDict):
+    slots: list[str]
+    coverage: Coverage | None
+    groupings: list[Grouping]
+    distributions: dict[str, Distribution]
+
+
+def make_overview(
+    schema: Schema,
+    shards: Sequence[ShardSource],
+    progress: Progress = silent,
+    backend: Backend | None = None,
+) -> Overview:
+    backend = backend or ThreadBackend()
+    ranges = backend.run(RangePass(schema), shards, part(progress, 0, 0.2))
+    job = OverviewPass(schema, ranges)
+    sums = backend.run(job, shards, part(progress, 0.2, 1))
+    return Overview(
+        slots=schema.slot_labels(),
+        coverage=_coverage(sums, 7 if schema.period == "week" else 1),
+        groupings=[_grouping(sums, attribute) for attribute in job.grouped],
+        distributions={a.name: _distribution(sums, a, ranges) for a in schema.attributes},
+    )
+
+
+def groupings_above(overview: Overview, floor: int) -> list[Grouping]:
+    """One small group withholds its siblings too, as it is the mean of all less theirs."""
+    return [
+        grouping
+        for grouping in overview["groupings"]
+        if floor <= 1 or all(group["meters"] >= floor for group in grouping["groups"])
+    ]
+
+
+@dataclass(frozen=True)
+class RangePass:
+    schema: Schema
+    stage = "Describing the dataset"
+
+    def start(self) -> Ranges:
+        return {}
+
+    def add(self, ranges: Ranges, source: ShardSource, /) -> None:
+        shard = source.load()
+        for attribute in self.schema.attributes:
+            if attribute.kind == "numeric":
+                values = shard.column(attribute)
+                if len(known := values[np.isfinite(values)]):
+                    self.merge(ranges, {attribute.name: (known.min(), known.max())})
+
+    def merge(self, ranges: Ranges, other: Ranges, /) -> Ranges:
+        for name, ends in other.items():
+            both = (*ranges.get(name, ()), *ends)
+            ranges[name] = (min(both), max(both))
+        return ranges
+
+
+@dataclass
+class Sums:
+    # By day since 1970.
+    curves: Counter[int] = field(default_factory=Counter)
+    whole: Counter[int] = field(default_factory=Counter)
+    # By what is summed, and for which attribute. Missing values have the last row.
+    arrays: dict[tuple[str, str], Array] = field(default_factory=dict)
+
+    def add(self, what: str, name: str, values: Array) -> None:
+        self.arrays[what, name] = self.arrays.get((what, name), 0) + values
+
+
+@dataclass(frozen=True)
+class OverviewPass:
+    schema: Schema
+    ranges: Ranges
+    stage = RangePass.stage
+
+    @property
+    def grouped(self) -> list[Attribute]:
+        fit = [a for a in self.schema.attributes if 1 < len(a.levels) <= MAX_GROUPS]
+        fit.sort(key=lambda attribute: (attribute.name not in CALENDAR, bool(attribute.left_out)))
+        everything = Attribute("", "category", ("All curves",))
+        return [everything, *fit[:MAX_GROUPINGS]] if self.schema.points else []
+
+    def start(self) -> Sums:
+        return Sums()
+
+    def add(self, sums: Sums, source: ShardSource, /) -> None:
+        shard = source.load()
+        starts = shard.meter_starts()
+        for attribute in self.schema.attributes:
+            values = shard.column(attribute)
+            by_meter = attribute.varies_by == "meter"
+            self._count(sums, attribute, values[starts[:-1]] if by_meter else values)
+        if shard.curves is None:
+            return
+        whole = ~np.isnan(shard.curves.sum(axis=1))
+        if shard.dates is not None:
+            for counter, dates in ((sums.curves, shard.dates), (sums.whole, shard.dates[whole])):
+                days, counts = np.unique(dates.astype(np.int64), return_counts=True)
+                counter.update(dict(zip(days.tolist(), counts.tolist(), strict=True)))
+        meters = np.arange(len(starts) - 1).repeat(np.diff(starts))
+        for attribute in self.grouped:
+            size, codes = len(attribute.levels) + 1, _groups(shard, attribute)
+            moments = np.zeros((size, 3, self.schema.points))
+            add_moments(moments, codes, shard.curves, None, None, np.zeros(self.schema.points))
+            present = np.zeros((len(starts), size), bool)
+            present[meters[whole], codes[whole]] = True
+            sums.add("moments", attribute.name, moments)
+            sums.add("curves", attribute.name, np.bincount(codes, minlength=size))
+            sums.add("meters", attribute.name, present.sum(axis=0))
+
+    def merge(self, sums: Sums, other: Sums, /) -> Sums:
+        sums.curves += other.curves
+        sums.whole += other.whole
+        for key, values in other.arrays.items():
+            sums.add(*key, values)
+        return sums
+
+    def _count(self, sums: Sums, attribute: Attribute, values: Array) -> None:
+        if attribute.kind == "numeric":
+            known = values[np.isfinite(values)]
+            edges = _edges(attribute, self.ranges)
+            bins = np.searchsorted(edges[1:-1], known, "right")
+            counts = np.bincount(bins, minlength=len(edges) - 1)
+            sums.add("sum", attribute.name, known.sum())
+        else:
+            counts = np.bincount(values[values >= 0], minlength=len(attribute.levels))
+        sums.add("counts", attribute.name, np.append(counts, len(values) - counts.sum()))
+
+
+def _groups(shard: Shard, attribute: Attribute) -> Array:
+    codes = shard.column(attribute) if attribute.name else np.zeros(shard.n_rows)
+    return np.where(codes < 0, len(attribute.levels), codes).astype(np.int32)
+
+
+def _edges(attribute: Attribute, ranges: Ranges) -> Array:
+    low, high = ranges.get(attribute.name, (0, 0))
+    return np.linspace(low, high, BINS + 1 if high > low else 2)
+
+
+def _coverage(sums: Sums, stride: int) -> Coverage | None:
+    if not sums.curves:
+        return None
+    days = range(min(sums.curves), max(sums.curves) + 1, stride)
+    return Coverage(
+        dates=np.array(days, "datetime64[D]").astype(str).tolist(),
+        whole=[sums.whole[day] for day in days],
+        with_gaps=[sums.curves[day] - sums.whole[day] for day in days],
+    )
+
+
+def _grouping(sums: Sums, attribute: Attribute) -> Grouping:
+    moments, curves, meters = (
+        sums.arrays[what, attribute.name] for what in ("moments", "curves", "meters")
+    )
+    groups = [
+        MeanCurve(
+            label=label,
+            curves=int(curves[at]),
+            meters=int(meters[at]),
+            kw=[float(f"{kw:.6g}") if np.isfinite(kw) else None for kw in mean_of(moments[at])],
+        )
+        for at, label in enumerate((*attribute.levels, "(missing)"))
+        if curves[at]
+    ]
+    return Grouping(attribute=attribute.name, groups=groups)
+
+
+def _distribution(sums: Sums, attribute: Attribute, ranges: Ranges) -> Distribution:
+    counts, missing = np.split(sums.arrays["counts", attribute.name], [-1])
+    known = int(counts.sum())
+    found = Distribution(
+        total=known + missing.item(),
+        missing=missing.item(),
+        levels=[],
+        edges=[],
+        counts=[],
+        mean=None,
+    )
+    if attribute.kind != "numeric":
+        shown = np.argsort(-counts, kind="stable")[:MAX_BARS]
+        shown = shown if attribute.kind == "category" else np.sort(shown)
+        found["levels"] = [attribute.levels[at] for at in shown]
+        found["counts"] = counts[shown].tolist()
+    elif known:
+        found["edges"] = _edges(attribute, ranges).tolist()
+        found["counts"] = counts.tolist()
+        found["mean"] = float(sums.arrays["sum", attribute.name] / known)
+    return found

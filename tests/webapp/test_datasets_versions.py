@@ -1,0 +1,190 @@
+import pytest
+from django.urls import reverse
+
+from engine.tree import TreeSettings
+from tests.webapp.test_datasets import readings, send, start_import
+from webapp.datasets.models import OVERVIEW_FILE, StoredDataset, Upload
+from webapp.operations.policy import stored_bytes
+from webapp.trees.models import StoredTree
+from webapp.trees.work import submit_fit
+
+HEADER = "meter,time,value"
+HOMES = "meter,size,zone\nA,small,1\nB,large,2\nZ,medium,2"
+
+
+@pytest.fixture
+def first(owner, client, work):
+    """Three meters in W, of which Z reads zero."""
+    values = {"A": 1000, "B": 3000, "Z": 0}
+    files = [(f"{meter}.csv", readings(HEADER, meter, value)) for meter, value in values.items()]
+    url = send(client, *files, ("homes.csv", HOMES))["Location"]
+    start_import(client, url, unit="W", attribute_files=["homes.csv"])
+    work()
+    return StoredDataset.objects.get()
+
+
+@pytest.fixture
+def post(client, work):
+    """Asks for a change, and gives the newest dataset."""
+
+    def post(dataset, path, **data):
+        client.post(f"{dataset.get_absolute_url()}{path}/", data)
+        work()
+        return StoredDataset.objects.first()
+
+    return post
+
+
+@pytest.fixture
+def add(client, work):
+    """Adds files, and accepts the import page as it stands."""
+
+    def add(dataset, *files):
+        url = send(client, *files, to=f"{dataset.get_absolute_url()}files/")["Location"]
+        start_import(client, url, **client.get(url).context["form"].initial)
+        work()
+        return StoredDataset.objects.first()
+
+    return add
+
+
+def attribute(dataset, name):
+    """The attribute, and the path of its page."""
+    attributes = dataset.data.schema.attributes
+    position = [found.name for found in attributes].index(name)
+    return attributes[position], f"attributes/{position}"
+
+
+def april():
+    return "A.csv", readings(HEADER, value=500, day="2024-04-01")
+
+
+def test_next_month_reuses_the_mapping_and_trees_keep_their_version(client, first, add, work):
+    submit_fit(first.owner, first, TreeSettings(leaves=2, folds=0, min_meters=1))
+    work()
+    second = add(first, april())
+    assert (second.version, second.change) == (2, "Added A.csv.")
+    assert (first.data.energy_kwh, second.data.energy_kwh) == (96, 108)
+    assert StoredTree.objects.get().dataset == first
+    for page in ("/", "/datasets/"):
+        assert list(client.get(page).context["datasets"]) == [second]
+    assert first.get_absolute_url() in client.get(second.get_absolute_url()).text
+    assert "Open the latest" in client.get(first.get_absolute_url()).text
+
+
+def test_a_file_of_the_same_name_is_the_same_meter_where_names_tell_meters(
+    owner, client, work, add
+):
+    def unnamed(**options):
+        return readings(**options).replace("meter,", "").replace("A,", "")
+
+    url = send(client, ("north.csv", unnamed()), ("south.csv", unnamed(value=3)))["Location"]
+    start_import(client, url, meter_per_file="yes")
+    work()
+    second = add(StoredDataset.objects.get(), ("north.csv", unnamed(day="2024-03-02")))
+    assert (second.n_meters, second.n_curves) == (2, 3)
+
+
+def test_flagged_meters_are_left_out_and_stay_so_until_brought_back(client, first, post, add):
+    assert "Leave out 1 meter" in client.get(first.get_absolute_url()).text
+    second = post(first, "leave-out", flag="all_zero")
+    assert (second.n_meters, second.change) == (2, "Left out 1 meter.")
+    third = add(second, ("more.csv", "meter,tariff\nA,flat\nB,night"))
+    assert third.n_meters == 2
+    assert attribute(third, "tariff")[0].levels == ("flat", "night")
+    assert post(third, "bring-back").n_meters == 3
+
+
+def test_kinds_and_orders_are_changed_and_kept(client, first, post, add):
+    size = attribute(first, "size")[1]
+    second = post(first, size, kind="ordered", order="small\r\nmedium\r\nlarge\r\n")
+    third = post(second, attribute(second, "zone")[1], kind="category")
+    assert (second.change, third.change) == ("Made size ordered.", "Made zone category.")
+    fourth = add(third, april())
+    assert attribute(fourth, "size")[0].levels == ("small", "medium", "large")
+    assert attribute(fourth, "zone")[0].levels == ("1", "2")
+    fifth = post(fourth, attribute(fourth, "zone")[1], kind="numeric")
+    assert attribute(fifth, "zone")[0].kind == "numeric"
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ({"kind": "numeric"}, "cannot be numeric"),
+        ({"kind": "ordered", "order": "small\nlarge"}, "lacks the level"),
+        ({"kind": "ordered", "order": "small\nmedium\nlarge\nhuge"}, "is not a level"),
+        ({"kind": "category", "order": "small"}, "Nothing has changed"),
+    ],
+)
+def test_a_kind_that_cannot_be_or_already_is_starts_no_job(client, first, sent, data, message):
+    url = f"{first.get_absolute_url()}{attribute(first, 'size')[1]}/"
+    assert message in client.post(url, data, follow=True).text
+    assert not sent
+
+
+def test_a_table_can_be_removed_with_the_kinds_chosen_for_it(client, first, post, work):
+    second = post(first, attribute(first, "zone")[1], kind="category")
+    url, again = (client.post(f"{second.get_absolute_url()}reopen/").url for _ in range(2))
+    assert url == again
+    client.post(f"{url}remove/", {"file": "homes.csv"})
+    assert "zone: category" in client.get(url).text
+    client.post(f"{url}remove/", {"kind": "zone"})
+    start_import(client, url, unit="W")
+    work()
+    assert StoredDataset.objects.first().change == "Removed homes.csv. Made zone automatic."
+    assert (second.files_folder / "homes.csv").read_text() == HOMES
+
+
+def test_deleting_a_version_warns_of_its_trees_and_spares_the_others(
+    client, first, add, post, work, home
+):
+    submit_fit(first.owner, first, TreeSettings(leaves=2, folds=0, min_meters=1), "Old tree")
+    work()
+    second = add(first, april())
+    assert (second.files_folder / "B.csv").samefile(first.files_folder / "B.csv")
+    assert "deleted too: Old tree" in client.get(f"{first.get_absolute_url()}delete/").text
+    post(first, "delete")
+    assert not first.folder.exists()
+    assert not StoredTree.objects.exists()
+
+    third = post(second, "leave-out", flag="all_zero")
+    assert (third.version, third.data.energy_kwh) == (3, 108)
+    post(second, "reopen")
+    assert post(third, "delete", all="on") is None
+    assert not list(home.glob("*/*"))
+
+
+def test_a_file_that_versions_share_counts_once_against_the_quota(first, add, home):
+    add(first, april())
+    sizes = {p.stat().st_ino: p.stat().st_size for p in home.glob("results/**/*") if p.is_file()}
+    assert stored_bytes(first.owner) == pytest.approx(sum(sizes.values()), abs=10)
+
+
+def test_a_change_to_an_old_version_says_where_it_came_from(first, add, post):
+    add(first, april())
+    third = post(first, "leave-out", flag="all_zero")
+    assert (third.version, third.change) == (3, "From version 1. Left out 1 meter.")
+
+
+def test_the_page_needs_no_shard(client, first):
+    assert (first.folder / OVERVIEW_FILE).exists()
+    for shard in first.folder.glob("dataset/*.arrow"):
+        shard.unlink()
+    (everything, *_) = client.get(first.get_absolute_url()).context["charts"]["groupings"]
+    assert everything["groups"][0]["kw"] == pytest.approx([4 / 3] * 24, abs=1e-5)
+
+
+def test_seeing_a_dataset_gives_no_rows_no_small_groups_and_no_changes(
+    client, first, stranger, monkeypatch
+):
+    client.post(f"{first.get_absolute_url()}reopen/")
+    client.force_login(stranger)
+    monkeypatch.setattr(StoredDataset, "visible_to", lambda user: StoredDataset.objects.all())
+    page = client.get(first.get_absolute_url())
+    assert page.context["charts"]["groupings"] == []
+    assert "Read zero" not in page.text
+    names = ("rejected", "leave-out", "bring-back", "add", "reopen", "delete")
+    urls = [reverse(f"datasets:{name}", args=[first.pk]) for name in names]
+    urls += [f"{first.get_absolute_url()}attributes/0/"]
+    urls += [f"{Upload.objects.get().get_absolute_url()}{path}/" for path in ("files", "remove")]
+    assert {client.post(url).status_code for url in urls} == {404}

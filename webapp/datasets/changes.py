@@ -1,0 +1,101 @@
+"""Recipes for a dataset's next version, which `work.submit_import` makes, and their story."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, get_args
+
+from engine.dataset import Attribute
+from engine.dataset.schema import Kind
+from engine.errors import InputError
+from webapp.datasets.models import Recipe, StoredDataset
+from webapp.filters import count_of
+
+# The parts of a mapping that are chosen on the dataset's page, not on the import page.
+LATER_CHOICES = ("leave_out", "kinds", "orders")
+
+
+def leaving_out(dataset: StoredDataset, meters: Collection[str]) -> Recipe:
+    left_out = {*dataset.mapping.get("leave_out", ()), *meters}
+    return _with(dataset.recipe, leave_out=sorted(left_out))
+
+
+def with_all_meters(recipe: Recipe) -> Recipe:
+    return _with(recipe, leave_out=None)
+
+
+def flagged_meters(dataset: StoredDataset, flag: str) -> list[str]:
+    flags = dataset.summary["flags"] if dataset.summary else []
+    return [meter for found in flags if found["flag"] == flag for meter in found["meters"]]
+
+
+def with_kind(dataset: StoredDataset, name: str, kind: str, order: Sequence[str] = ()) -> Recipe:
+    """Without an order, levels keep the one that they have."""
+    attribute = next((a for a in dataset.data.schema.attributes if a.name == name), None)
+    if attribute is None:
+        raise InputError(f"The dataset has no attribute {name!r}.")
+    if kind not in get_args(Kind):
+        raise InputError(f"The kind cannot be {kind!r}: choose one of {', '.join(get_args(Kind))}.")
+    if kind == "numeric" and not can_be_numeric(attribute):
+        raise InputError(f"{name!r} cannot be numeric: none of its levels is a number.")
+    has_order = kind in ("ordered", "cyclic")
+    reordered = has_order and order and tuple(order) != attribute.levels
+    if kind == attribute.kind and not reordered:
+        return dataset.recipe
+    orders = dict(dataset.mapping.get("orders", {}))
+    if reordered:
+        _check_order(order, attribute.levels)
+        orders[name] = list(order)
+    elif not has_order:
+        orders.pop(name, None)
+    kinds = dataset.mapping.get("kinds", {}) | {name: kind}
+    return _with(dataset.recipe, kinds=kinds, orders=orders)
+
+
+def with_usual_kind(recipe: Recipe, name: str) -> Recipe:
+    kinds, orders = (
+        {other: value for other, value in recipe.mapping.get(part, {}).items() if other != name}
+        for part in ("kinds", "orders")
+    )
+    return _with(recipe, kinds=kinds, orders=orders)
+
+
+def can_be_numeric(attribute: Attribute) -> bool:
+    levels = attribute.levels
+    return not levels or any(re.fullmatch(r"[-+]?[\d.,]+", level) for level in levels)
+
+
+def describe_change(before: Recipe, after: Recipe) -> str:
+    old, new = before.mapping, after.mapping
+    sentences = []
+    for verb, now, then in (("Added", after, before), ("Removed", before, after)):
+        if names := [Path(name).name for name in now.files if name not in then.files]:
+            listed = ", ".join(names) if len(names) <= 3 else count_of(len(names), "file")
+            sentences.append(f"{verb} {listed}.")
+    for verb, has, lacks in (("Left out", new, old), ("Brought back", old, new)):
+        if meters := {*has.get("leave_out", ())} - {*lacks.get("leave_out", ())}:
+            sentences.append(f"{verb} {count_of(len(meters), 'meter')}.")
+    for name in {**old.get("kinds", {}), **new.get("kinds", {})}:
+        kinds = [mapping.get("kinds", {}).get(name, "automatic") for mapping in (old, new)]
+        if kinds[0] != kinds[1]:
+            sentences.append(f"Made {name} {kinds[1]}.")
+        elif old.get("orders", {}).get(name) != new.get("orders", {}).get(name):
+            sentences.append(f"Reordered {name}.")
+    options = {*old, *new} - {*LATER_CHOICES}
+    if changed := sorted(name for name in options if old.get(name) != new.get(name)):
+        sentences.append(f"Changed the mapping: {', '.join(changed).replace('_', ' ')}.")
+    return " ".join(sentences) or "Imported again."
+
+
+def _with(recipe: Recipe, **choices: Any) -> Recipe:
+    kept = {name: value for name, value in recipe.mapping.items() if name not in choices}
+    return replace(recipe, mapping=kept | {name: value for name, value in choices.items() if value})
+
+
+def _check_order(order: Sequence[str], levels: Sequence[str]) -> None:
+    if lacking := Counter(levels) - Counter(order):
+        raise InputError(f"The order lacks the level {next(iter(lacking))!r}.")
+    if levels and (extra := Counter(order) - Counter(levels)):
+        raise InputError(f"{next(iter(extra))!r} is listed twice, or is not a level.")

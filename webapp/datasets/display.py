@@ -1,0 +1,137 @@
+"""Proposals and distributions, in the shape that the templates show them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from engine.analysis.overview import Distribution
+from engine.dataset import Attribute
+from engine.ingest import FileDescription, Mapping, Proposal
+from webapp.datasets.forms import WORDS
+from webapp.datasets.models import Source
+
+TABLES_SHOWN = 4
+COLUMNS_SHOWN = 40
+LEVELS_NAMED = 3
+FORMS = {
+    **WORDS,
+    "nem12": "NEM12",
+    "green_button": "Green Button",
+    "attributes": "Attribute table",
+    "unknown": "Readings",
+}
+
+
+def file_rows(source: Source) -> list[dict[str, Any]]:
+    return [
+        {
+            "name": name,
+            "label": file_label(name),
+            "bytes": path.stat().st_size if (path := source.files_folder / name).exists() else 0,
+            "is_table": name in source.attribute_files,
+        }
+        for name in source.files
+    ]
+
+
+def file_label(name: str) -> str:
+    path = Path(name)
+    return f"{path.name} ({path.parent})" if path.parent.name else name
+
+
+def first_rows(proposal: Proposal) -> list[dict[str, Any]]:
+    """The latest files are shown, as they are the ones that have not been checked before."""
+    files = (*proposal.files[-TABLES_SHOWN:], *proposal.attribute_files[-TABLES_SHOWN:])
+    return [
+        {
+            "name": file.name,
+            "form": FORMS.get(file.layout, file.layout),
+            "columns": [
+                (column, _role(column, file, proposal.mapping))
+                for column in file.columns[:COLUMNS_SHOWN]
+            ],
+            "more_columns": max(0, len(file.columns) - COLUMNS_SHOWN),
+            "rows": [row[:COLUMNS_SHOWN] for row in file.rows[:5]],
+        }
+        for file in files
+    ]
+
+
+def _role(column: str, file: FileDescription, mapping: Mapping) -> str:
+    roles = {"Meter": (mapping.meter,), "Time": mapping.time, "Readings": mapping.value}
+    found = (role for role, columns in roles.items() if column in columns)
+    return "" if file.layout == "attributes" else next(found, "")
+
+
+def repeated_tables(proposal: Proposal) -> list[str]:
+    """Tables are joined side by side, so a newer copy of one must take its place."""
+    seen = [file.columns for file in proposal.attribute_files]
+    return [file.name for at, file in enumerate(proposal.attribute_files) if seen[at] in seen[:at]]
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:z.3g}"
+
+
+@dataclass(frozen=True)
+class Bar:
+    label: str
+    count: int
+    share: float
+    # As a percentage of the longest bar.
+    length: int
+
+
+@dataclass(frozen=True)
+class AttributeRow:
+    attribute: Attribute
+    found: Distribution
+
+    @property
+    def counted(self) -> str:
+        return "meter" if self.attribute.varies_by == "meter" else "curve"
+
+    @property
+    def missing_share(self) -> float:
+        return self.found["missing"] / self.found["total"]
+
+    @property
+    def more_levels(self) -> int:
+        return len(self.attribute.levels) - len(self.found["levels"])
+
+    def bars(self) -> list[Bar]:
+        counts, total = self.found["counts"], self.found["total"]
+        ranges = [f"{number(low)} to {number(high)}" for low, high in pairwise(self.found["edges"])]
+        longest = max([1, *counts])
+        return [
+            Bar(label, count, count / total, -(-100 * count // longest))
+            for label, count in zip(self.found["levels"] or ranges, counts, strict=True)
+        ]
+
+    def outline(self) -> str:
+        """The bars as one SVG path, in a box of 120 by 30."""
+        bars = self.bars()
+        width = min(20, 120 / max(1, len(bars)))
+        return "".join(
+            f"M{at * width:.1f} 30v-{max(1, 0.3 * bar.length):.1f}h{0.8 * width:.1f}V30z"
+            for at, bar in enumerate(bars)
+            if bar.count
+        )
+
+    def in_words(self) -> str:
+        edges, mean = self.found["edges"], self.found["mean"]
+        if mean is not None:
+            if edges[0] == edges[-1]:
+                return f"Always {number(mean)}"
+            return f"{number(edges[0])} to {number(edges[-1])}, mean {number(mean)}"
+        named = ", ".join(f"{bar.label[:40]} {bar.share:.0%}" for bar in self.bars()[:LEVELS_NAMED])
+        more = len(self.attribute.levels) - LEVELS_NAMED
+        return f"{named} and {more:,} more" if more > 0 else named or "No values"
+
+
+def attribute_rows(
+    attributes: Sequence[Attribute], distributions: dict[str, Distribution]
+) -> list[AttributeRow]:
+    return [AttributeRow(attribute, distributions[attribute.name]) for attribute in attributes]
