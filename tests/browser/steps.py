@@ -1,5 +1,6 @@
 """What a user does, in steps that several journeys share."""
 
+import json
 import re
 
 
@@ -38,10 +39,12 @@ def grow(page, dataset_url, where):
 
 
 def read_segments(page):
-    """Each card's words, and the curve that Plotly has drawn on it."""
-    cards = page.locator(".segment").all()
-    for card in cards:
-        card.locator(".js-line").wait_for(state="attached")
-    words = [card.locator(".rule, .hint").all_inner_texts() for card in cards]
-    curves = [card.locator(".curve").evaluate("chart => chart.data[0].y") for card in cards]
-    return words, curves
+    """Each card's rule and figures, and the mean curve that the page holds for it."""
+    page.locator(".segment").first.wait_for()
+    cards = page.locator(".segment > button").evaluate_all(
+        "cards => cards.map(card => [card.dataset.node, card.querySelector('.numbers').textContent])"
+    )
+    drawing = json.loads(page.locator("#drawing").text_content())
+    nodes = {str(node["id"]): node for node in drawing["nodes"]}
+    words = [[nodes[node]["rule"], figures] for node, figures in cards]
+    return words, [nodes[node].get("shape", nodes[node]["kw"])["mean"] for node, _ in cards]

@@ -85,7 +85,7 @@ def test_one_click_on_the_demo_gives_a_tree_labelled_as_simulated(page, demo_tre
     words, curves = read_segments(page)
     assert np.shape(curves) == (8, 48)
     assert len({rule for rule, _ in words}) == 8
-    expect(page.locator("#branches .annotation")).to_have_count(14)
+    expect(page.locator(".condition")).to_have_count(14)
 
 
 def test_pages_fit_a_phone(open_page, signed_in, demo_tree):

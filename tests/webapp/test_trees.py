@@ -1,7 +1,6 @@
 from datetime import date
 
 import pytest
-from django.utils.html import escape
 
 from engine.tree import RowFilter, TreeSettings
 from engine.tree.rules import rule
@@ -41,10 +40,9 @@ def test_the_page_shows_every_leaf_of_the_tree_that_was_asked_for(client, ask, w
     tree = stored.fitted
     assert len(tree.leaves) == 3
     assert tree.root.curves <= 30 * 14
-    assert all(escape(rule(tree, leaf.id)) in page.text for leaf in tree.leaves)
-    assert page.context["drawing"]["nodes"][0]["curve"] == pytest.approx(
-        tree.root.mean_kw, abs=1e-6
-    )
+    nodes = {node["id"]: node for node in page.context["drawing"]["nodes"]}
+    assert all(nodes[leaf.id]["rule"] == rule(tree, leaf.id) for leaf in tree.leaves)
+    assert nodes[0]["kw"]["mean"] == pytest.approx(tree.root.mean_kw, abs=1e-5)
     assert "<i>" not in page.text
 
 

@@ -1,30 +1,111 @@
 """A tree as the plain data that its page draws."""
 
+from dataclasses import asdict
+from math import floor, log10
 from typing import Any
 
-from engine.tree import Tree
-from engine.tree.rules import branch_label, rule
+import numpy as np
+
+from engine.analysis.editing import OtherSplit
+from engine.analysis.names import condition_parts
+from engine.analysis.profiles import Profile
+from engine.analysis.reshaping import condition_at
+from engine.jit import Array
+from engine.tree import Node, Tree
+from engine.tree.conditions import conditions
+from engine.tree.model import ROOT
+from engine.tree.rules import phrase, rule
 from engine.tree.storage import curve_to_list
+from webapp.trees.viewing import TreeView
 
-UNITS = {"meter": "× the meter’s mean", "day": "× the day’s mean", "none": "kW"}
-
-
-def segments(tree: Tree) -> list[dict[str, Any]]:
-    return [
-        {"node": leaf, "rule": rule(tree, leaf.id), "share": leaf.curves / tree.root.curves}
-        for leaf in tree.leaves
-    ]
+SHAPE_UNITS = {"meter": "Load ÷ the meter’s mean", "day": "Load ÷ the curve’s own mean"}
+DIGITS = 5
+# With more values than this, other splits are looked for only when the user asks.
+QUICK_VALUES = 500_000_000
 
 
-def drawing(tree: Tree, in_kw: bool) -> dict[str, Any]:
-    nodes = [
-        {
-            "id": node.id,
-            "children": node.children,
-            "label": branch_label(tree, node.id),
-            "share": node.curves / tree.root.curves,
-            "curve": curve_to_list((node.mean_kw if in_kw else node.mean).round(6)),
-        }
-        for node in tree.walk()
-    ]
-    return {"slots": tree.schema.slot_labels(), "suffix": " kW" if in_kw else "×", "nodes": nodes}
+def drawing(view: TreeView) -> dict[str, Any]:
+    """All of the nested sizes, so that the slider needs no request."""
+    tree, schema = view.tree.grown or view.tree, view.tree.schema
+    return {
+        "rev": view.number,
+        "size": view.size,
+        "order": tree.order,
+        "slots": schema.slot_labels(),
+        "curveNoun": schema.period if schema.step_minutes else "curve",
+        "hasMeters": schema.has_meters,
+        "byCustomer": tree.settings.question == "customers",
+        "shapeUnit": SHAPE_UNITS.get(tree.settings.scale or "none"),
+        "intervalBy": view.profiles.interval_by,
+        "isLarge": view.data.n_curves * schema.points > QUICK_VALUES,
+        "nodes": [_node(view, tree, node) for node in tree.walk()],
+    }
+
+
+def ways_to_split(tree: Tree, node_id: int, others: list[OtherSplit]) -> dict[str, Any]:
+    """The ranked splits, and what a split by hand may choose from."""
+    current = tree.nodes[node_id].split
+    known = [condition_at(tree, node_id, name) for name in tree.attributes]
+    return {
+        "current": current and asdict(current),
+        "others": [
+            {
+                "split": asdict(other.split),
+                "isCurrent": other.split == current,
+                "explains": other.explains,
+                "merit": other.merit,
+                "labels": list(map(phrase, other.conditions)),
+                "shares": other.shares,
+                "means": list(map(_short, other.means)),
+            }
+            for other in others
+        ],
+        "attributes": [
+            {
+                "name": condition.attribute.name,
+                "numeric": condition.attribute.kind == "numeric",
+                "levels": condition.levels,
+                "hasMissing": condition.missing and condition.attribute.has_missing,
+            }
+            for condition in known
+        ],
+    }
+
+
+def _node(view: TreeView, tree: Tree, node: Node) -> dict[str, Any]:
+    branch = None
+    if node.id != ROOT and (split := tree.nodes[tree.parents[node.id]].split):
+        branch = condition_parts(conditions(tree, node.id)[split.attribute])
+    return {
+        "id": node.id,
+        "parent": tree.parents.get(node.id),
+        "children": node.children,
+        "name": view.names[node.id],
+        "ownName": node.name,
+        "note": node.note,
+        "colour": asdict(view.colours[node.id]),
+        "branch": branch,
+        "rule": rule(tree, node.id),
+        "curves": node.curves,
+        "meters": node.meters,
+        "energy": node.energy_kwh,
+        "splitBy": node.split and node.split.attribute,
+        "explains": min(1.0, node.gain / node.inertia) if node.inertia > 0 else 0.0,
+        **_curves(view.profiles.nodes[node.id], scaled=tree.settings.scale != "none"),
+    }
+
+
+def _curves(profile: Profile, scaled: bool) -> dict[str, Any]:
+    curves: dict[str, Any] = {"hours": profile.split_explains.round(3).tolist()}
+    for unit in ("shape", "kw") if scaled else ("kw",):
+        curves[unit] = {name: _short(curve) for name, curve in vars(getattr(profile, unit)).items()}
+        curves[unit]["seasons"] = [
+            {"season": part.season, "dayType": part.day_type, "mean": _short(getattr(part, unit))}
+            for part in profile.seasons
+        ]
+    return curves
+
+
+def _short(curve: Array) -> list[float | None]:
+    largest = np.fmax.reduce(np.abs(curve))
+    return curve_to_list(curve.round(DIGITS - floor(log10(largest))) if largest > 0 else curve)

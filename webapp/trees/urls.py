@@ -7,7 +7,10 @@ urlpatterns = [
     path("", views.index, name="index"),
     path("demo/", views.demo, name="demo"),
     path("new/<uuid:dataset_pk>/", views.new, name="new"),
-    path("<uuid:pk>/", views.detail, name="detail"),
+    path("<uuid:pk>/", explorer_views.detail, name="detail"),
+    path("<uuid:pk>/nodes/<int:node_id>/rule/", explorer_views.full_rule, name="rule"),
+    path("<uuid:pk>/nodes/<int:node_id>/splits/", explorer_views.other_splits, name="splits"),
+    path("<uuid:pk>/nodes/<int:node_id>/edit/", explorer_views.edit, name="edit"),
     path("<uuid:pk>/go/", explorer_views.go, name="go"),
     path("<uuid:pk>/delete/", views.delete, name="delete"),
 ]

@@ -10,7 +10,6 @@ from webapp.datasets.models import StoredDataset
 from webapp.jobs.models import Job
 from webapp.operations.policy import default_tree_settings, privacy_floor
 from webapp.ownership import SignedInRequest
-from webapp.trees import drawing
 from webapp.trees.forms import TreeForm
 from webapp.trees.models import StoredTree
 from webapp.trees.work import default_name, submit_demo, submit_fit
@@ -56,21 +55,6 @@ def new(request: SignedInRequest, dataset_pk: UUID) -> HttpResponse:
 @require_POST
 def demo(request: SignedInRequest) -> HttpResponse:
     return redirect(submit_demo(request.user).follow_url)
-
-
-def detail(request: SignedInRequest, pk: UUID) -> HttpResponse:
-    stored = StoredTree.find(request.user, pk)
-    tree = stored.fitted
-    scale = "none" if request.GET.get("unit") == "kw" else tree.settings.scale or "none"
-    context = {
-        "stored": stored,
-        "dataset": stored.dataset,
-        "tree": tree,
-        "unit": drawing.UNITS[scale],
-        "segments": drawing.segments(tree),
-        "drawing": drawing.drawing(tree, in_kw=scale == "none"),
-    }
-    return render(request, "trees/detail.html", context)
 
 
 def delete(request: SignedInRequest, pk: UUID) -> HttpResponse:

@@ -2,9 +2,12 @@
 
 from django.urls import reverse
 
+from engine.analysis.profiles import profile_tree
 from engine.dataset.households import simulate_households
 from engine.errors import InputError
 from engine.growth import fit_tree
+from engine.growth.compute import Runner
+from engine.progress import part
 from engine.tree import TreeSettings
 from engine.tree.storage import save_tree, settings_from_dict, settings_to_dict
 from webapp.accounts.models import User
@@ -17,6 +20,7 @@ from webapp.jobs.runner import Attempt, Publish
 from webapp.operations.compute import compute_for
 from webapp.operations.policy import with_privacy_floor
 from webapp.trees.models import TREE_FILE, StoredTree, Where
+from webapp.trees.viewing import cache_folder, save_profiles
 
 DEMO_SETTINGS = TreeSettings(leaves=8)
 
@@ -50,10 +54,14 @@ def fit(attempt: Attempt) -> Publish:
     backend = compute.backend
     attempt.log(f"{Where(backend.name).label}: reading {count_of(len(data.shards), 'shard')}")
     tree_settings = with_privacy_floor(settings_from_dict(arguments["settings"]), data.schema)
-    fitted = fit_tree(data.schema, data.shards, tree_settings, compute, attempt.progress)
+    fitting, profiling = part(attempt.progress, 0, 0.9), part(attempt.progress, 0.9, 1)
+    fitted = fit_tree(data.schema, data.shards, tree_settings, compute, fitting)
     attempt.record_usage(fitted.usage, fitted.schedule)
     tree = fitted.tree
     save_tree(tree, attempt.output / TREE_FILE)
+    # So that the tree's page opens at once.
+    with Runner(compute, profiling) as runner:
+        save_profiles(cache_folder(attempt.output), profile_tree(tree, data.shards, runner))
 
     def publish() -> str:
         return StoredTree.objects.create(

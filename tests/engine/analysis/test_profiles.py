@@ -14,6 +14,9 @@ from engine.tree import TreeSettings
 from engine.tree.routing import Router
 from tests.engine.samples import homes
 
+# Where a value has exactly 10% of the weight below it, rounding must not decide.
+JUST_UNDER = np.array([0.1, 0.9]) - 1e-12
+
 
 def profiled(sample, rows_a_shard=100, **settings):
     schema, shard = sample.rows()
@@ -52,7 +55,7 @@ def test_every_node_agrees_with_plain_numpy(n_meters, n_days, unit, weighted):
         for spread, curves in ((profile.kw, shard.curves[rows]), (profile.shape, shapes[rows])):
             by_point = np.broadcast_to(weights[rows, None], curves.shape)
             band = np.nanquantile(
-                curves, [0.1, 0.9], axis=0, weights=by_point, method="inverted_cdf"
+                curves, JUST_UNDER, axis=0, weights=by_point, method="inverted_cdf"
             )
             np.testing.assert_allclose([spread.p10, spread.p90], band, rtol=1e-5)
             expected = plain_margin(curves, weights[rows], units[rows])

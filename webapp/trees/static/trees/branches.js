@@ -1,0 +1,132 @@
+// The tree from left to right: where its nodes go, its branches, and the conditions on them.
+
+import { drawCards } from "./cards.js";
+import { byId, colourOf, html, svg } from "./dom.js";
+import { countOf, percent } from "./format.js";
+import { pathTo, ROOT, selected, shownChildren, state } from "./state.js";
+
+const CARDS_WIDTH = 364;
+const LEFT = 30;
+const COLUMN = { least: 126, most: 260 };
+const ROW = { least: 80, most: 150 };
+const TRUNK = 46;
+
+const clamp = (value, { least, most }) => Math.max(least, Math.min(most, value));
+
+// By id, each shown node's place. Forks are centred on their children.
+export let places = new Map();
+
+function layOut() {
+  const viewport = byId("viewport");
+  const ends = [];
+  places = new Map();
+  const visit = (node, depth) => {
+    const place = { node, depth };
+    places.set(node.id, place);
+    place.children = shownChildren(node).map((child) => visit(child, depth + 1));
+    const { children } = place;
+    place.row = children.length ? (children[0].row + children.at(-1).row) / 2 : ends.push(node) - 1;
+    return place;
+  };
+  visit(state.nodes.get(ROOT), 0);
+
+  const depth = Math.max(1, ...[...places.values()].map((place) => place.depth));
+  const room = viewport.offsetWidth - CARDS_WIDTH - LEFT - 16;
+  const column = Math.floor(clamp(room / depth, COLUMN));
+  const row = Math.floor(clamp((viewport.offsetHeight - 16) / ends.length, ROW));
+  const width = LEFT + Math.max(room, depth * column);
+  for (const place of places.values()) {
+    place.x = place.children.length ? LEFT + place.depth * column : width;
+    place.y = (place.row + 0.5) * row;
+    place.thickness = (TRUNK * place.node.curves) / state.nodes.get(ROOT).curves;
+  }
+  return { ends, column, row, width, height: ends.length * row };
+}
+
+function ribbons({ x, y, thickness, children }, column) {
+  let top = y - thickness / 2;
+  return children.map((child) => {
+    const from = top + child.thickness / 2;
+    top += child.thickness;
+    const [middle, end] = [x + 0.24 * column, x + 0.5 * column];
+    return (child.ribbon = svg("path", {
+      d: `M${x},${from}C${middle},${from} ${middle},${child.y} ${end},${child.y}H${child.x}`,
+      "stroke-width": Math.max(1.5, child.thickness),
+      style: `--colour: ${colourOf(child.node)}`,
+    }));
+  });
+}
+
+function label(place, width) {
+  const { node, x, y, children } = place;
+  const [attribute, test] = node.branch;
+  return (place.label = html(
+    "span",
+    {
+      class: "condition",
+      "data-selects": node.id,
+      title: `${attribute}: ${test}`,
+      style: `right: ${width - x + (children.length ? 13 : 10)}px; top: ${y}px`,
+    },
+    html("small", {}, attribute),
+    html("span", {}, test),
+  ));
+}
+
+function handle({ node, x, y, thickness }) {
+  const share = percent(node.curves / state.nodes.get(ROOT).curves);
+  const caption =
+    node.id === ROOT
+      ? html("span", { class: "root-name" }, html("b", {}, node.name), countOf(node.curves, "curve"))
+      : html("span", { class: "share" }, share);
+  return html(
+    "button",
+    {
+      class: "fork",
+      "data-node": node.id,
+      "aria-label": `${node.name}, ${share} of curves, split by ${node.splitBy}`,
+      title: `${node.name}: ${share} of curves`,
+      style: `left: ${x}px; top: ${y}px; height: ${Math.max(16, thickness + 6) + 12}px`,
+    },
+    caption,
+  );
+}
+
+export function drawTree(changes) {
+  const { ends, column, row, width, height } = layOut();
+  const all = [...places.values()];
+  const forks = all.filter((place) => place.children.length);
+  const root = places.get(ROOT);
+  root.ribbon = svg("path", { d: `M${LEFT - 16},${root.y}H${root.x}`, "stroke-width": TRUNK });
+  const paths = [root.ribbon, ...forks.flatMap((fork) => ribbons(fork, column))];
+  byId("forks").style.setProperty("--label", `${Math.min(column - 34, 190)}px`);
+  byId("forks").replaceChildren(
+    svg("svg", { width, height, "aria-hidden": "true" }, paths),
+    ...all.slice(1).map((place) => label(place, width)),
+    ...forks.map(handle),
+  );
+  byId("world").style.setProperty("--row", `${row}px`);
+  drawCards(ends, changes);
+}
+
+// The path to the selected node is dark, what lies below it is in colour, and the rest is faint.
+export function drawSelection() {
+  const path = new Set(pathTo(selected()));
+  const mark = (place, isBelow) => {
+    const role = isBelow ? "below" : path.has(place.node) ? "on-path" : "";
+    if (place.role !== role) {
+      place.role = role;
+      place.ribbon.setAttribute("class", role);
+      place.label?.classList.toggle("on-path", role === "on-path");
+    }
+    for (const child of place.children) mark(child, isBelow || place.node.id === state.node);
+  };
+  mark(places.get(ROOT), false);
+  for (const button of byId("world").querySelectorAll("[data-node]")) {
+    const isSelected = Number(button.dataset.node) === state.node;
+    if (button.ariaPressed !== String(isSelected)) {
+      button.ariaPressed = isSelected;
+      button.tabIndex = isSelected ? 0 : -1;
+    }
+  }
+}

@@ -1,0 +1,93 @@
+// The segments' cards, in a column and on one scale. A card is built once and then reused.
+
+import { byId, colourOf, html } from "./dom.js";
+import { count, countOf, extent, load, percent, rounded } from "./format.js";
+import { band, line, rescale, sparkline } from "./sparkline.js";
+import { isFork, leavesBelow, ROOT, state } from "./state.js";
+
+let built = new Map();
+
+const sizeOfCurves = () => extent([state.nodes.get(ROOT)[state.unit].mean.map(Math.abs)])[1];
+
+function figures(node) {
+  const { byCustomer, curveNoun, hasMeters } = state.tree;
+  const root = state.nodes.get(ROOT);
+  const share = byCustomer
+    ? [percent(node.meters / root.meters, 1), "of meters"]
+    : [percent(node.curves / root.curves, 1), `of ${curveNoun}s`];
+  const [number, noun] = hasMeters && root.meters > 1 ? [node.meters, "meter"] : [node.curves, curveNoun];
+  return [share, [count(number), number === 1 ? noun : `${noun}s`]].map(([value, label]) =>
+    html("span", {}, html("b", {}, value), ` ${label}`),
+  );
+}
+
+function ticks() {
+  const { slots } = state.tree;
+  const parts = slots[0].includes(" ") ? 7 : 4;
+  const marks = new Set(Array.from({ length: parts }, (_, part) => Math.floor((part * slots.length) / parts)));
+  return [...marks].map((slot) => {
+    const label = parts === 7 ? slots[slot][0] : slots[slot].replace(":00", "h");
+    return html("span", { style: `left: ${(100 * slot) / (slots.length - 1 || 1)}%` }, label);
+  });
+}
+
+function build(node) {
+  const { mean, p10, p90 } = node[state.unit];
+  const size = sizeOfCurves();
+  const card = {
+    picture: sparkline(band(p10, p90, size), line(mean, size)),
+    high: html("span"),
+    low: html("span"),
+    folded: html("span", { class: "badge" }),
+  };
+  card.element = html(
+    "li",
+    { class: "segment", style: `--colour: ${colourOf(node)}` },
+    html(
+      "button",
+      { "data-node": node.id, title: `${node.name}\n${node.rule}` },
+      html("span", { class: "name" }, html("span", { class: "swatch" }), html("span", {}, node.name)),
+      html("span", { class: "numbers" }, figures(node)),
+      html("span", { class: "range", "aria-hidden": "true" }, card.high, card.low),
+      html("span", { class: "plot", "aria-hidden": "true" }, card.picture, html("span", { class: "ticks" }, ticks())),
+      card.folded,
+    ),
+  );
+  built.set(node.id, card);
+  return card;
+}
+
+export function drawCards(ends, changes) {
+  if (changes.tree || changes.unit) built = new Map();
+  const curves = ends.flatMap(({ [state.unit]: { mean, p10, p90 } }) => [mean, p10, p90]);
+  const range = extent(curves).map(rounded);
+  const largest = Math.max(-range[0], range[1]);
+  const [low, high] = range.map((value) => (value ? load(value, state.unit, largest) : "0"));
+  const size = sizeOfCurves();
+  const elements = ends.map((node) => {
+    const card = built.get(node.id) ?? build(node);
+    const folded = isFork(node) ? `${countOf(leavesBelow(node).length, "segment")} folded` : "";
+    const shown = [range, folded].join();
+    if (card.shown !== shown) {
+      card.shown = shown;
+      rescale(card.picture, range, size);
+      card.low.textContent = low;
+      card.high.textContent = high;
+      card.folded.textContent = folded;
+      card.element.classList.toggle("folded", isFork(node));
+    }
+    return card.element;
+  });
+
+  // Cards that stay are left in place, which spares the browser from styling them again.
+  const list = byId("segments");
+  const wanted = new Set(elements);
+  for (const element of [...list.children]) if (!wanted.has(element)) element.remove();
+  let next = list.firstChild;
+  for (const element of elements) {
+    if (element === next) next = next.nextSibling;
+    else list.insertBefore(element, next);
+  }
+  const unit = state.unit === "shape" ? `${state.tree.shapeUnit} (1× is the mean)` : "Mean load";
+  byId("scale-note").textContent = `${unit}. All cards share one scale.`;
+}

@@ -1,0 +1,66 @@
+// Requests about the tree. None of them throws: a failure comes back as `refused`, with its cause.
+
+import { byId, html } from "./dom.js";
+import { load, query, search, selected } from "./state.js";
+
+const NO_ANSWER = "The server did not answer. Check the connection, then reload the page.";
+
+let busy = false;
+
+async function request(url, options) {
+  const response = await fetch(url, options);
+  // After signing in again, the user comes back here.
+  if (new URL(response.url).pathname === document.body.dataset.signIn) location.reload();
+  if (!response.ok) throw new Error(response.statusText);
+  return response;
+}
+
+export const ask = (node, what, options) =>
+  request(`nodes/${node.id}/${what}/?${query()}`, options)
+    .then((response) => response.json())
+    .catch(() => ({ refused: NO_ANSWER }));
+
+export function refusal({ refused, conflict }) {
+  const latest = html("a", { class: "button small", href: location.pathname }, "Open the latest version");
+  return html("div", { class: "alert error", role: "alert" }, html("p", {}, refused), conflict && latest);
+}
+
+// Take another revision's head and tree from its page, keeping the selection and the scroll.
+async function show(url, options) {
+  const response = await request(url, options);
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  for (const id of ["frame", "drawing"]) byId(id).replaceWith(page.getElementById(id));
+  load(search(new URL(response.url).search));
+  const message = page.querySelector(".page-body > .alert.error");
+  return message ? { refused: message.textContent, conflict: true } : {};
+}
+
+// One change at a time. Resolves to whether it was made; if not, `notices` says why.
+async function change(work, notices) {
+  if (busy) return false;
+  busy = true;
+  document.body.ariaBusy = true;
+  notices.replaceChildren(html("progress", { "aria-label": "Changing the tree" }));
+  const answer = await work().catch(() => ({ refused: NO_ANSWER }));
+  notices.replaceChildren(...(answer.refused ? [refusal(answer)] : []));
+  document.body.ariaBusy = busy = false;
+  return !answer.refused;
+}
+
+export const edit = (asked, notices = byId("notices")) =>
+  change(async () => {
+    const answer = await ask(selected(), "edit", {
+      method: "POST",
+      headers: { "X-CSRFToken": document.querySelector("[name=csrfmiddlewaretoken]").value },
+      body: JSON.stringify(asked),
+    });
+    return answer.refused ? answer : show(`?${answer.query}`);
+  }, notices);
+
+document.addEventListener("submit", async (event) => {
+  if (!event.target.matches("[data-history]")) return;
+  event.preventDefault();
+  const body = new FormData(event.target, event.submitter);
+  await change(() => show(event.target.action, { method: "POST", body }), byId("notices"));
+  document.querySelector(`[data-history] [value=${event.submitter.value}]:enabled`)?.focus();
+});
