@@ -183,12 +183,11 @@ def _steps(plans: Sequence[Plan], survey: Survey, mapping: Mapping) -> tuple[int
     """The slots' seconds, and the usual seconds of a reading."""
     steps = usable_steps(survey)
     if steps:
-        usual = min(steps, key=lambda step: (-steps[step], step))
-        guessed = not any(step > 0 for step in survey.steps)
-        return 60 * mapping.step if mapping.step else math.lcm(60, *steps), max(
-            steps
-        ) if guessed else usual
-    if any(survey.steps):
+        commonest = min(steps, key=lambda step: (-steps[step], step))
+        # Where no step is sure, each series keeps its own guess.
+        usual = commonest if max(survey.steps) > 0 else max(steps)
+        return 60 * mapping.step if mapping.step else math.lcm(60, *steps), usual
+    if any(abs(step) > limits.MAX_STEP_SECONDS for step in survey.steps):
         hours = limits.MAX_STEP_SECONDS // HOUR
         raise InputError(
             f"The readings of {plans[0].name} are over {hours} hours apart, "

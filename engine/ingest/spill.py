@@ -87,7 +87,7 @@ class Partition:
     def read(self) -> dict[str, Array]:
         sizes = np.diff([part.ranges for part in self.parts]).sum(axis=(0, 2))
         arrays = [np.empty(size, kind) for size, kind in zip(sizes, SECTIONS.values(), strict=True)]
-        unfilled = [memoryview(array.view(np.uint8)) for array in arrays]
+        unfilled = [array.view(np.uint8).data for array in arrays]
         for part in self.parts:
             with Path(part.path).open("rb") as file:
                 for at, (first, end) in enumerate(part.ranges):

@@ -61,8 +61,10 @@ class SurveyPartitions:
             used &= (direction == words.EXPORT) == (self.mapping.channel == "export")
 
         runs = np.union1d(np.flatnonzero(steps[1:] != steps[:-1]) + 1, starts[:-1])
-        runs = runs[used[readings.of("series", runs)] & np.logical_or.reduceat(present, runs)]
-        survey.steps.update(steps[runs].tolist())
+        # One row's own end may be a slip, which must not coarsen every curve.
+        shown = np.where(np.diff(runs, append=len(steps)) > 1, steps[runs], -np.abs(steps[runs]))
+        counted = used[readings.of("series", runs)] & np.logical_or.reduceat(present, runs)
+        survey.steps.update(shown[counted].tolist())
         looks = judge_series(starts, line.instant, readings.value)
         survey.looks.update(looks[~readings.of_series("is_power")].tolist())
         self._note_openings(survey, line, steps)
@@ -127,6 +129,10 @@ class SurveyPartitions:
 
 def usable_steps(survey: Survey) -> Counter[int]:
     """The steps that series have shown for sure or, failing those, the guesses."""
-    short = {step: n for step, n in survey.steps.items() if abs(step) <= limits.MAX_STEP_SECONDS}
+    short = {
+        step: n
+        for step, n in survey.steps.items()
+        if 0 < abs(step) <= limits.MAX_STEP_SECONDS and DAY % step == 0
+    }
     sure = Counter({step: n for step, n in short.items() if step > 0})
     return sure or Counter({-step: n for step, n in short.items() if step < 0})

@@ -165,6 +165,14 @@ def test_a_gap_is_not_a_longer_step(read):
     assert (found.dataset.schema.points, set(found.kw.values()), len(found.kw)) == (48, {2}, 35)
 
 
+@pytest.mark.parametrize("slip", ["02:30", "00:59:10", "00:47"])
+def test_one_wrong_end_does_not_change_the_step(read, slip):
+    ends = stamps("2024-01-15 00:30", 6, form="%H:%M")
+    ends[1] = slip
+    found = read(table("start,end,kWh", stamps("2024-01-15", 6), ends, wavy(6)))
+    assert (found.dataset.schema.points, found.energy) == (48, sum(wavy(6)))
+
+
 def test_daily_readings_are_refused(read):
     with pytest.raises(InputError, match="no times of day"):
         read(table("date,kWh", stamps("2024-01-15", 5, 1440), wavy(5)))

@@ -121,7 +121,7 @@ def test_round_trip(read, monkeypatch, seed):
 
 def test_spark_gives_what_threads_give(read, monkeypatch, cluster_backend):
     monkeypatch.setattr(tables, "PIECE_BYTES", 4000)
-    monkeypatch.setattr(spill, "PARTITION_READINGS", 200)
+    monkeypatch.setattr(spill, "PARTITION_READINGS", 50)
     meters = [f"m{n}" for n in range(6)]
     lines = table(
         "meter,time,kW,temp",
