@@ -5,7 +5,9 @@ from importlib.metadata import entry_points
 
 import typer
 
+from engine.cli.apply import apply, profiles
 from engine.cli.datasets import curves, import_files
+from engine.cli.export import export
 from engine.cli.fit import fit
 from engine.cli.generate import generate
 from engine.errors import BackendError, InputError
@@ -21,6 +23,9 @@ app.command("import")(import_files)
 app.command()(curves)
 app.command()(generate)
 app.command()(fit)
+app.command()(apply)
+app.command()(profiles)
+app.command()(export)
 
 # The web application adds its commands this way, since the engine may not import it.
 for command in entry_points(group="loadtree.commands"):

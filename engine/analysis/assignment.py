@@ -1,0 +1,99 @@
+"""Each row's segment, for a dataset or a table. One shard or block is in memory at a time."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from engine.analysis.assignment_matching import Matcher, find_columns
+from engine.analysis.assignment_tables import TableReader, opened_tables
+from engine.dataset import Dataset
+from engine.dataset.columns import contiguous
+from engine.ingest import Mapping
+from engine.jit import Array
+from engine.progress import Progress, silent
+from engine.tree import Tree
+
+STAGE = "Assigning segments"
+
+
+@dataclass
+class Assignment:
+    """Its counts are complete once `frames` has been read to the end."""
+
+    tree: Tree
+    source: Dataset | str | Path
+    # For a table: its `meter`, `time`, `dates` and `decimal`. For both: `holidays`.
+    mapping: Mapping = field(default_factory=Mapping)
+    rows_by_segment: Counter[int] = field(default_factory=Counter)
+    # By attribute and level. Such rows follow the heavier branch.
+    unseen: dict[str, Counter[str]] = field(default_factory=dict)
+    # By column: words among its numbers, which count as missing.
+    unreadable: Counter[str] = field(default_factory=Counter)
+
+    def frames(self, progress: Progress = silent) -> Iterator[pl.DataFrame]:
+        """In the rows' order: their keys (meter and date, or else `row`), then `segment`."""
+        if isinstance(self.source, Dataset):
+            found = self._of_dataset(self.source, progress)
+        else:
+            found = self._of_table(self.source, progress)
+        for keys, segments in found:
+            first = self.rows_by_segment.total() + 1
+            ids, counts = np.unique(segments, return_counts=True)
+            self.rows_by_segment.update(dict(zip(ids.tolist(), counts.tolist(), strict=True)))
+            keys = keys or [pl.Series("row", np.arange(first, first + len(segments)))]
+            keys = [key.rename("segment (key)") if key.name == "segment" else key for key in keys]
+            yield pl.DataFrame([*keys, pl.Series("segment", segments)])
+
+    def _of_dataset(
+        self, dataset: Dataset, progress: Progress
+    ) -> Iterator[tuple[list[pl.Series], Array]]:
+        matcher = Matcher(self.tree, self.mapping.holidays, self.unseen)
+        columns = find_columns(self.tree, [item.name for item in dataset.schema.attributes])
+        matcher.require(columns, dataset.schema.has_dates, "The dataset")
+        for index, source in enumerate(dataset.shards):
+            progress(STAGE, index / len(dataset.shards))
+            shard = source.load()
+            keys = []
+            if shard.meters is not None:
+                keys.append(pl.Series("meter", shard.meters.dictionary_decode()))
+            if shard.dates is not None:
+                keys.append(pl.Series("date", shard.dates))
+            cells = {name: contiguous(shard.attributes[own]) for name, own in columns.items()}
+            yield keys, matcher.segments(shard.n_rows, cells, shard.dates)
+
+    def _of_table(
+        self, file: str | Path, progress: Progress
+    ) -> Iterator[tuple[list[pl.Series], Array]]:
+        matcher = Matcher(self.tree, self.mapping.holidays, self.unseen)
+        with opened_tables([file]) as tables:
+            readers = TableReader.best_of(self.tree, tables, self.mapping)
+            for index, reader in enumerate(readers):
+                matcher.require(reader.columns, reader.time is not None, reader.table.name)
+                needs_dates = matcher.needs_dates(reader.columns)
+                names = [*filter(None, [reader.meter]), *(reader.time.names if reader.time else ())]
+                for rows in reader.blocks():
+                    progress(STAGE, index / len(readers))
+                    dates = reader.dates(rows) if needs_dates else None
+                    segments = matcher.segments(len(rows.lines), reader.attributes(rows), dates)
+                    yield [rows.text(name) for name in names], segments
+                self.unreadable += reader.unreadable
+
+    def notes(self) -> list[str]:
+        return remarks(self.unseen, self.unreadable)
+
+
+def remarks(unseen: dict[str, Counter[str]], unreadable: Counter[str]) -> list[str]:
+    notes = [
+        f"Rows with a level of {name!r} that the tree has not seen: {levels.total():,} "
+        f"({', '.join(repr(level) for level, _ in levels.most_common(5))}"
+        f"{' and more' if len(levels) > 5 else ''}). They follow the heavier branch."
+        for name, levels in unseen.items()
+    ]
+    return notes + [
+        f"Words among the numbers of {name!r}, taken as missing: {count:,}."
+        for name, count in (+unreadable).items()
+    ]

@@ -1,0 +1,154 @@
+"""Match other rows' columns and levels to a tree's, as an import would."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from engine.dataset import Attribute, Shard
+from engine.dataset.calendar import calendar_attributes
+from engine.dataset.columns import as_text, contiguous
+from engine.dataset.schema import MONTHS, WEEKDAYS
+from engine.errors import InputError
+from engine.ingest import words
+from engine.ingest.attributes import folded
+from engine.ingest.cells import MISSING_WORDS
+from engine.jit import Array
+from engine.tree import Tree
+from engine.tree.routing import assign
+
+CALENDAR = ("weekday", "month", "season", "holiday")
+# Of each attribute; rows of further unseen levels are counted together.
+LISTED_LEVELS = 100
+OTHER_LEVELS = "(others)"
+FULL_NAMES = {
+    WEEKDAYS: "monday tuesday wednesday thursday friday saturday sunday",
+    MONTHS: "january february march april may june july august september october november december",
+}
+
+
+def used_attributes(tree: Tree) -> list[Attribute]:
+    names = {node.split.attribute for node in tree.walk() if node.split}
+    return [attribute for attribute in tree.schema.attributes if attribute.name in names]
+
+
+def find_column(name: str, columns: Collection[str]) -> str | None:
+    """The column of that name, or else the only one that differs just in how it is written."""
+    if name in columns:
+        return name
+    for key in (folded, lambda text: words.plain(text.removesuffix(" (mean)")) or text):
+        found = [column for column in columns if key(column) == key(name)]
+        if len(found) == 1:
+            return found[0]
+    return None
+
+
+def find_columns(tree: Tree, columns: Collection[str]) -> dict[str, str]:
+    """By attribute, for those that have one."""
+    found = {}
+    for attribute in used_attributes(tree):
+        free = [name for name in columns if name == attribute.name or name not in tree.attributes]
+        if column := find_column(attribute.name, free):
+            found[attribute.name] = column
+    return found
+
+
+@dataclass
+class Matcher:
+    """Gives rows their segments, and counts the values that the tree has never seen."""
+
+    tree: Tree
+    # The country whose public holidays fill the attribute `holiday`.
+    holidays: str | None = None
+    # By attribute and level: how many rows.
+    unseen: dict[str, Counter[str]] = field(default_factory=dict)
+
+    def require(self, found: Iterable[str], has_dates: bool, source: str) -> None:
+        """Name every attribute that neither a column nor the date gives."""
+        given = {*found, *(self._calendar(np.zeros(1, "datetime64[D]")) if has_dates else ())}
+        missing = [item.name for item in used_attributes(self.tree) if item.name not in given]
+        if not missing:
+            return
+        message = (
+            f"{source} lacks columns that the tree splits on: {', '.join(map(repr, missing))}."
+        )
+        if not has_dates and (dated := [name for name in missing if name in CALENDAR[:3]]):
+            message += f" A column of dates would give {', '.join(dated)}."
+        if "holiday" in missing:
+            message += " With dates, a country's public holidays (--holidays) give holiday."
+        raise InputError(message)
+
+    def needs_dates(self, found: Collection[str]) -> bool:
+        return any(item.name not in found for item in used_attributes(self.tree))
+
+    def segments(self, n_rows: int, columns: dict[str, pa.Array], dates: Array | None) -> Array:
+        """`columns` are by attribute. Those that are not there come from the dates."""
+        if dates is not None and self.needs_dates(columns):
+            columns = self._calendar(dates) | columns
+        matched = {
+            item.name: columns[item.name]
+            if item.kind == "numeric"
+            else self._levels(item, columns[item.name])
+            for item in used_attributes(self.tree)
+        }
+        return assign(self.tree, Shard(n_rows, pa.table(matched)))
+
+    def _calendar(self, dates: Array) -> dict[str, pa.Array]:
+        schema, unknown = self.tree.schema, np.isnat(dates)
+        days, day_of_row = np.unique(dates[~unknown], return_inverse=True)
+        rows = np.zeros(len(dates), np.int64)
+        rows[~unknown] = day_of_row
+        table, made = calendar_attributes(days, self.holidays, schema.timezone, schema.period)
+        # A column of the user's own may be called `month` and hold something else.
+        return {
+            item.name: contiguous(table[item.name]).take(pa.array(rows, mask=unknown))
+            for item in made
+            if (own := self.tree.attributes.get(item.name))
+            and own.levels
+            and set(map(folded, own.levels)) <= set(map(folded, item.levels))
+        }
+
+    def _levels(self, attribute: Attribute, column: pa.Array) -> pa.Array:
+        if not pa.types.is_dictionary(column.type):
+            column = column.dictionary_encode()
+        labels, own, spellings = as_text(column.dictionary).to_pylist(), set(attribute.levels), None
+        counts = np.bincount(column.indices.drop_null().to_numpy(), minlength=len(labels))
+        for position, label in enumerate(labels):
+            if label is None or label in own:
+                continue
+            spellings = spellings or _spellings(attribute)
+            labels[position] = level = spellings.get(_key(label), label)
+            if level == label and counts[position]:
+                unseen = self.unseen.setdefault(attribute.name, Counter())
+                listed = label in unseen or len(unseen) < LISTED_LEVELS
+                unseen[label if listed else OTHER_LEVELS] += int(counts[position])
+        return pa.DictionaryArray.from_arrays(column.indices, pa.array(labels, pa.string()))
+
+
+def _key(label: str) -> str:
+    """The same for `Gas` and `gas `, and for 3, 03 and 3.0, as spreadsheets rewrite them."""
+    key = folded(label)
+    if number := re.fullmatch(r"(-?)0*(\d+)(?:[.,](\d*?)0*)?", key):
+        return f"{number[1]}{number[2]}.{number[3] or ''}"
+    return key
+
+
+def _spellings(attribute: Attribute) -> dict[str, str | None]:
+    levels = set(attribute.levels)
+    others: dict[str, str | None] = dict.fromkeys(MISSING_WORDS)
+    for level in attribute.levels:
+        key = folded(level)
+        if key in ("yes", "no") and len(levels) <= 2:
+            others |= dict.fromkeys(("1", "y") if key == "yes" else ("0", "n"), level)
+        for cycle, names in FULL_NAMES.items():
+            for place, name in enumerate(names.split(), start=1):
+                if attribute.kind == "cyclic" and key in (name, name[:3]):
+                    # Weekdays are numbered in too many ways to tell.
+                    numbers = [str(place)] if cycle == MONTHS else []
+                    others |= dict.fromkeys([name, name[:3], *numbers], level)
+    keys = Counter(map(_key, attribute.levels))
+    own = {_key(level): level for level in attribute.levels if keys[_key(level)] == 1}
+    return {_key(text): level for text, level in others.items()} | own

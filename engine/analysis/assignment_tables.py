@@ -1,0 +1,184 @@
+"""Read a table of attributes a block at a time, with the import's readers."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from engine.analysis.assignment_matching import find_columns
+from engine.errors import InputError
+from engine.ingest import Mapping, words
+from engine.ingest.cells import Coded, decimal_mark, parse_numbers, settle_decimal
+from engine.ingest.containers import Unpacker
+from engine.ingest.head import Head
+from engine.ingest.header import is_unnamed
+from engine.ingest.mapping import DateOrder, DecimalMark
+from engine.ingest.sources import Opened, date_order, open_tables
+from engine.ingest.stamps import DAY, DateEvidence
+from engine.ingest.tables import Table
+from engine.ingest.time_columns import TimeColumns, date_texts, find_time, read_times
+from engine.ingest.zones import zone_named
+from engine.jit import Array
+from engine.tree import Tree
+
+
+@contextmanager
+def opened_tables(files: Sequence[str | Path]) -> Iterator[list[Opened]]:
+    with TemporaryDirectory(prefix="loadtree-") as scratch:
+        unpacker = Unpacker(Path(scratch))
+        yield [opened for file in files for opened in open_tables(file, unpacker, [])]
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    cells: pa.Table
+    lines: Array
+
+    def text(self, column: str) -> pl.Series:
+        return Coded.of(self.cells[column], keep_words=True).text().rename(column)
+
+
+@dataclass
+class TableReader:
+    """Of the mapping it takes `meter`, `time`, `dates` and `decimal`."""
+
+    tree: Tree
+    table: Table
+    head: Head
+    mapping: Mapping
+    # By column: cells of text among its numbers, which count as missing.
+    unreadable: Counter[str] = field(default_factory=Counter)
+    _marks: dict[str, DecimalMark] = field(default_factory=dict)
+
+    @classmethod
+    def best_of(cls, tree: Tree, tables: Sequence[Opened], mapping: Mapping) -> list["TableReader"]:
+        """The sheets or members with most of the tree's columns: not a cover sheet."""
+        readers = [cls(tree, table, head, mapping) for table, head in tables]
+        best = max(readers, key=lambda reader: (len(reader.columns), len(reader.table.columns)))
+        for name in filter(None, (mapping.meter, *mapping.time)):
+            if name not in best.table.columns:
+                raise InputError(f"{best.table.name} has no column {name!r}.")
+        return [reader for reader in readers if reader.table.columns == best.table.columns]
+
+    @cached_property
+    def columns(self) -> dict[str, str]:
+        return find_columns(self.tree, self.table.columns)
+
+    @cached_property
+    def meter(self) -> str | None:
+        if self.mapping.meter is not None:
+            return self.mapping.meter or None
+        free = [name for name in self.table.columns if name not in self.tree.attributes]
+        ranks = {name: rank for name in free if (rank := words.meter_rank(name)) is not None}
+        first = self.table.columns[0]
+        is_label = first in free and first not in self.columns.values() and not is_unnamed(first)
+        is_label = is_label and not find_time(self.head.cells, [first], chosen=False)
+        is_label = is_label and (words.LABEL(first) or not self.head.holds_numbers(first))
+        return min(ranks, key=ranks.__getitem__, default=first if is_label else None)
+
+    @cached_property
+    def time(self) -> TimeColumns | None:
+        if self.mapping.time:
+            return find_time(self.head.cells, self.mapping.time, chosen=True)
+        taken = {self.meter, *self.columns.values()}
+        others = [name for name in self.table.columns if name not in taken]
+        return find_time(self.head.cells, others, chosen=False)
+
+    def blocks(self) -> Iterator[Rows]:
+        """Without the rows that are blank."""
+        first_line = self.table.first_line
+        for piece in self.table.pieces():
+            end = 0
+            for block in self.table.blocks(piece):
+                lines, end = block.lines + first_line, block.end
+                if len(block.overlong):
+                    raise InputError(
+                        f"{self.table.name}, line {lines[block.overlong[0]]}: "
+                        "more cells than the header has names."
+                    )
+                blank = np.ones(len(lines), bool)
+                for column in block.cells.columns:
+                    if blank.any():
+                        coded = Coded.of(column, keep_words=True)
+                        blank &= coded.labels.is_null().to_numpy()[coded.codes]
+                if not blank.all():
+                    yield Rows(block.cells.filter(~blank), lines[~blank])
+            first_line += end
+
+    def attributes(self, rows: Rows) -> dict[str, pa.Array]:
+        return {
+            name: pa.array(self.numbers(rows, column))
+            if self.tree.attributes[name].kind == "numeric"
+            else rows.text(column).to_arrow()
+            for name, column in self.columns.items()
+        }
+
+    def numbers(self, rows: Rows, column: str) -> Array:
+        cells = rows.cells[column]
+        if cells.type == pa.float64() or pa.types.is_integer(cells.type):
+            exact: Array = cells.cast(pa.float64(), safe=False).to_numpy()
+            return exact
+        if column not in self._marks:
+            self._marks[column] = self.mapping.decimal or self._decimal_mark(column)
+        coded = Coded.of(cells)
+        numbers, unreadable = (
+            found[coded.codes] for found in parse_numbers(coded.labels, self._marks[column])
+        )
+        # As on import, a word among numbers is a missing value. A figure in another form is not.
+        has_digits = coded.labels.str.contains(r"\d").fill_null(False).to_numpy()[coded.codes]
+        wrong = unreadable if np.isnan(numbers).all() else unreadable & has_digits
+        self._refuse_any(wrong, rows, column, "a number")
+        self.unreadable[column] += int(unreadable.sum())
+        return numbers
+
+    def dates(self, rows: Rows) -> Array | None:
+        """Each row's local day, or its week's Monday. NaT where the cell is empty."""
+        if self.time is None:
+            return None
+        times = read_times(rows.cells, self.time, self._date_order)
+        seconds, zone = times.seconds, self.tree.schema.timezone
+        written = Coded.of(rows.cells[self.time.date[0]]).text().is_not_null().to_numpy()
+        self._refuse_any(written & (seconds < 0), rows, self.time.date[0], "a date")
+        if zone and self.time.has_clock:
+            seconds = seconds + np.where(times.offset == 0, zone_named(zone).offset_at(seconds), 0)
+        days = seconds // DAY
+        if self.tree.schema.period == "week":
+            days -= (days + 3) % 7
+        return np.where(written, days.astype("datetime64[D]"), np.datetime64("NaT", "D"))
+
+    def _refuse_any(self, wrong: Array, rows: Rows, column: str, what: str) -> None:
+        if wrong.any():
+            row = int(wrong.argmax())
+            raise InputError(
+                f"{self.table.name}, line {rows.lines[row]}: "
+                f"{rows.text(column)[row]!r} in {column!r} is not {what}."
+            )
+
+    def _decimal_mark(self, column: str) -> DecimalMark:
+        """Read on only for as long as it is in doubt."""
+        if self.table.source.form != "text" and pa.types.is_floating(self.head.cells[column].type):
+            return "point"
+        marked = pl.Series(dtype=pl.String)
+        for rows in self.blocks():
+            labels = Coded.of(rows.cells[column]).labels
+            if mark := decimal_mark(labels):
+                return mark
+            marked = pl.concat([marked, labels.filter(labels.str.contains("[.,]"))]).head(100)
+        return settle_decimal(marked, self.table.delimiter, f"{self.table.name}, {column!r}")
+
+    @cached_property
+    def _date_order(self) -> DateOrder:
+        assert self.time is not None
+        evidence = DateEvidence()
+        for rows in () if self.mapping.dates else self.blocks():
+            evidence.add(texts := date_texts(rows.cells, self.time))
+            if not texts or evidence.day_first or evidence.month_first:
+                break
+        return date_order(evidence, self.mapping, self.table.name) or "dmy"

@@ -1,0 +1,188 @@
+"""A year's dated load for customers without readings, scaled to their annual energy."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from math import gcd
+
+import numpy as np
+import polars as pl
+
+from engine.analysis.assignment_matching import Matcher
+from engine.analysis.portfolio_customers import Customers
+from engine.analysis.segmented import Segmenter, TreeData, ratio, sum_by_cell
+from engine.dataset import Schema, ShardSource
+from engine.errors import InputError
+from engine.growth.compute import Runner
+from engine.ingest import limits
+from engine.ingest.curves import period_bounds
+from engine.ingest.stamps import DAY, HOUR
+from engine.ingest.zones import zone_named
+from engine.jit import Array
+from engine.progress import Progress, silent
+from engine.tree import Tree
+
+CUSTOMERS_A_BATCH = 1000
+ROWS_A_FRAME = 1_000_000
+# A year whose import and export cancel to less than this cannot be scaled to a net figure.
+LEAST_NET_SHARE = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Year:
+    """Every interval that the clock runs through: a day may have 23 or 25 hours."""
+
+    # The curves' dates, then for each interval its position among them and its slot.
+    dates: Array
+    curves: Array
+    slots: Array
+    hours: Array
+    # ISO 8601, with the offset from UTC where the zone is known.
+    starts: pl.Series
+
+    @classmethod
+    def of(cls, year: int, schema: Schema) -> "Year":
+        if schema.step_minutes is None:
+            raise InputError("The tree's points are not times, so it cannot give dated profiles.")
+        if not limits.FIRST_YEAR <= year < limits.LAST_YEAR:
+            raise InputError(
+                f"The year must be from {limits.FIRST_YEAR} to {limits.LAST_YEAR - 1}, not {year}."
+            )
+        step, zone = round(schema.step_minutes * 60), zone_named(schema.timezone or "UTC")
+        bounds = np.array([str(year), str(year + 1)], "datetime64[s]").astype(np.int64)
+        first, last = bounds - zone.offset_of_wall(bounds)
+        instants = np.arange(first, last, gcd(step, HOUR // 4))
+        walls = instants + zone.offset_at(instants)
+        begins = (walls % step == 0) | (np.diff(walls // step, prepend=-1) != 0)
+        instants, walls = instants[begins], walls[begins]
+        origin, length = period_bounds(schema.period)
+        within = (walls - origin) % length
+        days, curves = np.unique((walls - within) // DAY, return_inverse=True)
+        stamps = pl.from_epoch(pl.Series("start", instants)).dt.replace_time_zone("UTC")
+        stamps = stamps.dt.convert_time_zone(schema.timezone or "UTC")
+        return cls(
+            days.astype("datetime64[D]"),
+            curves,
+            within // step,
+            np.diff(instants, append=last) / HOUR,
+            stamps.dt.strftime("%Y-%m-%dT%H:%M" + ("%:z" if schema.timezone else "")),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class MeterSizes:
+    """By leaf: its rows' weight, and the weighted sum of their meters' mean loads."""
+
+    segmenter: Segmenter
+    stage = "Weighting the profiles by energy"
+
+    def start(self) -> Array:
+        return np.zeros((2, len(self.segmenter.tree.leaves)))
+
+    def add(self, sums: Array, source: ShardSource) -> None:
+        shard, weighed, segments = self.segmenter.read(source)
+        weighing = self.segmenter.weighing
+        by_meter = replace(weighing, settings=replace(weighing.settings, scale="meter"))
+        level, _, n_rows = by_meter.load_levels(shard, weighed.kept)
+        weights = np.ones(shard.n_rows) if weighed.weights is None else weighed.weights
+        sums[0] += sum_by_cell(segments, sums.shape[1], weights)
+        sums[1] += sum_by_cell(segments, sums.shape[1], weights * level.repeat(n_rows))
+
+    def merge(self, sums: Array, other: Array) -> Array:
+        sums += other
+        return sums
+
+
+def unit_profiles(tree: Tree, data: TreeData | None, runner: Runner) -> Array:
+    """(leaves, points): kW for each kW of a customer's mean load, weighted by energy.
+
+    A leaf's kW is divided by the size of its meters, or else a customer would seem to grow on the
+    days that it shares with large ones. A tree of shapes tells that size nearly; the rows, exactly.
+    """
+    kw = np.array([leaf.mean_kw for leaf in tree.leaves])
+    sizes = np.ones(len(kw))
+    if data and data.schema.has_meters:
+        weights, levels = runner.run(MeterSizes(data.segmenter), runner.reachable(data.shards))
+        sizes = ratio(levels, weights)
+    elif tree.settings.scale == "meter":
+        shapes = np.array([leaf.mean for leaf in tree.leaves])
+        sizes = ratio(np.nansum(np.abs(kw), axis=1), np.nansum(np.abs(shapes), axis=1))
+    # A slot that no curve ever had takes the day's mean.
+    kw = np.where(np.isnan(kw), np.nanmean(kw, axis=1, keepdims=True), kw)
+    return np.nan_to_num(ratio(kw, sizes[:, None]))
+
+
+@dataclass
+class Portfolio:
+    matcher: Matcher
+    customers: Customers
+    year: Year
+    profiles: Array
+    progress: Progress = field(default=silent)
+
+    def total(self) -> pl.DataFrame:
+        """`start`, `kw` and `kwh` of all customers together."""
+        n_dates, n_leaves = len(self.year.dates), len(self.profiles)
+        weights = np.zeros(n_dates * n_leaves)
+        for _, leaves, scales in self._batches():
+            cells = leaves + n_leaves * np.arange(n_dates)
+            weights += np.bincount(cells.ravel(), scales.repeat(n_dates), len(weights))
+        curves = weights.reshape(n_dates, n_leaves) @ self.profiles
+        return self._frame(curves[self.year.curves, self.year.slots][None])
+
+    def by_customer(self) -> Iterator[pl.DataFrame]:
+        """`customer`, `start`, `kw`, `kwh` and `segment`, some customers at a time."""
+        year, ids = self.year, np.array([leaf.id for leaf in self.matcher.tree.leaves])
+        size = max(1, ROWS_A_FRAME // len(year.hours))
+        for names, leaves, scales in self._batches():
+            for first in range(0, len(names), size):
+                some = slice(first, first + size)
+                at = leaves[some][:, year.curves]
+                frame = self._frame(self.profiles[at, year.slots] * scales[some, None])
+                who = names[some].gather(np.arange(len(at)).repeat(len(year.hours)))
+                yield frame.insert_column(0, who.rename("customer")).with_columns(
+                    segment=ids[at].ravel()
+                )
+
+    def _frame(self, kw: Array) -> pl.DataFrame:
+        starts = pl.concat([self.year.starts] * len(kw))
+        return pl.DataFrame(
+            {"start": starts, "kw": kw.ravel(), "kwh": (kw * self.year.hours).ravel()}
+        )
+
+    @cached_property
+    def _hours(self) -> Array:
+        """(dates, points): how long each slot lasts within the year."""
+        hours = np.zeros((len(self.year.dates), self.profiles.shape[1]))
+        np.add.at(hours, (self.year.curves, self.year.slots), self.year.hours)
+        return hours
+
+    def _batches(self) -> Iterator[tuple[pl.Series, Array, Array]]:
+        """Customers, the position of their leaf on each date, and what scales their profiles."""
+        tree, dates, count = self.matcher.tree, self.year.dates, len(self.customers.names)
+        position = np.zeros(max(tree.nodes) + 1, np.int64)
+        position[[leaf.id for leaf in tree.leaves]] = range(len(tree.leaves))
+        net, gross = self._hours @ self.profiles.T, self._hours @ np.abs(self.profiles).T
+        days = np.arange(len(dates))
+        self.matcher.unseen.clear()
+        for first in range(0, count, CUSTOMERS_A_BATCH):
+            self.progress("Making the profiles", first / count)
+            some = slice(first, first + CUSTOMERS_A_BATCH)
+            names, annual = self.customers.names[some], self.customers.annual_kwh[some]
+            columns, on = self.customers.on_dates(some, dates), np.tile(dates, len(names))
+            leaves = position[self.matcher.segments(len(on), columns, on)].reshape(len(names), -1)
+            energy = net[days, leaves].sum(axis=1)
+            _check_scalable(names, annual, energy, gross[days, leaves].sum(axis=1))
+            yield names, leaves, np.divide(annual, energy, np.zeros(len(names)), where=annual != 0)
+
+
+def _check_scalable(
+    names: Sequence[str] | pl.Series, annual: Array, net: Array, gross: Array
+) -> None:
+    wrong = (annual != 0) & (net * np.sign(annual) <= LEAST_NET_SHARE * gross)
+    if wrong.any():
+        at = int(wrong.argmax())
+        raise InputError(
+            f"The profile of {names[at]!r} cannot be scaled to {annual[at]:g} kWh: over the year, "
+            "its segments' load is close to zero or of the other sign."
+        )

@@ -1,0 +1,138 @@
+"""New customers: a table with their annual kWh, and tables such as weather that join to it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from engine.analysis.assignment_matching import Matcher, find_column, find_columns
+from engine.analysis.assignment_tables import TableReader, opened_tables
+from engine.dataset import Attribute
+from engine.errors import InputError
+from engine.ingest import Mapping, words
+from engine.ingest.attributes import DATE, METER
+from engine.ingest.joins import AttributeTable, Known, join_tables
+from engine.jit import Array
+
+ANNUAL = words.Words("annual* year* jahr* annuel* anual* annu[oa]* jaar* eac")
+ENERGY = words.Words("[kmg]?wh energy consum* consom* usage *verbrauch* *verbruik* eac")
+KWH_IN = {"wh": 1e-3, "kwh": 1.0, "mwh": 1e3, "gwh": 1e6}
+
+
+@dataclass(frozen=True, eq=False)
+class Customers:
+    names: pl.Series
+    annual_kwh: Array
+    # By attribute of the tree.
+    attributes: dict[str, pa.Array]
+    # What the other tables join on, and their column for each further attribute.
+    keys: pl.DataFrame
+    tables: list[AttributeTable]
+    joined: dict[str, str]
+    unreadable: Counter[str]
+
+    @classmethod
+    def read(
+        cls,
+        matcher: Matcher,
+        file: str | Path,
+        weather: Sequence[str | Path],
+        energy: str | None,
+        mapping: Mapping,
+    ) -> "Customers":
+        tree = matcher.tree
+        mapping = replace(mapping, timezone=tree.schema.timezone, period=tree.schema.period)
+        with opened_tables([file]) as own, opened_tables(weather) as others:
+            readers = TableReader.best_of(tree, own, mapping)
+            reader = readers[0]
+            energy = _energy_column(reader, energy)
+            headers = [name for table, _ in others for name in table.columns]
+            shared = [
+                name
+                for name in reader.table.columns
+                if name != reader.meter and find_column(name, headers)
+            ]
+            keys, annual, attributes = _read_all(readers, energy, shared)
+            known = [
+                Attribute(name, "category", tuple(keys[name].drop_nulls().unique()), "meter")
+                for name in shared
+            ]
+            tables = join_tables(
+                others, Known(keys[METER].to_list(), reader.meter, True, known), mapping, []
+            )
+        joined = find_columns(tree, [item.name for table in tables for item in table.attributes])
+        source = " with ".join([reader.table.name, *(table.name for table in tables)])
+        matcher.require([*attributes, *joined], True, source)
+        return cls(keys[METER], annual, attributes, keys, tables, joined, reader.unreadable)
+
+    def usual_year(self) -> int:
+        """The year that most of the weather is from."""
+        for table in self.tables:
+            if DATE in table.keys and len(table.frame):
+                return int(np.bincount(table.frame[DATE].dt.year().to_numpy()).argmax())
+        raise InputError("Say which year the profiles are for (--year).")
+
+    def on_dates(self, some: slice, dates: Array) -> dict[str, pa.Array]:
+        """The attributes of each of these customers on each date."""
+        rows = np.arange(len(self.names))[some].repeat(len(dates))
+        columns = {name: values.take(rows) for name, values in self.attributes.items()}
+        if not self.joined:
+            return columns
+        frame = self.keys[rows].with_columns(pl.Series(DATE, np.resize(dates, len(rows))))
+        for table in self.tables:
+            frame, lacking = table.join(frame)
+            if len(lacking) and DATE in table.keys:
+                example = " and ".join(map(str, lacking.row(0)))
+                raise InputError(f"{table.name} has no row for {example}. It must cover the year.")
+        return {name: frame[own].to_arrow() for name, own in self.joined.items()} | columns
+
+
+def _energy_column(reader: TableReader, chosen: str | None) -> str:
+    columns, name = reader.table.columns, reader.table.name
+    if chosen:
+        if found := find_column(chosen, columns):
+            return found
+        raise InputError(f"{name} has no column {chosen!r}.")
+    energies = [column for column in columns if ENERGY(column)]
+    annual = [column for column in energies if ANNUAL(column)]
+    annual = annual or [column for column in energies if words.plain(column) in KWH_IN]
+    if len(annual) != 1:
+        raise InputError(
+            f"{name} needs one column of annual energy, such as 'annual kWh'. "
+            f"Name it (--energy): the columns are {', '.join(map(repr, columns))}."
+        )
+    return annual[0]
+
+
+def _read_all(
+    readers: Sequence[TableReader], energy: str, shared: Sequence[str]
+) -> tuple[pl.DataFrame, Array, dict[str, pa.Array]]:
+    keys, annual, attributes = [], [], []
+    for reader in readers:
+        for rows in reader.blocks():
+            kwh = reader.numbers(rows, energy)
+            if not np.isfinite(kwh).all():
+                line = rows.lines[np.isfinite(kwh).argmin()]
+                raise InputError(f"{reader.table.name}, line {line}: {energy!r} has no value.")
+            lines = pl.Series([f"line {line}" for line in rows.lines])
+            names = rows.text(reader.meter).fill_null(lines) if reader.meter else lines
+            keys.append(pl.DataFrame([names.rename(METER), *map(rows.text, shared)]))
+            annual.append(kwh)
+            attributes.append(reader.attributes(rows))
+    if not keys:
+        raise InputError(f"{readers[0].table.name} has no customers.")
+    found = pl.concat(keys)
+    if len(twice := found[METER].filter(found[METER].is_duplicated())):
+        raise InputError(
+            f"{readers[0].table.name} has {twice[0]!r} twice in {readers[0].meter!r}. Keep one row "
+            "for each customer, or name the column that tells them apart (--meter)."
+        )
+    unit = next((word for word in reversed(words.plain(energy).split()) if word in KWH_IN), "kwh")
+    columns = {
+        name: pa.concat_arrays([part[name] for part in attributes]) for name in attributes[0]
+    }
+    return found, np.concatenate(annual) * KWH_IN[unit], columns

@@ -1,0 +1,145 @@
+"""`loadtree apply` and `loadtree profiles`."""
+
+import os
+import shutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from engine.cli.export import (
+    FloorOption,
+    ShareOption,
+    TreeArgument,
+    print_notes,
+    print_result,
+    refuse_to_replace,
+)
+from engine.cli.output import JsonFlag, progress_bar
+from engine.errors import InputError
+from engine.progress import Progress
+
+if TYPE_CHECKING:
+    from engine.reports import Export
+
+Out = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Ends in .csv or .parquet. By default, print.")
+]
+Meter = Annotated[str | None, typer.Option(metavar="COLUMN", help="The table's ids.")]
+Dates = Annotated[str | None, typer.Option(metavar="dmy|mdy", help="How to read 03/04/2024.")]
+Decimal = Annotated[str | None, typer.Option(metavar="point|comma", help="The decimal mark.")]
+Holidays = Annotated[str | None, typer.Option(metavar="COUNTRY", help="Whose public holidays.")]
+
+
+def apply(
+    tree: TreeArgument,
+    source: Annotated[str, typer.Argument(metavar="DATASET|TABLE")],
+    out: Out = None,
+    meter: Meter = None,
+    time: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="The table's date, or its parts.")
+    ] = None,
+    dates: Dates = None,
+    decimal: Decimal = None,
+    holidays: Holidays = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Give each row of a dataset or a table its segment."""
+    from engine.dataset import Dataset, files
+    from engine.ingest import Mapping
+    from engine.reports import export_segments
+    from engine.tree.storage import load_tree
+
+    options = {"meter": meter, "dates": dates, "decimal": decimal, "holidays": holidays}
+    mapping = Mapping.from_dict({**options, "time": time or []})
+    fitted = load_tree(tree)
+    rows = Dataset.open(source) if files.is_remote(source) or Path(source).is_dir() else source
+    _deliver(
+        lambda path, progress: export_segments(fitted, rows, path, mapping, progress),
+        out,
+        [Path(source)],
+        as_json,
+    )
+
+
+def profiles(
+    tree: TreeArgument,
+    customers: Annotated[Path, typer.Argument(metavar="TABLE", help="A row for each customer.")],
+    out: Out = None,
+    weather: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="A table by date. May be repeated.")
+    ] = None,
+    year: Annotated[int | None, typer.Option(help="By default, that of the weather.")] = None,
+    energy: Annotated[str | None, typer.Option(metavar="COLUMN", help="The annual kWh.")] = None,
+    each: Annotated[bool, typer.Option("--each", help="Each customer, not their sum.")] = False,
+    dataset: Annotated[
+        str | None, typer.Option(metavar="DATASET", help="The tree's own, for exact weighting.")
+    ] = None,
+    meter: Meter = None,
+    dates: Dates = None,
+    decimal: Decimal = None,
+    holidays: Holidays = None,
+    floor: FloorOption = 1,
+    max_share: ShareOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Spread new customers' annual energy over a year's dates and times."""
+    from engine.dataset import Dataset
+    from engine.ingest import Mapping
+    from engine.reports import Privacy, export_profiles
+    from engine.tree.storage import load_tree
+
+    options = {"meter": meter, "dates": dates, "decimal": decimal, "holidays": holidays}
+    _deliver(
+        lambda path, progress: export_profiles(
+            load_tree(tree),
+            customers,
+            path,
+            Dataset.open(dataset) if dataset else None,
+            weather=weather or (),
+            year=year,
+            energy=energy,
+            each=each,
+            mapping=Mapping.from_dict(options),
+            privacy=Privacy(floor, max_share),
+            progress=progress,
+        ),
+        out,
+        [customers, *(weather or ())],
+        as_json,
+    )
+
+
+def _deliver(
+    write: Callable[[Path, Progress], "Export"], out: Path | None, inputs: list[Path], as_json: bool
+) -> None:
+    """Rows are printed only once all are known, so that a failure prints none."""
+    from engine.ingest import OpenQuestion
+
+    if as_json and not out:
+        raise InputError("--json needs --out, since the rows would take its place.")
+    if out:
+        refuse_to_replace(out, *inputs)
+    with TemporaryDirectory(prefix="loadtree-") as scratch:
+        try:
+            with progress_bar() as progress:
+                result = write(out or Path(scratch, "rows.csv"), progress)
+        except OpenQuestion as error:
+            if not error.question.choices:
+                raise
+            answer = f"--{error.question.field} {'|'.join(error.question.choices)}"
+            raise InputError(f"{error} Give {answer}.") from error
+        if out:
+            print_result(result, as_json)
+            return
+        try:
+            with result.path.open("rb") as rows:
+                shutil.copyfileobj(rows, sys.stdout.buffer)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            # A reader such as `head` has seen enough.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        print_notes(result)

@@ -1,0 +1,83 @@
+"""`loadtree export`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, cast
+
+import typer
+
+from engine.cli.options import BackendOption, MasterOption
+from engine.cli.output import JsonFlag, print_json, progress_bar
+from engine.errors import InputError
+
+if TYPE_CHECKING:
+    from engine.reports import Export
+
+TreeArgument = Annotated[Path, typer.Argument(metavar="TREE.json", help="A tree from `fit`.")]
+FloorOption = Annotated[
+    int, typer.Option(metavar="N", help="Fold groups of fewer meters.", show_default=False)
+]
+ShareOption = Annotated[
+    float | None,
+    typer.Option(metavar="0.15", help="Fold groups where one meter has more of the energy."),
+]
+
+
+def _option(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help)
+
+
+def export(
+    tree: TreeArgument,
+    out: Annotated[Path, _option("FILE", "Ends in .html .pdf .xlsx .csv .sql .json .svg or .png.")],
+    dataset: Annotated[str | None, _option("DATASET", "Adds bands, peaks and a summary.")] = None,
+    compare: Annotated[str | None, _option("DATASET", "Show how this one differs.")] = None,
+    title: Annotated[str, _option("TEXT", "The report's title.")] = "Load segments",
+    dialect: Annotated[str, _option("standard|spark", "Of the SQL.")] = "standard",
+    chart: Annotated[str, _option("NAME", "What an SVG or PNG shows.")] = "tree",
+    floor: FloorOption = 1,
+    max_share: ShareOption = None,
+    backend: BackendOption = "local",
+    master: MasterOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Write a report, a tree's profiles or its rules to a file."""
+    from engine.backends import open_backend
+    from engine.dataset import Dataset
+    from engine.growth import Compute
+    from engine.reports import Privacy, export_tree
+    from engine.tree.storage import load_tree
+
+    refuse_to_replace(out, tree)
+    with progress_bar() as progress:
+        result = export_tree(
+            load_tree(tree),
+            out,
+            Dataset.open(dataset) if dataset else None,
+            privacy=Privacy(floor, max_share),
+            title=title,
+            other=Dataset.open(compare) if compare else None,
+            dialect=cast(Any, dialect),
+            chart=chart,
+            compute=Compute(open_backend(backend, master)),
+            progress=progress,
+        )
+    print_result(result, as_json)
+
+
+def refuse_to_replace(out: Path, *inputs: Path) -> None:
+    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
+        raise InputError(f"{out} is also an input. Choose another name for --out.")
+
+
+def print_notes(result: "Export") -> None:
+    for note in result.notes:
+        print(note, file=sys.stderr)
+
+
+def print_result(result: "Export", as_json: bool) -> None:
+    if as_json:
+        print_json({**vars(result), "path": str(result.path)})
+    else:
+        print_notes(result)
+        print(f"Wrote {result.path}{', which is customer data' * result.customer_data}.")

@@ -1,0 +1,135 @@
+"""The sections behind a report's result: validation, data and settings.
+
+Of an import they tell only counts. Its file names, notes and examples can all name meters.
+"""
+
+from collections import Counter, defaultdict
+
+from engine.ingest import Summary
+from engine.reports.document import Block, Cell, Chart, Facts, Section, Table, Text, Value
+from engine.reports.figures import Look
+from engine.reports.figures_quality import explained_by_size
+from engine.reports.findings import Findings
+from engine.tree import RowFilter, Tree
+
+SCALES = {
+    "meter": "Shapes: each curve divided by its meter's mean load",
+    "day": "Shapes: each curve divided by its own mean load",
+    "none": "Load in kW",
+}
+VARIES_BY = {"meter": "meter", "date": "date", "row": "meter and date"}
+
+
+def validation_section(look: Look) -> Section:
+    tree, scores = look.tree, look.tree.validation
+    figures = {"Explained of the fitted curves": Cell(tree.explained, "share")}
+    method = "This tree has no held-out score. A score on the fitted curves is too hopeful."
+    if scores is not None:
+        figures = {"Explained, held out": Cell(tree.explained_heldout, "share")} | figures
+        figures["Folds"] = Cell(len(scores.fold_inertia), "count")
+        method = (
+            f"Each fold grows a tree of its own and is scored on {scores.held_out} that it has not "
+            "seen. Explained is the share of their variation about the overall mean that goes "
+            "when each curve is compared with its segment's mean instead."
+        )
+    blocks: list[Block] = [
+        Text(method),
+        Facts(figures, large=True),
+        Chart("validation", "Explained, by the number of segments", explained_by_size(tree)),
+    ]
+    return Section("Validation", blocks + [_drivers(tree)] * bool(tree.order))
+
+
+def _drivers(tree: Tree) -> Table:
+    gains, splits = defaultdict[str, float](float), Counter[str]()
+    for node in tree.walk():
+        if node.split:
+            gains[node.split.attribute] += node.gain
+            splits[node.split.attribute] += 1
+    total = sum(gains.values()) or 1
+    return Table(
+        "What the splits use",
+        {"Attribute": "text", "Splits": "count", "Share of the gain": "share"},
+        [
+            [name, splits[name], gains[name] / total]
+            for name in sorted(gains, key=lambda n: -gains[n])
+        ],
+    )
+
+
+def data_section(findings: Findings) -> Section:
+    tree, dataset, schema = findings.tree, findings.dataset, findings.tree.schema
+    facts = {
+        "Meters": Cell(tree.root.meters, "count"),
+        "Curves": Cell(tree.root.curves, "count"),
+        "Points a curve": Cell(schema.points, "count"),
+        "Energy, kWh": Cell(tree.root.energy_kwh or None, "count"),
+        "Time zone": Cell(schema.timezone or "Not given"),
+        "Personal data": Cell("Yes" if schema.personal else "No"),
+    }
+    if dataset and dataset.first_date:
+        facts["Dates of the dataset"] = Cell(f"{dataset.first_date} to {dataset.last_date}")
+    blocks: list[Block] = [Facts(facts)]
+    if dataset is None:
+        blocks.append(Text("Made from the tree alone: bands and groups' peaks need its dataset."))
+    elif summary := dataset.origin.get("summary"):
+        blocks.append(_import_counts(summary))
+    rows: list[list[Value]] = [
+        [item.name, item.kind, VARIES_BY[item.varies_by], len(item.levels) or None]
+        for item in schema.attributes
+    ]
+    table = Table(
+        "Attributes offered to the tree",
+        {"Attribute": "text", "Kind": "text", "Varies by": "text", "Levels": "count"},
+        rows,
+    )
+    return Section("Data", [*blocks, table])
+
+
+def _import_counts(summary: Summary) -> Table:
+    rows: list[list[Value]] = [
+        [f"Readings: {outcome['label'].lower()}", outcome["readings"]]
+        for outcome in summary["outcomes"]
+        if outcome["readings"]
+    ]
+    rows.append(["Curves with gaps", summary["incomplete_curves"]])
+    rows += [
+        [f"Meters flagged: {flag['label'].lower()}", len(flag["meters"])]
+        for flag in summary["flags"]
+    ]
+    return Table("The import", {"What": "text", "Count": "count"}, rows)
+
+
+def settings_section(findings: Findings) -> Section:
+    settings, policy = findings.tree.settings, findings.protected.policy
+    limits = {
+        f"{settings.leaves} segments": settings.leaves,
+        f"depth {settings.depth}": settings.depth,
+    }
+    size = ", ".join(text for text, limit in limits.items() if limit is not None)
+    weighted = findings.tree.schema.has_weights and settings.use_weights
+    facts = {
+        "Question": Cell(f"Kinds of {settings.question.removesuffix('s')}"),
+        "What is explained": Cell(SCALES[settings.scale or "none"]),
+        "Size asked for": Cell(f"At most {size}" if size else "Left open"),
+        "Fewest meters in a segment": Cell(settings.min_meters, "count"),
+        "Curves used": Cell(_filter(settings.rows)),
+        "Attributes ignored": Cell(", ".join(settings.ignore) or "None"),
+        "Survey weights": Cell("Used" if weighted else "None"),
+        "Near-empty meters steer splits": Cell("Yes" if settings.near_empty_steer else "No"),
+        "Folds": Cell(settings.folds, "count"),
+        "Bins for each number": Cell(settings.bins, "count"),
+        "Seed": Cell(settings.seed, "id"),
+    }
+    if policy:
+        facts["Fewest meters in any group shown"] = Cell(policy.floor, "count")
+        facts["One meter's largest share"] = Cell(policy.max_share or "No cap", "share")
+    return Section("Settings", [Facts(facts)])
+
+
+def _filter(rows: RowFilter) -> str:
+    parts = [f"{name} is {' or '.join(levels)}" for name, levels in rows.levels.items()]
+    parts += [f"from {rows.first_date}"] * bool(rows.first_date)
+    parts += [f"to {rows.last_date}"] * bool(rows.last_date)
+    parts += ["a selection of meters"] * rows.meters_withheld
+    return "; ".join(parts) or "All"

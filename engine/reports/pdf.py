@@ -1,0 +1,83 @@
+"""A report as a PDF, and a drawing as a PNG, set by typst. Text reaches it only as JSON data."""
+
+import json
+from functools import cache
+from importlib.resources import files
+from tempfile import TemporaryDirectory
+from typing import Any, Literal
+
+import typst
+
+from engine.reports.document import Block, Cell, Chart, Facts, Report, Table, Text
+from engine.reports.svg import FONTS
+from engine.reports.svg_chart import figure_svg
+from engine.reports.svg_tree import PAGE_WIDTH, tree_parts
+
+PICTURE = b"""#set page(width: auto, height: auto, margin: 0pt)
+#image(bytes(json(bytes(sys.inputs.data))), format: "svg")"""
+# Lets a long word break at the end of a line.
+LONGEST_WORD, MAY_BREAK = 24, "\u200b"
+
+
+def report_pdf(report: Report) -> bytes:
+    data = {
+        "fonts": FONTS,
+        "title": _text(report.title),
+        "subtitle": _text(report.subtitle),
+        "headline": report.headline,
+        "cautions": list(map(_text, report.cautions)),
+        "sections": [
+            {
+                "title": _text(section.title),
+                "colour": section.colour,
+                "blocks": list(map(_block, section.blocks)),
+            }
+            for section in report.sections
+        ],
+    }
+    template = files("engine.reports").joinpath("templates", "report.typ").read_bytes()
+    return _compile(template, data, "pdf")
+
+
+def svg_to_png(drawing: str) -> bytes:
+    return _compile(PICTURE, drawing, "png")
+
+
+@cache
+def _fonts() -> typst.Fonts:
+    """The system's too, since those that come with typst have no Chinese or Japanese."""
+    return typst.Fonts()
+
+
+def _compile(template: bytes, data: Any, format: Literal["pdf", "png"]) -> bytes:
+    with TemporaryDirectory() as root:
+        compiler = typst.Compiler(template, root, _fonts(), sys_inputs={"data": json.dumps(data)})
+        output = compiler.compile(format=format)
+    assert isinstance(output, bytes)
+    return output
+
+
+def _text(text: str) -> str:
+    words = Cell(text).text.split(" ")
+    return " ".join(MAY_BREAK.join(word) if len(word) > LONGEST_WORD else word for word in words)
+
+
+def _block(block: Block) -> dict[str, Any]:
+    if isinstance(block, Text):
+        return {"kind": "text", "text": _text(block.text)}
+    if isinstance(block, Facts):
+        pairs = [(_text(name), _text(cell.text)) for name, cell in block.cells.items()]
+        return {"kind": "figures" if block.large else "facts", "pairs": pairs}
+    if isinstance(block, Table):
+        return {
+            "kind": "table",
+            "title": block.title,
+            "columns": list(block.columns.items()),
+            "rows": [[_text(cell.text) for cell in row] for row in block.cells],
+            "colours": block.colours,
+        }
+    if isinstance(block, Chart):
+        pictures = [(block.title, figure_svg(block.figure, PAGE_WIDTH))]
+    else:
+        pictures = tree_parts(block.root)
+    return {"kind": "pictures", "pictures": [(_text(title), svg) for title, svg in pictures]}

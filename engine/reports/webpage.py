@@ -1,0 +1,115 @@
+"""A report as one HTML file that needs no network."""
+
+import json
+from base64 import b64encode
+from hashlib import sha256
+from html import escape
+from importlib.resources import files
+
+from engine.reports.document import Block, Cell, Chart, Facts, Report, Section, Table, Text
+from engine.reports.figures import Figure
+from engine.reports.svg import element
+from engine.reports.svg_chart import legend_of
+from engine.reports.svg_tree import tree_svg
+
+TEMPLATES = files("engine.reports") / "templates"
+
+
+def report_html(report: Report) -> str:
+    plotly = (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")
+    scripts = [plotly, (TEMPLATES / "report.js").read_text("utf-8")]
+    hashes = (b64encode(sha256(script.encode()).digest()).decode() for script in scripts)
+    policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data: blob:; script-src "
+    policy += " ".join(f"'sha256-{digest}'" for digest in hashes)
+    links = {
+        "Each segment" if section.segment is not None else section.title: section.anchor
+        for section in reversed(report.sections)
+    }
+    menu = [_text("a", title, href=f"#{anchor}") for title, anchor in reversed(links.items())]
+    top = [
+        _text("h1", report.title),
+        _text("p", report.subtitle, "muted"),
+        _text("p", report.headline, "headline"),
+        *(_text("p", caution, "caution") for caution in report.cautions),
+    ]
+    return "\n".join(
+        [
+            '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">',
+            f'<meta http-equiv="Content-Security-Policy" content="{policy}">',
+            '<meta name="viewport" content="width=device-width, initial-scale=1">',
+            _text("title", report.title),
+            element("style", (TEMPLATES / "report.css").read_text("utf-8")),
+            "</head><body>",
+            element("nav", "<b>LoadTree</b>" + "".join(menu)),
+            element(
+                "main",
+                "\n".join([element("header", "".join(top)), *map(_section, report.sections)]),
+            ),
+            *(element("script", script) for script in scripts),
+            "</body></html>\n",
+        ]
+    )
+
+
+def _text(tag: str, text: str, style: str | None = None, **attributes: object) -> str:
+    return element(tag, escape(Cell(text).text), **{"class": style}, **attributes)
+
+
+def _swatch(colour: str | None) -> str:
+    return element("i", style=f"background:{colour}") if colour else ""
+
+
+def _section(section: Section) -> str:
+    title = element("h2", _swatch(section.colour) + _text("span", section.title))
+    return element("section", title + "".join(map(_block, section.blocks)), id=section.anchor)
+
+
+def _block(block: Block) -> str:
+    if isinstance(block, Text):
+        return _text("p", block.text)
+    if isinstance(block, Facts):
+        pairs = (
+            element("div", _text("dt", name) + _text("dd", cell.text))
+            for name, cell in block.cells.items()
+        )
+        return element("dl", "".join(pairs), **{"class": "large" if block.large else "list"})
+    if isinstance(block, Table):
+        return _scrolling(_table(block))
+    if isinstance(block, Chart):
+        plot = element("div", data_figure=json.dumps(_with_legend(block.figure)))
+        return element("figure", _text("figcaption", block.title) + plot)
+    return _scrolling(tree_svg(block.root, linked=True))
+
+
+def _with_legend(figure: Figure) -> Figure:
+    named = legend_of(figure["data"])
+    traces = [trace | {"showlegend": trace in named} for trace in figure["data"]]
+    legend = {"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom"}
+    layout = {"showlegend": True, "legend": legend, "height": 320 + 5 * len(named)}
+    return {"data": traces, "layout": figure["layout"] | layout}
+
+
+def _scrolling(content: str) -> str:
+    return element("div", content, **{"class": "scrolls"}, tabindex=0)
+
+
+def _table(table: Table) -> str:
+    header = (
+        element("th", _text("button", title), **{"class": kind}, scope="col")
+        for title, kind in table.columns.items()
+    )
+    rows = []
+    for index, cells in enumerate(table.cells):
+        swatches = [_swatch(table.colours[index] if table.colours else None), *[""] * len(cells)]
+        written = (
+            element(
+                "td",
+                swatch + escape(cell.text),
+                **{"class": cell.kind},
+                data_value=cell.number and repr(float(cell.number)),
+            )
+            for swatch, cell in zip(swatches, cells, strict=False)
+        )
+        rows.append(element("tr", "".join(written)))
+    head = element("thead", element("tr", "".join(header)))
+    return element("table", _text("caption", table.title) + head + element("tbody", "".join(rows)))

@@ -1,0 +1,160 @@
+"""A report as an Excel workbook: a sheet a section, with real numbers and native charts."""
+
+import io
+from functools import cache
+from html import unescape
+from typing import Any
+
+import xlsxwriter
+
+from engine.reports.document import Cell, Chart, Facts, Kind, Report, Table, Text, Value, decimals
+from engine.reports.figures import FAINT, GRID, MUTED, Figure, Trace
+
+MOST_ROWS, MOST_SERIES = 1_048_000, 255
+CHART_ROWS, CHART_PIXELS = 19, {"width": 760, "height": 360}
+NUMBER_FORMATS = {"id": "0", "count": "#,##0", "share": "0.0%"}
+DASHES = {"dash": "dash", "dot": "round_dot"}
+
+
+def report_workbook(report: Report) -> bytes:
+    output = io.BytesIO()
+    with xlsxwriter.Workbook(output, {"in_memory": True}) as book:
+        book.set_properties({"title": Cell(report.title).text})
+        styles = cache(lambda **style: book.add_format({"valign": "top", **style}))
+        for index, section in enumerate(report.sections):
+            name = section.title if section.segment is None else f"Segment {section.segment}"
+            sheet = _Sheet(book, styles, name, section.colour)
+            sheet.line(section.title if index else report.title, bold=True, font_size=15)
+            for text in () if index else (report.subtitle, report.headline, *report.cautions):
+                sheet.line(text)
+            for block in section.blocks:
+                sheet.add(block)
+            sheet.finish()
+            if not index:
+                profiles = _Sheet(book, styles, report.profiles.title)
+                profiles.rows(report.profiles)
+                profiles.cells.freeze_panes(1, 0)
+                profiles.cells.autofilter(0, 0, profiles.row - 1, len(report.profiles.columns) - 1)
+                profiles.finish()
+    return output.getvalue()
+
+
+class _Sheet:
+    """Filled from the top down. Text is always written as text, so none becomes a formula."""
+
+    def __init__(self, book: Any, styles: Any, name: str, colour: str | None = None) -> None:
+        self._book, self._styles, self._widths = book, styles, dict[int, int]()
+        # Their numbers go below everything else, so that the charts are seen first.
+        self._charts: list[tuple[int, Chart]] = []
+        self.cells, self.row = book.add_worksheet(name), 0
+        self.cells.hide_gridlines(2)
+        if colour:
+            self.cells.set_tab_color(colour)
+
+    def line(self, text: str, **style: Any) -> None:
+        self.cells.write_string(self.row, 0, Cell(text).text, self._styles(**style))
+        self.row += 1
+
+    def add(self, block: object) -> None:
+        if isinstance(block, Text):
+            self.line(block.text)
+        elif isinstance(block, Facts):
+            self.row += 1
+            for name, cell in block.cells.items():
+                self._write(0, Cell(name), font_color=MUTED.light)
+                self._write(1, cell, align="left")
+                self.row += 1
+        elif isinstance(block, Table):
+            self.row += 1
+            self.line(block.title, bold=True)
+            self.rows(block)
+        elif isinstance(block, Chart):
+            self._charts.append((self.row + 1, block))
+            self.row += CHART_ROWS + 1
+
+    def rows(self, table: Table) -> None:
+        for column, (title, kind) in enumerate(table.columns.items()):
+            side = "left" if kind in ("text", "id") else "right"
+            self._write(column, Cell(title), bold=True, bottom=1, align=side)
+        self.row += 1
+        for cells in table.cells[:MOST_ROWS]:
+            for column, cell in enumerate(cells):
+                self._write(column, cell, **({"align": "left"} if cell.kind == "id" else {}))
+            self.row += 1
+        if len(table.rows) > MOST_ROWS:
+            self.line("A sheet holds no more rows. Export a CSV file for all of them.")
+
+    def finish(self) -> None:
+        for row, chart in self._charts:
+            self._draw(row, chart)
+        for column, width in self._widths.items():
+            self.cells.set_column(column, column, min(46, max(10, width + 2)))
+
+    def _write(self, column: int, cell: Cell, **style: Any) -> None:
+        if isinstance(cell.value, str):
+            self.cells.write_string(self.row, column, cell.text, self._styles(**style))
+            width = len(cell.value)
+        elif (number := cell.number) is not None:
+            form = NUMBER_FORMATS.get(cell.kind) or f"#,##0.{'0' * decimals(number)}".rstrip(".")
+            self.cells.write_number(
+                self.row, column, number, self._styles(num_format=form, **style)
+            )
+            width = 16 if abs(number) > 1e6 else 0
+        else:
+            return
+        self._widths[column] = max(width, self._widths.get(column, 0))
+
+    def _draw(self, row: int, chart: Chart) -> None:
+        x_axis, y_axis = (chart.figure["layout"][name] for name in ("xaxis", "yaxis"))
+        xs, lines = _lines(chart.figure)
+        kind: Kind = "share" if y_axis.get("tickformat", "").endswith("%") else "number"
+        # Two series may share a name, and a table's columns may not.
+        columns: dict[str, Kind] = {x_axis["title"]["text"]: "id"}
+        for line in lines:
+            name = unescape(line["name"])
+            columns[f"{name} ({len(columns)})" if name in columns else name] = kind
+        values = [list(values) for values in zip(xs, *(line["y"] for line in lines), strict=True)]
+        self.add(Table(f"{chart.title}: the chart's numbers", columns, values))
+        top, name = self.row - len(xs) - 1, self.cells.name
+        drawn = self._book.add_chart({"type": "line"})
+        for column, line in enumerate(lines, start=1):
+            style = line["line"]
+            drawn.add_series(
+                {
+                    "name": [name, top, column],
+                    "categories": [name, top + 1, 0, top + len(xs), 0],
+                    "values": [name, top + 1, column, top + len(xs), column],
+                    "line": {
+                        "color": style["color"],
+                        "width": 0.8 * style["width"],
+                        "dash_type": DASHES.get(style.get("dash"), "solid"),
+                    },
+                }
+            )
+        step = max(1, round(len(xs) / 8))
+        spacing = {"interval_unit": step, "interval_tick": step, "label_position": "low"}
+        drawn.set_x_axis({"name": x_axis["title"]["text"], **spacing})
+        grid = {"visible": True, "line": {"color": GRID.light}}
+        form = "0%" if kind == "share" else "General"
+        drawn.set_y_axis(
+            {"name": y_axis["title"]["text"], "major_gridlines": grid, "num_format": form}
+        )
+        drawn.set_title({"name": chart.title, "name_font": {"size": 11}})
+        drawn.set_legend({"position": "bottom", "none": len(lines) > 16})
+        drawn.set_size(CHART_PIXELS)
+        self.cells.insert_chart(row, 0, drawn, {"object_position": 3, "description": chart.title})
+
+
+def _lines(figure: Figure) -> tuple[list[Value], list[Trace]]:
+    """The x values, and the named traces. A band becomes its two edges."""
+    lines = [trace for trace in figure["data"] if "name" in trace][:MOST_SERIES]
+    xs, low, high = lines[0]["x"], dict[Value, Value](), dict[Value, Value]()
+    for band in (trace for trace in figure["data"] if trace.get("fill") == "toself"):
+        points = list(zip(band["x"], band["y"], strict=True))
+        high |= dict(points[: len(points) // 2])
+        low |= dict(points[len(points) // 2 :])
+    style = {"color": FAINT.light, "width": 1.5}
+    for name, edge in (("Band, lower edge", low), ("Band, upper edge", high)):
+        if edge:
+            lines.append({"name": name, "y": list(map(edge.get, xs)), "line": style})
+    return xs, lines
