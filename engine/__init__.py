@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from engine.estimators import CurveTree
+    from engine.estimators import Bagging, Boosting, ClassTree, CurveTree
 
-__all__ = ["CurveTree"]
+__all__ = ["Bagging", "Boosting", "ClassTree", "CurveTree"]
 
 
 def __getattr__(name: str) -> Any:

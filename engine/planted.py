@@ -13,14 +13,13 @@ from engine.dataset.store import WrittenShard, rows_a_shard
 from engine.errors import InputError
 from engine.growth.compute import Compute, Runner
 from engine.growth.describe import describe
-from engine.growth.grower import Twig
 from engine.growth.request import MAX_LEVELS, check_count
 from engine.growth.weighing import Weighing
 from engine.jit import Array
 from engine.progress import Progress, silent
 from engine.tree import LevelSplit, Split, ThresholdSplit, Tree, TreeSettings
 from engine.tree.conditions import Condition
-from engine.tree.model import ROOT
+from engine.tree.model import ROOT, Twig
 from engine.tree.routing import Router
 from engine.tree.storage import tree_to_dict
 
@@ -107,12 +106,9 @@ class Plant:
         return replace(shard, curves=curves, energy_kwh=curves.mean(axis=1, dtype=np.float64) * 24)
 
     def expected_curves(self, shard: Shard) -> Array:
-        node_of_row = np.empty(shard.n_rows, np.int32)
         router = Router({attribute.name: attribute for attribute in self.schema.attributes}, shard)
-        for node, rows in router.rows_by_node(self.nodes):
-            node_of_row[rows] = node
         means = np.array([self.nodes[node].mean for node in range(len(self.nodes))], np.float32)
-        return means.take(node_of_row, axis=0)
+        return means.take(router.leaf_of_rows(self.nodes), axis=0)
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,24 @@ def fit(
     ] = "days",
     use: Annotated[Names, _many("COLUMN", "Split only on these attributes.")] = None,
     ignore: Annotated[Names, _many("COLUMN", "Never split on this attribute.")] = None,
+    target: Annotated[
+        str,
+        typer.Option(
+            metavar="COLUMN", help="Predict a class: a column, energy, peak or 'peak time'."
+        ),
+    ] = "",
+    criterion: Annotated[
+        str, typer.Option(metavar="entropy|gain_ratio|gini", help="For a class tree.")
+    ] = "entropy",
+    multiway: Annotated[
+        bool, typer.Option("--multiway", help="A branch for each level or band.")
+    ] = False,
+    bands: Annotated[Names, _many("COLUMN:EDGES", "Cut a number, as in area:0,50,100.")] = None,
+    gaussian: Annotated[Names, _many("COLUMN:SPREAD", "An uncertain number's deviation.")] = None,
+    uniform: Annotated[Names, _many("COLUMN:SPREAD", "An uncertain number's half-width.")] = None,
+    approach: Annotated[
+        str, typer.Option(metavar="distribution|average", help="For uncertain attributes.")
+    ] = "distribution",
     first_date: Annotated[datetime | None, _day("--from", "The first date to use.")] = None,
     last_date: Annotated[datetime | None, _day("--to", "The last date to use.")] = None,
     where: Annotated[Names, _many("COLUMN=LEVEL", "Use only rows with this level.")] = None,
@@ -65,6 +83,8 @@ def fit(
     """Fit a tree to a dataset."""
     from engine.backends import open_backend
     from engine.dataset import Dataset
+    from engine.dataset.bands import bands_from_text
+    from engine.dataset.schema import Uncertainty
     from engine.growth import Compute, check_settings, fit_tree
     from engine.growth.compute import parse_memory
     from engine.tree import RowFilter, TreeSettings
@@ -93,6 +113,15 @@ def fit(
         near_empty_steer=near_empty_steer,
         bins=bins,
         seed=seed,
+        bands={name: bands_from_text(name, text) for name, text in _by_column(bands)},
+        multiway=multiway,
+        uncertain={
+            name: Uncertainty("gaussian", _spread(text)) for name, text in _by_column(gaussian)
+        }
+        | {name: Uncertainty("uniform", _spread(text)) for name, text in _by_column(uniform)},
+        approach=cast(Any, approach),
+        target=target,
+        criterion=cast(Any, criterion),
     )
     check_settings(data.schema, settings)
     compute = Compute(
@@ -105,6 +134,21 @@ def fit(
         print_json(_report(result))
     else:
         _print_segments(result)
+
+
+def _by_column(options: Names) -> list[tuple[str, str]]:
+    for option in options or ():
+        if ":" not in option:
+            raise InputError(f"Put the column first, then a colon: {option!r} has none.")
+    return [option.rpartition(":")[::2] for option in options or ()]
+
+
+def _spread(text: str) -> float | str:
+    """A number, or else the name of a column."""
+    try:
+        return float(text)
+    except ValueError:
+        return text
 
 
 def _levels_by_attribute(conditions: list[str]) -> dict[str, tuple[str, ...]]:
@@ -125,6 +169,7 @@ def _report(result: "Fit") -> dict[str, Any]:
     return {
         "explained": tree.explained,
         "explained_heldout": tree.explained_heldout,
+        "accuracy_heldout": tree.accuracy_heldout,
         "held_out": tree.validation.held_out if tree.validation else None,
         "scale": tree.settings.scale,
         "min_meters": tree.settings.min_meters,
@@ -140,6 +185,7 @@ def _report(result: "Fit") -> dict[str, Any]:
                 "meters": leaf.meters,
                 "energy_kwh": leaf.energy_kwh,
                 "mean_kw": curve_to_list(leaf.mean_kw),
+                "classes": dict(zip(tree.settings.classes, leaf.mean.tolist(), strict=False)),
             }
             for leaf in tree.leaves
         ],
@@ -152,7 +198,9 @@ def _print_segments(result: "Fit") -> None:
     tree = result.tree
     print(f"{headline(tree)}\n\n{'Segment':>7} {'Curves':>11} {'Meters':>9}  Rule")
     for leaf in tree.leaves:
-        print(f"{leaf.id:>7} {leaf.curves:>11,} {leaf.meters:>9,}  {rule(tree, leaf.id)}")
+        classes = tree.settings.classes
+        mostly = f": {leaf.mean.max():.0%} {classes[leaf.mean.argmax()]}" if classes else ""
+        print(f"{leaf.id:>7} {leaf.curves:>11,} {leaf.meters:>9,}  {rule(tree, leaf.id)}{mostly}")
     if result.near_empty_meters and not tree.settings.near_empty_steer:
         count = result.n_near_empty
         print(f"\nNear-empty meters that had no say in the splits: {count:,}. --json lists them.")

@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from engine.dataset.schema import Attribute
+from engine.dataset import uncertain
+from engine.dataset.schema import Attribute, Band
 from engine.errors import InputError
 from engine.jit import Array
 
@@ -15,12 +16,21 @@ UNSEEN = -2
 
 
 def encode(table: pa.Table, attribute: Attribute) -> Array:
-    """Float64 with NaN if the attribute is numeric; else int32 level codes, MISSING or UNSEEN."""
+    """Float64 with NaN if the attribute is numeric; else int32 level codes, MISSING or UNSEEN.
+
+    An uncertain value gives its mean, or its likeliest level.
+    """
     if attribute.name not in table.schema.names:
         raise InputError(f"The column {attribute.name!r} is missing.")
     column = contiguous(table[attribute.name])
     if attribute.kind == "numeric":
         return _numbers(column, attribute.name)
+    if attribute.bands:
+        return band_codes(_numbers(column, attribute.name), attribute.bands)
+    if pa.types.is_struct(column.type):
+        chances = uncertain.probabilities_of(column, attribute)
+        codes = np.append(np.arange(len(attribute.levels)), UNSEEN).take(chances.argmax(axis=1))
+        return np.where(chances.any(axis=1), codes, MISSING).astype(np.int32)
     if pa.types.is_nested(column.type):
         raise InputError(f"The column {attribute.name!r} should hold one value a row.")
     if not pa.types.is_dictionary(column.type):
@@ -31,7 +41,15 @@ def encode(table: pa.Table, attribute: Attribute) -> Array:
     indices = column.indices
     if indices.null_count:
         indices = indices.cast(pa.int32()).fill_null(len(positions))
-    codes: Array = np.append(positions, MISSING).astype(np.int32).take(indices.to_numpy())
+    taken: Array = np.append(positions, MISSING).astype(np.int32).take(indices.to_numpy())
+    return taken
+
+
+def band_codes(values: Array, bands: tuple[Band, ...]) -> Array:
+    """Values in no band get the code after the last."""
+    codes = np.where(np.isnan(values), MISSING, len(bands)).astype(np.int32)
+    for code, (low, high) in enumerate(band.ends for band in bands):
+        codes[(values == low) | ((values > low) & (values < high))] = code
     return codes
 
 
@@ -58,6 +76,8 @@ def _level_array(levels: tuple[str, ...]) -> pa.Array:
 
 
 def _numbers(column: pa.Array, name: str) -> Array:
+    if uncertain.holds_samples(column.type):
+        return uncertain.sample_means(column, name)
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
     try:

@@ -1,6 +1,7 @@
 """What a dataset's rows consist of."""
 
 from dataclasses import dataclass
+from math import inf
 from typing import Literal
 
 Kind = Literal["numeric", "category", "ordered", "cyclic"]
@@ -11,6 +12,30 @@ Period = Literal["day", "week"]
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 MINUTES_A_DAY = 24 * 60
+OTHER = "other"
+
+
+@dataclass(frozen=True)
+class Band:
+    """From `low` up to but excluding `high`; or the single value, if they are equal."""
+
+    name: str
+    # None is open.
+    low: float | None
+    high: float | None
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        return -inf if self.low is None else self.low, inf if self.high is None else self.high
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """Samples come as a column of lists, and probabilities as a column of structs."""
+
+    kind: Literal["gaussian", "uniform", "samples", "probabilities"]
+    # The standard deviation or the half-width: a number, or the name of a column.
+    spread: float | str = 0.0
 
 
 @dataclass(frozen=True)
@@ -24,6 +49,9 @@ class Attribute:
     has_missing: bool = False
     # Why trees leave it out unless asked (an id, a copy of the load); empty if they use it.
     left_out: str = ""
+    # If there are any, the column holds numbers, and the levels are these bands and OTHER.
+    bands: tuple[Band, ...] = ()
+    uncertainty: Uncertainty | None = None
 
 
 @dataclass(frozen=True)

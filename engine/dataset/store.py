@@ -14,7 +14,7 @@ import numpy as np
 from pyarrow import fs
 
 from engine.dataset import files
-from engine.dataset.schema import Attribute, Schema
+from engine.dataset.schema import Attribute, Band, Schema, Uncertainty
 from engine.dataset.shard import Shard, ShardFile, write_shard
 from engine.errors import InputError
 
@@ -40,11 +40,18 @@ def check_format(document: Any, name: str, version: int, location: str) -> None:
         )
 
 
+def _attribute_from_dict(fields: dict[str, Any]) -> Attribute:
+    uncertainty = fields.get("uncertainty")
+    parsed: dict[str, Any] = {
+        "levels": tuple(fields["levels"]),
+        "bands": tuple(Band(**band) for band in fields.get("bands", ())),
+        "uncertainty": uncertainty and Uncertainty(**uncertainty),
+    }
+    return Attribute(**fields | parsed)
+
+
 def schema_from_dict(fields: dict[str, Any]) -> Schema:
-    attributes = tuple(
-        Attribute(**{**attribute, "levels": tuple(attribute["levels"])})
-        for attribute in fields["attributes"]
-    )
+    attributes = tuple(map(_attribute_from_dict, fields["attributes"]))
     return Schema(**{**fields, "attributes": attributes})
 
 

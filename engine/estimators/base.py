@@ -1,6 +1,7 @@
 """scikit-learn's protocol for estimators, without depending on scikit-learn."""
 
 import inspect
+from collections.abc import Mapping
 from typing import Any, Self
 
 from engine.errors import InputError
@@ -11,16 +12,34 @@ class NotFittedError(InputError, AttributeError):
 
 
 class Estimator:
+    is_classifier = False
+
+    def keep_params(self, arguments: Mapping[str, Any]) -> None:
+        """Store each of the constructor's arguments, untouched, under its own name."""
+        for name in inspect.signature(type(self)).parameters:
+            setattr(self, name, arguments[name])
+
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+        params = {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+        for name, value in list(params.items()):
+            if deep and isinstance(value, Estimator):
+                params |= {f"{name}__{key}": inner for key, inner in value.get_params().items()}
+        return params
 
     def set_params(self, **params: Any) -> Self:
-        known = self.get_params()
-        for name, value in params.items():
-            if name not in known:
-                raise InputError(f"{type(self).__name__} has no parameter {name!r}.")
-            setattr(self, name, value)
+        for key, value in sorted(params.items()):
+            if key not in self.get_params():
+                raise InputError(f"{type(self).__name__} has no parameter {key!r}.")
+            name, _, inner = key.partition("__")
+            if inner:
+                getattr(self, name).set_params(**{inner: value})
+            else:
+                setattr(self, name, value)
         return self
+
+    def check_fitted(self, attribute: str) -> None:
+        if not hasattr(self, attribute):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call `fit` first.")
 
     def __repr__(self) -> str:
         changed = (
@@ -32,11 +51,12 @@ class Estimator:
 
     def __sklearn_tags__(self) -> Any:
         # Only scikit-learn calls this, so it is installed.
-        from sklearn.utils import InputTags, RegressorTags, Tags, TargetTags
+        from sklearn.utils import ClassifierTags, InputTags, RegressorTags, Tags, TargetTags
 
         return Tags(
-            estimator_type="regressor",
-            target_tags=TargetTags(required=True, multi_output=True),
-            regressor_tags=RegressorTags(),
+            estimator_type="classifier" if self.is_classifier else "regressor",
+            target_tags=TargetTags(required=True, multi_output=not self.is_classifier),
+            classifier_tags=ClassifierTags() if self.is_classifier else None,
+            regressor_tags=None if self.is_classifier else RegressorTags(),
             input_tags=InputTags(allow_nan=True, categorical=True, string=True),
         )

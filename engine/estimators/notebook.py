@@ -14,10 +14,13 @@ WIDTH, HEIGHT = 160, 36
 def tree_html(tree: Tree) -> str:
     means = np.array([leaf.mean for leaf in tree.leaves])
     low, high = min(0.0, np.nanmin(means)), np.nanmax(means)
-    rows = []
+    rows, classes = [], tree.settings.classes
     for node in tree.walk():
         indent = 1.5 * len(tree.path(node.id))
         curve = "" if node.children else _sparkline((node.mean - low) / (high - low or 1))
+        if classes:
+            shares = zip(classes, node.mean, strict=True)
+            curve = escape(", ".join(f"{name} {share:.0%}" for name, share in shares if share))
         rows.append(
             f'<tr><td style="text-align:left;padding-left:{indent}em">'
             f"{escape(branch_label(tree, node.id))}</td><td>{node.curves:,}</td>"
@@ -25,7 +28,8 @@ def tree_html(tree: Tree) -> str:
             f"<td>{curve}</td></tr>"
         )
     unit = "kW" if tree.settings.scale == "none" else "× the mean load"
-    titles = ("", "Curves", "Meters", "Segment", f"Mean curve, {low:.3g} to {high:.3g} {unit}")
+    shown = "Classes" if classes else f"Mean curve, {low:.3g} to {high:.3g} {unit}"
+    titles = ("", "Rows", "Meters", "Segment", shown)
     header = "".join(f"<th>{title}</th>" for title in titles)
     return f"<p>{headline(tree)}</p><table><tr>{header}</tr>{''.join(rows)}</table>"
 

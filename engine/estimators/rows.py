@@ -21,7 +21,7 @@ from engine.jit import Array, frozen, kernel
 LEAST_ROWS_A_THREAD = 2000
 
 
-def as_rows(table: pa.Table, curves: Any, weights: Any, groups: Any, dates: Any) -> Shard:
+def as_rows(table: pa.Table, curves: Array | None, weights: Any, groups: Any, dates: Any) -> Shard:
     """All rows as one shard, with each meter's rows brought together."""
     n_rows = table.num_rows
     if not n_rows:
@@ -29,7 +29,7 @@ def as_rows(table: pa.Table, curves: Any, weights: Any, groups: Any, dates: Any)
     rows = Shard(
         n_rows,
         table,
-        curves=_as_curves(curves),
+        curves=curves,
         meters=None if groups is None else _as_meters(groups),
         dates=None if dates is None else _as_dates(dates),
         weights=None if weights is None else _as_numbers(weights, "sample_weight"),
@@ -52,33 +52,30 @@ def as_rows(table: pa.Table, curves: Any, weights: Any, groups: Any, dates: Any)
 
 def describe_rows(rows: Shard, cyclic: Mapping[Any, int] | None) -> tuple[Schema, Shard]:
     """The rows' schema, and the rows with their columns encoded and their identity settled."""
-    assert rows.curves is not None
-    names, points = rows.attributes.schema.names, rows.curves.shape[1]
+    names = rows.attributes.schema.names
     periods = periods_by_name(cyclic, names)
     meter_sizes = None if rows.meters is None else np.diff(rows.meter_starts())
 
     def describe(name: str) -> tuple[Attribute, pa.Array]:
-        attribute, column = describe_column(
-            name, contiguous(rows.attributes[name]), periods.get(name)
-        )
-        return replace(
-            attribute, varies_by=_varies_by(rows, attribute, column, meter_sizes)
-        ), column
+        column = contiguous(rows.attributes[name])
+        attribute, column = describe_column(name, column, periods.get(name))
+        varies_by = _varies_by(rows, attribute, column, meter_sizes)
+        return replace(attribute, varies_by=varies_by), column
 
     with ThreadPoolExecutor(available_cores()) as pool:
         attributes, columns = zip(*pool.map(describe, names), strict=True)
     rows = replace(rows, attributes=pa.table(columns, names))
     schema = Schema(
         attributes,
-        points=points,
+        points=0 if rows.curves is None else rows.curves.shape[1],
         has_meters=rows.meters is not None,
         has_dates=rows.dates is not None,
         has_weights=rows.weights is not None,
         default_scale="none",
     )
-    return schema, rows if rows.meters is not None else replace(
-        rows, row_keys=_row_keys(rows, schema)
-    )
+    if rows.meters is None:
+        rows = replace(rows, row_keys=_row_keys(rows, schema))
+    return schema, rows
 
 
 def cut_for_threads(rows: Shard, n_threads: int) -> list[Shard]:
@@ -98,7 +95,7 @@ def _as_numbers(values: Any, name: str) -> Array:
         raise InputError(f"`{name}` must hold only numbers: {error}") from error
 
 
-def _as_curves(values: Any) -> Array:
+def as_curves(values: Any) -> Array:
     if values is None:
         raise InputError("`Y` is missing: give a curve for each row of X.")
     curves = _as_numbers(values, "Y")
@@ -159,7 +156,6 @@ def _row_keys(rows: Shard, schema: Schema) -> Array:
 
     Identical rows are different meters all the same, and are told apart by counting them.
     """
-    assert rows.curves is not None
     keys = np.zeros(rows.n_rows, np.uint64)
     for attribute in schema.attributes:
         if attribute.kind == "numeric":
@@ -169,8 +165,9 @@ def _row_keys(rows: Shard, schema: Schema) -> Array:
     for attribute in schema.attributes:
         if attribute.kind != "numeric":
             mix_into(keys, _comparable(rows, attribute))
-    lowest = np.fmin.reduce(rows.curves).astype(np.float64)
-    mix_into(keys, frozen(_fingerprints(frozen(rows.curves), lowest)))
+    if rows.curves is not None:
+        lowest = np.fmin.reduce(rows.curves).astype(np.float64)
+        mix_into(keys, frozen(_fingerprints(frozen(rows.curves), lowest)))
     if not _are_distinct(keys):
         order = keys.argsort()
         ordered = keys.take(order)

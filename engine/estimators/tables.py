@@ -10,7 +10,8 @@ import pyarrow as pa
 
 from engine.dataset import Attribute
 from engine.dataset.columns import as_text, contiguous
-from engine.dataset.schema import MONTHS, WEEKDAYS
+from engine.dataset.schema import MONTHS, WEEKDAYS, Uncertainty
+from engine.dataset.uncertain import holds_samples, sample_means
 from engine.errors import InputError
 from engine.jit import Array
 
@@ -61,6 +62,13 @@ def as_column(values: Any, what: str) -> pa.Array:
 def describe_column(name: str, column: pa.Array, period: int | None) -> tuple[Attribute, pa.Array]:
     """The attribute that a column is, and the column in the form that is quickest to encode."""
     kind = column.type
+    if holds_samples(kind):
+        missing = bool(np.isnan(sample_means(column, name)).any())
+        return Attribute(name, has_missing=missing, uncertainty=Uncertainty("samples")), column
+    if pa.types.is_struct(kind):
+        levels, way = tuple(sorted(field.name for field in kind)), Uncertainty("probabilities")
+        missing = column.null_count > 0
+        return Attribute(name, "category", levels, has_missing=missing, uncertainty=way), column
     is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
     if pa.types.is_temporal(kind) or pa.types.is_nested(kind):
         raise InputError(
@@ -85,12 +93,18 @@ def describe_column(name: str, column: pa.Array, period: int | None) -> tuple[At
     ), column
 
 
+def column_name(key: Any, names: Sequence[str], parameter: str) -> str:
+    """The column that a parameter means by a name or a position."""
+    name = str(key) if str(key) in names else dict(enumerate(names)).get(key)
+    if name is None:
+        raise InputError(f"`{parameter}` names {key!r}, which is not a column of X.")
+    return name
+
+
 def periods_by_name(cyclic: Mapping[Any, int] | None, names: Sequence[str]) -> dict[str, int]:
     periods: dict[str, int] = {}
     for key, period in (cyclic or {}).items():
-        name = str(key) if str(key) in names else dict(enumerate(names)).get(key, "")
-        if name not in names:
-            raise InputError(f"`cyclic` names {key!r}, which is not a column of X.")
+        name = column_name(key, names, "cyclic")
         if not isinstance(period, Integral) or not 2 <= period <= MAX_PERIOD:
             raise InputError(
                 f"The period of {key!r} must be a whole number from 2 to {MAX_PERIOD}."

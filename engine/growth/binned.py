@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from engine.dataset import Attribute, Shard, ShardSource, files
 from engine.dataset.hashing import hash_integers
+from engine.dataset.masses import masses
 from engine.growth.folds import Folds
 from engine.growth.layout import Layout
 from engine.growth.survey import week_numbers
@@ -16,12 +17,15 @@ from engine.jit import Array, frozen, kernel
 
 HALVES_SEED = 0x68616C66
 BYTES_A_ROW_BESIDE_CODES = 15
+# The fields of a binned shard that have rows along their last axis.
+BY_ROW = ("weights", "factors", "steers", "codes", "meter_keys", "folds", "masses", "weeks")
 
 
 @dataclass(frozen=True, eq=False)
 class BinnedShard:
     """Arrays that do not apply are empty, so that kernels always get the same types."""
 
+    # Or whichever other vectors the tree explains.
     curves: Array
     weights: Array
     factors: Array
@@ -33,6 +37,10 @@ class BinnedShard:
     folds: Array
     # Whether each attribute's code is constant within meters that have many rows.
     by_meter: Array
+    # (bins of uncertain attributes, rows) float32 probabilities, laid out by `Layout.uncertain`.
+    masses: Array
+    # What resampling draws where that is not meters: each row's week.
+    weeks: Array
 
     def load(self) -> "BinnedShard":
         return self
@@ -41,9 +49,15 @@ class BinnedShard:
         def taken(values: Array) -> Array:
             return frozen(values.take(rows, axis=-1) if values.size else values)
 
-        by_row = ("weights", "factors", "steers", "codes", "meter_keys", "folds")
-        columns = {name: taken(getattr(self, name)) for name in by_row}
+        columns = {name: taken(getattr(self, name)) for name in BY_ROW}
         return replace(self, curves=frozen(self.curves.take(rows, axis=0)), **columns)
+
+    def explained(self, rows: Array) -> tuple[Array, Array]:
+        """These rows' scaled vectors in float64, and their weights."""
+        vectors = self.curves.take(rows, axis=0).astype(np.float64)
+        if len(self.factors):
+            vectors *= self.factors.take(rows)[:, None]
+        return vectors, self.weights.take(rows) if len(self.weights) else np.ones(len(rows))
 
 
 class BinnedSource(Protocol):
@@ -52,44 +66,46 @@ class BinnedSource(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class BinnedFile:
-    """The binned columns in a scratch file; curves and weights stay in their own shard."""
+    """A binned shard in a scratch file."""
 
-    source: ShardSource
     location: str
-    weighted: bool
-    by_meter: Array
+    # Of each array in the file.
+    forms: dict[str, tuple[tuple[int, ...], str]]
+    # The shard that holds the curves, if they were not worth copying.
+    source: ShardSource | None
+
+    @property
+    def n_rows(self) -> int:
+        return self.forms["steers"][0][0]
 
     @classmethod
-    def write(cls, folder: str, source: ShardSource, shard: BinnedShard) -> "BinnedFile":
+    def write(cls, folder: str, shard: BinnedShard, source: ShardSource | None) -> "BinnedFile":
         location = files.new_table(folder)
         arrays = {
-            "factors": shard.factors,
-            "steers": shard.steers.view(np.uint8),
-            "codes": shard.codes,
-            "meter_keys": shard.meter_keys,
-            "folds": shard.folds,
+            name: array for name, array in vars(shard).items() if name != "curves" or not source
         }
         cells = {
-            name: pa.LargeListArray.from_arrays([0, array.size], array.reshape(-1))
+            name: pa.LargeListArray.from_arrays([0, array.nbytes], array.reshape(-1).view(np.uint8))
             for name, array in arrays.items()
         }
         files.write_table(location, pa.table(cells))
-        return cls(source, location, len(shard.weights) > 0, shard.by_meter)
+        forms = {name: (array.shape, array.dtype.str) for name, array in arrays.items()}
+        return cls(location, forms, source)
 
     def load(self) -> BinnedShard:
-        shard, table = self.source.load(), files.read_table(self.location)
-        assert shard.curves is not None
-        arrays = {name: table[name].chunk(0).values.to_numpy() for name in table.schema.names}
-        return BinnedShard(
-            curves=frozen(shard.curves),
-            weights=_or_empty(shard.weights if self.weighted else None, np.float64),
-            factors=frozen(arrays["factors"]),
-            steers=arrays["steers"].view(bool),
-            codes=frozen(arrays["codes"].reshape(-1, shard.n_rows)),
-            meter_keys=frozen(arrays["meter_keys"]),
-            folds=arrays["folds"].reshape(2, -1),
-            by_meter=self.by_meter,
-        )
+        table = files.read_table(self.location)
+        arrays = {
+            name: frozen(table[name].chunk(0).values.to_numpy().view(dtype).reshape(shape))
+            for name, (shape, dtype) in self.forms.items()
+        }
+        if self.source and (curves := self.source.load().curves) is not None:
+            arrays["curves"] = frozen(curves)
+        return BinnedShard(**arrays)
+
+
+def keep(shard: BinnedShard, folder: str | None, source: ShardSource | None = None) -> BinnedSource:
+    """In a file in the folder or, without one, in memory."""
+    return shard if folder is None else BinnedFile.write(folder, shard, source)
 
 
 @dataclass(frozen=True)
@@ -107,10 +123,9 @@ class BinPass:
 
     def add(self, binned: list[tuple[int, BinnedSource]], item: tuple[int, ShardSource]) -> None:
         index, source = item
+        explains_curves = not self.weighing.settings.target
         shard = self._bin(source.load())
-        binned.append(
-            (index, shard if self.folder is None else BinnedFile.write(self.folder, source, shard))
-        )
+        binned.append((index, keep(shard, self.folder, source if explains_curves else None)))
 
     def merge(
         self, binned: list[tuple[int, BinnedSource]], other: list[tuple[int, BinnedSource]]
@@ -118,10 +133,10 @@ class BinPass:
         return binned + other
 
     def _bin(self, shard: Shard) -> BinnedShard:
-        assert shard.curves is not None
         rows, keys = self.weighing.weigh(shard), frozen(shard.meter_keys())
         first_bytes = self.layout.first_bytes
         codes = np.empty((first_bytes[-1], shard.n_rows), np.uint8)
+        all_masses = np.empty((self.layout.n_masses, shard.n_rows), np.float32)
         halves: dict[str, Array] = {}
         for index, binning in enumerate(self.layout.binnings):
             column = binning.bins(shard.column(binning.attribute))
@@ -130,22 +145,27 @@ class BinPass:
                 if kind not in halves:
                     halves[kind] = self._halves(shard, keys, binning.attribute)
                 column = 2 * column + halves[kind]
-            for byte in range(first_bytes[index + 1] - first_bytes[index]):
-                codes[first_bytes[index] + byte] = column >> 8 if byte else column
+            self.layout.write(codes, index, column)
+            if index in self.layout.uncertain:
+                cells = masses(shard.attributes, binning.attribute, binning.thresholds)
+                all_masses[self.layout.uncertain[index]] = cells.T[: binning.n_bins]
+        weeks = week_numbers(shard.dates) if self.few_meters and shard.dates is not None else None
         binned = BinnedShard(
-            curves=frozen(shard.curves),
+            curves=frozen(rows.vectors),
             weights=_or_empty(rows.weights, np.float64),
             factors=_or_empty(rows.factors, np.float32),
             steers=rows.steers,
             codes=frozen(codes),
             meter_keys=keys,
             folds=np.empty((2, 0), np.uint8) if self.folds is None else self.folds.of_rows(shard),
-            by_meter=np.zeros(len(self.layout.binnings), bool),
+            by_meter=frozen(np.zeros(len(self.layout.binnings), bool)),
+            masses=all_masses,
+            weeks=_or_empty(weeks, np.int64),
         )
         if shard.n_rows < 4 * (len(shard.meter_starts()) - 1):
             return binned
         constant = _constant_within_meters(binned.codes, keys)
-        return replace(binned, by_meter=np.logical_and.reduceat(constant, first_bytes[:-1]))
+        return replace(binned, by_meter=frozen(np.logical_and.reduceat(constant, first_bytes[:-1])))
 
     def _halves(self, shard: Shard, keys: Array, attribute: Attribute) -> Array:
         """Halves that share no meter; or no week, where chance patterns would follow the date."""

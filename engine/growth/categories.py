@@ -18,25 +18,27 @@ from engine.jit import Array, kernel, summing_kernel
 COMPONENTS = 3
 
 
-def divide_levels(groups: Array, meters: Meters, has_missing: bool) -> tuple[float, Array]:
+def divide_levels(
+    groups: Array, meters: Meters, has_missing: bool, entropy: bool
+) -> tuple[float, Array]:
     if len(groups) - has_missing <= EXACT_LEVELS:
-        return best_along(groups, meters, flips_for_subsets(len(groups)))
+        return best_along(groups, meters, flips_for_subsets(len(groups)), entropy)
     means, weights = level_means(groups)
-    best = _move_singles(groups, meters, ward_sides(means, weights))
+    best = _move_singles(groups, meters, ward_sides(means, weights), entropy)
     for _ in range(COMPONENTS):
-        found = _from_next_component(groups, meters, means, weights)
+        found = _from_next_component(groups, meters, means, weights, entropy)
         best = found if found[0] > best[0] * (1 + TIE) else best
     return best
 
 
 def _from_next_component(
-    groups: Array, meters: Meters, means: Array, weights: Array
+    groups: Array, meters: Meters, means: Array, weights: Array, entropy: bool
 ) -> tuple[float, Array]:
     order = take_component(means, weights).argsort(kind="stable")
-    return _move_singles(groups, meters, best_along(groups, meters, order)[1])
+    return _move_singles(groups, meters, best_along(groups, meters, order, entropy)[1], entropy)
 
 
-def cross_fitted_gain(halves: Array) -> float:
+def cross_fitted_gain(halves: Array, entropy: bool) -> float:
     """Group the levels on one half of the rows and score that on the other, both ways round.
 
     `halves` is (levels, 2, 2 * points). Only as much of the gain counts as lies in the direction
@@ -51,12 +53,12 @@ def cross_fitted_gain(halves: Array) -> float:
             continue
         no_floor = (np.empty((len(grouped), 0), np.uint64), np.ones(len(grouped), np.int64), 1)
         # One start is enough to tell a pattern from chance.
-        sides = _from_next_component(grouped, no_floor, *level_means(grouped))[1]
+        sides = _from_next_component(grouped, no_floor, *level_means(grouped), entropy)[1]
         expected = totals_by_side(grouped, sides)
         all_sides = np.full(len(halves), expected[:, points:].sum(axis=1).argmax(), np.int8)
         all_sides[seen] = sides
         found = totals_by_side(scored, all_sides)
-        score += split_gain(*found) * agreement(*expected, *found)
+        score += split_gain(found[0], found[1], entropy) * agreement(*expected, *found)
     return score
 
 
@@ -76,17 +78,19 @@ def gain_limit(groups: Array) -> float:
 
 
 @kernel
-def _move_singles(groups: Array, meters: Meters, sides: Array) -> tuple[float, Array]:
+def _move_singles(
+    groups: Array, meters: Meters, sides: Array, entropy: bool
+) -> tuple[float, Array]:
     """Move one level at a time while the gain rises."""
     totals = totals_by_side(groups, sides)
     left, right = totals[0], totals[1]
-    best_gain = split_gain(left, right) if has_enough_meters(meters, sides) else 0.0
+    best_gain = split_gain(left, right, entropy) if has_enough_meters(meters, sides) else 0.0
     improved = True
     while improved:
         improved = False
         for group in range(len(groups)):
             flip(groups, group, sides, left, right)
-            gain = split_gain(left, right)
+            gain = split_gain(left, right, entropy)
             if gain > best_gain * (1 + TIE) and has_enough_meters(meters, sides):
                 best_gain, improved = gain, True
             else:

@@ -3,7 +3,8 @@
 import re
 import tempfile
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Self, get_args
@@ -39,6 +40,8 @@ class Compute:
     # A folder for temporary files that every worker can reach. By default it is the system's
     # own or, where workers are on other machines, the one that holds the dataset.
     scratch: str | Path | None = None
+    # Whether class trees skip the thresholds that cannot win.
+    shortcuts: bool = True
 
     def __post_init__(self) -> None:
         if self.schedule not in get_args(Schedule):
@@ -57,6 +60,9 @@ class Usage:
     # Of partitions by node.
     bytes_written: int = 0
     split_attributes: bool = False
+    # Candidate thresholds of a class tree, and the gains and bounds worked out to choose one.
+    cuts: int = 0
+    evaluations: int = 0
 
 
 class Runner:
@@ -66,7 +72,7 @@ class Runner:
         self.compute = compute or Compute()
         self.usage = Usage()
         self._progress = progress
-        self._done = 0.0
+        self._left = 0.0, 1.0
         self._scratch_parent = self.compute.scratch
         self._scratch: str | None = None
 
@@ -93,8 +99,16 @@ class Runner:
         """`share` is the part of the remaining work that this pass is expected to be."""
         self.usage.passes += 1
         self.usage.bytes_read += n_bytes
-        start, self._done = self._done, self._done + share * (1 - self._done)
-        return self.compute.backend.run(job, shards, part(self._progress, start, self._done))
+        with self.step(share):
+            return self.compute.backend.run(job, shards, part(self._progress, *self._left))
+
+    @contextmanager
+    def step(self, share: float) -> Iterator[None]:
+        """Count the passes inside as this share of the remaining work."""
+        start, end = self._left
+        self._left = start, (middle := start + share * (end - start))
+        yield
+        self._left = middle, end
 
     def reachable(self, shards: Sequence[ShardSource]) -> Sequence[ShardSource]:
         """Other processes are sent paths, never rows, so shards in memory are written out."""

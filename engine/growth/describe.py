@@ -1,16 +1,17 @@
 """Work out every node's figures from the rows, for a tree that was grown or edited."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from engine.dataset import Attribute, Schema, ShardSource
+from engine.dataset import Attribute, Schema, Shard, ShardSource
 from engine.growth.compute import Runner, curve_bytes
 from engine.growth.moments import NO_NODE, WEIGHTS, add_moments, add_up, inertia_about, mean_of
-from engine.growth.weighing import Weighing, refuse_infinite
+from engine.growth.weighing import WeighedRows, Weighing
 from engine.jit import Array
-from engine.tree import Node, RowFilter, Tree
+from engine.tree import Node
+from engine.tree.fractions import is_fractional, portions
 from engine.tree.model import ROOT
 from engine.tree.routing import Fork, Router
 
@@ -33,17 +34,18 @@ class TallyPass:
     nodes: Mapping[int, Fork]
     weighing: Weighing
     centre: Array
+    # Of the curves to show in kW beside what is explained; 0 for none.
+    kw_points: int = 0
     stage = "Describing the segments"
 
     def start(self) -> Tallies:
         size = max(self.nodes) + 1
-        moments = np.zeros((2, size, 3, len(self.centre)))
+        explained, in_kw = (np.zeros((size, 3, n)) for n in (len(self.centre), self.kw_points))
         curves, meters, steering_meters = np.zeros((3, size), np.int64)
-        return Tallies(moments[0], moments[1], curves, meters, steering_meters, np.zeros(size))
+        return Tallies(explained, in_kw, curves, meters, steering_meters, np.zeros(size))
 
     def add(self, tallies: Tallies, source: ShardSource) -> None:
         shard = source.load()
-        assert shard.curves is not None
         weighed = self.weighing.weigh(shard)
         all_steer = bool((weighed.steers == weighed.kept).all())
         meter_of_row = None if shard.meters is None else shard.meters.indices.to_numpy()
@@ -60,18 +62,31 @@ class TallyPass:
                 tallies.curves[node] += len(rows)
                 if shard.energy_kwh is not None:
                     tallies.energy_kwh[node] += np.nansum(shard.energy_kwh.take(rows))
-        if weighed.factors is not None:
-            no_centre = np.zeros_like(self.centre)
-            add_moments(tallies.in_kw, leaf_of_row, shard.curves, weighed.weights, None, no_centre)
-        leaf_of_row[~weighed.steers] = NO_NODE
-        add_moments(
-            tallies.explained,
-            leaf_of_row,
-            shard.curves,
-            weighed.weights,
-            weighed.factors,
-            self.centre,
-        )
+        if not is_fractional(self.attributes):
+            self._add_moments(tallies, shard, weighed, slice(None), leaf_of_row, weighed.weights)
+            return
+        weights = np.ones(shard.n_rows) if weighed.weights is None else weighed.weights
+        for node, part in portions(router, self.nodes, np.flatnonzero(weighed.kept)):
+            if not self.nodes[node].children:
+                leaves = np.full(len(part.rows), node, np.int32)
+                shares = part.fractions * weights.take(part.rows)
+                self._add_moments(tallies, shard, weighed, part.rows, leaves, shares)
+
+    def _add_moments(
+        self,
+        tallies: Tallies,
+        shard: Shard,
+        weighed: WeighedRows,
+        rows: slice | Array,
+        leaves: Array,
+        weights: Array | None,
+    ) -> None:
+        if self.kw_points and shard.curves is not None:
+            no_centre = np.zeros(self.kw_points)
+            add_moments(tallies.in_kw, leaves, shard.curves[rows], weights, None, no_centre)
+        leaves[~weighed.steers[rows]] = NO_NODE
+        factors = None if weighed.factors is None else weighed.factors[rows]
+        add_moments(tallies.explained, leaves, weighed.vectors[rows], weights, factors, self.centre)
 
     def merge(self, tallies: Tallies, other: Tallies) -> Tallies:
         for name, values in vars(tallies).items():
@@ -97,8 +112,10 @@ def describe(
 ) -> Described:
     """`order` lists the forks, parents first. Sums are taken about `near`, for precision."""
     attributes = {attribute.name: attribute for attribute in schema.attributes}
-    centre = np.nan_to_num(near)
-    job = TallyPass(attributes, nodes, weighing, centre)
+    # Shares of classes stay exactly 0 or 1 when taken about nothing.
+    centre = np.nan_to_num(near) * (not weighing.settings.target)
+    explains_kw = weighing.settings.scale == "none" and not weighing.settings.target
+    job = TallyPass(attributes, nodes, weighing, centre, 0 if explains_kw else schema.points)
     tallies = runner.run(job, shards, 0.9, curve_bytes(schema, shards))
     for values in (tallies.explained, tallies.in_kw, tallies.curves, tallies.energy_kwh):
         add_up(values, nodes, order)
@@ -112,7 +129,7 @@ def describe(
         return found
 
     offsets = means(tallies.explained)
-    in_kw = None if weighing.settings.scale == "none" else means(tallies.in_kw)
+    in_kw = None if explains_kw else means(tallies.in_kw)
     described = {}
     for node_id, node in nodes.items():
         moments, offset = tallies.explained[node_id], offsets[node_id]
@@ -134,19 +151,6 @@ def describe(
             gain=float(gain),
         )
     return Described(described, tallies.steering_meters)
-
-
-def explained_share(tree: Tree, shards: Sequence[ShardSource], runner: Runner) -> float:
-    """How much of other rows' variation about the tree's mean its segments explain."""
-    weighing = Weighing(replace(tree.settings, rows=RowFilter()), tree.typical_kw)
-    centre = np.nan_to_num(tree.root.mean)
-    moments = runner.run(TallyPass(tree.attributes, tree.nodes, weighing, centre), shards).explained
-    refuse_infinite(moments)
-    left = total = 0.0
-    for leaf in tree.leaves:
-        left += inertia_about(moments[leaf.id], leaf.mean - centre).sum()
-        total += inertia_about(moments[leaf.id], tree.root.mean - centre).sum()
-    return float(1 - left / total) if total > 0 else 0.0
 
 
 def _count_meters(meter_of_row: Array | None, rows: Array) -> int:

@@ -9,7 +9,7 @@ from engine.growth.describe import describe
 from engine.growth.grower import grow
 from engine.growth.prepare import prepare
 from engine.growth.request import MAX_LEAVES
-from engine.growth.sums import TrainingRows
+from engine.growth.rows_of_nodes import TrainingRows
 from engine.growth.validation import choose_splits, validate
 from engine.progress import Progress, silent
 from engine.tree import Tree, TreeSettings
@@ -64,4 +64,10 @@ def fit_tree(
     elif size_is_open:
         # With nothing to hold out, no split can be shown to be more than chance.
         tree = tree.resized(1 if settings.folds else UNVALIDATED_LEAVES)
-    return Fit(tree, runner.usage, runner.schedule_used, data.near_empty_meters, data.n_near_empty)
+    return Fit(
+        tree,
+        runner.usage,
+        runner.schedule_used,
+        tuple(data.survey.near_empty_meters),
+        data.survey.n_near_empty,
+    )

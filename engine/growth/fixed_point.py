@@ -31,9 +31,12 @@ class FixedPoint:
     weight_step: float
 
     @classmethod
-    def of(cls, survey: Survey, weighted: bool) -> "FixedPoint":
+    def of(cls, survey: Survey, weighted: bool, counts: bool = False) -> "FixedPoint":
+        """With `counts` the centre is 0, so that sums are the weights of classes."""
         measured = survey.lowest <= survey.highest
         lowest, highest = np.where(measured, [survey.lowest, survey.highest], 0.0)
+        if counts:
+            lowest, highest = -np.ones_like(lowest), np.ones_like(highest)
         reach = float((highest - lowest).max()) / 2 * survey.max_weight
         # Resampling may repeat rows, so leave room for twice as many.
         weight_bits = TOTAL_WEIGHT_BITS - (2 * survey.n_rows).bit_length()
@@ -50,7 +53,3 @@ class FixedPoint:
         means = np.divide(sums, weights, out=np.full(len(sums), np.nan), where=weights > 0)
         curve: Array = self.centre + means * (self.value_step / self.weight_step)
         return curve
-
-    def inertia(self, gain: float) -> float:
-        """A gain that was worked out from the integers, in the curves' own units."""
-        return gain * self.value_step**2 / self.weight_step

@@ -1,30 +1,19 @@
 """Best-first growth of several trees at once, in about as many passes as they are deep."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import log2
 
 import numpy as np
 
 from engine.growth.criteria import TIE
-from engine.growth.fixed_point import FixedPoint
+from engine.growth.layout import Layout
 from engine.growth.prepare import Prepared
+from engine.growth.rows_of_nodes import RowChoice
 from engine.growth.schedule import Scheduler
 from engine.growth.sprout import Family, Sprout
-from engine.growth.sums import RowChoice
 from engine.jit import Array
-from engine.tree import Split
-from engine.tree.model import ROOT
-
-
-@dataclass(frozen=True, eq=False)
-class Twig:
-    """A node of a grown tree, before a pass has described it."""
-
-    # Of the rows that it was grown on. An empty slot has its nearest ancestor's value.
-    mean: Array
-    split: Split | None = None
-    children: tuple[int, ...] = ()
+from engine.tree.model import ROOT, Twig
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +39,9 @@ def grow(
         nodes = (node for root in roots for node in _walk(root))
         scheduler.free_stores({node.store for node in nodes if families and node.needs_its_store})
         depth += 1
-    units = data.layout.fixed_point
-    return [_finish(root, forks, units) for root, (forks, _) in zip(roots, replays, strict=True)]
+    return [
+        _finish(root, forks, data.layout) for root, (forks, _) in zip(roots, replays, strict=True)
+    ]
 
 
 def _replay(
@@ -99,13 +89,18 @@ def _walk(root: Sprout) -> list[Sprout]:
     return found
 
 
-def _finish(root: Sprout, forks: list[Sprout], units: FixedPoint) -> Grown:
+def _finish(root: Sprout, forks: list[Sprout], layout: Layout) -> Grown:
     """Number the nodes in the order of their making, so that ids do not depend on the size."""
+    units = layout.fixed_point
+    gain_step = units.value_step * (
+        1 if layout.by_entropy else units.value_step / units.weight_step
+    )
 
     def leaf(sprout: Sprout, fallback: Array | float) -> Twig:
         assert sprout.total is not None
         mean = units.mean(*sprout.total.reshape(2, -1))
-        return Twig(np.where(np.isnan(mean), fallback, mean))
+        weight = float(sprout.total[len(mean) :].max()) * units.weight_step
+        return Twig(np.where(np.isnan(mean), fallback, mean), weight=weight)
 
     ids = {root: ROOT}
     nodes = {ROOT: leaf(root, np.nan)}
@@ -115,7 +110,10 @@ def _finish(root: Sprout, forks: list[Sprout], units: FixedPoint) -> Grown:
         for child in fork.children:
             ids[child] = len(ids)
             nodes[ids[child]] = leaf(child, mean)
-        nodes[ids[fork]] = Twig(
-            mean, fork.choice.split(), tuple(map(ids.__getitem__, fork.children))
+        nodes[ids[fork]] = replace(
+            nodes[ids[fork]],
+            split=fork.choice.split(),
+            children=tuple(ids[child] for child in fork.children),
+            gain=fork.choice.gain * gain_step,
         )
     return Grown(nodes, tuple(map(ids.__getitem__, forks)), root.floor)

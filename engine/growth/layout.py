@@ -12,6 +12,7 @@ from engine.growth.survey import Survey
 from engine.growth.thresholds import candidate_thresholds
 from engine.growth.weighing import Weighing
 from engine.jit import CACHE_LINE, Array
+from engine.tree.settings import Criterion
 
 # The columns of a code's sums that follow its `points` values.
 WEIGHT, ROWS, MISSING_WEIGHTS = 0, 1, 2
@@ -29,10 +30,14 @@ class Layout:
     fixed_point: FixedPoint
     points: int
     has_gaps: bool
+    weighted: bool
     # The fewest meters in a node: `min_meters`, or all of them in a smaller dataset.
     floor: int
     # Distinct meters to remember for each code; 0 where counting rows is enough.
     n_witnesses: int
+    # None for curves, which are judged by inertia.
+    criterion: Criterion | None = None
+    multiway: bool = False
 
     @classmethod
     def of(cls, schema: Schema, weighing: Weighing, survey: Survey) -> "Layout":
@@ -43,20 +48,30 @@ class Layout:
         for attribute in schema.attributes:
             thresholds = np.empty(0)
             if attribute.kind == "numeric":
-                thresholds = candidate_thresholds(next(samples), weights, settings.bins)
+                centred = attribute.name in survey.spread_out
+                thresholds = candidate_thresholds(next(samples), weights, settings.bins, centred)
             many_levels = attribute.kind == "category" and len(attribute.levels) > EXACT_LEVELS
-            binnings.append(
-                Binning(attribute, thresholds, many_levels and len(schema.attributes) > 1)
-            )
+            competes = len(schema.attributes) > 1 and not settings.multiway
+            cross_fitted = many_levels and competes and not attribute.uncertainty
+            binnings.append(Binning(attribute, thresholds, cross_fitted))
+        weighted = schema.has_weights and settings.use_weights
+        weighted |= any(attribute.uncertainty for attribute in schema.attributes)
         floor = min(settings.min_meters or 1, survey.n_meters)
         return cls(
             binnings=tuple(binnings),
-            fixed_point=FixedPoint.of(survey, schema.has_weights and settings.use_weights),
-            points=schema.points,
+            fixed_point=FixedPoint.of(survey, weighted, bool(settings.target)),
+            points=len(survey.lowest),
             has_gaps=survey.has_gaps,
+            weighted=weighted,
             floor=floor,
             n_witnesses=floor if floor > 1 and survey.n_meters < survey.n_rows else 0,
+            criterion=settings.criterion if settings.target else None,
+            multiway=settings.multiway,
         )
+
+    @property
+    def by_entropy(self) -> bool:
+        return self.criterion in ("entropy", "gain_ratio")
 
     @cached_property
     def width(self) -> int:
@@ -72,6 +87,36 @@ class Layout:
     def first_bytes(self) -> Array:
         """Where each attribute's codes start in a binned shard. Over 256 codes take two bytes."""
         return np.cumsum([0, *(1 if binning.n_codes <= 256 else 2 for binning in self.binnings)])
+
+    @cached_property
+    def uncertain(self) -> dict[int, slice]:
+        """By uncertain attribute: its lines of a binned shard's masses."""
+        lines, start = {}, 0
+        for index, binning in enumerate(self.binnings):
+            if binning.attribute.uncertainty:
+                lines[index] = slice(start, start + binning.n_bins)
+                start += binning.n_bins
+        return lines
+
+    @cached_property
+    def n_masses(self) -> int:
+        return max((lines.stop for lines in self.uncertain.values()), default=0)
+
+    def masses_of(self, masses: Array, attribute: int) -> Array:
+        """(rows, bins)."""
+        return masses[self.uncertain[attribute]].T
+
+    def codes_of(self, codes: Array, attribute: int) -> Array:
+        return codes[self.first_bytes[attribute] : self.first_bytes[attribute + 1]]
+
+    def write(self, codes: Array, attribute: int, values: Array) -> None:
+        for byte, line in enumerate(self.codes_of(codes, attribute)):
+            line[:] = values >> 8 if byte else values
+
+    def read(self, codes: Array, attribute: int, rows: Array) -> Array:
+        low, *high = self.codes_of(codes, attribute).take(rows, axis=1).astype(np.uint16)
+        values: Array = low + (high[0] << 8) if high else low
+        return values
 
     def n_lines(self, attributes: range) -> int:
         return int(self.first_lines[attributes.stop] - self.first_lines[attributes.start])

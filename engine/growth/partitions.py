@@ -25,7 +25,7 @@ def has_enough_meters(meters: Meters, sides: Array) -> bool:
 
 @kernel
 def totals_by_side(groups: Array, sides: Array) -> Array:
-    totals = np.zeros((2, groups.shape[1]))
+    totals = np.zeros((max(2, sides.max() + 1), groups.shape[1]))
     for group in range(len(groups)):
         side = np.uint64(sides[group])
         for column in range(groups.shape[1]):
@@ -45,7 +45,7 @@ def flip(groups: Array, group: int, sides: Array, left: Array, right: Array) -> 
 
 
 @kernel
-def best_along(groups: Array, meters: Meters, flips: Array) -> tuple[float, Array]:
+def best_along(groups: Array, meters: Meters, flips: Array, entropy: bool) -> tuple[float, Array]:
     """Start with every bin on side 1, and try the partition that follows each flip."""
     sides = np.ones(len(groups), np.int8)
     totals = totals_by_side(groups, sides)
@@ -53,7 +53,7 @@ def best_along(groups: Array, meters: Meters, flips: Array) -> tuple[float, Arra
     best_gain, best_sides = 0.0, sides.copy()
     for group in flips:
         flip(groups, group, sides, left, right)
-        gain = split_gain(left, right)
+        gain = split_gain(left, right, entropy)
         if gain > best_gain * (1 + TIE) and has_enough_meters(meters, sides):
             best_gain, best_sides = gain, sides.copy()
     return best_gain, best_sides

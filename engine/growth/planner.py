@@ -44,6 +44,8 @@ class Planner:
         subtracts = (
             len(self.attribute_groups) == 1 and 4 * self._cost(self._everything) <= self._budget
         )
+        # Fractions of rows are rounded anew in each node, so they would not subtract exactly.
+        subtracts &= not layout.uncertain
         self._max_kept = self._budget // 2 // self._node_bytes if subtracts else 0
         self._kept: list[Sprout] = []
         # Parents that this round's tasks count on, and that may not be dropped.

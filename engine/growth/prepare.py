@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 
 from engine.dataset import Schema, Shard, ShardSource
 from engine.growth.binned import BYTES_A_ROW_BESIDE_CODES, BinnedSource, BinPass
+from engine.growth.classes import settle_classes
 from engine.growth.compute import Runner, curve_bytes
 from engine.growth.folds import Folds
 from engine.growth.layout import Layout
 from engine.growth.request import check_settings
-from engine.growth.survey import SurveyPass, check_survey
+from engine.growth.survey import Survey, SurveyPass, check_survey
 from engine.growth.weighing import CountLoadLevels, Weighing
 from engine.tree import TreeSettings
 
@@ -29,18 +30,21 @@ class Prepared:
     shards: Sequence[ShardSource]
     # One for each of `shards`, in the same order.
     binned: Sequence[BinnedSource]
-    near_empty_meters: tuple[str, ...]
-    n_near_empty: int
+    # Whether `binned` are arrays, not scratch files.
+    in_memory: bool
+    survey: Survey
 
 
 def prepare(
     schema: Schema, shards: Sequence[ShardSource], settings: TreeSettings, runner: Runner
 ) -> Prepared:
-    schema, settings = check_settings(schema, settings)
+    whole_schema, (schema, settings) = schema, check_settings(schema, settings)
     shares_memory = runner.compute.backend.shares_memory
     shards = runner.reachable(shards)
     n_rows, n_bytes = sum(shard.n_rows for shard in shards), curve_bytes(schema, shards)
 
+    if settings.target and not settings.classes:
+        settings = settle_classes(whole_schema, shards, settings, runner)
     weighing = Weighing(settings)
     if settings.scale != "none":
         levels = runner.run(CountLoadLevels(weighing), shards, 0.04, n_bytes)
@@ -51,6 +55,7 @@ def prepare(
     layout, folds = Layout.of(schema, weighing, survey), Folds.plan(schema, settings, survey)
 
     size = n_rows * (layout.first_bytes[-1] + BYTES_A_ROW_BESIDE_CODES)
+    size += n_rows * 4 * (layout.n_masses + len(settings.classes))
     in_memory = shares_memory and (isinstance(shards[0], Shard) or size <= runner.compute.memory)
     folder = None if in_memory else runner.scratch()
     job = BinPass(layout, weighing, folds, survey.n_meters < FEW_METERS, folder)
@@ -63,6 +68,6 @@ def prepare(
         folds,
         shards,
         [binned[index] for index in range(len(shards))],
-        tuple(survey.near_empty_meters),
-        survey.n_near_empty,
+        in_memory,
+        survey,
     )

@@ -1,13 +1,23 @@
 """Check a tree's settings against a dataset, and fill in what they leave open."""
 
 from dataclasses import replace
+from math import inf
 from numbers import Integral
 from typing import get_args
 
 from engine.dataset import Attribute, Schema
+from engine.dataset.bands import banded, check_bands
 from engine.dataset.schema import Scale
+from engine.dataset.targets import LOAD_TARGETS
 from engine.errors import InputError
-from engine.tree.settings import DEFAULT_MIN_METERS, Question, RowFilter, TreeSettings
+from engine.tree.settings import (
+    DEFAULT_MIN_METERS,
+    Approach,
+    Criterion,
+    Question,
+    RowFilter,
+    TreeSettings,
+)
 
 MAX_LEAVES = 4096
 MAX_LEVELS = 2000
@@ -23,16 +33,18 @@ def check_settings(schema: Schema, settings: TreeSettings) -> tuple[Schema, Tree
     check_count("The number of bins", settings.bins, 2, MAX_BINS)
     if settings.folds != 0:
         check_count("The number of folds, unless 0,", settings.folds, 2, MAX_FOLDS)
-    if settings.scale not in (None, *get_args(Scale)):
-        raise InputError(f"Unknown scale {settings.scale!r}: choose meter, day or none.")
-    if settings.question not in get_args(Question):
-        raise InputError(f"Unknown question {settings.question!r}: choose days or customers.")
-    if not schema.points:
-        raise InputError("This dataset has no curves to explain.")
+    _check_choice("scale", settings.scale or "none", Scale)
+    _check_choice("question", settings.question, Question)
+    _check_choice("criterion", settings.criterion, Criterion)
+    _check_choice("approach", settings.approach, Approach)
+    if settings.target:
+        _check_target(schema, settings.target)
+    elif not schema.points:
+        raise InputError("This dataset has no curves to explain. Choose a target to classify.")
     _check_filter(schema, settings.rows)
     return replace(schema, attributes=_chosen_attributes(schema, settings)), replace(
         settings,
-        scale=settings.scale or schema.default_scale,
+        scale="none" if settings.target else settings.scale or schema.default_scale,
         min_meters=settings.min_meters or (DEFAULT_MIN_METERS if schema.personal else 1),
     )
 
@@ -45,6 +57,40 @@ def check_count(what: str, value: int | None, least: int, most: int | None = Non
         raise InputError(f"{what} must be a whole number {limits}, not {value!r}.")
 
 
+def _check_choice(what: str, value: str, choices: object) -> None:
+    *others, last = get_args(choices)
+    if value not in (*others, last):
+        raise InputError(f"Unknown {what} {value!r}: choose {', '.join(others)} or {last}.")
+
+
+def _check_target(schema: Schema, target: str) -> None:
+    if target not in LOAD_TARGETS or any(each.name == target for each in schema.attributes):
+        _find(schema, target)
+    elif not schema.points or schema.step_minutes is None:
+        raise InputError(f"The target {target!r} needs a dataset with load curves.")
+    elif target == "peak time" and schema.period != "day":
+        raise InputError("The target 'peak time' needs daily curves.")
+
+
+def _as_asked(schema: Schema, attribute: Attribute, settings: TreeSettings) -> Attribute:
+    """With its bands and its uncertainty. Only distribution-based trees keep the latter."""
+    name = attribute.name
+    uncertainty = settings.uncertain.get(name, attribute.uncertainty)
+    if uncertainty and uncertainty.kind in ("gaussian", "uniform"):
+        if attribute.kind != "numeric":
+            raise InputError(f"{name!r} is not a number, so it cannot be {uncertainty.kind}.")
+        if isinstance(uncertainty.spread, str):
+            _find(schema, uncertainty.spread)
+        elif not 0 <= uncertainty.spread < inf:
+            raise InputError(f"The spread of {name!r} must be finite and not negative.")
+    if name in settings.bands:
+        if uncertainty and settings.approach == "distribution":
+            raise InputError(f"{name!r} is uncertain, so only averaging can cut it into bands.")
+        check_bands(name, list(settings.bands[name]))
+        attribute = banded(attribute, settings.bands[name])
+    return replace(attribute, uncertainty=uncertainty if settings.approach != "average" else None)
+
+
 def _find(schema: Schema, name: str) -> Attribute:
     for attribute in schema.attributes:
         if attribute.name == name:
@@ -54,8 +100,10 @@ def _find(schema: Schema, name: str) -> Attribute:
 
 
 def _chosen_attributes(schema: Schema, settings: TreeSettings) -> tuple[Attribute, ...]:
-    for name in settings.ignore:
+    for name in (*settings.ignore, *settings.uncertain, *settings.bands.keys() - {settings.target}):
         _find(schema, name)
+    declared = [each.uncertainty for each in schema.attributes] + [*settings.uncertain.values()]
+    spread_columns = {uncertainty.spread for uncertainty in declared if uncertainty}
     for attribute in (_find(schema, name) for name in settings.use):
         if len(attribute.levels) > MAX_LEVELS:
             raise InputError(
@@ -64,7 +112,7 @@ def _chosen_attributes(schema: Schema, settings: TreeSettings) -> tuple[Attribut
             )
 
     def is_chosen(attribute: Attribute) -> bool:
-        if attribute.name in settings.ignore:
+        if attribute.name in (*settings.ignore, settings.target):
             return False
         if (
             settings.question == "customers"
@@ -74,9 +122,12 @@ def _chosen_attributes(schema: Schema, settings: TreeSettings) -> tuple[Attribut
             return False
         if settings.use:
             return attribute.name in settings.use
-        return not attribute.left_out and len(attribute.levels) <= MAX_LEVELS
+        left_out = attribute.left_out or attribute.name in spread_columns
+        return not left_out and len(attribute.levels) <= MAX_LEVELS
 
-    chosen = tuple(filter(is_chosen, schema.attributes))
+    chosen = tuple(
+        _as_asked(schema, each, settings) for each in schema.attributes if is_chosen(each)
+    )
     if not chosen:
         needed = " that describes meters" if settings.question == "customers" else ""
         raise InputError(f"There is no attribute{needed} to split on. Add or choose at least one.")

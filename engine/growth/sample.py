@@ -4,9 +4,20 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from engine.jit import Array
+from engine.dataset import Shard
+from engine.dataset.hashing import mix_into
+from engine.jit import Array, frozen
 
 LARGEST_HASH = np.uint64(2**64 - 1)
+
+
+def row_hashes(shard: Shard, columns: list[Array]) -> Array:
+    """Equal only for rows of one meter and date that hold the same numbers."""
+    hashes = shard.meter_keys().copy()
+    if shard.meters is not None:
+        for column in columns if shard.dates is None else [shard.dates, *columns]:
+            mix_into(hashes, frozen(column.view(np.int64)))
+    return hashes
 
 
 @dataclass

@@ -58,7 +58,7 @@ class Scheduler:
         for group, (folder, _), written in zip(
             batch.partitions, partitions, gathered.written, strict=True
         ):
-            store = Store(written, sum(file.source.n_rows for file in written), folder)
+            store = Store(written, sum(file.n_rows for file in written), folder)
             self._stores.add(store)
             self._runner.usage.bytes_written += store.n_rows * self._row_bytes
             for node in group:
@@ -76,13 +76,16 @@ class Scheduler:
                 # Where a fold has fewer meters than the floor, every node must hold them all.
                 search = Search(self._layout, sums, node.floor)
                 node.total, node.floor = search.total(), max(1, search.count_meters())
+        shortcuts, usage = self._runner.compute.shortcuts, self._runner.usage
+        searches = [Search(self._layout, sums, node.floor, shortcuts) for node, sums in found]
         with ThreadPoolExecutor(available_cores()) as pool:
-            searches = (Search(self._layout, sums, node.floor) for node, sums in found)
             for (node, sums), choice in zip(found, pool.map(Search.best, searches), strict=True):
                 node.searched = True
                 if choice and choice.beats(node.choice):
                     node.choice, node.sums = choice, sums
                     self._planner.keep(node)
+        usage.cuts += sum(search.n_cuts for search in searches)
+        usage.evaluations += sum(search.n_evaluations for search in searches)
 
 
 def _subtract(parent: Sprout, children: list[NodeSums]) -> None:

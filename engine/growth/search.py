@@ -8,7 +8,15 @@ from engine.growth.bins import ABSENT, MISSING_BIN, Binning
 from engine.growth.categories import cross_fitted_gain, divide_levels, gain_limit
 from engine.growth.criteria import TIE
 from engine.growth.layout import MISSING_WEIGHTS, ROWS, WEIGHT, Layout
-from engine.growth.partitions import best_along, flips_for_arcs, flips_for_cuts, totals_by_side
+from engine.growth.multiway import child_for_each
+from engine.growth.partitions import (
+    Meters,
+    best_along,
+    flips_for_arcs,
+    flips_for_cuts,
+    totals_by_side,
+)
+from engine.growth.shortcuts import best_cut
 from engine.growth.sums import NodeSums
 from engine.growth.witnesses import count_meters
 from engine.jit import Array, kernel
@@ -16,6 +24,8 @@ from engine.tree import Split
 
 # A category that fails cross-fitting still ranks above no split at all.
 LAST_RESORT = 1e-7
+ROUNDED_ENTROPY = 1e-12
+COPIES_A_ROW = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,14 +54,18 @@ class Choice:
 
 
 class Search:
-    def __init__(self, layout: Layout, node: NodeSums, floor: int) -> None:
+    def __init__(self, layout: Layout, node: NodeSums, floor: int, shortcuts: bool = True) -> None:
         self._layout, self._node, self._floor = layout, node, floor
+        self._entropy = layout.by_entropy
+        self._shortcuts = shortcuts and layout.criterion is not None
+        # Of the ordered cuts in a class tree: how many there were, and how many sums it took.
+        self.n_cuts = self.n_evaluations = 0
 
     def best(self) -> Choice | None:
         """Cross-fitting is costly, so it comes last and only for attributes that could win."""
         best, limits = None, {}
         for attribute in self._node.attributes:
-            if self._layout.binnings[attribute].cross_fitted:
+            if self._layout.binnings[attribute].cross_fitted and not self._entropy:
                 limits[attribute] = gain_limit(self._groups(attribute, 1)[0])
             elif (choice := self.on(attribute, best.merit if best else 0)) and choice.beats(best):
                 best = choice
@@ -72,28 +86,52 @@ class Search:
         limit = np.inf
         if binning.cross_fitted:
             halves = self._groups(attribute, 1, keep_empty=True)[0]
-            limit = cross_fitted_gain(halves.reshape(binning.n_bins, 2, -1)[present])
-            limit = max(limit, LAST_RESORT * gain_limit(groups))
-            if limit * (1 + TIE) < to_beat:
+            limit = cross_fitted_gain(halves.reshape(binning.n_bins, 2, -1)[present], self._entropy)
+            limit = max(limit, LAST_RESORT * self._impurity_scale(groups))
+            if limit * (1 + TIE) < to_beat and self._layout.criterion != "gain_ratio":
                 return None
 
         meters = (self._witnesses(attribute)[present], rows, self._floor)
         has_missing = bool(present[0] == MISSING_BIN)
-        if binning.attribute.kind == "category":
-            gain, sides = divide_levels(groups, meters, has_missing)
-        else:
-            flips = flips_for_arcs if binning.attribute.kind == "cyclic" else flips_for_cuts
-            gain, sides = best_along(groups, meters, flips(len(groups), has_missing))
-        merit = min(gain, limit)
+        gain, sides = self._divide(binning, groups, meters, has_missing, to_beat)
+        if gain <= 0:
+            return None
+        merit, totals = min(gain, limit), totals_by_side(groups, sides)
+        if self._layout.criterion == "gain_ratio":
+            shares = totals[:, -1] / totals[:, -1].sum()
+            merit /= float(-(shares * np.log(shares)).sum())
         if merit * (1 + TIE) < to_beat or gain <= self._rounding_gain(groups, rows):
             return None
 
-        # Child 0 takes the lowest value, or the first level.
-        sides ^= sides[int(has_missing)]
+        if len(totals) == 2 and sides[int(has_missing)]:
+            # Child 0 takes the lowest value, or the first level.
+            sides, totals = 1 - sides, totals[::-1]
         all_sides = np.full(binning.n_bins, ABSENT, np.int16)
         all_sides[present] = sides
-        totals = totals_by_side(groups, sides)
         return Choice(attribute, binning, gain, merit, all_sides, totals, np.bincount(sides, rows))
+
+    def _divide(
+        self, binning: Binning, groups: Array, meters: Meters, has_missing: bool, to_beat: float
+    ) -> tuple[float, Array]:
+        kind, entropy = binning.attribute.kind, self._entropy
+        if self._layout.multiway and kind != "numeric":
+            return child_for_each(groups, meters, entropy)
+        if kind == "category":
+            return divide_levels(groups, meters, has_missing, entropy)
+        flips = (flips_for_arcs if kind == "cyclic" else flips_for_cuts)(len(groups), has_missing)
+        if kind == "cyclic" or has_missing or not self._shortcuts:
+            return best_along(groups, meters, flips, entropy)
+        # A ratio that is to be beaten says nothing of the gain that it takes.
+        least_gain = 0.0 if self._layout.criterion == "gain_ratio" else float(to_beat)
+        gain, sides, evaluations = best_cut(groups, meters, entropy, least_gain)
+        self.n_cuts += len(groups) - 1
+        self.n_evaluations += evaluations
+        return gain, sides
+
+    def _impurity_scale(self, groups: Array) -> float:
+        return float(
+            groups[:, : self._layout.points].sum() if self._entropy else gain_limit(groups)
+        )
 
     def total(self) -> Array:
         """The node's own sums and weights."""
@@ -110,7 +148,11 @@ class Search:
     def _rounding_gain(self, groups: Array, rows: Array) -> float:
         """The most that rounding the rows to integers could give, if they were all alike."""
         points = self._layout.points
-        return float(points * float(rows.sum()) ** 2 / groups[:, points:].sum(axis=0).max())
+        if self._entropy:
+            return float(ROUNDED_ENTROPY * groups[:, :points].sum())
+        # Each row is off by half a step, and so is each copy of a row that is spread over bins.
+        n_terms = float(rows.sum()) * (COPIES_A_ROW if self._layout.uncertain else 1)
+        return float(points * n_terms**2 / max(1.0, groups[:, points:].sum(axis=0).max()))
 
     def _lines(self, attribute: int) -> slice:
         first_lines = self._layout.first_lines
@@ -141,13 +183,15 @@ def _as_groups(
     count = 0
     for position in range(n_groups):
         sums, weights = groups[count, :points], groups[count, points:]
+        occupied = keep_empty
         for line in lines[position * lines_a_group : (position + 1) * lines_a_group]:
-            if line[points + ROWS]:
+            if line[points + WEIGHT] or line[points + ROWS]:
+                occupied = True
                 rows[count] += line[points + ROWS]
                 weight, missing = line[points + WEIGHT], line[points + MISSING_WEIGHTS :]
                 for slot in range(points):
                     sums[slot] += line[slot]
                     weights[slot] += weight - missing[slot] if has_gaps else weight
         positions[count] = position
-        count += keep_empty or rows[count] > 0
+        count += occupied
     return groups[:count], rows[:count], positions[:count]

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, field
 
+from engine.growth.rows_of_nodes import Branch, Place
 from engine.growth.search import Choice
 from engine.growth.stores import Store
-from engine.growth.sums import Branch, NodeSums, Place
+from engine.growth.sums import NodeSums
 from engine.jit import Array
 
 

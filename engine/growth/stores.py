@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
-from engine.dataset import Shard, files
-from engine.dataset.shard import write_shard
-from engine.growth.binned import BinnedFile, BinnedShard, BinnedSource
-from engine.growth.sums import NodeSums, Place, RowFinder, SumPass
+from engine.dataset import files
+from engine.growth.binned import BinnedFile, BinnedSource
+from engine.growth.rows_of_nodes import Place, portion_finder, row_finder
+from engine.growth.sums import NodeSums, SumPass
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,23 +57,21 @@ class StorePass:
     def add(self, gathered: Gathered, reading: Reading) -> None:
         shard = reading.source.load()
         self.sums.add_requests(gathered.nodes, shard, reading.requests)
-        finder = RowFinder(self.sums.layout, shard)
+        layout = self.sums.layout
+        rows_of, portion_of = row_finder(layout, shard), portion_finder(layout, shard)
         for index in reading.partitions:
             folder, places = self.partitions[index]
             wanted = np.zeros(len(shard.curves), bool)
             for place in places:
-                wanted[finder.rows(place)] = True
+                wanted[rows_of(place)] = True
+                if layout.uncertain:
+                    wanted[portion_of(place).rows] = True
             if wanted.any():
-                gathered.written[index].append(_write(folder, shard.select(np.flatnonzero(wanted))))
+                part = shard.select(np.flatnonzero(wanted))
+                gathered.written[index].append(BinnedFile.write(folder, part, None))
 
     def merge(self, gathered: Gathered, other: Gathered) -> Gathered:
         self.sums.merge(gathered.nodes, other.nodes)
         for written, more in zip(gathered.written, other.written, strict=True):
             written += more
         return gathered
-
-
-def _write(folder: str, part: BinnedShard) -> BinnedFile:
-    weights = part.weights if len(part.weights) else None
-    rows = Shard(len(part.curves), pa.table({}), part.curves, weights=weights)
-    return BinnedFile.write(folder, write_shard(files.new_table(folder), rows), part)

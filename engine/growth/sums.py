@@ -2,53 +2,23 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
 from engine.growth.binned import BinnedShard, BinnedSource
-from engine.growth.folds import trains
-from engine.growth.kernels import add_rows, rows_with_codes
-from engine.growth.layout import Layout
+from engine.growth.kernels import add_rows
+from engine.growth.layout import ROWS, Layout
+from engine.growth.rows_of_nodes import Place, portion_finder, row_finder
+from engine.growth.spreading import weighted_copies
 from engine.growth.witnesses import add_witnesses, merge_witnesses
 from engine.jit import CACHE_LINE, Array, aligned_zeros
+from engine.tree.fractions import Portion
 
 # A block of rows should stay in a core's own cache.
 BLOCK_BYTES = 600_000
 MAX_BLOCK_ROWS = 2048
 # With very many codes, a larger block beats writing to a line for every row.
 ROWS_A_CODE = 6
-
-
-class RowChoice(Protocol):
-    """The rows at the root of one tree."""
-
-    def rows(self, shard: BinnedShard) -> Array:
-        """Their positions in ascending order. A row that is listed twice counts twice."""
-
-
-@dataclass(frozen=True)
-class TrainingRows:
-    """All rows that steer, less those that a fold holds out."""
-
-    fold: int | None = None
-
-    def rows(self, shard: BinnedShard) -> Array:
-        if self.fold is None:
-            return np.flatnonzero(shard.steers)
-        return np.flatnonzero(shard.steers & trains(shard.folds, self.fold))
-
-
-@dataclass(frozen=True, eq=False)
-class Branch:
-    """The rows of a parent that have certain codes of one attribute."""
-
-    parent: "Branch | RowChoice"
-    attribute: int
-    wanted: Array
-
-
-Place = Branch | RowChoice
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,71 +65,75 @@ class SumPass:
         self, nodes: list[NodeSums], shard: BinnedShard, chosen: Iterable[int]
     ) -> None:
         layout = self.layout
-        finder = RowFinder(layout, shard)
+        rows_of, portion_of = row_finder(layout, shard), portion_finder(layout, shard)
         block = _empty_block(layout)
         for index in chosen:
             request, node = self.requests[index], nodes[index]
             if not request.with_sums and not layout.n_witnesses:
                 continue
-            rows = finder.rows(request.place)
-            if not len(rows):
-                continue
-            first, end = request.attributes.start, request.attributes.stop
-            columns = (
-                shard.codes,
-                shard.meter_keys,
-                shard.by_meter[first:end],
-                layout.first_bytes[first : end + 1],
-                layout.first_lines[first : end + 1] - layout.first_lines[first],
-            )
-            if request.with_sums:
-                units = layout.fixed_point
-                add_rows(
-                    node.sums,
-                    rows,
-                    shard.curves,
-                    shard.weights,
-                    shard.factors,
-                    *columns,
-                    units.centre,
-                    units.value_step,
-                    units.weight_step,
-                    block,
-                )
-            if layout.n_witnesses:
+            rows, attributes = rows_of(request.place), request.attributes
+            if layout.n_witnesses and len(rows):
+                columns = self._columns(shard, attributes, attributes.start)
                 add_witnesses(node.witnesses, node.n_witnesses, rows, *columns)
+            if layout.uncertain:
+                self._add_portion(node, shard, portion_of(request.place), rows, block)
+            elif request.with_sums and len(rows):
+                self._add(node, shard, rows, attributes, block)
+
+    def _add_portion(
+        self, node: NodeSums, shard: BinnedShard, portion: Portion, rows: Array, block: Array
+    ) -> None:
+        """Sums are of fractions. Rows, like meters, count only where their mean values lead."""
+        layout = self.layout
+        counts = node.sums[:, layout.points + ROWS].copy()
+        for attributes, copies in weighted_copies(layout, shard, portion, node.attributes):
+            self._add(
+                node, copies, np.arange(len(copies.curves), dtype=np.uint32), attributes, block
+            )
+        node.sums[:, layout.points + ROWS] = counts + np.concatenate(
+            [
+                np.bincount(
+                    layout.read(shard.codes, at, rows), minlength=layout.binnings[at].n_codes
+                )
+                for at in node.attributes
+            ]
+        )
+
+    def _add(
+        self, node: NodeSums, shard: BinnedShard, rows: Array, attributes: range, block: Array
+    ) -> None:
+        units = self.layout.fixed_point
+        add_rows(
+            node.sums,
+            rows,
+            shard.curves,
+            shard.weights,
+            shard.factors,
+            *self._columns(shard, attributes, node.attributes.start),
+            units.centre,
+            units.value_step,
+            units.weight_step,
+            block,
+        )
+
+    def _columns(
+        self, shard: BinnedShard, attributes: range, node_start: int
+    ) -> tuple[Array, Array, Array, Array, Array]:
+        """What kernels need to know of some attributes, in a node whose sums start at another."""
+        first, end, first_lines = attributes.start, attributes.stop, self.layout.first_lines
+        return (
+            shard.codes,
+            shard.meter_keys,
+            shard.by_meter[first:end],
+            self.layout.first_bytes[first : end + 1],
+            first_lines[first : end + 1] - first_lines[node_start],
+        )
 
     def merge(self, nodes: list[NodeSums], others: list[NodeSums]) -> list[NodeSums]:
         for node, other in zip(nodes, others, strict=True):
             node.sums += other.sums
             merge_witnesses(node.witnesses, node.n_witnesses, other.witnesses, other.n_witnesses)
         return nodes
-
-
-class RowFinder:
-    """Works out a node's rows from the root, and remembers those along the latest path."""
-
-    def __init__(self, layout: Layout, shard: BinnedShard) -> None:
-        self._first_bytes = layout.first_bytes
-        self._shard = shard
-        self._known: dict[int, Array] = {}
-
-    def rows(self, place: Place) -> Array:
-        path = [place]
-        while isinstance(path[-1], Branch):
-            path.append(path[-1].parent)
-        known: dict[int, Array] = {}
-        for step in reversed(path):
-            if id(step) in self._known:
-                rows = self._known[id(step)]
-            elif isinstance(step, Branch):
-                first, end = self._first_bytes[step.attribute : step.attribute + 2]
-                rows = rows_with_codes(self._shard.codes[first:end], rows, step.wanted)
-            else:
-                rows = step.rows(self._shard).astype(np.uint32)
-            known[id(step)] = rows
-        self._known = known
-        return rows
 
 
 def _empty_block(layout: Layout) -> Array:

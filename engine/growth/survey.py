@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from engine.dataset import Schema, ShardSource
-from engine.dataset.hashing import mix_into
+from engine.dataset import Attribute, Schema, ShardSource
+from engine.dataset.masses import has_spread, spreads
 from engine.errors import InputError
-from engine.growth.sample import HashSample
+from engine.growth.sample import HashSample, row_hashes
 from engine.growth.weighing import Weighing, refuse_infinite
 from engine.jit import Array, frozen, kernel
 from engine.tree import RowFilter
@@ -36,6 +36,7 @@ class Survey:
     # Whether some kept row does not steer, which a blank curve may be the reason for.
     has_blanks: bool = False
     max_weight: float = 0.0
+    total_weight: float = 0.0
     # Complete only while `n_meters` is at most LISTED_METERS.
     meter_keys: list[Array] = field(default_factory=list)
     weeks: set[int] = field(default_factory=set)
@@ -44,6 +45,8 @@ class Survey:
     n_near_empty: int = 0
     # Those of the filter's meter ids that exist.
     named_meters: set[str] = field(default_factory=set)
+    # The uncertain numbers that have some spread.
+    spread_out: set[str] = field(default_factory=set)
 
     def add_near_empty(self, meters: list[str], count: int) -> None:
         self.near_empty_meters = sorted(self.near_empty_meters + meters)[:LISTED_METERS]
@@ -58,21 +61,21 @@ class SurveyPass:
 
     def start(self) -> Survey:
         size = max(LEAST_SAMPLE, SAMPLED_ROWS_A_BIN * self.weighing.settings.bins)
-        nothing = np.full(self.schema.points, np.inf)
+        nothing = np.full(len(self.weighing.settings.classes) or self.schema.points, np.inf)
         return Survey(nothing, -nothing, HashSample(size))
 
     def add(self, survey: Survey, source: ShardSource) -> None:
         shard = source.load()
-        assert shard.curves is not None
         rows = self.weighing.weigh(shard)
         steering = np.flatnonzero(rows.steers)
         factors = np.empty(0, np.float32) if rows.factors is None else rows.factors
         survey.has_blanks |= bool((rows.kept != rows.steers).any())
         survey.has_gaps |= _widen(
-            frozen(shard.curves), factors, steering, survey.lowest, survey.highest
+            frozen(rows.vectors), factors, steering, survey.lowest, survey.highest
         )
         weights = np.ones(shard.n_rows) if rows.weights is None else rows.weights
         survey.max_weight = max(survey.max_weight, weights.max(initial=0, where=rows.steers))
+        survey.total_weight += weights.sum(where=rows.steers)
         survey.n_rows += len(steering)
 
         keys = shard.meter_keys()
@@ -96,16 +99,19 @@ class SurveyPass:
 
         numeric = [attribute for attribute in self.schema.attributes if attribute.kind == "numeric"]
         columns = [shard.column(attribute) for attribute in numeric]
-        hashes = keys.copy()
-        if shard.meters is not None:
-            for column in columns if shard.dates is None else [shard.dates, *columns]:
-                mix_into(hashes, frozen(column.view(np.int64)))
-        survey.sample.add(hashes, weights, columns, rows.steers)
+        survey.sample.add(row_hashes(shard, columns), weights, columns, rows.steers)
+        for name, uncertainty in self.weighing.settings.uncertain.items():
+            # Averaging has no use for a spread, but a negative one shows that the column is wrong.
+            spreads(shard.attributes, Attribute(name, uncertainty=uncertainty))
+        survey.spread_out.update(
+            each.name for each in numeric if each.uncertainty and has_spread(shard.attributes, each)
+        )
 
     def merge(self, survey: Survey, other: Survey) -> Survey:
         np.minimum(survey.lowest, other.lowest, out=survey.lowest)
         np.maximum(survey.highest, other.highest, out=survey.highest)
         survey.sample.merge(other.sample)
+        survey.total_weight += other.total_weight
         survey.n_rows += other.n_rows
         survey.n_meters += other.n_meters
         survey.has_gaps |= other.has_gaps
@@ -113,6 +119,7 @@ class SurveyPass:
         survey.max_weight = max(survey.max_weight, other.max_weight)
         survey.meter_keys += other.meter_keys
         survey.weeks |= other.weeks
+        survey.spread_out |= other.spread_out
         survey.add_near_empty(other.near_empty_meters, other.n_near_empty)
         survey.named_meters |= other.named_meters
         return survey

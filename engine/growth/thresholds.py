@@ -8,7 +8,10 @@ from engine.jit import Array
 SLACK = 0.25
 
 
-def candidate_thresholds(values: Array, weights: Array, n_bins: int) -> Array:
+def candidate_thresholds(
+    values: Array, weights: Array, n_bins: int, centred: bool = False
+) -> Array:
+    """`centred` keeps thresholds away from the values, for those that are spread about them."""
     known = np.flatnonzero(np.isfinite(values))
     if not len(known):
         return np.empty(0)
@@ -25,6 +28,8 @@ def candidate_thresholds(values: Array, weights: Array, n_bins: int) -> Array:
         targets = quantiles / n_bins * weight_up_to[-1] * (1 - 1e-9)
         first, last = np.minimum(np.searchsorted(weight_up_to, targets), len(distinct) - 2)
         lows, highs = distinct[first], distinct[last + 1]
+    if centred:
+        lows, highs = (2 * lows + highs) / 3, (lows + 2 * highs) / 3
     return np.unique(list(map(shortest_decimal, lows.tolist(), highs.tolist())))
 
 

@@ -1,20 +1,24 @@
 """Score the folds' trees at every size on what they did not see, and choose a size."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from engine.dataset import Attribute, ShardSource
 from engine.growth.binned import BinnedSource
+from engine.growth.blended_scores import BlendedScorePass, BlendedScores
 from engine.growth.compute import curve_bytes
 from engine.growth.folds import is_scored
 from engine.growth.grower import Grown
 from engine.growth.moments import NO_NODE, add_moments, add_up, inertia_about
 from engine.growth.prepare import Prepared
 from engine.jit import Array
-from engine.tree import Validation
-from engine.tree.model import ROOT
+from engine.tree import Node, Tree, Validation
+from engine.tree.chains import divergence
+from engine.tree.fractions import is_fractional
+from engine.tree.model import ROOT, ChainScore
 from engine.tree.routing import Router
+from engine.tree.rules import rule
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +62,9 @@ def validate(data: Prepared, trees: list[Grown], n_splits: int, near: Array) -> 
     centre = np.nan_to_num(near)
     sources = list(zip(data.shards, data.binned, strict=True))
     n_bytes = curve_bytes(data.schema, data.shards)
+    if data.weighing.settings.classes or is_fractional(attributes):
+        job = BlendedScorePass(attributes, trees, n_splits, len(data.weighing.settings.classes))
+        return _from_blends(data, trees, data.runner.run(job, sources, 0.3, n_bytes))
     moments = data.runner.run(ScorePass(attributes, trees, centre), sources, 0.3, n_bytes)
     by_fold = []
     for tree, held_out in zip(trees, moments, strict=True):
@@ -79,6 +86,40 @@ def validate(data: Prepared, trees: list[Grown], n_splits: int, near: Array) -> 
         return None
     scores = np.array(by_fold)
     return Validation(data.folds.held_out, scores.sum(axis=2), scores.sum(axis=0))
+
+
+def _from_blends(data: Prepared, trees: list[Grown], found: BlendedScores) -> Validation | None:
+    assert data.folds is not None
+    scores = found.inertia[found.inertia[:, 0].any(axis=1)].cumsum(axis=1).clip(min=0)
+    if not len(scores):
+        return None
+    validation = Validation(data.folds.held_out, scores.sum(axis=2), scores.sum(axis=0))
+    if not data.weighing.settings.classes:
+        return validation
+    chains = [
+        chain
+        for fold, tree in enumerate(trees)
+        for chain in _score_chains(data, fold, tree, found.class_weights[fold])
+    ]
+    confusion = found.confusion.sum(axis=0).cumsum(axis=0).clip(min=0)
+    return replace(validation, confusion=confusion, chains=tuple(chains))
+
+
+def _score_chains(data: Prepared, fold: int, grown: Grown, held_out: Array) -> list[ChainScore]:
+    # Rules need only the splits, so the other figures are left empty.
+    nodes = {
+        node_id: Node(node_id, twig.mean, 0, 0, np.empty(0), 0, 0, 0, twig.split, twig.children)
+        for node_id, twig in grown.nodes.items()
+    }
+    tree = Tree(data.schema, data.weighing.settings, nodes, grown.order)
+    row_weight = data.survey.total_weight / data.survey.n_rows
+    scores = []
+    for size, fork in enumerate(grown.order, start=1):
+        for child in grown.nodes[fork].children:
+            trained, tested = grown.nodes[child].mean * grown.nodes[child].weight, held_out[child]
+            bits = divergence(trained / row_weight, tested / row_weight) if tested.any() else None
+            scores.append(ChainScore(fold, size, rule(tree, child), bits))
+    return scores
 
 
 def choose_splits(validation: Validation) -> int:

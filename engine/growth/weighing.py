@@ -7,6 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from engine.dataset import Attribute, Shard, ShardSource
+from engine.dataset.columns import MISSING, UNSEEN
+from engine.dataset.targets import target_values
 from engine.errors import InputError
 from engine.jit import Array, frozen, summing_kernel
 from engine.tree import RowFilter, TreeSettings
@@ -23,6 +25,8 @@ OCTAVES = 128
 
 @dataclass(frozen=True)
 class WeighedRows:
+    # The curves; for a class tree, a 1 in the place of the row's class.
+    vectors: Array
     # Passes the filter: it is assigned, counted and shown.
     kept: Array
     # Kept, and has a say in the splits.
@@ -42,7 +46,6 @@ class Weighing:
     has_blanks: bool = True
 
     def weigh(self, shard: Shard) -> WeighedRows:
-        assert shard.curves is not None
         kept = passes_filter(self.settings.rows, shard)
         steers = kept.copy()
         weights = shard.weights if self.settings.use_weights else None
@@ -51,11 +54,18 @@ class Weighing:
                 raise InputError("Weights must be finite and not negative.")
             weights = weights.astype(np.float64, copy=False)
             steers &= weights > 0
+        if self.settings.target:
+            classes = class_codes(self.settings, shard)
+            one_hot = (classes[:, None] == np.arange(len(self.settings.classes))).astype(np.float32)
+            return WeighedRows(
+                one_hot, kept, steers & (classes >= 0), np.zeros_like(kept), weights, None
+            )
+        assert shard.curves is not None
         if self.has_blanks:
             suspects = np.flatnonzero(np.isnan(shard.curves[:, 0]))
             steers[suspects[np.isnan(shard.curves[suspects]).all(axis=1)]] = False
         if self.settings.scale == "none":
-            return WeighedRows(kept, steers, np.zeros_like(kept), weights, None)
+            return WeighedRows(shard.curves, kept, steers, np.zeros_like(kept), weights, None)
 
         level, root_mean_square, n_rows = self.load_levels(shard, kept)
         near_empty = level <= EMPTY_SHARE * self.typical_kw
@@ -66,9 +76,8 @@ class Weighing:
         near_empty = near_empty.repeat(n_rows) & kept
         if not self.settings.near_empty_steer:
             steers &= ~near_empty
-        return WeighedRows(
-            kept, steers, near_empty, weights, factors.astype(np.float32).repeat(n_rows)
-        )
+        by_row = factors.astype(np.float32).repeat(n_rows)
+        return WeighedRows(shard.curves, kept, steers, near_empty, weights, by_row)
 
     def load_levels(self, shard: Shard, kept: Array) -> tuple[Array, Array, Array]:
         """For each meter (or day): mean absolute kW, root mean square kW, and number of rows."""
@@ -106,6 +115,15 @@ class CountLoadLevels:
     def merge(self, counts: Array, other: Array) -> Array:
         counts += other
         return counts
+
+
+def class_codes(settings: TreeSettings, shard: Shard) -> Array:
+    """Each row's position among the classes; negative where it has none of them."""
+    target = settings.target_attribute
+    position = {name: index for index, name in enumerate(settings.classes)}
+    positions = [*(position.get(level, UNSEEN) for level in target.levels), UNSEEN, MISSING]
+    codes: Array = np.array(positions).take(target_values(shard, target))
+    return codes
 
 
 def passes_filter(rows: RowFilter, shard: Shard) -> Array:

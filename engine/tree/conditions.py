@@ -20,10 +20,12 @@ class Condition:
     # The attribute's levels that pass, in their order, and whether any other level does.
     levels: tuple[str, ...] = ()
     unseen: bool = True
+    # Those of the levels that every split on the path met; the others came by default.
+    met: tuple[str, ...] = ()
 
     @classmethod
     def anything(cls, attribute: Attribute) -> "Condition":
-        return cls(attribute, levels=attribute.levels)
+        return cls(attribute, levels=attribute.levels, met=attribute.levels)
 
     def narrowed(self, split: Split, child: int) -> "Condition":
         missing = self.missing and split.missing_child == child
@@ -35,6 +37,7 @@ class Condition:
                 missing,
                 levels=tuple(level for level in self.levels if child_of[level] == child),
                 unseen=self.unseen and split.default_child == child,
+                met=tuple(filter(set(split.groups[child]).__contains__, self.met)),
             )
         threshold = inf if split.threshold is None else split.threshold
         if child == 0:

@@ -1,9 +1,11 @@
 """Trees and their nodes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
+
+import numpy as np
 
 from engine.dataset import Attribute, Schema
 from engine.jit import Array
@@ -19,8 +21,8 @@ HeldOut = Literal["meters and weeks", "meters", "weeks", "rows"]
 class Node:
     # Stays the same when the tree is resized or edited elsewhere. A leaf's id is its segment's.
     id: int
-    # What the tree explains (shapes, or kW): the weighted mean of the rows that steer splits,
-    # their total weight, and their inertia about that mean.
+    # What the tree explains (shapes, kW, or the share of each class): the weighted mean of the
+    # rows that steer splits, their total weight, and their inertia about that mean.
     mean: Array
     weight: float
     inertia: float
@@ -41,6 +43,31 @@ class Node:
 
 
 @dataclass(frozen=True, eq=False)
+class Twig:
+    """A node without the figures of its rows: as growth leaves it, and as ensembles keep it."""
+
+    # Of the rows that it was grown on. An empty slot has its nearest ancestor's value.
+    mean: Array
+    split: Split | None = None
+    children: tuple[int, ...] = ()
+    weight: float = 0.0
+    # By the criterion of growth, in no particular unit.
+    gain: float = 0.0
+
+
+@dataclass(frozen=True)
+class ChainScore:
+    """How far a chain of one fold's tree is off on that fold's held-out rows."""
+
+    fold: int
+    # The chain is in the fold's trees of this many splits or more.
+    splits: int
+    rule: str
+    # Kullback-Leibler, in bits. None if no held-out row reached it.
+    divergence: float | None
+
+
+@dataclass(frozen=True, eq=False)
 class Validation:
     """Held-out scores of the nested trees. Index 0 is the tree with no split, 1 with one split."""
 
@@ -49,6 +76,14 @@ class Validation:
     fold_inertia: Array
     # (sizes, points): the same, added over folds.
     slot_inertia: Array
+    # For class trees. (sizes, true class, predicted class): held-out weight, added over folds.
+    confusion: Array = field(default_factory=lambda: np.empty(0))
+    chains: tuple[ChainScore, ...] = ()
+
+    @property
+    def accuracy(self) -> Array:
+        shares: Array = self.confusion.trace(axis1=1, axis2=2) / self.confusion.sum(axis=(1, 2))
+        return shares
 
     @property
     def explained(self) -> Array:
@@ -100,6 +135,13 @@ class Tree:
         if self.validation is None:
             return None
         return float(self.validation.explained[len(self.order)])
+
+    @property
+    def accuracy_heldout(self) -> float | None:
+        """None for a curve tree too."""
+        if self.validation is None or not self.settings.classes:
+            return None
+        return float(self.validation.accuracy[len(self.order)])
 
     @property
     def max_leaves(self) -> int:

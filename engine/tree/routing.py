@@ -42,43 +42,45 @@ def child_of_value(split: Split, attribute: Attribute, values: Array) -> Array:
 
 
 class Router:
-    """Routes one shard's rows, encoding each column at most once."""
+    """Routes one shard's rows, encoding each column at most once. Uncertain values go by mean."""
 
     def __init__(self, attributes: Mapping[str, Attribute], shard: Shard) -> None:
-        self._attributes = attributes
-        self._n_rows = shard.n_rows
+        self.attributes, self.shard = attributes, shard
         self._column = cache(lambda name: shard.column(attributes[name]))
 
     def rows_by_node(
         self, nodes: Mapping[int, Fork], rows: Array | None = None
     ) -> Iterator[tuple[int, Array]]:
         """Every node's id with its rows in ascending order, parents first."""
-        waiting = [(ROOT, np.arange(self._n_rows) if rows is None else rows)]
+        waiting = [(ROOT, np.arange(self.shard.n_rows) if rows is None else rows)]
         while waiting:
             node_id, node_rows = waiting.pop()
             yield node_id, node_rows
             node = nodes[node_id]
             if node.split is not None:
-                taken = self._children(node.split, node_rows)
+                taken = self.children(node.split, node_rows)
                 for position, child in enumerate(node.children):
                     waiting.append((child, node_rows.take(np.flatnonzero(taken == position))))
 
+    def leaf_of_rows(self, nodes: Mapping[int, Fork]) -> Array:
+        leaves = np.empty(self.shard.n_rows, np.int32)
+        for node_id, rows in self.rows_by_node(nodes):
+            if not nodes[node_id].children:
+                leaves[rows] = node_id
+        return leaves
+
     def rows_in(self, tree: Tree, node_id: int) -> Array:
-        rows = np.arange(self._n_rows)
+        rows = np.arange(self.shard.n_rows)
         for fork, position in tree.path(node_id):
             assert fork.split is not None
-            rows = rows.take(np.flatnonzero(self._children(fork.split, rows) == position))
+            rows = rows.take(np.flatnonzero(self.children(fork.split, rows) == position))
         return rows
 
-    def _children(self, split: Split, rows: Array) -> Array:
+    def children(self, split: Split, rows: Array) -> Array:
         values = self._column(split.attribute).take(rows)
-        return child_of_value(split, self._attributes[split.attribute], values)
+        return child_of_value(split, self.attributes[split.attribute], values)
 
 
 def assign(tree: Tree, shard: Shard) -> Array:
     """Each row's segment id."""
-    segments = np.empty(shard.n_rows, np.int32)
-    for node_id, rows in Router(tree.attributes, shard).rows_by_node(tree.nodes):
-        if not tree.nodes[node_id].children:
-            segments[rows] = node_id
-    return segments
+    return Router(tree.attributes, shard).leaf_of_rows(tree.nodes)

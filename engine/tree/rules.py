@@ -15,6 +15,8 @@ LISTED_LEVELS = 4
 def headline(tree: Tree) -> str:
     """The figure to quote: the held-out one, or else the trained one with a caution."""
     count = len(tree.leaves)
+    if tree.settings.classes:
+        return _class_headline(tree)
     subject = "1 segment explains" if count == 1 else f"{count} segments explain"
     if tree.validation is None:
         return (
@@ -27,11 +29,11 @@ def headline(tree: Tree) -> str:
 def rule(tree: Tree, node_id: int, in_full: bool = False) -> str:
     """What puts a row in a node.
 
-    The short form cuts long lists of levels, and speaks only of values that the dataset had.
-    In full, it also says where missing values and new levels go.
+    The short form cuts long lists of levels, and speaks only of values that the node met.
+    In full, it also says where missing values and all other levels go.
     """
     if node_id == ROOT:
-        return "all curves"
+        return "all curves" if tree.schema.points else "all rows"
     phrases = [phrase(condition, in_full) for condition in conditions(tree, node_id).values()]
     has_lists = any(mark in text for text in phrases for mark in (" or ", " and ", ","))
     return ("; " if has_lists else " and ").join(phrases)
@@ -40,7 +42,7 @@ def rule(tree: Tree, node_id: int, in_full: bool = False) -> str:
 def branch_label(tree: Tree, node_id: int, in_full: bool = False) -> str:
     """The condition on the branch that leads to a node, merged with earlier ones like it."""
     if node_id == ROOT:
-        return "all curves"
+        return "all curves" if tree.schema.points else "all rows"
     split = tree.nodes[tree.parents[node_id]].split
     assert split is not None
     return phrase(conditions(tree, node_id)[split.attribute], in_full)
@@ -69,6 +71,16 @@ def number(value: float) -> str:
     return np.format_float_positional(value + 0.0, trim="-")
 
 
+def _class_headline(tree: Tree) -> str:
+    count, guess = len(tree.leaves), f"(always guessing one class: {tree.root.mean.max():.0%})"
+    subject = "1 segment gets" if count == 1 else f"{count} segments get"
+    if tree.validation is None:
+        share = sum(leaf.weight * leaf.mean.max() for leaf in tree.leaves) / tree.root.weight
+        return f"{subject} {share:.0%} of the fitted rows right {guess} (not validated)."
+    share, unseen = tree.accuracy_heldout, tree.validation.held_out
+    return f"{subject} {share:.0%} right on {unseen} that the tree has not seen {guess}."
+
+
 def _range(condition: Condition) -> str:
     above, up_to = condition.above, condition.up_to
     if above == -inf:
@@ -83,12 +95,11 @@ def _membership(condition: Condition, in_full: bool) -> str:
     others = [level for level in attribute.levels if level not in passing]
     if not others:
         return "is known"
+    names = list(condition.levels if in_full else condition.met or condition.levels)
     if attribute.kind != "category":
         names = _runs(attribute, passing)
-    elif condition.unseen and len(others) < len(passing) and len(passing) > 2:
+    elif condition.unseen and len(names) > max(2, len(others)):
         return f"is not {_listed(others, in_full)}"
-    else:
-        names = list(condition.levels)
     return (
         f"is {_listed([*names, 'a new level'] if in_full and condition.unseen else names, in_full)}"
     )

@@ -4,9 +4,12 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal
 
-from engine.dataset.schema import Scale
+from engine.dataset.bands import banded
+from engine.dataset.schema import Attribute, Band, Scale, Uncertainty
 
 Question = Literal["days", "customers"]
+Criterion = Literal["entropy", "gain_ratio", "gini"]
+Approach = Literal["distribution", "average"]
 
 DEFAULT_MIN_METERS = 5
 
@@ -45,3 +48,22 @@ class TreeSettings:
     near_empty_steer: bool = False
     bins: int = 64
     seed: int = 0
+    # Numbers to cut at the user's own edges, by attribute; the target may be among them.
+    bands: dict[str, tuple[Band, ...]] = field(default_factory=dict)
+    # A child for each level or band, instead of two.
+    multiway: bool = False
+    # Adds to what the dataset declares.
+    uncertain: dict[str, Uncertainty] = field(default_factory=dict)
+    approach: Approach = "distribution"
+    # What a class tree predicts: an attribute, or one of LOAD_TARGETS. Empty for a curve tree.
+    target: str = ""
+    criterion: Criterion = "entropy"
+    # A fitted class tree holds the classes that it found.
+    classes: tuple[str, ...] = ()
+
+    @property
+    def target_attribute(self) -> Attribute:
+        """Its levels are the classes, unless it has bands: some of those may not be classes."""
+        if self.target in self.bands:
+            return banded(Attribute(self.target), self.bands[self.target])
+        return Attribute(self.target, "category", self.classes)

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from engine.dataset.schema import Band, Uncertainty
 from engine.dataset.store import check_format, schema_from_dict
 from engine.errors import InputError
 from engine.jit import Array
-from engine.tree.model import ROOT, Node, Tree, Validation
+from engine.tree.model import ROOT, ChainScore, Node, Tree, Validation
 from engine.tree.settings import RowFilter, TreeSettings
 from engine.tree.splits import LevelSplit, Split, ThresholdSplit
 
@@ -21,10 +22,18 @@ VERSION = 1
 
 
 def save_tree(tree: Tree, path: str | Path) -> None:
+    write_json(tree_to_dict(tree), path)
+
+
+def load_tree(path: str | Path) -> Tree:
+    return tree_from_dict(read_json(path), str(path))
+
+
+def write_json(document: dict[str, Any], path: str | Path) -> None:
     path = Path(path)
     aside = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
     try:
-        aside.write_text(json.dumps(tree_to_dict(tree), allow_nan=False), encoding="utf-8")
+        aside.write_text(json.dumps(document, allow_nan=False), encoding="utf-8")
         aside.replace(path)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from error
@@ -32,29 +41,28 @@ def save_tree(tree: Tree, path: str | Path) -> None:
         aside.unlink(missing_ok=True)
 
 
-def load_tree(path: str | Path) -> Tree:
+def read_json(path: str | Path) -> Any:
     try:
-        document = json.loads(Path(path).read_bytes())
+        return json.loads(Path(path).read_bytes())
     except (OSError, ValueError, RecursionError) as error:
         raise InputError(f"{path} is not a readable tree file: {error}") from error
-    return tree_from_dict(document, str(path))
 
 
 def tree_to_dict(tree: Tree) -> dict[str, Any]:
     """The whole nested sequence and the size in use. It holds no meter's id."""
-    grown, rows = tree.grown or tree, tree.settings.rows
-    if rows.meters or rows.excluded_meters:
-        rows = replace(rows, meters=(), excluded_meters=(), meters_withheld=True)
+    grown = tree.grown or tree
     validation = tree.validation and {
         "held_out": tree.validation.held_out,
         "fold_inertia": tree.validation.fold_inertia.tolist(),
         "slot_inertia": tree.validation.slot_inertia.tolist(),
+        "confusion": tree.validation.confusion.tolist(),
+        "chains": [asdict(chain) for chain in tree.validation.chains],
     }
     return {
         "format": FORMAT,
         "version": VERSION,
         "schema": asdict(tree.schema),
-        "settings": settings_to_dict(replace(tree.settings, rows=rows)),
+        "settings": settings_to_dict(without_meter_ids(tree.settings)),
         "typical_kw": tree.typical_kw,
         "leaves": len(tree.leaves),
         "order": list(grown.order),
@@ -77,6 +85,8 @@ def tree_from_dict(document: Any, source: str = "The file") -> Tree:
                 scores["held_out"],
                 np.array(scores["fold_inertia"], float),
                 np.array(scores["slot_inertia"], float),
+                np.array(scores.get("confusion", []), float),
+                tuple(ChainScore(**chain) for chain in scores.get("chains", [])),
             ),
             typical_kw=document["typical_kw"],
         )
@@ -84,6 +94,13 @@ def tree_from_dict(document: Any, source: str = "The file") -> Tree:
         return grown.resized(document["leaves"])
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{source} is a damaged tree file: {error!r}") from error
+
+
+def without_meter_ids(settings: TreeSettings) -> TreeSettings:
+    if not settings.rows.meters and not settings.rows.excluded_meters:
+        return settings
+    rows = replace(settings.rows, meters=(), excluded_meters=(), meters_withheld=True)
+    return replace(settings, rows=rows)
 
 
 def settings_to_dict(settings: TreeSettings) -> dict[str, Any]:
@@ -96,7 +113,15 @@ def settings_from_dict(plain: dict[str, Any]) -> TreeSettings:
     rows["levels"] = _with_tuples(rows.get("levels", {}))
     for bound in ("first_date", "last_date"):
         rows[bound] = date.fromisoformat(rows[bound]) if rows.get(bound) else None
-    return TreeSettings(**{**_with_tuples(plain), "rows": RowFilter(**rows)})
+    parsed: dict[str, Any] = {
+        "rows": RowFilter(**rows),
+        "bands": {
+            name: tuple(Band(**band) for band in bands)
+            for name, bands in plain.get("bands", {}).items()
+        },
+        "uncertain": {name: Uncertainty(**way) for name, way in plain.get("uncertain", {}).items()},
+    }
+    return TreeSettings(**_with_tuples(plain) | parsed)
 
 
 def split_from_dict(plain: dict[str, Any]) -> Split:

@@ -1,0 +1,141 @@
+"""The class tree as an estimator."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from engine.dataset import Shard
+from engine.dataset.columns import as_text
+from engine.errors import InputError
+from engine.estimators.rows import as_rows
+from engine.estimators.single import SingleTree
+from engine.estimators.tables import as_column
+from engine.growth.compute import Schedule
+from engine.jit import Array
+from engine.tree import RowFilter, TreeSettings
+from engine.tree.chains import Chain, chains
+from engine.tree.ensemble import Ensemble
+from engine.tree.fractions import predict
+from engine.tree.settings import Approach, Criterion, Question
+
+# What `y` is called in `bins` and in messages, unless `target` names it.
+TARGET = "target"
+
+
+class ClassTree(SingleTree):
+    """A tree whose leaves are mixes of classes. docs/classes.md describes every parameter."""
+
+    is_classifier = True
+
+    def __init__(
+        self,
+        criterion: Criterion = "entropy",
+        multiway: bool = False,
+        max_leaves: int | None = None,
+        max_depth: int | None = None,
+        min_meters: int | None = 1,
+        bins: Mapping[Any, Any] | None = None,
+        uncertain: Mapping[Any, Mapping[str, float | str]] | None = None,
+        approach: Approach = "distribution",
+        *,
+        target: str | None = None,
+        cyclic: Mapping[Any, int] | None = None,
+        random_state: int | None = 0,
+        folds: int = 10,
+        validate: bool = False,
+        max_bins: int = 255,
+        question: Question = "days",
+        use: Sequence[str] | None = None,
+        ignore: Sequence[str] | None = None,
+        rows: RowFilter | None = None,
+        backend: str = "local",
+        master: str | None = None,
+        memory: str | int | None = None,
+        schedule: Schedule = "hybrid",
+        scratch: str | Path | None = None,
+    ) -> None:
+        self.criterion, self.target = criterion, target
+        self._labels: dict[str, Any] = {}
+        self.keep_params(locals())
+
+    @property
+    def accuracy_heldout_(self) -> float | None:
+        return self._fitted().accuracy_heldout
+
+    def predict_proba(self, X: Any) -> Array:
+        """(rows, classes), in the order of `classes_`."""
+        tree = self._fitted()
+        return np.vstack([predict(tree, shard.load()) for shard in self.inputs(X)])
+
+    def predict(self, X: Any) -> Array:
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        labels: Array = self.classes_[likeliest]
+        return labels
+
+    def score(self, X: Any, Y: Any = None, sample_weight: Any = None, groups: Any = None) -> float:
+        """The share of the rows whose class is predicted."""
+        return self.score_model(
+            Ensemble.of_one(self._fitted()), X, Y, sample_weight, groups
+        ).accuracy
+
+    def chains(self) -> list[Chain]:
+        """Every path from the root to another node, with the mix of classes at its end."""
+        return chains(self._fitted())
+
+    def remember(self, settings: TreeSettings, columns: list[str]) -> None:
+        super().remember(settings, columns)
+        self.classes_ = np.array([self._labels.get(name, name) for name in settings.classes])
+
+    def _rows(
+        self,
+        table: pa.Table,
+        Y: Any,
+        weights: Any,
+        groups: Any,
+        dates: Any,
+        fitted: TreeSettings | None = None,
+    ) -> Shard:
+        name = fitted.target if fitted else self.target or TARGET
+        if Y is None and name not in table.schema.names:
+            raise InputError("`y` is missing: give a class for each row of X, or name a `target`.")
+        if Y is None:
+            labels, table = table[name], table.drop_columns(name)
+        elif name in table.schema.names:
+            raise InputError(
+                f"X has a column {name!r}. Leave it out, or give `y` another `target`."
+            )
+        else:
+            labels = Y
+        column = as_column(labels, "`y`")
+        if len(column) != table.num_rows or pa.types.is_nested(column.type):
+            raise InputError(f"`y` must hold one class for each of the {table.num_rows:,} rows.")
+        if not fitted:
+            self._labels = {}
+        if name not in (self.bins or {}):
+            column = self._as_classes(column, learn=not fitted)
+        return as_rows(table.append_column(name, column), None, weights, groups, dates)
+
+    def _as_classes(self, column: pa.Array, learn: bool) -> pa.Array:
+        """Levels in the order of the labels, which `predict` gives back as they came."""
+        if pa.types.is_dictionary(column.type):
+            column = column.dictionary_decode()
+        values = column.unique().drop_null().sort()
+        names = as_text(values)
+        if learn:
+            self._labels = dict(zip(names.to_pylist(), values.to_pylist(), strict=True))
+        levels = names.drop_null()
+        indices = pc.index_in(column, values[: len(levels)])
+        return pa.DictionaryArray.from_arrays(indices, levels, ordered=True)
+
+    def _own_settings(self, settings: TreeSettings, from_folder: bool) -> TreeSettings:
+        if from_folder and not self.target:
+            raise InputError("Name the attribute of the dataset to predict as `target`.")
+        return replace(settings, target=self.target or TARGET, criterion=self.criterion)
+
+    def _other_numbers(self) -> list[str]:
+        return [self.target or TARGET]

@@ -1,0 +1,110 @@
+"""Bagging and boosting as estimators, of either kind of tree."""
+
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from engine.errors import InputError
+from engine.estimators.base import Estimator
+from engine.estimators.class_tree import ClassTree
+from engine.estimators.curve_tree import CurveTree
+from engine.growth.ensembles import Recipe, fit_ensemble
+from engine.jit import Array
+from engine.tree.ensemble import Ensemble, Kind, load_ensemble, save_ensemble
+
+Base = CurveTree | ClassTree
+
+
+class TreeEnsemble(Estimator):
+    kind: ClassVar[Kind]
+    estimator: Base
+    n_trees: int
+
+    @property
+    def is_classifier(self) -> bool:  # type: ignore[override]
+        return isinstance(self.estimator, ClassTree)
+
+    @property
+    def classes_(self) -> Array:
+        if not isinstance(self.estimator_, ClassTree):
+            raise AttributeError("An ensemble of curve trees has no classes.")
+        return self.estimator_.classes_
+
+    def fit(
+        self,
+        X: Any,
+        Y: Any = None,
+        sample_weight: Any = None,
+        groups: Any = None,
+        dates: Any = None,
+    ) -> Self:
+        if not isinstance(self.estimator, Base):
+            raise InputError(f"{type(self).__name__} takes a CurveTree or a ClassTree.")
+        recipe = Recipe(self.kind, self.n_trees, getattr(self, "learning_rate", None))
+        base = type(self.estimator)(**self.estimator.get_params())
+        given = base.training(X, Y, sample_weight, groups, dates)
+        ensemble = fit_ensemble(given.schema, given.shards, given.settings, recipe, given.compute)
+        base.remember(ensemble.settings, given.columns)
+        return self._adopt(ensemble, base)
+
+    def predict(self, X: Any) -> Array:
+        """Classes; or curves, in the unit that the trees' `scale` sets."""
+        vectors = self._vectors(X)
+        return self.classes_[vectors.argmax(axis=1)] if self.is_classifier else vectors
+
+    def predict_proba(self, X: Any) -> Array:
+        """The trees' mean mix of classes; for boosting, each class's share of the vote."""
+        if not self.is_classifier:
+            raise InputError("Only an ensemble of class trees gives probabilities.")
+        return self._vectors(X)
+
+    def score(self, X: Any, Y: Any = None, sample_weight: Any = None, groups: Any = None) -> float:
+        """The accuracy, or the share explained."""
+        self.check_fitted("ensemble_")
+        score = self.estimator_.score_model(self.ensemble_, X, Y, sample_weight, groups)
+        return score.accuracy if self.is_classifier else score.explained
+
+    def save(self, path: str | Path) -> None:
+        self.check_fitted("ensemble_")
+        save_ensemble(self.ensemble_, path)
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        ensemble = load_ensemble(path)
+        if ensemble.kind != cls.kind:
+            raise InputError(f"{path} was made by {ensemble.kind}, not by {cls.kind}.")
+        kind_of_tree = ClassTree if ensemble.settings.target else CurveTree
+        base = kind_of_tree.with_settings(ensemble.schema, ensemble.settings, str(path))
+        return cls(base, len(ensemble.members))._adopt(ensemble, base)  # type: ignore[call-arg]
+
+    def _adopt(self, ensemble: Ensemble, base: Base) -> Self:
+        self.ensemble_, self.estimator_ = ensemble, base
+        self.importances_ = ensemble.importances()
+        self.feature_names_in_, self.n_features_in_ = base.feature_names_in_, base.n_features_in_
+        return self
+
+    def _vectors(self, X: Any) -> Array:
+        self.check_fitted("ensemble_")
+        shards = self.estimator_.inputs(X)
+        return np.vstack([self.ensemble_.predict(shard.load()) for shard in shards])
+
+
+class Bagging(TreeEnsemble):
+    """The mean of trees that are grown, in shared passes, on meters drawn with replacement."""
+
+    kind = "bagging"
+
+    def __init__(self, estimator: Base, n_trees: int = 50) -> None:
+        self.keep_params(locals())
+
+
+class Boosting(TreeEnsemble):
+    """Trees that each mend what those before them got wrong."""
+
+    kind = "boosting"
+
+    def __init__(
+        self, estimator: Base, n_trees: int = 50, learning_rate: float | None = None
+    ) -> None:
+        self.keep_params(locals())

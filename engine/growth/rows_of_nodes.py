@@ -1,0 +1,96 @@
+"""Which of a binned shard's rows are in a node that is still growing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, Protocol, TypeVar
+
+import numpy as np
+
+from engine.growth.binned import BinnedShard
+from engine.growth.folds import trains
+from engine.growth.kernels import rows_with_codes
+from engine.growth.layout import Layout
+from engine.jit import Array
+from engine.tree.fractions import Portion
+
+Found = TypeVar("Found")
+
+
+class RowChoice(Protocol):
+    """The rows at the root of one tree."""
+
+    def rows(self, shard: BinnedShard) -> Array:
+        """Their positions in ascending order. A row that is listed twice counts twice."""
+
+
+@dataclass(frozen=True)
+class TrainingRows:
+    """All rows that steer, less those that a fold holds out."""
+
+    fold: int | None = None
+
+    def rows(self, shard: BinnedShard) -> Array:
+        if self.fold is None:
+            return np.flatnonzero(shard.steers)
+        return np.flatnonzero(shard.steers & trains(shard.folds, self.fold))
+
+
+@dataclass(frozen=True, eq=False)
+class Branch:
+    """The rows of a parent that have certain codes of one attribute."""
+
+    parent: "Branch | RowChoice"
+    attribute: int
+    wanted: Array
+
+
+Place = Branch | RowChoice
+
+
+class Descent(Generic[Found]):
+    """Works something out step by step from the root, and remembers it along the latest path."""
+
+    def __init__(
+        self, at_root: Callable[[RowChoice], Found], step: Callable[[Found, Branch], Found]
+    ) -> None:
+        self._at_root, self._step = at_root, step
+        self._known: dict[int, Found] = {}
+
+    def __call__(self, place: Place) -> Found:
+        path = [place]
+        while isinstance(path[-1], Branch):
+            path.append(path[-1].parent)
+        known: dict[int, Found] = {}
+        for step in reversed(path):
+            if id(step) in self._known:
+                found = self._known[id(step)]
+            else:
+                found = self._step(found, step) if isinstance(step, Branch) else self._at_root(step)
+            known[id(step)] = found
+        self._known = known
+        return found
+
+
+def row_finder(layout: Layout, shard: BinnedShard) -> Descent[Array]:
+    """A node's rows, as uint32. An uncertain value goes by its mean or its likeliest level."""
+
+    def step(rows: Array, branch: Branch) -> Array:
+        return rows_with_codes(layout.codes_of(shard.codes, branch.attribute), rows, branch.wanted)
+
+    return Descent(lambda choice: choice.rows(shard).astype(np.uint32), step)
+
+
+def portion_finder(layout: Layout, shard: BinnedShard) -> Descent[Portion]:
+    """The parts of rows that reach a node when uncertain values are spread over their bins."""
+
+    def step(portion: Portion, branch: Branch) -> Portion:
+        if branch.attribute in layout.uncertain:
+            name = layout.binnings[branch.attribute].attribute.name
+            return portion.within(
+                name, layout.masses_of(shard.masses, branch.attribute), branch.wanted
+            )
+        return portion.where(
+            branch.wanted.take(layout.read(shard.codes, branch.attribute, portion.rows))
+        )
+
+    return Descent(lambda choice: Portion.whole(choice.rows(shard).astype(np.uint32)), step)
