@@ -18,7 +18,7 @@ from engine.errors import InputError
 from engine.growth.binned import BinnedShard, BinnedSource
 from engine.growth.compute import Runner
 from engine.growth.describe import describe
-from engine.growth.grower import Twig, grow
+from engine.growth.grower import grow
 from engine.growth.prepare import Prepared, prepare
 from engine.growth.request import MAX_LEAVES
 from engine.growth.search import Choice, Search
@@ -26,6 +26,7 @@ from engine.growth.sums import SumPass, SumRequest
 from engine.jit import Array
 from engine.tree import LevelSplit, Node, Split, Tree, TreeSettings
 from engine.tree.conditions import Condition
+from engine.tree.model import Twig
 from engine.tree.routing import Fork, Router
 from engine.tree.rules import phrase
 

@@ -53,3 +53,7 @@ class FixedPoint:
         means = np.divide(sums, weights, out=np.full(len(sums), np.nan), where=weights > 0)
         curve: Array = self.centre + means * (self.value_step / self.weight_step)
         return curve
+
+    def inertia(self, gain: float) -> float:
+        """A gain that was worked out from the integers, in the curves' own units."""
+        return gain * self.value_step**2 / self.weight_step

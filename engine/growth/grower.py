@@ -92,9 +92,7 @@ def _walk(root: Sprout) -> list[Sprout]:
 def _finish(root: Sprout, forks: list[Sprout], layout: Layout) -> Grown:
     """Number the nodes in the order of their making, so that ids do not depend on the size."""
     units = layout.fixed_point
-    gain_step = units.value_step * (
-        1 if layout.by_entropy else units.value_step / units.weight_step
-    )
+    gain_step = units.value_step if layout.by_entropy else units.inertia(1)
 
     def leaf(sprout: Sprout, fallback: Array | float) -> Twig:
         assert sprout.total is not None

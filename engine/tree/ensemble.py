@@ -60,7 +60,7 @@ class Ensemble:
             else:
                 total += member.say * predicted
         if self.kind == "boosting" and not votes:
-            return total + self.baseline  # type: ignore[no-any-return]
+            return total + self.baseline
         return total / sum(member.say for member in self.members)
 
     def importances(self) -> dict[str, float]:
