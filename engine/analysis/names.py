@@ -23,7 +23,10 @@ PARTS_OF_DAY = ((5, "night"), (11, "morning"), (14, "midday"), (17, "afternoon")
 YES, NO = {"yes", "true", "y"}, {"no", "false", "n"}
 NAMED_SETS = {WEEKDAYS[:5]: "weekdays", WEEKDAYS[5:]: "weekends"}
 # Levels that mean little without their attribute's name.
-VAGUE = re.compile(r"(?i)[\W\d]*|.{1,2}|low|mid|medium|high|small|large|none|other|flat|.*\d.*")
+VAGUE = re.compile(
+    r"(?i)[\W\d]*|.{1,2}|low|mid|medium|high|small|large|none|other|flat|(?=.*\d).{,14}"
+)
+WEATHER = re.compile(r"(?i)(mean |air )?temp(erature)?( mean)?( [cf])?")
 
 
 def segment_names(tree: Tree) -> dict[int, str]:
@@ -50,11 +53,10 @@ def condition_parts(condition: Condition) -> tuple[str, str]:
 
 
 def _candidates(tree: Tree, node_id: int) -> Iterator[str]:
-    """The last condition, with as many of the strongest others as fit; then longer ones."""
+    """As many of the last conditions as fit, which tell neighbours apart; then longer names."""
     words = {name: _word(condition) for name, condition in conditions(tree, node_id).items()}
-    forks = [fork for fork, _ in tree.path(node_id)]
-    ranked = [forks[-1], *sorted(forks[:-1], key=lambda fork: -fork.gain)]
-    telling = list(dict.fromkeys(fork.split.attribute for fork in ranked if fork.split))
+    forks = [fork for fork, _ in reversed(tree.path(node_id))]
+    telling = list(dict.fromkeys(fork.split.attribute for fork in forks if fork.split))
 
     def name(n_words: int, *more: str) -> str:
         text = ", ".join([*(words[key] for key in words if key in telling[:n_words]), *more])
@@ -72,7 +74,10 @@ def _candidates(tree: Tree, node_id: int) -> Iterator[str]:
 
 def _word(condition: Condition) -> str:
     name, test = condition_parts(condition)
-    name, levels = _shortened(name.replace("_", " ")), condition.levels
+    name, levels = (
+        _shortened(re.sub(r"(?<=\S) *\(.*\)$", "", name).replace("_", " ")),
+        condition.levels,
+    )
     if condition.attribute.kind == "numeric":
         low, high = condition.above, condition.up_to
         if low >= high or (low, high) == (-inf, inf):
@@ -81,7 +86,7 @@ def _word(condition: Condition) -> str:
             span = f"{number(low)}{'–' if low >= 0 else ' to '}{number(high)}"
         else:
             span = f"≤ {number(high)}" if low == -inf else f"> {number(low)}"
-        is_weather = re.fullmatch(r"(?i)(mean |air )?temp(erature)?( [cf])?", name)
+        is_weather = WEATHER.fullmatch(name)
         return f"{span}°" if is_weather else f"{name} {span}"
     if len(levels) == 1 and levels[0].casefold() in YES | NO:
         return name if levels[0].casefold() in YES else f"no {name}"

@@ -23,6 +23,7 @@ def write_awkward(folder, n_meters=3000, n_days=2):
     meter, day = np.divmod(np.arange(n_meters * n_days), n_days)
     postcode, system = meter % 500, random.integers(3, size=n_meters)[meter]
     area = random.integers(30, 300, n_meters).astype(float)[meter]
+    area[meter < 3] = 999
     hours = np.arange(24)
     midday, evening = (np.exp(-(((hours - peak) / 3) ** 2)) for peak in (12, 19))
     curves = 1 + np.outer(postcode % 2, -3 * midday) + np.outer(system + area / 200, evening)

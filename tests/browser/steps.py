@@ -42,7 +42,7 @@ def read_segments(page):
     """Each card's rule and figures, and the mean curve that the page holds for it."""
     page.locator(".segment").first.wait_for()
     cards = page.locator(".segment > button").evaluate_all(
-        "cards => cards.map(card => [card.dataset.node, card.querySelector('.numbers').textContent])"
+        "all => all.map(card => [card.dataset.node, card.querySelector('.numbers').textContent])"
     )
     drawing = json.loads(page.locator("#drawing").text_content())
     nodes = {str(node["id"]): node for node in drawing["nodes"]}

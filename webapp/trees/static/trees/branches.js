@@ -5,16 +5,18 @@ import { byId, colourOf, html, svg } from "./dom.js";
 import { countOf, percent } from "./format.js";
 import { pathTo, ROOT, selected, shownChildren, state } from "./state.js";
 
-const CARDS_WIDTH = 364;
+const CARDS_WIDTH = 344;
 const LEFT = 30;
-const COLUMN = { least: 126, most: 260 };
+const COLUMN = { least: 116, most: 260 };
 const ROW = { least: 80, most: 150 };
-const TRUNK = 46;
+const TRUNK = 42;
+const READABLE_ZOOM = 0.8;
 
 const clamp = (value, { least, most }) => Math.max(least, Math.min(most, value));
 
 // By id, each shown node's place. Forks are centred on their children.
 export let places = new Map();
+export let snugZoom = 1;
 
 function layOut() {
   const viewport = byId("viewport");
@@ -33,8 +35,10 @@ function layOut() {
   const depth = Math.max(1, ...[...places.values()].map((place) => place.depth));
   const room = viewport.offsetWidth - CARDS_WIDTH - LEFT - 16;
   const column = Math.floor(clamp(room / depth, COLUMN));
-  const row = Math.floor(clamp((viewport.offsetHeight - 16) / ends.length, ROW));
   const width = LEFT + Math.max(room, depth * column);
+  // A tree that is a little too wide is drawn smaller; beyond that it scrolls.
+  snugZoom = Math.max(READABLE_ZOOM, Math.min(1, (viewport.offsetWidth - 16) / (width + CARDS_WIDTH)));
+  const row = Math.floor(clamp((viewport.offsetHeight - 4) / snugZoom / ends.length, ROW));
   for (const place of places.values()) {
     place.x = place.children.length ? LEFT + place.depth * column : width;
     place.y = (place.row + 0.5) * row;
@@ -66,7 +70,7 @@ function label(place, width) {
       class: "condition",
       "data-selects": node.id,
       title: `${attribute}: ${test}`,
-      style: `right: ${width - x + (children.length ? 13 : 10)}px; top: ${y}px`,
+      style: `right: ${width - x + (children.length ? 14 : 10)}px; top: ${y}px`,
     },
     html("small", {}, attribute),
     html("span", {}, test),
@@ -99,7 +103,7 @@ export function drawTree(changes) {
   const root = places.get(ROOT);
   root.ribbon = svg("path", { d: `M${LEFT - 16},${root.y}H${root.x}`, "stroke-width": TRUNK });
   const paths = [root.ribbon, ...forks.flatMap((fork) => ribbons(fork, column))];
-  byId("forks").style.setProperty("--label", `${Math.min(column - 34, 190)}px`);
+  byId("forks").style.setProperty("--label", `${Math.min(column - 30, 190)}px`);
   byId("forks").replaceChildren(
     svg("svg", { width, height, "aria-hidden": "true" }, paths),
     ...all.slice(1).map((place) => label(place, width)),

@@ -43,6 +43,6 @@ export function extent(curves) {
 export function rounded(value) {
   if (!value) return 0;
   const power = 10 ** Math.floor(Math.log10(Math.abs(value)));
-  const step = [1, 1.5, 2, 3, 4, 5, 6, 8, 10].find((step) => step * power >= Math.abs(value));
+  const step = [1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 9, 10].find((step) => step * power >= Math.abs(value));
   return Math.sign(value) * step * power;
 }

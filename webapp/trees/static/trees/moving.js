@@ -1,6 +1,6 @@
 // Getting about the tree: selecting, the arrow keys, dragging and zooming.
 
-import { places } from "./branches.js";
+import { places, snugZoom } from "./branches.js";
 import { byId } from "./dom.js";
 import { isFork, selected, state, toggleFold, update } from "./state.js";
 
@@ -11,6 +11,19 @@ const MARGIN = 24;
 const viewport = byId("viewport");
 const world = byId("world");
 let zoom = 1;
+// Until the user zooms, the zoom follows the tree's width.
+let isChosen = false;
+
+function applyZoom() {
+  if (world.style.zoom !== String(zoom)) world.style.zoom = zoom;
+  viewport.classList.toggle("overflows", viewport.scrollWidth > viewport.clientWidth + 1);
+}
+
+export function adjustZoom() {
+  // In steps, as every change makes the browser lay all cards out again.
+  if (!isChosen) zoom = Math.floor(20 * snugZoom + 1e-6) / 20;
+  applyZoom();
+}
 
 export const focusSelected = () =>
   world.querySelector(`[data-node="${state.node}"]`).focus({ preventScroll: true });
@@ -35,15 +48,20 @@ function zoomTo(wanted, x = 0, y = viewport.clientHeight / 2) {
   const before = zoom;
   const [left, top] = [viewport.scrollLeft + x, viewport.scrollTop + y];
   zoom = Math.max(ZOOM.least, Math.min(ZOOM.most, wanted));
-  world.style.zoom = zoom;
+  isChosen = true;
+  applyZoom();
   viewport.scrollTo((left * zoom) / before - x, (top * zoom) / before - y);
 }
 
-// Show the whole tree, or go back to full size if that is done already.
+// Show the whole tree, or go back to the usual size if that is done already.
 function fit() {
   const { width, height } = world.getBoundingClientRect();
   const whole = Math.min(1, zoom * Math.min((viewport.offsetWidth - 2) / width, (viewport.offsetHeight - 2) / height));
-  zoomTo(Math.abs(whole / zoom - 1) < 0.03 ? 1 : whole);
+  if (Math.abs(whole / zoom - 1) > 0.03) zoomTo(whole);
+  else {
+    isChosen = false;
+    adjustZoom();
+  }
   reveal();
 }
 

@@ -68,7 +68,11 @@ function figuresRow(node, label, key, largest) {
   return html(
     "tr",
     {},
-    html("th", { scope: "row" }, html("span", { class: key, style: `--colour: ${colourOf(node)}` }), label),
+    html(
+      "th",
+      { scope: "row", title: label },
+      html("div", {}, html("span", { class: key, style: `--colour: ${colourOf(node)}` }), html("span", {}, label)),
+    ),
     [count(node.meters), ...(known.length ? curve : ["–", "–", "–"])].map((text) => html("td", {}, text)),
   );
 }

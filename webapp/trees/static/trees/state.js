@@ -40,7 +40,7 @@ export function load(search) {
     spread: asked.get("spread") === "interval" ? "interval" : "band",
     folded: new Set(asked.get("fold")?.split(",").map(Number)),
     // A plain address stays plain, and so keeps opening the latest version.
-    pinned: asked.has("rev"),
+    pinned: asked.has("rev") || asked.has("size"),
   });
 }
 

@@ -3,7 +3,7 @@
 import { drawSelection, drawTree } from "./branches.js";
 import "./by_hand.js";
 import { byId, press } from "./dom.js";
-import { reveal } from "./moving.js";
+import { adjustZoom, reveal } from "./moving.js";
 import { drawOthers } from "./others.js";
 import { drawPanel } from "./panel.js";
 import { dark, drawPlots, loadPlotly } from "./plots.js";
@@ -12,11 +12,16 @@ import { isFork, load, onChange, selected, state, update } from "./state.js";
 
 let shown = {};
 
+function redraw(changes) {
+  drawTree(changes);
+  adjustZoom();
+}
+
 onChange((changes) => {
   const node = selected();
   const isAnother = node !== shown.node || isFork(node) !== shown.isFork;
   shown = { node, isFork: isFork(node) };
-  if (changes.size || changes.folded || changes.unit) drawTree(changes);
+  if (changes.size || changes.folded || changes.unit) redraw(changes);
   drawSelection();
   press("unit", state.unit);
   if (isAnother || changes.unit || changes.spread || changes.folded) drawPanel();
@@ -30,7 +35,7 @@ requestAnimationFrame(() => setTimeout(loadPlotly));
 
 dark.addEventListener("change", drawPlots);
 window.addEventListener("resize", () => {
-  drawTree({});
+  redraw({});
   drawSelection();
 });
 

@@ -1,0 +1,104 @@
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from engine.tree import RowFilter, TreeSettings
+from webapp.trees.models import TREE_FILE, StoredTree
+from webapp.trees.revisions import Conflict, save_revision
+from webapp.trees.viewing import TreeView
+from webapp.trees.work import submit_fit
+
+
+@pytest.fixture
+def stored(owner, dataset, work):
+    first_meter = dataset.data.shards[0].load().meters[0].as_py()
+    rows = RowFilter(excluded_meters=(first_meter,))
+    submit_fit(owner, dataset, TreeSettings(leaves=4, folds=2, rows=rows))
+    work()
+    return StoredTree.objects.get()
+
+
+@pytest.fixture
+def edit(client, stored):
+    def edit(query="", node=0, **asked):
+        url = f"{stored.get_absolute_url()}nodes/{node}/edit/?{query}"
+        return client.post(url, asked, content_type="application/json").json()
+
+    return edit
+
+
+def go(client, stored, query, direction):
+    url = f"{stored.get_absolute_url()}go/?{query}"
+    return client.post(url, {"direction": direction, "from": "//elsewhere/"}).url
+
+
+def test_an_edit_keeps_the_file_and_the_filter_and_drops_the_score_from_lists(client, stored, edit):
+    fitted = (stored.folder / TREE_FILE).read_bytes()
+    assert edit(action="grow") == {"query": "rev=1&size=5"}
+    stored.refresh_from_db()
+    tree = TreeView.of(stored).tree
+    assert sum(leaf.curves for leaf in tree.leaves) == stored.fitted.root.curves
+    assert (stored.n_segments, stored.explained_heldout) == (5, None)
+    assert "not validated" in client.get("/trees/").text
+    assert (stored.folder / TREE_FILE).read_bytes() == fitted
+
+
+def test_an_edits_profiles_equal_those_made_afresh_after_the_cache_is_emptied(client, stored, edit):
+    edit(node=stored.fitted.leaves[1].id, action="grow")
+    patched = client.get(stored.get_absolute_url()).context["drawing"]["nodes"]
+    shutil.rmtree(stored.folder / "cache")
+    stored.refresh_from_db()
+    fresh = TreeView.of(stored).profiles.nodes
+    assert (stored.folder / "cache").exists()
+    for node in patched:
+        for curve in ("p90", "margin"):
+            expected = getattr(fresh[node["id"]].kw, curve)
+            np.testing.assert_allclose(np.array(node["kw"][curve], float), expected, atol=1e-4)
+
+
+def test_undo_returns_to_the_size_that_was_edited_and_redo_to_the_newest_edit(client, stored, edit):
+    here = stored.get_absolute_url()
+    edit("rev=0&size=2", action="grow")
+    assert go(client, stored, "rev=1", "undo") == f"{here}?rev=0&size=2"
+    edit("rev=0&size=2", action="collapse")
+    go(client, stored, "rev=2", "undo")
+    assert go(client, stored, "rev=0", "redo") == f"{here}?rev=2&size=1"
+    assert edit("rev=1", action="grow")["conflict"]
+    go(client, stored, "rev=1", "restore")
+    assert edit("rev=1", action="grow") == {"query": "rev=3&size=4"}
+
+
+def test_of_two_edits_that_began_together_only_one_is_saved(stored):
+    one, other = (TreeView.of(StoredTree.objects.get()) for _ in range(2))
+    save_revision(one, one.tree, "first", "")
+    with pytest.raises(Conflict):
+        save_revision(other, replace(other.tree, validation=None), "second", "")
+    assert [revision.summary for revision in stored.revisions.all()] == ["first"]
+
+
+def test_bad_edits_are_refused_and_leave_no_revision(stored, edit):
+    by_area = {"attribute": "floor area (m²)", "missing_child": 0}
+    by_tariff = {"attribute": "tariff", "missing_child": 0, "default_child": 0}
+    for asked in (
+        {"action": "burn"},
+        {"action": "grow", "node": 999},
+        {"action": "annotate", "name": "x" * 81, "note": ""},
+        {"action": "annotate", "name": 3, "note": ""},
+        {"action": "split", "split": {}},
+        {"action": "split", "split": {**by_area, "threshold": "many"}},
+        {"action": "split", "split": {**by_area, "threshold": 80, "missing_child": []}},
+        {"action": "split", "split": {**by_tariff, "groups": [[[]], 2]}},
+    ):
+        assert edit(**asked)["refused"], asked
+    assert not stored.revisions.exists()
+
+
+def test_a_stranger_reaches_nothing(client, stored, stranger):
+    client.force_login(stranger)
+    here = stored.get_absolute_url()
+    for path in ("", "nodes/0/rule/", "nodes/0/splits/"):
+        assert client.get(here + path).status_code == 404
+    for path in ("go/", "nodes/0/edit/"):
+        assert client.post(here + path).status_code == 404
