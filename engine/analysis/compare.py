@@ -172,7 +172,7 @@ class InfluencePass:
             by_window = np.empty((len(rows), len(self.shares)))
             for weekday in np.unique(weekdays):
                 chosen = weekdays == weekday
-                by_window[chosen] = pull[chosen] @ self.shares[:, weekday].T
+                by_window[chosen] = np.einsum("rp,wp->rw", pull[chosen], self.shares[:, weekday])
             influence = np.hstack([np.add.reduceat(part, starts) for part in (pull, by_window)])
             present = np.logical_or.reduceat(inverse > 0, starts)
             in_window = present @ self.shares.any(axis=1).T

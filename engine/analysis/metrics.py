@@ -211,10 +211,11 @@ def _slot_kwh(schema: Schema, load: Series) -> Array:
         by_weekday[0] = kwh.sum(axis=0)
         return by_weekday
     # A curve holds the hour that is repeated in autumn once; its energy holds it twice.
+    # Without a time zone to say which hour that is, the day's hours share it.
     excess = load.energy_kwh - kwh.sum(axis=1)
     for day in np.flatnonzero(np.abs(excess) > 1e-4 * np.abs(load.energy_kwh)):
-        if slots := _repeated_slots(schema, load.dates[day]):
-            kwh[day, slots] += excess[day] / len(slots)
+        slots = _repeated_slots(schema, load.dates[day]) or list(range(schema.points))
+        kwh[day, slots] += excess[day] / len(slots)
     np.add.at(by_weekday, weekday_numbers(load.dates), kwh)
     return by_weekday
 

@@ -14,7 +14,7 @@ from engine.analysis.segmented import Segmenter, TreeData, meter_numbers, ratio
 from engine.dataset import Attribute, Schema, ShardSource
 from engine.growth.compute import Runner
 from engine.growth.moments import NO_NODE
-from engine.jit import Array
+from engine.jit import Array, kernel
 
 MAX_THRESHOLDS = 40
 # A slope needs this share of the days on its side, and must explain this share of the variation.
@@ -24,7 +24,8 @@ FEWEST_CURVES = 10
 
 
 class Slope(TypedDict):
-    threshold: float
+    # None where all of the segment's days lie on the slope.
+    threshold: float | None
     # For one meter and one day.
     kwh_per_degree: float
 
@@ -65,12 +66,16 @@ class DegreesPass:
 
 @dataclass
 class Products:
-    """By segment, then for all together."""
+    """By segment, then for all together.
 
-    # Of the columns: 1, energy, temperature, and the degrees above each threshold.
-    gram: Array
-    # The curves below each threshold.
-    colder: Array
+    The fit's columns are 1, energy, temperature, and the degrees above each threshold. Between two
+    thresholds all of them are linear in the first three, so rows need only be summed by that bin.
+    """
+
+    # (groups, bins, 3, 3): products of the first three columns.
+    by_bin: Array
+    # (groups, columns, columns): the part of the products that the meters' own means account for.
+    between: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,37 +87,23 @@ class ProductPass:
 
     def start(self) -> Products:
         groups, size = len(self.segmenter.tree.leaves) + 1, len(self.thresholds)
-        return Products(np.zeros((groups, size + 3, size + 3)), np.zeros((groups, size)))
+        return Products(np.zeros((groups, size + 1, 3, 3)), np.zeros((groups, size + 3, size + 3)))
 
     def add(self, products: Products, source: ShardSource) -> None:
         shard, _, segments = self.segmenter.read(source)
         assert shard.curves is not None
-        degrees, meters = shard.column(self.attribute), meter_numbers(shard)
+        degrees = shard.column(self.attribute)
         # A curve with a gap has no daily energy, and drops out as NaN.
         kwh = shard.curves.mean(axis=1, dtype=np.float64) * 24
         plausible = (degrees >= DegreesPass.coldest) & (degrees <= DegreesPass.hottest)
-        usable = np.flatnonzero((segments != NO_NODE) & plausible & np.isfinite(kwh))
-        ordered = usable[np.argsort(segments[usable], kind="stable")]
-        bounds = np.searchsorted(segments[ordered], np.arange(1, len(products.gram) - 1))
-        for group, rows in enumerate([*np.split(ordered, bounds), usable]):
-            if not len(rows):
-                continue
-            columns = np.empty((len(self.thresholds) + 3, len(rows)))
-            columns[:3] = np.ones(len(rows)), kwh[rows], degrees[rows]
-            np.subtract(columns[2], self.thresholds[:, None], out=columns[3:])
-            np.maximum(columns[3:], 0, out=columns[3:])
-            products.colder[group] += np.searchsorted(np.sort(columns[2]), self.thresholds)
-            products.gram[group] += columns @ columns.T
-            if shard.meters is not None:
-                starts = np.flatnonzero(np.diff(meters[rows], prepend=-1))
-                sums = np.add.reduceat(columns, starts, axis=1)
-                between = (sums / sums[0]) @ sums.T
-                between[0, 0] = 0
-                products.gram[group] -= between
+        rows = np.flatnonzero((segments != NO_NODE) & plausible & np.isfinite(kwh))
+        between = products.between if shard.meters is not None else products.between[:0]
+        columns = (values[rows] for values in (segments, meter_numbers(shard), kwh, degrees))
+        _add_products(products.by_bin, between, self.thresholds, *columns)
 
     def merge(self, products: Products, other: Products) -> Products:
-        products.gram += other.gram
-        products.colder += other.colder
+        products.by_bin += other.by_bin
+        products.between += other.between
         return products
 
 
@@ -124,7 +115,16 @@ def sensitivities(data: TreeData, attribute: Attribute, runner: Runner) -> list[
     step = ceil((high + 1 - low) / MAX_THRESHOLDS)
     thresholds = np.arange(floor(low / step) * step, high + 2, step, dtype=float)
     products = runner.run(ProductPass(data.segmenter, attribute, thresholds), shards, 0.9)
-    return [_fit(*group, thresholds) for group in zip(products.gram, products.colder, strict=True)]
+    # (bins, columns, 3): each column as a sum of the first three.
+    mix = np.tile(np.eye(len(thresholds) + 3, 3), (len(thresholds) + 1, 1, 1))
+    warmer = np.tri(len(mix), len(thresholds), -1)
+    mix[:, 3:, 0], mix[:, 3:, 2] = -thresholds * warmer, warmer
+    fits = []
+    for by_bin, between in zip(products.by_bin, products.between, strict=True):
+        between[0, 0] = 0
+        gram = np.einsum("bik,bjk->ij", mix @ by_bin, mix) - between
+        fits.append(_fit(gram, by_bin[:-1, 0, 0].cumsum(), thresholds))
+    return fits
 
 
 def _fit(gram: Array, colder: Array, thresholds: Array) -> Sensitivity | None:
@@ -142,7 +142,8 @@ def _fit(gram: Array, colder: Array, thresholds: Array) -> Sensitivity | None:
     heat_square[heat_square < 1e-6 * count] = cool_square[cool_square < 1e-6 * count] = 0
 
     def slope(index: int, slopes: Array) -> Slope:
-        return {"threshold": float(thresholds[index]), "kwh_per_degree": float(slopes[index])}
+        threshold = float(thresholds[index]) if 0 < colder[index] < count else None
+        return {"threshold": threshold, "kwh_per_degree": float(slopes[index])}
 
     found: Sensitivity = {"heating": None, "cooling": None}
     least = LEAST_GAIN * gram[0, 0]
@@ -165,3 +166,38 @@ def _fit(gram: Array, colder: Array, thresholds: Array) -> Sensitivity | None:
         low, high = divmod(int(gain.argmax()), len(thresholds))
         return {"heating": slope(low, heating[:, high]), "cooling": slope(high, cooling[low])}
     return found
+
+
+@kernel
+def _add_products(
+    by_bin: Array,
+    between: Array,
+    thresholds: Array,
+    segments: Array,
+    meters: Array,
+    kwh: Array,
+    degrees: Array,
+) -> None:
+    """`between` is empty where rows have no meters."""
+    size = len(thresholds) + 3
+    # The current meter's sums of the columns, by group.
+    own = np.zeros((len(by_bin), size))
+    for row in range(len(segments)):
+        values = (1.0, kwh[row], degrees[row])
+        passed = np.searchsorted(thresholds, degrees[row])
+        for group in (np.int64(segments[row]), len(by_bin) - 1):
+            for first in range(3):
+                own[group, first] += values[first]
+                for second in range(3):
+                    by_bin[group, passed, first, second] += values[first] * values[second]
+            for index in range(passed):
+                own[group, 3 + index] += degrees[row] - thresholds[index]
+        if row + 1 < len(segments) and meters[row + 1] == meters[row]:
+            continue
+        for group in range(len(between)):
+            if own[group, 0]:
+                for first in range(size):
+                    mean = own[group, first] / own[group, 0]
+                    for second in range(size):
+                        between[group, first, second] += mean * own[group, second]
+                own[group] = 0.0

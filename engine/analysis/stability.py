@@ -148,7 +148,7 @@ class ResamplePass:
 
 def resampling_work(tree: Tree, resamples: int = RESAMPLES) -> int:
     """About how many values are added up, to judge whether someone can wait for it."""
-    rows_a_search = 2000
+    rows_a_search = 2000 + 20 * sum(len(attribute.levels) for attribute in tree.attributes.values())
     rows = sum(tree.nodes[fork].curves + rows_a_search for fork in tree.order)
     return rows * resamples * tree.schema.points * len(tree.attributes)
 

@@ -139,7 +139,8 @@ def line(name: str, x: Sequence[Any], y: Values, colour: Colour, value: str, **s
 
 def axis(title: str = "", **more: Any) -> dict[str, Any]:
     return {
-        "title": {"text": title, "standoff": 10, "font": {"size": 12}},
+        **({"title": {"text": title, "standoff": 10, "font": {"size": 12}}} if title else {}),
+        "ticks": "",
         "showgrid": False,
         "zeroline": False,
         "automargin": True,
@@ -181,7 +182,7 @@ def figure(
         "layout": {
             "xaxis": x_axis,
             "yaxis": y_axis,
-            "margin": {"l": 36, "r": 14, "t": 8, "b": 24},
+            "margin": {"l": 28, "r": 10, "t": 8, "b": 24},
             "paper_bgcolor": "rgba(0,0,0,0)",
             "plot_bgcolor": "rgba(0,0,0,0)",
             "font": {"family": FONT, "size": 11, "color": MUTED.light},

@@ -99,9 +99,11 @@ def _compared(page: Page, chosen: Groups) -> Comparison:
 
 def _window_rows(page: Page, comparison: Comparison) -> list[dict[str, Any]]:
     contrast, windows = comparison["windows"], tariff_windows(page.view.dataset)
+    divisor = page.look.unit.divisor
+    least = max(abs(value or 0) for value in contrast["first"] + contrast["second"]) / 10
 
     def shown(value: float, signed: bool = False) -> str:
-        return significant(value / page.look.unit.divisor, signed)
+        return significant(value / divisor, signed, least / divisor)
 
     rows = []
     for index, name in enumerate(comparison["window_names"]):
@@ -119,7 +121,8 @@ def _window_rows(page: Page, comparison: Comparison) -> list[dict[str, Any]]:
                 "relative": f"{change / second:+z.1%}".replace("-", "−") if second > 0 else "",
                 "interval": margin is not None
                 and f"{shown(change - margin, True)} to {shown(change + margin, True)}",
-                "clear": margin is not None and abs(change) > margin,
+                # Over all hours, shapes are alike but for their rounding.
+                "clear": margin is not None and abs(change) > max(margin, least / 100),
                 "higher": change > 0,
             }
         )

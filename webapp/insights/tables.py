@@ -50,7 +50,12 @@ def measured(
     unit: Unit,
     notes: Sequence[str | None] = (),
 ) -> Column:
-    return column(title, unit.label, hint, values, lambda v: significant(v / unit.divisor), notes)
+    least = max((abs(value or 0) for value in values), default=0) / unit.divisor / 100
+
+    def show(value: float) -> str:
+        return significant(value / unit.divisor, at_least=least)
+
+    return column(title, unit.label, hint, values, show, notes)
 
 
 def share(value: float) -> str:
@@ -137,7 +142,7 @@ def tariff_columns(
             for part, row in zip(kwh, rows, strict=True)
         ]
         columns += [
-            measured(name, hours or "In none of the windows", kwh, unit),
+            measured(name, hours or "the rest", kwh, unit),
             column(name, "share", "", parts, share),
         ]
     return columns
@@ -153,7 +158,11 @@ def _temperature_column(side: str, word: str, rows: list[SegmentMetrics]) -> Col
         f"A meter’s extra energy a day for each degree {word} the fitted threshold",
         values,
         Unit(f"{unit.label}/day/°", unit.divisor),
-        [slope and f"{word} {slope['threshold']:g}°" for slope in slopes],
+        [
+            slope
+            and ("on all days" if slope["threshold"] is None else f"{word} {slope['threshold']:g}°")
+            for slope in slopes
+        ],
     )
 
 

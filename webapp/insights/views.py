@@ -13,13 +13,13 @@ from engine.analysis.stability import SplitStability, find_stability, resampling
 from engine.reports import figures_calendar, figures_quality
 from engine.reports.figures import Look
 from engine.tree.rules import branch_label
-from webapp.insights.pages import Page, cache_file
-from webapp.insights.work import STABILITY, submit_stability
+from webapp.insights.pages import Page
+from webapp.insights.work import STABILITY, saved_stability, submit_stability
 from webapp.ownership import SignedInRequest
 from webapp.trees.viewing import whole_number
 
 # Up to this much resampling, about a second's worth, is done while the page loads.
-QUICK_WORK = 2 * 10**9
+QUICK_WORK = 3 * 10**9
 # The least share of resamples in which a split comes back, with the verdict and its badge.
 VERDICTS = ((0.8, "Stable", "done"), (0.5, "Likely", "running"), (0, "Fragile", "warning"))
 
@@ -74,8 +74,8 @@ def validation(request: SignedInRequest, pk: UUID) -> HttpResponse:
     if request.method == "POST":
         return redirect(submit_stability(request.user, view).follow_url)
     found, look = page.cached("drivers", find_drivers), Look(tree)
-    stability = None
-    if cache_file(view, STABILITY).exists() or resampling_work(tree) <= QUICK_WORK:
+    stability = saved_stability(view)
+    if stability is None and resampling_work(tree) <= QUICK_WORK:
         stability = page.cached(STABILITY, find_stability)
     return page.render(
         "validation",

@@ -1,8 +1,10 @@
 """The job that resamples a tree that is too large to do it while a page loads."""
 
+import json
+
 from django.urls import reverse
 
-from engine.analysis.stability import find_stability
+from engine.analysis.stability import Stability, find_stability
 from engine.errors import InputError
 from engine.growth.compute import Runner
 from webapp.accounts.models import User
@@ -15,6 +17,15 @@ from webapp.trees.models import StoredTree
 from webapp.trees.viewing import TreeView, cached_json
 
 STABILITY = "stability"
+
+
+def saved_stability(view: TreeView) -> Stability | None:
+    """The sizes are nested, so the result for a larger one holds this one's."""
+    for path in view.cache.glob(f"{STABILITY}-*.json"):
+        found: Stability = json.loads(path.read_bytes())
+        if len(found["splits"]) >= len(view.tree.order):
+            return {**found, "splits": found["splits"][: len(view.tree.order)]}
+    return None
 
 
 def submit_stability(user: User, view: TreeView) -> Job:
