@@ -11,6 +11,7 @@ from engine.errors import InputError
 from engine.ingest import limits, words
 from engine.ingest.attributes import DATE, HOURS, METER, Column, Facts, folded, make_column
 from engine.ingest.cells import Coded, parse_numbers
+from engine.ingest.continuations import with_continuations
 from engine.ingest.curves import period_bounds
 from engine.ingest.head import Head
 from engine.ingest.header import is_unnamed
@@ -91,6 +92,7 @@ def join_tables(
         )
         table, _, frame = loaded.pop(at)
         if keys[at].headers:
+            table, frame, loaded = with_continuations(table, frame, loaded, keys[at].headers, _LINE)
             joined.append(_prepare(table, frame, keys[at], known, mapping, notes))
             known = replace(known, attributes=[*known.attributes, *joined[-1].attributes])
         elif table.source.within and any(
