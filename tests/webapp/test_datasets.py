@@ -56,7 +56,7 @@ def test_a_failed_import_keeps_the_upload(client, work, home):
     url = send(client, ("march.csv", readings()))["Location"]
     start_import(client, url)
     file = Upload.objects.get().folder / "march.csv"
-    file.write_text(readings(value="broken"))
+    file.write_text(readings() + "\nA,2024-03-02 00:00,2,surplus" * 100)
     work()
     job = Job.objects.get()
     assert (job.state, job.crashed, job.origin_url) == (State.FAILED, False, url)
@@ -126,3 +126,38 @@ def test_the_summary_adds_up_and_rejected_rows_can_be_downloaded(client, work):
     assert "Download 3 rejected rows" in page.text
     rows = client.get(f"{url}rejected.csv").getvalue().decode("utf-8-sig").splitlines()
     assert [row.split(",")[1] for row in rows[1:]] == ["26", "27", "28"]
+
+
+def test_a_question_with_several_answers_takes_them_all(client, work):
+    rows = [
+        f"A,2024-03-01 {hour:02}:00,{label},{kwh}"
+        for hour in range(24)
+        for label, kwh in (("alpha", 1), ("beta", 2), ("gamma", 4))
+    ]
+    url = send(client, ("a.csv", "\n".join(["meter,time,flow,kWh", *rows])))["Location"]
+    assert list(client.get(url).context["form"].asked) == ["imports"]
+    start_import(client, url, imports=["alpha", "beta"])
+    work()
+    assert StoredDataset.objects.get().data.energy_kwh == 72
+
+
+@pytest.mark.parametrize(
+    ("name", "answers", "curves", "kwh"),
+    [
+        ("fluvius_english.csv", {"timezone": "Europe/Brussels"}, 12, 245.121),
+        ("edistribuzione_wide.csv", {"unit": "kWh"}, 30, 269.281),
+        ("homewizard_cumulative.csv", {}, 30, 1_356.427),
+        ("nem12_multiple_meters.csv", {}, 2, 21.12),
+        ("green_button_espi.xml", {}, 9, 199.563),
+    ],
+)
+def test_a_real_export_is_asked_only_what_it_leaves_open(
+    client, work, real_data, name, answers, curves, kwh
+):
+    with (real_data / "exports" / name).open("rb") as file:
+        url = client.post("/datasets/uploads/", {"files": [file]})["Location"]
+    assert list(client.get(url).context["form"].asked) == list(answers)
+    start_import(client, url, **answers)
+    work()
+    data = client.get(url, follow=True).context["data"]
+    assert (data.n_curves, data.energy_kwh) == (curves, pytest.approx(kwh, abs=1e-3))

@@ -6,6 +6,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from django.utils.text import Truncator
+
 from engine.analysis.overview import Distribution
 from engine.dataset import Attribute
 from engine.ingest import FileDescription, Mapping, Proposal
@@ -65,12 +67,6 @@ def _role(column: str, file: FileDescription, mapping: Mapping) -> str:
     return "" if file.layout == "attributes" else next(found, "")
 
 
-def repeated_tables(proposal: Proposal) -> list[str]:
-    """Tables are joined side by side, so a newer copy of one must take its place."""
-    seen = [file.columns for file in proposal.attribute_files]
-    return [file.name for at, file in enumerate(proposal.attribute_files) if seen[at] in seen[:at]]
-
-
 def number(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:z.3g}"
 
@@ -126,8 +122,11 @@ class AttributeRow:
             if edges[0] == edges[-1]:
                 return f"Always {number(mean)}"
             return f"{number(edges[0])} to {number(edges[-1])}, mean {number(mean)}"
-        named = ", ".join(f"{bar.label[:40]} {bar.share:.0%}" for bar in self.bars()[:LEVELS_NAMED])
-        more = len(self.attribute.levels) - LEVELS_NAMED
+        bars = sorted((bar for bar in self.bars() if bar.count), key=lambda bar: -bar.count)
+        named = ", ".join(
+            f"{Truncator(bar.label).chars(40)} {bar.share:.0%}" for bar in bars[:LEVELS_NAMED]
+        )
+        more = len(bars) + self.more_levels - LEVELS_NAMED
         return f"{named} and {more:,} more" if more > 0 else named or "No values"
 
 

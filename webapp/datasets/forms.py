@@ -11,6 +11,7 @@ from django.http import QueryDict
 from engine.dataset import Attribute
 from engine.errors import InputError
 from engine.ingest import CHOICES, Mapping, Proposal
+from engine.ingest.mapping import LISTS
 from webapp.datasets import changes
 from webapp.datasets.models import StoredDataset, Upload
 from webapp.forms import Checks, card_field
@@ -29,6 +30,7 @@ LABELS = {
     "dates": "Order in dates",
     "decimal": "Decimal mark",
     "channel": "Channel",
+    "imports": "Channels that are import",
     "cumulative": "Running totals",
     "meter_per_file": "Each file is a meter",
     "source_timezone": "The file’s own clock",
@@ -99,6 +101,7 @@ class ImportForm(forms.Form):
             "weight": columns,
             "time": columns,
             "value": columns,
+            "imports": (),
             "timezone": zones(),
             "source_timezone": zones(),
             "step": STEPS,
@@ -107,7 +110,7 @@ class ImportForm(forms.Form):
         options |= {q.field: map(as_option, q.choices) for q in questions if q.choices}
         self.asked = {question.field: question.text for question in questions}
         for name, label in LABELS.items():
-            make = self.columns_field if name in ("time", "value") else self.choice_field
+            make = self.columns_field if name in LISTS else self.choice_field
             self.fields[name] = make(name, options.get(name, ("yes", "no")))
             self.fields[name].label = self.asked.get(name, label)
 
@@ -144,11 +147,12 @@ class ImportForm(forms.Form):
 
     def other_fields(self) -> list[forms.BoundField]:
         shown = (*MAIN, *self.asked)
-        return [self[name] for name in (*LABELS, "holidays") if name not in shown]
+        unused = () if "imports" in self.upload.mapping else ("imports",)
+        return [self[name] for name in (*LABELS, "holidays") if name not in shown + unused]
 
     def chosen_mapping(self) -> dict[str, Any]:
         chosen = {name: self.cleaned_data.get(name) for name in (*LABELS, "holidays")}
-        chosen |= {name: self.upload.mapping.get(name) for name in changes.LATER_CHOICES}
+        chosen |= {name: kept for name, kept in self.upload.mapping.items() if name not in chosen}
         given = {name: "" if v == NO_COLUMN else v for name, v in chosen.items() if v}
         typed = Mapping.from_dict(given).to_dict()
         return {name: typed[name] for name in given}

@@ -96,8 +96,8 @@ def review(request: SignedInRequest, pk: UUID) -> HttpResponse:
         "files": display.file_rows(upload),
         "kinds": upload.mapping.get("kinds", {}).items(),
         "tables": display.first_rows(proposal) if proposal else [],
-        "repeated_tables": display.repeated_tables(proposal) if proposal else [],
         "preview": asdict(preview) if preview else None,
+        "preview_meters": {curve.meter for curve in preview.curves} if preview else (),
     }
     return render(request, "datasets/import.html", context)
 

@@ -12,6 +12,7 @@ from django.views.decorators.http import require_POST
 
 from engine.analysis.overview import groupings_above
 from engine.ingest import REJECTED_FILE
+from engine.ingest.limits import MAX_LISTED_ROWS
 from webapp.accounts.models import User
 from webapp.datasets import changes, display
 from webapp.datasets.forms import KindForm
@@ -64,6 +65,7 @@ def detail(request: SignedInRequest, pk: UUID) -> HttpResponse:
         "can_change": is_own and bool(dataset.files),
         "summary": summary,
         "total_kwh": summary and sum(outcome["energy_kwh"] for outcome in summary["outcomes"]),
+        "max_listed": MAX_LISTED_ROWS,
         "charts": charts_for(request.user, dataset),
         "attributes": display.attribute_rows(attributes, dataset.overview["distributions"]),
         "files": display.file_rows(dataset),

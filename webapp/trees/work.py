@@ -12,7 +12,7 @@ from engine.tree import TreeSettings
 from engine.tree.storage import save_tree, settings_from_dict, settings_to_dict
 from webapp.accounts.models import User
 from webapp.datasets.models import DATASET_FOLDER, StoredDataset
-from webapp.datasets.work import record_dataset
+from webapp.datasets.work import record_dataset, save_overview
 from webapp.filters import count_of
 from webapp.jobs.models import Job
 from webapp.jobs.queue import submit
@@ -94,7 +94,9 @@ def submit_demo(owner: User) -> Job:
 
 def start_demo(attempt: Attempt) -> Publish:
     """Make the demo's dataset, and lead on to the job that grows its tree."""
-    data = simulate_households(attempt.output / DATASET_FOLDER, progress=attempt.progress)
+    out = attempt.output / DATASET_FOLDER
+    data = simulate_households(out, progress=part(attempt.progress, 0, 0.9))
+    save_overview(attempt, data, part(attempt.progress, 0.9, 1))
 
     def publish() -> str:
         dataset = record_dataset(attempt.job, data, "Demo households")

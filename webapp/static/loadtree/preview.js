@@ -1,4 +1,4 @@
-// The import page's chart of the first curves.
+// The import page: its chart of the first curves, and its questions.
 
 import { drawCurves } from "../datasets/curves.js";
 import * as charts from "./charts.js";
@@ -16,3 +16,10 @@ function draw() {
 
 charts.drawThemed(draw);
 document.addEventListener("htmx:afterSettle", draw);
+
+// An answer of several ticks is sent by its button, or the first tick would close the question.
+document.addEventListener(
+  "change",
+  (event) => event.target.closest(".question fieldset") && event.stopPropagation(),
+  { capture: true },
+);

@@ -22,12 +22,16 @@ function drawCoverage() {
   const bars = (name, y, colour) => ({
     type: "bar",
     x: coverage.dates,
-    y,
+    // A bar of no height would still be outlined.
+    y: y.map((count) => count || null),
     name,
-    marker: { color: charts.seriesColour(colour), line: { width: 0.5, color: charts.seriesColour(colour) } },
+    marker: { color: charts.token(colour), line: { width: 0.5, color: charts.token(colour) } },
     hovertemplate: `%{y:,} ${name.toLowerCase()}<extra></extra>`,
   });
-  const traces = [bars("Whole", coverage.whole, 5), bars("With empty slots", coverage.with_gaps, 1)];
+  const traces = [
+    bars("Whole", coverage.whole, "branch"),
+    bars("With empty slots", coverage.with_gaps, "series-1"),
+  ];
   const most = Math.max(...coverage.whole.map((whole, at) => whole + coverage.with_gaps[at]));
   const layout = withLegend({
     barmode: "stack",
