@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from engine.analysis.reshaping import (
-    best_first,
     check_split,
     condition_at,
     count_children,
     edited,
     find_node,
+    way_to,
 )
 from engine.dataset import Attribute, Schema, ShardSource
 from engine.errors import InputError
@@ -60,7 +61,7 @@ class Editor:
     def other_splits(self, tree: Tree, node_id: int) -> list[OtherSplit]:
         """One for each attribute that can split the node within `min_meters`, best first."""
         node, layout = find_node(tree, node_id), self._data.layout
-        data = self._routed(tree, _path_to(tree, node_id), [node_id])
+        data = self._routed(tree, way_to(tree, node_id), [node_id])
         attributes = range(len(layout.binnings))
         job = SumPass(layout, [SumRequest(NodeRows(node_id), attributes)], "Trying other splits")
         search = Search(layout, data.runner.run(job, data.binned)[0], layout.floor)
@@ -96,9 +97,6 @@ class Editor:
             plan |= {child: Twig(node.mean) for child in children}
         plan[node_id] = Twig(node.mean, split, children)
         fresh = [child for child in children if child not in tree.nodes]
-        if fresh and n_leaves > n_children:
-            # Refuse a branch that is too small before anything is grown on it.
-            self._describe(tree, plan, node_id)
         nodes = self._grown(tree, plan, node_id, fresh, n_leaves - n_children)
         heaviest = max(range(n_children), key=lambda child: nodes[children[child]].weight)
         split = _with_defaults(split, condition_at(tree, node_id, split.attribute), heaviest)
@@ -122,26 +120,18 @@ class Editor:
         """The planned nodes with their figures, and the best `n_more` splits from `tips` down."""
         plan = dict(planned)
         if tips and n_more > 0:
-            data = self._routed(tree, plan, tips)
-            shoots = grow(data, [NodeRows(tip) for tip in tips], 1 + n_more, None)
+            data = self._routed(tree, _only_below(tree, plan, top), tips)
+            shoots = grow(data, [NodeRows(tip) for tip in tips], 1 + n_more, None, together=True)
             for tip, shoot in zip(tips, shoots, strict=True):
                 offset = max(plan)
                 for number, twig in shoot.nodes.items():
                     children = tuple(offset + child for child in twig.children)
                     plan[offset + number if number else tip] = replace(twig, children=children)
-        nodes = self._describe(tree, plan, top)
-        chosen = set(best_first(nodes, tips, n_more))
-        for fork in best_first(nodes, tips):
-            if fork not in chosen:
-                nodes[fork] = nodes[fork].as_leaf()
-        return nodes
+        return self._describe(tree, plan, top)
 
     def _describe(self, tree: Tree, plan: Mapping[int, Fork], top: int) -> dict[int, Node]:
         """Fresh figures from `top` down, once it is clear that every node has enough meters."""
-        below = [top]
-        for node in below:
-            below += plan[node].children
-        forks = _path_to(tree, top) | {node: plan[node] for node in below}
+        below, forks = _below(plan, top), _only_below(tree, plan, top)
         order = [fork.id for fork, _ in tree.path(top)] + [n for n in below if plan[n].children]
         data, floor = self._data, self._data.layout.floor
         fresh = describe(
@@ -186,6 +176,14 @@ class RoutedSource:
     wanted: frozenset[int]
 
     def load(self) -> RoutedShard:
+        # Routes are kept between passes only where the binned rows fit in memory too.
+        return self._kept if isinstance(self.binned, BinnedShard) else self._route()
+
+    @cached_property
+    def _kept(self) -> RoutedShard:
+        return self._route()
+
+    def _route(self) -> RoutedShard:
         shard, router = self.binned.load(), Router(self.attributes, self.raw.load())
         routes = router.rows_by_node(self.nodes, np.flatnonzero(shard.steers))
         found = {node: rows for node, rows in routes if node in self.wanted}
@@ -201,15 +199,21 @@ class NodeRows:
         return shard.rows_by_node[self.node_id]
 
 
+def _below(plan: Mapping[int, Fork], top: int) -> list[int]:
+    """A node and all below it, parents first."""
+    found = [top]
+    for node in found:
+        found += plan[node].children
+    return found
+
+
 def _leaves_below(tree: Tree, node_id: int) -> list[int]:
     return [node.id for node in tree.walk(node_id) if not node.children]
 
 
-def _path_to(tree: Tree, node_id: int) -> dict[int, Fork]:
-    """The smallest tree that has the node, as one of its leaves."""
-    forks = [fork for fork, _ in tree.path(node_id)]
-    ends = [node_id, *(child for fork in forks for child in fork.children)]
-    return {end: tree.nodes[end].as_leaf() for end in ends} | {fork.id: fork for fork in forks}
+def _only_below(tree: Tree, plan: Mapping[int, Fork], top: int) -> dict[int, Fork]:
+    """The plan from `top` down, with no more of the rest than routing needs."""
+    return {**way_to(tree, top), **{node: plan[node] for node in _below(plan, top)}}
 
 
 def _with_defaults(split: Split, before: Condition, heaviest: int) -> Split:

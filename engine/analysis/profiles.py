@@ -9,6 +9,7 @@ import numpy as np
 
 from engine.analysis.bands import Rows, band, draws, sample_size
 from engine.analysis.confidence import add_units, margin
+from engine.analysis.reshaping import way_to
 from engine.analysis.seasons import SeasonCurve, season_curves
 from engine.dataset import ShardSource
 from engine.growth.compute import Runner
@@ -69,7 +70,8 @@ def profile_tree(
     tree = tree.grown or tree
     weighing = weighing or Weighing(tree.settings, tree.typical_kw)
     shards = runner.reachable(shards)
-    job = ProfilePass(tree, weighing, start)
+    needed = way_to(tree, start) | {node.id: node for node in tree.walk(start)}
+    job = ProfilePass(replace(tree, nodes=needed), weighing, start)
     sums = runner.run(job, shards, 0.7)
     if job.unit == "week":
         rows = Rows.joined(sums.by_week)
@@ -168,7 +170,7 @@ class ProfilePass:
     @cached_property
     def steps(self) -> Array:
         """By node, the weight that one sampled row stands for; 0 where every row is taken."""
-        size = sample_size(len(self.tree.leaves), self.tree.schema.points)
+        size = sample_size(sum(not node.children for node in self.nodes), self.tree.schema.points)
         weighted = self.tree.schema.has_weights and self.weighing.settings.use_weights
         curves, weights = np.array([(node.curves, node.weight) for node in self.nodes]).T
         return np.where(curves <= size, 0, (weights if weighted else curves) / size)

@@ -1,10 +1,10 @@
 """Changes to a tree that need no look at its rows, and checks of splits that are set by hand."""
 
 import heapq
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import count
-from math import inf, isfinite
+from math import isfinite
 
 from engine.errors import InputError
 from engine.tree import LevelSplit, Node, Split, Tree
@@ -43,11 +43,11 @@ def edited(tree: Tree, nodes: Mapping[int, Node]) -> Tree:
 
     Nodes that `tree` lacks take the lowest free ids, which keeps the segments' colours apart.
     """
-    order = best_first(nodes, [ROOT])
+    order = _best_first(nodes)
     reached = [ROOT, *(child for fork in order for child in nodes[fork].children)]
-    ids = {node: node for node in reached if node in tree.nodes}
-    free = (number for number in count() if number not in ids)
-    ids = {node: node if node in ids else next(free) for node in reached}
+    staying = tree.nodes.keys() & reached
+    free = (number for number in count() if number not in staying)
+    ids = {node: node if node in staying else next(free) for node in reached}
     renumbered = {
         ids[node.id]: replace(node, id=ids[node.id], children=tuple(ids[c] for c in node.children))
         for node in map(nodes.__getitem__, reached)
@@ -56,18 +56,23 @@ def edited(tree: Tree, nodes: Mapping[int, Node]) -> Tree:
     return replace(tree, nodes=renumbered, order=tuple(order), validation=None, grown=None)
 
 
-def best_first(nodes: Mapping[int, Node], tops: Iterable[int], room: float = inf) -> list[int]:
-    """The forks from `tops` down, largest gain first, that add at most `room` leaves."""
-    order = []
-    waiting = sorted((-nodes[top].gain, top) for top in tops)
+def _best_first(nodes: Mapping[int, Node]) -> list[int]:
+    """The forks that the root reaches, largest gain first but parents before their children."""
+    order, waiting = [], [(0.0, ROOT)]
     while waiting:
         node = nodes[heapq.heappop(waiting)[1]]
-        if 0 < len(node.children) - 1 <= room:
-            room -= len(node.children) - 1
+        if node.children:
             order.append(node.id)
-            for child in node.children:
-                heapq.heappush(waiting, (-nodes[child].gain, child))
+        for child in node.children:
+            heapq.heappush(waiting, (-nodes[child].gain, child))
     return order
+
+
+def way_to(tree: Tree, node_id: int) -> dict[int, Node]:
+    """The nodes of the smallest tree that has this one as a leaf."""
+    forks = [fork for fork, _ in tree.path(node_id)]
+    ends = [node_id, *(child for fork in forks for child in fork.children)]
+    return {end: tree.nodes[end].as_leaf() for end in ends} | {fork.id: fork for fork in forks}
 
 
 def find_node(tree: Tree, node_id: int) -> Node:

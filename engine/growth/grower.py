@@ -24,28 +24,35 @@ class Grown:
 
 
 def grow(
-    data: Prepared, row_choices: Sequence[RowChoice], max_leaves: int, max_depth: int | None
+    data: Prepared,
+    row_choices: Sequence[RowChoice],
+    max_leaves: int,
+    max_depth: int | None,
+    together: bool = False,
 ) -> list[Grown]:
-    """One tree for each choice of rows."""
+    """One tree for each choice of rows. `together`, they share the splits of one such tree."""
     scheduler = Scheduler(data)
     roots = [Sprout(rows, scheduler.dataset, data.layout.floor) for rows in row_choices]
     families = [Family(None, [root]) for root in roots]
+    groups = [roots] if together else [[root] for root in roots]
     expected_rounds = max_depth or 2 * log2(max_leaves)
     depth = 0
     while families:
         scheduler.search(families, 1 / max(2, expected_rounds - depth + 1))
-        replays = [_replay(root, max_leaves, max_depth) for root in roots]
+        replays = [_replay(group, max_leaves, max_depth) for group in groups]
         families = [family for _, waiting in replays for family in waiting]
         nodes = (node for root in roots for node in _walk(root))
         scheduler.free_stores({node.store for node in nodes if families and node.needs_its_store})
         depth += 1
+    forks = [fork for found, _ in replays for fork in found]
     return [
-        _finish(root, forks, data.layout) for root, (forks, _) in zip(roots, replays, strict=True)
+        _finish(root, list(filter(set(_walk(root)).__contains__, forks)), data.layout)
+        for root in roots
     ]
 
 
 def _replay(
-    root: Sprout, max_leaves: int, max_depth: int | None
+    roots: list[Sprout], max_leaves: int, max_depth: int | None
 ) -> tuple[list[Sprout], list[Family]]:
     """Split the best leaf again and again, as far as is known.
 
@@ -55,7 +62,7 @@ def _replay(
     forks: list[Sprout] = []
     waiting: list[Family] = []
     n_leaves = 1
-    leaves = [root] if root.choice and max_depth != 0 else []
+    leaves = [root for root in roots if root.choice and max_depth != 0]
     merits = [leaf.choice.merit for leaf in leaves if leaf.choice]
     while leaves and n_leaves < max_leaves:
         good_enough = max(merits) / (1 + TIE)
@@ -77,7 +84,8 @@ def _replay(
                 leaves.append(child)
                 merits.append(child.choice.merit)
     # Top to bottom, so that finding one node's rows can start from those of the last.
-    position = {sprout: index for index, sprout in enumerate(_walk(root))}
+    sprouts = (sprout for root in roots for sprout in _walk(root))
+    position = {sprout: index for index, sprout in enumerate(sprouts)}
     return forks, sorted(waiting, key=lambda family: position[family.children[0]])
 
 
