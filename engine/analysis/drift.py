@@ -88,7 +88,8 @@ def find_drift(
     strays = runner.run(StrayPass(used, rows), shards, 0.2)
     weighing = Weighing(replace(tree.settings, rows=rows), tree.typical_kw)
     centre = np.nan_to_num(tree.root.mean)
-    tallies = runner.run(TallyPass(tree.attributes, tree.nodes, weighing, centre), shards, 1)
+    job = TallyPass(tree.attributes, tree.nodes, weighing, centre, schema.points)
+    tallies = runner.run(job, shards, 1)
     total, floor = int(tallies.curves.sum()), tree.settings.min_meters or 1
     if not total:
         raise InputError("No curve of the other dataset passes this tree's filter.")
