@@ -5,6 +5,7 @@ Each time runs from the user's action until the frame that shows its result has 
 
 import shutil
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -41,6 +42,7 @@ for (const [name, selector] of [["tree", ".segment"], ["chart", "#chart .js-line
     : requestAnimationFrame(look);
   requestAnimationFrame(look);
 }"""
+IDLE = "body[aria-busy=false]"
 OTHERS_FOUND = "#others > :not(progress)"
 
 
@@ -87,21 +89,40 @@ def measure_editing(page: Page, url: str, size: int) -> None:
     """Each edit is undone, so that all start from the same tree."""
     page.goto(f"{url}?rev=0&size={size}")
     page.wait_for_selector("#chart .js-line", state="attached")
-    others, edits, idle = [], [], "body[aria-busy=false]"
+    others, edits = [], []
     forks = [fork for fork in shown_nodes(page, ".fork") if fork != "[data-node='0']"]
     buttons = cycle([".others button", "#grow", "#collapse"])
     for fork, button in islice(zip(forks, buttons, strict=False), 15):
         others.append(timed(page, fork, OTHERS_FOUND))
-        edits.append(timed(page, button, idle))
-        timed(page, "[value=undo]", idle)
+        edits.append(timed(page, button, IDLE))
+        timed(page, "[value=undo]", IDLE)
     report(f"Other splits, {size} leaves", others, 1000)
     report(f"Use a split, grow or collapse, {size} leaves", edits, 1000)
     at_root = []
     for _ in range(3):
         timed(page, "[data-node='0']", OTHERS_FOUND)
-        at_root.append(timed(page, ".others button", idle))
-        timed(page, "[value=undo]", idle)
+        at_root.append(timed(page, ".others button", IDLE))
+        timed(page, "[value=undo]", IDLE)
     report(f"Replace the root and regrow {size} leaves", at_root, 1000)
+
+
+def measure_beside_a_job(page: Page, url: str, server: Server, location: str) -> None:
+    long_fit = {"long fit": (location, TreeSettings(leaves=LEAVES, folds=20))}
+    with ThreadPoolExecutor(1) as pool:
+        job = pool.submit(plant, server, long_fit)
+        while not page.locator(".badge.running").count() and not job.done():
+            page.goto("/jobs/")
+            page.wait_for_timeout(300)
+        page.goto(f"{url}?rev=0&size=16")
+        edits = []
+        for fork in cycle(shown_nodes(page, ".fork")):
+            timed(page, fork, OTHERS_FOUND)
+            edits.append(timed(page, "#grow", IDLE))
+            timed(page, "[value=undo]", IDLE)
+            if job.done():
+                break
+        job.result()
+    report("Grow, while a long fit takes every core", edits)
 
 
 def main() -> None:
@@ -125,6 +146,7 @@ def main() -> None:
         measure_exploring(page)
         for size in (16, LEAVES):
             measure_editing(page, url, size)
+        measure_beside_a_job(page, url, server, data.location)
         browser.close()
 
 

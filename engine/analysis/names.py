@@ -26,7 +26,9 @@ NAMED_SETS = {WEEKDAYS[:5]: "weekdays", WEEKDAYS[5:]: "weekends"}
 VAGUE = re.compile(
     r"(?i)[\W\d]*|.{1,2}|low|mid|medium|high|small|large|none|other|flat|(?=.*\d).{,14}"
 )
-WEATHER = re.compile(r"(?i)(mean |air )?temp(erature)?( mean)?( [cf])?")
+# `(m²)`, but not `(max)`.
+UNIT = re.compile(r"(?<=\S) *\((?![a-z ]{3,}\))[^()]{1,6}\)$")
+WEATHER = re.compile(r"(?i)(?:air )?temp(?:erature)?(?: \(?(mean|min|max)\)?)?(?: [cf])?")
 
 
 def segment_names(tree: Tree) -> dict[int, str]:
@@ -75,7 +77,7 @@ def _candidates(tree: Tree, node_id: int) -> Iterator[str]:
 def _word(condition: Condition) -> str:
     name, test = condition_parts(condition)
     name, levels = (
-        _shortened(re.sub(r"(?<=\S) *\(.*\)$", "", name).replace("_", " ")),
+        _shortened(UNIT.sub("", name).replace("_", " ")),
         condition.levels,
     )
     if condition.attribute.kind == "numeric":
@@ -86,8 +88,9 @@ def _word(condition: Condition) -> str:
             span = f"{number(low)}{'–' if low >= 0 else ' to '}{number(high)}"
         else:
             span = f"≤ {number(high)}" if low == -inf else f"> {number(low)}"
-        is_weather = WEATHER.fullmatch(name)
-        return f"{span}°" if is_weather else f"{name} {span}"
+        if weather := WEATHER.fullmatch(name):
+            return f"{weather[1] or ''} {span}°".strip()
+        return f"{name} {span}"
     if len(levels) == 1 and levels[0].casefold() in YES | NO:
         return name if levels[0].casefold() in YES else f"no {name}"
     if levels in NAMED_SETS:

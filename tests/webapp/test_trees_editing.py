@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from engine.tree import RowFilter, TreeSettings
+from webapp.trees import editors, viewing
 from webapp.trees.models import TREE_FILE, StoredTree
 from webapp.trees.revisions import Conflict, save_revision
 from webapp.trees.viewing import TreeView
@@ -93,6 +94,24 @@ def test_bad_edits_are_refused_and_leave_no_revision(stored, edit):
     ):
         assert edit(**asked)["refused"], asked
     assert not stored.revisions.exists()
+
+
+def test_edits_need_no_worker_and_their_cache_stays_small(client, stored, edit, sent, monkeypatch):
+    monkeypatch.setattr(viewing, "KEPT_PROFILES", 1)
+    for _ in range(3):
+        assert "query" in edit(action="grow")
+    assert not sent
+    assert len(list(stored.folder.glob("cache/*/profiles.json"))) == 2
+    assert len(client.get(stored.get_absolute_url(), {"rev": 1}).context["drawing"]["nodes"]) == 9
+
+
+def test_a_floor_raised_since_the_fit_holds_for_edits(stored, edit, monkeypatch):
+    edit(action="collapse")
+    assert "query" in edit(action="grow")
+    monkeypatch.setattr(editors, "with_privacy_floor", lambda old, _: replace(old, min_meters=29))
+    edit(action="collapse")
+    by_area = {"attribute": "floor area (m²)", "missing_child": 0, "threshold": 90}
+    assert "at least 29" in edit(action="split", split=by_area)["refused"]
 
 
 def test_a_stranger_reaches_nothing(client, stored, stranger):

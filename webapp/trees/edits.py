@@ -12,7 +12,7 @@ from engine.tree import LevelSplit, Split, Tree
 from engine.tree.storage import split_from_dict
 from webapp.trees.editors import editor_for
 from webapp.trees.revisions import check_is_latest, save_revision
-from webapp.trees.viewing import TreeView, cache_folder, save_profiles
+from webapp.trees.viewing import TreeView, cache_folder, forget_old_profiles, save_profiles
 
 
 def apply_edit(view: TreeView, node_id: int, asked: dict[str, Any]) -> TreeView:
@@ -36,6 +36,7 @@ def apply_edit(view: TreeView, node_id: int, asked: dict[str, Any]) -> TreeView:
             raise InputError("There is no such edit.")
     structure = uuid.uuid4().hex
     save_profiles(cache_folder(view.stored.folder, structure), _profiles(view, tree, node_id))
+    forget_old_profiles(view.stored.folder)
     return save_revision(view, tree, summary, structure)
 
 

@@ -25,6 +25,7 @@ from webapp.ownership import SignedInRequest
 from webapp.trees.models import FITTED, Revision, StoredTree
 
 PROFILES_FILE = "profiles.json"
+KEPT_PROFILES = 10
 TABS = {
     "Tree": "trees:detail",
     "Segments": "insights:segments",
@@ -177,6 +178,14 @@ def cached_json(path: Path, make: Callable[[], Any]) -> Any:
 
 def save_profiles(cache: Path, profiles: Profiles) -> None:
     cached_json(cache / PROFILES_FILE, lambda: profiles_to_dict(profiles))
+
+
+def forget_old_profiles(tree_folder: Path) -> None:
+    """Every edit leaves a file of them, which can be made again if its revision is ever opened."""
+    fitted = cache_folder(tree_folder)
+    folders = [path.parent for path in fitted.parent.glob(f"*/{PROFILES_FILE}")]
+    for folder in sorted({*folders} - {fitted}, key=lambda f: -f.stat().st_mtime)[KEPT_PROFILES:]:
+        (folder / PROFILES_FILE).unlink(missing_ok=True)
 
 
 @lru_cache(maxsize=4)

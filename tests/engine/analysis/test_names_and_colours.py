@@ -4,9 +4,10 @@ import pytest
 
 from engine.analysis.colours import PALETTE, segment_colours
 from engine.analysis.names import segment_names
+from engine.dataset import Attribute
 from engine.dataset.households import simulate_households
 from engine.growth import fit_tree
-from engine.tree import TreeSettings
+from engine.tree import ThresholdSplit, TreeSettings
 
 
 @pytest.fixture(scope="module")
@@ -43,3 +44,15 @@ def test_a_segment_keeps_its_name_and_colour_in_a_tree_grown_larger(data):
     assert {colours[leaf.id] for leaf in small.leaves} == set(PALETTE)
     for fork in large.order:
         assert len({colours[child] for child in large.nodes[fork].children}) == 2
+
+
+@pytest.mark.parametrize(
+    ("attribute", "start"),
+    [("temperature (°C)", "≤ 3°"), ("Temperature (max)", "Max ≤ 3°"), ("area (m²)", "Area ≤ 3")],
+)
+def test_a_name_drops_a_unit_but_not_what_tells_attributes_apart(data, attribute, start):
+    tree = fit(data, leaves=2)
+    root = replace(tree.root, split=ThresholdSplit(attribute, 3.0, 0))
+    schema = replace(tree.schema, attributes=(Attribute(attribute),))
+    names = segment_names(replace(tree, schema=schema, nodes=tree.nodes | {0: root}))
+    assert names[1].split(",")[0] == start

@@ -37,10 +37,14 @@ function layOut() {
   const column = Math.floor(clamp(room / depth, COLUMN));
   const width = LEFT + Math.max(room, depth * column);
   // A tree that is a little too wide is drawn smaller; beyond that it scrolls.
-  snugZoom = Math.max(READABLE_ZOOM, Math.min(1, (viewport.offsetWidth - 16) / (width + CARDS_WIDTH)));
+  const fitting = (viewport.offsetWidth - 16) / (width + CARDS_WIDTH);
+  const scrolls = fitting < READABLE_ZOOM;
+  snugZoom = scrolls ? READABLE_ZOOM : Math.min(1, fitting);
   const row = Math.floor(clamp((viewport.offsetHeight - 4) / snugZoom / ends.length, ROW));
   for (const place of places.values()) {
     place.x = place.children.length ? LEFT + place.depth * column : width;
+    // In a tree that scrolls, a segment's condition stays by its fork, where it can be seen.
+    place.labelEnd = scrolls || place.children.length ? LEFT + place.depth * column : width;
     place.y = (place.row + 0.5) * row;
     place.thickness = (TRUNK * place.node.curves) / state.nodes.get(ROOT).curves;
   }
@@ -52,7 +56,8 @@ function ribbons({ x, y, thickness, children }, column) {
   return children.map((child) => {
     const from = top + child.thickness / 2;
     top += child.thickness;
-    const [middle, end] = [x + 0.24 * column, x + 0.5 * column];
+    const bend = Math.min(column / 2, 80);
+    const [middle, end] = [x + bend / 2, x + bend];
     return (child.ribbon = svg("path", {
       d: `M${x},${from}C${middle},${from} ${middle},${child.y} ${end},${child.y}H${child.x}`,
       "stroke-width": Math.max(1.5, child.thickness),
@@ -62,7 +67,7 @@ function ribbons({ x, y, thickness, children }, column) {
 }
 
 function label(place, width) {
-  const { node, x, y, children } = place;
+  const { node, labelEnd, y } = place;
   const [attribute, test] = node.branch;
   return (place.label = html(
     "span",
@@ -70,7 +75,7 @@ function label(place, width) {
       class: "condition",
       "data-selects": node.id,
       title: `${attribute}: ${test}`,
-      style: `right: ${width - x + (children.length ? 14 : 10)}px; top: ${y}px`,
+      style: `right: ${width - labelEnd + 14}px; top: ${y}px`,
     },
     html("small", {}, attribute),
     html("span", {}, test),

@@ -25,8 +25,9 @@ function ticks() {
   const { slots } = state.tree;
   const parts = slots[0].includes(" ") ? 7 : 4;
   const marks = new Set(Array.from({ length: parts }, (_, part) => Math.floor((part * slots.length) / parts)));
-  return [...marks].map((slot) => {
-    const label = parts === 7 ? slots[slot][0] : slots[slot].replace(":00", "h");
+  // The first would run into the scale's zero.
+  return [...marks].slice(1).map((slot) => {
+    const label = parts === 7 ? slots[slot].slice(0, 2) : slots[slot];
     return html("span", { style: `left: ${(100 * slot) / (slots.length - 1 || 1)}%` }, label);
   });
 }

@@ -6,7 +6,6 @@ import { isFork, selected, state, toggleFold, update } from "./state.js";
 
 const ZOOM = { least: 0.04, most: 2, step: 1.25 };
 const DRAG_FROM = 4;
-const MARGIN = 24;
 
 const viewport = byId("viewport");
 const world = byId("world");
@@ -30,16 +29,16 @@ export const focusSelected = () =>
 
 // Scroll to the selected node if it is out of sight, or under the column of cards.
 export function reveal() {
-  const { x, y, children } = places.get(state.node);
+  const { labelEnd: x, y } = places.get(state.node);
   const { scrollLeft, scrollTop, clientWidth, clientHeight } = viewport;
   const reach = 44 * zoom;
   if (y * zoom - reach < scrollTop - 4 || y * zoom + reach > scrollTop + clientHeight + 4) {
     viewport.scrollTop = y * zoom - clientHeight / 2;
   }
   const room = Math.max(120, clientWidth - byId("segments").getBoundingClientRect().width);
-  const [left, right] = [(x - 130) * zoom, x * zoom + (children.length ? MARGIN : 0)];
+  const [left, right] = [(x - 130) * zoom, x * zoom];
   if (Math.max(0, left) < scrollLeft || right > scrollLeft + room + 1) {
-    viewport.scrollLeft = x * zoom - (children.length ? room / 2 : 0);
+    viewport.scrollLeft = x * zoom - room / 2;
   }
 }
 
