@@ -18,7 +18,7 @@ from engine.ingest.attributes import folded
 from engine.ingest.cells import MISSING_WORDS
 from engine.jit import Array
 from engine.tree import Tree
-from engine.tree.routing import assign
+from engine.tree.fractions import likeliest
 
 CALENDAR = ("weekday", "month", "season", "holiday")
 # Of each attribute; rows of further unseen levels are counted together.
@@ -32,7 +32,15 @@ FULL_NAMES = {
 
 def used_attributes(tree: Tree) -> list[Attribute]:
     names = {node.split.attribute for node in tree.walk() if node.split}
-    return [attribute for attribute in tree.schema.attributes if attribute.name in names]
+    used = {item.name: item for item in tree.schema.attributes if item.name in names}
+    # An uncertain number may take its spread from another column.
+    spreads = [item.uncertainty.spread for item in used.values() if item.uncertainty]
+    more = {name: Attribute(name) for name in spreads if isinstance(name, str)}
+    return list((used | more).values())
+
+
+def holds_numbers(attribute: Attribute) -> bool:
+    return attribute.kind == "numeric" or bool(attribute.bands)
 
 
 def find_column(name: str, columns: Collection[str]) -> str | None:
@@ -90,11 +98,11 @@ class Matcher:
             columns = self._calendar(dates) | columns
         matched = {
             item.name: columns[item.name]
-            if item.kind == "numeric"
+            if holds_numbers(item) or pa.types.is_nested(columns[item.name].type)
             else self._levels(item, columns[item.name])
             for item in used_attributes(self.tree)
         }
-        return assign(self.tree, Shard(n_rows, pa.table(matched)))
+        return likeliest(self.tree, Shard(n_rows, pa.table(matched)))
 
     def _calendar(self, dates: Array) -> dict[str, pa.Array]:
         schema, unknown = self.tree.schema, np.isnat(dates)

@@ -12,7 +12,8 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from engine.analysis.assignment_matching import find_columns
+from engine.analysis.assignment_matching import find_columns, holds_numbers, used_attributes
+from engine.dataset.columns import contiguous
 from engine.errors import InputError
 from engine.ingest import Mapping, words
 from engine.ingest.cells import Coded, decimal_mark, parse_numbers, settle_decimal
@@ -113,12 +114,17 @@ class TableReader:
             first_line += end
 
     def attributes(self, rows: Rows) -> dict[str, pa.Array]:
-        return {
-            name: pa.array(self.numbers(rows, column))
-            if self.tree.attributes[name].kind == "numeric"
-            else rows.text(column).to_arrow()
-            for name, column in self.columns.items()
-        }
+        found = {}
+        for attribute in used_attributes(self.tree):
+            if (column := self.columns.get(attribute.name)) is None:
+                continue
+            if pa.types.is_nested(rows.cells[column].type):
+                found[attribute.name] = contiguous(rows.cells[column])
+            elif holds_numbers(attribute):
+                found[attribute.name] = pa.array(self.numbers(rows, column))
+            else:
+                found[attribute.name] = rows.text(column).to_arrow()
+        return found
 
     def numbers(self, rows: Rows, column: str) -> Array:
         cells = rows.cells[column]
@@ -133,7 +139,9 @@ class TableReader:
         )
         # As on import, a word among numbers is a missing value. A figure in another form is not.
         has_digits = coded.labels.str.contains(r"\d").fill_null(False).to_numpy()[coded.codes]
-        wrong = unreadable if np.isnan(numbers).all() else unreadable & has_digits
+        first = self.head.coded(column).labels
+        is_text = first.count() and not first.str.contains(r"\d").any()
+        wrong = unreadable if is_text else unreadable & has_digits
         self._refuse_any(wrong, rows, column, "a number")
         self.unreadable[column] += int(unreadable.sum())
         return numbers

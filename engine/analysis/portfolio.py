@@ -42,8 +42,7 @@ class Year:
 
     @classmethod
     def of(cls, year: int, schema: Schema) -> "Year":
-        if schema.step_minutes is None:
-            raise InputError("The tree's points are not times, so it cannot give dated profiles.")
+        assert schema.step_minutes is not None
         if not limits.FIRST_YEAR <= year < limits.LAST_YEAR:
             raise InputError(
                 f"The year must be from {limits.FIRST_YEAR} to {limits.LAST_YEAR - 1}, not {year}."

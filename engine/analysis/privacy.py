@@ -88,9 +88,15 @@ def protect(
     customer_data = tree.root.meters < DEFAULT_MIN_METERS or not passes(tree.root)
     ids = {
         attribute.name
-        for attribute in (*tree.schema.attributes, *known.attributes)
+        for attribute in (
+            *tree.schema.attributes,
+            *known.attributes,
+            tree.settings.target_attribute,
+        )
         if _identifies(attribute, tree.root.meters)
     }
+    if tree.settings.target in ids:
+        raise InputError(f"The classes of {tree.settings.target!r} name single meters.")
     nodes = (tree.grown or tree).nodes
 
     def fails(fork: Node) -> bool:
@@ -98,7 +104,8 @@ def protect(
         children = map(nodes.__getitem__, fork.children)
         return fork.split.attribute in ids or not (customer_data or all(map(passes, children)))
 
-    safe = _without_ids(_folded(tree, fails), ids, _safe_filter(tree.settings.rows, known, ids))
+    folded = _folded(tree, fails, not ids.isdisjoint(tree.attributes))
+    safe = _without_ids(folded, ids, _safe_filter(tree.settings.rows, known, ids))
     lost = len(tree.order) - len(safe.order)
     return Protected(safe, None if customer_data else policy, customer_data, lost)
 
@@ -113,7 +120,7 @@ def _identifies(attribute: Attribute, n_meters: int) -> bool:
     return is_named_so or (many and attribute.varies_by == "meter")
 
 
-def _folded(tree: Tree, fails: Callable[[Node], bool]) -> Tree:
+def _folded(tree: Tree, fails: Callable[[Node], bool], has_ids: bool) -> Tree:
     """A split goes as a whole, since parent minus sibling would reveal a hidden child."""
     grown = tree.grown or tree
     nodes, order = {ROOT: grown.root.as_leaf()}, list[int]()
@@ -132,7 +139,12 @@ def _folded(tree: Tree, fails: Callable[[Node], bool]) -> Tree:
         scores = None
     else:
         scores = Validation(
-            scores.held_out, scores.fold_inertia[:, :sizes], scores.slot_inertia[:sizes]
+            scores.held_out,
+            scores.fold_inertia[:, :sizes],
+            scores.slot_inertia[:sizes],
+            scores.confusion[:sizes],
+            # The folds' own trees may have made the very splits that fail.
+            scores.chains if whole and not has_ids else (),
         )
     folded = replace(grown, nodes=nodes, order=tuple(order), validation=scores)
     return folded.resized(len(tree.leaves))

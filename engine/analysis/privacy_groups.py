@@ -49,9 +49,9 @@ class NodeGroups(GroupPass):
 
     def add(self, groups: Groups, source: ShardSource) -> None:
         shard = source.load()
-        assert shard.curves is not None
         weighed, meters = self.weighing.weigh(shard), meter_numbers(shard)
-        energy = np.nansum(np.abs(shard.curves), axis=1, dtype=float)
+        curves = np.zeros((shard.n_rows, 1)) if shard.curves is None else shard.curves
+        energy = np.nansum(np.abs(curves), axis=1, dtype=float)
         router = Router(self.tree.attributes, shard)
         for node, rows in router.rows_by_node(self.tree.nodes, np.flatnonzero(weighed.kept)):
             steering = np.count_nonzero(np.bincount(meters[rows[weighed.steers[rows]]]))

@@ -9,7 +9,12 @@ from engine.analysis.drift import Drift
 from engine.analysis.privacy import Protected
 from engine.analysis.seasons import SeasonCurve
 from engine.dataset.calendar import SEASONS
-from engine.reports.contents_background import data_section, settings_section, validation_section
+from engine.reports.contents_background import (
+    data_section,
+    scores_of,
+    settings_section,
+    validation_section,
+)
 from engine.reports.document import (
     Block,
     Branch,
@@ -34,7 +39,8 @@ LONGEST_RULE = 900
 
 
 def describe_report(findings: Findings, title: str) -> Report:
-    tree, look = findings.tree, Look(findings.tree)
+    tree = findings.tree
+    look = Look(tree, wants_kw=bool(tree.settings.classes))
     looks = [look] if look.in_kw else [look, Look(tree, wants_kw=True)]
     sections = [
         _summary(look),
@@ -83,6 +89,8 @@ def _validity(findings: Findings) -> Iterator[str]:
 def _subtitle(findings: Findings) -> str:
     root, schema = findings.tree.root, findings.tree.schema
     parts = [f"{root.meters:,} meter{'s' * (root.meters != 1)}"] if schema.has_meters else []
+    if not schema.points:
+        return " · ".join([*parts, f"{root.curves:,} rows"])
     if schema.step_minutes is None:
         return " · ".join([*parts, f"{root.curves:,} curves", f"{schema.points} points"])
     curves = f"{root.curves:,} {'weekly' if schema.period == 'week' else 'daily'} curves"
@@ -92,6 +100,14 @@ def _subtitle(findings: Findings) -> str:
 def _figures(look: Look, node: Node) -> dict[str, Cell]:
     """The same for the summary's table and for the segment's own page."""
     root, is_known = look.tree.root, not np.isnan(node.mean_kw).all()
+    if classes := look.tree.settings.classes:
+        return {
+            "Meters": Cell(node.meters, "count"),
+            "Rows": Cell(node.curves, "count"),
+            "Share of rows": Cell(node.curves / (root.curves or 1), "share"),
+            "Likeliest class": Cell(classes[int(node.mean.argmax())]),
+            "Share of that class": Cell(float(node.mean.max()), "share"),
+        }
     energy_share = node.energy_kwh / root.energy_kwh if root.energy_kwh > 0 else None
     peak = int(np.nanargmax(node.mean_kw)) if is_known else 0
     return {
@@ -121,17 +137,18 @@ def _by_segment(look: Look, title: str, rows: list[dict[str, Cell]]) -> Table:
 
 def _summary(look: Look) -> Section:
     tree, root = look.tree, look.tree.root
-    explained = {"Explained, held out": Cell(tree.explained_heldout, "share")}
-    if tree.validation is None:
-        explained = {"Explained, not validated": Cell(tree.explained, "share")}
-    figures = explained | {
+    name, fitted, held_out = scores_of(tree)
+    score = (
+        {f"{name}, held out": held_out} if tree.validation else {f"{name}, not validated": fitted}
+    )
+    figures = score | {
         "Segments": Cell(len(tree.leaves), "count"),
         "Meters": Cell(root.meters, "count"),
         "Energy, kWh": Cell(root.energy_kwh or None, "count"),
     }
     blocks: list[Block] = [
         Facts(figures, large=True),
-        Chart("segments", "Each segment's mean curve", overlay(look)),
+        *([Chart("segments", "Each segment's mean curve", overlay(look))] if look.slots else []),
         _by_segment(look, "Segments", [_figures(look, leaf) for leaf in tree.leaves]),
     ]
     if sum(leaf.meters for leaf in tree.leaves) > root.meters:
@@ -153,7 +170,9 @@ def _tree_section(look: Look) -> Section:
             tuple(branches[child] for child in node.children),
         )
     rules = [{"Rule": Cell(rule(tree, leaf.id))} for leaf in tree.leaves]
-    key = "Branch width shows the share of curves. The segments' mean curves are on one scale."
+    key = "Branch width shows the share of rows."
+    if look.slots:
+        key = "Branch width shows the share of curves. The segments' mean curves are on one scale."
     return Section(
         "Tree", [Text(key), TreeDrawing(branches[tree.root.id]), _by_segment(look, "Rules", rules)]
     )
@@ -178,7 +197,12 @@ def _segment(findings: Findings, looks: list[Look], leaf: Node) -> Section:
         }
     blocks: list[Block] = [Text(f"Segment {leaf.id}: {rule(tree, leaf.id)}.")]
     blocks += [Text(leaf.note)] * bool(leaf.note) + [Facts(figures, large=True)]
-    for view in looks:
+    if classes := tree.settings.classes:
+        mix: list[list[Value]] = [
+            list(row) for row in zip(classes, leaf.mean, tree.root.mean, strict=True)
+        ]
+        blocks.append(Table("Classes", {"Class": "text", "Here": "share", "Overall": "share"}, mix))
+    for view in looks if look.slots else ():
         spread = profile and (profile.kw if view.in_kw else profile.shape)
         band = view.band(spread.p10, spread.p90, colour) if spread else []
         lines = [
@@ -246,6 +270,13 @@ def _drift(look: Look, drift: Drift) -> Section:
 
 def _profiles(findings: Findings, look: Look) -> Table:
     rows: list[list[Value]] = []
+    if not look.slots:
+        for leaf in look.tree.leaves:
+            mix = zip(look.tree.settings.classes, leaf.mean.tolist(), strict=True)
+            rows += [[leaf.id, look.names[leaf.id], *row] for row in mix]
+        return Table(
+            "Profiles", {"segment": "id", "name": "text", "class": "text", "share": "share"}, rows
+        )
     for leaf in look.tree.leaves:
         curves = {"mean_kw": leaf.mean_kw} | ({} if look.in_kw else {"shape": leaf.mean})
         if profile := findings.profiles.get(leaf.id):

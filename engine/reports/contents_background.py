@@ -17,26 +17,38 @@ SCALES = {
     "day": "Shapes: each curve divided by its own mean load",
     "none": "Load in kW",
 }
+EXPLAINED = (
+    "Explained is the share of their variation about the overall mean that goes when each curve "
+    "is compared with its segment's mean instead."
+)
+ACCURACY = "Accuracy is the share of rows whose class is their segment's likeliest."
 VARIES_BY = {"meter": "meter", "date": "date", "row": "meter and date"}
 
 
+def scores_of(tree: Tree) -> tuple[str, Cell, Cell]:
+    """The name of the tree's score, and its value on the fitted and on the held-out rows."""
+    if not tree.settings.classes:
+        return "Explained", Cell(tree.explained, "share"), Cell(tree.explained_heldout, "share")
+    right = sum(leaf.weight * leaf.mean.max() for leaf in tree.leaves) / tree.root.weight
+    return "Accuracy", Cell(right, "share"), Cell(tree.accuracy_heldout, "share")
+
+
 def validation_section(look: Look) -> Section:
-    tree, scores = look.tree, look.tree.validation
-    figures = {"Explained of the fitted curves": Cell(tree.explained, "share")}
-    method = "This tree has no held-out score. A score on the fitted curves is too hopeful."
+    tree, scores, classes = look.tree, look.tree.validation, look.tree.settings.classes
+    name, fitted, held_out = scores_of(tree)
+    figures = {f"{name}, as fitted": fitted}
+    method = "This tree has no held-out score. A score on what it was fitted to is too hopeful."
     if scores is not None:
-        figures = {"Explained, held out": Cell(tree.explained_heldout, "share")} | figures
-        figures["Folds"] = Cell(len(scores.fold_inertia), "count")
+        folds = Cell(len(scores.fold_inertia), "count")
+        figures = {f"{name}, held out": held_out, **figures, "Folds": folds}
         method = (
             f"Each fold grows a tree of its own and is scored on {scores.held_out} that it has not "
-            "seen. Explained is the share of their variation about the overall mean that goes "
-            "when each curve is compared with its segment's mean instead."
+            f"seen. {ACCURACY if classes else EXPLAINED}"
         )
-    blocks: list[Block] = [
-        Text(method),
-        Facts(figures, large=True),
-        Chart("validation", "Explained, by the number of segments", explained_by_size(tree)),
-    ]
+    blocks: list[Block] = [Text(method), Facts(figures, large=True)]
+    if not classes:
+        title = "Explained, by the number of segments"
+        blocks.append(Chart("validation", title, explained_by_size(tree)))
     return Section("Validation", blocks + [_drivers(tree)] * bool(tree.order))
 
 
@@ -71,7 +83,7 @@ def data_section(findings: Findings) -> Section:
         facts["Dates of the dataset"] = Cell(f"{dataset.first_date} to {dataset.last_date}")
     blocks: list[Block] = [Facts(facts)]
     if dataset is None:
-        blocks.append(Text("Made from the tree alone: bands and groups' peaks need its dataset."))
+        blocks.append(Text("Made from the tree alone, without the dataset that it was fitted to."))
     elif summary := dataset.origin.get("summary"):
         blocks.append(_import_counts(summary))
     rows: list[list[Value]] = [
@@ -110,7 +122,7 @@ def settings_section(findings: Findings) -> Section:
     weighted = findings.tree.schema.has_weights and settings.use_weights
     facts = {
         "Question": Cell(f"Kinds of {settings.question.removesuffix('s')}"),
-        "What is explained": Cell(SCALES[settings.scale or "none"]),
+        "What is explained": Cell(settings.target or SCALES[settings.scale or "none"]),
         "Size asked for": Cell(f"At most {size}" if size else "Left open"),
         "Fewest meters in a segment": Cell(settings.min_meters, "count"),
         "Curves used": Cell(_filter(settings.rows)),

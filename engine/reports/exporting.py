@@ -1,5 +1,6 @@
 """Everything that leaves the application as a file. Privacy is applied here, first."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -122,6 +123,8 @@ def export_profiles(
     """
     out, mapping = Path(out), mapping or Mapping()
     format_of(out, ROW_FORMATS)
+    if tree.schema.step_minutes is None:
+        raise InputError("The tree has no curves over time, so it cannot give dated profiles.")
     with Runner() as runner:
         data = own_data(tree, dataset, runner)
         if dataset and not data:
@@ -137,6 +140,11 @@ def export_profiles(
     sizes = abs(listed.annual_kwh)
     is_small = len(sizes) < max(privacy.floor, DEFAULT_MIN_METERS)
     is_small |= bool(sizes.max() > (privacy.max_share or 1) * sizes.sum())
+    for name in matcher.unseen.keys() & listed.attributes.keys():
+        # They were counted on each date.
+        matcher.unseen[name] = Counter(
+            {level: rows // len(calendar.dates) for level, rows in matcher.unseen[name].items()}
+        )
     notes = privacy_notes(protected) + remarks(matcher.unseen, listed.unreadable)
     return Export(out, each or is_small or protected.customer_data, notes)
 

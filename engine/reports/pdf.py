@@ -8,29 +8,38 @@ from typing import Any, Literal
 
 import typst
 
-from engine.reports.document import Block, Cell, Chart, Facts, Report, Table, Text
+from engine.reports.document import (
+    Block,
+    Chart,
+    Facts,
+    Report,
+    Section,
+    Table,
+    Text,
+    printable,
+)
 from engine.reports.svg import FONTS
 from engine.reports.svg_chart import figure_svg
 from engine.reports.svg_tree import PAGE_WIDTH, tree_parts
 
 PICTURE = b"""#set page(width: auto, height: auto, margin: 0pt)
 #image(bytes(json(bytes(sys.inputs.data))), format: "svg")"""
-# Lets a long word break at the end of a line.
-LONGEST_WORD, MAY_BREAK = 24, "\u200b"
+# By the number of charts that share a page.
+PLOT_HEIGHTS = (0, 260, 210, 120)
 
 
 def report_pdf(report: Report) -> bytes:
     data = {
         "fonts": FONTS,
-        "title": _text(report.title),
-        "subtitle": _text(report.subtitle),
+        "title": printable(report.title),
+        "subtitle": printable(report.subtitle),
         "headline": report.headline,
-        "cautions": list(map(_text, report.cautions)),
+        "cautions": list(map(printable, report.cautions)),
         "sections": [
             {
-                "title": _text(section.title),
+                "title": printable(section.title),
                 "colour": section.colour,
-                "blocks": list(map(_block, section.blocks)),
+                "blocks": _blocks(section),
             }
             for section in report.sections
         ],
@@ -57,27 +66,27 @@ def _compile(template: bytes, data: Any, format: Literal["pdf", "png"]) -> bytes
     return output
 
 
-def _text(text: str) -> str:
-    words = Cell(text).text.split(" ")
-    return " ".join(MAY_BREAK.join(word) if len(word) > LONGEST_WORD else word for word in words)
+def _blocks(section: Section) -> list[dict[str, Any]]:
+    n_charts = sum(isinstance(block, Chart) for block in section.blocks)
+    return [_block(block, PLOT_HEIGHTS[min(n_charts, 3)]) for block in section.blocks]
 
 
-def _block(block: Block) -> dict[str, Any]:
+def _block(block: Block, plot_height: int) -> dict[str, Any]:
     if isinstance(block, Text):
-        return {"kind": "text", "text": _text(block.text)}
+        return {"kind": "text", "text": printable(block.text)}
     if isinstance(block, Facts):
-        pairs = [(_text(name), _text(cell.text)) for name, cell in block.cells.items()]
+        pairs = [(printable(name), cell.text) for name, cell in block.cells.items()]
         return {"kind": "figures" if block.large else "facts", "pairs": pairs}
     if isinstance(block, Table):
         return {
             "kind": "table",
             "title": block.title,
             "columns": list(block.columns.items()),
-            "rows": [[_text(cell.text) for cell in row] for row in block.cells],
+            "rows": [[cell.text for cell in row] for row in block.cells],
             "colours": block.colours,
         }
     if isinstance(block, Chart):
-        pictures = [(block.title, figure_svg(block.figure, PAGE_WIDTH))]
+        pictures = [(block.title, figure_svg(block.figure, PAGE_WIDTH, plot_height))]
     else:
         pictures = tree_parts(block.root)
-    return {"kind": "pictures", "pictures": [(_text(title), svg) for title, svg in pictures]}
+    return {"kind": "pictures", "pictures": [(printable(title), svg) for title, svg in pictures]}

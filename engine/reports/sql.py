@@ -5,6 +5,7 @@ from decimal import Decimal
 from math import inf
 from typing import Literal, get_args
 
+from engine.analysis.assignment_matching import holds_numbers
 from engine.dataset import Attribute
 from engine.errors import InputError
 from engine.tree import Tree
@@ -30,8 +31,15 @@ def case_expression(tree: Tree, dialect: Dialect = "standard") -> str:
 
 
 def _test(condition: Condition, dialect: Dialect) -> str:
-    value = _value(condition.attribute, dialect)
-    if condition.attribute.kind == "numeric":
+    attribute, value = condition.attribute, _value(condition.attribute, dialect)
+    if attribute.uncertainty:
+        raise InputError(
+            f"{attribute.name!r} is uncertain, so a row can go down several branches, which SQL "
+            "rules cannot say. Export each row's segment instead."
+        )
+    if attribute.bands:
+        known = _bands(condition, value)
+    elif attribute.kind == "numeric":
         known = _range(condition, value)
     else:
         known = _membership(condition, value, dialect)
@@ -49,6 +57,23 @@ def _range(condition: Condition, value: str) -> str | None:
     return " AND ".join(bounds) or f"{value} IS NOT NULL"
 
 
+def _bands(condition: Condition, value: str) -> str | None:
+    """The level after the last band takes the numbers that are in none."""
+    attribute, tests = condition.attribute, []
+    others_pass = not set(condition.levels).isdisjoint(attribute.levels[len(attribute.bands) :])
+    for band, level in zip(attribute.bands, attribute.levels, strict=False):
+        if (level in condition.levels) != others_pass:
+            bounds = {">=": band.low, "<=" if band.low == band.high else "<": band.high}
+            ends = [
+                f"{value} {sign} {number(end)}" for sign, end in bounds.items() if end is not None
+            ]
+            tests.append(" AND ".join(ends) or f"{value} IS NOT NULL")
+    if not tests:
+        return f"{value} IS NOT NULL" if others_pass else None
+    listed = f"({' OR '.join(tests)})"
+    return f"({value} IS NOT NULL AND NOT {listed})" if others_pass else listed
+
+
 def _membership(condition: Condition, value: str, dialect: Dialect) -> str | None:
     passing, levels = set(condition.levels), set(condition.attribute.levels)
     listed = [
@@ -64,7 +89,7 @@ def _membership(condition: Condition, value: str, dialect: Dialect) -> str | Non
 
 def _value(attribute: Attribute, dialect: Dialect) -> str:
     column, spark = _identifier(attribute.name, dialect), dialect == "spark"
-    if attribute.kind == "numeric":
+    if holds_numbers(attribute):
         # Spark sorts NaN above every number, and SQLite compares a text column as text.
         return (
             f"nanvl(CAST({column} AS DOUBLE), NULL)"

@@ -1,5 +1,6 @@
 """The pieces that the drawings are made of."""
 
+import re
 from collections.abc import Iterable
 from html import escape
 from math import isfinite
@@ -68,7 +69,7 @@ def text_width(text: str, size: float) -> float:
 
 def wrapped(text: str, width: float, size: float, most_lines: int) -> list[str]:
     """Lines that fit the width. The last ends in an ellipsis if text is left over."""
-    lines, rest = list[str](), " ".join(text.split())
+    lines, rest = list[str](), re.sub("([≤>]) ", "\\1\xa0", " ".join(text.split()))
     while rest and len(lines) < most_lines:
         end = 1
         while end < len(rest) and text_width(rest[: end + 1], size) <= width:

@@ -13,8 +13,8 @@ from engine.reports import svg
 from engine.reports.figures import Figure, Trace
 from engine.reports.svg import element, label
 
-PLOT_HEIGHT, SIZE, LEGEND_ROW = 190, 11, 15
-LONGEST_LEGEND = 48
+SIZE, LEGEND_ROW = 11, 15
+LONGEST_LEGEND = 20
 DASHES = {"dash": "6 4", "dot": "1.5 3"}
 MS_A_DAY = 86_400_000
 
@@ -65,14 +65,16 @@ class Scale:
         return [(count * step, format(count * step, form) + suffix) for count in counts]
 
 
-def figure_svg(figure: Figure, width: float = 720, title: str = "") -> str:
+def figure_svg(
+    figure: Figure, width: float = 720, plot_height: float = 260, title: str = ""
+) -> str:
     layout, traces = figure["layout"], figure["data"]
     points = list(_points(traces, layout["xaxis"]))
     x = Scale.fitting(layout["xaxis"], [xs for xs, _ in points])
     y = Scale.fitting(layout["yaxis"], [ys for _, ys in points])
     x_title, y_title = (unescape(each.axis.get("title", {}).get("text", "")) for each in (x, y))
     top = 8 + 30 * bool(title)
-    bottom = top + PLOT_HEIGHT
+    bottom = top + plot_height
     left = 26 + max((svg.text_width(text, SIZE) for _, text in y.ticks()), default=0)
     x, y = x.between(left, width - 28), y.between(bottom, top)
 
@@ -185,7 +187,7 @@ def _cells(trace: Trace, xs: Array, ys: Array) -> list[str]:
 
 
 def legend_of(traces: list[Trace]) -> list[Trace]:
-    """The traces to name beside a chart. None, where there would be too many to read."""
+    """The traces to name beside a chart. Of too many, it names none."""
     named = [trace for trace in traces if trace.get("name") and trace.get("opacity", 1) == 1]
     return named if len(named) <= LONGEST_LEGEND else []
 

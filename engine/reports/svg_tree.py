@@ -144,7 +144,8 @@ class _Drawing:
 
     def _card(self, branch: Branch, y: float) -> str:
         x, left = self._cards, self._cards + CARD - CURVE - 8
-        facts = f"{Cell(branch.share, 'share').text} of curves · {branch.meters:,} meter"
+        rows = "curves" if len(branch.curve) else "rows"
+        facts = f"{Cell(branch.share, 'share').text} of {rows} · {branch.meters:,} meter"
         facts += "s" * (branch.meters != 1)
         name = f"Continued in part {self.parts[branch.id]}" if branch.children else branch.name
         lines = svg.wrapped(name, (left - x - 26) / 1.05, 10, 2)
@@ -160,7 +161,7 @@ class _Drawing:
         zero, ys = bottom + self._low * scale, bottom - (branch.curve - self._low) * scale
         parts += [
             element("rect", x=x + 8, y=y - 10, width=8, height=8, rx=2, fill=branch.colour),
-            element("path", d=svg.path(xs[[0, -1]], (zero, zero)), stroke=svg.GRID),
+            element("path", d=svg.path([*xs[:1], *xs[-1:]], (zero, zero)), stroke=svg.GRID),
             element(
                 "path", d=svg.path(xs, ys), fill="none", stroke=branch.colour, stroke_width=1.5
             ),

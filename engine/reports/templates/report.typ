@@ -13,6 +13,8 @@
     ..(report.title, counter(page).display("1 / 1", both: true)).map(text.with(7.5pt, muted)),
   ),
 )
+// A long word may break anywhere.
+#show regex("\\S{25,}"): word => word.text.clusters().map(box).join()
 #show heading: set text(14pt)
 #show heading: set block(above: 1.6em, below: 0.9em)
 

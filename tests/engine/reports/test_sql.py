@@ -5,7 +5,6 @@ import os
 import sqlite3
 import subprocess
 import sys
-from itertools import count
 
 import numpy as np
 import psycopg
@@ -14,12 +13,14 @@ import pyarrow.parquet as pq
 import pytest
 
 from engine.backends.spark.java import java_home
-from engine.dataset import Attribute, Schema, Shard
-from engine.dataset.schema import MONTHS
+from engine.dataset import Attribute, Shard
+from engine.dataset.bands import banded
+from engine.dataset.schema import MONTHS, Band
 from engine.errors import InputError
 from engine.reports.sql import case_expression
-from engine.tree import LevelSplit, Node, ThresholdSplit, Tree, TreeSettings
+from engine.tree import LevelSplit, ThresholdSplit
 from engine.tree.routing import assign
+from tests.engine.trees_by_hand import tree_of
 from tests.spark_cluster import QUICK_JVM
 
 AWKWARD = ("O'Neil", 'a "b"', "back\\slash\\", "'); DROP TABLE t; --", "${env:HOME}", "é\n%s", "")
@@ -27,6 +28,7 @@ NAME = """it's "a" `name`\\ (m²)"""
 THRESHOLDS = (-2.5, 0.0, 0.1, 0.3, 7.0, 1e-7, 1e16)
 NEIGHBOURS = [float(np.nextafter(cut, side)) for cut in THRESHOLDS if cut for side in (-1e99, 1e99)]
 CODES = ("3", "10", "2.5", "12000000")
+BANDS = (Band("low", 0, 20), Band("half", 50, 50), Band("high", 60, None))
 # Each attribute, with its column's SQL type and values.
 COLUMNS = [
     (Attribute("select"), "DOUBLE PRECISION", [*THRESHOLDS, *NEIGHBOURS]),
@@ -37,6 +39,11 @@ COLUMNS = [
     (Attribute("pool", "category", ("no", "yes")), "TEXT", ["yes", "no", "maybe"]),
     (Attribute("code", "category", CODES), "DOUBLE PRECISION", [3.0, 10.0, 2.5, 1.2e7, 4.0]),
     (Attribute("band", "ordered", ("1", "2", "3")), "INTEGER", [1, 2, 3, 4]),
+    (
+        banded(Attribute("cpu"), BANDS),
+        "DOUBLE PRECISION",
+        [-1.0, 0.0, 19.9, 20.0, 50.0, 60.0, 99.0],
+    ),
 ]
 ATTRIBUTES = tuple(attribute for attribute, _, _ in COLUMNS)
 
@@ -58,20 +65,6 @@ def random_split(random):
     return LevelSplit(attribute.name, groups, *random.integers(ways, size=2).tolist())
 
 
-def tree_of(splits, pick, attributes=ATTRIBUTES):
-    def node(number, split=None, children=()):
-        return Node(number, np.zeros(1), 1, 0, np.zeros(1), 1, 1, 0, split, children)
-
-    nodes, leaves, order, ids = {0: node(0)}, [0], [], count(1)
-    for split in splits:
-        order.append(leaves.pop(pick(len(leaves))))
-        children = tuple(next(ids) for _ in getattr(split, "groups", range(2)))
-        nodes |= {child: node(child) for child in children}
-        nodes[order[-1]] = node(order[-1], split, children)
-        leaves += children
-    return Tree(Schema(attributes, 1), TreeSettings(), nodes, tuple(order))
-
-
 @pytest.fixture(scope="module")
 def cases():
     """Rows, and trees with the engine's segment for each row."""
@@ -85,11 +78,11 @@ def cases():
         }
     )
     trees = [
-        tree_of([random_split(random) for _ in range(size)], random.integers)
+        tree_of([random_split(random) for _ in range(size)], ATTRIBUTES, random.integers)
         for size in (0, *[1] * 6, *[12] * 12)
     ]
     chain = [ThresholdSplit("Occupants", cut / 10, 1) for cut in range(-30, 90)]
-    trees.append(tree_of(chain, lambda n_leaves: -1))
+    trees.append(tree_of(chain, ATTRIBUTES))
     assert {node.split.attribute for tree in trees for node in tree.walk() if node.split} == set(
         rows.column_names
     )
@@ -156,6 +149,6 @@ def test_spark_gives_the_engines_segments(cases, tmp_path):
 
 def test_a_name_that_spark_would_rewrite_is_refused():
     attribute = Attribute("${env:HOME}")
-    tree = tree_of([ThresholdSplit(attribute.name, 1, 0)], lambda _: 0, (attribute,))
+    tree = tree_of([ThresholdSplit(attribute.name, 1, 0)], (attribute,))
     with pytest.raises(InputError, match="cannot be written in SQL"):
         case_expression(tree, "spark")

@@ -1,0 +1,87 @@
+import json
+import sqlite3
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+
+from engine.cli import main
+from engine.dataset.households import simulate_households
+from engine.growth import fit_tree
+from engine.tree import TreeSettings
+from engine.tree.routing import assign
+from engine.tree.storage import load_tree, save_tree
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    data = simulate_households(folder / "data", n_homes=60, n_days=28)
+    settings = TreeSettings(leaves=12, folds=0, use=("heating", "occupants", "weekday"))
+    save_tree(fit_tree(data.schema, data.shards, settings).tree, folder / "tree.json")
+    return folder, data
+
+
+@pytest.fixture
+def loadtree(demo, monkeypatch, capfd):
+    monkeypatch.chdir(demo[0])
+
+    def loadtree(command, status=0):
+        monkeypatch.setattr(sys, "argv", ["loadtree", *command.split()])
+        with pytest.raises(SystemExit) as exit:
+            main()
+        assert exit.value.code == status
+        return capfd.readouterr()
+
+    return loadtree
+
+
+def test_a_dataset_a_table_of_it_and_the_sql_agree(loadtree, demo):
+    tree, shards = load_tree("tree.json"), [source.load() for source in demo[1].shards]
+    segments = np.concatenate([assign(tree, shard) for shard in shards]).tolist()
+    printed = loadtree("apply tree.json data").out
+    rows = pl.read_csv(printed.encode())
+    assert (rows.columns, rows["segment"].to_list()) == (["meter", "date", "segment"], segments)
+    loadtree("apply tree.json data --out rows.parquet")
+    assert pl.read_parquet("rows.parquet")["segment"].to_list() == segments
+
+    table = pl.concat(pl.DataFrame(shard.attributes) for shard in shards).fill_nan(None)
+    rows.drop("segment").hstack(table["heating", "occupants"]).write_csv("table.csv")
+    assert loadtree("apply tree.json table.csv").out == printed
+
+    result = json.loads(loadtree("export tree.json --out rules.sql --json").out)
+    assert result == {"path": "rules.sql", "customer_data": False, "notes": []}
+    database = sqlite3.connect(":memory:")
+    database.execute("CREATE TABLE t (heating, occupants, weekday)")
+    database.executemany(
+        "INSERT INTO t VALUES (?, ?, ?)", table["heating", "occupants", "weekday"].rows()
+    )
+    found = database.execute(f"SELECT {(demo[0] / 'rules.sql').read_text()} FROM t")
+    assert [row[0] for row in found] == segments
+
+
+def test_profiles_add_up_and_new_levels_are_counted(loadtree, demo):
+    (demo[0] / "new.csv").write_text("id,heating,occupants,annual kWh\na,peat,2,3000\nb,gas,,900\n")
+    result = loadtree("profiles tree.json new.csv --year 2028 --dataset data")
+    rows = pl.read_csv(result.out.encode())
+    assert (len(rows), rows["kwh"].sum()) == (366 * 48, pytest.approx(3900))
+    assert "has not seen: 1 ('peat')" in result.err
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("apply tree.json bad.csv", "bad.csv lacks columns that the tree splits on: 'occupants'"),
+        ("apply tree.json bad.csv --out bad.csv", "bad.csv is also an input"),
+        ("export tree.json --out report.docx", "must end in .html, .pdf"),
+        ("export tree.json --out nowhere/report.pdf", "existing folder"),
+        ("export tree.json --out rules.sql --max-share 15", "at most 1, not 15"),
+    ],
+)
+def test_bad_input_is_named_and_nothing_is_written(loadtree, demo, command, message):
+    (demo[0] / "bad.csv").write_text("heating,weekday\ngas,Mon\n")
+    before = set(demo[0].iterdir())
+    result = loadtree(command, status=2)
+    assert (result.out, set(demo[0].iterdir())) == ("", before)
+    assert message in result.err
