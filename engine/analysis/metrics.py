@@ -148,7 +148,14 @@ def load_metrics(data: TreeData, runner: Runner) -> LoadMetrics:
     timed = schema.step_minutes is not None
     total_kwh, overall_peak = float(energy.sum()), overall.peak()
     temperature = temperature_attribute(schema) if timed else None
-    fits = sensitivities(data, temperature, runner) if temperature else [None] * (len(series) + 1)
+    nodes, series = [*tree.leaves, tree.root], [*series, overall]
+    n_dates = [
+        len(load.dates)
+        if schema.has_dates
+        else node.curves / (node.meters if schema.has_meters else 1)
+        for node, load in zip(nodes, series, strict=True)
+    ]
+    fits = sensitivities(data, temperature, n_dates, runner) if temperature else [None] * len(nodes)
 
     def describe(node: Node, load: Series, peaks: float, fit: Sensitivity | None) -> SegmentMetrics:
         kwh = float(load.energy_kwh.sum())
@@ -167,8 +174,7 @@ def load_metrics(data: TreeData, runner: Runner) -> LoadMetrics:
             "temperature": fit,
         }
 
-    nodes = [*tree.leaves, tree.root]
-    *found, total = map(describe, nodes, [*series, overall], loads.meter_peaks.tolist(), fits)
+    *found, total = map(describe, nodes, series, loads.meter_peaks.tolist(), fits)
     return {
         "segments": found,
         "overall": total,

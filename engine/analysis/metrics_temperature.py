@@ -20,7 +20,9 @@ MAX_THRESHOLDS = 40
 # A slope needs this share of the days on its side, and must explain this share of the variation.
 LEAST_DAYS = 0.1
 LEAST_GAIN = 0.01
-FEWEST_CURVES = 10
+# Meters share their weather, so dates are the independent units. By chance, a slope explains a
+# few of them; a real one must explain this many.
+LEAST_DATES_EXPLAINED = 10
 
 
 class Slope(TypedDict):
@@ -107,7 +109,9 @@ class ProductPass:
         return products
 
 
-def sensitivities(data: TreeData, attribute: Attribute, runner: Runner) -> list[Sensitivity | None]:
+def sensitivities(
+    data: TreeData, attribute: Attribute, n_dates: list[float], runner: Runner
+) -> list[Sensitivity | None]:
     """For each segment, then for all together. None where there are too few complete curves."""
     shards = runner.reachable(data.shards)
     counts = runner.run(DegreesPass(attribute), shards).cumsum()
@@ -120,16 +124,16 @@ def sensitivities(data: TreeData, attribute: Attribute, runner: Runner) -> list[
     warmer = np.tri(len(mix), len(thresholds), -1)
     mix[:, 3:, 0], mix[:, 3:, 2] = -thresholds * warmer, warmer
     fits = []
-    for by_bin, between in zip(products.by_bin, products.between, strict=True):
+    for by_bin, between, dates in zip(products.by_bin, products.between, n_dates, strict=True):
         between[0, 0] = 0
         gram = np.einsum("bik,bjk->ij", mix @ by_bin, mix) - between
-        fits.append(_fit(gram, by_bin[:-1, 0, 0].cumsum(), thresholds))
+        fits.append(_fit(gram, by_bin[:-1, 0, 0].cumsum(), thresholds, dates))
     return fits
 
 
-def _fit(gram: Array, colder: Array, thresholds: Array) -> Sensitivity | None:
+def _fit(gram: Array, colder: Array, thresholds: Array, n_dates: float) -> Sensitivity | None:
     count = gram[0, 0]
-    if count < FEWEST_CURVES:
+    if min(count, n_dates) <= LEAST_DATES_EXPLAINED:
         return None
     gram = (gram - np.outer(gram[0], gram[0]) / count)[1:, 1:]
     # Up to a constant, the degrees below a threshold are those above it less the temperature.
@@ -146,7 +150,7 @@ def _fit(gram: Array, colder: Array, thresholds: Array) -> Sensitivity | None:
         return {"threshold": threshold, "kwh_per_degree": float(slopes[index])}
 
     found: Sensitivity = {"heating": None, "cooling": None}
-    least = LEAST_GAIN * gram[0, 0]
+    least = max(LEAST_GAIN, LEAST_DATES_EXPLAINED / n_dates) * gram[0, 0]
     heating, cooling = ratio(heat_energy, heat_square), ratio(cool_energy, cool_square)
     heat_gain = np.where(heating > 0, heating * heat_energy, 0)
     cool_gain = np.where(cooling > 0, cooling * cool_energy, 0)

@@ -1,15 +1,17 @@
 """How often each split comes back when meters are resampled, and what would do nearly as well.
 
 Each fork is judged on its own rows, with the splits above it held fixed, so edited trees are
-judged like fitted ones. A resample takes each meter a Poisson number of times, by a hash.
+judged like fitted ones.
+
+A resample counts a fifth of the meters, chosen by hash, six times and the others once. The weights
+vary as much as a bootstrap's do, but no meter drops out: that would break `min_meters`, and starve
+categories of many levels. It is also cheap, since only the chosen fifth must be summed again.
 """
 
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import accumulate
-from math import exp, factorial
 from typing import Literal, TypedDict
 
 import numpy as np
@@ -39,11 +41,8 @@ SAME_CUT = 0.9
 # A rival reaches this share of the gain of the split's attribute, or wins this share of resamples.
 NEARLY = 0.8
 OFTEN = 0.1
-# The hashes at which a unit is taken once more.
-POISSON_BOUNDS = np.array(
-    [int(share * 2**64) for share in accumulate(exp(-1) / factorial(n) for n in range(9))],
-    np.uint64,
-)
+CHOSEN_SHARE = 0.2
+EXTRA_TIMES = 5
 
 
 class Rival(TypedDict):
@@ -70,21 +69,21 @@ class Stability(TypedDict):
 
 
 @dataclass(frozen=True, eq=False)
-class Repeated:
-    """A `RowChoice`: a node's rows, each as many times as a resample takes it."""
+class NodeRows:
+    """A `RowChoice`: a node's rows, or only those of them that a resample repeats."""
 
-    node_rows: Array
-    times: Array | None = None
+    positions: Array
+    chosen: Array | None = None
 
     def rows(self, shard: BinnedShard) -> Array:
-        if self.times is None:
-            return self.node_rows
-        return self.node_rows.repeat(self.times.take(self.node_rows))
+        if self.chosen is None:
+            return self.positions
+        return self.positions.compress(self.chosen.take(self.positions))
 
 
 @dataclass(frozen=True, eq=False)
 class ResamplePass:
-    """For each fork in turn: its sums, its children's, and those of its resamples.
+    """For each fork in turn: its sums, its children's, and those that each resample repeats.
 
     Rows are routed by their raw values, since a threshold set by hand need not be a bin's edge.
     """
@@ -115,12 +114,12 @@ class ResamplePass:
         router = Router(self.tree.attributes, shard)
         rows = dict(router.rows_by_node(self.tree.nodes, np.flatnonzero(binned.steers)))
         units, unit_of_row = np.unique(self._units(shard, binned), return_inverse=True)
-        times = {
-            resample: self._times(units, resample).take(unit_of_row)
+        chosen = {
+            resample: self._chosen(units, resample).take(unit_of_row)
             for resample in range(self.resamples)
         }
         places = [
-            Repeated(rows[node], None if resample is None else times[resample])
+            NodeRows(rows[node], None if resample is None else chosen[resample])
             for node, resample in self.wanted
         ]
         self._summing(places).add(sums, binned)
@@ -130,9 +129,9 @@ class ResamplePass:
 
     @property
     def _empty(self) -> SumPass:
-        return self._summing([Repeated(np.empty(0, int))] * len(self.wanted))
+        return self._summing([NodeRows(np.empty(0, int))] * len(self.wanted))
 
-    def _summing(self, places: list[Repeated]) -> SumPass:
+    def _summing(self, places: list[NodeRows]) -> SumPass:
         everything = range(len(self.layout.binnings))
         return SumPass(self.layout, [SumRequest(place, everything) for place in places], self.stage)
 
@@ -141,15 +140,17 @@ class ResamplePass:
             return week_numbers(shard.dates)
         return binned.meter_keys
 
-    def _times(self, units: Array, resample: int) -> Array:
+    def _chosen(self, units: Array, resample: int) -> Array:
         hashes = hash_integers(frozen(units), SEED + self.tree.settings.seed * 2**20 + resample)
-        return POISSON_BOUNDS.searchsorted(hashes).astype(np.uint8)
+        chosen: Array = hashes < np.uint64(CHOSEN_SHARE * 2**64)
+        return chosen
 
 
 def resampling_work(tree: Tree, resamples: int = RESAMPLES) -> int:
     """About how many values are added up, to judge whether someone can wait for it."""
-    rows_a_search = 2000 + 20 * sum(len(attribute.levels) for attribute in tree.attributes.values())
-    rows = sum(tree.nodes[fork].curves + rows_a_search for fork in tree.order)
+    levels = sum(len(attribute.levels) for attribute in tree.attributes.values())
+    rows_a_search = 2000 + 20 * levels
+    rows = sum(int(CHOSEN_SHARE * tree.nodes[fork].curves) + rows_a_search for fork in tree.order)
     return rows * resamples * tree.schema.points * len(tree.attributes)
 
 
@@ -187,8 +188,7 @@ def _judge(layout: Layout, fork: Node, sums: list[NodeSums]) -> SplitStability:
     names = [binning.attribute.name for binning in layout.binnings]
     own = names.index(fork.split.attribute)
     rows_by_bin = [_rows_by_bin(layout, child, own) for child in children]
-    # A resample lacks a third of the meters, so `min_meters` is judged on all of them.
-    resamples = [replace(whole, sums=resample.sums) for resample in sums[1 + len(children) :]]
+    resamples = (_resampled(layout, whole, repeated) for repeated in sums[1 + len(children) :])
     best = [Search(layout, resample, layout.floor).best() for resample in resamples]
     wins = Counter(choice.attribute for choice in best if choice)
     same_cuts = sum(
@@ -214,6 +214,13 @@ def _judge(layout: Layout, fork: Node, sums: list[NodeSums]) -> SplitStability:
     }
 
 
+def _resampled(layout: Layout, whole: NodeSums, repeated: NodeSums) -> NodeSums:
+    sums = whole.sums + EXTRA_TIMES * repeated.sums
+    # `min_meters` is about the meters that are really there.
+    sums[:, layout.points + ROWS] = whole.sums[:, layout.points + ROWS]
+    return replace(whole, sums=sums)
+
+
 def _rows_by_bin(layout: Layout, node: NodeSums, attribute: int) -> Array:
     first, end = layout.first_lines[attribute : attribute + 2]
     rows: Array = node.sums[first:end, layout.points + ROWS]
@@ -221,7 +228,6 @@ def _rows_by_bin(layout: Layout, node: NodeSums, attribute: int) -> Array:
 
 
 def _cuts_alike(choice: Choice, rows_by_bin: list[Array]) -> bool:
-    """Bins that the resample lacks have no side, and count for neither."""
     sides = range(len(choice.rows))
     table = np.array([[rows[choice.sides == side].sum() for side in sides] for rows in rows_by_bin])
     table = table[table.any(axis=1)]

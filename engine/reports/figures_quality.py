@@ -60,7 +60,7 @@ def drivers_grid(look: Look, drivers: Drivers) -> Figure:
     }
     ticks = {"tickvals": list(range(len(names))), "ticktext": [label(name, 24) for name in names]}
     x_axis = slot_axis(look.tree.schema) | {"range": [-0.5, len(look.slots) - 0.5]}
-    return figure([grid], x_axis, axis(autorange="reversed", **ticks))
+    return figure([grid], x_axis, axis(autorange="reversed") | ticks)
 
 
 def explained_by_size(tree: Tree) -> Figure:

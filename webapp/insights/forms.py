@@ -60,7 +60,7 @@ class GroupsForm(forms.Form):
     """Choosing only an attribute compares its first level with the others."""
 
     attribute = forms.ChoiceField(label="Group the meters by")
-    node = forms.TypedChoiceField(label="Within", coerce=int, required=False, empty_value=ROOT)
+    node = forms.TypedChoiceField(label="Within", coerce=int)
     threshold = forms.FloatField(
         label="Threshold",
         required=False,
@@ -76,21 +76,21 @@ class GroupsForm(forms.Form):
 
     def __init__(self, query: QueryDict, schema: Schema, look: Look) -> None:
         attributes = {attribute.name: attribute for attribute in comparable_attributes(schema)}
-        self.attribute = attributes.get(query.get("attribute", "")) or min(
+        self.grouping = attributes.get(query.get("attribute", "")) or min(
             attributes.values(), key=_least_likely
         )
         query = query.copy()
-        query["attribute"] = self.attribute.name
-        if self.attribute.levels and "first" not in query:
+        query["attribute"] = self.grouping.name
+        if self.grouping.levels and "first" not in query:
             others = [
-                level for level in self.attribute.levels if level not in query.getlist("second")
+                level for level in self.grouping.levels if level not in query.getlist("second")
             ]
             query.setlist("first", others[:1])
         # The slider may have taken the segment away.
-        if query.get("node") not in map(str, look.tree.nodes):
+        if query.get("node", "") not in map(str, look.tree.nodes):
             query["node"] = str(ROOT)
         super().__init__(query)
-        levels = [(level, level) for level in self.attribute.levels]
+        levels = [(level, level) for level in self.grouping.levels]
         choices = {
             "attribute": [(name, name) for name in attributes],
             "node": [(node.id, look.names[node.id]) for node in look.tree.walk()],
@@ -109,16 +109,16 @@ class GroupsForm(forms.Form):
             return None
         given = self.cleaned_data
         first, second = (tuple(given.get(name, ())) for name in ("first", "second"))
-        name, threshold = self.attribute.name, given.get("threshold")
+        name, threshold = self.grouping.name, given.get("threshold")
         return Groups(name, first, second, threshold, given["node"], self.in_kw)
 
     def names(self, groups: Groups) -> tuple[str, str]:
         def words(**test: Any) -> str:
-            return phrase(Condition(self.attribute, missing=False, unseen=False, **test))
+            return phrase(Condition(self.grouping, missing=False, unseen=False, **test))
 
         if groups.threshold is not None:
             return words(up_to=groups.threshold), words(above=groups.threshold)
-        others = tuple(level for level in self.attribute.levels if level not in groups.first)
+        others = tuple(level for level in self.grouping.levels if level not in groups.first)
         return words(levels=groups.first), words(levels=groups.second or others)
 
 

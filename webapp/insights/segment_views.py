@@ -1,6 +1,5 @@
 """The segments' curves and load metrics, and the way down to their meters."""
 
-from dataclasses import asdict
 from functools import partial
 from typing import Any, get_args
 from uuid import UUID
@@ -8,7 +7,7 @@ from uuid import UUID
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import Http404, HttpResponse
-from django.shortcuts import redirect
+from django.shortcuts import get_object_or_404, redirect
 
 from engine.analysis.colours import PALETTE
 from engine.analysis.meters import DRAWN_DAYS, MeterList, Order, list_meters, meter_days
@@ -24,7 +23,7 @@ from webapp.datasets.models import StoredDataset
 from webapp.filters import ROWS_A_PAGE
 from webapp.insights.access import require_customer_data
 from webapp.insights.forms import WindowForm, WindowFormSet
-from webapp.insights.models import EXAMPLE_WINDOWS, Tariff, tariff_windows
+from webapp.insights.models import EXAMPLE_WINDOWS, save_tariff_windows, tariff_windows
 from webapp.insights.pages import Page
 from webapp.insights.tables import measured, metric_columns, table, tariff_columns
 from webapp.ownership import SignedInRequest
@@ -68,10 +67,8 @@ def metrics(request: SignedInRequest, pk: UUID) -> HttpResponse:
     )
     if formset.is_valid():
         kept = [form for form in formset if form.cleaned_data and form not in formset.deleted_forms]
-        Tariff.objects.update_or_create(
-            dataset=StoredDataset.find(request.user, dataset.pk),
-            defaults={"windows": [asdict(form.window()) for form in kept]},
-        )
+        owned = get_object_or_404(StoredDataset, pk=dataset.pk, owner=request.user)
+        save_tariff_windows(owned, [form.window() for form in kept])
         messages.success(request, "The tariff windows are saved for every tree of this dataset.")
         return redirect(page.url("insights:metrics") + "#tariffs")
     found = page.cached("metrics", load_metrics)

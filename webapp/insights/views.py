@@ -19,7 +19,7 @@ from webapp.ownership import SignedInRequest
 from webapp.trees.viewing import whole_number
 
 # Up to this much resampling, about a second's worth, is done while the page loads.
-QUICK_WORK = 3 * 10**9
+QUICK_WORK = 15 * 10**8
 # The least share of resamples in which a split comes back, with the verdict and its badge.
 VERDICTS = ((0.8, "Stable", "done"), (0.5, "Likely", "running"), (0, "Fragile", "warning"))
 
@@ -34,7 +34,8 @@ def calendar(request: SignedInRequest, pk: UUID) -> HttpResponse:
         "calendar",
         "Calendar",
         years=figures_calendar.year_grids(page.look, found, chosen),
-        shares=figures_calendar.shares_by_date(page.look, found),
+        shares=page.view.tree.root.meters > 1 and figures_calendar.shares_by_date(page.look, found),
+        stacked=figures_calendar.STACKED_SEGMENTS,
         chosen=None if chosen is None else page.segment(chosen),
         segments=[
             page.segment(

@@ -74,6 +74,8 @@ def test_the_hour_repeated_in_autumn_counts_twice_in_its_window():
     data = tiny(rows, zone="Europe/London", energy=np.array([25.0]))
     total = load_metrics(data, Runner())["overall"]
     assert energy_in(data, total, TariffWindow("One", 60, 120)) == {"One": 2, "Other hours": 23}
+    zoneless = load_metrics(tiny(rows, energy=np.array([25.0])), Runner())["overall"]
+    assert np.sum(zoneless["slot_kwh"]) == approx(25)
 
 
 def test_without_dates_it_says_what_is_unavailable():
@@ -93,7 +95,7 @@ def test_temperature_slopes_compare_each_meter_with_itself():
     for meter, kind, base, coldest in zip(
         "abcd", ["home", "home", "shop", "shop"], [10, 50, 500, 900], [2, -4, 2, -4], strict=True
     ):
-        for day, degree in enumerate(range(coldest, coldest + 30)):
+        for day, degree in enumerate(2 * list(range(coldest, coldest + 30))):
             weather = 2 * max(12 - degree, 0) + 3 * max(degree - 20, 0)
             kwh = base + weather * (kind == "home")
             rows.append((meter, kind, np.datetime64(FRIDAY) + day, [kwh / 24] * 2))
@@ -105,6 +107,19 @@ def test_temperature_slopes_compare_each_meter_with_itself():
         "cooling": {"threshold": 20, "kwh_per_degree": approx(3)},
     }
     assert shops["temperature"] == {"heating": None, "cooling": None}
+
+
+def test_a_month_of_chance_gives_no_temperature_slope():
+    random = np.random.default_rng(0)
+    by_date, degrees = random.normal(10, 2, (2, 28))
+    rows = [
+        (f"m{meter}", KIND.levels[meter % 2], np.datetime64(FRIDAY) + day, [kw, kw])
+        for meter in range(10)
+        for day, kw in enumerate(by_date)
+    ]
+    data = tiny(rows, columns={"temp": np.tile(degrees, 10)}, attributes=(KIND, Attribute("temp")))
+    found = load_metrics(data, Runner())["overall"]["temperature"]
+    assert found == {"heating": None, "cooling": None}
 
 
 def test_drivers_give_each_slot_its_own_weight():

@@ -56,5 +56,18 @@ def test_a_poor_cut_made_by_hand_does_not_come_back():
     assert (edited["same_attribute"], edited["rivals"][0]["attribute"]) == (0, "kind")
 
 
+def test_a_real_effect_of_many_small_levels_comes_back():
+    random = np.random.default_rng(0)
+    postcodes = [f"P{meter % 200}" for meter in range(600)]
+    rows = [
+        (f"m{meter}", KIND.levels[shop], FRIDAY, random.normal([3 * (meter % 2), 2 * shop], 0.3))
+        for meter, shop in enumerate(random.integers(2, size=600))
+    ]
+    postcode = Attribute("postcode", "category", tuple(postcodes[:200]), "meter")
+    data = tiny(rows, columns={"postcode": postcodes}, attributes=(KIND, postcode), use=())
+    (split,) = stability_of(data)["splits"]
+    assert (split["attribute"], split["same_cut"] > 0.8) == ("postcode", True)
+
+
 def test_few_meters_are_resampled_by_week():
     assert stability_of(shops_and_noise(6, 30))["resampled"] == "weeks"

@@ -34,5 +34,5 @@ def tiny(table=ROWS, dated=True, columns=None, attributes=(KIND,), zone=None, en
         energy_kwh=energy,
     )
     settings = {"leaves": 2, "scale": "none", "min_meters": 1, "folds": 0, "use": ("kind",)} | more
-    shards = shard.cut(2)
+    shards = shard.cut(max(2, len(table) // 5))
     return TreeData(fit_tree(schema, shards, TreeSettings(**settings)).tree, schema, shards)

@@ -14,6 +14,12 @@ function themed(key, value) {
 
 async function draw(chart) {
   const { data, layout } = JSON.parse(sources.get(chart), themed);
+  const { tickvals = [], ticktext } = layout.xaxis;
+  if (chart.clientWidth < 400 && tickvals.length > 6) {
+    const everyOther = (_, index) => index % 2 === 0;
+    layout.xaxis.tickvals = tickvals.filter(everyOther);
+    layout.xaxis.ticktext = ticktext.filter(everyOther);
+  }
   await Plotly.react(chart, data, layout, config);
   chart.dataset.drawn = "";
 }
