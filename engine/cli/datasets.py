@@ -3,12 +3,13 @@
 import json
 import os
 import sys
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from engine.cli.options import BackendOption, MasterOption
+from engine.cli.options import BackendOption, MasterOption, Texts, uncertainties
 from engine.cli.output import JsonFlag, print_json, progress_bar
 from engine.errors import InputError
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from engine.ingest import Question, Summary
 
 COLUMNS, TIME, READINGS, ATTRIBUTES = "Columns", "Time", "Readings", "Attributes"
+UNSURE = "Uncertain attributes"
 
 
 def _option(metavar: str, text: str, panel: str, *names: str) -> Any:
@@ -27,7 +29,6 @@ def _flag(text: str, panel: str, *names: str) -> Any:
 
 
 Text = str | None
-Texts = list[str] | None
 Flag = bool | None
 
 
@@ -41,7 +42,11 @@ def import_files(
     weight: Annotated[Text, _option("COLUMN", "Each curve's weight.", COLUMNS)] = None,
     layout: Annotated[
         Text,
-        _option("readings|days|meters", "A row a reading or a day; a column a meter.", COLUMNS),
+        _option(
+            "readings|days|meters|table",
+            "What a row or a column is.",
+            COLUMNS,
+        ),
     ] = None,
     meter_per_file: Annotated[Flag, _flag("Each file without ids is a meter.", COLUMNS)] = None,
     timezone: Annotated[Text, _option("ZONE", "Where the meters are.", TIME)] = None,
@@ -63,6 +68,11 @@ def import_files(
         Texts, _option("NAME=KIND", "numeric, category, ordered or cyclic.", ATTRIBUTES)
     ] = None,
     order: Annotated[Texts, _option("NAME=A,B,C", "The order of its levels.", ATTRIBUTES)] = None,
+    gaussian: Annotated[Texts, _option("NAME:SPREAD", "Deviation, or its column.", UNSURE)] = None,
+    uniform: Annotated[Texts, _option("NAME:SPREAD", "Half-width, or its column.", UNSURE)] = None,
+    samples: Annotated[Texts, _option("NAME", "Cells such as 1.2|1.4|1.1.", UNSURE)] = None,
+    probabilities: Annotated[Texts, _option("NAME", "Cells such as a:0.7|b:0.3.", UNSURE)] = None,
+    samples_by: Annotated[Text, _option("COLUMN", "Rows of one key are samples.", UNSURE)] = None,
     personal: Annotated[
         Flag, typer.Option("--personal/--not-personal", help="Whether meters are people's homes.")
     ] = None,
@@ -73,7 +83,7 @@ def import_files(
     master: MasterOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Turn meter files into a dataset of load curves."""
+    """Turn meter files into a dataset of load curves, or a plain table into one without."""
     from engine.backends import open_backend
     from engine.ingest import REJECTED_FILE, Mapping, OpenQuestion, import_dataset
 
@@ -85,6 +95,11 @@ def import_files(
     }
     options["kinds"] |= _pairs("--kind", kind)
     options["orders"] |= {name: text.split(",") for name, text in _pairs("--order", order).items()}
+    options["uncertain"] |= {
+        **{name: asdict(way) for name, way in uncertainties(gaussian, uniform).items()},
+        **{name: {"kind": "samples"} for name in samples or ()},
+        **{name: {"kind": "probabilities"} for name in probabilities or ()},
+    }
     chosen = Mapping.from_dict(options)
     try:
         with progress_bar() as progress:
@@ -140,6 +155,10 @@ def _how_to_answer(question: "Question") -> str:
     name = question.field.replace("_", "-")
     if question.choices == ("yes", "no"):
         return f"--{name} or --no-{name}"
+    if question.choices == ("",):
+        return f"--{name} ''"
+    if name == "layout":
+        return "--layout table, or --time COLUMN"
     if name in ("meter", "value", "imports"):
         return f"--{name} with a choice from {', '.join(map(repr, question.choices[:12]))}"
     return f"--{name} {'|'.join(question.choices) or 'ZONE'}"
@@ -150,6 +169,8 @@ def _describe(summary: "Summary", out: str) -> list[str]:
         f"Wrote {out}. Meters: {summary['meters']:,}. Curves: {summary['curves']:,} of "
         f"{summary['points']} points, {summary['incomplete_curves']:,} with gaps."
     ]
+    if not summary["points"]:
+        lines = [f"Wrote {out}, a plain table without curves. Rows: {summary['curves']:,}."]
     for outcome in summary["outcomes"]:
         if outcome["readings"]:
             figures = f"{outcome['readings']:>14,} readings {outcome['energy_kwh']:>20,.3f} kWh"

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
-from engine.cli.options import BackendOption, MasterOption
+from engine.cli.options import BackendOption, MasterOption, by_column, uncertainties
 from engine.cli.output import JsonFlag, print_json, progress_bar
 from engine.errors import InputError
 
@@ -84,7 +84,6 @@ def fit(
     from engine.backends import open_backend
     from engine.dataset import Dataset
     from engine.dataset.bands import bands_from_text
-    from engine.dataset.schema import Uncertainty
     from engine.growth import Compute, check_settings, fit_tree
     from engine.growth.compute import parse_memory
     from engine.tree import RowFilter, TreeSettings
@@ -113,12 +112,9 @@ def fit(
         near_empty_steer=near_empty_steer,
         bins=bins,
         seed=seed,
-        bands={name: bands_from_text(name, text) for name, text in _by_column(bands)},
+        bands={name: bands_from_text(name, text) for name, text in by_column(bands)},
         multiway=multiway,
-        uncertain={
-            name: Uncertainty("gaussian", _spread(text)) for name, text in _by_column(gaussian)
-        }
-        | {name: Uncertainty("uniform", _spread(text)) for name, text in _by_column(uniform)},
+        uncertain=uncertainties(gaussian, uniform),
         approach=cast(Any, approach),
         target=target,
         criterion=cast(Any, criterion),
@@ -134,21 +130,6 @@ def fit(
         print_json(_report(result))
     else:
         _print_segments(result)
-
-
-def _by_column(options: Names) -> list[tuple[str, str]]:
-    for option in options or ():
-        if ":" not in option:
-            raise InputError(f"Put the column first, then a colon: {option!r} has none.")
-    return [option.rpartition(":")[::2] for option in options or ()]
-
-
-def _spread(text: str) -> float | str:
-    """A number, or else the name of a column."""
-    try:
-        return float(text)
-    except ValueError:
-        return text
 
 
 def _levels_by_attribute(conditions: list[str]) -> dict[str, tuple[str, ...]]:

@@ -3,15 +3,16 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
-from engine.dataset.schema import MONTHS, WEEKDAYS, Attribute
+from engine.dataset.schema import MONTHS, WEEKDAYS, Attribute, Uncertainty
 from engine.errors import InputError
-from engine.ingest import limits, words
-from engine.ingest.cells import decimal_mark, parse_numbers
+from engine.ingest import distributions, limits, words
+from engine.ingest.cells import BAR, decimal_mark, parse_numbers
 from engine.ingest.mapping import DecimalMark, Mapping
 
 # Columns of our own in frames of attributes. No header can start this way.
@@ -43,12 +44,22 @@ class Facts:
     has_codes: bool = False
     # Whether it changes within a curve's day or week.
     varies: bool = False
+    # Of cells with bars: what stands between them, and the levels that it names.
+    forms: Counter[str] = field(default_factory=Counter)
+    share_levels: Counter[str] = field(default_factory=Counter)
 
     def add(self, cells: pl.Series) -> None:
         found = cells.drop_nulls().rename("text").value_counts()
         text, counts = found["text"], found["count"].to_numpy()
         numbers, unreadable = parse_numbers(text, "point")
-        mark = decimal_mark(text)
+        plain = text
+        if text.str.contains_any([BAR, ":"]).any():
+            parts = distributions.parts_of(text)
+            plain = parts["text"]
+            self.forms.update(distributions.forms_of(text))
+            levels = parts["level"].value_counts().head(2 * limits.MAX_LEVELS + 1)
+            self.merge(Facts(share_levels=Counter(dict(levels.iter_rows()))))
+        mark = decimal_mark(plain)
         self.merge(
             Facts(
                 Counter(dict(found.head(2 * limits.MAX_LEVELS + 1).iter_rows())),
@@ -58,6 +69,14 @@ class Facts:
                 bool(text.str.contains(r"^0\d+$|^\d{16,}$").any()),
             )
         )
+
+    @property
+    def uncertainty(self) -> Uncertainty | None:
+        """That which the cells show by themselves."""
+        for way in (Uncertainty("samples"), Uncertainty("probabilities")):
+            if 2 * self.forms[way.kind] > self.forms.total():
+                return way
+        return None
 
     @property
     def looks_numeric(self) -> bool:
@@ -72,6 +91,9 @@ class Facts:
     def merge(self, other: "Facts") -> None:
         if len(self.spellings) <= 2 * limits.MAX_LEVELS:
             self.spellings.update(other.spellings)
+        if len(self.share_levels) <= 2 * limits.MAX_LEVELS:
+            self.share_levels.update(other.share_levels)
+        self.forms += other.forms
         self.numbers += other.numbers
         self.texts += other.texts
         self.marks += other.marks
@@ -88,14 +110,26 @@ class Column:
     # The level of each spelling.
     levels: dict[str, str] = field(default_factory=dict)
     varies: bool = False
+    # What its numbers are, if they cannot be negative: a weight or a spread.
+    amount: str = ""
 
     @property
     def name(self) -> str:
         return self.attribute.name
 
     def clean(self, cells: pl.Series) -> pl.Series:
+        """Raises `BadCell`."""
+        cells, way = cells.rename(self.name), self.attribute.uncertainty
+        if way and way.kind == "samples":
+            return distributions.read_samples(cells, self.decimal)
+        if way and way.kind == "probabilities":
+            return distributions.read_probabilities(cells, self.levels)
         if self.attribute.kind == "numeric":
-            return pl.Series(self.name, parse_numbers(cells, self.decimal)[0]).fill_nan(None)
+            numbers = parse_numbers(cells, self.decimal)[0]
+            if self.amount:
+                cause = f"but a {self.amount} cannot be negative"
+                distributions.refuse_first(cells, np.flatnonzero(numbers < 0), cause)
+            return pl.Series(self.name, numbers).fill_nan(None)
         return cells.replace_strict(self.levels, default=None, return_dtype=pl.String).rename(
             self.name
         )
@@ -129,10 +163,28 @@ def make_column(name: str, facts: Facts, mapping: Mapping, notes: list[str]) -> 
     cells = facts.numbers + facts.texts
     if not cells:
         return None
-    numeric = facts.looks_numeric
-    kind = "numeric" if name == mapping.weight else mapping.kinds.get(name)
-    if kind == "numeric" or (kind is None and numeric and name not in mapping.orders):
-        return _numeric_column(name, facts, notes)
+    spreads = {way.spread for way in mapping.uncertain.values()}
+    amount = "weight" if name == mapping.weight else "spread" if name in spreads else ""
+    kind = "numeric" if amount else mapping.kinds.get(name)
+    way = mapping.uncertain.get(name) or facts.uncertainty
+    if way and way.kind == "samples" and name not in mapping.uncertain:
+        # Such as the ticks of a question with several answers.
+        way = way if kind in (None, "numeric") and name not in mapping.orders else None
+    if way and way.kind in ("samples", "probabilities"):
+        if facts.varies or amount:
+            problem = f"it is a {amount}" if amount else "it changes within a curve"
+            raise InputError(f"{name!r} cannot hold {way.kind}: {problem}.")
+        notes.append(f"{name!r} is uncertain: its cells hold {way.kind}.")
+        if way.kind == "samples":
+            return Column(Attribute(name, uncertainty=way), _mark(facts, mapping))
+        plain = {text: n for text, n in facts.spellings.items() if not re.search(r"[|:]", text)}
+        facts = replace(facts, spellings=Counter(plain) + facts.share_levels)
+        kind = kind or "category"
+    elif kind == "numeric" or (
+        kind is None and (way or facts.looks_numeric) and name not in mapping.orders
+    ):
+        column = _numeric_column(name, facts, _mark(facts, mapping), notes)
+        return replace(column, amount=amount)
     spellings: dict[str, list[str]] = {}
     # The commonest spelling names the level; of equals, one such as `Gas`.
     for text in sorted(facts.spellings, key=lambda t: (-facts.spellings[t], t.isupper(), t)):
@@ -154,15 +206,21 @@ def make_column(name: str, facts: Facts, mapping: Mapping, notes: list[str]) -> 
     attribute = _with_cycle(
         Attribute(name, "category", tuple(sorted(set(levels.values()), key=_naturally)))
     )
-    attribute = replace(attribute, left_out="" if kind else _why_unfit(attribute, cells))
+    left_out = "" if kind else _why_unfit(attribute, cells)
+    attribute = replace(attribute, left_out=left_out, uncertainty=way)
     return Column(as_chosen(attribute, mapping), levels=levels, varies=facts.varies)
 
 
-def _numeric_column(name: str, facts: Facts, notes: list[str]) -> Column:
+def _mark(facts: Facts, mapping: Mapping) -> DecimalMark:
+    if facts.marks["comma"] == facts.marks["point"] and mapping.layout == "table":
+        return mapping.decimal or "point"
+    return "comma" if facts.marks["comma"] > facts.marks["point"] else "point"
+
+
+def _numeric_column(name: str, facts: Facts, mark: DecimalMark, notes: list[str]) -> Column:
     if not facts.numbers:
         example = min(facts.spellings)
         raise InputError(f"{name!r} cannot be numeric: it holds text, such as {example!r}.")
-    mark: DecimalMark = "comma" if facts.marks["comma"] > facts.marks["point"] else "point"
     if facts.texts:
         spelt = pl.Series(sorted(facts.spellings))
         examples = ", ".join(map(repr, spelt.filter(parse_numbers(spelt, mark)[1]).head(3)))
@@ -195,6 +253,29 @@ def _with_cycle(attribute: Attribute) -> Attribute:
             ordered = sorted(levels, key=lambda level: cycle.index(level[:3].title()))
             return replace(attribute, kind="cyclic", levels=tuple(ordered))
     return attribute
+
+
+def settle_attributes(attributes: Sequence[Attribute], mapping: Mapping) -> list[Attribute]:
+    """All that an import has made, as the mapping asks for them, and without the weight."""
+    made = {attribute.name: attribute for attribute in attributes}
+    if mapping.weight and mapping.weight not in made:
+        raise InputError(f"No column {mapping.weight!r} gives each curve one weight.")
+    spreads = [way.spread for way in mapping.uncertain.values() if isinstance(way.spread, str)]
+    # A kind applies to the column that `name (mean)` and the like are made of.
+    unknown = [
+        name
+        for name in (*mapping.kinds, *mapping.orders)
+        if not any(known == name or known.startswith(f"{name} (") for known in made)
+    ]
+    for name in unknown + [name for name in (*mapping.uncertain, *spreads) if name not in made]:
+        raise InputError(f"There is no attribute {name!r}. There are: {', '.join(made)}.")
+    for name, way in mapping.uncertain.items():
+        if way.kind in ("gaussian", "uniform") and made[name].kind != "numeric":
+            raise InputError(f"{name!r} is not a number, so it cannot be {way.kind}.")
+        if way.spread in (name, mapping.weight):
+            raise InputError(f"The spread of {name!r} needs a column of its own.")
+        made[name] = replace(made[name], uncertainty=way)
+    return [as_chosen(each, mapping) for name, each in made.items() if name != mapping.weight]
 
 
 def as_chosen(attribute: Attribute, mapping: Mapping) -> Attribute:

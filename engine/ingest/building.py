@@ -102,12 +102,7 @@ class BuildShards:
             frame = frame.hstack(_own_attributes(curves, column))
         for number, table in enumerate(self.tables):
             frame, unmatched = table.join(frame)
-            keys = unmatched.unique().sort(table.keys).head(EXAMPLES).iter_rows()
-            texts = [
-                ", ".join("(missing)" if part is None else str(part) for part in key)
-                for key in keys
-            ]
-            built.add_unmatched(number, len(unmatched), texts)
+            built.add_unmatched(number, len(unmatched), table.examples(unmatched))
         weights = self._weights(frame) if mapping.weight else None
         names = [name for name in frame.columns if name not in (METER, DATE, mapping.weight)]
         for name in names:

@@ -11,6 +11,8 @@ from engine.dataset.columns import contiguous
 from engine.ingest.mapping import DecimalMark, ask
 from engine.jit import Array
 
+# Between the samples or the probabilities of one cell.
+BAR = "|"
 MISSING_WORDS = (
     *("", "null", "na", "n/a", "#n/a", "n.a.", "nan", "nat", "<na>", "\\n"),
     *("?", "-", "--", "–", "—"),
@@ -34,6 +36,8 @@ class Coded:
     def of(cls, column: pa.ChunkedArray, keep_words: bool = False) -> "Coded":
         """With `keep_words`, only an empty cell is missing: a meter may be called NA."""
         array = contiguous(column)
+        if pa.types.is_nested(array.type):
+            array = _with_bars(pl.Series(array)).to_arrow()
         if not pa.types.is_dictionary(array.type):
             array = (
                 array.cast(pa.string()) if array.type == pa.null() else array
@@ -58,6 +62,22 @@ def tidy(text: pl.Series, keep_words: bool = False) -> pl.Series:
     short = text.filter(text.str.len_bytes() <= 7).unique()
     missing = short.filter(short.str.to_lowercase().is_in(("",) if keep_words else MISSING_WORDS))
     return text.set(text.is_in(missing.implode()), None) if len(missing) else text
+
+
+def _with_bars(values: pl.Series) -> pl.Series:
+    """Lists of samples and structs of probabilities, as a text file would have them."""
+    kind, cell = values.dtype, pl.col("cell")
+    if isinstance(kind, pl.Struct) and all(field.dtype.is_numeric() for field in kind.fields):
+        shares = (
+            pl.lit(f"{field.name}:") + cell.struct[at].fill_null(0).cast(pl.String)
+            for at, field in enumerate(kind.fields)
+        )
+        text = pl.when(cell.is_not_null()).then(pl.concat_str(shares, separator=BAR))
+    elif isinstance(kind, pl.List | pl.Array) and kind.inner.is_numeric():
+        text = cell.cast(pl.List(pl.Float64)).cast(pl.List(pl.String)).list.join(BAR)
+    else:
+        return _as_text(values)
+    return values.to_frame("cell").select(text).to_series()
 
 
 def _as_text(values: pl.Series) -> pl.Series:

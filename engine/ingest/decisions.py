@@ -19,6 +19,7 @@ from engine.ingest.slots import periods_a_day
 from engine.ingest.stamps import DAY, HOUR
 from engine.ingest.survey import Survey, usable_steps
 
+LEAST_CLASHES = 4
 USUAL_STEPS = ("5", "10", "15", "30", "60")
 
 
@@ -104,7 +105,7 @@ def decide(
 
 def _check_meters(plans: Sequence[Plan], survey: Survey, mapping: Mapping) -> None:
     """Where most readings clash, they are of meters that have not been told apart."""
-    if survey.clashes < max(20, 0.3 * survey.readings):
+    if survey.clashes < max(LEAST_CLASHES, 0.3 * survey.readings):
         return
     nameless = [plan for plan in plans if not plan.has_meter_ids]
     if len(nameless) > 1 and mapping.meter_per_file is None:
@@ -113,14 +114,19 @@ def _check_meters(plans: Sequence[Plan], survey: Survey, mapping: Mapping) -> No
             f"{nameless[0].name} and {nameless[1].name} name no meter, and readings of the same "
             "times differ. Is each file a meter of its own?",
         )
-    plan = plans[0]
-    if mapping.meter is None and plan.extras and plan.layout != "meters":
-        raise ask(
-            "meter",
-            f"{plan.name} has many different readings for the same time. "
-            "Which column tells the meters apart?",
-            (*filter(None, [plan.meter]), *plan.extras),
-        )
+    plan = next((plan for plan in plans if not plan.meter), plans[0])
+    one_meter = len(nameless) > 1 and mapping.meter_per_file is False
+    if mapping.meter is not None or one_meter or (plan.meter and not plan.extras):
+        return
+    # An id may have been taken for one more column of readings.
+    taken = {*(plan.time.names if plan.time else ()), *plan.extras}
+    taken |= set(plan.values) if plan.layout != "meters" else set()
+    columns = [*plan.extras, *(name for name in plan.table.columns if name not in taken)]
+    problem = f"{plan.name} has many different readings for the same time"
+    which = "Which column tells the meters apart?"
+    if not columns:
+        which = "No column tells meters apart: add one, or say that there is none."
+    raise ask("meter", f"{problem}. {which} With none, they are averaged.", (*columns, ""))
 
 
 def _check_channel(plans: Sequence[Plan], survey: Survey, mapping: Mapping) -> None:

@@ -35,8 +35,19 @@ def find_delimiter(lines: Sequence[str]) -> str:
     for delimiter in "\t;|,":
         widths = [len(split_line(line, delimiter)) for line in lines if delimiter in line]
         scores[delimiter] = sum(width > 1 for width in widths)
+    if any(_holds_the_bars(lines, delimiter) for delimiter in "\t;,"):
+        del scores["|"]
     best = max(scores.values())
     return next(mark for mark, score in scores.items() if score >= 0.6 * best) if best else ","
+
+
+def _holds_the_bars(lines: Sequence[str], delimiter: str) -> bool:
+    """Whether bars stand only inside cells, under a header that has none: `a,1.2|1.4`."""
+    barred = [at for at, line in enumerate(lines) if "|" in line]
+    if not barred or not barred[0]:
+        return False
+    above = len(split_line(lines[barred[0] - 1], delimiter))
+    return above > 1 and all(len(split_line(lines[at], delimiter)) == above for at in barred[:5])
 
 
 def find_header(rows: Sequence[Row]) -> Header:

@@ -13,8 +13,10 @@ from engine.ingest.attributes import DATE, HOURS, METER, Column, Facts, folded, 
 from engine.ingest.cells import Coded, parse_numbers
 from engine.ingest.continuations import with_continuations
 from engine.ingest.curves import period_bounds
+from engine.ingest.distributions import placing_errors
 from engine.ingest.head import Head
 from engine.ingest.header import is_unnamed
+from engine.ingest.ledger import EXAMPLES
 from engine.ingest.mapping import Mapping, ask
 from engine.ingest.sources import date_order
 from engine.ingest.stamps import DAY, HOUR, DateEvidence
@@ -22,7 +24,7 @@ from engine.ingest.tables import Table
 from engine.ingest.time_columns import COUNTED, TimeColumns, date_texts, find_time, read_times
 from engine.ingest.zones import zone_named
 
-_LINE, _TIME = "\0line", "\0time"
+LINE, _TIME = "\0line", "\0time"
 
 
 @dataclass(frozen=True)
@@ -50,13 +52,19 @@ class AttributeTable:
         """The curves with this table's attributes, and the keys of those that it lacks."""
         keys = pl.DataFrame([_as_key(curves[key]) for key in self.keys])
         found = keys.join(
-            self.frame.with_columns(pl.lit(True).alias(_LINE)),
+            self.frame.with_columns(pl.lit(True).alias(LINE)),
             self.keys,
             "left",
             maintain_order="left",
         )
-        unmatched = curves.select(self.keys).filter(found[_LINE].is_null())
-        return curves.hstack(found.drop(*self.keys, _LINE)), unmatched
+        unmatched = curves.select(self.keys).filter(found[LINE].is_null())
+        return curves.hstack(found.drop(*self.keys, LINE)), unmatched
+
+    def examples(self, unmatched: pl.DataFrame) -> list[str]:
+        keys = unmatched.unique().sort(self.keys).head(EXAMPLES).iter_rows()
+        return [
+            ", ".join("(missing)" if part is None else str(part) for part in key) for key in keys
+        ]
 
 
 def _as_key(values: pl.Series) -> pl.Series:
@@ -82,7 +90,7 @@ def join_tables(
     tables: Sequence[tuple[Table, Head]], known: Known, mapping: Mapping, notes: list[str]
 ) -> list[AttributeTable]:
     """In an order in which each table finds its keys: sites before the weather at each site."""
-    loaded = [(table, head, _load(table)) for table, head in tables]
+    loaded = [(table, head, load_text(table)) for table, head in tables]
     joined: list[AttributeTable] = []
     while loaded:
         keys = [_find_keys(table, head, frame, known) for table, head, frame in loaded]
@@ -92,7 +100,7 @@ def join_tables(
         )
         table, _, frame = loaded.pop(at)
         if keys[at].headers:
-            table, frame, loaded = with_continuations(table, frame, loaded, keys[at].headers, _LINE)
+            table, frame, loaded = with_continuations(table, frame, loaded, keys[at].headers, LINE)
             joined.append(_prepare(table, frame, keys[at], known, mapping, notes))
             known = replace(known, attributes=[*known.attributes, *joined[-1].attributes])
         elif table.source.within and any(
@@ -107,7 +115,7 @@ def join_tables(
     return joined
 
 
-def _load(table: Table) -> pl.DataFrame:
+def load_text(table: Table) -> pl.DataFrame:
     """Every row that is not blank, as text. Words for missing are still there."""
     if len(table.columns) > limits.MAX_ATTRIBUTES:
         raise InputError(f"{table.name} has over {limits.MAX_ATTRIBUTES:,} columns, the limit.")
@@ -121,26 +129,28 @@ def _load(table: Table) -> pl.DataFrame:
                     f"{table.name}, line {line}: more cells than the header has names."
                 )
             cells = {name: Coded.of(block.cells[name], True).text() for name in table.columns}
-            frames.append(pl.DataFrame({**cells, _LINE: block.lines + first_line}))
+            frames.append(pl.DataFrame({**cells, LINE: block.lines + first_line}))
             end = block.end
         first_line += end
         if first_line > limits.MAX_ATTRIBUTE_ROWS:
             raise InputError(
                 f"{table.name} has over {limits.MAX_ATTRIBUTE_ROWS:,} rows, the limit."
             )
-    return pl.concat(frames).filter(pl.any_horizontal(pl.exclude(_LINE).is_not_null()))
+    return pl.concat(frames).filter(pl.any_horizontal(pl.exclude(LINE).is_not_null()))
 
 
 def _find_keys(table: Table, head: Head, frame: pl.DataFrame, known: Known) -> _Keys:
     by_name = {
-        words.plain(attribute.name) or attribute.name: attribute for attribute in known.attributes
+        words.plain(attribute.name) or attribute.name: attribute
+        for attribute in known.attributes
+        if attribute.uncertainty is None
     }
     meter = _find_meter(table, frame, known)
     others = [name for name in table.columns if name != meter]
     time = find_time(head.cells, others, chosen=False) if known.has_dates else None
     if meter and time:
         # Where each meter has one row, a date is more likely that of its installation.
-        once = frame.drop(_LINE).unique()[meter].drop_nulls().is_unique().mean()
+        once = frame.drop(LINE).unique()[meter].drop_nulls().is_unique().mean()
         plainly = words.DATE.is_all_of(time.date[0]) or len(time.date) == 3
         time = time if plainly or (isinstance(once, float) and once < 0.5) else None
     used = time.names + time.unused if time else ()
@@ -185,7 +195,7 @@ def _prepare(
     mapping: Mapping,
     notes: list[str],
 ) -> AttributeTable:
-    columns = [frame[_LINE]]
+    columns = [frame[LINE]]
     if found.meter:
         columns.append(frame[found.meter].rename(METER))
     for name, attribute in found.shared.items():
@@ -214,7 +224,7 @@ def _prepare(
     )
     keyed = rows.drop_nulls(keys)
     if len(keyed) < len(rows):
-        line = rows.filter(pl.any_horizontal(pl.col(keys).is_null()))[_LINE][0]
+        line = rows.filter(pl.any_horizontal(pl.col(keys).is_null()))[LINE][0]
         notes.append(
             f"{table.name}: {len(rows) - len(keyed):,} rows, first on line {line}, "
             f"have no readable {' or '.join(found.headers)}."
@@ -227,7 +237,8 @@ def _prepare(
         )
         facts.add(rows[name])
         if column := make_column(name, facts, mapping, notes):
-            result = result.join(_condensed(rows, keys, column), keys)
+            with placing_errors(table.name, rows[LINE]):
+                result = result.join(_condensed(rows, keys, column), keys)
             attributes += column.summaries()
     return AttributeTable(table.name, keys, found.headers, result, attributes)
 
@@ -249,14 +260,14 @@ def _without_repeats(
 ) -> pl.DataFrame:
     """Rows repeated exactly count once. Others with the same keys would multiply the curves."""
     rows = rows.unique(
-        [name for name in rows.columns if name != _LINE], keep="first", maintain_order=True
+        [name for name in rows.columns if name != LINE], keep="first", maintain_order=True
     )
     exact = [*keys, _TIME] if found.time else keys
     clashes = rows.filter(pl.struct(exact).is_duplicated())
     # Weather stations repeat a stamp now and then, if only when the clocks go back.
     allowed = max(2, 0.05 * len(rows)) if found.time and found.time.has_clock else 0
     if len(clashes) > allowed:
-        first, second = clashes.join(clashes.head(1), exact, "semi")[_LINE].sort()[:2]
+        first, second = clashes.join(clashes.head(1), exact, "semi")[LINE].sort()[:2]
         raise InputError(
             f"{table.name}, lines {first} and {second}: two different rows have the same "
             f"{' and '.join(map(repr, found.headers))}, so the join would multiply curves. "

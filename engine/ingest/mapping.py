@@ -1,10 +1,11 @@
 """How files become curves, as plain data, and the questions that files leave open."""
 
 from dataclasses import asdict, dataclass, field, fields
+from math import inf
 from typing import Any, Literal, get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from engine.dataset.schema import MINUTES_A_DAY, Kind, Period
+from engine.dataset.schema import MINUTES_A_DAY, Kind, Period, Uncertainty
 from engine.errors import InputError
 
 Unit = Literal["W", "kW", "MW", "Wh", "kWh", "MWh"]
@@ -12,8 +13,9 @@ Channel = Literal["import", "export", "net"]
 DateOrder = Literal["dmy", "mdy"]
 DecimalMark = Literal["point", "comma"]
 Stamps = Literal["start", "end"]
-# A row per reading; a row per meter and day; a row per time with a column per meter.
-Layout = Literal["readings", "days", "meters"]
+# A row per reading; a row per meter and day; a row per time with a column per meter;
+# a plain table, without curves.
+Layout = Literal["readings", "days", "meters", "table"]
 
 CHOICES: dict[str, tuple[str, ...]] = {
     "unit": get_args(Unit),
@@ -62,6 +64,10 @@ class Mapping:
     # By attribute: its kind, and the order of its levels if it is ordered or cyclic.
     kinds: dict[str, Kind] = field(default_factory=dict)
     orders: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    # By attribute. Samples and probabilities are recognised without being named here.
+    uncertain: dict[str, Uncertainty] = field(default_factory=dict)
+    # In a plain table, the column whose equal values mark rows as samples of one case.
+    samples_by: str | None = None
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
@@ -69,10 +75,12 @@ class Mapping:
                 _check_choice(name, getattr(self, name), choices)
         for name, kind in self.kinds.items():
             _check_choice(f"kind of {name!r}", kind, get_args(Kind))
+        for name, uncertainty in self.uncertain.items():
+            _check_uncertainty(name, uncertainty)
         for name in YES_OR_NO:
             if not isinstance(getattr(self, name), bool | None):
                 raise InputError(f"The mapping's {name} must be true or false.")
-        for name in ("meter", "weight", "holidays", "timezone", "source_timezone"):
+        for name in ("meter", "weight", "holidays", "timezone", "source_timezone", "samples_by"):
             if not isinstance(getattr(self, name), str | None):
                 raise InputError(f"The mapping's {name} must be text.")
         for zone in filter(None, (self.timezone, self.source_timezone)):
@@ -113,6 +121,8 @@ class Mapping:
             given["kinds"] = dict(given.get("kinds", {}))
             orders = dict(given.get("orders", {}))
             given["orders"] = {name: _texts(levels) for name, levels in orders.items()}
+            uncertain = dict(given.get("uncertain", {}))
+            given["uncertain"] = {name: Uncertainty(**way) for name, way in uncertain.items()}
         except (TypeError, ValueError) as error:
             raise InputError(f"The mapping holds a value of the wrong type: {error}") from error
         return cls(**given)
@@ -145,6 +155,14 @@ def ask(field: str, text: str, choices: tuple[str, ...] = ()) -> OpenQuestion:
 
 def _texts(value: Any) -> tuple[str, ...]:
     return (value,) if isinstance(value, str) else tuple(map(str, value))
+
+
+def _check_uncertainty(name: str, uncertainty: Uncertainty) -> None:
+    kinds = ("gaussian", "uniform", "samples", "probabilities")
+    _check_choice(f"uncertainty of {name!r}", uncertainty.kind, kinds)
+    spread = uncertainty.spread
+    if not isinstance(spread, str) and not (isinstance(spread, int | float) and 0 <= spread < inf):
+        raise InputError(f"The spread of {name!r} must be finite and not negative, or a column.")
 
 
 def _check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:

@@ -13,7 +13,7 @@ from engine.dataset import Attribute, Dataset, DatasetWriter, Schema, files
 from engine.dataset.calendar import calendar_attributes
 from engine.errors import InputError
 from engine.ingest import spill
-from engine.ingest.attributes import as_chosen, make_column
+from engine.ingest.attributes import make_column, settle_attributes
 from engine.ingest.building import BuildShards, Built
 from engine.ingest.containers import Unpacker
 from engine.ingest.curves import Recipe
@@ -21,13 +21,17 @@ from engine.ingest.decisions import decide, set_clocks
 from engine.ingest.joins import Known, join_tables
 from engine.ingest.ledger import REASONS, Ledger
 from engine.ingest.mapping import Mapping
+from engine.ingest.plain_tables import plans_unless_table, write_table
 from engine.ingest.plan import Plan
 from engine.ingest.reading import Piece, Read, ReadPieces, Seen
-from engine.ingest.results import REJECTED_FILE, Join, Summary
-from engine.ingest.sources import Files, Opened, make_plans, open_tables, settle
+from engine.ingest.results import REJECTED_FILE, Summary
+from engine.ingest.sources import Files, Opened, open_tables, settle
 from engine.ingest.summary import (
+    MAX_NOTES,
     FetchRows,
     Found,
+    check_joins,
+    describe_join,
     describe_reading,
     flag_meters,
     list_outcomes,
@@ -36,8 +40,6 @@ from engine.ingest.summary import (
 )
 from engine.ingest.survey import Survey, SurveyPartitions, usable_steps
 from engine.progress import Progress, part, silent
-
-MAX_NOTES = 200
 
 
 @dataclass(frozen=True)
@@ -77,9 +79,11 @@ def import_dataset(
         notes: list[str] = []
         unpacker = Unpacker(Path(scratch), progress=part(progress, 0, 0))
         tables = [table for file in attribute_files for table in open_tables(file, unpacker, notes)]
-        plans = make_plans(
-            _open_each(files, unpacker, notes, part(progress, 0, 0.05)), mapping, notes
-        )
+        opened = _open_each(files, unpacker, notes, part(progress, 0, 0.05))
+        if not (plans := plans_unless_table(opened, mapping, notes)):
+            own = [table for file in files for table in open_tables(file, unpacker, [])]
+            mapping = replace(mapping, layout="table")
+            return write_table(own, tables, mapping, writer, notes, part(progress, 0.05, 1))
         plans = settle(plans, mapping, part(progress, 0.05, 0.05))
         surveyed = read_and_survey(plans, mapping, scratch, backend, part(progress, 0.05, 0.7))
         job, attributes = _build_job(surveyed, tables, writer.staging, notes)
@@ -161,16 +165,8 @@ def _build_job(
     attributes += [attribute for table in tables for attribute in table.attributes]
     calendar = _calendar(mapping, attributes) if schema.has_dates else {}
     attributes += calendar.values()
-    names = [attribute.name for attribute in attributes]
-    if mapping.weight and mapping.weight not in names:
-        raise InputError(f"No column {mapping.weight!r} gives each curve one weight.")
-    for name in (*mapping.kinds, *mapping.orders):
-        if not any(known == name or known.startswith(f"{name} (") for known in names):
-            raise InputError(f"There is no attribute {name!r}. There are: {', '.join(names)}.")
-    attributes = [as_chosen(a, mapping) for a in attributes if a.name != mapping.weight]
-    return BuildShards(
-        folder, surveyed.recipe, columns, tables, calendar, schema.has_meters
-    ), attributes
+    job = BuildShards(folder, surveyed.recipe, columns, tables, calendar, schema.has_meters)
+    return job, settle_attributes(attributes, mapping)
 
 
 def _calendar(mapping: Mapping, others: Sequence[Attribute]) -> dict[str, Attribute]:
@@ -211,20 +207,10 @@ def _summarise(
     outcomes = list_outcomes(built.ledger, found, built.counts["accepted"], energy)
     curves = sum(shard.file.n_rows for shard in shards)
     joins = [
-        Join(
-            file=table.name,
-            on=table.headers,
-            unmatched_curves=built.unmatched[at],
-            examples=built.unmatched_keys[at],
-        )
+        describe_join(table, built.unmatched[at], built.unmatched_keys[at])
         for at, table in enumerate(job.tables)
     ]
-    for join in joins:
-        if join["unmatched_curves"] == curves:
-            raise InputError(
-                f"{join['file']} matches no curve: its {' and '.join(map(repr, join['on']))} "
-                f"has none of {'; '.join(join['examples'])}."
-            )
+    check_joins(joins, curves)
     steps = list(usable_steps(surveyed.survey))
     return Summary(
         files=[plan.name for plan in surveyed.plans],

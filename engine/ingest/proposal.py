@@ -19,9 +19,10 @@ from engine.ingest.curves import choose_readings, make_curves, make_intervals
 from engine.ingest.mapping import CHOICES, Mapping, OpenQuestion, Question
 from engine.ingest.partitions import load
 from engine.ingest.pipeline import Surveyed, read_and_survey, schema_of
+from engine.ingest.plain_tables import plans_unless_table
 from engine.ingest.plan import STANDARDS, NoReadings, Plan, find_times
 from engine.ingest.results import FileDescription, Preview, PreviewCurve, Proposal
-from engine.ingest.sources import Files, Opened, make_plans, open_tables, settle
+from engine.ingest.sources import Files, Opened, open_tables, settle
 from engine.progress import silent
 
 FIRST_ROWS = 8
@@ -51,7 +52,10 @@ def propose(files: Files, attribute_files: Files = (), mapping: Mapping | None =
         # Each question is answered for the while, so that those behind it come to light too.
         while surveyed is None:
             try:
-                plans = plans or make_plans(opened, assumed, [])
+                plans = plans or plans_unless_table(opened, assumed, [])
+                if not plans:
+                    given = given if questions else replace(given, layout="table")
+                    break
                 settled = settle(plans, assumed)[:PREVIEW_TABLES]
                 surveyed = read_and_survey(
                     settled, assumed, str(unpacker.scratch), ThreadBackend(), silent
@@ -75,9 +79,10 @@ def propose(files: Files, attribute_files: Files = (), mapping: Mapping | None =
             given, plans, surveyed, partial, {question.field for question in questions}
         )
         layouts = {plan.name: plan.layout for plan in plans}
+        otherwise = "table" if given.layout == "table" else "unknown"
         return Proposal(
             files=tuple(
-                _describe(table, layouts.get(table[0].name, "unknown")) for table in tables
+                _describe(table, layouts.get(table[0].name, otherwise)) for table in tables
             ),
             attribute_files=tuple(
                 _describe(table, "attributes")

@@ -9,13 +9,16 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from engine.errors import InputError
 from engine.ingest.cells import excel_safe
 from engine.ingest.curves import Recipe
+from engine.ingest.joins import AttributeTable
 from engine.ingest.ledger import EXAMPLES, OUTCOMES, REASONS, REJECTED, Ledger
 from engine.ingest.plan import Plan
 from engine.ingest.reading import Piece
-from engine.ingest.results import Example, Flag, Outcome
+from engine.ingest.results import Example, Flag, Join, Outcome
 
+MAX_NOTES = 200
 MAX_TEXT = 500
 MAX_FLAGGED = 100_000
 Found = dict[int, tuple[str, int, str]]
@@ -104,6 +107,19 @@ def rejected_csv(ledger: Ledger, found: Found) -> tuple[bytes, int]:
             [excel_safe(row["file"]), row["line"], row["reason"], excel_safe(row["text"])]
         )
     return text.getvalue().encode("utf-8-sig"), len(rows)
+
+
+def describe_join(table: AttributeTable, unmatched: int, examples: list[str]) -> Join:
+    return Join(file=table.name, on=table.headers, unmatched_curves=unmatched, examples=examples)
+
+
+def check_joins(joins: Sequence[Join], curves: int) -> None:
+    for join in joins:
+        if join["unmatched_curves"] == curves:
+            raise InputError(
+                f"{join['file']} matches no curve: its {' and '.join(map(repr, join['on']))} "
+                f"has none of {'; '.join(join['examples'])}."
+            )
 
 
 def flag_meters(meters: pl.DataFrame) -> list[Flag]:

@@ -61,7 +61,7 @@ def find_time(head: pa.Table, candidates: Sequence[str], chosen: bool) -> TimeCo
     whole: dict[str, float] = {}
     distinct: dict[str, int] = {}
     for position, name in enumerate(candidates):
-        named = chosen or (_is_time_word(name) and not words.measure_in(name))
+        named = chosen or (is_time_word(name) and not words.measure_in(name))
         if position >= 40 and not named:
             continue
         labels = Coded.of(head[name]).labels.drop_nulls()
@@ -91,7 +91,7 @@ def find_time(head: pa.Table, candidates: Sequence[str], chosen: bool) -> TimeCo
     return _choose(dated, clocks, whole, distinct)
 
 
-def _is_time_word(name: str) -> bool:
+def is_time_word(name: str) -> bool:
     kinds = (words.TIME, words.HOUR, words.PERIOD, words.MINUTE, words.YEAR, words.MONTH)
     return any(kind(name) for kind in kinds)
 
