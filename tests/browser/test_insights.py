@@ -41,7 +41,7 @@ def write_homes(folder, **size):
     with DatasetWriter(folder) as writer:
         for shard in homes.shards:
             writer.add(shard.load())
-        writer.publish(replace(homes.schema, simulated=False))
+        writer.publish(replace(homes.schema, simulated=False, personal=True))
     return folder
 
 
