@@ -20,17 +20,23 @@ def encode(table: pa.Table, attribute: Attribute) -> Array:
 
     An uncertain value gives its mean, or its likeliest level.
     """
+    values, codes = encode_lazily(table, attribute)
+    return values if codes is None else codes.take(values)
+
+
+def encode_lazily(table: pa.Table, attribute: Attribute) -> tuple[Array, Array | None]:
+    """What `encode` gives and None; or a dictionary's indices, and the code of each entry."""
     if attribute.name not in table.schema.names:
         raise InputError(f"The column {attribute.name!r} is missing.")
     column = contiguous(table[attribute.name])
     if attribute.kind == "numeric":
-        return _numbers(column, attribute.name)
+        return _numbers(column, attribute.name), None
     if attribute.bands:
-        return band_codes(_numbers(column, attribute.name), attribute.bands)
+        return band_codes(_numbers(column, attribute.name), attribute.bands), None
     if pa.types.is_struct(column.type):
         chances = uncertain.probabilities_of(column, attribute)
         codes = np.append(np.arange(len(attribute.levels)), UNSEEN).take(chances.argmax(axis=1))
-        return np.where(chances.any(axis=1), codes, MISSING).astype(np.int32)
+        return np.where(chances.any(axis=1), codes, MISSING).astype(np.int32), None
     if pa.types.is_nested(column.type):
         raise InputError(f"The column {attribute.name!r} should hold one value a row.")
     if not pa.types.is_dictionary(column.type):
@@ -41,8 +47,7 @@ def encode(table: pa.Table, attribute: Attribute) -> Array:
     indices = column.indices
     if indices.null_count:
         indices = indices.cast(pa.int32()).fill_null(len(positions))
-    taken: Array = np.append(positions, MISSING).astype(np.int32).take(indices.to_numpy())
-    return taken
+    return indices.to_numpy(), np.append(positions, MISSING).astype(np.int32)
 
 
 def band_codes(values: Array, bands: tuple[Band, ...]) -> Array:

@@ -1,6 +1,7 @@
 """What curve trees and class trees share as estimators."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from engine.backends import open_backend
+from engine.backends.threads import available_cores
 from engine.dataset import Dataset, Schema, Shard, ShardSource
 from engine.dataset.bands import parse_bands
 from engine.dataset.schema import Uncertainty
@@ -28,6 +30,9 @@ from engine.tree.fractions import likeliest
 from engine.tree.rules import rule
 from engine.tree.settings import Approach, Question
 from engine.tree.storage import load_tree, save_tree
+
+# Fewer are not worth a thread of their own.
+ROWS_TO_ROUTE = 200_000
 
 
 @dataclass(frozen=True)
@@ -80,7 +85,9 @@ class SingleTree(Estimator):
     def apply(self, X: Any) -> Array:
         """Each row's segment id; with uncertain values, that of its likeliest segment."""
         tree = self._fitted()
-        return np.concatenate([likeliest(tree, shard.load()) for shard in self.inputs(X)])
+        with ThreadPoolExecutor(available_cores()) as pool:
+            parts = pool.map(lambda shard: likeliest(tree, shard.load()), self.inputs(X))
+            return np.concatenate(list(parts))
 
     def rules(self) -> list[str]:
         """One sentence a segment, in the order of `tree_.leaves`."""
@@ -182,7 +189,9 @@ class SingleTree(Estimator):
         if is_folder(X):
             return Dataset.open(X).shards
         table = self._table(X)
-        return [Shard(table.num_rows, table)]
+        size = max(ROWS_TO_ROUTE, -(-table.num_rows // available_cores()))
+        pieces = (table.slice(first, size) for first in range(0, table.num_rows or 1, size))
+        return [Shard(piece.num_rows, piece) for piece in pieces]
 
     def score_model(
         self, model: Ensemble, X: Any, Y: Any, sample_weight: Any, groups: Any

@@ -51,6 +51,12 @@ def as_column(values: Any, what: str) -> pa.Array:
     try:
         if hasattr(values, "to_arrow"):
             return values.to_arrow()
+        if hasattr(values, "cat") and (codes := values.array.codes).min(initial=0) >= 0:
+            # A categorical of pandas without gaps needs no copy.
+            levels, ordered = pa.array(values.dtype.categories), values.dtype.ordered
+            return pa.DictionaryArray.from_arrays(
+                pa.array(codes), levels, ordered=ordered, safe=False
+            )
         # NaN may stay as it is among numbers, which saves a pass; among text it means missing.
         is_float = isinstance(getattr(values, "dtype", None), np.dtype) and values.dtype.kind == "f"
         column = pa.array(np.asarray(values) if is_float else values, from_pandas=not is_float)

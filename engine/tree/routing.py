@@ -7,8 +7,8 @@ from typing import Protocol
 import numpy as np
 
 from engine.dataset import Attribute, Shard
-from engine.dataset.columns import MISSING
-from engine.jit import Array
+from engine.dataset.columns import MISSING, encode_lazily
+from engine.jit import Array, frozen, kernel
 from engine.tree.model import ROOT, Tree
 from engine.tree.splits import LevelSplit, Split
 
@@ -63,10 +63,32 @@ class Router:
                     waiting.append((child, node_rows.take(np.flatnonzero(taken == position))))
 
     def leaf_of_rows(self, nodes: Mapping[int, Fork]) -> Array:
+        """Sorts one list of rows in place, so that each node's are a run of it."""
+        column = cache(lambda name: encode_lazily(self.shard.attributes, self.attributes[name]))
+        # It also serves as spare room until the leaves are known.
         leaves = np.empty(self.shard.n_rows, np.int32)
-        for node_id, rows in self.rows_by_node(nodes):
-            if not nodes[node_id].children:
-                leaves[rows] = node_id
+        waiting, runs = [(ROOT, np.arange(self.shard.n_rows, dtype=np.uint32))], []
+        while waiting:
+            node_id, rows = waiting.pop()
+            split, children = nodes[node_id].split, nodes[node_id].children
+            if split is None or not len(rows):
+                runs.append((node_id, rows))
+                continue
+            values, codes = column(split.attribute)
+            for position, child in enumerate(children[:-1]):
+                if isinstance(split, LevelSplit):
+                    taken = child_of_level(split, self.attributes[split.attribute]) == position
+                    taken = taken if codes is None else taken.take(codes)
+                    count = _levels_first(rows, leaves, frozen(values), taken)
+                else:
+                    threshold = np.inf if split.threshold is None else float(split.threshold)
+                    with_missing = split.missing_child == 0
+                    count = _low_first(rows, leaves, frozen(values), threshold, with_missing)
+                waiting.append((child, rows[:count]))
+                rows = rows[count:]
+            waiting.append((children[-1], rows))
+        for node_id, rows in runs:
+            _fill(leaves, rows, node_id)
         return leaves
 
     def rows_in(self, tree: Tree, node_id: int) -> Array:
@@ -84,3 +106,42 @@ class Router:
 def assign(tree: Tree, shard: Shard) -> Array:
     """Each row's segment id."""
     return Router(tree.attributes, shard).leaf_of_rows(tree.nodes)
+
+
+# These move the rows that pass to the front and count them. Each row is written to both sides and
+# one counter moves on, since a branch would be guessed wrong half of the time.
+@kernel
+def _low_first(
+    rows: Array, spare: Array, values: Array, threshold: float, with_missing: bool
+) -> int:
+    count = 0
+    for position in range(len(rows)):
+        row = rows[position]
+        rows[np.uint64(count)] = spare[np.uint64(position - count)] = row
+        count += (values[row] <= threshold) | (with_missing & (values[row] != values[row]))
+    _append(rows, spare, count)
+    return count
+
+
+@kernel
+def _levels_first(rows: Array, spare: Array, values: Array, passes: Array) -> int:
+    count = 0
+    for position in range(len(rows)):
+        row = rows[position]
+        rows[np.uint64(count)] = spare[np.uint64(position - count)] = row
+        count += passes[values[row]]
+    _append(rows, spare, count)
+    return count
+
+
+@kernel
+def _append(rows: Array, spare: Array, count: int) -> None:
+    rest = rows[count:]
+    for position in range(len(rest)):
+        rest[position] = spare[position]
+
+
+@kernel
+def _fill(leaves: Array, rows: Array, leaf: int) -> None:
+    for position in range(len(rows)):
+        leaves[rows[position]] = leaf
