@@ -29,6 +29,9 @@ from engine.ingest.zones import zone_named
 from engine.jit import Array
 from engine.tree import Tree
 
+BLANK = r"^$|^[`=_-]{3,}\w{0,4}$"
+TOTAL = r"(?i)^(grand |sub-?)?(totals?|totaal|totale|sum|summe|somme|gesamt):?$"
+
 
 @contextmanager
 def opened_tables(files: Sequence[str | Path]) -> Iterator[list[Opened]]:
@@ -44,6 +47,14 @@ class Rows:
 
     def text(self, column: str) -> pl.Series:
         return Coded.of(self.cells[column], keep_words=True).text().rename(column)
+
+    def all_match(self, columns: Sequence[str], pattern: str) -> Array:
+        matching = np.ones(len(self.lines), bool)
+        for column in columns:
+            if matching.any():
+                coded = Coded.of(self.cells[column], keep_words=True)
+                matching &= coded.labels.fill_null("").str.contains(pattern).to_numpy()[coded.codes]
+        return matching
 
 
 @dataclass
@@ -93,7 +104,7 @@ class TableReader:
         return find_time(self.head.cells, others, chosen=False)
 
     def blocks(self) -> Iterator[Rows]:
-        """Without the rows that are blank."""
+        """Without the rows that are blank, ruled lines or totals."""
         first_line = self.table.first_line
         for piece in self.table.pieces():
             end = 0
@@ -104,14 +115,21 @@ class TableReader:
                         f"{self.table.name}, line {lines[block.overlong[0]]}: "
                         "more cells than the header has names."
                     )
-                blank = np.ones(len(lines), bool)
-                for column in block.cells.columns:
-                    if blank.any():
-                        coded = Coded.of(column, keep_words=True)
-                        blank &= coded.labels.is_null().to_numpy()[coded.codes]
-                if not blank.all():
-                    yield Rows(block.cells.filter(~blank), lines[~blank])
+                rows = Rows(block.cells, lines)
+                kept = ~(rows.all_match(self.table.columns, BLANK) | self._totals(rows))
+                if kept.any():
+                    yield Rows(block.cells.filter(kept), lines[kept])
             first_line += end
+
+    def _totals(self, rows: Rows) -> Array:
+        """A customer may be called Total too, but then the row has other text."""
+        first, *others = self.table.columns
+        totals = rows.all_match([first], TOTAL)
+        if totals.any():
+            texts = [name for name in others if not self.head.holds_numbers(name)]
+            self._refuse_any(totals & (not texts), rows, first, "surely a customer; remove totals")
+            totals &= rows.all_match(texts, BLANK)
+        return totals
 
     def attributes(self, rows: Rows) -> dict[str, pa.Array]:
         found = {}

@@ -113,7 +113,7 @@ def protect(
 def _identifies(attribute: Attribute, n_meters: int) -> bool:
     if attribute.varies_by == "date":
         return False
-    if attribute.left_out and not words.restates_load(attribute.name):
+    if attribute.left_out and (attribute.levels or not words.restates_load(attribute.name)):
         return True
     many = len(attribute.levels) >= max(FEWEST_LEVELS_OF_AN_ID, 0.8 * n_meters)
     is_named_so = words.meter_rank(attribute.name) == 0 and len(attribute.levels) >= n_meters

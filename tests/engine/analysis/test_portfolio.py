@@ -16,6 +16,7 @@ from tests.engine.analysis.tiny import FRIDAY, KIND, SATURDAY, tiny
 from tests.engine.trees_by_hand import tree_of
 
 CUSTOMERS = "customer;kind;site;Annual consumption (MWh)\n=a;Home;north;3,5\nb;shop;south;20\n"
+CUSTOMERS += "Total;;;23,5\n"
 HOURS = np.arange("2025-01-01", "2026-01-01", dtype="datetime64[h]").astype("datetime64[ms]")
 
 
