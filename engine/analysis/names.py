@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import count
 from math import inf
 
@@ -65,15 +66,19 @@ def _candidates(tree: Tree, node_id: int) -> Iterator[str]:
         return text[:1].upper() + text[1:]
 
     fitting = max((n for n in range(1, min(3, len(words)) + 1) if len(name(n)) <= SHORT), default=1)
-    trait = _trait(tree.schema, tree.nodes[node_id].mean)
-    if fitting == 1 and len(name(1, *trait)) <= SHORT:
-        yield name(1, *trait)
+
+    def with_trait() -> str:
+        return name(fitting, *_trait(tree.schema, tree.nodes[node_id].mean))
+
+    if fitting == 1 and len(with_trait()) <= SHORT:
+        yield with_trait()
     yield name(fitting)
-    yield name(fitting, *trait)
+    yield with_trait()
     yield name(fitting + 1)
     yield from (f"{name(fitting)} ({copy})" for copy in count(2))
 
 
+@lru_cache(maxsize=1024)
 def _word(condition: Condition) -> str:
     name, test = condition_parts(condition)
     name, levels = (

@@ -94,10 +94,9 @@ def profile_tree(
         rows = sample.take(taken[index])
         weights = np.maximum(rows.weights, job.steps[index])
         shapes = rows.curves[rows.steers] * rows.factors[rows.steers, None]
-        shape = Spread(node.mean, *band(shapes, weights[rows.steers]), margin(sums.units[0, index]))
-        kw = shape
+        kw = shape = _spread(node.mean, shapes, weights[rows.steers], sums.units[0, index])
         if job.scaled:
-            kw = Spread(node.mean_kw, *band(rows.curves, weights), margin(sums.units[1, index]))
+            kw = _spread(node.mean_kw, rows.curves, weights, sums.units[1, index])
         if children:
             sums.moments[index] = sums.moments[children].sum(axis=0)
         explains = _split_explains(sums.moments[index], sums.moments[children])
@@ -225,13 +224,26 @@ class ProfilePass:
             in_kw = [node.mean_kw for node in self.nodes]
             views.append((rows.leaves, np.ones_like(rows.factors), in_kw))
         for units, (leaves, factors, means) in zip(sums.units, views, strict=False):
-            arrays = map(frozen, (starts, leaves, rows.curves, rows.weights, factors))
-            add_units(units, *arrays, np.array([NO_NODE, *parents]), np.nan_to_num(means))
+            add_units(
+                units,
+                frozen(starts),
+                frozen(leaves),
+                frozen(rows.curves),
+                frozen(rows.weights),
+                frozen(factors),
+                np.array([NO_NODE, *parents]),
+                np.nan_to_num(means),
+            )
 
     def merge(self, sums: ProfileSums, other: ProfileSums) -> ProfileSums:
         for name, values in vars(sums).items():
             values += getattr(other, name)
         return sums
+
+
+def _spread(mean: Array, sample: Array, weights: Array, units: Array) -> Spread:
+    p10, p90 = band(sample, weights)
+    return Spread(mean, p10, p90, margin(units))
 
 
 def _split_explains(moments: Array, children: Array) -> Array:

@@ -61,7 +61,8 @@ class SeasonPass:
         season = self._codes(shard, Attribute("season", "cyclic", SEASONS))
         weekday = self._codes(shard, Attribute("weekday", "cyclic", WEEKDAYS))
         day_type = np.where(weekday < 0, len(DAY_TYPES) - 1, weekday >= WEEKDAYS.index("Sat"))
-        return np.where(season < 0, len(SEASONS), season) * len(DAY_TYPES) + day_type
+        cells: Array = np.where(season < 0, len(SEASONS), season) * len(DAY_TYPES) + day_type
+        return cells
 
     def _codes(self, shard: Shard, attribute: Attribute) -> Array:
         """From the dataset's own column, which knows the hemisphere best, or else the dates."""
@@ -80,16 +81,19 @@ def season_curves(
 ) -> dict[int, tuple[SeasonCurve, ...]]:
     """By node id, for a tree that puts each meter in one leaf.
 
-    A curve of fewer meters than `min_meters` is left out, and so is each fork's curve above it,
-    from which it could be had by subtraction.
+    A curve of fewer meters than `min_meters` is left out, and so are its siblings' and those
+    below them, or it could be had from its parent's by subtraction.
     """
     shapes, kw, meters = (
         sums.reshape(-1, N_CELLS, *sums.shape[1:])
         for sums in runner.run(SeasonPass(tree, weighing), shards)
     )
-    too_few = ((meters > 0) & (meters < (tree.settings.min_meters or 1))).astype(np.int64)
-    for sums in (shapes, kw, meters, too_few):
+    for sums in (shapes, kw, meters):
         add_up(sums, tree.nodes, tree.order)
+    hidden = (meters > 0) & (meters < (tree.settings.min_meters or 1))
+    for fork in tree.order:
+        children = list(tree.nodes[fork].children)
+        hidden[children] = hidden[[fork, *children]].any(axis=0)
     return {
         node: tuple(
             SeasonCurve(
@@ -100,7 +104,7 @@ def season_curves(
             )
             # The last cell has neither a season nor a day type.
             for cell in range(N_CELLS - 1)
-            if meters[node, cell] and not too_few[node, cell]
+            if meters[node, cell] and not hidden[node, cell]
         )
         for node in tree.nodes
     }

@@ -49,7 +49,7 @@ def editor_for(view: TreeView) -> Editor:
 
 def _take_slot(folder: Path) -> Slot:
     with _slots_lock:
-        slot = _slots[folder] = _slots.pop(folder, None) or Slot()
+        slot = _slots[folder] = _slots.pop(folder, Slot())
         if slot.timer:
             slot.timer.cancel()
         slot.timer = threading.Timer(KEPT_SECONDS, _forget, [folder])

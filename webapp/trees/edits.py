@@ -9,6 +9,7 @@ from engine.analysis.reshaping import annotate, collapse
 from engine.errors import InputError
 from engine.growth.compute import Runner
 from engine.tree import LevelSplit, Split, Tree
+from engine.tree.rules import branch_label
 from engine.tree.storage import split_from_dict
 from webapp.trees.editors import editor_for
 from webapp.trees.revisions import check_is_latest, save_revision
@@ -17,7 +18,8 @@ from webapp.trees.viewing import TreeView, cache_folder, forget_old_profiles, sa
 
 def apply_edit(view: TreeView, node_id: int, asked: dict[str, Any]) -> TreeView:
     check_is_latest(view)
-    tree, called = view.tree, f"“{view.names[node_id]}”"
+    tree = view.tree
+    called = f"“{tree.nodes[node_id].name or branch_label(tree, node_id)}”"
     match asked:
         case {"action": "annotate", "name": str(name), "note": str(note)}:
             named = annotate(tree, node_id, name, note)

@@ -95,5 +95,7 @@ def test_customers_are_shown_by_season_and_day_type(tmp_path):
     chosen = (dates < np.datetime64("2025-03-01")) & ~np.is_busday(dates)
     np.testing.assert_allclose(curves["Winter", "Sat–Sun"], np.nanmean(kw[chosen], 0), rtol=1e-4)
 
-    strict = replace(tree, settings=replace(tree.settings, min_meters=30))
-    assert not profile_tree(strict, data.shards, Runner()).nodes[0].seasons
+    fewest = min(tree.nodes[child].meters for child in tree.root.children)
+    strict = replace(tree, settings=replace(tree.settings, min_meters=fewest + 1))
+    shown = profile_tree(strict, data.shards, Runner()).nodes
+    assert [node for node, profile in shown.items() if profile.seasons] == [0]
