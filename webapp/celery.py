@@ -1,14 +1,17 @@
 """The Celery application, on Redis or else on a SQLite file in the data folder."""
 
 import sqlite3
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 
 from celery import Celery
 from django.conf import settings
+from kombu import Connection
 from kombu.transport import sqlalchemy
 
 RUN_JOB = "loadtree.run_job"
 BROKER_FILE = settings.HOME / "broker.sqlite3"
+BROKER_PATIENCE_SECONDS = 3
 
 # Given as a transport option, this would be passed on to SQLAlchemy, which refuses it.
 sqlalchemy.Transport.polling_interval = 0.1
@@ -27,6 +30,14 @@ app.conf.update(
     worker_prefetch_multiplier=1,
     worker_enable_remote_control=False,
 )
+
+
+@contextmanager
+def open_broker() -> Iterator[Connection]:
+    """Fails at once if the broker is down."""
+    limits = dict.fromkeys(("socket_connect_timeout", "socket_timeout"), BROKER_PATIENCE_SECONDS)
+    with app.connection_for_write(transport_options=limits if settings.REDIS_URL else {}) as link:
+        yield link.ensure_connection(max_retries=0)
 
 
 def prune_broker() -> None:

@@ -1,6 +1,7 @@
 """The data folder, which holds the database, the secret key and everything that users store."""
 
 import os
+import re
 import secrets
 import stat
 import tempfile
@@ -15,6 +16,16 @@ INCOMING = "incoming"
 
 def home_folder() -> Path:
     return Path(os.environ.get("LOADTREE_HOME") or "~/.loadtree").expanduser().absolute()
+
+
+def checked_public_url(url: str) -> str:
+    url = url.strip().rstrip("/").lower().removesuffix(":443")
+    if url and not re.fullmatch(r"https://([a-z0-9.-]+|\[[0-9a-f:]+\])(:\d+)?", url):
+        raise InputError(
+            f"LOADTREE_URL is {url}. It must be https:// and a host name with no path, "
+            "such as https://loadtree.example."
+        )
+    return url
 
 
 def read_secret_key(home: Path) -> str:

@@ -1,5 +1,6 @@
 """Rules that hold for every request."""
 
+import logging
 from collections.abc import Callable
 
 from django.http import HttpRequest, HttpResponse
@@ -7,8 +8,11 @@ from django.shortcuts import render
 from django.utils.deprecation import MiddlewareMixin
 
 from engine.errors import InputError
+from webapp.operations import disk
 from webapp.operations.policy import MB, max_upload_bytes
 from webapp.ownership import without_folders
+
+logger = logging.getLogger(__name__)
 
 View = Callable[[HttpRequest], HttpResponse]
 
@@ -44,15 +48,20 @@ def limit_request_size(get_response: View) -> View:
         if size > MB and size > (limit := max_upload_bytes()):
             message = f"An upload may hold up to {limit // MB:,} MB."
             return HttpResponse(message, status=413, content_type="text/plain")
+        if size > MB and not disk.has_room_for(size):
+            return HttpResponse(disk.FULL, status=507, content_type="text/plain")
         return get_response(request)
 
     return middleware
 
 
 class ExplainInputErrors(MiddlewareMixin):
-    """A damaged or too new file that a page needs gives its cause, not a server error."""
+    """A full disk, or a damaged or too new file, gives its cause, not a server error."""
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if disk.is_disk_full(error):
+            logger.error("the disk is full: %s", error)
+            return HttpResponse(disk.FULL, status=507, content_type="text/plain")
         if not isinstance(error, InputError):
             return None
         return render(

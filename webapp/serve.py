@@ -1,39 +1,38 @@
 """`loadtree serve`. Every `loadtree` command imports this module, so Django is loaded late."""
 
-import os
 import signal
 import socket
 import sys
 import threading
-from functools import partial
+from ipaddress import ip_address
 from typing import Annotated
 
 import typer
 
 from engine.errors import BackendError, InputError
 from webapp import guard
-from webapp.home import home_folder, prepare_environment
+from webapp.home import home_folder
+from webapp.operations.commands import WORKER
+from webapp.operations.startup import django_loaded, migrate, refuse_unsafe_settings
 
-LOOPBACK = ("127.0.0.1", "localhost", "::1")
 WEB_THREADS = 16
 
 
 def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free port.")] = 8000,
+    with_worker: Annotated[
+        bool, typer.Option("--worker/--no-worker", help="Without one, run `loadtree worker`.")
+    ] = True,
 ) -> None:
     """Run the web application and its worker, with data under $LOADTREE_HOME."""
-    name = name_in_links(host)
-    address, port = free_address(host, port)
-    url = f"http://{name}:{port}"
-    sign_in_path = prepare_database()
+    address, port, url, sign_in_path = prepare(host, port)
 
     stopping = threading.Event()
     for signal_number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(signal_number, lambda *_: stopping.set())
 
-    start_worker = partial(guard.start, "celery", "--quiet", "--app=webapp.worker", "worker")
-    worker = start_worker()
+    worker = guard.start(*WORKER) if with_worker else None
     web = guard.start(
         "granian",
         "webapp.wsgi:application",
@@ -49,26 +48,23 @@ def serve(
         while not stopping.wait(1 if announced else 0.1):
             if web.poll() is not None:
                 raise BackendError("The web server stopped. Its messages are above.")
-            if worker.poll() is not None and not stopping.wait(2):
+            if worker and worker.poll() is not None and not stopping.wait(2):
                 print("The worker stopped. Starting another.", file=sys.stderr)
                 guard.stop(worker)
-                worker = start_worker()
+                worker = guard.start(*WORKER)
             if not announced and is_listening(address, port):
                 announce(url, sign_in_path)
                 announced = True
     finally:
         print("Stopping.", file=sys.stderr)
-        guard.stop(web, worker)
+        guard.stop(*filter(None, (web, worker)))
 
 
-def name_in_links(host: str) -> str:
-    if host in LOOPBACK:
-        return f"[{host}]" if ":" in host else host
-    if names := os.environ.get("LOADTREE_ALLOWED_HOSTS"):
-        return names.split(",")[0]
-    raise InputError(
-        f"To listen on {host}, set LOADTREE_ALLOWED_HOSTS to the name that people will use."
-    )
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def free_address(host: str, port: int) -> tuple[str, int]:
@@ -92,23 +88,19 @@ def is_listening(address: str, port: int) -> bool:
     return True
 
 
-def prepare_database() -> str | None:
-    """Migrate, and return a sign-in path for an administrator who has no password yet."""
-    import django
-    from django.core.management import call_command
-    from django.db import OperationalError, connection
+def prepare(host: str, port: int) -> tuple[str, int, str, str | None]:
+    """The address and port, the site's URL, and the sign-in path of a new administrator."""
+    with django_loaded():
+        from django.conf import settings
 
-    prepare_environment()
-    django.setup()
-    from webapp.accounts.links import first_sign_in_path
+        from webapp.accounts.links import first_sign_in_path
 
-    try:
-        call_command("migrate", verbosity=0)
-        return first_sign_in_path()
-    except OperationalError as error:
-        raise BackendError(f"Cannot use the database: {error}") from error
-    finally:
-        connection.close()
+        if not is_loopback(host):
+            refuse_unsafe_settings(host)
+        address, port = free_address(host, port)
+        migrate()
+        name = f"[{host}]" if ":" in host else host
+        return address, port, settings.PUBLIC_URL or f"http://{name}:{port}", first_sign_in_path()
 
 
 def announce(url: str, sign_in_path: str | None) -> None:

@@ -9,9 +9,9 @@ from django.utils import timezone
 
 from engine.errors import InputError
 from tests.browser.server import wait_for
-from webapp.jobs import queue, runner
-from webapp.jobs.models import Job, State
-from webapp.jobs.sweep import MAX_WORKERS_LOST, sweep
+from webapp.jobs import queue, runner, turns
+from webapp.jobs.models import MAX_WORKERS_LOST, Job, State
+from webapp.jobs.sweep import sweep
 
 
 @pytest.fixture
@@ -150,7 +150,7 @@ def test_the_heartbeat_keeps_a_quiet_job_from_the_sweep(scripted, work, settings
 def test_a_job_that_keeps_killing_its_worker_is_given_up(scripted):
     job = scripted()
     for _ in range(MAX_WORKERS_LOST):
-        assert runner.claim(job.pk)
+        assert turns.claim(job.pk)
         fall_silent(job)
         sweep()
     assert fresh(job).state == State.FAILED

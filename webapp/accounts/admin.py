@@ -1,6 +1,38 @@
-from django.contrib import admin
-from django.contrib.auth.admin import UserAdmin
+from django.contrib import admin, messages
+from django.contrib.auth.admin import GroupAdmin, UserAdmin
+from django.contrib.auth.models import Group
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.template.defaultfilters import filesizeformat
+from django.utils.html import format_html
 
+from webapp.accounts.links import reset_password
 from webapp.accounts.models import User
+from webapp.admin import ForAdministrators
+from webapp.operations.policy import stored_bytes
 
-admin.site.register(User, UserAdmin)
+admin.site.unregister(Group)
+
+
+@admin.register(Group)
+class TeamAdmin(ForAdministrators, GroupAdmin):
+    pass
+
+
+@admin.register(User)
+class PersonAdmin(ForAdministrators, UserAdmin[User]):
+    list_display = ("username", "email", "is_active", "is_superuser", "last_login", "storage")
+    actions = ("reset",)
+
+    def storage(self, user: User) -> str:
+        return filesizeformat(stored_bytes(user))
+
+    @admin.action(description="Reset password and make a sign-in link", permissions=["change"])
+    def reset(self, request: HttpRequest, users: QuerySet[User]) -> None:
+        for user in users:
+            if user == request.user:
+                messages.warning(request, "To change your own password, use Change password.")
+            else:
+                link = request.build_absolute_uri(reset_password(user))
+                text = "Give {} this link. It works once, within three days: <code>{}</code>"
+                messages.success(request, format_html(text, user, link))

@@ -1,5 +1,6 @@
 """One-time sign-in links, which take the place of a default password."""
 
+from axes.utils import reset
 from django.contrib.auth.tokens import PasswordResetTokenGenerator
 from django.urls import reverse
 
@@ -21,10 +22,15 @@ def first_sign_in_path() -> str | None:
     first = User.objects.earliest("pk")
     if first.has_usable_password() or not (first.is_superuser and first.is_active):
         return None
-    # A new unusable password ends the links that were printed before.
-    first.set_unusable_password()
-    first.save(update_fields=["password"])
-    return reverse("accounts:link", args=[first.pk, SignInTokens().make_token(first)])
+    return reset_password(first)
+
+
+def reset_password(user: User) -> str:
+    """End the user's password, sessions, lock-out and earlier links, and give a new link's path."""
+    user.set_unusable_password()
+    user.save(update_fields=["password"])
+    reset(username=user.username)
+    return reverse("accounts:link", args=[user.pk, SignInTokens().make_token(user)])
 
 
 def user_of_link(user_id: int, token: str) -> User | None:

@@ -19,7 +19,7 @@ def follow_link(request: HttpRequest, user_id: int, token: str) -> HttpResponse:
     user = user_of_link(user_id, token)
     if user is None:
         return render(request, "accounts/spent_link.html", status=403)
-    login(request, user)
+    login(request, user, "django.contrib.auth.backends.ModelBackend")
     return redirect("accounts:password")
 
 

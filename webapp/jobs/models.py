@@ -6,6 +6,7 @@ from pathlib import Path
 from django.conf import settings
 from django.db import models
 from django.db.models import F, Value
+from django.db.models.expressions import Combinable
 from django.db.models.functions import Concat, Now
 from django.urls import reverse
 from django.utils import timezone
@@ -13,6 +14,8 @@ from django.utils import timezone
 from engine.dataset import files
 from engine.errors import InputError
 from webapp.ownership import Owned
+
+MAX_WORKERS_LOST = 3
 
 
 class State(models.TextChoices):
@@ -104,13 +107,40 @@ class Job(Owned):
         return Job.objects.filter(pk=self.pk, state=State.RUNNING, attempt=self.attempt)
 
 
+class Worker(models.Model):
+    """A worker process, as it last reported itself."""
+
+    host = models.CharField(max_length=255)
+    process = models.PositiveIntegerField()
+    slots = models.PositiveIntegerField()
+    seen = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"{self.host}:{self.process}"
+
+    @classmethod
+    def alive(cls) -> models.QuerySet["Worker"]:
+        return cls.objects.filter(seen__gte=long_ago())
+
+
+def long_ago() -> Combinable:
+    """What has been silent since then counts as dead or lost."""
+    return Now() - timedelta(seconds=settings.JOB_STALE_SECONDS)
+
+
+def storable(text: str) -> str:
+    """An error may quote a user's file, and PostgreSQL takes no NUL in text."""
+    return text.replace("\0", "\N{REPLACEMENT CHARACTER}")
+
+
 def logged(line: str) -> dict[str, object]:
     """The change that adds a line to a job's log."""
-    entry = Value(f"{timezone.now():%H:%M:%S}  {line}\n")
+    entry = Value(f"{timezone.now():%H:%M:%S}  {storable(line)}\n")
     return {"log": Concat(F("log"), entry, output_field=models.TextField())}
 
 
 def ended(state: State, error: str = "") -> dict[str, object]:
+    error = storable(error)
     return {"state": state, "error": error, "finished": Now(), **logged(error or state.label)}
 
 

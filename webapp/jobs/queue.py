@@ -7,9 +7,12 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models.functions import Now
 
+from engine.errors import InputError
 from webapp.accounts.models import User
-from webapp.celery import RUN_JOB, app
+from webapp.celery import RUN_JOB, app, open_broker
+from webapp.filters import count_of
 from webapp.jobs.models import Job, State, ended, requeued
+from webapp.operations.models import SiteSettings
 
 logger = logging.getLogger(__name__)
 
@@ -19,12 +22,17 @@ def submit(
 ) -> Job:
     """Queue a job, or return the same one if it is under way, as after a double click."""
     with transaction.atomic():
-        User.objects.select_for_update().get(pk=owner.pk)
+        User.objects.select_for_update(no_key=True).get(pk=owner.pk)
         for job in Job.objects.filter(
             owner=owner, kind=kind, state__in=Job.ACTIVE, cancel_requested=False
         ):
             if job.arguments == arguments:
                 return job
+        most = SiteSettings.current().waiting_jobs
+        if Job.objects.filter(owner=owner, state=State.QUEUED).count() >= most:
+            raise InputError(
+                f"You may have {count_of(most, 'job')} waiting. Let one start, or cancel one."
+            )
         job = Job.objects.create(
             owner=owner, kind=kind, name=name[:200], arguments=arguments, origin_url=origin_url
         )
@@ -34,8 +42,7 @@ def submit(
 
 def send(job_id: UUID) -> None:
     try:
-        with app.connection_for_write() as broker:
-            broker.ensure_connection(max_retries=0)
+        with open_broker() as broker:
             app.send_task(RUN_JOB, [str(job_id)], connection=broker)
     except Exception as error:  # Each transport has errors of its own.
         logger.warning("job %s: not sent, so left for the sweep: %s", job_id, error)

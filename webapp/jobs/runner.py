@@ -1,6 +1,5 @@
 """The one wrapper that claims, runs and closes every job."""
 
-import errno
 import logging
 import threading
 import time
@@ -11,14 +10,15 @@ from pathlib import Path
 
 from django.conf import settings
 from django.db import DatabaseError, connection, transaction
-from django.db.models import F
 from django.db.models.functions import Now
 from django.utils.module_loading import import_string
 
 from engine.errors import BackendError, Cancelled, InputError
 from engine.growth.compute import Usage
 from webapp.jobs.models import Job, State, ended, logged, requeued
-from webapp.operations.policy import check_storage, folder_bytes
+from webapp.jobs.turns import claim_next
+from webapp.operations import disk
+from webapp.operations.policy import check_storage
 from webapp.ownership import without_folders
 
 logger = logging.getLogger(__name__)
@@ -73,27 +73,28 @@ Publish = Callable[[], str]
 Handler = Callable[[Attempt], Publish]
 
 
-def claim(job_id: str) -> Job | None:
-    """Take a waiting job. Of several workers with the same message, only one gets it."""
-    with transaction.atomic():
-        claimed = Job.objects.filter(pk=job_id, state=State.QUEUED).update(
-            state=State.RUNNING,
-            attempt=F("attempt") + 1,
-            started=Now(),
-            heartbeat=Now(),
-            **logged("Started"),
-        )
-        return Job.objects.get(pk=job_id) if claimed else None
-
-
 def run_job(job_id: str) -> None:
-    if not stopping.is_set() and (job := claim(job_id)):
-        run_attempt(Attempt(job))
+    """A message wakes a slot, which runs jobs in their turn: not always this one first."""
+    logger.debug("job %s: message received", job_id)
+    while not stopping.is_set() and (job := claim_next()):
+        with thread_named(f"job {job.pk}"):
+            run_attempt(Attempt(job))
+
+
+@contextmanager
+def thread_named(name: str) -> Iterator[None]:
+    """Every line of the log carries its thread's name, whichever library wrote it."""
+    thread = threading.current_thread()
+    before, thread.name = thread.name, name
+    try:
+        yield
+    finally:
+        thread.name = before
 
 
 def run_attempt(attempt: Attempt) -> None:
     job = attempt.job
-    logger.info("job %s: %s started, attempt %d", job.pk, job.kind, job.attempt)
+    logger.info("%s started, attempt %d", job.kind, job.attempt)
     try:
         handler: Handler = import_string(settings.JOB_HANDLERS[job.kind])
         attempt.output.mkdir(parents=True)
@@ -101,7 +102,8 @@ def run_attempt(attempt: Attempt) -> None:
         with heartbeat(job):
             publish = handler(attempt)
             job.discard_scratch()
-            check_storage(job.owner, folder_bytes(attempt.output))
+            check_storage(job.owner, disk.unshared_bytes(attempt.output))
+            disk.flush(*attempt.output.rglob("*"), attempt.output, attempt.output.parent)
         with transaction.atomic():
             attempt.update(progress=1, **ended(State.DONE))
             Job.objects.filter(pk=job.pk).update(result_url=publish())
@@ -112,28 +114,29 @@ def run_attempt(attempt: Attempt) -> None:
             job.discard_attempt()
             close_unfinished(job, error)
     else:
-        logger.info("job %s: done", job.pk)
+        logger.info("done")
 
 
 def close_unfinished(job: Job, error: BaseException) -> None:
     row = job.this_attempt()
     if row.filter(cancel_requested=True).update(**ended(State.CANCELLED)):
-        logger.info("job %s: cancelled", job.pk)
+        logger.info("cancelled")
     elif isinstance(error, Cancelled):
         row.update(**requeued("The worker was stopped; the job will start again"))
+    elif disk.is_disk_full(error):
+        logger.error("the disk is full: %s", error)
+        row.update(crashed=True, **ended(State.FAILED, disk.FULL))
     elif isinstance(error, InputError | BackendError):
-        logger.info("job %s: failed with %s", job.pk, type(error).__name__)
+        logger.info("failed with %s", type(error).__name__)
         row.update(**ended(State.FAILED, without_folders(str(error))))
     else:
-        logger.error("job %s: crashed", job.pk, exc_info=error)
+        logger.error("crashed", exc_info=error)
         row.update(crashed=True, **ended(State.FAILED, describe_crash(error)))
 
 
 def describe_crash(error: BaseException) -> str:
     if isinstance(error, MemoryError):
         return "The server ran out of memory."
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return "The server's disk is full."
     cause = without_folders(str(error)).partition("\n")[0][:300]
     return f"LoadTree met an unexpected error. {type(error).__name__}: {cause}"
 

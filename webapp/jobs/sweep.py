@@ -1,8 +1,9 @@
 """Repair what failures leave behind: jobs whose worker died, and messages that were lost."""
 
 import logging
+import os
+import socket
 import threading
-from datetime import timedelta
 
 from django.conf import settings
 from django.db import connection
@@ -10,12 +11,11 @@ from django.db.models import F, Q
 from django.db.models.functions import Now
 
 from webapp.celery import prune_broker
-from webapp.jobs.models import Job, State, ended, requeued
+from webapp.jobs.models import MAX_WORKERS_LOST, Job, State, Worker, ended, long_ago, requeued
 from webapp.jobs.queue import send
 
 logger = logging.getLogger(__name__)
 
-MAX_WORKERS_LOST = 3
 GAVE_UP = (
     f"The worker died {MAX_WORKERS_LOST} times while running this job. "
     "The usual cause is too little memory."
@@ -24,24 +24,30 @@ GAVE_UP = (
 
 def sweep(resend_all: bool = False) -> None:
     """Safe to run in several workers at once: every change is conditional."""
-    long_ago = Now() - timedelta(seconds=settings.JOB_STALE_SECONDS)
-    for job in Job.objects.filter(state=State.RUNNING, heartbeat__lt=long_ago):
+    for job in Job.objects.filter(state=State.RUNNING, heartbeat__lt=long_ago()):
         if job.cancel_requested:
             changes = ended(State.CANCELLED)
         elif job.workers_lost + 1 >= MAX_WORKERS_LOST:
             changes = {"crashed": True, **ended(State.FAILED, GAVE_UP)}
         else:
             changes = requeued("The worker stopped answering; the job will start again")
-        still_silent = job.this_attempt().filter(heartbeat__lt=long_ago)
+        still_silent = job.this_attempt().filter(heartbeat__lt=long_ago())
         if still_silent.update(workers_lost=F("workers_lost") + 1, **changes):
             logger.warning("job %s: attempt %d lost its worker", job.pk, job.attempt)
             job.discard_attempt()
 
     waiting = Job.objects.filter(state=State.QUEUED).order_by("created")
     if not resend_all:
-        waiting = waiting.filter(Q(sent=None) | Q(sent__lt=long_ago))
-    for job_id in waiting.values_list("pk", flat=True):
+        waiting = waiting.filter(Q(sent=None) | Q(sent__lt=long_ago()))
+    # A slot that is woken works through the whole queue, so more messages would only pile up.
+    for job_id in waiting.values_list("pk", flat=True)[: settings.JOB_SLOTS]:
         send(job_id)
+
+
+def report_alive() -> None:
+    Worker.objects.filter(seen__lt=long_ago()).delete()
+    facts = {"slots": settings.JOB_SLOTS, "seen": Now()}
+    Worker.objects.update_or_create(facts, host=socket.gethostname(), process=os.getpid())
 
 
 def sweep_until(stopping: threading.Event) -> None:
@@ -49,6 +55,7 @@ def sweep_until(stopping: threading.Event) -> None:
     resend_all = True
     while not stopping.is_set():
         try:
+            report_alive()
             sweep(resend_all)
             resend_all = False
             prune_broker()

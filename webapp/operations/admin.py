@@ -65,6 +65,11 @@ class ComputeProfileAdmin(ForAdministrators):
         ),
     )
 
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        if form.has_changed():
+            obj.last_test, obj.last_test_failed = "", False
+        obj.save()
+
     @admin.action(description="Test connection", permissions=["change"])
     def test_connection(
         self, request: SignedInRequest, profiles: QuerySet[ComputeProfile]

@@ -55,8 +55,9 @@ def check_profile(attempt: Attempt) -> Publish:
     if (profile := row.first()) is None:
         raise InputError("The profile was deleted.")
 
-    def record(outcome: str) -> None:
-        row.update(last_test=f"{timezone.now():%Y-%m-%d %H:%M} UTC: {outcome}")
+    def record(outcome: str, failed: bool = False) -> None:
+        dated = f"{timezone.now():%Y-%m-%d %H:%M} UTC: {outcome}"
+        row.update(last_test=dated, last_test_failed=failed)
 
     try:
         backend = backend_of(profile)
@@ -66,9 +67,9 @@ def check_profile(attempt: Attempt) -> Publish:
             outcome = f"The worker answers. Cores: {backend.workers}."
         if profile.scratch:
             files.make_folder(attempt.scratch_under(profile.scratch))
-    except (BackendError, InputError) as error:
-        record(str(error))
-        raise
+    except (BackendError, InputError, OSError) as error:
+        record(str(error), failed=True)
+        raise BackendError(str(error)) from error
     attempt.log(outcome)
     record(outcome)
     return profile.get_admin_url

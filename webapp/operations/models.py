@@ -146,6 +146,7 @@ class ComputeProfile(models.Model):
         help_text="A path or URI that every executor can write to. Empty for the data folder.",
     )
     last_test = models.TextField(blank=True, editable=False)
+    last_test_failed = models.BooleanField(default=False, editable=False)
 
     class Meta:
         ordering = ("name",)

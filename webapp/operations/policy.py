@@ -1,7 +1,6 @@
 """What the site's settings come to, for the code that must obey them."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import cast
 
 from django.apps import apps
@@ -12,6 +11,7 @@ from engine.dataset.schema import Scale, Schema
 from engine.errors import InputError
 from engine.tree.settings import DEFAULT_MIN_METERS, Question, TreeSettings
 from webapp.accounts.models import User
+from webapp.operations.disk import folder_bytes
 from webapp.operations.models import DefaultWindow, SiteSettings
 from webapp.ownership import OwnedFolder
 
@@ -22,28 +22,21 @@ def max_upload_bytes() -> int:
     return SiteSettings.current().max_upload_mb * MB
 
 
-def folder_bytes(folder: Path) -> int:
-    total = 0
-    for path in folder.rglob("*"):
-        try:
-            # A dataset's versions share files by hard links, so each bears its part.
-            found = path.stat()
-            total += found.st_size // found.st_nlink if path.is_file() else 0
-        except FileNotFoundError:
-            continue
-    return total
-
-
-def stored_bytes(owner: User) -> int:
-    locations = {
+def stored_locations(**conditions: object) -> set[str]:
+    """The folders of uploads, datasets, trees and whatever else is kept."""
+    return {
         location
         for model in apps.get_models()
         if issubclass(model, OwnedFolder)
-        for location in model._default_manager.filter(owner=owner).values_list(
+        for location in model._default_manager.filter(**conditions).values_list(
             "location", flat=True
         )
+        if location
     }
-    return sum(folder_bytes(settings.HOME / location) for location in locations if location)
+
+
+def stored_bytes(owner: User) -> int:
+    return folder_bytes(*(settings.HOME / location for location in stored_locations(owner=owner)))
 
 
 def check_storage(owner: User, more_bytes: int) -> None:

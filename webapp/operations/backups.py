@@ -1,0 +1,139 @@
+"""A backup is a tar file: the stored folders, the rows as a SQLite file, and a manifest last.
+
+The rows are SQLite whichever database they came from. Migrations can thus bring an old backup up
+to date, and it can be restored into either kind of database.
+"""
+
+import json
+import tarfile
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from django.apps import apps
+from django.conf import settings
+from django.contrib.sessions.models import Session
+from django.core.management.color import no_style
+from django.db import DEFAULT_DB_ALIAS, connection, connections, transaction
+
+from engine.dataset.store import check_format
+from engine.errors import InputError
+from webapp.accounts.models import User
+from webapp.home import INCOMING
+from webapp.jobs.models import Job, State, Worker
+from webapp.operations.disk import flush
+from webapp.operations.policy import stored_locations
+from webapp.operations.startup import is_up_to_date, migrate
+
+FORMAT = "loadtree-backup"
+VERSION = 1
+MANIFEST = "backup.json"
+ROWS = "database.sqlite3"
+FILES = "files"
+SNAPSHOT = "snapshot"
+LEFT_OUT = (Session, Worker)
+
+
+def write_backup(file: Path) -> None:
+    if file.exists():
+        raise InputError(f"{file} already exists. Choose a new name for the backup.")
+    if not file.parent.is_dir():
+        raise InputError(f"There is no folder {file.parent}.")
+    if not is_up_to_date():
+        raise InputError(
+            f"This version of LoadTree has not yet run on {settings.HOME} and its database. "
+            "Check LOADTREE_HOME and DATABASE_URL, or back up with the version that made them."
+        )
+    with tempfile.TemporaryDirectory(dir=file.parent, prefix=".backup-") as name:
+        aside = Path(name)
+        with snapshot_database(aside / ROWS), transaction.atomic():
+            if connection.vendor == "postgresql":
+                connection.cursor().execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            copy_rows(DEFAULT_DB_ALIAS, SNAPSHOT)
+            stored = stored_locations()
+            done = Job.objects.filter(state=State.DONE).only("attempt")
+            locations = stored | {job.output_location for job in done}
+        (aside / MANIFEST).write_text(json.dumps({"format": FORMAT, "version": VERSION}))
+        with tarfile.open(aside / "tar", "w:gz" if file.suffix == ".gz" else "w") as archive:
+            for location in sorted(locations):
+                add_folder(archive, location)
+            archive.add(aside / ROWS, ROWS, filter=without_owner)
+            archive.add(aside / MANIFEST, MANIFEST, filter=without_owner)
+        if stored - stored_locations():
+            raise InputError("Someone deleted a dataset or tree during the backup. Run it again.")
+        flush(aside / "tar")
+        (aside / "tar").rename(file)
+
+
+def add_folder(archive: tarfile.TarFile, location: str) -> None:
+    for path in sorted((settings.HOME / location).rglob("*")):
+        name = f"{FILES}/{path.relative_to(settings.HOME)}"
+        # A tree's cached files come and go.
+        with suppress(FileNotFoundError):
+            archive.add(path, name, recursive=False, filter=without_owner)
+
+
+def without_owner(member: tarfile.TarInfo) -> tarfile.TarInfo:
+    return member.replace(uid=0, gid=0, uname="", gname="")
+
+
+def restore_backup(file: Path) -> None:
+    if not file.is_file():
+        raise InputError(f"There is no file {file}.")
+    in_use = User._meta.db_table in connection.introspection.table_names() and User.objects.exists()
+    if in_use or any(settings.HOME.glob("*/*/")):
+        raise InputError(
+            f"{settings.HOME} or its database is in use. Restore into a new LOADTREE_HOME and an "
+            "empty database, before LoadTree first starts on them."
+        )
+    with tempfile.TemporaryDirectory(dir=settings.HOME / INCOMING) as name:
+        aside = Path(name)
+        try:
+            with tarfile.open(file) as archive:
+                archive.extractall(aside, filter="data")
+            manifest = json.loads((aside / MANIFEST).read_bytes())
+        except (tarfile.TarError, zlib.error, EOFError, FileNotFoundError, ValueError) as error:
+            raise InputError(f"{file} is not a whole backup of LoadTree.") from error
+        check_format(manifest, FORMAT, VERSION, str(file))
+        with snapshot_database(aside / ROWS):
+            migrate()
+            with transaction.atomic():
+                copy_rows(SNAPSHOT, DEFAULT_DB_ALIAS)
+                for folder in (aside / FILES).glob("*"):
+                    folder.rename(settings.HOME / folder.name)
+
+
+@contextmanager
+def snapshot_database(path: Path) -> Iterator[None]:
+    """Open a SQLite file, migrated to this version, under the alias `SNAPSHOT`."""
+    sqlite = {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": path,
+        "OPTIONS": {"init_command": "PRAGMA synchronous=OFF"},
+    }
+    connections.settings[SNAPSHOT] = connections.settings[DEFAULT_DB_ALIAS] | sqlite
+    try:
+        migrate(SNAPSHOT)
+        yield
+    finally:
+        connections[SNAPSHOT].close()
+        del connections[SNAPSHOT], connections.settings[SNAPSHOT]
+
+
+def copy_rows(source: str, target: str) -> None:
+    models = [
+        model for model in apps.get_models(include_auto_created=True) if not model._meta.proxy
+    ]
+    with transaction.atomic(target), connections[target].cursor() as cursor:
+        # Migrating made permissions and content types, under other ids than the source's.
+        for model in models:
+            cursor.execute(f'DELETE FROM "{model._meta.db_table}"')
+        for model in models:
+            if model not in LEFT_OUT:
+                for row in model._base_manager.using(source).iterator(chunk_size=100):
+                    # Raw, or dates of creation would be set anew.
+                    row.save_base(raw=True, force_insert=True, using=target)
+        for statement in connections[target].ops.sequence_reset_sql(no_style(), models):
+            cursor.execute(statement)
