@@ -132,10 +132,18 @@ class TableReader:
         return totals
 
     def attributes(self, rows: Rows) -> dict[str, pa.Array]:
+        for name, column in self.columns.items():
+            is_single = name.endswith(" (mean)") and "mean" not in column.lower()
+            if is_single and self.time and self.time.has_clock:
+                raise InputError(
+                    f"The tree splits on {name!r}, but {self.table.name} has {column!r} by the "
+                    "time of day. Import it, and apply the tree to the dataset."
+                )
         found = {}
         for attribute in used_attributes(self.tree):
-            if (column := self.columns.get(attribute.name)) is None:
+            if attribute.name not in self.columns:
                 continue
+            column = self.columns[attribute.name]
             if pa.types.is_nested(rows.cells[column].type):
                 found[attribute.name] = contiguous(rows.cells[column])
             elif holds_numbers(attribute):
@@ -149,12 +157,11 @@ class TableReader:
         if cells.type == pa.float64() or pa.types.is_integer(cells.type):
             exact: Array = cells.cast(pa.float64(), safe=False).to_numpy()
             return exact
-        if column not in self._marks:
-            self._marks[column] = self.mapping.decimal or self._decimal_mark(column)
         coded = Coded.of(cells)
-        numbers, unreadable = (
-            found[coded.codes] for found in parse_numbers(coded.labels, self._marks[column])
-        )
+        if column not in self._marks and coded.labels.str.contains("[.,]").any():
+            self._marks[column] = self.mapping.decimal or self._decimal_mark(column)
+        parsed = parse_numbers(coded.labels, self._marks.get(column, "point"))
+        numbers, unreadable = (found[coded.codes] for found in parsed)
         # As on import, a word among numbers is a missing value. A figure in another form is not.
         has_digits = coded.labels.str.contains(r"\d").fill_null(False).to_numpy()[coded.codes]
         first = self.head.coded(column).labels
@@ -187,13 +194,18 @@ class TableReader:
                 f"{rows.text(column)[row]!r} in {column!r} is not {what}."
             )
 
+    def _cells_from_the_top(self) -> Iterator[pa.Table]:
+        """The head first, which settles most questions without a reading of the file."""
+        yield self.head.cells
+        yield from (rows.cells for rows in self.blocks())
+
     def _decimal_mark(self, column: str) -> DecimalMark:
         """Read on only for as long as it is in doubt."""
         if self.table.source.form != "text" and pa.types.is_floating(self.head.cells[column].type):
             return "point"
         marked = pl.Series(dtype=pl.String)
-        for rows in self.blocks():
-            labels = Coded.of(rows.cells[column]).labels
+        for cells in self._cells_from_the_top():
+            labels = Coded.of(cells[column]).labels
             if mark := decimal_mark(labels):
                 return mark
             marked = pl.concat([marked, labels.filter(labels.str.contains("[.,]"))]).head(100)
@@ -203,8 +215,8 @@ class TableReader:
     def _date_order(self) -> DateOrder:
         assert self.time is not None
         evidence = DateEvidence()
-        for rows in () if self.mapping.dates else self.blocks():
-            evidence.add(texts := date_texts(rows.cells, self.time))
+        for cells in () if self.mapping.dates else self._cells_from_the_top():
+            evidence.add(texts := date_texts(cells, self.time))
             if not texts or evidence.day_first or evidence.month_first:
                 break
         return date_order(evidence, self.mapping, self.table.name) or "dmy"

@@ -105,6 +105,14 @@ def test_levels_match_in_other_spellings(apply, attribute, cells):
     }
 
 
+def test_a_days_mean_is_taken_from_a_daily_column_but_not_from_an_hourly_one(apply):
+    mean = Attribute("temperature (mean)")
+    tree = tree_of([ThresholdSplit(mean.name, 5, 0)], (mean,))
+    assert apply("date,Temperature\n2024-01-01,6\n", tree)[0]["segment"].to_list() == [2]
+    with pytest.raises(InputError, match="by the time of day"):
+        apply("date,Temperature\n2024-01-01 03:00,6\n", tree)
+
+
 def test_holidays_come_from_the_date_and_a_country(apply):
     holiday = Attribute("holiday", "category", ("no", "yes"))
     tree = tree_of([LevelSplit("holiday", (("no",), ("yes",)), 0, 0)], (holiday,))

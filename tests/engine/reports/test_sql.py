@@ -114,6 +114,7 @@ SPARK_SCRIPT = """
 import json, sys
 from pyspark.sql import SparkSession
 spark = SparkSession.builder.master("local[1]").getOrCreate()
+spark.conf.set("spark.sql.codegen.wholeStage", False)
 spark.read.parquet("rows.parquet").createTempView("t")
 rows = sorted(spark.sql(sys.stdin.read()).collect())
 print(json.dumps(list(zip(*rows))[1:]))
