@@ -152,10 +152,10 @@ def test_calendar_and_drivers(page, trees):
 
 
 def test_validation_resamples_a_large_tree_as_a_job(page, demo_tree):
-    page.goto(demo_tree + "validation/?rev=0&size=2")
+    page.goto(demo_tree + "validation/?rev=0&size=8")
     assert [trace["name"] for trace in drawn(page)["data"]] == ["Fitted curves", "Held out"]
     page.get_by_role("button", name="Test the splits").click()
-    expect(page.locator("#stability tbody tr")).to_have_count(1, timeout=120_000)
+    expect(page.locator("#stability tbody tr")).to_have_count(7, timeout=120_000)
     expect(page.locator("#stability")).to_contain_text("resamples of the meters")
     page.wait_for_load_state()
     assert_tidy(page)
