@@ -223,8 +223,9 @@ def _resampled(layout: Layout, whole: NodeSums, repeated: NodeSums) -> NodeSums:
 
 def _rows_by_bin(layout: Layout, node: NodeSums, attribute: int) -> Array:
     first, end = layout.first_lines[attribute : attribute + 2]
-    rows: Array = node.sums[first:end, layout.points + ROWS]
-    return rows.reshape(layout.binnings[attribute].n_bins, -1).sum(axis=1)
+    by_code = node.sums[first:end, layout.points + ROWS]
+    rows: Array = by_code.reshape(layout.binnings[attribute].n_bins, -1).sum(axis=1)
+    return rows
 
 
 def _cuts_alike(choice: Choice, rows_by_bin: list[Array]) -> bool:
