@@ -17,6 +17,8 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	@if command -v hadolint >/dev/null; then hadolint docker/Dockerfile; \
+	else echo "Skipped docker/Dockerfile: hadolint is not on the PATH."; fi
 
 bench: install
 	$(BIN)/python -m benchmarks

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-pytest_plugins = ["tests.postgres", "tests.spark_cluster"]
+pytest_plugins = ["tests.postgres", "tests.s3", "tests.services", "tests.spark_cluster"]
 
 
 @pytest.fixture(scope="session")

@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,12 @@ def find_programs():
 
 @pytest.fixture(scope="session")
 def postgres_url():
+    with running_postgres() as url:
+        yield url
+
+
+@contextmanager
+def running_postgres():
     """The URL of an empty database. Its user may create others."""
     programs, password = find_programs(), secrets.token_hex(8)
     # The server refuses to run as root, and other users cannot reach pytest's folders.

@@ -179,3 +179,28 @@ def test_a_worker_that_is_told_to_stop_hands_its_job_back(scripted, work, monkey
     job = scripted(interrupt)
     work()
     assert (fresh(job).state, fresh(job).workers_lost) == (State.QUEUED, 0)
+
+
+def submit_many(user, count):
+    return [queue.submit(user, "fit", "A job", {"number": number}) for number in range(count)]
+
+
+def test_a_long_queue_does_not_keep_a_latecomer_waiting(owner, stranger):
+    first, second, third, *_ = submit_many(owner, 5)
+    assert turns.claim_next() == first
+    first.refresh_from_db()
+    first.this_attempt().update(state=State.DONE)
+    late, later = submit_many(stranger, 2)
+    assert [turns.claim_next() for _ in range(4)] == [late, second, later, third]
+
+
+def test_one_person_cannot_fill_every_slot(owner, stranger, settings):
+    submit_many(owner, settings.JOB_SLOTS)
+    assert [turns.claim_next() for _ in range(settings.JOB_SLOTS)][-1] is None
+    assert submit_many(stranger, 1) == [turns.claim_next()]
+
+
+def test_jobs_on_their_last_chance_run_apart(owner):
+    first, _ = submit_many(owner, 2)
+    Job.objects.update(workers_lost=MAX_WORKERS_LOST - 1)
+    assert [turns.claim_next(), turns.claim_next()] == [first, None]

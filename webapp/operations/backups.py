@@ -76,7 +76,7 @@ def add_folder(archive: tarfile.TarFile, location: str) -> None:
 
 
 def without_owner(member: tarfile.TarInfo) -> tarfile.TarInfo:
-    return member.replace(uid=0, gid=0, uname="", gname="")
+    return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
 
 def restore_backup(file: Path) -> None:

@@ -38,7 +38,11 @@ def backend_of(profile: ComputeProfile) -> Backend:
 
 def compute_for(attempt: Attempt, data: Dataset, where: str = "auto") -> Compute:
     """How a job is to pass over a dataset."""
-    profile = choose_profile(where, curve_bytes(data.schema, data.shards))
+    return compute_for_size(attempt, curve_bytes(data.schema, data.shards), where)
+
+
+def compute_for_size(attempt: Attempt, n_bytes: int, where: str = "auto") -> Compute:
+    profile = choose_profile(where, n_bytes)
     if profile.name:
         attempt.log(f"Compute profile: {profile.name}")
     return Compute(

@@ -1,0 +1,147 @@
+"""What the tests do and see as a user of a running installation. See `inside`."""
+
+import time
+from datetime import datetime
+from io import BytesIO
+
+import numpy as np
+import polars as pl
+from django.conf import settings
+from django.contrib.auth.models import Group
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.test import Client
+from django.urls import reverse
+
+from engine.tree import TreeSettings
+from engine.tree.rules import rule
+from webapp.accounts.models import User
+from webapp.datasets.models import StoredDataset, Upload
+from webapp.datasets.uploads import store_upload
+from webapp.datasets.work import submit_import
+from webapp.jobs import queue, runner
+from webapp.jobs.models import Job
+from webapp.operations import backups, startup, status
+from webapp.operations.policy import stored_locations
+from webapp.sharing.models import Share
+from webapp.trees.models import StoredTree
+from webapp.trees.viewing import TreeView
+from webapp.trees.work import submit_demo, submit_fit
+
+migrate = startup.migrate
+send = queue.send
+backup = backups.write_backup
+restore = backups.restore_backup
+
+
+def owner():
+    return User.objects.get_or_create(username="owner")[0]
+
+
+def upload_readings(n_meters, n_days):
+    """Simulated readings: higher in the afternoon, and more so at weekends."""
+    hour = np.tile(np.arange(24 * n_days), n_meters)
+    meter = np.repeat(np.arange(n_meters), 24 * n_days)
+    busy = (hour % 24 >= 12) * (1 + (hour // 24 % 7 >= 5))
+    kwh = 1 + busy + np.random.default_rng(0).integers(0, 4, len(hour)) / 4
+    times = np.datetime64(datetime(2024, 1, 1)) + hour.astype("timedelta64[h]")
+    table = pl.DataFrame({"meter": meter, "time": times, "kwh": kwh})
+    table.with_columns(meter=pl.format("M{}", "meter")).write_parquet(content := BytesIO())
+    upload = store_upload(owner(), [SimpleUploadedFile("simulated.parquet", content.getvalue())])
+    upload.mapping = {"timezone": "UTC"}
+    upload.save()
+    return upload.pk
+
+
+def start_import(upload):
+    return submit_import(Upload.objects.get(pk=upload)).pk
+
+
+def wait_for_progress(pk):
+    """Looks often, since a small job is over in a fraction of a second."""
+    while Job.objects.filter(pk=pk, stage="", finished=None).exists():
+        time.sleep(0.002)
+
+
+def start_fit(name, leaves=4, folds=0):
+    dataset = StoredDataset.objects.earliest("created")
+    return submit_fit(owner(), dataset, TreeSettings(leaves=leaves, folds=folds), name).pk
+
+
+def run_jobs():
+    runner.run_job("")
+
+
+def job(pk):
+    return Job.objects.values().get(pk=pk)
+
+
+def datasets():
+    return list(StoredDataset.objects.order_by("created").values_list("n_curves", flat=True))
+
+
+def trees():
+    """Each tree with its segments, once its page and its dataset's have opened."""
+    browser = Client(headers={"Host": "localhost"})
+    browser.force_login(owner())
+    found = []
+    for stored in StoredTree.objects.order_by("created"):
+        for thing in (stored, stored.dataset):
+            page = browser.get(thing.get_absolute_url(), secure=True)
+            assert page.status_code == 200
+            assert thing.name in page.text
+        view = TreeView.of(stored)
+        found.append(
+            {
+                "name": stored.name,
+                "created": stored.created.isoformat(),
+                "rules": [rule(view.tree, leaf.id, in_full=True) for leaf in view.tree.leaves],
+                "curves": [leaf.mean.tolist() for leaf in view.tree.leaves],
+                "rows": sum(shard.load().n_rows for shard in view.data.shards),
+            }
+        )
+    return found
+
+
+def leftovers():
+    """Folders that no row stands for."""
+    folders = {str(path.relative_to(settings.HOME)) for path in settings.HOME.glob("*/*")}
+    return sorted(folders - stored_locations())
+
+
+def broker_works():
+    return status.broker().works
+
+
+def retry(pk):
+    queue.retry(Job.objects.get(pk=pk))
+
+
+def add_person():
+    User.objects.create_user("newcomer")
+
+
+def start_demo():
+    submit_demo(owner())
+
+
+def count_jobs(*states):
+    return Job.objects.filter(state__in=states).count()
+
+
+def invite_viewers(count):
+    """Their cookies, and the pages that they can now see."""
+    tree, team = StoredTree.objects.earliest("created"), Group.objects.create(name="team")
+    Share.objects.create(group=team, tree=tree)
+    Share.objects.create(group=team, series=tree.dataset.series)
+    cookies = []
+    for number in range(count):
+        viewer = team.user_set.create(username=f"viewer-{number}")
+        (browser := Client()).force_login(viewer)
+        name = settings.SESSION_COOKIE_NAME
+        cookies.append(f"{name}={browser.cookies[name].value}")
+    pages = {
+        name: reverse(name) for name in ("home", "datasets:index", "trees:index", "jobs:index")
+    }
+    for tab in ("trees:detail", "insights:segments", "insights:calendar", "insights:validation"):
+        pages[tab] = reverse(tab, args=[tree.pk])
+    return cookies, pages | {"datasets:detail": tree.dataset.get_absolute_url()}
