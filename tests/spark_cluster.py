@@ -114,8 +114,8 @@ class StandaloneCluster:
 
 
 @pytest.fixture(scope="session")
-def spark_cluster(tmp_path_factory):
-    """Each worker has one core and 1 GB."""
+def spark_cluster(tmp_path_factory, s3_port):
+    """Each worker has one core and 1 GB, and inherits the way to the tests' own S3."""
     cluster = StandaloneCluster(tmp_path_factory.mktemp("spark-cluster"))
     try:
         cluster.start()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from engine.cli.options import BackendOption, MasterOption, Texts, uncertainties
+from engine.cli.options import BackendOption, MasterOption, ScratchOption, Texts, uncertainties
 from engine.cli.output import JsonFlag, print_json, progress_bar
 from engine.errors import InputError
 
@@ -34,7 +34,9 @@ Flag = bool | None
 
 def import_files(
     context: typer.Context,
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Files of readings.")],
+    files: Annotated[
+        list[str], typer.Argument(metavar="FILE...", help="Files or folders; s3:// too.")
+    ],
     out: Annotated[str, typer.Option(metavar="DATASET", help="A new folder for the dataset.")],
     meter: Annotated[Text, _option("COLUMN", "The meters' ids.", COLUMNS)] = None,
     time: Annotated[Texts, _option("COLUMN", "The stamp, or its parts.", COLUMNS)] = None,
@@ -81,6 +83,7 @@ def import_files(
     ] = None,
     backend: BackendOption = "local",
     master: MasterOption = None,
+    scratch: ScratchOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Turn meter files into a dataset of load curves, or a plain table into one without."""
@@ -104,7 +107,9 @@ def import_files(
     try:
         with progress_bar() as progress:
             runner = open_backend(backend, master)
-            dataset = import_dataset(files, out, chosen, attributes or (), progress, runner)
+            dataset = import_dataset(
+                files, out, chosen, attributes or (), progress, runner, scratch
+            )
     except OpenQuestion as error:
         raise InputError(f"{error} Give {_how_to_answer(error.question)}.") from error
     summary: Summary = dataset.origin["summary"]
@@ -133,9 +138,9 @@ def curves(dataset: Annotated[str, typer.Argument(metavar="DATASET")]) -> None:
 
 
 def _saved_mapping(location: str) -> Any:
-    from engine.dataset import Dataset
+    from engine.dataset import Dataset, files
 
-    if Path(location).is_dir():
+    if files.is_remote(location) or Path(location).is_dir():
         return Dataset.open(location).origin.get("mapping")
     try:
         saved = json.loads(Path(location).read_bytes())

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
-from engine.cli.options import BackendOption, MasterOption, by_column, uncertainties
+from engine.cli.options import BackendOption, MasterOption, ScratchOption, by_column, uncertainties
 from engine.cli.output import JsonFlag, print_json, progress_bar
 from engine.errors import InputError
 
@@ -76,9 +76,7 @@ def fit(
     schedule: Annotated[
         str, typer.Option(metavar="hybrid|read|write|vertical", help="How to keep to --memory.")
     ] = "hybrid",
-    scratch: Annotated[
-        str | None, typer.Option(metavar="FOLDER", help="For temporary files; workers share it.")
-    ] = None,
+    scratch: ScratchOption = None,
 ) -> None:
     """Fit a tree to a dataset."""
     from engine.backends import open_backend

@@ -11,6 +11,9 @@ if TYPE_CHECKING:
 
 Texts = list[str] | None
 BackendOption = Annotated[str, typer.Option(metavar="local|spark", help="Where the work runs.")]
+ScratchOption = Annotated[
+    str | None, typer.Option(metavar="FOLDER", help="For temporary files; workers share it.")
+]
 MasterOption = Annotated[
     str | None, typer.Option(metavar="URL", help="The Spark master; by default local[*].")
 ]

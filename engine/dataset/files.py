@@ -1,14 +1,22 @@
 """Reach folders on a local disk or in an object store through one interface."""
 
+import io
+import os
 import uuid
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
+from typing import BinaryIO
 
 import pyarrow as pa
 from pyarrow import fs
 
 from engine.dataset.columns import contiguous
+from engine.errors import InputError
 from engine.jit import Array
+
+# Each read from an object store is a request.
+REMOTE_BUFFER = 2**16
 
 
 def absolute(location: str | Path) -> str:
@@ -21,10 +29,64 @@ def is_remote(location: str | Path) -> bool:
 
 
 def resolve(location: str) -> tuple[fs.FileSystem, str]:
-    if is_remote(location):
+    if not is_remote(location):
+        return fs.LocalFileSystem(use_mmap=True), location
+    scheme, _, path = location.partition("://")
+    try:
+        if scheme in ("s3", "s3a"):
+            endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+            region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
+            # A key is taken as it is written: it may hold spaces, `?` and `%`.
+            return _s3(path.partition("/")[0], endpoint, region), path
         filesystem, path = fs.FileSystem.from_uri(location)
-        return filesystem, path
-    return fs.LocalFileSystem(use_mmap=True), location
+    except (OSError, pa.ArrowException) as error:
+        raise InputError(f"{location} cannot be reached: {error}") from error
+    return filesystem, path
+
+
+@lru_cache(maxsize=32)
+def _s3(bucket: str, endpoint: str | None, region: str | None) -> fs.FileSystem:
+    """Kept, since a new client looks for credentials and connects all over again."""
+    if not endpoint:
+        return fs.S3FileSystem(region=fs.resolve_s3_region(bucket))
+    return fs.S3FileSystem(region=region or "us-east-1", endpoint_override=endpoint)
+
+
+def info(location: str) -> fs.FileInfo:
+    filesystem, path = resolve(location)
+    return filesystem.get_file_info(path)
+
+
+def is_folder(location: str) -> bool:
+    return bool(info(location).type == fs.FileType.Directory)
+
+
+def list_files(folder: str) -> dict[str, int]:
+    """The sizes of all files below a folder, by their path within it, in order."""
+    filesystem, path = resolve(folder)
+    found = filesystem.get_file_info(fs.FileSelector(path, recursive=True))
+    sizes = {each.path[len(path) :].lstrip("/"): each.size for each in found if each.is_file}
+    return dict(sorted(sizes.items()))
+
+
+def open_file(location: str) -> io.BufferedReader:
+    if not is_remote(location):
+        return Path(location).open("rb")
+    return io.BufferedReader(open_for_arrow(location), REMOTE_BUFFER)
+
+
+def open_for_arrow(location: str) -> pa.NativeFile:
+    """Not mapped into memory: a user's file may be cut short while it is read."""
+    filesystem, path = resolve(location)
+    return filesystem.open_input_file(path) if is_remote(location) else pa.OSFile(location)
+
+
+def create_file(location: str) -> BinaryIO:
+    if not is_remote(location):
+        return Path(location).open("wb")
+    filesystem, path = resolve(location)
+    stream: BinaryIO = filesystem.open_output_stream(path, compression=None)
+    return stream
 
 
 def make_folder(location: str) -> str:

@@ -141,13 +141,13 @@ class DatasetWriter:
         self._published = False
 
     def _refuse_if_taken(self) -> None:
-        found = self._filesystem.get_file_info(self._path)
-        if found.type == fs.FileType.File or self._filesystem.get_file_info(
-            fs.FileSelector(self._path, allow_not_found=True)
-        ):
-            raise InputError(
-                f"{self.location} already exists. Choose a new folder for the dataset."
-            )
+        inside = fs.FileSelector(self._path, allow_not_found=True)
+        try:
+            taken = files.info(self.location).is_file or self._filesystem.get_file_info(inside)
+        except OSError as error:
+            raise InputError(f"{self.location} cannot be written: {error}") from error
+        if taken:
+            raise InputError(f"{self.location} already exists. Choose a new folder.")
 
     def __enter__(self) -> Self:
         try:
@@ -194,8 +194,11 @@ class DatasetWriter:
         }
         with self._filesystem.open_output_stream(f"{self._staging_path}/{MANIFEST}") as stream:
             stream.write(json.dumps(manifest, indent=1).encode())
+        self.move_into_place()
+        return Dataset.open(self.location)
+
+    def move_into_place(self) -> None:
         if self._staging_path != self._path:
             self._refuse_if_taken()
             self._filesystem.move(self._staging_path, self._path)
         self._published = True
-        return Dataset.open(self.location)

@@ -183,7 +183,7 @@ def make_column(name: str, facts: Facts, mapping: Mapping, notes: list[str]) -> 
     elif kind == "numeric" or (
         kind is None and (way or facts.looks_numeric) and name not in mapping.orders
     ):
-        column = _numeric_column(name, facts, _mark(facts, mapping), notes)
+        column = _numeric_column(name, facts, mapping, notes)
         return replace(column, amount=amount)
     spellings: dict[str, list[str]] = {}
     # The commonest spelling names the level; of equals, one such as `Gas`.
@@ -217,7 +217,8 @@ def _mark(facts: Facts, mapping: Mapping) -> DecimalMark:
     return "comma" if facts.marks["comma"] > facts.marks["point"] else "point"
 
 
-def _numeric_column(name: str, facts: Facts, mark: DecimalMark, notes: list[str]) -> Column:
+def _numeric_column(name: str, facts: Facts, mapping: Mapping, notes: list[str]) -> Column:
+    mark = _mark(facts, mapping)
     if not facts.numbers:
         example = min(facts.spellings)
         raise InputError(f"{name!r} cannot be numeric: it holds text, such as {example!r}.")
@@ -226,7 +227,7 @@ def _numeric_column(name: str, facts: Facts, mark: DecimalMark, notes: list[str]
         examples = ", ".join(map(repr, spelt.filter(parse_numbers(spelt, mark)[1]).head(3)))
         notes.append(f"In {name!r}, text among the numbers is taken as missing: {examples}.")
     left_out = ""
-    if words.restates_load(name):
+    if mapping.layout != "table" and words.restates_load(name):
         left_out = "It restates the load."
     elif words.LABEL(name) or words.meter_rank(name) == 0:
         left_out = "It is an id."

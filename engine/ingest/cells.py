@@ -72,7 +72,7 @@ def _with_bars(values: pl.Series) -> pl.Series:
             pl.lit(f"{field.name}:") + cell.struct[at].fill_null(0).cast(pl.String)
             for at, field in enumerate(kind.fields)
         )
-        text = pl.when(cell.is_not_null()).then(pl.concat_str(shares, separator=BAR))
+        text: pl.Expr = pl.when(cell.is_not_null()).then(pl.concat_str(shares, separator=BAR))
     elif isinstance(kind, pl.List | pl.Array) and kind.inner.is_numeric():
         text = cell.cast(pl.List(pl.Float64)).cast(pl.List(pl.String)).list.join(BAR)
     else:

@@ -1,14 +1,15 @@
-"""Open archives and workbooks, down to plain text, Parquet or XML files on disk."""
+"""Open folders, archives and workbooks, down to plain text, Parquet or XML files."""
 
 import gzip
+import io
 import re
 import shutil
 import uuid
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from io import BufferedIOBase
 from pathlib import Path
 from typing import IO, Literal
 
@@ -16,13 +17,16 @@ import charset_normalizer
 import fastexcel
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pyarrow.fs import FileType
 
+from engine.dataset import files
 from engine.errors import InputError
-from engine.ingest import limits
+from engine.ingest import folders, limits
 from engine.progress import Progress, silent
 
 SAMPLE_BYTES = 2 * 2**20
 SAMPLE_MEMBERS = 40
+SAMPLE_FILES = 12
 SAMPLE_CELLS = 200_000
 PARQUET, ZIP, GZIP, OLD_EXCEL = b"PAR1", b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11\xe0"
 DAMAGE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, UnicodeError, NotImplementedError)
@@ -32,12 +36,15 @@ DAMAGE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, UnicodeError, NotIm
 class Source:
     # For messages only: never a path.
     name: str
-    path: Path
+    # A local path or a URI.
+    path: str
     form: Literal["text", "parquet", "xml", "nem12", "green_button"] = "text"
     # Only the start of the file is at `path`.
     partial: bool = False
-    # The archive or workbook that holds it, which may also hold a cover sheet or a read-me.
+    # The folder, archive or workbook that holds it, which may also hold a cover sheet or a read-me.
     within: str | None = None
+    # Columns that its folders name, as `site=north` does, with their value.
+    constants: tuple[tuple[str, str], ...] = ()
 
 
 def as_utf8(data: bytes, name: str) -> bytes:
@@ -51,39 +58,59 @@ def as_utf8(data: bytes, name: str) -> bytes:
     return str(min(matches, key=lambda match: match.encoding != "utf_8")).encode()
 
 
+@contextmanager
+def _damage_as_error(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (*DAMAGE, pa.ArrowException, fastexcel.FastExcelError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{name} is damaged or cannot be read: {cause}") from error
+
+
 @dataclass
 class Unpacker:
-    scratch: Path
+    scratch: str | Path
     # Whether the start of each file is enough.
     sample: bool = False
     progress: Progress = silent
     _allowance: int = 0
 
     def open(self, file: str | Path) -> list[Source]:
-        path = Path(file).absolute()
-        if not path.is_file():
-            raise InputError(f"{file} is {'a folder' if path.is_dir() else 'not there'}.")
-        in_proportion = limits.RATIO_FREE_BYTES + limits.MAX_PACKING_RATIO * path.stat().st_size
-        self._allowance = min(limits.MAX_UNPACKED_BYTES, in_proportion)
-        try:
-            sources = list(self._open(Source(path.name, path), 0))
-        except (*DAMAGE, pa.ArrowException, fastexcel.FastExcelError) as error:
-            cause = str(error).partition("\n")[0]
-            raise InputError(f"{path.name} is damaged or cannot be read: {cause}") from error
+        path = files.absolute(file)
+        name = Path(path).name
+        with _damage_as_error(name):
+            found = files.info(path)
+            members = folders.data_files(path) if found.type == FileType.Directory else {}
+        if found.type not in (FileType.File, FileType.Directory):
+            raise InputError(f"{file} is not there.")
+        sources = self._open_file(Source(name, path), found.size) if found.is_file else []
+        for member in list(members)[: SAMPLE_FILES if self.sample else None]:
+            self.progress("Opening the files", 0.0)
+            inner = Source(f"{name}/{member}", f"{path}/{member}", within=name)
+            sources += [
+                replace(source, constants=folders.constants(member))
+                for source in self._open_file(inner, members[member])
+            ]
         if not sources:
-            raise InputError(f"{path.name} is empty.")
+            raise InputError(f"{name} is empty.")
         return sources
 
-    def new_path(self) -> Path:
-        return self.scratch / uuid.uuid4().hex
+    def new_path(self) -> str:
+        return f"{self.scratch}/{uuid.uuid4().hex}"
+
+    def _open_file(self, source: Source, size: int) -> list[Source]:
+        in_proportion = limits.RATIO_FREE_BYTES + limits.MAX_PACKING_RATIO * size
+        self._allowance = min(limits.MAX_UNPACKED_BYTES, in_proportion)
+        with _damage_as_error(source.name):
+            return list(self._open(source, 0))
 
     def _open(self, source: Source, depth: int) -> Iterator[Source]:
         if depth > limits.MAX_ARCHIVE_DEPTH:
             raise InputError(f"{source.name} lies in over {limits.MAX_ARCHIVE_DEPTH} archives.")
-        with source.path.open("rb") as file:
+        with files.open_file(source.path) as file:
             start = file.read(2**16)
         if start.startswith(GZIP):
-            with gzip.open(source.path) as stream:
+            with files.open_file(source.path) as file, gzip.open(file) as stream:
                 yield from self._open(self._extract(source, stream), depth + 1)
         elif start.startswith(ZIP):
             yield from self._open_zip(source, depth)
@@ -95,7 +122,7 @@ class Unpacker:
             yield self._open_text(source, start)
 
     def _open_zip(self, source: Source, depth: int) -> Iterator[Source]:
-        with zipfile.ZipFile(source.path) as archive:
+        with files.open_file(source.path) as file, zipfile.ZipFile(file) as archive:
             members = archive.infolist()
             size = sum(member.file_size for member in members)
             if len(members) > limits.MAX_ARCHIVE_MEMBERS:
@@ -115,11 +142,11 @@ class Unpacker:
                 with archive.open(member) as stream:
                     yield from self._open(self._extract(inner, stream), depth + 1)
 
-    def _extract(self, source: Source, stream: IO[bytes] | BufferedIOBase) -> Source:
+    def _extract(self, source: Source, stream: IO[bytes] | io.BufferedIOBase) -> Source:
         path = self.new_path()
         chunk = stream.read(2 * SAMPLE_BYTES)
         enough = self.sample and not chunk.startswith((PARQUET, ZIP, GZIP, OLD_EXCEL))
-        with path.open("wb") as file:
+        with files.create_file(path) as file:
             while chunk:
                 self._check_size(source, len(chunk))
                 self._allowance -= file.write(chunk)
@@ -135,17 +162,19 @@ class Unpacker:
             )
 
     def _open_workbook(self, source: Source) -> Iterator[Source]:
-        workbook = fastexcel.read_excel(source.path.read_bytes())
+        with files.open_file(source.path) as file:
+            workbook = fastexcel.read_excel(file.read())
         for name in workbook.sheet_names:
             sheet = workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
             if sheet.height and sheet.visible == "visible":
                 path = self.new_path()
-                sheet.to_polars().write_csv(path, include_header=False, separator="\t")
+                with files.create_file(path) as out:
+                    sheet.to_polars().write_csv(out, include_header=False, separator="\t")
                 label = source.name if len(workbook.sheet_names) == 1 else f"{source.name}/{name}"
                 yield self._shorten(Source(label, path, within=source.within or source.name))
 
     def _open_parquet(self, source: Source) -> Source:
-        with pq.ParquetFile(source.path) as file:
+        with files.open_for_arrow(source.path) as stream, pq.ParquetFile(stream) as file:
             rows = max(100, SAMPLE_CELLS // max(1, len(file.schema_arrow)))
             if not self.sample or file.metadata.num_rows <= rows:
                 return source
@@ -162,7 +191,10 @@ class Unpacker:
             path = self.new_path()
             # Latin-1 passes bytes through unchanged.
             before, after = ("utf-16", "utf-8") if wide else ("latin-1", "latin-1")
-            with source.path.open(encoding=before) as old, path.open("w", encoding=after) as new:
+            with (
+                io.TextIOWrapper(files.open_file(source.path), before) as old,
+                io.TextIOWrapper(files.create_file(path), after) as new,
+            ):
                 if self.sample:
                     new.write(old.read(SAMPLE_BYTES + 1))
                 else:
@@ -171,12 +203,12 @@ class Unpacker:
         return self._shorten(source)
 
     def _shorten(self, source: Source) -> Source:
-        if not self.sample or source.path.stat().st_size <= SAMPLE_BYTES:
+        if not self.sample or files.info(source.path).size <= SAMPLE_BYTES:
             return source
         path = self.new_path()
-        with source.path.open("rb") as file:
+        with files.open_file(source.path) as file, files.create_file(path) as out:
             start = file.read(SAMPLE_BYTES)
-        path.write_bytes(start[: start.rfind(b"\n") + 1] or start)
+            out.write(start[: start.rfind(b"\n") + 1] or start)
         return replace(source, path=path, partial=True)
 
 

@@ -4,7 +4,6 @@ import calendar
 from array import array
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
-from pathlib import Path
 from xml.sax import SAXParseException
 from xml.sax.handler import ContentHandler
 from xml.sax.xmlreader import AttributesImpl, Locator
@@ -14,6 +13,7 @@ import polars as pl
 import pyarrow.parquet as pq
 from defusedxml import DefusedXmlException, sax
 
+from engine.dataset import files
 from engine.errors import InputError
 from engine.ingest import limits
 from engine.ingest.containers import Source
@@ -99,10 +99,10 @@ class _Feed(ContentHandler):
         return [entry for entry in self.entries if entry.kind == kind]
 
 
-def rewrite_green_button(source: Source, path: Path, sample: bool) -> Source:
+def rewrite_green_button(source: Source, path: str, sample: bool) -> Source:
     feed = _Feed(source.name, sample)
     try:
-        with source.path.open("rb") as file:
+        with files.open_file(source.path) as file:
             sax.parse(file, feed)
     except _EnoughRead:
         source = replace(source, partial=True)
@@ -115,7 +115,8 @@ def rewrite_green_button(source: Source, path: Path, sample: bool) -> Source:
         frames = _frames(feed, source.name)
     except (ValueError, OverflowError, IndexError) as error:
         raise InputError(f"{source.name} cannot be read as Green Button: {error}") from error
-    pq.write_table(pl.concat(frames).to_arrow(), path, row_group_size=ROWS_A_GROUP)
+    with files.create_file(path) as out:
+        pq.write_table(pl.concat(frames).to_arrow(), out, row_group_size=ROWS_A_GROUP)
     return replace(source, path=path, form="green_button")
 
 

@@ -1,14 +1,15 @@
 """Rewrite Australia's NEM12 as a table with a row per reading."""
 
+import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
-from pathlib import Path
 
 import polars as pl
 import pyarrow.parquet as pq
 
+from engine.dataset import files
 from engine.dataset.schema import MINUTES_A_DAY
 from engine.errors import InputError
 from engine.ingest.containers import Source
@@ -44,10 +45,10 @@ def nem12_delimiter(source: Source) -> str | None:
     return stream[1].decode() if stream and has_days else None
 
 
-def rewrite_nem12(source: Source, delimiter: str, path: Path) -> Source:
+def rewrite_nem12(source: Source, delimiter: str, path: str) -> Source:
     days = _days(source, delimiter)
     readings = _readings(list(islice(days, DAYS_A_BATCH))).to_arrow()
-    with pq.ParquetWriter(path, readings.schema) as writer:
+    with files.create_file(path) as file, pq.ParquetWriter(file, readings.schema) as writer:
         writer.write_table(readings)
         while batch := list(islice(days, DAYS_A_BATCH)):
             writer.write_table(_readings(batch).to_arrow())
@@ -57,7 +58,7 @@ def rewrite_nem12(source: Source, delimiter: str, path: Path) -> Source:
 def _days(source: Source, delimiter: str) -> Iterator[_Day]:
     stream: _Day | None = None
     day: _Day | None = None
-    with source.path.open(encoding="utf-8-sig", errors="replace") as file:
+    with io.TextIOWrapper(files.open_file(source.path), "utf-8-sig", "replace") as file:
         for line, text in enumerate(file, 1):
             cells = text.replace('"', "").rstrip().split(delimiter)
             record, place = cells[0].strip(), f"{source.name}, line {line}"

@@ -1,8 +1,11 @@
 """An import from end to end: read, survey, decide, build and account."""
 
 import tempfile
+import uuid
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -65,9 +68,11 @@ def import_dataset(
     attribute_files: Files = (),
     progress: Progress = silent,
     backend: Backend | None = None,
+    scratch: str | Path | None = None,
 ) -> Dataset:
     """Write the dataset `out`, with `origin["mapping"]` and `origin["summary"]`.
 
+    Each of `files` is a file or a folder of them, by its path or URI.
     Raises `OpenQuestion` if the files leave something open. Nothing is left after any failure.
     """
     mapping, backend = mapping or Mapping(), backend or ThreadBackend()
@@ -75,11 +80,11 @@ def import_dataset(
         raise InputError("There are no files of readings to import.")
     # The calendar refuses an unknown country, which need not wait for the files.
     _calendar(mapping, [])
-    with DatasetWriter(out) as writer, _scratch_for(writer) as scratch:
+    with DatasetWriter(out) as writer, _scratch_for(writer, backend, scratch) as scratch:
         notes: list[str] = []
-        unpacker = Unpacker(Path(scratch), progress=part(progress, 0, 0))
+        unpacker = Unpacker(scratch, progress=part(progress, 0, 0))
         tables = [table for file in attribute_files for table in open_tables(file, unpacker, notes)]
-        opened = _open_each(files, unpacker, notes, part(progress, 0, 0.05))
+        opened = partial(_open_each, files, unpacker, notes, part(progress, 0, 0.05))
         if not (plans := plans_unless_table(opened, mapping, notes)):
             own = [table for file in files for table in open_tables(file, unpacker, [])]
             mapping = replace(mapping, layout="table")
@@ -143,10 +148,22 @@ def schema_of(surveyed: Surveyed, attributes: tuple[Attribute, ...] = ()) -> Sch
     )
 
 
-def _scratch_for(writer: DatasetWriter) -> tempfile.TemporaryDirectory[str]:
-    """Beside the dataset, where there is room and executors can reach it."""
-    beside = None if files.is_remote(writer.staging) else Path(writer.staging).parent
-    return tempfile.TemporaryDirectory(".partial", ".import-", beside)
+@contextmanager
+def _scratch_for(
+    writer: DatasetWriter, backend: Backend, parent: str | Path | None
+) -> Iterator[str]:
+    """By default with the dataset, where there is room and executors can reach it."""
+    if not parent and files.is_remote(writer.staging):
+        parent = tempfile.gettempdir() if backend.on_this_machine else writer.staging
+    parent = files.absolute(parent or Path(writer.staging).parent)
+    try:
+        folder = files.make_folder(f"{parent}/.import-{uuid.uuid4().hex}.partial")
+    except OSError as error:
+        raise InputError(f"The scratch folder {parent} cannot be written: {error}") from error
+    try:
+        yield folder
+    finally:
+        files.remove_folder(folder)
 
 
 def _partitions(read: Read, size: int) -> list[spill.Partition]:
@@ -233,8 +250,7 @@ def _summarise(
 
 def _write_rejected(writer: DatasetWriter, ledger: Ledger, found: Found) -> int:
     content, rows = rejected_csv(ledger, found)
-    filesystem, path = files.resolve(f"{writer.staging}/{REJECTED_FILE}")
-    with filesystem.open_output_stream(path) as stream:
+    with files.create_file(f"{writer.staging}/{REJECTED_FILE}") as stream:
         stream.write(content)
     return rows
 

@@ -1,6 +1,6 @@
 """Tables without curves, which class trees take: a row is a case, and a column an attribute."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
 
@@ -31,36 +31,28 @@ LEAST_METERS = 20
 
 
 def plans_unless_table(
-    files: Iterable[Iterable[Opened]], mapping: Mapping, notes: list[str]
+    open_files: Callable[[], Iterable[Iterable[Opened]]], mapping: Mapping, notes: list[str]
 ) -> list[Plan]:
     """The plans for files of readings; none for a plain table."""
     if mapping.layout == "table" or (mapping.samples_by and not mapping.layout):
         return []
     if mapping.samples_by:
         raise InputError("Only the rows of a plain table can be samples of one case.")
-    rest = iter(files)
-    first = list(next(rest))
     try:
-        return make_plans(chain([first], rest), mapping, notes)
+        return make_plans(open_files(), mapping, notes)
     except NoReadings as problem:
-        if _has_readings(first, mapping):
-            raise
-        _check_is_table(problem, [*first, *chain.from_iterable(rest)], mapping)
+        tables: list[Opened] = []
+        for opened in chain.from_iterable(open_files()):
+            tables.append(opened)
+            if set(opened[0].columns) != set(tables[0][0].columns):
+                raise
+        _check_is_table(problem, tables, mapping)
         return []
-
-
-def _has_readings(tables: Sequence[Opened], mapping: Mapping) -> bool:
-    try:
-        return bool(make_plans([tables], mapping, []))
-    except NoReadings:
-        return False
 
 
 def _check_is_table(problem: NoReadings, tables: Sequence[Opened], mapping: Mapping) -> None:
     """No readings were found, but their times may only have gone unrecognised."""
     if mapping.layout or mapping.time or mapping.value or mapping.unit:
-        raise problem
-    if len({frozenset(table.columns) for table, _ in tables}) > 1:
         raise problem
     if any(_may_hold_readings(head) for _, head in tables):
         raise ask(

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +25,7 @@ from engine.ingest.results import FileDescription, Preview, PreviewCurve, Propos
 from engine.ingest.sources import Files, Opened, open_tables, settle
 from engine.progress import silent
 
+File = TypeVar("File", str, Path)
 FIRST_ROWS = 8
 PREVIEW_CURVES = 7
 PREVIEW_TABLES = 8
@@ -52,7 +53,7 @@ def propose(files: Files, attribute_files: Files = (), mapping: Mapping | None =
         # Each question is answered for the while, so that those behind it come to light too.
         while surveyed is None:
             try:
-                plans = plans or plans_unless_table(opened, assumed, [])
+                plans = plans or plans_unless_table(lambda: opened, assumed, [])
                 if not plans:
                     given = given if questions else replace(given, layout="table")
                     break
@@ -95,17 +96,17 @@ def propose(files: Files, attribute_files: Files = (), mapping: Mapping | None =
         )
 
 
-def split_files(files: Files) -> tuple[list[Path], list[Path]]:
+def split_files(files: Sequence[File]) -> tuple[list[File], list[File]]:
     """The files of readings, and the tables of attributes. What cannot be opened is the former."""
-    readings: list[Path] = []
-    attributes: list[Path] = []
+    readings: list[File] = []
+    attributes: list[File] = []
     with _sampler() as unpacker:
         for file in files:
             found = readings
             with suppress(InputError):
                 if not any(map(_holds_readings, open_tables(file, unpacker, []))):
                     found = attributes
-            found.append(Path(file))
+            found.append(file)
     return readings, attributes
 
 

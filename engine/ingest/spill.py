@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -89,7 +88,7 @@ class Partition:
         arrays = [np.empty(size, kind) for size, kind in zip(sizes, SECTIONS.values(), strict=True)]
         unfilled = [array.view(np.uint8).data for array in arrays]
         for part in self.parts:
-            with Path(part.path).open("rb") as file:
+            with files.open_file(part.path) as file:
                 for at, (first, end) in enumerate(part.ranges):
                     width = arrays[at].itemsize
                     file.seek(part.offsets[at] + first * width)
@@ -128,7 +127,7 @@ def write_spill(
     records = np.empty(len(groups), GROUP)
     for name in GROUP.names or ():
         records[name] = groups[name].to_numpy()
-    with Path(path).open("wb") as file:
+    with files.create_file(path) as file:
         file.write(records.tobytes())
         for name in ("meter", "register"):
             file.write(groups[name].str.join().item().encode())

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
+from engine.dataset import files
 from engine.errors import InputError
 from engine.ingest import limits
 from engine.ingest.cells import Coded
@@ -56,6 +57,8 @@ class Table:
     # Where the rows start.
     first_byte: int = 0
     first_line: int = 1
+    # The values of the last columns, which are not in the file.
+    constants: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
@@ -64,13 +67,14 @@ class Table:
     def pieces(self, size: int | None = None) -> Iterator[tuple[int, int]]:
         """Ranges of whole lines, or of one row group each."""
         if self.source.form != "text":
-            groups = pq.read_metadata(self.source.path).num_row_groups
+            with files.open_for_arrow(self.source.path) as stream:
+                groups = pq.read_metadata(stream).num_row_groups
             yield from pairwise(range(groups + 1))
             return
-        start, total = self.first_byte, self.source.path.stat().st_size
-        with self.source.path.open("rb") as file:
+        start, total = self.first_byte, files.info(self.source.path).size
+        with files.open_file(self.source.path) as file:
             while start < total:
-                file.seek(start + (size or PIECE_BYTES))
+                file.seek(min(total, start + (size or PIECE_BYTES)))
                 _read_line(file, self.name)
                 # A line with an odd number of quotes is part of a cell that goes on.
                 for _ in range(100):
@@ -91,12 +95,18 @@ class Table:
 
         Given their decimal mark, those come as floats if all their cells are plain.
         """
+        if self.constants:
+            own = replace(self, columns=self.columns[: -len(self.constants)], constants=())
+            for block in own.blocks(piece, numbers, mark, cells):
+                more = [pa.repeat(value, block.cells.num_rows) for value in self.constants]
+                yield replace(block, cells=pa.table(block.cells.columns + more, self.columns))
+            return
         if self.source.form == "text":
             yield self._parse(self._bytes(piece), set(numbers), mark)
             return
         line, rows = 0, max(100, cells // len(self.columns))
         try:
-            with pq.ParquetFile(self.source.path) as file:
+            with files.open_for_arrow(self.source.path) as stream, pq.ParquetFile(stream) as file:
                 for batch in file.iter_batches(rows, [piece[0]], use_threads=False):
                     lines = np.arange(line, line := line + len(batch), dtype=np.int32)
                     yield Block(pa.table(batch.columns, self.columns), lines, line, lines[:0])
@@ -130,7 +140,7 @@ class Table:
         return found
 
     def _bytes(self, piece: tuple[int, int]) -> bytes:
-        with self.source.path.open("rb") as file:
+        with files.open_file(self.source.path) as file:
             file.seek(piece[0])
             return as_utf8(file.read(piece[1] - piece[0]), self.name)
 
@@ -199,9 +209,15 @@ class Table:
 
 
 def open_table(source: Source) -> Table:
-    if source.form == "text":
-        return _open_text(source)
-    names = pq.read_schema(source.path).names
+    table = _open_text(source) if source.form == "text" else _open_parquet(source)
+    more = {name: value for name, value in source.constants if name not in table.columns}
+    columns = unique_names([*table.columns, *more])
+    return replace(table, columns=columns, constants=tuple(more.values()))
+
+
+def _open_parquet(source: Source) -> Table:
+    with files.open_for_arrow(source.path) as stream:
+        names = pq.read_schema(stream).names
     _check_width(source.name, len(names))
     return Table(
         source, unique_names(["" if name.startswith("__index") else name for name in names])
@@ -211,7 +227,7 @@ def open_table(source: Source) -> Table:
 def first_lines(source: Source) -> list[bytes]:
     lines: list[bytes] = []
     size = 0
-    with source.path.open("rb") as file:
+    with files.open_file(source.path) as file:
         while len(lines) < HEADER_LINES and (size < 2**18 or len(lines) < 20):
             line = _read_line(file, source.name)
             if not line:
