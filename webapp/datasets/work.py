@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from engine.analysis.overview import make_overview
+from engine.backends import Backend
 from engine.dataset import Dataset
 from engine.errors import InputError
 from engine.ingest import Mapping, OpenQuestion, import_dataset
@@ -23,6 +24,8 @@ from webapp.datasets.uploads import link_files
 from webapp.jobs.models import Job
 from webapp.jobs.queue import submit
 from webapp.jobs.runner import Attempt, Publish
+from webapp.operations.compute import compute_for_size
+from webapp.places.pointers import located
 
 
 def submit_import(source: Upload | StoredDataset, recipe: Recipe | None = None) -> Job:
@@ -42,19 +45,24 @@ def import_upload(attempt: Attempt) -> Publish:
     recipe = Recipe(**job.arguments["recipe"])
     folder, out = attempt.output / FILES_FOLDER, attempt.output / DATASET_FOLDER
     link_files(recipe.files, source.files_folder, folder)
-    readings, tables = recipe.paths(folder)
-    mapping = Mapping.from_dict(recipe.mapping)
+    (readings, n_bytes), (tables, _) = (located(job.owner, paths) for paths in recipe.paths(folder))
+    compute = compute_for_size(attempt, n_bytes)
+    mapping, progress = Mapping.from_dict(recipe.mapping), part(attempt.progress, 0, 0.9)
     try:
-        data = import_dataset(readings, out, mapping, tables, part(attempt.progress, 0, 0.9))
+        data = import_dataset(
+            readings, out, mapping, tables, progress, compute.backend, compute.scratch
+        )
     except OpenQuestion as error:
         Upload.objects.filter(pk=source.pk).update(late_question=asdict(error.question))
         raise
-    save_overview(attempt, data, part(attempt.progress, 0.9, 1))
+    save_overview(attempt, data, part(attempt.progress, 0.9, 1), compute.backend)
     return lambda: record_import(job, data, recipe).get_absolute_url()
 
 
-def save_overview(attempt: Attempt, data: Dataset, progress: Progress) -> None:
-    overview = make_overview(data.schema, data.shards, progress)
+def save_overview(
+    attempt: Attempt, data: Dataset, progress: Progress, backend: Backend | None = None
+) -> None:
+    overview = make_overview(data.schema, data.shards, progress, backend)
     (attempt.output / OVERVIEW_FILE).write_text(json.dumps(overview))
 
 

@@ -1,0 +1,68 @@
+"""Among an upload's files, a small one stands for each file or folder that stays where it is.
+
+A pointer grants nothing. Whoever imports needs the right to its root, every time.
+"""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+
+from engine.dataset import files
+from engine.errors import InputError
+from engine.ingest.folders import data_files
+from webapp.accounts.models import User
+from webapp.places.models import DataRoot
+
+ENDING = " (in place)"
+LONGEST_POINTER = 2**14
+LONGEST_NAME = 50
+
+
+def pointer(root: DataRoot, path: str) -> tuple[str, bytes]:
+    """Its name and its content."""
+    name = PurePosixPath(path).name or root.name.replace("/", " ")
+    return name[:LONGEST_NAME] + ENDING, json.dumps([root.pk, path]).encode()
+
+
+def located(user: User, paths: Sequence[Path]) -> tuple[list[str], int]:
+    """Where the files are to be read, and their bytes in all."""
+    found = [
+        checked(*_target(user, path))
+        if path.name.endswith(ENDING)
+        else (str(path), max(0, files.info(str(path)).size or 0))
+        for path in paths
+    ]
+    return [location for location, _ in found], sum(size for _, size in found)
+
+
+def checked(root: DataRoot, path: str) -> tuple[str, int]:
+    """The location and the bytes of a file or a folder, none of whose files leaves the root."""
+    location = root.locate(path)
+    with reading(root, path):
+        if (found := files.info(location)).is_file:
+            return location, found.size
+        sizes = data_files(location)
+    for name in sizes:
+        root.locate(str(PurePosixPath(path, name)))
+    return location, sum(sizes.values())
+
+
+@contextmanager
+def reading(root: DataRoot, path: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        problem = "is not there" if isinstance(error, FileNotFoundError) else "cannot be read"
+        raise InputError(f"{PurePosixPath(root.name, path)} {problem}.") from error
+
+
+def _target(user: User, pointer: Path) -> tuple[DataRoot, str]:
+    try:
+        with pointer.open("rb") as file:
+            pk, path = json.loads(file.read(LONGEST_POINTER))
+        return DataRoot.open_to(user).get(pk=pk), str(path)
+    except (DataRoot.DoesNotExist, OSError, TypeError, ValueError, OverflowError) as error:
+        raise InputError(
+            f"{pointer.name} is in no folder that you may read. Ask an administrator."
+        ) from error
