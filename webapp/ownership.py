@@ -3,18 +3,22 @@
 import re
 import shutil
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
 from django.conf import settings
-from django.core.exceptions import ValidationError
+from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import models, transaction
+from django.db.models import Q
 from django.db.models.signals import post_delete
 from django.dispatch import receiver
 from django.http import Http404, HttpRequest
 from django.shortcuts import get_object_or_404
 
 from webapp.accounts.models import User
+from webapp.sharing.models import Role
 
 
 class SignedInRequest(HttpRequest):
@@ -37,16 +41,29 @@ class Owned(models.Model):
         return self.name
 
     @classmethod
-    def visible_to(cls, user: User) -> models.QuerySet[Self]:
-        return cls._default_manager.filter(owner=user)
+    def reach(cls, user: User, role: Role) -> Q:
+        """The rows in which the user has this role, or a higher one."""
+        return Q(owner=user)
 
     @classmethod
-    def find(cls, user: User, pk: uuid.UUID | str) -> Self:
+    def visible_to(cls, user: User, role: Role = Role.VIEWER) -> models.QuerySet[Self]:
+        return cls._default_manager.filter(cls.reach(user, role))
+
+    @classmethod
+    def find(cls, user: User, pk: uuid.UUID | str, role: Role = Role.VIEWER) -> Self:
         """Someone else's thing looks just like one that does not exist."""
         try:
-            return get_object_or_404(cls.visible_to(user), pk=pk)
+            found = get_object_or_404(cls.visible_to(user), pk=pk)
         except ValidationError as error:
             raise Http404 from error
+        if role > Role.VIEWER and not found.allows(user, role):
+            if role == Role.OWNER:
+                raise PermissionDenied(f"Only its owner, {found.owner}, can do this.")
+            raise PermissionDenied(f"{found.owner} has shared this for you to view, not to edit.")
+        return found
+
+    def allows(self, user: User, role: Role = Role.VIEWER) -> bool:
+        return self.visible_to(user, role).filter(pk=self.pk).exists()
 
 
 class OwnedFolder(Owned):
@@ -63,9 +80,21 @@ class OwnedFolder(Owned):
         return settings.HOME / self.location
 
 
+@contextmanager
+def saved_if_filled(row: OwnedFolder, parent: str) -> Iterator[None]:
+    """Give a new row a folder, and keep both unless the block fails."""
+    row.location = f"{parent}/{row.pk}"
+    try:
+        yield
+        row.save()
+    except BaseException:
+        shutil.rmtree(row.folder, ignore_errors=True)
+        raise
+
+
 def without_folders(message: str) -> str:
     """Users know their files by name, and where the server keeps them is not their concern."""
-    return re.sub(re.escape(str(settings.HOME)) + r"/\w+/[^/\s]+/", "", message)
+    return re.sub(re.escape(str(settings.HOME)) + r"/\w+/[^/\s]+/(tables/)?", "", message)
 
 
 @receiver(post_delete)

@@ -68,6 +68,9 @@ def profile_tree(
     own settings lack the filter's meters, as they do once it has been saved.
     """
     tree = tree.grown or tree
+    if tree.settings.classes:
+        # A class tree's means are shares of classes, not curves.
+        tree = replace(tree, nodes={n.id: replace(n, mean=n.mean_kw) for n in tree.walk()})
     weighing = weighing or Weighing(tree.settings, tree.typical_kw)
     shards = runner.reachable(shards)
     needed = way_to(tree, start) | {node.id: node for node in tree.walk(start)}

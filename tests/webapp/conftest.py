@@ -1,4 +1,5 @@
 import pytest
+from django.contrib.auth.models import Group, Permission
 
 from engine.dataset.households import simulate_households
 from webapp.datasets.models import DATASET_FOLDER
@@ -6,6 +7,8 @@ from webapp.datasets.work import record_dataset
 from webapp.home import INCOMING, prepare_home
 from webapp.jobs import queue, runner, sweep
 from webapp.jobs.models import Job
+from webapp.sharing.models import Role, Share
+from webapp.trees.models import StoredTree
 
 
 @pytest.fixture(scope="session")
@@ -50,9 +53,15 @@ def work(sent):
 
 
 @pytest.fixture
-def owner(sent, django_user_model, client):
-    """A user, whom `client` is signed in as."""
+def customer_data(sent):
+    return Permission.objects.get(codename="see_customer_data")
+
+
+@pytest.fixture
+def owner(customer_data, django_user_model, client):
+    """A user who may see customer data, whom `client` is signed in as."""
     user = django_user_model.objects.create_user("owner", password="the owner's passphrase")
+    user.user_permissions.add(customer_data)
     client.force_login(user)
     return user
 
@@ -67,3 +76,16 @@ def dataset(owner, home):
     job = Job(owner=owner)
     out = home / job.output_location / DATASET_FOLDER
     return record_dataset(job, simulate_households(out, n_homes=30, n_days=28), "Homes")
+
+
+@pytest.fixture
+def share(sent):
+    """Shares a dataset or a tree with a group that has just this user in it."""
+
+    def share(thing, user, role=Role.VIEWER):
+        group, _ = Group.objects.get_or_create(name=f"Team of {user}")
+        user.groups.add(group)
+        target = {"tree": thing} if isinstance(thing, StoredTree) else {"series": thing.series}
+        return Share.objects.update_or_create({"role": role}, group=group, **target)[0]
+
+    return share

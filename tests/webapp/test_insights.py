@@ -1,9 +1,10 @@
 import pytest
 
 from engine.tree import RowFilter, TreeSettings
-from webapp.insights import access, compare_views, pages, views
+from webapp.insights import pages, views
 from webapp.insights.models import Tariff, tariff_windows
 from webapp.jobs.models import Job
+from webapp.sharing import access
 from webapp.trees.edits import apply_edit
 from webapp.trees.models import StoredTree
 from webapp.trees.viewing import TreeView
@@ -52,9 +53,9 @@ def test_every_page_opens_for_one_meter_and_one_segment_but_not_for_a_stranger(
 def test_one_function_decides_who_sees_meters(client, grow, monkeypatch):
     tree = grow()
     assert METER in text(client, tree, "segments/0/")
-    for module in (access, pages, compare_views):
+    for module in (access, pages):
         monkeypatch.setattr(module, "may_see_customer_data", lambda user, dataset: False)
-    assert {get(client, tree, path).status_code for path in CUSTOMER_DATA} == {404}
+    assert {get(client, tree, path).status_code for path in CUSTOMER_DATA} == {403}
     for path in TABS:
         assert "home-0" not in text(client, tree, path)
     assert f"{tree.pk}/segments/1/" not in text(client, tree, "segments/?size=2")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from django.db import models
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, Q
 from django.urls import reverse
 
 from engine.analysis.overview import Overview, make_overview
@@ -14,6 +14,7 @@ from engine.dataset import Dataset
 from engine.ingest import Summary
 from webapp.accounts.models import User
 from webapp.ownership import OwnedFolder
+from webapp.sharing.models import Role, Share
 
 DATASET_FOLDER = "dataset"
 FILES_FOLDER = "files"
@@ -78,6 +79,10 @@ class StoredDataset(Source):
 
     def get_absolute_url(self) -> str:
         return reverse("datasets:detail", args=[self.pk])
+
+    @classmethod
+    def reach(cls, user: User, role: Role) -> Q:
+        return Q(owner=user) | Q(series__in=Share.reaching(user, role).values("series"))
 
     @classmethod
     def newest_visible_to(cls, user: User) -> models.QuerySet[Self]:

@@ -18,23 +18,23 @@ from webapp.datasets import changes, display
 from webapp.datasets.forms import KindForm
 from webapp.datasets.models import Recipe, StoredDataset, Upload
 from webapp.datasets.work import submit_import
+from webapp.exports.log import send_file
 from webapp.jobs.models import Job
 from webapp.operations.policy import privacy_floor
 from webapp.ownership import SignedInRequest
+from webapp.sharing.access import may_see_customer_data, may_see_small_groups, require_customer_data
+from webapp.sharing.models import Role
 from webapp.trees.models import StoredTree
 
 
 def find_own(request: SignedInRequest, pk: UUID) -> StoredDataset:
-    """To see a dataset is not enough to change it, or to read its rows."""
-    dataset = StoredDataset.find(request.user, pk)
-    if dataset.owner != request.user:
-        raise Http404
-    return dataset
+    """To see a dataset is not enough to change it."""
+    return StoredDataset.find(request.user, pk, Role.OWNER)
 
 
 def charts_for(user: User, dataset: StoredDataset) -> dict[str, Any]:
     overview = dataset.overview
-    floor = 1 if dataset.owner == user else privacy_floor(dataset.data.schema)
+    floor = 1 if may_see_small_groups(user, dataset) else privacy_floor(dataset.data.schema)
     return {
         "slots": overview["slots"],
         "coverage": overview["coverage"],
@@ -53,8 +53,9 @@ def index(request: SignedInRequest) -> HttpResponse:
 def detail(request: SignedInRequest, pk: UUID) -> HttpResponse:
     dataset = StoredDataset.find(request.user, pk)
     is_own = dataset.owner == request.user
-    # The summary quotes rows and names meters.
-    summary = dataset.summary if is_own else None
+    sees_meters = may_see_customer_data(request.user, dataset)
+    # Its notes may quote the owner's files.
+    summary = dataset.summary if is_own or sees_meters else None
     versions = StoredDataset.visible_to(request.user) & dataset.versions()
     jobs = Job.visible_to(request.user).filter(origin_url=dataset.get_absolute_url())
     attributes = dataset.data.schema.attributes
@@ -62,6 +63,7 @@ def detail(request: SignedInRequest, pk: UUID) -> HttpResponse:
         "dataset": dataset,
         "data": dataset.data,
         "is_own": is_own,
+        "sees_meters": sees_meters,
         "can_change": is_own and bool(dataset.files),
         "summary": summary,
         "total_kwh": summary and sum(outcome["energy_kwh"] for outcome in summary["outcomes"]),
@@ -77,10 +79,12 @@ def detail(request: SignedInRequest, pk: UUID) -> HttpResponse:
 
 
 def rejected(request: SignedInRequest, pk: UUID) -> FileResponse:
-    path = Path(find_own(request, pk).data.location, REJECTED_FILE)
+    dataset = StoredDataset.find(request.user, pk)
+    require_customer_data(request.user, dataset)
+    path = Path(dataset.data.location, REJECTED_FILE)
     if not path.exists():
         raise Http404
-    return FileResponse(path.open("rb"), as_attachment=True, content_type="text/csv")
+    return send_file(request, path, path.name, [dataset], dataset.data.schema.personal)
 
 
 def change(request: SignedInRequest, dataset: StoredDataset, recipe: Recipe) -> HttpResponse:

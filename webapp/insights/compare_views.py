@@ -1,5 +1,6 @@
 """The Compare tab: two groups of meters, or the tree on another dataset."""
 
+from dataclasses import replace
 from typing import Any
 from uuid import UUID
 
@@ -7,16 +8,18 @@ from django.http import HttpResponse
 
 from engine.analysis.compare import Comparison, Groups, comparable_attributes, compare_groups
 from engine.analysis.drift import Drift, find_drift
+from engine.analysis.segmented import TreeData
 from engine.errors import InputError
 from engine.reports import figures_compare as figures
 from engine.reports.quantities import significant
 from webapp.datasets.models import StoredDataset
-from webapp.insights.access import may_see_customer_data
 from webapp.insights.forms import GroupsForm
 from webapp.insights.models import tariff_windows
 from webapp.insights.pages import Page
 from webapp.insights.tables import Column, column, share, table
+from webapp.operations.policy import privacy_floor
 from webapp.ownership import SignedInRequest, without_folders
+from webapp.sharing.access import may_see_small_groups
 
 TAB = "Compare"
 
@@ -58,9 +61,13 @@ def datasets(request: SignedInRequest, pk: UUID) -> HttpResponse:
         return page.render("drift", TAB, others=others)
     other = StoredDataset.find(request.user, request.GET["dataset"])
     schema, shards = other.data.schema, other.data.shards
+    floor = _floor(page, other)
     try:
         drift = page.cached(
-            "drift", lambda data, runner: find_drift(data, schema, shards, runner), other.pk
+            "drift",
+            lambda data, runner: find_drift(_with_floor(data, floor), schema, shards, runner),
+            other.pk,
+            floor,
         )
     except InputError as error:
         refusal = without_folders(str(error))
@@ -76,23 +83,37 @@ def datasets(request: SignedInRequest, pk: UUID) -> HttpResponse:
         others=others,
         other=other,
         drift=drift,
+        floor=floor,
         segments=segments,
         table=table(segments, _drift_columns(drift, page.look.in_kw)),
     )
 
 
+def _floor(page: Page, dataset: StoredDataset) -> int:
+    """The tree's own may be lower than the administrator asks of someone else's dataset."""
+    is_free = may_see_small_groups(page.request.user, dataset)
+    own = page.view.settings.min_meters or 1
+    return own if is_free else max(own, privacy_floor(dataset.data.schema))
+
+
+def _with_floor(data: TreeData, floor: int) -> TreeData:
+    settings = replace(data.tree.settings, min_meters=floor)
+    return replace(data, tree=replace(data.tree, settings=settings))
+
+
 def _compared(page: Page, chosen: Groups) -> Comparison:
     view = page.view
-    windows = tariff_windows(view.dataset)
+    windows, floor = tariff_windows(view.dataset), _floor(page, view.dataset)
     found = page.cached(
         "groups",
-        lambda data, runner: compare_groups(data, chosen, runner, windows),
+        lambda data, runner: compare_groups(_with_floor(data, floor), chosen, runner, windows),
         chosen,
+        floor,
         windows,
     )
     # The segment less the two groups would show the few meters that are left.
-    few_are_left = 0 < found["other_meters"] < (view.settings.min_meters or 1)
-    if few_are_left and not may_see_customer_data(page.request.user, view.dataset):
+    few_are_left = 0 < found["other_meters"] < floor
+    if few_are_left and not may_see_small_groups(page.request.user, view.dataset):
         raise InputError("These groups leave out so few meters that they would be revealed.")
     return found
 

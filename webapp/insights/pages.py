@@ -14,11 +14,12 @@ from django.shortcuts import render
 from django.urls import reverse
 
 from engine.analysis.segmented import TreeData
+from engine.errors import InputError
 from engine.growth.compute import Runner
 from engine.reports.figures import DARK, Look
 from engine.tree.rules import rule
-from webapp.insights.access import may_see_customer_data
 from webapp.ownership import SignedInRequest
+from webapp.sharing.access import may_see_customer_data
 from webapp.trees.viewing import TreeView, cached_json, view_tree
 
 Result = TypeVar("Result")
@@ -41,7 +42,10 @@ class Page:
 
     @classmethod
     def open(cls, request: SignedInRequest, pk: UUID) -> "Page":
-        return cls(request, view_tree(request, pk))
+        view = view_tree(request, pk)
+        if view.settings.target:
+            raise InputError("This tab is for trees of load curves, and this one predicts a class.")
+        return cls(request, view)
 
     @cached_property
     def look(self) -> Look:

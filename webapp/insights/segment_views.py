@@ -7,7 +7,7 @@ from uuid import UUID
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import Http404, HttpResponse
-from django.shortcuts import get_object_or_404, redirect
+from django.shortcuts import redirect
 
 from engine.analysis.colours import PALETTE
 from engine.analysis.meters import DRAWN_DAYS, MeterList, Order, list_meters, meter_days
@@ -21,12 +21,13 @@ from engine.tree.model import ROOT
 from engine.tree.rules import rule
 from webapp.datasets.models import StoredDataset
 from webapp.filters import ROWS_A_PAGE
-from webapp.insights.access import require_customer_data
 from webapp.insights.forms import WindowForm, WindowFormSet
 from webapp.insights.models import EXAMPLE_WINDOWS, save_tariff_windows, tariff_windows
 from webapp.insights.pages import Page
 from webapp.insights.tables import measured, metric_columns, table, tariff_columns
 from webapp.ownership import SignedInRequest
+from webapp.sharing.access import require_customer_data
+from webapp.sharing.models import Role
 
 TAB = "Segments"
 ORDERS = dict(
@@ -67,8 +68,8 @@ def metrics(request: SignedInRequest, pk: UUID) -> HttpResponse:
     )
     if formset.is_valid():
         kept = [form for form in formset if form.cleaned_data and form not in formset.deleted_forms]
-        owned = get_object_or_404(StoredDataset, pk=dataset.pk, owner=request.user)
-        save_tariff_windows(owned, [form.window() for form in kept])
+        editable = StoredDataset.find(request.user, dataset.pk, Role.EDITOR)
+        save_tariff_windows(editable, [form.window() for form in kept])
         messages.success(request, "The tariff windows are saved for every tree of this dataset.")
         return redirect(page.url("insights:metrics") + "#tariffs")
     found = page.cached("metrics", load_metrics)

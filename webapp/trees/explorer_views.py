@@ -15,6 +15,7 @@ from engine.analysis.reshaping import LONGEST_NAME, LONGEST_NOTE, find_node
 from engine.errors import InputError
 from engine.tree.rules import rule
 from webapp.ownership import SignedInRequest, without_folders
+from webapp.sharing.models import Role
 from webapp.trees import drawing
 from webapp.trees.editors import editor_for
 from webapp.trees.edits import apply_edit
@@ -40,7 +41,7 @@ def about_a_node(
     @wraps(answer)
     def respond(request: SignedInRequest, pk: UUID, node_id: int) -> HttpResponse:
         try:
-            view = view_tree(request, pk)
+            view = view_tree(request, pk, Role.EDITOR if request.method == "POST" else Role.VIEWER)
             return JsonResponse(answer(request, view, find_node(view.tree, node_id).id))
         except (InputError, Conflict) as refusal:
             cause = without_folders(str(refusal))
@@ -73,7 +74,7 @@ def edit(request: SignedInRequest, view: TreeView, node_id: int) -> dict[str, An
 @require_POST
 def go(request: SignedInRequest, pk: UUID) -> HttpResponse:
     """Undo or redo from any tab, and come back to it."""
-    view = view_tree(request, pk)
+    view = view_tree(request, pk, Role.EDITOR)
     try:
         view = step(view, request.POST.get("direction", ""))
     except Conflict as conflict:

@@ -1,12 +1,15 @@
 from functools import cached_property
 
 from django.db import models
+from django.db.models import F, Q
 from django.urls import reverse
 
 from engine.tree import Tree
 from engine.tree.storage import load_tree
+from webapp.accounts.models import User
 from webapp.datasets.models import StoredDataset
 from webapp.ownership import OwnedFolder
+from webapp.sharing.models import Role, Share
 
 TREE_FILE = "tree.json"
 # The number of the revision that is the fitted tree itself.
@@ -37,6 +40,13 @@ class StoredTree(OwnedFolder):
 
     def get_absolute_url(self) -> str:
         return reverse("trees:detail", args=[self.pk])
+
+    @classmethod
+    def reach(cls, user: User, role: Role) -> Q:
+        """A tree on someone else's dataset reaches only those whom the dataset reaches."""
+        has_role = Q(owner=user) | Q(pk__in=Share.reaching(user, role).values("tree"))
+        has_data = Q(dataset__owner=F("owner")) | Q(dataset__in=StoredDataset.visible_to(user))
+        return has_role & has_data
 
     @cached_property
     def fitted(self) -> Tree:

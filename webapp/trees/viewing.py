@@ -22,6 +22,8 @@ from engine.tree import Tree, TreeSettings
 from engine.tree.storage import settings_from_dict, tree_from_dict
 from webapp.datasets.models import StoredDataset
 from webapp.ownership import SignedInRequest
+from webapp.sharing.access import require_tree
+from webapp.sharing.models import Role
 from webapp.trees.models import FITTED, Revision, StoredTree
 
 PROFILES_FILE = "profiles.json"
@@ -126,7 +128,7 @@ class TreeView:
 
     def tabs(self) -> list[dict[str, str]]:
         found = []
-        for label, name in TABS.items():
+        for label, name in list(TABS.items())[: 1 if self.settings.target else None]:
             try:
                 path = reverse(name, args=[self.stored.pk])
             except NoReverseMatch:
@@ -147,10 +149,15 @@ class TreeView:
         return found
 
 
-def view_tree(request: SignedInRequest, pk: uuid.UUID) -> TreeView:
+def view_tree(request: SignedInRequest, pk: uuid.UUID, role: Role = Role.VIEWER) -> TreeView:
     """The user's tree at the revision and size that the URL's `rev` and `size` give."""
-    stored = StoredTree.find(request.user, pk)
-    return TreeView.of(stored, whole_number(request.GET, "rev"), whole_number(request.GET, "size"))
+    view = view_in(request.GET, StoredTree.find(request.user, pk, role))
+    require_tree(request.user, view.dataset, view.tree)
+    return view
+
+
+def view_in(query: QueryDict, stored: StoredTree) -> TreeView:
+    return TreeView.of(stored, whole_number(query, "rev"), whole_number(query, "size"))
 
 
 def whole_number(query: QueryDict, name: str) -> int | None:

@@ -10,6 +10,8 @@ from webapp.datasets.models import StoredDataset
 from webapp.jobs.models import Job
 from webapp.operations.policy import default_tree_settings, privacy_floor
 from webapp.ownership import SignedInRequest
+from webapp.sharing.access import may_see_small_groups, require_settings, usable_schema
+from webapp.sharing.models import Role
 from webapp.trees.forms import TreeForm
 from webapp.trees.models import StoredTree
 from webapp.trees.work import default_name, submit_demo, submit_fit
@@ -24,22 +26,28 @@ def index(request: SignedInRequest) -> HttpResponse:
 def earlier_choices(request: SignedInRequest) -> dict[str, Any]:
     """What was asked of the tree or job that the form starts from, if any."""
     if "tree" in request.GET:
-        return {"settings": StoredTree.find(request.user, request.GET["tree"]).settings}
+        tree = StoredTree.find(request.user, request.GET["tree"])
+        require_settings(request.user, tree.dataset, settings_from_dict(tree.settings))
+        return {"settings": tree.settings}
     if "job" in request.GET:
         return dict(Job.find(request.user, request.GET["job"]).arguments)
     return {}
 
 
 def new(request: SignedInRequest, dataset_pk: UUID) -> HttpResponse:
-    dataset = StoredDataset.find(request.user, dataset_pk)
+    dataset = StoredDataset.find(request.user, dataset_pk, Role.EDITOR)
     earlier = earlier_choices(request)
     start = (
         settings_from_dict(earlier["settings"])
         if "settings" in earlier
         else default_tree_settings()
     )
-    form = TreeForm(dataset.data.schema, start, request.POST or None)
+    form = TreeForm(usable_schema(request.user, dataset), start, request.POST or None)
     form.require_meters(privacy_floor(dataset.data.schema))
+    if not may_see_small_groups(request.user, dataset):
+        for field in ("meters", "excluded_meters"):
+            form.fields[field].disabled = True
+            form.fields[field].help_text = "Needs the permission for customer data."
     if form.is_valid():
         name, where = form.cleaned_data["name"], form.cleaned_data["where"]
         job = submit_fit(request.user, dataset, form.tree_settings(), name, where)
@@ -58,4 +66,4 @@ def demo(request: SignedInRequest) -> HttpResponse:
 
 
 def delete(request: SignedInRequest, pk: UUID) -> HttpResponse:
-    return confirm_delete(request, StoredTree.find(request.user, pk), "trees:index")
+    return confirm_delete(request, StoredTree.find(request.user, pk, Role.OWNER), "trees:index")

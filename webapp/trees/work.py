@@ -1,14 +1,16 @@
 """Jobs that make trees."""
 
+from typing import Any
+
 from django.urls import reverse
 
 from engine.analysis.profiles import profile_tree
 from engine.dataset.households import simulate_households
 from engine.errors import InputError
 from engine.growth import fit_tree
-from engine.growth.compute import Runner
+from engine.growth.compute import Compute, Runner
 from engine.progress import part
-from engine.tree import TreeSettings
+from engine.tree import Tree, TreeSettings
 from engine.tree.storage import save_tree, settings_from_dict, settings_to_dict
 from webapp.accounts.models import User
 from webapp.datasets.models import DATASET_FOLDER, StoredDataset
@@ -19,6 +21,7 @@ from webapp.jobs.queue import submit
 from webapp.jobs.runner import Attempt, Publish
 from webapp.operations.compute import compute_for
 from webapp.operations.policy import with_privacy_floor
+from webapp.sharing.models import Role
 from webapp.trees.models import TREE_FILE, StoredTree, Where
 from webapp.trees.viewing import cache_folder, save_profiles
 
@@ -54,23 +57,28 @@ def fit(attempt: Attempt) -> Publish:
     backend = compute.backend
     attempt.log(f"{Where(backend.name).label}: reading {count_of(len(data.shards), 'shard')}")
     tree_settings = with_privacy_floor(settings_from_dict(arguments["settings"]), data.schema)
-    fitting, profiling = part(attempt.progress, 0, 0.9), part(attempt.progress, 0.9, 1)
+    fitting = part(attempt.progress, 0, 0.9)
     fitted = fit_tree(data.schema, data.shards, tree_settings, compute, fitting)
     attempt.record_usage(fitted.usage, fitted.schedule)
-    tree = fitted.tree
+    return keep_tree(attempt, fitted.tree, arguments["settings"], compute)
+
+
+def keep_tree(attempt: Attempt, tree: Tree, settings: dict[str, Any], compute: Compute) -> Publish:
+    """The last tenth of a job whose arguments give a `dataset` and a `name`."""
+    job, data = attempt.job, find_dataset(attempt.job).data
     save_tree(tree, attempt.output / TREE_FILE)
     # So that the tree's page opens at once.
-    with Runner(compute, profiling) as runner:
+    with Runner(compute, part(attempt.progress, 0.9, 1)) as runner:
         save_profiles(cache_folder(attempt.output), profile_tree(tree, data.shards, runner))
 
     def publish() -> str:
         return StoredTree.objects.create(
             owner=job.owner,
-            name=arguments["name"],
+            name=job.arguments["name"],
             location=job.output_location,
             dataset=find_dataset(job),
-            settings=arguments["settings"],
-            backend=backend.name,
+            settings=settings,
+            backend=compute.backend.name,
             n_segments=len(tree.leaves),
             explained=tree.explained,
             explained_heldout=tree.explained_heldout,
@@ -80,14 +88,15 @@ def fit(attempt: Attempt) -> Publish:
 
 
 def find_dataset(job: Job) -> StoredDataset:
-    dataset = StoredDataset.visible_to(job.owner).filter(pk=job.arguments["dataset"]).first()
+    editable = StoredDataset.visible_to(job.owner, Role.EDITOR)
+    dataset = editable.filter(pk=job.arguments["dataset"]).first()
     if dataset is None:
-        raise InputError("The dataset was deleted.")
+        raise InputError("The dataset was deleted, or is no longer shared with you.")
     return dataset
 
 
 def submit_demo(owner: User) -> Job:
-    if dataset := StoredDataset.visible_to(owner).filter(simulated=True).first():
+    if dataset := StoredDataset.visible_to(owner, Role.OWNER).filter(simulated=True).first():
         return submit_fit(owner, dataset, DEMO_SETTINGS)
     return submit(owner, "demo", "Simulate households", {})
 

@@ -1,0 +1,75 @@
+"""Schemathesis sends the API what its schema allows, and what it forbids, within this process."""
+
+from collections import Counter
+from contextlib import closing
+
+import schemathesis
+from django.core.handlers.wsgi import WSGIHandler
+from hypothesis import HealthCheck, Phase, given, seed, settings
+from hypothesis import strategies as st
+from schemathesis import GenerationMode
+
+from tests.webapp.helpers import READINGS, file, grow, set_site, simulate
+from webapp.api.models import Token
+from webapp.datasets.uploads import store_upload
+from webapp.exports.models import Order
+from webapp.exports.work import start_export
+from webapp.jobs.models import Job
+from webapp.trees.viewing import TreeView
+
+EXAMPLES = 12
+
+
+def application(environ, start_response):
+    """Closes each response, as a server does and the client here does not."""
+    with closing(WSGIHandler()(environ, start_response)) as response:
+        return list(response)
+
+
+def test_no_request_meets_a_server_error(owner, home, work):
+    tree = grow(owner, simulate(owner, home, n_homes=12), work)
+    # A random id would only ever find nothing.
+    ids = {
+        "uploads": store_upload(owner, [file("readings.csv", READINGS)]).pk,
+        "datasets": tree.dataset_id,
+        "trees": tree.pk,
+        "exports": start_export(owner, TreeView.of(tree), Order("tree", "sql")).pk,
+        "jobs": Job.objects.get().pk,
+    }
+    set_site(waiting_jobs=10_000)
+    headers = {"Authorization": f"Bearer {Token.issue(owner, 'Schemathesis')}"}
+    schema = schemathesis.openapi.from_wsgi("/api/v1/openapi.json", application)
+    operations = [found.ok() for found in schema.get_all_operations()]
+    statuses = Counter()
+
+    def try_out(operation, has_input):
+        modes = list(GenerationMode) if has_input else [GenerationMode.POSITIVE]
+
+        @seed(6)
+        @settings(
+            max_examples=EXAMPLES if has_input else 1,
+            phases=[Phase.generate],
+            database=None,
+            deadline=None,
+            suppress_health_check=list(HealthCheck),
+        )
+        @given(st.one_of([operation.as_strategy(mode) for mode in modes]))
+        def send(case):
+            if "{id}" in operation.path:
+                case.path_parameters = {"id": str(ids[operation.path.split("/")[3]])}
+            status = case.call(headers=headers).status_code
+            statuses[status] += 1
+            assert status < 500, case
+
+        send()
+
+    def deleting_last(operation):
+        return operation.method.lower() == "delete", "datasets" in operation.path
+
+    for operation in sorted(operations, key=deleting_last):
+        if operation.method.lower() == "delete":
+            work()
+        try_out(operation, bool(len(operation.body) or len(operation.query)))
+    assert not Job.objects.filter(crashed=True).values_list("error", "arguments")
+    assert {200, 201, 202, 204, 422} <= set(statuses), statuses
+    assert statuses[401] < statuses.total() / 10

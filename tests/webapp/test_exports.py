@@ -1,0 +1,193 @@
+import io
+import json
+from datetime import timedelta
+
+import polars as pl
+import pytest
+from django.utils import timezone
+
+from tests.webapp.helpers import api_of, browser_of, file, grow, post_json, set_site, simulate
+from webapp.exports import work as export_work
+from webapp.exports.models import Download, Export
+from webapp.jobs.models import Job
+from webapp.sharing.models import Role
+from webapp.trees.edits import apply_edit
+from webapp.trees.models import StoredTree
+from webapp.trees.viewing import TreeView
+
+NAME = 'Zoë "x"\r\nSet-Cookie: <i>'
+STARTS = {
+    "html": b"<!doctype html",
+    "pdf": b"%PDF",
+    "xlsx": b"PK",
+    "csv": b"segment",
+    "sql": b"",
+    "json": b"{",
+    "svg": b"<svg",
+    "png": b"\x89PNG",
+}
+HEATINGS = ("gas", "heat pump", "storage heaters")
+
+
+@pytest.fixture
+def tree(owner, home, work):
+    homes = simulate(owner, home)
+    return grow(owner, homes, work, NAME, use=("heating", "weekday"), leaves=4, folds=2)
+
+
+def export(client, tree, query="", page="export", **fields):
+    url = f"{tree.get_absolute_url()}{page}/?{query}"
+    return client.post(url, {"kind": "tree", **fields}, follow=True)
+
+
+def fetch(client, shown):
+    return client.get(f"{shown.context['export'].get_absolute_url()}file/")
+
+
+def customers(n):
+    rows = (f"C{i},{HEATINGS[i % 3] if i else 'peat'},{1000 + i}\n" for i in range(n))
+    return file("new.csv", "id,heating,annual kWh\n" + "".join(rows))
+
+
+def test_every_format_downloads_under_a_safe_name_and_is_logged(client, admin_client, tree):
+    for format, start in STARTS.items():
+        sent = fetch(client, export(client, tree, format=format))
+        body = sent.getvalue()
+        assert body.lower().startswith(start.lower())
+        assert b"home-0" not in body
+        assert sent["Content-Disposition"].startswith(
+            "attachment; filename*=utf-8''Zo%C3%AB-x-Set-"
+        )
+        line = Download.objects.first()
+        assert (line.user, line.through, line.size) == ("owner", "Browser", len(body))
+    assert "<i>" not in client.get(f"{tree.get_absolute_url()}export/").text
+    tree.dataset.delete()
+    assert not Export.objects.exists()
+    log = admin_client.get("/admin/exports/download/").text
+    assert log.count("Homes, version 1") == len(STARTS)
+    assert admin_client.post(f"/admin/exports/download/{line.pk}/delete/").status_code == 403
+
+
+def test_every_chart_on_offer_is_drawn_and_another_is_refused(client, tree):
+    charts = client.get(f"{tree.get_absolute_url()}export/?size=2").context["charts"]
+    assert len(charts) >= 5
+    for chart in charts:
+        assert "export" in export(client, tree, "size=2", format="svg", chart=chart).context
+    assert "There is no chart" in export(client, tree, format="svg", chart="other").text
+    assert Export.objects.count() == len(charts)
+
+
+def test_any_revision_and_size_in_either_dialect(client, tree):
+    apply_edit(TreeView.of(tree), 0, {"action": "collapse"})
+
+    def leaves(query):
+        return json.loads(fetch(client, export(client, tree, query, format="json")).getvalue())
+
+    assert [leaves(query)["leaves"] for query in ("", "rev=0", "rev=0&size=2")] == [1, 4, 2]
+    for dialect, quoted in (("standard", b'"heating"'), ("spark", b"`heating`")):
+        sent = fetch(client, export(client, tree, "rev=0", format="sql", dialect=dialect))
+        assert quoted in sent.getvalue()
+
+
+@pytest.mark.parametrize("rule", [{"min_meters": 16}, {"max_meter_percent": 15}])
+def test_the_administrators_rules_fold_every_export(client, owner, tree, rule):
+    before = export(client, tree, format="csv")
+    set_site(**rule)
+    assert "stricter" in fetch(client, before).text
+
+    shown = export(client, tree, format="csv")
+    assert "folded" in shown.text
+    kept = set(pl.read_csv(fetch(client, shown).getvalue())["segment"])
+    assert len(kept) < 4
+    rows = fetch(client, export(client, tree, kind="segments", format="parquet")).getvalue()
+    assert set(pl.read_parquet(io.BytesIO(rows))["segment"]) == kept
+    through_api = post_json(api_of(owner), f"trees/{tree.pk}/exports", format="json").json()
+    assert through_api["notes"] == shown.context["export"].notes
+
+
+def test_rows_are_marked_and_need_the_permission_until_they_are_fetched(client, owner, tree):
+    shown = export(client, tree, kind="segments", format="csv")
+    sent = fetch(client, shown)
+    assert "Customer data" in shown.text
+    assert "CUSTOMER-DATA-" in sent["Content-Disposition"]
+    assert len(pl.read_csv(sent.getvalue())) == tree.dataset.n_curves
+    assert Download.objects.get().customer_data
+
+    owner.user_permissions.clear()
+    assert fetch(client, shown).status_code == 403
+    assert export(client, tree, kind="segments", format="csv").status_code == 403
+    assert export(client, tree, page="apply", format="csv", table=customers(2)).status_code == 403
+    set_site(min_meters=31)
+    assert export(client, tree, format="pdf").status_code == 403
+    assert Download.objects.count() == Export.objects.count() == 1
+
+
+def test_new_customers_get_a_year_that_adds_up(client, tree, work, home):
+    asked = {"page": "apply", "format": "csv", "year": 2026}
+    shown = export(client, tree, wanted="total", table=customers(6), **asked)
+    assert "peat" in shown.text
+    assert not shown.context["export"].customer_data
+    total = pl.read_csv(fetch(client, shown).getvalue())
+    assert (len(total), total["kwh"].sum()) == (365 * 48, pytest.approx(6015))
+
+    waiting = export(client, tree, wanted="each", table=customers(2), **asked)
+    work()
+    shown = client.get(waiting.context["job"].follow_url, follow=True)
+    each = pl.read_csv(fetch(client, shown).getvalue()).group_by("customer").agg(pl.sum("kwh"))
+    assert dict(each.rows()) == pytest.approx({"C0": 1000, "C1": 1001})
+
+    lacking = file("new.csv", "id,annual kWh\nA,1\n")
+    refusal = export(client, tree, wanted="total", table=lacking, **asked).context["form"].errors
+    assert "heating" in str(refusal)
+    assert not list(home.rglob("new.csv"))
+
+
+def test_a_slow_export_is_a_job_that_ends_with_the_share(
+    tree, stranger, share, work, monkeypatch, home
+):
+    monkeypatch.setattr(export_work, "QUICK_VALUES", 0)
+    grant, viewer = share(tree, stranger), browser_of(stranger)
+    job = export(viewer, tree, format="csv").context["job"]
+    work()
+    assert fetch(viewer, viewer.get(job.follow_url, follow=True)).status_code == 200
+
+    Export.objects.update(created=timezone.now() - timedelta(days=8))
+    job = export(viewer, tree, format="csv").context["job"]
+    grant.delete()
+    work()
+    assert "no longer shared" in Job.objects.get(pk=job.pk).error
+    assert not list(home.rglob("export.csv"))
+
+
+def test_a_tree_file_comes_back_as_it_was_or_is_measured_again(
+    client, owner, tree, home, work, stranger, share
+):
+    leaf = tree.fitted.leaves[0].id
+    apply_edit(TreeView.of(tree), leaf, {"action": "annotate", "name": "Mine", "note": ""})
+    text = fetch(client, export(client, tree, format="json")).getvalue()
+
+    def imported(client, dataset, text=text):
+        client.post("/trees/import/", {"dataset": dataset.pk, "file": file("Again.json", text)})
+        work()
+        assert not Job.objects.first().error
+        return StoredTree.objects.latest("created")
+
+    same = imported(client, tree.dataset)
+    assert (same.name, same.explained_heldout) == ("Again", tree.explained_heldout)
+
+    other = simulate(owner, home, "Other", n_homes=45, seed=1)
+    moved = imported(client, other).fitted
+    assert (moved.root.meters, moved.validation) == (45, None)
+    splits = [[each.nodes[n].split.groups for n in each.order] for each in (moved, tree.fitted)]
+    assert splits[0] == splits[1]
+    assert moved.leaves[0].name == "Mine"
+
+    set_site(min_meters=16)
+    share(tree.dataset, stranger, Role.EDITOR)
+    theirs = imported(browser_of(stranger), tree.dataset).fitted
+    assert min(leaf.meters for leaf in theirs.leaves) >= 16
+    assert "do not hold here" in theirs.root.note
+
+    for bad, cause in ((b"\xff", "not a tree file"), (text.replace(b"heating", b"fuel"), "fuel")):
+        page = client.post("/trees/import/", {"dataset": other.pk, "file": file("x.json", bad)})
+        assert cause in str(page.context["form"].errors)

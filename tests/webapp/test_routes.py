@@ -1,0 +1,242 @@
+"""Every URL, as nobody, a stranger, a viewer and the owner. A new route needs a row in ROUTES."""
+
+import re
+from dataclasses import dataclass
+from uuid import uuid4
+
+import pytest
+from django.contrib import admin
+from django.db import transaction
+from django.test import Client
+from django.urls import URLResolver, get_resolver
+
+from engine.ingest import REJECTED_FILE
+from tests.webapp.helpers import METER, READINGS, api_of, browser_of, file, grow, simulate
+from webapp.api.models import Token
+from webapp.api.root import api
+from webapp.datasets.uploads import store_upload
+from webapp.exports.models import Order
+from webapp.exports.work import start_export
+from webapp.jobs.models import Job
+from webapp.trees.viewing import TreeView
+
+IN = "sent to sign in"
+
+# What nobody, a stranger and a viewer get. The viewer has both the dataset and the tree.
+PUBLIC = (None, None, None)
+ANYONE = (IN, None, None)
+SHARED = (IN, 404, None)
+NOT_TO_VIEW = (IN, 404, 403)
+PRIVATE = (IN, 404, 404)
+
+
+@dataclass(frozen=True)
+class Route:
+    method: str
+    # The key in `things` whose id goes into the path.
+    thing: str | None
+    others: tuple
+    # What the owner gets, and anyone for whom `others` says None.
+    allowed: int = 200
+    query: str = ""
+    json: dict | None = None
+
+
+def get(thing, others, allowed=200, query=""):
+    return Route("get", thing, others, allowed, query)
+
+
+def post(thing, others, allowed=302, json=None):
+    return Route("post", thing, others, allowed, json=json)
+
+
+def delete(thing, others, query=""):
+    return Route("delete", thing, others, 204, query)
+
+
+def page(thing, others):
+    """A form: sent empty, it comes back."""
+    return [get(thing, others), post(thing, others, 200)]
+
+
+def confirmed(thing, others):
+    return [get(thing, others), post(thing, others)]
+
+
+ROUTES = {
+    "home": [get(None, ANYONE)],
+    "health": [get(None, PUBLIC)],
+    "accounts:sign-in": [get(None, PUBLIC)],
+    "accounts:sign-out": [post(None, ANYONE)],
+    "accounts:password": page(None, ANYONE),
+    "accounts:link": [get(None, PUBLIC, 403)],
+    "tokens": page(None, ANYONE),
+    "revoke-token": [post("token", PRIVATE)],
+    "datasets:index": [get(None, ANYONE)],
+    "datasets:detail": [get("dataset", SHARED)],
+    "datasets:rejected": [get("dataset", NOT_TO_VIEW)],
+    "datasets:attribute": page("dataset", NOT_TO_VIEW),
+    "datasets:leave-out": [post("dataset", NOT_TO_VIEW)],
+    "datasets:bring-back": [post("dataset", NOT_TO_VIEW)],
+    "datasets:add": [post("dataset", NOT_TO_VIEW, 400)],
+    "datasets:reopen": [post("dataset", NOT_TO_VIEW, 422)],
+    "datasets:delete": confirmed("dataset", NOT_TO_VIEW),
+    "datasets:upload": [post(None, ANYONE, 400)],
+    "datasets:import": page("upload", PRIVATE),
+    "datasets:add-to-upload": [post("upload", PRIVATE, 400)],
+    "datasets:remove": [post("upload", PRIVATE)],
+    "datasets:discard": confirmed("upload", PRIVATE),
+    "trees:index": [get(None, ANYONE)],
+    "trees:demo": [post(None, ANYONE)],
+    "trees:new": page("dataset", NOT_TO_VIEW),
+    "trees:detail": [get("tree", SHARED)],
+    "trees:rule": [get("tree", SHARED)],
+    "trees:splits": [get("tree", SHARED)],
+    "trees:edit": [post("tree", NOT_TO_VIEW, 200, {"action": "collapse"})],
+    "trees:go": [post("tree", NOT_TO_VIEW)],
+    "trees:delete": confirmed("tree", NOT_TO_VIEW),
+    "insights:segments": [get("tree", SHARED)],
+    "insights:metrics": [get("tree", SHARED)],
+    "insights:meters": [get("tree", NOT_TO_VIEW)],
+    "insights:meter": [get("tree", NOT_TO_VIEW, query=f"id={METER}")],
+    "insights:calendar": [get("tree", SHARED)],
+    "insights:drivers": [get("tree", SHARED)],
+    "insights:validation": [get("tree", SHARED), post("tree", SHARED)],
+    "insights:compare": [get("tree", SHARED)],
+    "insights:drift": [get("tree", SHARED)],
+    "jobs:index": [get(None, ANYONE)],
+    "jobs:detail": [get("job", PRIVATE)],
+    "jobs:follow": [get("job", PRIVATE, 302)],
+    "jobs:cancel": [post("job", PRIVATE)],
+    "jobs:retry": [post("job", PRIVATE)],
+    "sharing:dataset": page("dataset", NOT_TO_VIEW),
+    "sharing:tree": page("tree", NOT_TO_VIEW),
+    "exports:import": page(None, ANYONE),
+    "exports:choose": page("tree", SHARED),
+    "exports:apply": page("tree", SHARED),
+    "exports:detail": [get("export", PRIVATE)],
+    "exports:download": [get("export", PRIVATE)],
+    "api:api-root": [get(None, PUBLIC, 404)],
+    "api:openapi-json": [get(None, PUBLIC)],
+    "api:openapi-view": [get(None, PUBLIC)],
+    "api:list_uploads": [get(None, ANYONE)],
+    "api:upload_files": [post(None, ANYONE, 422)],
+    "api:get_upload": [get("upload", PRIVATE)],
+    "api:delete_upload": [delete("upload", PRIVATE)],
+    "api:import_upload": [post("upload", PRIVATE, 202, {})],
+    "api:list_datasets": [get(None, ANYONE)],
+    "api:get_dataset": [get("dataset", SHARED)],
+    "api:delete_dataset": [delete("dataset", NOT_TO_VIEW, "with_trees=true")],
+    "api:fit_tree": [post("dataset", NOT_TO_VIEW, 202, {})],
+    "api:import_tree": [post("dataset", NOT_TO_VIEW, 422)],
+    "api:list_trees": [get(None, ANYONE)],
+    "api:get_tree": [get("tree", SHARED)],
+    "api:delete_tree": [delete("tree", NOT_TO_VIEW)],
+    "api:export_tree": [post("tree", SHARED, 201, {"format": "sql"})],
+    "api:assign_segments": [post("tree", NOT_TO_VIEW, 201)],
+    "api:make_profiles": [post("tree", SHARED, 422)],
+    "api:list_exports": [get(None, ANYONE)],
+    "api:get_export": [get("export", PRIVATE)],
+    "api:delete_export": [delete("export", PRIVATE)],
+    "api:download_export": [get("export", PRIVATE)],
+    "api:list_jobs": [get(None, ANYONE)],
+    "api:get_job": [get("job", PRIVATE)],
+    "api:cancel_job": [post("job", PRIVATE, 200)],
+    "api:retry_job": [post("job", PRIVATE, 200)],
+}
+
+
+def all_routes(resolver=None, path="/", namespace=""):
+    """Each as its name and its path, with the parameters still in it."""
+    for entry in (resolver or get_resolver()).url_patterns:
+        whole = path + str(entry.pattern)
+        if isinstance(entry, URLResolver):
+            inner = f"{namespace}{entry.namespace}:" if entry.namespace else namespace
+            yield from all_routes(entry, whole, inner)
+        else:
+            yield f"{namespace}{entry.name}", whole
+
+
+def filled(path, pk):
+    return re.sub(r"<[^>]+>", "0", re.sub(r"<uuid\w*:\w+>", str(pk), path))
+
+
+def ask(client, route, path):
+    """Nothing that a request does is kept, so that all meet the same things."""
+    send, url = getattr(client, route.method), f"{path}?{route.query}"
+    with transaction.atomic():
+        if route.json is not None:
+            response = send(url, route.json, "application/json")
+        elif route.method == "post" and path.startswith("/api/"):
+            # The API looks for the files before it looks for the thing.
+            response = send(url, {name: file("x.csv", "x") for name in ("file", "customers")})
+        else:
+            response = send(url)
+        transaction.set_rollback(True)
+    is_sent_away = "/sign-in/?next=" in response.get("Location", "") or response.status_code == 401
+    return IN if is_sent_away else response.status_code, response.getvalue().decode()
+
+
+@pytest.fixture
+def things(owner, home, work):
+    dataset = simulate(owner, home, "Private homes")
+    (dataset.folder / "dataset" / REJECTED_FILE).write_text(METER)
+    tree = grow(owner, dataset, work, "Private tree")
+    Token.issue(owner, "Private token")
+    return {
+        None: None,
+        "dataset": dataset.pk,
+        "tree": tree.pk,
+        "job": Job.objects.get().pk,
+        "upload": store_upload(owner, [file("Private.csv", READINGS)]).pk,
+        "export": start_export(owner, TreeView.of(tree), Order("tree", "sql")).pk,
+        "token": Token.objects.get().pk,
+        "shared": (dataset, tree),
+    }
+
+
+def test_every_route_has_its_row():
+    names = {name for name, path in all_routes() if not path.startswith("/admin/")}
+    assert names == set(ROUTES)
+    paths = api.get_openapi_schema()["paths"].values()
+    in_api = [name for name in names if name.startswith("api:")]
+    assert sum(map(len, paths)) == len(in_api) - len(["root", "schema", "reference"])
+
+
+def test_every_route_answers_each_person_as_its_row_says(
+    things, owner, stranger, share, django_user_model
+):
+    viewer = django_user_model.objects.create_user("viewer", password="a third passphrase")
+    for thing in things["shared"]:
+        share(thing, viewer)
+    people = {"nobody": None, "stranger": stranger, "viewer": viewer, "owner": owner}
+    browsers = {who: browser_of(user) if user else Client() for who, user in people.items()}
+    programs = {who: api_of(user) if user else Client() for who, user in people.items()}
+    wrong = []
+    # Signing out drops the cookie, so it comes last.
+    for name, path in sorted(all_routes(), key=lambda route: route[0] == "accounts:sign-out"):
+        clients = programs if name.startswith("api:") else browsers
+        for route in ROUTES.get(name, ()):
+            for who, expected in zip(people, (*route.others, None), strict=True):
+                answer, body = ask(clients[who], route, filled(path, things[route.thing]))
+                if answer != (expected or route.allowed):
+                    wrong.append(f"{route.method} {name} gives {who} {answer}")
+                if who != "owner" and "home-0" in body:
+                    wrong.append(f"{route.method} {name} shows {who} a meter")
+                if who in ("nobody", "stranger") and "Private" in body:
+                    wrong.append(f"{route.method} {name} shows {who} a name")
+    assert not wrong, "\n".join(wrong)
+
+
+def test_every_admin_route_is_closed_to_all_but_staff(owner, client):
+    paths = {filled(path, uuid4()) for _, path in all_routes() if path.startswith("/admin/")}
+    paths = {re.sub(r"\^?\(.*", "exports/", path) for path in paths} - {"/admin/login/"}
+    assert len(paths) > 5 * len(admin.site._registry)
+    for visitor in (Client(), client):
+        for path in paths:
+            assert re.search(r"/(login|sign-in)/\?next=|^/admin/$", visitor.get(path).url), path
+
+
+def test_a_session_does_not_open_the_api_nor_a_token_the_pages(owner, client):
+    assert client.get("/api/v1/trees").status_code == 401
+    assert api_of(owner).get("/trees/").url.startswith("/accounts/sign-in/")

@@ -1,0 +1,148 @@
+from dataclasses import asdict
+from datetime import date
+from typing import Any
+from uuid import UUID
+
+from django.db.models import QuerySet
+from ninja import Field, File, Router, Schema, Status, UploadedFile
+from ninja.pagination import paginate
+
+from engine.errors import InputError
+from engine.ingest import Mapping, Question
+from webapp.api.common import Body, Pages, Text, Thing
+from webapp.api.jobs import JobOut
+from webapp.datasets import uploads
+from webapp.datasets.models import StoredDataset, Upload
+from webapp.datasets.work import submit_import
+from webapp.jobs.models import Job
+from webapp.ownership import SignedInRequest
+from webapp.sharing.access import usable_schema
+from webapp.sharing.models import Role
+
+router = Router(tags=["Datasets"])
+
+
+class UploadOut(Thing):
+    files: list[str]
+    attribute_files: list[str] = Field(description="Those that describe meters or dates.")
+
+
+class ProposalOut(Schema):
+    id: UUID
+    files: list[str]
+    attribute_files: list[str]
+    mapping: Mapping | None = Field(description="How the files would be read.")
+    questions: list[Question] = Field(description="Answer each in the import's mapping.")
+    problem: str
+
+
+class ImportIn(Body):
+    name: Text = ""
+    mapping: Mapping = Field(Mapping(), description="Only what the files do not settle.")
+    attribute_files: list[str] | None = Field(None, description="To overrule the proposal.")
+
+
+class DatasetOut(Thing):
+    version: int
+    simulated: bool
+    n_meters: int
+    n_curves: int
+    first_date: date | None
+    last_date: date | None
+
+
+class AttributeOut(Schema):
+    name: str
+    kind: str
+    levels: list[str]
+    varies_by: str
+    left_out: str = Field(description="Why trees do not use it unless asked.")
+
+
+class DatasetDetail(DatasetOut):
+    energy_kwh: float | None = Field(alias="data.energy_kwh")
+    points: int = Field(alias="data.schema.points")
+    personal: bool = Field(alias="data.schema.personal")
+    attributes: list[AttributeOut]
+
+    @staticmethod
+    def resolve_attributes(dataset: StoredDataset, context: dict[str, Any]) -> list[Any]:
+        return list(usable_schema(context["request"].user, dataset).attributes)
+
+
+def _proposal(upload: Upload) -> dict[str, Any]:
+    proposal, problem = uploads.look_at(upload)
+    return asdict(upload.recipe) | {
+        "id": upload.pk,
+        "mapping": proposal and proposal.mapping,
+        "questions": proposal.questions if proposal else [],
+        "problem": problem,
+    }
+
+
+@router.get("/uploads", response=list[UploadOut])
+@paginate(Pages)
+def list_uploads(request: SignedInRequest) -> QuerySet[Upload]:
+    """Those that are not yet imported."""
+    return Upload.visible_to(request.user).select_related("owner")
+
+
+@router.post("/uploads", response={201: ProposalOut})
+def upload_files(request: SignedInRequest, files: File[list[UploadedFile]]) -> Status[Any]:
+    """Send readings, and any tables that describe the meters or the dates."""
+    return Status(201, _proposal(uploads.store_upload(request.user, files)))
+
+
+@router.get("/uploads/{uuid:id}", response=ProposalOut)
+def get_upload(request: SignedInRequest, id: UUID) -> dict[str, Any]:
+    return _proposal(Upload.find(request.user, id))
+
+
+@router.delete("/uploads/{uuid:id}", response={204: None})
+def delete_upload(request: SignedInRequest, id: UUID) -> None:
+    Upload.find(request.user, id).delete()
+
+
+@router.post("/uploads/{uuid:id}/import", response={202: JobOut})
+def import_upload(request: SignedInRequest, id: UUID, asked: ImportIn) -> Status[Job]:
+    """The job's result is the dataset. While a question is open, the answer is 422."""
+    upload = Upload.find(request.user, id)
+    given = asked.mapping.to_dict()
+    upload.mapping |= {k: value for k, value in given.items() if value != Mapping().to_dict()[k]}
+    upload.name = asked.name or upload.name
+    if asked.attribute_files is not None:
+        if unknown := set(asked.attribute_files) - set(upload.files):
+            raise InputError(f"The upload has no file {min(unknown)!r}.")
+        upload.attribute_files = asked.attribute_files
+    proposal, problem = uploads.look_at(upload)
+    if problem or not proposal:
+        raise InputError(problem)
+    for question in proposal.questions:
+        choices = f": {' or '.join(question.choices)}" if question.choices else ""
+        raise InputError(f"{question.text} Give mapping.{question.field}{choices}.")
+    upload.save(update_fields=["name", "mapping", "attribute_files"])
+    return Status(202, submit_import(upload))
+
+
+@router.get("/datasets", response=list[DatasetOut])
+@paginate(Pages)
+def list_datasets(request: SignedInRequest) -> QuerySet[StoredDataset]:
+    """Yours and those shared with you. Each version has an id of its own."""
+    return StoredDataset.visible_to(request.user).select_related("owner")
+
+
+@router.get("/datasets/{uuid:id}", response=DatasetDetail)
+def get_dataset(request: SignedInRequest, id: UUID) -> StoredDataset:
+    dataset = StoredDataset.find(request.user, id)
+    # A damaged file is to give its own error, not one of the schema.
+    assert dataset.data
+    return dataset
+
+
+@router.delete("/datasets/{uuid:id}", response={204: None})
+def delete_dataset(request: SignedInRequest, id: UUID, with_trees: bool = False) -> None:
+    """Delete this version. If it has trees, anyone's, `with_trees` must say that they go too."""
+    dataset = StoredDataset.find(request.user, id, Role.OWNER)
+    if not with_trees and dataset.trees.exists():
+        raise InputError("Its trees would be deleted too. If they should be, give with_trees=true.")
+    dataset.delete()

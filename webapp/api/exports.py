@@ -1,0 +1,138 @@
+from typing import Any, Literal
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.http import FileResponse
+from ninja import Field, File, Form, Router, Schema, Status, UploadedFile
+from ninja.pagination import paginate
+
+from engine.ingest.mapping import DateOrder, DecimalMark
+from engine.reports.sql import Dialect
+from webapp.api.common import Body, Count, Pages, Text, Thing
+from webapp.datasets.models import StoredDataset
+from webapp.exports import downloads
+from webapp.exports.models import Export, Order
+from webapp.exports.work import start_export
+from webapp.jobs.models import State
+from webapp.ownership import SignedInRequest
+from webapp.trees.models import StoredTree
+from webapp.trees.viewing import TreeView
+
+router = Router(tags=["Exports"])
+
+REVISION = "By default the latest. 0 is the tree as it was fitted."
+SIZE = "The number of segments. By default, that at which the revision was saved."
+A_FILE = {"schema": {"type": "string", "format": "binary"}}
+
+
+class ExportIn(Body):
+    format: Literal["html", "pdf", "xlsx", "csv", "sql", "json", "svg", "png"]
+    revision: Count | None = Field(None, description=REVISION)
+    size: Count | None = Field(None, description=SIZE)
+    dialect: Dialect = "standard"
+    chart: Text = Field("tree", description="For SVG and PNG. A wrong name gets the list.")
+    compare: UUID | None = Field(None, description="A dataset whose drift the report shows.")
+
+
+class ApplyIn(Schema):
+    format: Literal["csv", "parquet"] = "csv"
+    revision: Count | None = Field(None, description=REVISION)
+    size: Count | None = Field(None, description=SIZE)
+    meter: Text | None = Field(None, description="The table's column of ids.")
+    dates: DateOrder | None = None
+    decimal: DecimalMark | None = None
+    holidays: Text | None = Field(None, description="A country, such as FR or GB-SCT.")
+
+    def mapping(self) -> dict[str, Any]:
+        return self.model_dump(include={"meter", "dates", "decimal", "holidays"}, exclude_none=True)
+
+
+class SegmentsIn(ApplyIn):
+    dataset: UUID | None = Field(None, description="Without this or a table, the tree's own.")
+
+
+class ProfilesIn(ApplyIn):
+    year: int | None = Field(
+        None, ge=1900, le=2200, description="By default that of the weather, or else this year."
+    )
+    energy: Text | None = Field(None, description="The column of annual kWh.")
+    each: bool = Field(False, description="Each customer, not their sum. This is customer data.")
+
+
+class ExportOut(Thing):
+    tree: UUID = Field(alias="tree_id")
+    revision: int
+    size: int
+    state: State
+    job: UUID | None = Field(alias="job_id", description="None if it was made at once.")
+    error: str = Field("", alias="job.error")
+    customer_data: bool
+    notes: list[str] = Field(description="Splits that privacy folded, and levels that were new.")
+
+
+def _view(request: SignedInRequest, id: UUID, asked: ExportIn | ApplyIn) -> TreeView:
+    return TreeView.of(StoredTree.find(request.user, id), asked.revision, asked.size)
+
+
+def _dataset(request: SignedInRequest, id: UUID | None) -> StoredDataset | None:
+    return StoredDataset.find(request.user, id) if id else None
+
+
+@router.post("/trees/{uuid:id}/exports", response={201: ExportOut})
+def export_tree(request: SignedInRequest, id: UUID, asked: ExportIn) -> Status[Export]:
+    """A report, the profiles, SQL rules, the tree's JSON or one chart."""
+    view, order = _view(request, id, asked), Order("tree", asked.format, asked.dialect, asked.chart)
+    return Status(201, start_export(request.user, view, order, _dataset(request, asked.compare)))
+
+
+@router.post("/trees/{uuid:id}/segments", response={201: ExportOut})
+def assign_segments(
+    request: SignedInRequest,
+    id: UUID,
+    asked: Form[SegmentsIn],
+    table: File[UploadedFile | None] = None,
+) -> Status[Export]:
+    """The segment of each row of a dataset or a table. This is customer data."""
+    view, dataset = _view(request, id, asked), _dataset(request, asked.dataset)
+    order = Order("segments", asked.format, mapping=asked.mapping())
+    return Status(201, start_export(request.user, view, order, dataset, [table] if table else []))
+
+
+@router.post("/trees/{uuid:id}/profiles", response={201: ExportOut})
+def make_profiles(
+    request: SignedInRequest,
+    id: UUID,
+    asked: Form[ProfilesIn],
+    customers: File[UploadedFile],
+    weather: File[list[UploadedFile] | None] = None,
+) -> Status[Export]:
+    """A year of dated load for new customers, which adds up to their annual kWh."""
+    options = asked.model_dump(include={"year", "energy", "each"})
+    order = Order("profiles", asked.format, mapping=asked.mapping(), **options)
+    tables = [customers, *(weather or ())]
+    return Status(201, start_export(request.user, _view(request, id, asked), order, None, tables))
+
+
+@router.get("/exports", response=list[ExportOut])
+@paginate(Pages)
+def list_exports(request: SignedInRequest) -> QuerySet[Export]:
+    return Export.visible_to(request.user).select_related("owner", "job")
+
+
+@router.get("/exports/{uuid:id}", response=ExportOut)
+def get_export(request: SignedInRequest, id: UUID) -> Export:
+    return Export.find(request.user, id)
+
+
+@router.delete("/exports/{uuid:id}", response={204: None})
+def delete_export(request: SignedInRequest, id: UUID) -> None:
+    Export.find(request.user, id).delete()
+
+
+@router.get(
+    "/exports/{uuid:id}/file",
+    openapi_extra={"responses": {200: {"description": "The file", "content": {"*/*": A_FILE}}}},
+)
+def download_export(request: SignedInRequest, id: UUID) -> FileResponse:
+    """Once its state is `done`. Each download is logged."""
+    return downloads.download(request, Export.find(request.user, id))

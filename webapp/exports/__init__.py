@@ -1,0 +1,1 @@
+"""Files that leave the application, their log, and tree files that come back."""

@@ -1,0 +1,119 @@
+from typing import Any
+
+from django import forms
+from django.core.files.uploadedfile import UploadedFile
+from django.db.models import QuerySet
+
+from webapp.datasets.models import StoredDataset
+from webapp.exports.models import Order
+from webapp.forms import card_field
+
+ROW_FORMATS = [("csv", "CSV"), ("parquet", "Parquet")]
+AUTOMATIC = ("", "Automatic")
+
+
+class DatasetField(forms.ModelChoiceField[StoredDataset]):
+    def label_from_instance(self, dataset: StoredDataset) -> str:
+        return dataset.name + (f", version {dataset.version}" if dataset.version > 1 else "")
+
+
+def optional_text(label: str, help_text: str = "") -> forms.CharField:
+    widget = forms.TextInput({"placeholder": "Automatic"})
+    return forms.CharField(label=label, required=False, help_text=help_text, widget=widget)
+
+
+class ExportForm(forms.Form):
+    """Each of the page's forms sends some of these fields."""
+
+    kind = forms.ChoiceField(choices=[("tree", ""), ("segments", "")])
+    format = forms.CharField()
+    dialect = forms.ChoiceField(choices=[("standard", ""), ("spark", "")], required=False)
+    chart = forms.CharField(required=False, max_length=60)
+    dataset = DatasetField(None, required=False)
+
+    def __init__(self, datasets: QuerySet[StoredDataset], data: Any) -> None:
+        super().__init__(data)
+        self.fields["dataset"].queryset = datasets  # type: ignore[attr-defined]
+
+    def order(self) -> Order:
+        given = {name: value for name, value in self.cleaned_data.items() if name != "dataset"}
+        return Order(**{name: value for name, value in given.items() if value})
+
+
+class ApplyForm(forms.Form):
+    table = forms.FileField(
+        label="Table of customers",
+        help_text="CSV, Excel or Parquet: a row for each customer, with their annual kWh.",
+    )
+    weather = forms.FileField(
+        label="Weather, or another table by date",
+        required=False,
+        help_text="Needed if the tree splits on temperature or the like. It must cover the year.",
+    )
+    wanted = card_field(
+        "What do you want?",
+        {
+            "total": ("The portfolio’s load", "All customers together, for a whole year."),
+            "each": ("Each customer’s load", "A year for each of them. This is customer data."),
+            "segments": ("Each row’s segment", "Needs no annual kWh. This is customer data."),
+        },
+    )
+    year = forms.IntegerField(
+        required=False,
+        min_value=1900,
+        max_value=2200,
+        help_text="Left empty, that of the weather, or else this year.",
+    )
+    format = forms.ChoiceField(choices=ROW_FORMATS)
+    energy = optional_text("Column of annual kWh")
+    meter = optional_text("Column of ids")
+    holidays = optional_text("Public holidays", "A country, such as FR or GB-SCT.")
+    dates = forms.ChoiceField(
+        label="03/04 means",
+        choices=[AUTOMATIC, ("dmy", "3 April"), ("mdy", "March 4")],
+        required=False,
+    )
+    decimal = forms.ChoiceField(
+        label="Decimal mark",
+        choices=[AUTOMATIC, ("point", "Point: 1,234.5"), ("comma", "Comma: 1.234,5")],
+        required=False,
+    )
+
+    def __init__(self, has_permission: bool, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        if not has_permission:
+            del self.fields["wanted"]
+
+    def order(self) -> Order:
+        data, wanted = self.cleaned_data, self.cleaned_data.get("wanted")
+        options = ("meter", "holidays", "dates", "decimal")
+        return Order(
+            "segments" if wanted == "segments" else "profiles",
+            data["format"],
+            year=data["year"],
+            energy=data["energy"] or None,
+            each=wanted == "each",
+            mapping={name: data[name] for name in options if data[name]},
+        )
+
+    def tables(self) -> list[UploadedFile[bytes]]:
+        return [self.cleaned_data[name] for name in ("table", "weather") if self.cleaned_data[name]]
+
+
+class TreeFileForm(forms.Form):
+    file = forms.FileField(
+        label="Tree file", widget=forms.FileInput({"accept": ".json,application/json"})
+    )
+    dataset = DatasetField(
+        None,
+        empty_label=None,
+        help_text="On its own dataset, the tree comes back as it was. On another, its rules stay "
+        "and its figures are measured again.",
+    )
+    name = forms.CharField(
+        max_length=200, required=False, help_text="Left empty, the name of the file."
+    )
+
+    def __init__(self, datasets: QuerySet[StoredDataset], *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.fields["dataset"].queryset = datasets  # type: ignore[attr-defined]

@@ -1,0 +1,105 @@
+"""Bring a tree's JSON file back, onto its own dataset or another."""
+
+import json
+from dataclasses import replace
+
+from django.core.files.uploadedfile import UploadedFile
+
+from engine.analysis.editing import Editor
+from engine.analysis.reshaping import annotate
+from engine.dataset import Dataset
+from engine.errors import InputError
+from engine.growth import check_settings, fit_tree
+from engine.growth.compute import Runner
+from engine.progress import Progress, part
+from engine.reports.findings import own_data
+from engine.tree import RowFilter, Tree, TreeSettings
+from engine.tree.model import ROOT
+from engine.tree.storage import settings_to_dict, tree_from_dict, tree_to_dict
+from webapp.accounts.models import User
+from webapp.datasets.models import StoredDataset
+from webapp.jobs.models import Job
+from webapp.jobs.queue import submit
+from webapp.jobs.runner import Attempt, Publish
+from webapp.operations.compute import compute_for
+from webapp.operations.policy import MB, with_privacy_floor
+from webapp.sharing.access import may_see_small_groups, require_settings
+from webapp.trees.work import find_dataset, keep_tree
+
+LARGEST_FILE = 50 * MB
+
+
+def submit_tree_file(
+    user: User, dataset: StoredDataset, file: UploadedFile[bytes], name: str = ""
+) -> Job:
+    if (file.size or 0) > LARGEST_FILE:
+        raise InputError(f"A tree file may hold up to {LARGEST_FILE // MB} MB.")
+    try:
+        document = json.load(file)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{file.name} is not a tree file. Export a tree as JSON.") from error
+    tree = tree_from_dict(document, str(file.name))
+    try:
+        settings = _settings_for(tree, dataset.data)
+        check_settings(dataset.data.schema, settings)
+        require_settings(user, dataset, settings)
+        # As text, which PostgreSQL takes whatever it holds.
+        text = json.dumps(tree_to_dict(tree), allow_nan=False)
+    except InputError:
+        raise
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{file.name} is a damaged tree file: {error!r}") from error
+    name = (name or str(file.name).removesuffix(".json") or "Imported tree")[:200]
+    arguments = {"dataset": str(dataset.pk), "name": name, "tree": text}
+    return submit(user, "import-tree", f"Import {name}", arguments)
+
+
+def import_tree(attempt: Attempt) -> Publish:
+    """A file's figures are kept only if they are this dataset's. Else its rules are measured."""
+    dataset = find_dataset(attempt.job)
+    tree, data = tree_from_dict(json.loads(attempt.job.arguments["tree"])), dataset.data
+    compute = compute_for(attempt, data)
+    # A file can claim any number of meters for a segment.
+    is_trusted = may_see_small_groups(attempt.job.owner, dataset)
+    is_trusted &= tree.schema.personal == data.schema.personal
+    with Runner(compute) as runner:
+        if not (is_trusted and own_data(tree, data, runner)):
+            tree = _measured(tree, data, runner, part(attempt.progress, 0, 0.9))
+    return keep_tree(attempt, tree, settings_to_dict(tree.settings), compute)
+
+
+def _settings_for(tree: Tree, data: Dataset) -> TreeSettings:
+    """As in a comparison, the filter on levels carries over, but not that on dates or meters."""
+    rows = RowFilter(levels=tree.settings.rows.levels)
+    needed = {node.split.attribute for node in tree.walk() if node.split}
+    known = {attribute.name for attribute in data.schema.attributes}
+    use = tuple(name for name in tree.attributes if name in known | needed)
+    return replace(tree.settings, rows=rows, use=use, ignore=(), classes=(), folds=0)
+
+
+def _measured(source: Tree, data: Dataset, runner: Runner, progress: Progress) -> Tree:
+    """The file's splits, made again one by one. The root's note lists those that failed."""
+    settings = with_privacy_floor(_settings_for(source, data), data.schema)
+    root_only = replace(settings, leaves=1, depth=None)
+    tree = fit_tree(
+        data.schema, data.shards, root_only, runner.compute, part(progress, 0, 0.2)
+    ).tree
+    editor = Editor(data.schema, data.shards, tree.settings, runner)
+    tree = replace(tree.resized(1), grown=None, settings=replace(tree.settings, leaves=None))
+    places, lost = {ROOT: ROOT}, []
+    for done, fork in enumerate(map(source.nodes.__getitem__, source.order)):
+        progress("Measuring the segments", 0.2 + 0.8 * done / len(source.order))
+        if fork.id in places and fork.split:
+            try:
+                tree = editor.split(tree, places[fork.id], fork.split)
+            except InputError as error:
+                lost.append(str(error))
+            else:
+                places |= zip(fork.children, tree.nodes[places[fork.id]].children, strict=True)
+    notes = {node: source.nodes[node].note for node in places}
+    if lost:
+        n_lost = len(source.order) - len(tree.order)
+        notes[ROOT] = f"Splits of the file that do not hold here: {n_lost}. {lost[0]}"[:500]
+    for node, place in places.items():
+        tree = annotate(tree, place, source.nodes[node].name, notes[node])
+    return tree

@@ -1,0 +1,115 @@
+from dataclasses import dataclass, field
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, Literal
+
+from django.db import models
+from django.db.models import Q
+from django.urls import reverse
+
+from engine.reports.sql import Dialect
+from webapp.accounts.models import User
+from webapp.datasets.models import StoredDataset
+from webapp.jobs.models import Job, State
+from webapp.ownership import OwnedFolder
+from webapp.sharing.models import Role
+from webapp.trees.models import StoredTree
+
+KEPT_FOR = timedelta(days=7)
+
+
+@dataclass(frozen=True)
+class Order:
+    """What is asked of a tree, as plain data."""
+
+    # The tree itself, as a report, a chart or rules; each row's segment; new customers' load.
+    kind: Literal["tree", "segments", "profiles"]
+    format: str
+    dialect: Dialect = "standard"
+    chart: str = "tree"
+    year: int | None = None
+    energy: str | None = None
+    each: bool = False
+    # How to read the tables: options of `engine.ingest.Mapping`.
+    mapping: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def topic(self) -> str:
+        if self.kind == "segments":
+            return "segment of each row"
+        if self.kind == "profiles":
+            return "profile of each customer" if self.each else "portfolio profile"
+        chart = f"chart {self.chart}"
+        topics = {"csv": "profiles", "json": "tree", "sql": f"rules {self.dialect}"}
+        return (topics | {"svg": chart, "png": chart}).get(self.format, "report")
+
+
+class Export(OwnedFolder):
+    """One file, named `name`. Until it is made, the folder holds the tables that it needs."""
+
+    tree = models.ForeignKey(StoredTree, models.CASCADE, related_name="+")
+    revision = models.PositiveIntegerField()
+    size = models.PositiveIntegerField()
+    # The dataset whose rows get their segments, or that a report compares with.
+    dataset = models.ForeignKey(StoredDataset, models.CASCADE, null=True, related_name="+")
+    asked = models.JSONField()
+    # Within the folder: the rows or customers first, then any weather.
+    tables = models.JSONField(default=list)
+    job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+")
+
+    ready = models.BooleanField(default=False)
+    customer_data = models.BooleanField(default=False)
+    notes = models.JSONField(default=list)
+    # The privacy rules that it was made under.
+    floor = models.PositiveIntegerField(default=1)
+    max_share = models.FloatField(null=True)
+
+    def get_absolute_url(self) -> str:
+        return reverse("exports:detail", args=[self.pk])
+
+    @classmethod
+    def reach(cls, user: User, role: Role) -> Q:
+        """A file closes with the tree and the dataset that it came from."""
+        has_dataset = Q(dataset=None) | Q(dataset__in=StoredDataset.visible_to(user))
+        return Q(owner=user, tree__in=StoredTree.visible_to(user)) & has_dataset
+
+    @property
+    def order(self) -> Order:
+        return Order(**self.asked)
+
+    @property
+    def path(self) -> Path:
+        return self.folder / f"export.{self.order.format}"
+
+    @property
+    def state(self) -> str:
+        return State.DONE if self.ready else self.job.state if self.job else State.FAILED
+
+    @property
+    def source(self) -> StoredDataset | None:
+        """The dataset whose customers it may describe. None if they came in a table."""
+        if self.tables:
+            return None
+        return self.dataset if self.order.kind == "segments" else self.tree.dataset
+
+
+class Download(models.Model):
+    """A line of the export log. It holds names, not links, so that it outlives what they name."""
+
+    time = models.DateTimeField(auto_now_add=True, db_index=True)
+    user = models.CharField(max_length=150)
+    through = models.CharField(max_length=220)
+    file = models.CharField(max_length=200)
+    size = models.PositiveBigIntegerField("bytes")
+    customer_data = models.BooleanField()
+    dataset = models.TextField()
+    tree = models.TextField(blank=True)
+    notes = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ("-time",)
+        verbose_name = "logged export"
+        verbose_name_plural = "export log"
+
+    def __str__(self) -> str:
+        return self.file

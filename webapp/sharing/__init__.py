@@ -1,0 +1,1 @@
+"""Sharing with groups, and who may see customer data."""
