@@ -118,6 +118,7 @@ def _runs(attribute: Attribute, passing: set[str]) -> list[str]:
 
 
 def _listed(names: list[str], in_full: bool) -> str:
+    names = [f"“{name}”" if ", " in name or " or " in name else name for name in names]
     if not in_full and len(names) > LISTED_LEVELS + 1:
         names = [*names[: LISTED_LEVELS - 1], f"{len(names) - LISTED_LEVELS + 1} others"]
     return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} or {names[-1]}"

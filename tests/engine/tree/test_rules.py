@@ -71,3 +71,8 @@ def test_long_lists_are_shortened():
 
 def test_a_figure_that_is_not_held_out_says_so():
     assert headline(fit([1, 2], [0, 1]).tree_).endswith("(not validated).")
+
+
+def test_a_level_that_reads_like_a_list_is_quoted():
+    tree = fit(["City, County", "Gas or oil", "State"], [0, 0, 1])
+    assert rules(tree)[0] == "x is “City, County” or “Gas or oil”"
