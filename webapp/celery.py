@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 
 from celery import Celery
 from django.conf import settings
-from kombu import Connection
+from kombu.connection import Connection
 from kombu.transport import sqlalchemy
 
 RUN_JOB = "loadtree.run_job"
