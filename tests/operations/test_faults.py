@@ -5,6 +5,7 @@ import subprocess
 from contextlib import closing, contextmanager
 from types import SimpleNamespace
 
+import numpy as np
 import psutil
 import pytest
 
@@ -47,8 +48,12 @@ def ended(site, pk):
     return wait_for(lambda: (job := site.do("job", pk))["finished"] and job, 90)
 
 
-def named(site, name):
-    return [(t["rules"], t["curves"]) for t in site.do("trees") if t["name"] == name]
+def assert_same_tree(site, *names):
+    """There is one of each name. Their curves' last bit depends on the order of the shards."""
+    one, other = (tree for tree in site.do("trees") if tree["name"] in names)
+    assert one["name"] != other["name"]
+    assert one["rules"] == other["rules"]
+    np.testing.assert_allclose(one["curves"], other["curves"], rtol=1e-12)
 
 
 def test_jobs_of_a_killed_worker_end_once_with_the_right_result(site):
@@ -70,7 +75,7 @@ def test_jobs_of_a_killed_worker_end_once_with_the_right_result(site):
         assert f"[job {pk}] webapp.jobs.runner: " in site.server.log.read_text()
     assert do("datasets") == [*before, METERS * DAYS]
     ended(site, do("start_fit", "Undisturbed", *SLOW))
-    assert named(site, "Killed") == named(site, "Undisturbed") != []
+    assert_same_tree(site, "Killed", "Undisturbed")
 
 
 def test_a_message_delivered_twice_runs_once(site):
@@ -80,7 +85,7 @@ def test_a_message_delivered_twice_runs_once(site):
     site.do("send", pk)
     ended(site, site.do("start_fit", "Later"))
     assert site.do("job", pk)["attempt"] == 1
-    assert named(site, "Twice") == named(site, "First")
+    assert_same_tree(site, "Twice", "First")
 
 
 @contextmanager
@@ -105,7 +110,7 @@ def test_a_job_outlives_its_message(site):
         pk = site.do("start_fit", "Resent")
         assert site.do("job", pk)["state"] == "queued"
     assert ended(site, pk)["attempt"] == 1
-    assert named(site, "Resent") == named(site, "First")
+    assert_same_tree(site, "Resent", "First")
     assert site.do("broker_works")
 
 
