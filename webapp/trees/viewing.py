@@ -128,7 +128,7 @@ class TreeView:
 
     def tabs(self) -> list[dict[str, str]]:
         found = []
-        for label, name in list(TABS.items())[: 1 if self.settings.target else None]:
+        for label, name in TABS.items():
             try:
                 path = reverse(name, args=[self.stored.pk])
             except NoReverseMatch:
