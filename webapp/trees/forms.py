@@ -8,10 +8,19 @@ from django.core.validators import MinValueValidator
 from django.http import QueryDict
 
 from engine.dataset import Schema
+from engine.dataset.bands import banded
+from engine.dataset.schema import Band
 from engine.errors import InputError
 from engine.growth import check_settings
 from engine.tree import RowFilter, TreeSettings
 from webapp.forms import Checks, card_field
+from webapp.trees.class_fields import (
+    CLASS,
+    BandsField,
+    bands_as_text,
+    target_choices,
+    usual_target,
+)
 from webapp.trees.models import Where
 
 MOST_LEVELS_TO_TICK = 60
@@ -56,6 +65,32 @@ class TreeForm(forms.Form):
             "meter": ("Shape", "Load against the meter’s own mean, so that size does not count."),
             "day": ("Shape of each day", "Load against that day’s mean: timing alone."),
             "none": ("kW", "Load as measured. Large consumers count for more."),
+            CLASS: ("A class", "Which have a heat pump? Which are the heavy users?"),
+        },
+    )
+    target = forms.ChoiceField(label="Class to predict", required=False)
+    target_bands = BandsField(
+        "the class",
+        "Its bands, if it is a number",
+        "Edges, as 0, 10, 20, or names, as light=..10, heavy=10.. Left empty: thirds, the parts "
+        "of the day for peak time, or each value if there are few.",
+    )
+    criterion = card_field(
+        "How to choose splits",
+        {
+            "entropy": ("Entropy", "The most information about the class."),
+            "gain_ratio": ("Gain ratio", "The same, but wary of many branches."),
+            "gini": ("Gini", "The least mixed branches."),
+        },
+    )
+    multiway = forms.BooleanField(
+        label="A branch for each level or band, instead of two", required=False
+    )
+    approach = card_field(
+        "Uncertain attributes",
+        {
+            "distribution": ("Distribution-based", "A share of each row goes down each branch."),
+            "average": ("Averaging", "Only the mean or the likeliest level counts. Quicker."),
         },
     )
     name = forms.CharField(label="Name of the tree", max_length=200, required=False)
@@ -102,10 +137,25 @@ class TreeForm(forms.Form):
                 required=False,
                 widget=Checks,
             )
+        self.numbers = {
+            f"bands_{position}": attribute.name
+            for position, attribute in enumerate(schema.attributes)
+            if attribute.kind == "numeric"
+        }
+        for key, name in self.numbers.items():
+            self.fields[key] = BandsField(name, name)
+            if name != start.target:
+                self.fields[key].initial = bands_as_text(start.bands.get(name, ()))
+        self.fields["target"].choices = target_choices(schema)  # type: ignore[attr-defined]
+        # These are not always on the page.
+        for name in ("criterion", "approach", *(() if schema.points else ("question", "scale"))):
+            self.fields[name].required = False
         self.initial = {
             **vars(start.rows),
             **vars(start),
-            "scale": start.scale or schema.default_scale,
+            "scale": CLASS if start.target else start.scale or schema.default_scale,
+            "target": start.target or usual_target(schema),
+            "target_bands": bands_as_text(start.bands.get(start.target, ())),
             "attributes": [name for name in start.use or self.usual if name not in start.ignore],
         }
 
@@ -117,13 +167,42 @@ class TreeForm(forms.Form):
     def filter_fields(self) -> list[forms.BoundField]:
         return [self[key] for key in self.filters]
 
+    def band_fields(self) -> list[forms.BoundField]:
+        return [self[key] for key in self.numbers]
+
+    def has_bands(self) -> bool:
+        return any(field.value() for field in self.band_fields())
+
+    def has_uncertain(self) -> bool:
+        return bool(self.start.uncertain) or any(a.uncertainty for a in self.schema.attributes)
+
+    def is_of_classes(self) -> bool:
+        return not self.schema.points or self.cleaned_data.get("scale") == CLASS
+
+    def chosen_bands(self, target: str) -> dict[str, tuple[Band, ...]]:
+        data = self.cleaned_data
+        bands = {name: data[key] for key, name in self.numbers.items() if data[key]}
+        if target and data["target_bands"]:
+            bands[target] = data["target_bands"]
+            # Refuses a class that is no number.
+            for attribute in (a for a in self.schema.attributes if a.name == target):
+                banded(attribute, bands[target])
+        return bands
+
     def tree_settings(self) -> TreeSettings:
         data = self.cleaned_data
         ticked = data["attributes"]
         only_usual = set(ticked) <= set(self.usual)
+        target = (data["target"] or usual_target(self.schema)) if self.is_of_classes() else ""
         return replace(
             self.start,
-            **{name: data[name] for name in ("question", "scale", *NUMBERS)},
+            **{name: data[name] for name in ("multiway", *NUMBERS)},
+            **{name: data[name] for name in ("criterion", "approach") if data[name]},
+            question=data["question"] or "days",
+            scale=None if target else data["scale"],
+            target=target,
+            classes=(),
+            bands=self.chosen_bands(target),
             use=() if only_usual else tuple(ticked),
             ignore=tuple(name for name in self.usual if name not in ticked) if only_usual else (),
             use_weights=data["use_weights"] or not self.schema.has_weights,
@@ -137,6 +216,9 @@ class TreeForm(forms.Form):
         )
 
     def clean(self) -> None:
+        if not self.is_of_classes():
+            # It is hidden, and has no effect.
+            self.errors.pop("target_bands", None)
         if not self.errors:
             try:
                 check_settings(self.schema, self.tree_settings())

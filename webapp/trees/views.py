@@ -5,6 +5,9 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
+from engine.errors import InputError
+from engine.growth.classes import settle_classes
+from engine.growth.compute import Runner
 from engine.tree.storage import settings_from_dict
 from webapp.datasets.models import StoredDataset
 from webapp.jobs.models import Job
@@ -16,6 +19,9 @@ from webapp.trees.forms import TreeForm
 from webapp.trees.models import StoredTree
 from webapp.trees.work import default_name, submit_demo, submit_fit
 from webapp.views import confirm_delete
+
+# Up to this many values, the classes are checked while the form waits.
+QUICK_VALUES = 20_000_000
 
 
 def index(request: SignedInRequest) -> HttpResponse:
@@ -34,6 +40,16 @@ def earlier_choices(request: SignedInRequest) -> dict[str, Any]:
     return {}
 
 
+def check_classes(form: TreeForm, dataset: StoredDataset) -> None:
+    data, settings = dataset.data, form.tree_settings()
+    if settings.target and data.n_curves * max(1, data.schema.points) <= QUICK_VALUES:
+        try:
+            with Runner() as runner:
+                settle_classes(data.schema, data.shards, settings, runner)
+        except InputError as error:
+            form.add_error("target", str(error))
+
+
 def new(request: SignedInRequest, dataset_pk: UUID) -> HttpResponse:
     dataset = StoredDataset.find(request.user, dataset_pk, Role.EDITOR)
     earlier = earlier_choices(request)
@@ -48,6 +64,8 @@ def new(request: SignedInRequest, dataset_pk: UUID) -> HttpResponse:
         for field in ("meters", "excluded_meters"):
             form.fields[field].disabled = True
             form.fields[field].help_text = "Needs the permission for customer data."
+    if form.is_valid():
+        check_classes(form, dataset)
     if form.is_valid():
         name, where = form.cleaned_data["name"], form.cleaned_data["where"]
         job = submit_fit(request.user, dataset, form.tree_settings(), name, where)

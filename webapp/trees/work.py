@@ -22,6 +22,7 @@ from webapp.jobs.runner import Attempt, Publish
 from webapp.operations.compute import compute_for
 from webapp.operations.policy import with_privacy_floor
 from webapp.sharing.models import Role
+from webapp.trees.class_fields import target_name
 from webapp.trees.models import TREE_FILE, StoredTree, Where
 from webapp.trees.viewing import cache_folder, save_profiles
 
@@ -46,6 +47,8 @@ def submit_fit(
 
 
 def default_name(dataset: StoredDataset, tree_settings: TreeSettings) -> str:
+    if target := tree_settings.target:
+        return f"{dataset.name[:130]}: {target_name(dataset.data.schema, target)[:60]}"
     kind = "customer" if tree_settings.question == "customers" else dataset.data.schema.period
     return f"{dataset.name[:170]}: kinds of {kind}"
 

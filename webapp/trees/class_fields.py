@@ -1,0 +1,63 @@
+"""The new tree form's choices of a class, and its bands as text."""
+
+from django import forms
+
+from engine.dataset import Schema
+from engine.dataset.bands import bands_from_text
+from engine.dataset.schema import Band
+from engine.dataset.targets import LOAD_TARGETS
+from engine.errors import InputError
+from engine.tree.rules import number
+
+CLASS = "class"
+USUAL_TARGETS = ("class", "target", "label")
+
+
+class BandsField(forms.CharField):
+    def __init__(self, subject: str, label: str, help_text: str = "") -> None:
+        super().__init__(label=label, required=False, help_text=help_text, max_length=5000)
+        self.subject = subject
+
+    def clean(self, value: str | None) -> tuple[Band, ...]:
+        text = super().clean(value)
+        try:
+            return bands_from_text(self.subject, text) if text else ()
+        except InputError as error:
+            raise forms.ValidationError(str(error)) from error
+
+
+def bands_as_text(bands: tuple[Band, ...]) -> str:
+    parts = []
+    for band in bands:
+        span = "..".join("" if end is None else number(end) for end in (band.low, band.high))
+        is_named = band.name != bands_from_text("", span)[0].name
+        parts.append(f"{band.name}={span}" if is_named else span)
+    return ", ".join(parts)
+
+
+def target_name(schema: Schema, target: str) -> str:
+    """With its period and unit if it is a figure of the curve, as its bands have none."""
+    if target not in LOAD_TARGETS or any(each.name == target for each in schema.attributes):
+        return target
+    return f"{'daily' if schema.period == 'day' else 'weekly'} {target} ({LOAD_TARGETS[target]})"
+
+
+def target_choices(schema: Schema) -> list[tuple[str, list[tuple[str, str]]]]:
+    names = [attribute.name for attribute in schema.attributes]
+    of_curves = [
+        (target, target_name(schema, target).capitalize().replace("kw", "kW"))
+        for target in LOAD_TARGETS
+        if schema.points and schema.step_minutes and target not in names
+        if target != "peak time" or schema.period == "day"
+    ]
+    groups = [("A band of the load", of_curves), ("An attribute", [(name, name) for name in names])]
+    return [group for group in groups if group[1]]
+
+
+def usual_target(schema: Schema) -> str:
+    """A plain table's class is mostly called so, or else is its last column."""
+    if schema.points:
+        return "energy"
+    names = [attribute.name for attribute in schema.attributes]
+    called = (name for name in names if name.casefold() in USUAL_TARGETS)
+    return next(called, names[-1] if names else "")
