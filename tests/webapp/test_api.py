@@ -71,7 +71,7 @@ def test_a_fit_takes_every_setting_over_the_sites_defaults_and_can_be_cancelled(
         assert post_json(api, path, settings=wrong).status_code == 400
 
 
-def test_a_class_tree_is_grown_shown_and_exported(api, client, owner, home, work):
+def test_a_class_tree_is_grown_shown_exported_and_imported(api, client, owner, home, work):
     settings = {
         "target": "heating",
         "criterion": "gini",
@@ -88,11 +88,15 @@ def test_a_class_tree_is_grown_shown_and_exported(api, client, owner, home, work
     homes = simulate(owner, home)
     tree = result(api, work, post_json(api, f"datasets/{homes.pk}/trees", settings=settings))
     export = post_json(api, f"trees/{tree}/exports", format="json").json()
-    saved = json.loads(api.get(f"/api/v1/exports/{export['id']}/file").getvalue())["settings"]
+    text = api.get(f"/api/v1/exports/{export['id']}/file").getvalue()
+    saved = json.loads(text)["settings"]
     assert saved["classes"] == ["gas", "heat pump", "storage heaters"]
     assert saved["bands"] == settings["bands"]
     assert Download.objects.get().through == "API token Script"
     assert {client.get(f"/trees/{tree}/{page}").status_code for page in ("", "export/")} == {200}
+    other = simulate(owner, home, "Other", seed=1)
+    sent = api.post(f"/api/v1/datasets/{other.pk}/tree-files", {"file": file("tree.json", text)})
+    assert api.get(f"/api/v1/trees/{result(api, work, sent)}").json()["n_segments"] > 1
 
 
 def test_a_dataset_with_trees_is_deleted_only_when_asked(api, owner, dataset, work):

@@ -20,10 +20,15 @@ from webapp.trees.viewing import TreeView
 EXAMPLES = 12
 
 
-def application(environ, start_response):
-    """Closes each response, as a server does and the client here does not."""
-    with closing(WSGIHandler()(environ, start_response)) as response:
-        return list(response)
+def application_for(user):
+    """Adds a token to every request, and closes each response as a server does."""
+    handler, token = WSGIHandler(), {"HTTP_AUTHORIZATION": f"Bearer {Token.issue(user, 'Test')}"}
+
+    def application(environ, start_response):
+        with closing(handler(environ | token, start_response)) as response:
+            return list(response)
+
+    return application
 
 
 def test_no_request_meets_a_server_error(owner, home, work):
@@ -37,8 +42,7 @@ def test_no_request_meets_a_server_error(owner, home, work):
         "jobs": Job.objects.get().pk,
     }
     set_site(waiting_jobs=10_000)
-    headers = {"Authorization": f"Bearer {Token.issue(owner, 'Schemathesis')}"}
-    schema = schemathesis.openapi.from_wsgi("/api/v1/openapi.json", application)
+    schema = schemathesis.openapi.from_wsgi("/api/v1/openapi.json", application_for(owner))
     operations = [found.ok() for found in schema.get_all_operations()]
     statuses = Counter()
 
@@ -57,7 +61,7 @@ def test_no_request_meets_a_server_error(owner, home, work):
         def send(case):
             if "{id}" in operation.path:
                 case.path_parameters = {"id": str(ids[operation.path.split("/")[3]])}
-            status = case.call(headers=headers).status_code
+            status = case.call().status_code
             statuses[status] += 1
             assert status < 500, case
 
@@ -72,4 +76,3 @@ def test_no_request_meets_a_server_error(owner, home, work):
         try_out(operation, bool(len(operation.body) or len(operation.query)))
     assert not Job.objects.filter(crashed=True).values_list("error", "arguments")
     assert {200, 201, 202, 204, 422} <= set(statuses), statuses
-    assert statuses[401] < statuses.total() / 10

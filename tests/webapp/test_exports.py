@@ -139,6 +139,9 @@ def test_new_customers_get_a_year_that_adds_up(client, tree, work, home):
     lacking = file("new.csv", "id,annual kWh\nA,1\n")
     refusal = export(client, tree, wanted="total", table=lacking, **asked).context["form"].errors
     assert "heating" in str(refusal)
+    lacking = file("new.csv", "id,heating\nA,gas\n")
+    refusal = export(client, tree, wanted="total", table=lacking, **asked).context["form"].errors
+    assert "Name it in the options" in str(refusal)
     assert not list(home.rglob("new.csv"))
 
 
@@ -188,6 +191,10 @@ def test_a_tree_file_comes_back_as_it_was_or_is_measured_again(
     assert min(leaf.meters for leaf in theirs.leaves) >= 16
     assert "do not hold here" in theirs.root.note
 
-    for bad, cause in ((b"\xff", "not a tree file"), (text.replace(b"heating", b"fuel"), "fuel")):
+    for bad, cause in (
+        (b"\xff", "not a tree file"),
+        (text.replace(b"heating", b"fuel"), "fuel"),
+        (text.replace(b'"Mine"', b"5"), "damaged"),
+    ):
         page = client.post("/trees/import/", {"dataset": other.pk, "file": file("x.json", bad)})
         assert cause in str(page.context["form"].errors)

@@ -18,6 +18,7 @@ from webapp.datasets.uploads import store_upload
 from webapp.exports.models import Order
 from webapp.exports.work import start_export
 from webapp.jobs.models import Job
+from webapp.places.models import DataRoot
 from webapp.trees.viewing import TreeView
 
 IN = "sent to sign in"
@@ -86,6 +87,7 @@ ROUTES = {
     "datasets:add-to-upload": [post("upload", PRIVATE, 400)],
     "datasets:remove": [post("upload", PRIVATE)],
     "datasets:discard": confirmed("upload", PRIVATE),
+    "places:browse": page("root", PRIVATE),
     "trees:index": [get(None, ANYONE)],
     "trees:demo": [post(None, ANYONE)],
     "trees:new": page("dataset", NOT_TO_VIEW),
@@ -158,7 +160,7 @@ def all_routes(resolver=None, path="/", namespace=""):
 
 
 def filled(path, pk):
-    return re.sub(r"<[^>]+>", "0", re.sub(r"<uuid\w*:\w+>", str(pk), path))
+    return re.sub(r"<[^>]+>", "0", re.sub(r"<\w+:(\w*pk|id)>", str(pk), path))
 
 
 def ask(client, route, path):
@@ -178,7 +180,10 @@ def ask(client, route, path):
 
 
 @pytest.fixture
-def things(owner, home, work):
+def things(owner, home, work, tmp_path):
+    (tmp_path / "files").mkdir()
+    root = DataRoot.objects.create(name="Private folder", location=tmp_path / "files")
+    owner.groups.add(root.groups.create(name="Readers"))
     dataset = simulate(owner, home, "Private homes")
     (dataset.folder / "dataset" / REJECTED_FILE).write_text(METER)
     tree = grow(owner, dataset, work, "Private tree")
@@ -187,6 +192,7 @@ def things(owner, home, work):
         None: None,
         "dataset": dataset.pk,
         "tree": tree.pk,
+        "root": root.pk,
         "job": Job.objects.get().pk,
         "upload": store_upload(owner, [file("Private.csv", READINGS)]).pk,
         "export": start_export(owner, TreeView.of(tree), Order("tree", "sql")).pk,

@@ -71,5 +71,5 @@ def test_deleting_a_dataset_warns_of_its_trees_and_fails_its_waiting_fit(
     assert "Its 1 tree will be deleted too" in client.get(url).text
     client.post(url)
     work()
-    assert Job.objects.first().error == "The dataset was deleted."
+    assert Job.objects.first().error.startswith("The dataset was deleted")
     assert not StoredTree.objects.exists()

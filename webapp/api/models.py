@@ -1,7 +1,6 @@
 import hashlib
 import secrets
 from datetime import timedelta
-from typing import Self
 
 from django.db import models
 from django.db.models.signals import post_save
@@ -31,12 +30,12 @@ class Token(Owned):
     def issue(cls, owner: User, name: str) -> str:
         """The secret, which is stored nowhere."""
         secret = PREFIX + secrets.token_urlsafe(32)
-        cls._default_manager.create(owner=owner, name=name, digest=digest_of(secret))
+        cls.objects.create(owner=owner, name=name, digest=digest_of(secret))
         return secret
 
     @classmethod
-    def use(cls, secret: str) -> Self | None:
-        row = cls._default_manager.filter(digest=digest_of(secret), owner__is_active=True)
+    def use(cls, secret: str) -> "Token | None":
+        row = cls.objects.filter(digest=digest_of(secret), owner__is_active=True)
         token, now = row.select_related("owner").first(), timezone.now()
         if token and (token.last_used is None or now - token.last_used > USE_NOTED_EVERY):
             row.update(last_used=now)

@@ -40,6 +40,11 @@ def submit_tree_file(
         raise InputError(f"{file.name} is not a tree file. Export a tree as JSON.") from error
     tree = tree_from_dict(document, str(file.name))
     try:
+        # What every page reads: a wrong type is to fail here, not there.
+        for node in (tree.grown or tree).walk():
+            (node.name + node.note).encode()
+            float(node.meters + node.curves + node.weight + node.inertia + node.gain)
+        float(tree.explained_heldout or 0)
         settings = _settings_for(tree, dataset.data)
         check_settings(dataset.data.schema, settings)
         require_settings(user, dataset, settings)
@@ -47,7 +52,7 @@ def submit_tree_file(
         text = json.dumps(tree_to_dict(tree), allow_nan=False)
     except InputError:
         raise
-    except (TypeError, ValueError) as error:
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{file.name} is a damaged tree file: {error!r}") from error
     name = (name or str(file.name).removesuffix(".json") or "Imported tree")[:200]
     arguments = {"dataset": str(dataset.pk), "name": name, "tree": text}

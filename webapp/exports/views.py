@@ -73,7 +73,8 @@ def _has_open_rows(request: SignedInRequest, dataset: StoredDataset) -> bool:
 
 def _charts(view: TreeView, findings: Findings) -> dict[str, str]:
     """The report's own, by name. The cached profiles tell which segments have seasons."""
-    if not max_meter_share(view.data.schema):
+    has_seasons = view.settings.question == "customers" and not view.settings.target
+    if has_seasons and not max_meter_share(view.data.schema):
         findings = replace(findings, profiles=view.profiles.nodes)
     charts = {"tree": "The tree"}
     for section in describe_report(findings, "").sections:

@@ -1,10 +1,12 @@
 """Start an export, for a page or the API. Quick ones are made at once, the rest by a job."""
 
 import shutil
+import textwrap
 from dataclasses import asdict
 
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
+from django.urls import reverse
 from django.utils import timezone
 
 from engine.errors import InputError
@@ -29,7 +31,7 @@ QUICK_VALUES = 20_000_000
 QUICK_SEGMENTS = 32
 QUICK_TABLE_BYTES = 10_000
 # A file's name is cut short, and must still say what it holds.
-LONGEST_TREE_NAME = 32
+LONGEST_TREE_NAME = 35
 
 
 def start_export(
@@ -47,9 +49,10 @@ def start_export(
     elif order.kind == "segments" or order.each:
         require_customer_data(user, None)
     Export.objects.filter(created__lt=timezone.now() - KEPT_FOR).delete()
+    title = "".join(textwrap.wrap(view.stored.name, LONGEST_TREE_NAME)[:1])
     export = Export(
         owner=user,
-        name=file_name(f"{view.stored.name[:LONGEST_TREE_NAME]} {order.topic}", order.format),
+        name=file_name(f"{title} {order.topic}", order.format),
         tree=view.stored,
         revision=view.number,
         size=view.size,
@@ -99,7 +102,10 @@ def _submit(export: Export) -> None:
     try:
         with transaction.atomic():
             arguments = {"export": str(export.pk)}
-            export.job = submit(export.owner, "export", f"Export {export.name}", arguments)
+            page = reverse(
+                f"exports:{'apply' if export.tables else 'choose'}", args=[export.tree_id]
+            )
+            export.job = submit(export.owner, "export", f"Export {export.name}", arguments, page)
             export.save(update_fields=["job"])
     except InputError:
         export.delete()

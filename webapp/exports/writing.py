@@ -1,5 +1,6 @@
 """Write an export's file under the administrator's privacy rules."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from django.utils import timezone
 
 from engine import reports
 from engine.analysis.privacy import Privacy, protect
+from engine.errors import InputError
 from engine.growth.compute import Compute, Runner
 from engine.ingest import Mapping
 from engine.progress import Progress, part, silent
@@ -31,7 +33,11 @@ def write(
 ) -> dict[str, Any]:
     """Returns the fields of the finished export."""
     privacy = privacy_of(export)
-    made = _write(export, folder / export.path.name, privacy, compute, progress)
+    try:
+        made = _write(export, folder / export.path.name, privacy, compute, progress)
+    except InputError as error:
+        # The engine points to the command line's flags.
+        raise InputError(re.sub(r" \(--\w+\)", " in the options", str(error))) from error
     if made.customer_data:
         require_customer_data(export.owner, export.source)
     return {"ready": True, "customer_data": made.customer_data, "notes": made.notes} | vars(privacy)
