@@ -103,7 +103,8 @@ class Grouper:
         rows = Router(tree.attributes, shard).rows_in(tree, chosen.node)
         groups = np.full(shard.n_rows, NO_NODE, np.int32)
         groups[rows] = sides[rows]
-        groups[~(weighed.kept if chosen.in_kw else weighed.steers)] = NO_NODE
+        in_kw = chosen.in_kw or tree.settings.classes
+        groups[~(weighed.kept if in_kw else weighed.steers)] = NO_NODE
         if weighed.weights is not None:
             groups[weighed.weights == 0] = NO_NODE
         return shard, weighed, groups, None if chosen.in_kw else weighed.factors
@@ -187,6 +188,7 @@ def compare_groups(
     data: TreeData, groups: Groups, runner: Runner, windows: Sequence[TariffWindow] = ()
 ) -> Comparison:
     """Refuses groups below the tree's `min_meters`, and leaves out the dates on which they are."""
+    data.require_curves()
     schema, floor = data.schema, data.tree.settings.min_meters or 1
     grouper = Grouper(data.segmenter, groups, _checked(data, groups))
     shards = runner.reachable(data.shards)

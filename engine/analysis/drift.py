@@ -9,13 +9,17 @@ import numpy as np
 from engine.analysis.segmented import TreeData, ratio
 from engine.dataset import Attribute, Schema, ShardSource
 from engine.dataset.columns import MISSING, UNSEEN
+from engine.dataset.targets import LOAD_TARGETS
 from engine.errors import InputError
 from engine.growth.compute import Runner
 from engine.growth.describe import TallyPass
 from engine.growth.moments import inertia_about, mean_of
+from engine.growth.scoring import PredictionPass
 from engine.growth.weighing import Weighing, passes_filter
 from engine.jit import Array
 from engine.tree import RowFilter, Tree
+from engine.tree.ensemble import Ensemble
+from engine.tree.fractions import is_fractional
 from engine.tree.storage import curve_to_list
 
 
@@ -23,6 +27,7 @@ class Shown(TypedDict):
     meters: int
     curves: int
     share: float
+    # What the tree explains: for a class tree, the mix of classes.
     mean: list[float | None]
     mean_kw: list[float | None]
     # The root mean square of the change in the curve, over that of the fitted curve.
@@ -50,6 +55,8 @@ class Drift(TypedDict):
     curves: int
     meters: int
     explained: float | None
+    # For a class tree.
+    accuracy: float | None
     segments: list[SegmentDrift]
     strays: list[Strays]
 
@@ -83,11 +90,18 @@ def find_drift(
     """The tree's filter on levels applies to the other dataset too, but not its dates or meters."""
     tree, rows = data.tree, RowFilter(levels=data.tree.settings.rows.levels)
     names = dict.fromkeys(node.split.attribute for node in tree.walk() if node.split)
-    _check_fit(tree, schema, [*names, *rows.levels])
+    classes, own_columns = tree.settings.classes, {each.name for each in data.schema.attributes}
+    target = {tree.settings.target} - (LOAD_TARGETS.keys() - own_columns) if classes else ()
+    ways = (tree.attributes[name].uncertainty for name in names)
+    spreads = [way.spread for way in ways if way and isinstance(way.spread, str)]
+    _check_fit(tree, schema, [*names, *rows.levels, *target, *spreads])
     shards, used = runner.reachable(shards), tuple(tree.attributes[name] for name in names)
     strays = runner.run(StrayPass(used, rows), shards, 0.2)
     weighing = Weighing(replace(tree.settings, rows=rows), tree.typical_kw)
-    centre = np.nan_to_num(tree.root.mean)
+    centre, score = np.nan_to_num(tree.root.mean), None
+    if classes or is_fractional(tree.attributes):
+        # Row by row, as such trees' held-out scores are.
+        score = runner.run(PredictionPass([Ensemble.of_one(tree)], weighing), shards, 0.4)
     job = TallyPass(tree.attributes, tree.nodes, weighing, centre, schema.points)
     tallies = runner.run(job, shards, 1)
     total, floor = int(tallies.curves.sum()), tree.settings.min_meters or 1
@@ -101,14 +115,15 @@ def find_drift(
         left += inertia_about(moments, leaf.mean - centre).sum()
         spread += inertia_about(moments, tree.root.mean - centre).sum()
         mean = centre + mean_of(moments)
-        mean_kw = mean if tree.settings.scale == "none" else mean_of(tallies.in_kw[leaf.id])
+        explains_kw = tree.settings.scale == "none" and not classes
+        mean_kw = mean if explains_kw else mean_of(tallies.in_kw[leaf.id])
         other = Shown(
             meters=int(tallies.meters[leaf.id]),
             curves=curves,
             share=curves / total,
             mean=curve_to_list(mean),
             mean_kw=curve_to_list(mean_kw),
-            change=_change(leaf.mean, mean),
+            change=_change(leaf.mean_kw, mean_kw) if classes else _change(leaf.mean, mean),
             change_kw=_change(leaf.mean_kw, mean_kw),
         )
         segments.append(
@@ -119,10 +134,13 @@ def find_drift(
                 "empty": not curves,
             }
         )
+    if score:
+        left, spread = score.inertia_left, score.inertia
     return {
         "curves": total,
         "meters": int(tallies.meters[tree.root.id]),
         "explained": float(1 - left / spread) if spread > 0 else None,
+        "accuracy": score.accuracy if score and classes and score.weight else None,
         "segments": segments,
         "strays": [
             {"attribute": name, "unseen": unseen, "missing": missing}
@@ -140,6 +158,8 @@ def _change(before: Array, after: Array) -> float | None:
 
 def _check_fit(tree: Tree, schema: Schema, needed: list[str]) -> None:
     own = tree.schema
+    if bool(schema.points) != bool(own.points):
+        raise InputError("One of the datasets has load curves, and the other is a plain table.")
     if (schema.points, schema.period) != (own.points, own.period):
         raise InputError(
             f"The tree's curves have {own.points} points a {own.period}, and the other dataset's "

@@ -1,4 +1,4 @@
-"""What each attribute explains, and what is left unexplained, at each hour."""
+"""What each attribute explains, and what is left unexplained, at each hour or of each class."""
 
 from typing import TypedDict
 
@@ -17,7 +17,7 @@ class Driver(TypedDict):
     splits: int
     # Of all that the tree explains.
     gain_share: float
-    # Of the variation: in all, and in each slot.
+    # Of the variation: in all, and in each slot, or for each class of a class tree.
     explained: float
     explained_by_slot: list[float]
 

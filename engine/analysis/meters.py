@@ -16,7 +16,7 @@ from engine.analysis.segmented import (
     ratio,
     sum_by_cell,
 )
-from engine.dataset import Attribute, Schema, Shard, ShardSource
+from engine.dataset import Attribute, Shard, ShardSource
 from engine.dataset.columns import as_text, contiguous
 from engine.errors import InputError
 from engine.growth.compute import Runner
@@ -42,7 +42,7 @@ class MeterRow(TypedDict):
     energy_kwh: float | None
     mean_kw: float | None
     # The root mean square from the meter's mean curve to the segment's, in what the tree explains.
-    # None if no curve of the meter steers the splits.
+    # None if no curve of the meter steers the splits. For a class tree it is in kW.
     distance: float | None
     near_empty: bool
     mean: Curve
@@ -110,10 +110,12 @@ class RankPass:
         energy = in_kw[:, 1] * (tree.schema.step_minutes or np.nan) / 60
         if shard.energy_kwh is not None:
             energy = sum_by_cell(cells, size, np.nan_to_num(shard.energy_kwh))
-        steering = np.where(weighed.steers, cells, np.int32(NO_NODE))
+        node, steering = tree.nodes[self.node], np.where(weighed.steers, cells, np.int32(NO_NODE))
+        # A class tree's own means are mixes of classes, and its curves are those of all rows.
+        centre, steering = (node.mean_kw, cells) if tree.settings.classes else (node.mean, steering)
         sums = curve_sums(shard, steering, size, weighed.weights, weighed.factors)
         means = ratio(sums[:, 1], sums[:, 0])
-        squares = (means - tree.nodes[self.node].mean) ** 2
+        squares = (means - centre) ** 2
         distance = np.sqrt(ratio(np.nansum(squares, axis=1), np.isfinite(squares).sum(axis=1)))
         curves = sum_by_cell(cells, size)
         near_empty = sum_by_cell(cells, size, weighed.near_empty) == curves
@@ -148,7 +150,7 @@ def list_meters(
     data: TreeData, node: int, runner: Runner, order: Order = "unusual", search: str = ""
 ) -> MeterList:
     """The first LISTED_METERS of a node's meters whose id contains `search`."""
-    _need_meters(data.schema)
+    _need_meters(data)
     job = RankPass(data.segmenter, node, order, search)
     ranking = runner.run(job, runner.reachable(data.shards), 1)
     rows = [row for _, _, row in ranking.rows]
@@ -230,12 +232,13 @@ class MeterPass:
 
 def meter_days(data: TreeData, meter: str, runner: Runner) -> MeterDays | None:
     """None if the tree has no curve of this meter."""
-    _need_meters(data.schema)
+    _need_meters(data)
     own = tuple(attribute for attribute in data.schema.attributes if attribute.varies_by == "meter")
     found = runner.run(MeterPass(data.segmenter, meter, own), runner.reachable(data.shards), 1)
     return found[0] if found else None
 
 
-def _need_meters(schema: Schema) -> None:
-    if not schema.has_meters:
+def _need_meters(data: TreeData) -> None:
+    data.require_curves()
+    if not data.schema.has_meters:
         raise InputError("These curves have no meter ids.")

@@ -133,6 +133,7 @@ class Series:
 
 
 def load_metrics(data: TreeData, runner: Runner) -> LoadMetrics:
+    data.require_curves()
     tree, schema = data.tree, data.schema
     loads = runner.run(LoadPass(data.segmenter), runner.reachable(data.shards), 0.5)
     segments, dates = groups_and_days(loads.curves.keys)

@@ -36,6 +36,10 @@ class TreeData:
         tree = replace(self.tree, grown=None, validation=None)
         return Segmenter(tree, Weighing(tree.settings, tree.typical_kw))
 
+    def require_curves(self) -> None:
+        if not self.schema.points:
+            raise InputError("This table has no load curves.")
+
 
 @dataclass(frozen=True, eq=False)
 class Segmenter:

@@ -32,7 +32,7 @@ from engine.jit import Array, frozen
 from engine.tree import Node, Tree
 from engine.tree.routing import Router
 
-Unit = Literal["meters", "weeks", "curves"]
+Unit = Literal["meters", "weeks", "curves", "rows"]
 
 RESAMPLES = 40
 SEED = 0x626F6F74
@@ -151,12 +151,12 @@ def resampling_work(tree: Tree, resamples: int = RESAMPLES) -> int:
     levels = sum(len(attribute.levels) for attribute in tree.attributes.values())
     rows_a_search = 2000 + 20 * levels
     rows = sum(int(CHOSEN_SHARE * tree.nodes[fork].curves) + rows_a_search for fork in tree.order)
-    return rows * resamples * tree.schema.points * len(tree.attributes)
+    return rows * resamples * len(tree.root.mean) * len(tree.attributes)
 
 
 def find_stability(data: TreeData, runner: Runner, resamples: int = RESAMPLES) -> Stability:
     tree, schema = data.segmenter.tree, data.schema
-    unit: Unit = "meters" if schema.has_meters else "curves"
+    unit: Unit = "meters" if schema.has_meters else "curves" if schema.points else "rows"
     if schema.has_dates and (tree.root.meters < FEW_METERS or not schema.has_meters):
         unit = "weeks" if tree.settings.question == "days" else unit
     found = Stability(resampled=unit, resamples=resamples, splits=[])

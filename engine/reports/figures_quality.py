@@ -1,10 +1,15 @@
-"""Figures of what a tree explains: by attribute, by size and by hour."""
+"""Figures of what a tree explains: by attribute, by size, by hour and by class."""
+
+from collections.abc import Mapping
 
 import numpy as np
 
+from engine.analysis.alternatives import ScoresBySize, nested_sizes
+from engine.analysis.class_scores import fitted_accuracy
 from engine.analysis.colours import PALETTE, Colour
 from engine.analysis.drivers import Drivers
 from engine.analysis.segmented import ratio
+from engine.jit import Array
 from engine.reports.figures import (
     FAINT,
     INK,
@@ -12,6 +17,7 @@ from engine.reports.figures import (
     SUNKEN,
     Figure,
     Look,
+    Trace,
     axis,
     figure,
     label,
@@ -21,10 +27,16 @@ from engine.reports.figures import (
     value_axis,
 )
 from engine.tree import Tree
+from engine.tree.settings import Approach
 
 HELD_OUT, FITTED = PALETTE[0], MUTED
 EXPLAINED = "Variation explained"
+ACCURACY = "Accuracy"
 SHARE = "%{y:.1%}"
+APPROACH_LINES: dict[Approach, tuple[str, Colour]] = {
+    "average": ("Averaging", PALETTE[1]),
+    "distribution": ("Distribution-based", PALETTE[0]),
+}
 
 
 def driver_colour(rank: int) -> Colour:
@@ -63,24 +75,67 @@ def drivers_grid(look: Look, drivers: Drivers) -> Figure:
     return figure([grid], x_axis, axis(autorange="reversed") | ticks)
 
 
+def drivers_by_class(look: Look, drivers: Drivers) -> Figure:
+    classes = look.tree.settings.classes
+    places = list(range(len(classes)))
+    bars = [
+        {
+            "type": "bar",
+            "orientation": "h",
+            "name": label(row["attribute"]),
+            "x": numbers(row["explained_by_slot"]),
+            "y": places,
+            "customdata": list(map(label, classes)),
+            "marker": {"color": driver_colour(rank).light, "line": {"width": 0}},
+            "hovertemplate": "<b>%{fullData.name}</b><br>%{customdata}: %{x:.1%}<extra></extra>",
+        }
+        for rank, row in enumerate(drivers["attributes"])
+    ]
+    ticks = {"tickvals": places, "ticktext": [label(name, 24) for name in classes]}
+    y_axis = axis(autorange="reversed") | ticks
+    return figure(bars, value_axis(EXPLAINED, tickformat=".0%"), y_axis, barmode="stack")
+
+
 def explained_by_size(tree: Tree) -> Figure:
     """Over all of the nested sizes, with the one in use marked."""
     whole = tree.grown or tree
-    forks = [whole.nodes[fork] for fork in whole.order]
-    sizes = np.cumsum([1, *(len(fork.children) - 1 for fork in forks)]).tolist()
-    fitted = np.cumsum([0, *(fork.gain for fork in forks)]) / (whole.root.inertia or 1)
-    traces = [line("Fitted curves", sizes, fitted, FITTED, SHARE, dash="dash")]
-    if whole.validation is not None:
-        traces.append(line("Held out", sizes, whole.validation.explained, HELD_OUT, SHARE))
+    gains = np.cumsum([0, *(whole.nodes[fork].gain for fork in whole.order)])
+    held_out = whole.validation.explained if whole.validation else None
+    return _fitted_and_held_out(tree, EXPLAINED, gains / (whole.root.inertia or 1), held_out)
+
+
+def accuracy_by_size(tree: Tree) -> Figure:
+    whole = tree.grown or tree
+    held_out = whole.validation.accuracy if whole.validation else None
+    return _fitted_and_held_out(tree, ACCURACY, fitted_accuracy(whole), held_out)
+
+
+def approaches_by_size(tree: Tree, found: Mapping[Approach, ScoresBySize]) -> Figure:
+    traces = [
+        line(name, found[approach]["leaves"], found[approach]["scores"], colour, SHARE)
+        for approach, (name, colour) in APPROACH_LINES.items()
+    ]
+    return _by_size(tree, ACCURACY if tree.settings.classes else EXPLAINED, traces)
+
+
+def _fitted_and_held_out(tree: Tree, title: str, fitted: Array, held_out: Array | None) -> Figure:
+    sizes, name = nested_sizes(tree.grown or tree), "curves" if tree.schema.points else "rows"
+    traces = [line(f"Fitted {name}", sizes, fitted, FITTED, SHARE, dash="dash")]
+    if held_out is not None:
+        traces.append(line("Held out", sizes, held_out, HELD_OUT, SHARE))
+    return _by_size(tree, title, traces)
+
+
+def _by_size(tree: Tree, title: str, traces: list[Trace]) -> Figure:
     size = len(tree.leaves)
     for trace in traces:
-        marks = [9 * (other == size) for other in sizes]
+        marks = [9 * (other == size) for other in trace["x"]]
         trace |= {"mode": "lines+markers", "marker": {"size": marks, "opacity": 1}}
-    ticks = {"dtick": 1} if sizes[-1] <= 16 else {}
+    ticks = {"dtick": 1} if max(trace["x"][-1] for trace in traces) <= 16 else {}
     return figure(
         traces,
         axis("Segments", hoverformat="d", **ticks),
-        value_axis(EXPLAINED, tickformat=".0%"),
+        value_axis(title, tickformat=".0%"),
         shapes=[
             {"type": "line", "x0": size, "x1": size, "yref": "paper", "y0": 0, "y1": 1}
             | {"line": {"color": FAINT.light, "width": 1}, "layer": "below"}

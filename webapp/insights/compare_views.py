@@ -13,6 +13,7 @@ from engine.errors import InputError
 from engine.reports import figures_compare as figures
 from engine.reports.quantities import significant
 from webapp.datasets.models import StoredDataset
+from webapp.insights.classes import mix
 from webapp.insights.forms import GroupsForm
 from webapp.insights.models import tariff_windows
 from webapp.insights.pages import Page
@@ -26,6 +27,8 @@ TAB = "Compare"
 
 def groups(request: SignedInRequest, pk: UUID) -> HttpResponse:
     page = Page.open(request, pk)
+    if not page.has_curves:
+        return page.render("no_curves", TAB, needs="Groups of meters are compared by their load.")
     schema, look = page.view.data.schema, page.look
     if not schema.has_meters or not comparable_attributes(schema):
         return page.render("compare", TAB)
@@ -72,11 +75,15 @@ def datasets(request: SignedInRequest, pk: UUID) -> HttpResponse:
     except InputError as error:
         refusal = without_folders(str(error))
         return page.render("drift", TAB, others=others, other=other, refusal=refusal)
-    curves = figures.drift_curves(page.look, drift, other.name)
+    curves = figures.drift_curves(page.look, drift, other.name) if page.has_curves else {}
     segments = [
         page.segment(row["node"], figure=curves.get(row["node"]), empty=row["empty"])
         for row in drift["segments"]
     ]
+    for segment, row in zip(segments, drift["segments"], strict=True):
+        if page.view.settings.classes and row["other"]:
+            segment["fitted_mix"] = mix(page.look, segment["node"].mean)
+            segment["other_mix"] = mix(page.look, row["other"]["mean"])
     return page.render(
         "drift",
         TAB,
@@ -85,7 +92,7 @@ def datasets(request: SignedInRequest, pk: UUID) -> HttpResponse:
         drift=drift,
         floor=floor,
         segments=segments,
-        table=table(segments, _drift_columns(drift, page.look.in_kw)),
+        table=table(segments, _drift_columns(drift, page.look.in_kw, schema.has_meters)),
     )
 
 
@@ -150,7 +157,7 @@ def _window_rows(page: Page, comparison: Comparison) -> list[dict[str, Any]]:
     return rows
 
 
-def _drift_columns(drift: Drift, in_kw: bool) -> list[Column]:
+def _drift_columns(drift: Drift, in_kw: bool, has_meters: bool) -> list[Column]:
     rows: list[Any] = drift["segments"]
 
     def other(name: str, if_empty: float | None = 0) -> list[Any]:
@@ -168,7 +175,9 @@ def _drift_columns(drift: Drift, in_kw: bool) -> list[Column]:
         column("Share", "as fitted", "", fitted, share),
         column("Share", "other dataset", "", other("share"), share),
         column("Change", "points", "", moves, lambda move: f"{100 * move:+z.1f}".replace("-", "−")),
-        column("Meters", "other dataset", "", other("meters"), "{:,}".format),
+        column(
+            "Meters" if has_meters else "Rows", "other dataset", "", other("meters"), "{:,}".format
+        ),
         column(
             "Curve moved by",
             "",

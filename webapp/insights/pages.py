@@ -14,9 +14,9 @@ from django.shortcuts import render
 from django.urls import reverse
 
 from engine.analysis.segmented import TreeData
-from engine.errors import InputError
 from engine.growth.compute import Runner
 from engine.reports.figures import DARK, Look
+from engine.tree.fractions import is_fractional
 from engine.tree.rules import rule
 from webapp.ownership import SignedInRequest
 from webapp.sharing.access import may_see_customer_data
@@ -42,10 +42,11 @@ class Page:
 
     @classmethod
     def open(cls, request: SignedInRequest, pk: UUID) -> "Page":
-        view = view_tree(request, pk)
-        if view.settings.target:
-            raise InputError("This tab is for trees of load curves, and this one predicts a class.")
-        return cls(request, view)
+        return cls(request, view_tree(request, pk))
+
+    @property
+    def has_curves(self) -> bool:
+        return bool(self.view.tree.schema.points)
 
     @cached_property
     def look(self) -> Look:
@@ -53,10 +54,8 @@ class Page:
 
     @cached_property
     def lists_meters(self) -> bool:
-        view = self.view
-        return view.data.schema.has_meters and may_see_customer_data(
-            self.request.user, view.dataset
-        )
+        has_meters = self.has_curves and self.view.data.schema.has_meters
+        return has_meters and may_see_customer_data(self.request.user, self.view.dataset)
 
     def computed(self, find: Callable[[TreeData, Runner], Result]) -> Result:
         with Runner() as runner:
@@ -91,4 +90,8 @@ class Page:
 
     def render(self, template: str, tab: str, status: int = 200, **context: Any) -> HttpResponse:
         shared = {"view": self.view, "look": self.look, "current_tab": tab, "dark": DARK}
+        shared |= {
+            "noun": "curve" if self.has_curves else "row",
+            "is_fractional": is_fractional(self.view.tree.attributes),
+        }
         return render(self.request, f"insights/{template}.html", shared | context, status=status)

@@ -21,6 +21,7 @@ from engine.tree.model import ROOT
 from engine.tree.rules import rule
 from webapp.datasets.models import StoredDataset
 from webapp.filters import ROWS_A_PAGE
+from webapp.insights.classes import mixes_and_chains
 from webapp.insights.forms import WindowForm, WindowFormSet
 from webapp.insights.models import EXAMPLE_WINDOWS, save_tariff_windows, tariff_windows
 from webapp.insights.pages import Page
@@ -30,6 +31,7 @@ from webapp.sharing.access import require_customer_data
 from webapp.sharing.models import Role
 
 TAB = "Segments"
+METERS_NEED = "Meters are ranked and drawn by their curves."
 ORDERS = dict(
     zip(
         get_args(Order),
@@ -41,6 +43,9 @@ ORDERS = dict(
 
 def segments(request: SignedInRequest, pk: UUID) -> HttpResponse:
     page = Page.open(request, pk)
+    classes = mixes_and_chains(page) if page.view.settings.classes else {}
+    if not page.has_curves:
+        return page.render("segments", TAB, **classes)
     look, profiles = page.look, page.view.profiles
     one_scale = request.GET.get("scale") != "own"
     multiples = figures.small_multiples(look, profiles, one_scale)
@@ -54,11 +59,14 @@ def segments(request: SignedInRequest, pk: UUID) -> HttpResponse:
         segments=[
             page.segment(node, figure=multiples[node], seasons=seasons[node]) for node in multiples
         ],
+        **classes,
     )
 
 
 def metrics(request: SignedInRequest, pk: UUID) -> HttpResponse:
     page = Page.open(request, pk)
+    if not page.has_curves:
+        return page.render("no_curves", TAB, needs="Load metrics come from meters’ readings.")
     dataset, schema = page.view.dataset, page.view.data.schema
     windows = tariff_windows(dataset)
     formset = WindowFormSet(
@@ -91,6 +99,8 @@ def meters(request: SignedInRequest, pk: UUID, node: int) -> HttpResponse:
     page = Page.open(request, pk)
     view = page.view
     require_customer_data(request.user, view.dataset)
+    if not page.has_curves:
+        return page.render("no_curves", TAB, needs=METERS_NEED)
     if node not in view.tree.nodes:
         messages.info(request, "The tree no longer has that segment. These are its segments now.")
         return redirect(page.url("insights:segments"))
@@ -141,6 +151,8 @@ def meter(request: SignedInRequest, pk: UUID) -> HttpResponse:
     """The id is in the query, since it may hold any character."""
     page = Page.open(request, pk)
     require_customer_data(request.user, page.view.dataset)
+    if not page.has_curves:
+        return page.render("no_curves", TAB, needs=METERS_NEED)
     days = page.computed(lambda data, runner: meter_days(data, request.GET.get("id", ""), runner))
     if days is None:
         raise Http404

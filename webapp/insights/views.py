@@ -4,7 +4,7 @@ from typing import Any
 from uuid import UUID
 
 import numpy as np
-from django.http import HttpResponse
+from django.http import Http404, HttpResponse
 from django.shortcuts import redirect
 
 from engine.analysis.drivers import find_drivers
@@ -13,8 +13,10 @@ from engine.analysis.stability import SplitStability, find_stability, resampling
 from engine.reports import figures_calendar, figures_quality
 from engine.reports.figures import Look
 from engine.tree.rules import branch_label
+from webapp.insights import alternatives
+from webapp.insights.classes import class_validation
 from webapp.insights.pages import Page
-from webapp.insights.work import STABILITY, saved_stability, submit_stability
+from webapp.insights.work import JOB_NAMES, STABILITY, saved_stability, submit_study
 from webapp.ownership import SignedInRequest
 from webapp.trees.viewing import whole_number
 
@@ -48,9 +50,18 @@ def calendar(request: SignedInRequest, pk: UUID) -> HttpResponse:
 
 def drivers(request: SignedInRequest, pk: UUID) -> HttpResponse:
     page = Page.open(request, pk)
-    if not page.view.tree.order:
-        return page.render("drivers", "Drivers")
-    found, look = page.cached("drivers", find_drivers), page.look
+    if request.method == "POST":
+        return _start_job(page, "insights:drivers")
+    view, look, classes = page.view, page.look, page.view.settings.classes
+    found = page.cached("drivers", find_drivers)
+    charts: dict[str, Any] = {}
+    if view.tree.order and classes:
+        charts = {"by_class": figures_quality.drivers_by_class(look, found)}
+    elif view.tree.order:
+        charts = {
+            "stacked": figures_quality.drivers_stacked(look, found),
+            "grid": figures_quality.drivers_grid(look, found),
+        }
     return page.render(
         "drivers",
         "Drivers",
@@ -59,35 +70,53 @@ def drivers(request: SignedInRequest, pk: UUID) -> HttpResponse:
                 **row,
                 "name": row["attribute"],
                 "colour": figures_quality.driver_colour(rank).css,
-                "strongest": look.slots[np.argmax(row["explained_by_slot"])],
+                "strongest": (classes or look.slots)[np.argmax(row["explained_by_slot"])],
             }
             for rank, row in enumerate(found["attributes"])
         ],
         unused=found["unused"],
-        stacked=figures_quality.drivers_stacked(look, found),
-        grid=figures_quality.drivers_grid(look, found),
+        importances=alternatives.importances(view, found["attributes"]),
+        **alternatives.ensemble_offer(view),
+        **charts,
     )
 
 
 def validation(request: SignedInRequest, pk: UUID) -> HttpResponse:
     page = Page.open(request, pk)
-    view, tree = page.view, page.view.tree
     if request.method == "POST":
-        return redirect(submit_stability(request.user, view).follow_url)
-    found, look = page.cached("drivers", find_drivers), Look(tree)
+        return _start_job(page, "insights:validation")
+    view, classes = page.view, page.view.settings.classes
     stability = saved_stability(view)
-    if stability is None and resampling_work(tree) <= QUICK_WORK:
+    if stability is None and resampling_work(view.tree) <= QUICK_WORK:
         stability = page.cached(STABILITY, find_stability)
     return page.render(
         "validation",
         "Validation",
-        by_size=figures_quality.explained_by_size(tree),
-        by_hour=figures_quality.explained_by_hour(look, found),
-        error=figures_quality.error_by_hour(look, found),
-        best=max(view.sizes(), key=lambda size: size["score"]),
+        measure="Accuracy" if classes else "Explained",
+        ensembles=alternatives.ensemble_scores(view),
+        approaches=alternatives.approach_scores(view),
         stability=stability,
         splits=stability and [_split_row(page, split) for split in stability["splits"]],
+        **alternatives.ensemble_offer(view),
+        **(class_validation(page) if classes else _curve_validation(page)),
     )
+
+
+def _curve_validation(page: Page) -> dict[str, Any]:
+    found, look = page.cached("drivers", find_drivers), Look(page.view.tree)
+    return {
+        "by_size": figures_quality.explained_by_size(look.tree),
+        "by_hour": figures_quality.explained_by_hour(look, found),
+        "error": figures_quality.error_by_hour(look, found),
+        "best": max(page.view.sizes(), key=lambda size: size["score"]),
+    }
+
+
+def _start_job(page: Page, back_to: str) -> HttpResponse:
+    kind = page.request.POST.get("study", STABILITY)
+    if kind not in JOB_NAMES:
+        raise Http404
+    return redirect(submit_study(page.request.user, page.view, kind, back_to).follow_url)
 
 
 def _split_row(page: Page, split: SplitStability) -> dict[str, Any]:

@@ -1,9 +1,13 @@
-"""The job that resamples a tree that is too large to do it while a page loads."""
+"""Jobs for what takes too long to work out while a page loads. The tree keeps their results."""
 
 import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
 
 from django.urls import reverse
 
+from engine.analysis.alternatives import score_approaches, score_ensembles
 from engine.analysis.stability import Stability, find_stability
 from engine.errors import InputError
 from engine.growth.compute import Runner
@@ -13,10 +17,15 @@ from webapp.jobs.models import Job
 from webapp.jobs.queue import submit
 from webapp.jobs.runner import Attempt, Publish
 from webapp.operations.compute import compute_for
-from webapp.trees.models import StoredTree
-from webapp.trees.viewing import TreeView, cached_json
+from webapp.trees.models import FITTED, StoredTree
+from webapp.trees.viewing import TreeView, cache_folder, cached_json
 
-STABILITY = "stability"
+STABILITY, ENSEMBLES, APPROACHES = "stability", "ensembles", "approaches"
+JOB_NAMES = {
+    STABILITY: "Resample {}",
+    ENSEMBLES: "Compare {} with ensembles",
+    APPROACHES: "Fit {} both ways",
+}
 
 
 def saved_stability(view: TreeView) -> Stability | None:
@@ -28,28 +37,64 @@ def saved_stability(view: TreeView) -> Stability | None:
     return None
 
 
-def submit_stability(user: User, view: TreeView) -> Job:
-    arguments = {"tree": str(view.stored.pk), "revision": view.number, "size": view.size}
-    return submit(user, STABILITY, f"Resample {view.stored.name}", arguments)
+def saved_alternative(view: TreeView, kind: str) -> Any:
+    """The result of ENSEMBLES or APPROACHES, or None."""
+    path = _alternative_file(view, kind)
+    return json.loads(path.read_bytes()) if path.exists() else None
+
+
+def submit_study(user: User, view: TreeView, kind: str, page: str) -> Job:
+    """`page` names the URL that the job leads back to."""
+    arguments = {
+        "tree": str(view.stored.pk),
+        "revision": view.number,
+        "size": view.size,
+        "page": page,
+    }
+    return submit(user, kind, JOB_NAMES[kind].format(view.stored.name), arguments)
 
 
 def stability(attempt: Attempt) -> Publish:
-    arguments = attempt.job.arguments
-
-    def find_view() -> TreeView:
-        stored = StoredTree.visible_to(attempt.job.owner).filter(pk=arguments["tree"]).first()
-        if stored is None:
-            raise InputError("The tree was deleted.")
-        return TreeView.of(stored, arguments["revision"], arguments["size"])
-
-    view = find_view()
+    view = _find_view(attempt.job)
     with Runner(compute_for(attempt, view.data), attempt.progress) as runner:
         found = find_stability(tree_data(view), runner)
+    return _keep(attempt, found, cache_file)
+
+
+def ensembles(attempt: Attempt) -> Publish:
+    view = TreeView.of(_find_view(attempt.job).stored, FITTED)
+    with Runner(compute_for(attempt, view.data), attempt.progress) as runner:
+        found = score_ensembles(tree_data(view), runner)
+    attempt.record_usage(runner.usage, runner.schedule_used)
+    return _keep(attempt, found, _alternative_file)
+
+
+def approaches(attempt: Attempt) -> Publish:
+    view = TreeView.of(_find_view(attempt.job).stored, FITTED)
+    found = score_approaches(tree_data(view), compute_for(attempt, view.data), attempt.progress)
+    return _keep(attempt, found, _alternative_file)
+
+
+def _alternative_file(view: TreeView, kind: str) -> Path:
+    """It follows from the settings alone, so all sizes and revisions share it."""
+    return cache_folder(view.stored.folder) / f"{kind}.json"
+
+
+def _find_view(job: Job) -> TreeView:
+    stored = StoredTree.visible_to(job.owner).filter(pk=job.arguments["tree"]).first()
+    if stored is None:
+        raise InputError("The tree was deleted.")
+    return TreeView.of(stored, job.arguments["revision"], job.arguments["size"])
+
+
+def _keep(attempt: Attempt, found: object, file_of: Callable[[TreeView, str], Path]) -> Publish:
+    job = attempt.job
 
     def publish() -> str:
-        cached_json(cache_file(find_view(), STABILITY), lambda: found)
+        view = _find_view(job)
+        cached_json(file_of(view, job.kind), lambda: found)
         # The result lives with the tree, so nothing would ever remove this folder.
         attempt.output.rmdir()
-        return f"{reverse('insights:validation', args=[view.stored.pk])}?{view.query}#stability"
+        return f"{reverse(job.arguments['page'], args=[view.stored.pk])}?{view.query}#{job.kind}"
 
     return publish

@@ -1,0 +1,98 @@
+"""Other models on a tree's own folds: ensembles, and the other way with uncertain values."""
+
+from dataclasses import replace
+from itertools import accumulate
+from typing import TypedDict
+
+from engine.analysis.segmented import TreeData
+from engine.errors import InputError
+from engine.growth import fit_tree
+from engine.growth.compute import Compute, Runner
+from engine.growth.ensembles import Recipe, validate_ensemble
+from engine.growth.prepare import prepare
+from engine.progress import Progress, silent
+from engine.tree import Tree, TreeSettings
+from engine.tree.ensemble import Kind
+from engine.tree.settings import Approach
+
+# Every fold grows all of these, so they are few. Boosting's long steps make up for that.
+BAGGED_TREES = 10
+BOOSTED_TREES = 20
+CURVE_LEARNING_RATE = 0.3
+
+
+class EnsembleScore(TypedDict):
+    kind: Kind
+    trees: int
+    # Held out: accuracy for classes, and otherwise the share of the variation explained.
+    score: float
+    importances: dict[str, float]
+
+
+class ScoresBySize(TypedDict):
+    leaves: list[int]
+    # As `EnsembleScore.score`.
+    scores: list[float]
+
+
+def nested_sizes(tree: Tree) -> list[int]:
+    """The number of leaves after 0, 1... all of the tree's splits."""
+    return list(accumulate((len(tree.nodes[fork].children) - 1 for fork in tree.order), initial=1))
+
+
+def held_out_score(tree: Tree) -> float | None:
+    return tree.accuracy_heldout if tree.settings.classes else tree.explained_heldout
+
+
+def score_ensembles(data: TreeData, runner: Runner) -> list[EnsembleScore]:
+    """Their trees have the sizes that suit an ensemble, whatever the size of this one."""
+    settings = replace(_same_folds(data), leaves=None, depth=None)
+    with runner.step(0.05):
+        prepared = prepare(data.schema, data.shards, settings, runner)
+    rate = None if settings.classes else CURVE_LEARNING_RATE
+    recipes = Recipe("bagging", BAGGED_TREES), Recipe("boosting", BOOSTED_TREES, rate)
+    scores: list[EnsembleScore] = []
+    for index, recipe in enumerate(recipes):
+        with runner.step(1 / (len(recipes) - index)):
+            found = validate_ensemble(prepared, recipe)
+        score = found.score.accuracy if settings.classes else found.score.explained
+        scores.append(
+            EnsembleScore(
+                kind=recipe.kind, trees=recipe.n_trees, score=score, importances=found.importances
+            )
+        )
+    return scores
+
+
+def uncertain_attributes(data: TreeData) -> list[str]:
+    """Those that the tree may split on, even if it took their means."""
+    declared = {attribute.name for attribute in data.schema.attributes if attribute.uncertainty}
+    uncertain = declared | data.tree.settings.uncertain.keys()
+    return [name for name in data.tree.attributes if name in uncertain]
+
+
+def score_approaches(
+    data: TreeData, compute: Compute | None = None, progress: Progress = silent
+) -> dict[Approach, ScoresBySize]:
+    """The tree's own scores, and those of a fit that differs only in its approach."""
+    if not uncertain_attributes(data):
+        raise InputError("This tree has no uncertain attribute.")
+    own = _same_folds(data)
+    other = replace(own, approach="distribution" if own.approach == "average" else "average")
+    fitted = fit_tree(data.schema, data.shards, other, compute, progress).tree
+    return {own.approach: _by_size(data.tree), other.approach: _by_size(fitted)}
+
+
+def _same_folds(data: TreeData) -> TreeSettings:
+    """Folds follow from the rows, the attributes and the seed."""
+    if data.tree.validation is None:
+        raise InputError("This tree has no held-out score to compare with.")
+    return replace(data.segmenter.tree.settings, use=tuple(data.tree.attributes), ignore=())
+
+
+def _by_size(tree: Tree) -> ScoresBySize:
+    whole = tree.grown or tree
+    if whole.validation is None:
+        raise InputError("Nothing could be held out.")
+    scores = whole.validation.accuracy if tree.settings.classes else whole.validation.explained
+    return {"leaves": nested_sizes(whole), "scores": scores.tolist()}
