@@ -137,5 +137,10 @@ class ClassTree(SingleTree):
             raise InputError("Name the attribute of the dataset to predict as `target`.")
         return replace(settings, target=self.target or TARGET, criterion=self.criterion)
 
+    def _frame_targets(self, Y: Any) -> tuple[tuple[str, ...], dict[str, str]]:
+        if not isinstance(column := self.target if Y is None else Y, str):
+            raise InputError("With a Spark DataFrame, `y` is the name of a column.")
+        return (), {column: self.target or TARGET}
+
     def _other_numbers(self) -> list[str]:
         return [self.target or TARGET]

@@ -43,8 +43,10 @@ class TreeEnsemble(Estimator):
             raise InputError(f"{type(self).__name__} takes a CurveTree or a ClassTree.")
         recipe = Recipe(self.kind, self.n_trees, getattr(self, "learning_rate", None))
         base = type(self.estimator)(**self.estimator.get_params())
-        given = base.training(X, Y, sample_weight, groups, dates)
-        ensemble = fit_ensemble(given.schema, given.shards, given.settings, recipe, given.compute)
+        with base.prepared(X, Y, sample_weight, groups, dates) as given:
+            ensemble = fit_ensemble(
+                given.schema, given.shards, given.settings, recipe, given.compute
+            )
         base.remember(ensemble.settings, given.columns)
         return self._adopt(ensemble, base)
 

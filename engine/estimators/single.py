@@ -1,8 +1,9 @@
 """What curve trees and class trees share as estimators."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -10,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from engine.backends import open_backend
+from engine.backends import SparkBackend, open_backend
 from engine.backends.threads import available_cores
 from engine.dataset import Dataset, Schema, Shard, ShardSource
 from engine.dataset.bands import parse_bands
@@ -19,7 +20,13 @@ from engine.errors import InputError
 from engine.estimators.base import Estimator
 from engine.estimators.notebook import tree_html
 from engine.estimators.rows import cut_for_threads, describe_rows
-from engine.estimators.tables import as_table, column_name, has_names
+from engine.estimators.tables import (
+    as_table,
+    column_name,
+    has_names,
+    is_spark_frame,
+    periods_by_name,
+)
 from engine.growth import Compute, fit_tree
 from engine.growth.compute import Runner, Schedule, parse_memory
 from engine.growth.scoring import Score, score_rows
@@ -77,8 +84,8 @@ class SingleTree(Estimator):
         dates: Any = None,
     ) -> Self:
         """Fit to attributes and what they explain, or to the dataset in the folder `X`."""
-        training = self.training(X, Y, sample_weight, groups, dates)
-        fit = fit_tree(training.schema, training.shards, training.settings, training.compute)
+        with self.prepared(X, Y, sample_weight, groups, dates) as training:
+            fit = fit_tree(training.schema, training.shards, training.settings, training.compute)
         self.near_empty_meters_ = fit.near_empty_meters
         return self._adopt(fit.tree, training.columns)
 
@@ -129,8 +136,46 @@ class SingleTree(Estimator):
         )
         return estimator
 
+    @contextmanager
+    def prepared(
+        self, X: Any, Y: Any, sample_weight: Any, groups: Any, dates: Any
+    ) -> Iterator[Training]:
+        """Also takes a Spark DataFrame, whose shards last as long as the block."""
+        if not is_spark_frame(X):
+            yield self.training(X, Y, sample_weight, groups, dates)
+            return
+        from engine.estimators.spark_frames import Roles, write_frame
+
+        for name, given in {
+            "sample_weight": sample_weight,
+            "groups": groups,
+            "dates": dates,
+        }.items():
+            if not isinstance(given, str | None):
+                raise InputError(f"With a Spark DataFrame, `{name}` is the name of a column.")
+        compute = self.compute()
+        if not self.master:
+            compute = replace(compute, backend=SparkBackend(session=X.sparkSession))
+        curves, target = self._frame_targets(Y)
+        columns = [
+            c for c in X.columns if c not in (*curves, *target, sample_weight, groups, dates)
+        ]
+        periods = periods_by_name(self.cyclic, columns)
+        classes = set(target.values()) - set(self.bins or ())
+        attributes = {name: name for name in columns} | target
+        if len(set(attributes.values())) < len(attributes):
+            raise InputError("X has another column of the target's name. Give another `target`.")
+        roles = Roles(
+            attributes, curves, sample_weight, groups, dates, frozenset({*periods, *classes})
+        )
+        with Runner(compute) as runner:
+            written = write_frame(X, roles, runner.scratch())
+            for name in classes:
+                written.values[name] = self._as_classes(written.values[name], learn=True)
+            yield self._settled(*written.describe(periods), compute, columns, from_folder=False)
+
     def training(self, X: Any, Y: Any, sample_weight: Any, groups: Any, dates: Any) -> Training:
-        compute, use = self.compute(), tuple(self.use or ())
+        compute = self.compute()
         shards: Sequence[ShardSource]
         if is_folder(X, Y, sample_weight, groups, dates):
             dataset = Dataset.open(X)
@@ -142,11 +187,22 @@ class SingleTree(Estimator):
             rows = self._rows(table, Y, sample_weight, groups, dates)
             schema, rows = describe_rows(rows, self.cyclic)
             shards = cut_for_threads(rows, compute.backend.workers)
+        return self._settled(schema, shards, compute, columns, is_folder(X))
+
+    def _settled(
+        self,
+        schema: Schema,
+        shards: Sequence[ShardSource],
+        compute: Compute,
+        columns: list[str],
+        from_folder: bool,
+    ) -> Training:
+        use = tuple(self.use or ())
         uncertain = {
             column_name(key, columns, "uncertain"): _uncertainty(key, way)
             for key, way in (self.uncertain or {}).items()
         }
-        if not use and not is_folder(X):
+        if not use and not from_folder:
             # Naming them all makes a column with too many levels an error, not an omission.
             spreads = {uncertainty.spread for uncertainty in uncertain.values()}
             use = tuple(name for name in columns if name not in {*(self.ignore or ()), *spreads})
@@ -172,9 +228,7 @@ class SingleTree(Estimator):
             uncertain=uncertain,
             approach=self.approach,
         )
-        return Training(
-            schema, shards, self._own_settings(settings, is_folder(X)), compute, columns
-        )
+        return Training(schema, shards, self._own_settings(settings, from_folder), compute, columns)
 
     def compute(self) -> Compute:
         backend = open_backend(self.backend, self.master)
@@ -222,6 +276,18 @@ class SingleTree(Estimator):
         raise NotImplementedError
 
     def _own_settings(self, settings: TreeSettings, from_folder: bool) -> TreeSettings:
+        raise NotImplementedError
+
+    def _frame_targets(self, Y: Any) -> tuple[tuple[str, ...], dict[str, str]]:
+        """Of a Spark DataFrame: the columns of the curves, and that of the class with its name."""
+        names = [Y] if isinstance(Y, str) else Y
+        if not (
+            isinstance(names, list | tuple) and names and all(isinstance(n, str) for n in names)
+        ):
+            raise InputError("With a Spark DataFrame, `Y` names a column of arrays, or several.")
+        return tuple(names), {}
+
+    def _as_classes(self, column: pa.Array, learn: bool) -> pa.Array:
         raise NotImplementedError
 
     def _other_numbers(self) -> list[str]:

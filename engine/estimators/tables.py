@@ -23,8 +23,16 @@ def has_names(table: Any) -> bool:
     return hasattr(table, "columns")
 
 
+def is_spark_frame(table: Any) -> bool:
+    return hasattr(type(table), "mapInArrow")
+
+
 def as_table(data: Any, names: Sequence[str] | None = None) -> pa.Table:
     """`names` are for an array's columns, which otherwise become x0, x1 and so on."""
+    if is_spark_frame(data):
+        raise InputError(
+            "Only `fit` takes a Spark DataFrame. To assign its rows, export the tree as Spark SQL."
+        )
     if has_names(data):
         keys = list(getattr(data, "column_names", data.columns))
         own_names = [str(key) for key in keys]

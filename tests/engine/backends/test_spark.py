@@ -131,8 +131,11 @@ def test_a_session_of_the_user_is_used_and_left_running(tmp_path):
         from engine.backends import open_backend
         from engine.errors import InputError
         from tests.engine.backends.passes import Path, Slow, Tally
+        from tests.engine.estimators.spark_frames import check_frames
 
         settings = {{"spark.ui.enabled": False, "spark.driver.extraJavaOptions": {QUICK_JVM!r}}}
+        # Several batches a shard, and several shards a partition.
+        settings["spark.sql.execution.arrow.maxRecordsPerBatch"] = 50
         session = SparkSession.builder.master("local[1]").config(map=settings).getOrCreate()
         backend = open_backend("spark")
         print(backend.run(Tally(), range(9)).sum(), backend.workers)
@@ -140,16 +143,18 @@ def test_a_session_of_the_user_is_used_and_left_running(tmp_path):
             backend.run(Slow(folder=Path({str(tmp_path)!r})), [-1])
         except InputError:
             print("refused")
+        check_frames(session, {str(tmp_path / "scratch")!r})
         backend.close()
         print(len(psutil.Process().children()), session.sparkContext.range(5).count())
     """
     with start_script(
         script,
         JAVA_HOME=str(java.java_home(tmp_path)),
+        LOADTREE_SHARD_BYTES="10000",
         PYSPARK_PYTHON=sys.executable,
         SPARK_LOCAL_IP="127.0.0.1",
     ) as program:
-        output, errors = program.communicate(timeout=120)
+        output, errors = program.communicate(timeout=240)
     assert output.splitlines() == ["9 1", "refused", "1 5"], errors
 
 
