@@ -33,6 +33,8 @@ class Assignment:
     unseen: dict[str, Counter[str]] = field(default_factory=dict)
     # By column: words among its numbers, which count as missing.
     unreadable: Counter[str] = field(default_factory=Counter)
+    # The number of the first row, where rows have no keys.
+    first_row: int = 1
 
     def frames(self, progress: Progress = silent) -> Iterator[pl.DataFrame]:
         """In the rows' order: their keys (meter and date, or else `row`), then `segment`."""
@@ -41,7 +43,7 @@ class Assignment:
         else:
             found = self._of_table(self.source, progress)
         for keys, segments in found:
-            first = self.rows_by_segment.total() + 1
+            first = self.rows_by_segment.total() + self.first_row
             ids, counts = np.unique(segments, return_counts=True)
             self.rows_by_segment.update(dict(zip(ids.tolist(), counts.tolist(), strict=True)))
             keys = keys or [pl.Series("row", np.arange(first, first + len(segments)))]

@@ -14,10 +14,13 @@ import pyarrow as pa
 
 from engine.analysis.assignment_matching import find_columns, holds_numbers, used_attributes
 from engine.dataset.columns import contiguous
+from engine.dataset.schema import Attribute
 from engine.errors import InputError
 from engine.ingest import Mapping, words
+from engine.ingest.attributes import folded
 from engine.ingest.cells import Coded, decimal_mark, parse_numbers, settle_decimal
 from engine.ingest.containers import Unpacker
+from engine.ingest.distributions import parts_of, placing_errors, read_probabilities, read_samples
 from engine.ingest.head import Head
 from engine.ingest.header import is_unnamed
 from engine.ingest.mapping import DateOrder, DecimalMark
@@ -146,11 +149,32 @@ class TableReader:
             column = self.columns[attribute.name]
             if pa.types.is_nested(rows.cells[column].type):
                 found[attribute.name] = contiguous(rows.cells[column])
+            elif (uncertain := self._distributions(rows, column, attribute)) is not None:
+                found[attribute.name] = uncertain.to_arrow()
             elif holds_numbers(attribute):
                 found[attribute.name] = pa.array(self.numbers(rows, column))
             else:
                 found[attribute.name] = rows.text(column).to_arrow()
         return found
+
+    def _distributions(self, rows: Rows, column: str, attribute: Attribute) -> pl.Series | None:
+        """Cells such as `1.2|1.4` or `gas:0.7|oil:0.3`, if there are any."""
+        if pa.types.is_floating(rows.cells[column].type):
+            return None
+        coded = Coded.of(rows.cells[column])
+        odd = coded.labels.filter(coded.labels.str.contains(r"\||:\s*1([.,]0*|00\s*%)?$"))
+        if odd.is_in(list(attribute.levels)).all():
+            return None
+        parts, cells = parts_of(coded.labels), coded.text().rename(column)
+        with placing_errors(self.table.name, pl.Series(rows.lines)):
+            if holds_numbers(attribute):
+                mark = self.mapping.decimal or decimal_mark(parts["text"]) or "point"
+                return read_samples(cells, mark)
+            if parts_of(odd)["share"].has_nulls():
+                return None
+            own = {folded(level): level for level in attribute.levels}
+            levels = {text: own.get(folded(text), text) for text in parts["level"].unique()}
+            return read_probabilities(cells, levels)
 
     def numbers(self, rows: Rows, column: str) -> Array:
         cells = rows.cells[column]

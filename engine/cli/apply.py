@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,7 +19,8 @@ from engine.cli.export import (
     print_result,
     refuse_to_replace,
 )
-from engine.cli.output import JsonFlag, progress_bar
+from engine.cli.options import BackendOption, MasterOption, ScratchOption
+from engine.cli.output import JsonFlag, print_json, progress_bar
 from engine.errors import InputError
 from engine.progress import Progress
 
@@ -38,6 +40,9 @@ def apply(
     tree: TreeArgument,
     source: Annotated[str, typer.Argument(metavar="DATASET|TABLE")],
     out: Out = None,
+    out_folder: Annotated[
+        str | None, typer.Option(metavar="FOLDER", help="Instead, a Parquet file for each shard.")
+    ] = None,
     meter: Meter = None,
     time: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="The table's date, or its parts.")
@@ -45,10 +50,17 @@ def apply(
     dates: Dates = None,
     decimal: Decimal = None,
     holidays: Holidays = None,
+    backend: BackendOption = "local",
+    master: MasterOption = None,
+    scratch: ScratchOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Give each row of a dataset or a table its segment."""
+    from engine.analysis.assignment import remarks
+    from engine.analysis.assignment_parts import publish_parts
+    from engine.backends import open_backend
     from engine.dataset import Dataset, files
+    from engine.growth.compute import Compute, Runner
     from engine.ingest import Mapping
     from engine.reports import export_segments
     from engine.tree.storage import load_tree
@@ -56,9 +68,20 @@ def apply(
     options = {"meter": meter, "dates": dates, "decimal": decimal, "holidays": holidays}
     mapping = Mapping.from_dict({**options, "time": time or []})
     fitted = load_tree(tree)
-    rows = Dataset.open(source) if files.is_remote(source) or Path(source).is_dir() else source
+    rows = Dataset.open(source) if files.is_folder(files.absolute(source)) else source
+    compute = Compute(open_backend(backend, master), scratch=scratch)
+    if out_folder:
+        if out or not isinstance(rows, Dataset):
+            raise InputError("--out-folder takes the place of --out, and needs a dataset.")
+        with progress_bar() as progress, Runner(compute, progress) as runner:
+            notes = remarks(publish_parts(fitted, rows, mapping, out_folder, runner), Counter())
+        if as_json:
+            print_json({"path": out_folder, "customer_data": rows.schema.personal, "notes": notes})
+        else:
+            print(*notes, f"Wrote {out_folder}.", sep="\n")
+        return
     _deliver(
-        lambda path, progress: export_segments(fitted, rows, path, mapping, progress),
+        lambda path, progress: export_segments(fitted, rows, path, mapping, progress, compute),
         out,
         [Path(source)],
         as_json,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
-from engine.cli.options import BackendOption, MasterOption
+from engine.cli.options import BackendOption, MasterOption, ScratchOption
 from engine.cli.output import JsonFlag, print_json, progress_bar
 from engine.errors import InputError
 
@@ -39,6 +39,7 @@ def export(
     max_share: ShareOption = None,
     backend: BackendOption = "local",
     master: MasterOption = None,
+    scratch: ScratchOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Write a report, a tree's profiles or its rules to a file."""
@@ -59,7 +60,7 @@ def export(
             other=Dataset.open(compare) if compare else None,
             dialect=cast(Any, dialect),
             chart=chart,
-            compute=Compute(open_backend(backend, master)),
+            compute=Compute(open_backend(backend, master), scratch=scratch),
             progress=progress,
         )
     print_result(result, as_json)

@@ -10,6 +10,7 @@ import polars as pl
 
 from engine.analysis.assignment import Assignment, remarks
 from engine.analysis.assignment_matching import Matcher
+from engine.analysis.assignment_parts import read_parts, write_parts
 from engine.analysis.portfolio import Portfolio, Year, unit_profiles
 from engine.analysis.portfolio_customers import Customers
 from engine.analysis.privacy import Privacy, Protected, protect
@@ -95,8 +96,18 @@ def export_segments(
     out: str | Path,
     mapping: Mapping | None = None,
     progress: Progress = silent,
+    compute: Compute | None = None,
 ) -> Export:
     """The segment of each row of a dataset or a table, as CSV or Parquet."""
+    if compute and not compute.backend.shares_memory:
+        if not isinstance(source, Dataset):
+            raise InputError("Spark assigns the rows of datasets. Import the table first.")
+        format_of(Path(out), ROW_FORMATS)
+        with Runner(compute, progress) as runner:
+            runner.reachable(source.shards)
+            unseen = write_parts(tree, source, mapping or Mapping(), runner.scratch(), runner)
+            write_rows(read_parts(runner.scratch(), len(source.shards)), Path(out))
+        return Export(Path(out), source.schema.personal, remarks(unseen, Counter()))
     assignment = Assignment(tree, source, mapping or Mapping())
     write_rows(assignment.frames(progress), Path(out))
     is_personal = source.schema.personal if isinstance(source, Dataset) else True
