@@ -89,7 +89,7 @@ def import_dataset(
             own = [table for file in files for table in open_tables(file, unpacker, [])]
             mapping = replace(mapping, layout="table")
             return write_table(own, tables, mapping, writer, notes, part(progress, 0.05, 1))
-        plans = settle(plans, mapping, part(progress, 0.05, 0.05))
+        plans = settle(plans, mapping, part(progress, 0.05, 0.05), backend)
         surveyed = read_and_survey(plans, mapping, scratch, backend, part(progress, 0.05, 0.7))
         job, attributes = _build_job(surveyed, tables, writer.staging, notes)
         built = backend.run(job, surveyed.partitions(), part(progress, 0.7, 0.97))

@@ -1,5 +1,6 @@
 """Tables without curves, which class trees take: a row is a case, and a column an attribute."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -11,8 +12,8 @@ from engine.dataset import Attribute, Dataset, DatasetWriter, Schema, Shard
 from engine.errors import InputError
 from engine.ingest import words
 from engine.ingest.attributes import METER, Facts, Spread, make_column, settle_attributes
-from engine.ingest.cells import BAR, Coded
-from engine.ingest.distributions import placing_errors
+from engine.ingest.cells import BAR, Coded, settle_decimal
+from engine.ingest.distributions import parts_of, placing_errors
 from engine.ingest.head import Head
 from engine.ingest.header import is_unnamed
 from engine.ingest.joins import LINE, Known, join_tables, load_text
@@ -24,7 +25,10 @@ from engine.ingest.summary import MAX_NOTES, check_joins, describe_join
 from engine.ingest.time_columns import is_time_word
 from engine.progress import Progress
 
+# With the suffix that a repeated header gets.
+_NUMBER = r"[+-]?\d*[.,]?\d+( \(\d+\))?$"
 FILE = "\0file"
+DECIMAL_ROWS = 2000
 LEAST_COLUMNS = 3
 # Fewer values under `meter` are likelier the kinds of meter than their ids.
 LEAST_METERS = 20
@@ -90,6 +94,11 @@ def write_table(
     frame = cells.select(FILE, LINE, *[METER] * bool(meter))
     attributes: list[Attribute] = []
     names = [name for name in cells.columns if name not in frame.columns]
+    if not mapping.decimal and names:
+        # For the columns whose own numbers do not show it.
+        some = pl.concat([cells[name].head(DECIMAL_ROWS).rename("") for name in names])
+        mark = settle_decimal(parts_of(some)["text"], tables[0][0].delimiter, tables[0][0].name)
+        mapping = replace(mapping, decimal=mark) if mark == "comma" else mapping
     for number, name in enumerate(names):
         progress("Reading the table", number / len(names))
         facts = Facts()
@@ -144,6 +153,10 @@ def _load(
     """The cells as text, a row a case and ordered by meter; and the column of the meters."""
     first = tables[0][0]
     for table, _ in tables:
+        if 2 * sum(bool(re.match(_NUMBER, name)) for name in table.columns) > len(table.columns):
+            raise InputError(
+                f"{table.name} starts with numbers. Put the columns' names in its first row."
+            )
         if different := set(table.columns) ^ set(first.columns):
             raise InputError(
                 f"Only one of {first.name} and {table.name} has the column {min(different)!r}. "

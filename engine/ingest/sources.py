@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from engine.backends import Backend
 from engine.errors import InputError
 from engine.ingest.containers import Source, Unpacker
 from engine.ingest.green_button import rewrite_green_button
@@ -88,18 +89,46 @@ def _check_has_times(table: Table, head: Head, mapping: Mapping) -> None:
         find_times(table, head, Mapping(), set())
 
 
-def settle(plans: Sequence[Plan], mapping: Mapping, progress: Progress = silent) -> list[Plan]:
+def settle(
+    plans: Sequence[Plan],
+    mapping: Mapping,
+    progress: Progress = silent,
+    backend: Backend | None = None,
+) -> list[Plan]:
     """Decide what the files have in common."""
     dated = {plan.time is not None: plan.name for plan in plans}
     if len(dated) > 1:
         raise InputError(f"{dated[True]} has dates and {dated[False]} none. Import them apart.")
     if False in dated and mapping.period == "week":
         raise InputError(f"{dated[False]} has no dates, so its days cannot be put into weeks.")
-    return _with_date_orders(with_units(plans, mapping), mapping, progress)
+    plans = with_units(plans, mapping)
+    if mapping.dates:
+        found = [DateEvidence() for _ in plans]
+    elif backend and not backend.shares_memory:
+        # Settling a file's dates may take all of its rows, which the driver must not read.
+        by_number = backend.run(_CheckDates(), list(enumerate(plans)), progress)
+        found = [by_number[number] for number in range(len(plans))]
+    else:
+        found = [_evidence(plan, progress) for plan in plans]
+    return _with_date_orders(plans, found, mapping)
 
 
-def _with_date_orders(plans: list[Plan], mapping: Mapping, progress: Progress) -> list[Plan]:
-    found = [DateEvidence() if mapping.dates else _evidence(plan, progress) for plan in plans]
+class _CheckDates:
+    stage = "Checking the dates"
+
+    def start(self) -> dict[int, DateEvidence]:
+        return {}
+
+    def add(self, found: dict[int, DateEvidence], item: tuple[int, Plan], /) -> None:
+        found[item[0]] = _evidence(item[1], silent)
+
+    def merge(
+        self, found: dict[int, DateEvidence], other: dict[int, DateEvidence], /
+    ) -> dict[int, DateEvidence]:
+        return found | other
+
+
+def _with_date_orders(plans: list[Plan], found: list[DateEvidence], mapping: Mapping) -> list[Plan]:
     orders: dict[tuple[str, ...], set[DateOrder]] = {}
     for plan, evidence in zip(plans, found, strict=True):
         if evidence.order:

@@ -2,6 +2,7 @@ import polars as pl
 import pytest
 
 from engine import ClassTree
+from engine.analysis.assignment import Assignment
 from engine.dataset.schema import Uncertainty
 from engine.errors import InputError
 from engine.ingest import Mapping, OpenQuestion, import_dataset, propose
@@ -76,6 +77,27 @@ def test_samples_and_probabilities(plain, tmp_path, content):
     dataset, rows = plain(content)
     assert rows == ROWS
     assert ways(dataset) == {"size": Uncertainty("samples"), "fuel": Uncertainty("probabilities")}
+
+
+@pytest.mark.parametrize("approach", ["distribution", "average"])
+@pytest.mark.parametrize("cells", [("1|2|9", "8|9"), ("gas:0.9|oil:0.1", "Gas:0.2|oil:0.8")])
+def test_a_tree_assigns_the_file_as_it_does_the_dataset(plain, tmp_path, approach, cells):
+    dataset, _ = plain(["x,y,class", *[f"{cells[0]},0,a", f"{cells[1]},0,b"] * 9])
+    model = ClassTree(target="class", max_leaves=2, approach=approach).fit(dataset.location)
+    (rows,) = Assignment(model.tree_, tmp_path / "t.csv").frames()
+    assert rows["segment"].to_list() == model.apply(dataset.location).tolist()
+    assert rows["segment"].n_unique() == 2
+
+
+def test_a_table_settles_its_decimal_mark_or_asks(plain):
+    with pytest.raises(OpenQuestion, match="decimals or thousands"):
+        plain(["x;y;class", "1,250;2;a"])
+    assert plain(["x;y;class", "1,250;2,5;a"])[1] == [{"x": 1.25, "y": 2.5, "class": "a"}]
+
+
+def test_a_first_row_of_values_is_not_taken_for_the_header(plain):
+    with pytest.raises(InputError, match="starts with numbers"):
+        plain(["5.1,3.5,3.5,setosa", "4.9,3.0,1.4,setosa"])
 
 
 def test_rows_of_one_key_are_samples(plain):
