@@ -13,6 +13,7 @@ from engine.dataset import Attribute
 from engine.ingest import FileDescription, Mapping, Proposal
 from webapp.datasets.forms import WORDS
 from webapp.datasets.models import Source
+from webapp.places import pointers
 
 TABLES_SHOWN = 4
 COLUMNS_SHOWN = 40
@@ -32,6 +33,7 @@ def file_rows(source: Source) -> list[dict[str, Any]]:
             "name": name,
             "label": file_label(name),
             "bytes": path.stat().st_size if (path := source.files_folder / name).exists() else 0,
+            "in_place": name.endswith(pointers.ENDING),
             "is_table": name in source.attribute_files,
         }
         for name in source.files

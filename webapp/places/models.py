@@ -1,6 +1,5 @@
 import os
 from pathlib import Path, PurePosixPath
-from typing import Self
 
 from django.conf import settings
 from django.contrib.auth.models import Group
@@ -36,7 +35,7 @@ class DataRoot(models.Model):
         return self.name
 
     @classmethod
-    def open_to(cls, user: User) -> models.QuerySet[Self]:
+    def open_to(cls, user: User) -> models.QuerySet["DataRoot"]:
         roots = cls._default_manager.all()
         return roots if user.is_superuser else roots.filter(groups__user=user).distinct()
 
