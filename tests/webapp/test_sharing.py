@@ -110,7 +110,7 @@ def test_an_editors_trees_go_no_further_than_the_dataset(
     assert not StoredTree.objects.exists()
 
 
-def test_an_editor_cannot_single_out_meters(owner, homes, stranger, share, work):
+def test_an_editor_cannot_single_out_meters(owner, homes, stranger, share, work, home):
     without = grow(owner, homes, work, rows=RowFilter(excluded_meters=(METER,)))
     share(homes, stranger, Role.EDITOR)
     share(without, stranger)
@@ -120,6 +120,15 @@ def test_an_editor_cannot_single_out_meters(owner, homes, stranger, share, work)
     editor = browser_of(stranger)
     assert editor.get(f"/trees/new/{homes.pk}/?tree={without.pk}").status_code == 403
     assert METER not in editor.get(without.get_absolute_url()).text
+
+    own = simulate(stranger, home, "Own")
+    start = grow(stranger, own, work, rows=RowFilter(excluded_meters=(METER,)))
+    form = {"question": "days", "scale": "meter", "attributes": "heating", "folds": 0}
+    url = f"/trees/new/{homes.pk}/"
+    form = editor.get(url).context["form"].initial | form | {"where": "auto"}
+    form = {name: value for name, value in form.items() if isinstance(value, str | int)}
+    assert editor.post(url, form).status_code == 302
+    assert editor.post(f"{url}?tree={start.pk}", form).status_code == 403
 
 
 def test_ones_own_tree_shows_no_small_group_of_a_shared_dataset(

@@ -34,7 +34,7 @@ class MeterIds(forms.Field):
         return "\n".join(value) if isinstance(value, tuple) else value
 
     def to_python(self, value: str | None) -> tuple[str, ...]:
-        lines = (line.strip() for line in (value or "").splitlines())
+        lines = (line.strip() for line in (self.prepare_value(value) or "").splitlines())
         return tuple(dict.fromkeys(filter(None, lines)))
 
 

@@ -67,6 +67,7 @@ def new(request: SignedInRequest, dataset_pk: UUID) -> HttpResponse:
     if form.is_valid():
         check_classes(form, dataset)
     if form.is_valid():
+        require_settings(request.user, dataset, form.tree_settings())
         name, where = form.cleaned_data["name"], form.cleaned_data["where"]
         job = submit_fit(request.user, dataset, form.tree_settings(), name, where)
         return redirect(job.follow_url)
