@@ -1,12 +1,15 @@
 """Settings come from the environment. docs/configuration.md describes each variable."""
 
+from datetime import timedelta
 from importlib.resources import files
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import django_stubs_ext
 import environ
+from django.http.request import split_domain_port
 
-from webapp.home import INCOMING, home_folder, read_secret_key
+from webapp.home import INCOMING, checked_public_url, home_folder, read_secret_key
 
 # Lets annotated code write `ModelAdmin[Job]`.
 django_stubs_ext.monkeypatch()
@@ -17,7 +20,19 @@ HOME = home_folder()
 
 DEBUG = False
 SECRET_KEY = env.str("LOADTREE_SECRET_KEY", "") or read_secret_key(HOME)
-ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.list("LOADTREE_ALLOWED_HOSTS", default=[])]
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
+
+PUBLIC_URL = checked_public_url(env.str("LOADTREE_URL", ""))
+BEHIND_TLS = bool(PUBLIC_URL)
+if BEHIND_TLS:
+    ALLOWED_HOSTS.append(split_domain_port(urlsplit(PUBLIC_URL).netloc)[0])
+    CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_SSL_HOST = urlsplit(PUBLIC_URL).netloc
+    SECURE_REDIRECT_EXEMPT = [r"^healthz$"]
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
 INSTALLED_APPS = [
     "webapp",
@@ -25,8 +40,12 @@ INSTALLED_APPS = [
     "webapp.jobs",
     "webapp.operations",
     "webapp.datasets",
+    "webapp.places",
     "webapp.trees",
     "webapp.insights",
+    "webapp.sharing",
+    "webapp.exports",
+    "webapp.api",
     "django.contrib.admin",
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -35,6 +54,8 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "django_htmx",
+    "ninja",
+    "axes",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
@@ -51,6 +72,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "webapp.middleware.ExplainInputErrors",
+    "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "webapp.urls"
 TEMPLATES = [
@@ -67,6 +89,7 @@ TEMPLATES = [
                 "django.contrib.humanize.templatetags.humanize",
                 "django.templatetags.static",
                 "webapp.filters",
+                "webapp.sharing.tags",
             ],
         },
     }
@@ -76,7 +99,7 @@ TIME_ZONE = "UTC"
 
 DATABASE_URL = env.str("DATABASE_URL", "")
 DATABASES = {
-    "default": env.db_url_config(DATABASE_URL)
+    "default": env.db_url_config(DATABASE_URL) | {"CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True}
     if DATABASE_URL
     else {
         "ENGINE": "django.db.backends.sqlite3",
@@ -96,6 +119,18 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
 ]
+AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
+    "django.contrib.auth.backends.ModelBackend",
+]
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+# By name alone, anyone could lock a colleague out; by address alone, a whole office.
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_CLIENT_IP_CALLABLE = "webapp.accounts.throttle.client_address"
+AXES_LOCKOUT_TEMPLATE = "accounts/locked.html"
+AXES_RESET_ON_SUCCESS = AXES_DISABLE_ACCESS_LOG = True
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 LOGIN_URL = "accounts:sign-in"
 LOGIN_REDIRECT_URL = "home"
 LOGOUT_REDIRECT_URL = LOGIN_URL
@@ -122,13 +157,19 @@ JOB_HANDLERS = {
     "demo": "webapp.trees.work.start_demo",
     "import": "webapp.datasets.work.import_upload",
     "fit": "webapp.trees.work.fit",
+    "export": "webapp.exports.work.make_export",
+    "import-tree": "webapp.exports.importing.import_tree",
     "stability": "webapp.insights.work.stability",
+    "ensembles": "webapp.insights.work.ensembles",
+    "approaches": "webapp.insights.work.approaches",
 }
 
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "formatters": {
+        "plain": {"format": "%(asctime)s %(levelname)s [%(threadName)s] %(name)s: %(message)s"}
+    },
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {"webapp": {"level": "INFO"}, "django.request": {"level": "ERROR"}},

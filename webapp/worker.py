@@ -1,5 +1,6 @@
 """The worker's entry point: `celery --app webapp.worker worker`."""
 
+import os
 import threading
 
 import django
@@ -7,6 +8,8 @@ from celery import signals
 
 from webapp.home import prepare_environment
 
+# Fits use every core, and pages must stay quick beside them.
+os.nice(5)
 prepare_environment()
 django.setup()
 
