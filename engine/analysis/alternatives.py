@@ -15,10 +15,12 @@ from engine.tree import Tree, TreeSettings
 from engine.tree.ensemble import Kind
 from engine.tree.settings import Approach
 
-# Every fold grows all of these, so they are few. Boosting's long steps make up for that.
-BAGGED_TREES = 10
-BOOSTED_TREES = 20
-CURVE_LEARNING_RATE = 0.3
+# Every fold grows all of these, so they are few. Boosting of curves, which rewrites every curve
+# for each tree, makes up for that with long steps.
+BAGGING = Recipe("bagging", 8)
+BAGGED_LEAVES = 64
+CURVE_BOOSTING = Recipe("boosting", 10, 0.5)
+CLASS_BOOSTING = Recipe("boosting", 20)
 
 
 class EnsembleScore(TypedDict):
@@ -44,17 +46,23 @@ def held_out_score(tree: Tree) -> float | None:
     return tree.accuracy_heldout if tree.settings.classes else tree.explained_heldout
 
 
+def recipes_for(tree: Tree) -> tuple[Recipe, Recipe]:
+    return BAGGING, CLASS_BOOSTING if tree.settings.classes else CURVE_BOOSTING
+
+
 def score_ensembles(data: TreeData, runner: Runner) -> list[EnsembleScore]:
     """Their trees have the sizes that suit an ensemble, whatever the size of this one."""
     settings = replace(_same_folds(data), leaves=None, depth=None)
     with runner.step(0.05):
         prepared = prepare(data.schema, data.shards, settings, runner)
-    rate = None if settings.classes else CURVE_LEARNING_RATE
-    recipes = Recipe("bagging", BAGGED_TREES), Recipe("boosting", BOOSTED_TREES, rate)
+    recipes = recipes_for(data.tree)
     scores: list[EnsembleScore] = []
     for index, recipe in enumerate(recipes):
+        sized = replace(prepared.weighing.settings, leaves=BAGGED_LEAVES)
+        weighing = replace(prepared.weighing, settings=sized)
+        own = replace(prepared, weighing=weighing) if recipe.kind == "bagging" else prepared
         with runner.step(1 / (len(recipes) - index)):
-            found = validate_ensemble(prepared, recipe)
+            found = validate_ensemble(own, recipe)
         score = found.score.accuracy if settings.classes else found.score.explained
         scores.append(
             EnsembleScore(

@@ -10,12 +10,12 @@ import polars as pl
 
 from engine.analysis.assignment_matching import Matcher, find_columns
 from engine.analysis.assignment_tables import TableReader, opened_tables
-from engine.dataset import Dataset
+from engine.dataset import Dataset, Shard
 from engine.dataset.columns import contiguous
 from engine.ingest import Mapping
-from engine.jit import Array
 from engine.progress import Progress, silent
 from engine.tree import Tree
+from engine.tree.fractions import likeliest, predict
 
 STAGE = "Assigning segments"
 
@@ -37,22 +37,36 @@ class Assignment:
     first_row: int = 1
 
     def frames(self, progress: Progress = silent) -> Iterator[pl.DataFrame]:
-        """In the rows' order: their keys (meter and date, or else `row`), then `segment`."""
+        """In the rows' order: their keys (meter and date, or else `row`), then `segment`.
+
+        A class tree adds the predicted `class` and its `probability`.
+        """
         if isinstance(self.source, Dataset):
             found = self._of_dataset(self.source, progress)
         else:
             found = self._of_table(self.source, progress)
-        for keys, segments in found:
+        for keys, rows in found:
+            segments = likeliest(self.tree, rows)
             first = self.rows_by_segment.total() + self.first_row
             ids, counts = np.unique(segments, return_counts=True)
             self.rows_by_segment.update(dict(zip(ids.tolist(), counts.tolist(), strict=True)))
             keys = keys or [pl.Series("row", np.arange(first, first + len(segments)))]
-            keys = [key.rename("segment (key)") if key.name == "segment" else key for key in keys]
-            yield pl.DataFrame([*keys, pl.Series("segment", segments)])
+            results = [pl.Series("segment", segments), *self._classes(rows)]
+            taken = {result.name for result in results}
+            keys = [key.rename(f"{key.name} (key)") if key.name in taken else key for key in keys]
+            yield pl.DataFrame([*keys, *results])
+
+    def _classes(self, rows: Shard) -> list[pl.Series]:
+        """From the blend of all segments that a row reaches, not from its likeliest alone."""
+        if not self.tree.settings.classes:
+            return []
+        mixes, names = predict(self.tree, rows), pl.Series("class", self.tree.settings.classes)
+        chances = pl.Series("probability", mixes.max(axis=1).round(6))
+        return [names.gather(mixes.argmax(axis=1)), chances]
 
     def _of_dataset(
         self, dataset: Dataset, progress: Progress
-    ) -> Iterator[tuple[list[pl.Series], Array]]:
+    ) -> Iterator[tuple[list[pl.Series], Shard]]:
         matcher = Matcher(self.tree, self.mapping.holidays, self.unseen)
         columns = find_columns(self.tree, [item.name for item in dataset.schema.attributes])
         matcher.require(columns, dataset.schema.has_dates, "The dataset")
@@ -65,11 +79,11 @@ class Assignment:
             if shard.dates is not None:
                 keys.append(pl.Series("date", shard.dates))
             cells = {name: contiguous(shard.attributes[own]) for name, own in columns.items()}
-            yield keys, matcher.segments(shard.n_rows, cells, shard.dates)
+            yield keys, matcher.matched(shard.n_rows, cells, shard.dates)
 
     def _of_table(
         self, file: str | Path, progress: Progress
-    ) -> Iterator[tuple[list[pl.Series], Array]]:
+    ) -> Iterator[tuple[list[pl.Series], Shard]]:
         matcher = Matcher(self.tree, self.mapping.holidays, self.unseen)
         with opened_tables([file]) as tables:
             readers = TableReader.best_of(self.tree, tables, self.mapping)
@@ -80,8 +94,8 @@ class Assignment:
                 for rows in reader.blocks():
                     progress(STAGE, index / len(readers))
                     dates = reader.dates(rows) if needs_dates else None
-                    segments = matcher.segments(len(rows.lines), reader.attributes(rows), dates)
-                    yield [rows.text(name) for name in names], segments
+                    matched = matcher.matched(len(rows.lines), reader.attributes(rows), dates)
+                    yield [rows.text(name) for name in names], matched
                 self.unreadable += reader.unreadable
 
     def notes(self) -> list[str]:

@@ -93,6 +93,9 @@ class Matcher:
         return any(item.name not in found for item in used_attributes(self.tree))
 
     def segments(self, n_rows: int, columns: dict[str, pa.Array], dates: Array | None) -> Array:
+        return likeliest(self.tree, self.matched(n_rows, columns, dates))
+
+    def matched(self, n_rows: int, columns: dict[str, pa.Array], dates: Array | None) -> Shard:
         """`columns` are by attribute. Those that are not there come from the dates."""
         if dates is not None and self.needs_dates(columns):
             columns = self._calendar(dates) | columns
@@ -102,7 +105,7 @@ class Matcher:
             else self._levels(item, columns[item.name])
             for item in used_attributes(self.tree)
         }
-        return likeliest(self.tree, Shard(n_rows, pa.table(matched)))
+        return Shard(n_rows, pa.table(matched))
 
     def _calendar(self, dates: Array) -> dict[str, pa.Array]:
         schema, unknown = self.tree.schema, np.isnat(dates)

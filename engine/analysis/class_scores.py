@@ -41,7 +41,8 @@ def fitted_accuracy(tree: Tree) -> Array:
 
     forks = [tree.nodes[fork] for fork in tree.order]
     gains = [right(map(tree.nodes.__getitem__, fork.children)) - right([fork]) for fork in forks]
-    return np.cumsum([right([tree.root]), *gains]) / (tree.root.weight or 1)
+    shares: Array = np.cumsum([right([tree.root]), *gains]) / (tree.root.weight or 1)
+    return shares
 
 
 def chain_divergences(tree: Tree) -> list[ChainDivergence]:

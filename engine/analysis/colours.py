@@ -35,6 +35,10 @@ PALETTE = (
 )
 
 
+def class_colour(position: int) -> Colour:
+    return PALETTE[position % len(PALETTE)]
+
+
 def segment_colours(tree: Tree) -> dict[int, Colour]:
     """By id, for every node in all of the tree's nested sizes.
 
@@ -43,12 +47,15 @@ def segment_colours(tree: Tree) -> dict[int, Colour]:
     """
     tree = tree.grown or tree
     places = {ROOT: 0}
+    multiway = [node.children for node in tree.walk() if len(node.children) > 2]
     for fork in tree.walk():
         if not fork.children:
             continue
         heir = max(fork.children, key=lambda child: tree.nodes[child].curves)
         # The nth split in two makes the nodes 2n - 1 and 2n, and brings in the nth colour.
-        place = (min(fork.children) + 1) // 2
+        # Each further child of an earlier fork took one id, but a whole colour.
+        first = min(fork.children)
+        place = (first + 1 + sum(len(ids) - 2 for ids in multiway if min(ids) < first)) // 2
         for child in fork.children:
             if child != heir:
                 place += place % len(PALETTE) == places[fork.id]

@@ -14,6 +14,7 @@ from engine.reports.contents_background import (
     scores_of,
     settings_section,
     validation_section,
+    worded_for,
 )
 from engine.reports.document import (
     Block,
@@ -33,9 +34,14 @@ from engine.reports.figures import MUTED, Look
 from engine.reports.figures_segments import overlay
 from engine.reports.findings import Findings
 from engine.tree import Node, Tree
+from engine.tree.fractions import is_fractional
 from engine.tree.rules import branch_label, headline, rule
 
 LONGEST_RULE = 900
+SHARED_ROWS = (
+    "A row with uncertain values is shared between segments. Means and mixes of classes follow "
+    "those shares; counts, energy, bands and peaks put each row where its mean values lead."
+)
 
 
 def describe_report(findings: Findings, title: str) -> Report:
@@ -103,8 +109,8 @@ def _figures(look: Look, node: Node) -> dict[str, Cell]:
     if classes := look.tree.settings.classes:
         return {
             "Meters": Cell(node.meters, "count"),
-            "Rows": Cell(node.curves, "count"),
-            "Share of rows": Cell(node.curves / (root.curves or 1), "share"),
+            "Curves": Cell(node.curves, "count"),
+            "Share of curves": Cell(node.curves / (root.curves or 1), "share"),
             "Likeliest class": Cell(classes[int(node.mean.argmax())]),
             "Share of that class": Cell(float(node.mean.max()), "share"),
         }
@@ -122,7 +128,7 @@ def _figures(look: Look, node: Node) -> dict[str, Cell]:
 
 
 def _by_segment(look: Look, title: str, rows: list[dict[str, Cell]]) -> Table:
-    leaves = look.tree.leaves
+    leaves, rows = look.tree.leaves, [worded_for(look.tree, row) for row in rows]
     columns: dict[str, Kind] = {"Segment": "id", "Name": "text"}
     return Table(
         title,
@@ -147,10 +153,14 @@ def _summary(look: Look) -> Section:
         "Energy, kWh": Cell(root.energy_kwh or None, "count"),
     }
     blocks: list[Block] = [
-        Facts(figures, large=True),
+        Facts(worded_for(tree, figures), large=True),
         *([Chart("segments", "Each segment's mean curve", overlay(look))] if look.slots else []),
         _by_segment(look, "Segments", [_figures(look, leaf) for leaf in tree.leaves]),
     ]
+    if tree.settings.classes:
+        blocks.insert(0, Text(f"The tree predicts the class of “{tree.settings.target}”."))
+    if is_fractional(tree.attributes):
+        blocks.append(Text(SHARED_ROWS))
     if sum(leaf.meters for leaf in tree.leaves) > root.meters:
         blocks.append(Text("A meter's days can fall in several segments, so the counts overlap."))
     return Section("Summary", blocks)
@@ -165,7 +175,7 @@ def _tree_section(look: Look) -> Section:
             look.names[node.id],
             look.colours[node.id].light,
             node.curves / (tree.root.curves or 1),
-            node.meters,
+            node.meters if tree.schema.points or tree.schema.has_meters else None,
             look.mean(node),
             tuple(branches[child] for child in node.children),
         )
@@ -196,7 +206,7 @@ def _segment(findings: Findings, looks: list[Look], leaf: Node) -> Section:
             "Coincidence factor": Cell(load["coincidence"], "number"),
         }
     blocks: list[Block] = [Text(f"Segment {leaf.id}: {rule(tree, leaf.id)}.")]
-    blocks += [Text(leaf.note)] * bool(leaf.note) + [Facts(figures, large=True)]
+    blocks += [Text(leaf.note)] * bool(leaf.note) + [Facts(worded_for(tree, figures), large=True)]
     if classes := tree.settings.classes:
         mix: list[list[Value]] = [
             list(row) for row in zip(classes, leaf.mean, tree.root.mean, strict=True)
@@ -253,6 +263,9 @@ def _drift(look: Look, drift: Drift) -> Section:
         "Meters": Cell(drift["meters"], "count"),
         "Curves": Cell(drift["curves"], "count"),
     }
+    if look.tree.settings.classes:
+        figures = {"Accuracy on the other data": Cell(drift["accuracy"], "share"), **figures}
+    figures = worded_for(look.tree, figures)
     strays = [
         Text(
             f"Curves with a value of {stray['attribute']} that the tree never saw: "
@@ -262,8 +275,8 @@ def _drift(look: Look, drift: Drift) -> Section:
     ]
     key = (
         "The change is the root mean square of the difference between the two mean curves, over "
-        "that of the fitted one. A dash marks a segment that is empty or too small to show."
-    )
+        "that of the fitted one. "
+    ) * bool(look.slots) + "A dash marks a segment that is empty or too small to show."
     table = _by_segment(look, "How the segments have moved", rows)
     return Section("On other data", [Facts(figures, large=True), table, Text(key), *strays])
 

@@ -5,12 +5,15 @@ Of an import they tell only counts. Its file names, notes and examples can all n
 
 from collections import Counter, defaultdict
 
+from engine.analysis.class_scores import confusion, fitted_accuracy
+from engine.analysis.segmented import ratio
 from engine.ingest import Summary
-from engine.reports.document import Block, Cell, Chart, Facts, Section, Table, Text, Value
+from engine.reports.document import Block, Cell, Chart, Facts, Kind, Section, Table, Text, Value
 from engine.reports.figures import Look
-from engine.reports.figures_quality import explained_by_size
+from engine.reports.figures_quality import accuracy_by_size, explained_by_size
 from engine.reports.findings import Findings
 from engine.tree import RowFilter, Tree
+from engine.tree.fractions import is_fractional
 
 SCALES = {
     "meter": "Shapes: each curve divided by its meter's mean load",
@@ -22,14 +25,42 @@ EXPLAINED = (
     "is compared with its segment's mean instead."
 )
 ACCURACY = "Accuracy is the share of rows whose class is their segment's likeliest."
+BLENDED = (
+    "A held-out row is predicted by a blend of the segments that it may fall in. As fitted, each "
+    "of its parts is scored in its own segment, which is harsher."
+)
 VARIES_BY = {"meter": "meter", "date": "date", "row": "meter and date"}
+
+
+# Figures that mean nothing for a table without curves.
+OF_CURVES = {
+    "Energy, kWh",
+    "Points a curve",
+    "Time zone",
+    "Near-empty meters steer splits",
+    "Change of curve",
+}
+CRITERIA = {"entropy": "Entropy", "gain_ratio": "Gain ratio", "gini": "Gini"}
+# Beyond this many classes, a confusion matrix does not fit across a page.
+CONFUSED_CLASSES = 10
+
+
+def worded_for(tree: Tree, cells: dict[str, Cell]) -> dict[str, Cell]:
+    """A plain table has rows instead of curves, and may have no meters."""
+    if tree.schema.points:
+        return cells
+    return {
+        name.replace("Curves", "Rows").replace("curves", "rows"): cell
+        for name, cell in cells.items()
+        if name not in OF_CURVES and (tree.schema.has_meters or not name.startswith("Meters"))
+    }
 
 
 def scores_of(tree: Tree) -> tuple[str, Cell, Cell]:
     """The name of the tree's score, and its value on the fitted and on the held-out rows."""
     if not tree.settings.classes:
         return "Explained", Cell(tree.explained, "share"), Cell(tree.explained_heldout, "share")
-    right = sum(leaf.weight * leaf.mean.max() for leaf in tree.leaves) / tree.root.weight
+    right = float(fitted_accuracy(tree)[-1])
     return "Accuracy", Cell(right, "share"), Cell(tree.accuracy_heldout, "share")
 
 
@@ -46,10 +77,24 @@ def validation_section(look: Look) -> Section:
             f"seen. {ACCURACY if classes else EXPLAINED}"
         )
     blocks: list[Block] = [Text(method), Facts(figures, large=True)]
-    if not classes:
-        title = "Explained, by the number of segments"
-        blocks.append(Chart("validation", title, explained_by_size(tree)))
+    if scores is not None and is_fractional(tree.attributes):
+        blocks.append(Text(BLENDED))
+    by_size = accuracy_by_size(tree) if classes else explained_by_size(tree)
+    blocks.append(Chart("validation", f"{name}, by the number of segments", by_size))
+    if 0 < len(classes) <= CONFUSED_CLASSES:
+        blocks.append(_confusion(tree))
     return Section("Validation", blocks + [_drivers(tree)] * bool(tree.order))
+
+
+def _confusion(tree: Tree) -> Table:
+    classes, weights = tree.settings.classes, confusion(tree)
+    shares = ratio(weights, weights.sum(axis=1, keepdims=True)).tolist()
+    columns: dict[str, Kind] = {f"Predicted {name}": "share" for name in classes}
+    return Table(
+        f"What each class is taken for, {'held out' if tree.validation else 'as fitted'}",
+        {"True class": "text", **columns},
+        [[name, *row] for name, row in zip(classes, shares, strict=True)],
+    )
 
 
 def _drivers(tree: Tree) -> Table:
@@ -81,13 +126,19 @@ def data_section(findings: Findings) -> Section:
     }
     if dataset and dataset.first_date:
         facts["Dates of the dataset"] = Cell(f"{dataset.first_date} to {dataset.last_date}")
-    blocks: list[Block] = [Facts(facts)]
+    blocks: list[Block] = [Facts(worded_for(tree, facts))]
     if dataset is None:
         blocks.append(Text("Made from the tree alone, without the dataset that it was fitted to."))
     elif summary := dataset.origin.get("summary"):
         blocks.append(_import_counts(summary))
+    varies_by = VARIES_BY if schema.has_meters or schema.has_dates else {}
     rows: list[list[Value]] = [
-        [item.name, item.kind, VARIES_BY[item.varies_by], len(item.levels) or None]
+        [
+            item.name,
+            item.kind + ", uncertain" * bool(item.uncertainty),
+            varies_by.get(item.varies_by, "row"),
+            len(item.levels) or None,
+        ]
         for item in schema.attributes
     ]
     table = Table(
@@ -133,10 +184,19 @@ def settings_section(findings: Findings) -> Section:
         "Bins for each number": Cell(settings.bins, "count"),
         "Seed": Cell(settings.seed, "id"),
     }
+    if settings.classes:
+        facts["Question"] = Cell("Which class")
+        facts["Splits are chosen by"] = Cell(CRITERIA[settings.criterion])
+    if settings.multiway:
+        facts["Children of a split"] = Cell("One for each level or band")
+    if is_fractional(findings.tree.attributes):
+        facts["Uncertain values"] = Cell("Distribution-based")
+    elif settings.approach == "average":
+        facts["Uncertain values"] = Cell("Averaged")
     if policy:
         facts["Fewest meters in any group shown"] = Cell(policy.floor, "count")
         facts["One meter's largest share"] = Cell(policy.max_share or "No cap", "share")
-    return Section("Settings", [Facts(facts)])
+    return Section("Settings", [Facts(worded_for(findings.tree, facts))])
 
 
 def _filter(rows: RowFilter) -> str:

@@ -85,7 +85,8 @@ class Branch:
     name: str
     colour: str
     share: float
-    meters: int
+    # None where rows are not meters' at all.
+    meters: int | None
     curve: Array
     children: tuple["Branch", ...]
 

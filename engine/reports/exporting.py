@@ -25,7 +25,7 @@ from engine.reports.document import Chart, Report
 from engine.reports.files import ROW_FORMATS, format_of, published, write_rows
 from engine.reports.findings import gather, own_data
 from engine.reports.pdf import report_pdf, svg_to_png
-from engine.reports.sql import Dialect, case_expression
+from engine.reports.sql import Dialect, case_expression, sql_notes
 from engine.reports.svg_chart import figure_svg
 from engine.reports.svg_tree import tree_svg
 from engine.reports.webpage import report_html
@@ -82,7 +82,8 @@ def export_tree(
         _write(out, case_expression(protected.tree, dialect))
     else:
         _write_report(describe_report(findings, title), out, format, chart)
-    return Export(out, protected.customer_data, privacy_notes(protected))
+    notes = privacy_notes(protected) + (sql_notes(protected.tree) if format == "sql" else [])
+    return Export(out, protected.customer_data, notes)
 
 
 def export_figure(figure: dict[str, Any], out: str | Path, title: str = "") -> None:

@@ -55,10 +55,6 @@ class Look:
         return segment_colours(self.tree)
 
     @cached_property
-    def class_colours(self) -> list[Colour]:
-        return [PALETTE[index % len(PALETTE)] for index in range(len(self.tree.settings.classes))]
-
-    @cached_property
     def slots(self) -> list[str]:
         return self.tree.schema.slot_labels()
 

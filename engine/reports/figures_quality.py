@@ -115,7 +115,11 @@ def approaches_by_size(tree: Tree, found: Mapping[Approach, ScoresBySize]) -> Fi
         line(name, found[approach]["leaves"], found[approach]["scores"], colour, SHARE)
         for approach, (name, colour) in APPROACH_LINES.items()
     ]
-    return _by_size(tree, ACCURACY if tree.settings.classes else EXPLAINED, traces)
+    # The lines are often close, so one shows through the other and the scale need not reach 0.
+    traces[-1]["line"]["dash"] = "dash"
+    drawn = _by_size(tree, ACCURACY if tree.settings.classes else EXPLAINED, traces)
+    drawn["layout"]["yaxis"]["rangemode"] = "normal"
+    return drawn
 
 
 def _fitted_and_held_out(tree: Tree, title: str, fitted: Array, held_out: Array | None) -> Figure:

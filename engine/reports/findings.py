@@ -76,11 +76,9 @@ def gather(tree: Tree, datasets: Sequence[Dataset], privacy: Privacy, runner: Ru
     floor = protected.policy.floor if protected.policy else tree.settings.min_meters
     # Only the passes see this tree: it still has the filter's meter ids.
     shown = replace(protected.tree, grown=None, settings=replace(tree.settings, min_meters=floor))
-    if tree.settings.classes:
-        return Findings(protected, own)
     drift = _drift(shown, other, privacy, runner) if other else None
-    if data is None:
-        return Findings(protected, drift=drift)
+    if data is None or not tree.schema.points:
+        return Findings(protected, own, drift=drift)
     data = replace(data, tree=shown)
     profiles, peaks = _profiles(data, protected, runner), _peaks(data, protected.policy, runner)
     return Findings(protected, own, profiles, peaks, drift)

@@ -3,9 +3,10 @@
 import re
 from decimal import Decimal
 from math import inf
+from textwrap import wrap
 from typing import Literal, get_args
 
-from engine.analysis.assignment_matching import holds_numbers
+from engine.analysis.assignment_matching import holds_numbers, used_attributes
 from engine.dataset import Attribute
 from engine.errors import InputError
 from engine.tree import Tree
@@ -14,6 +15,11 @@ from engine.tree.rules import number
 
 Dialect = Literal["standard", "spark"]
 
+BY_MEANS = (
+    "These rules route each row by its mean values, and by its likeliest level: give the columns "
+    "of uncertain attributes in that form. The tree itself shares such a row between segments, "
+    "which SQL cannot do, so the segment that `loadtree apply` finds likeliest can differ."
+)
 # How databases write a boolean as text.
 TRUTHS = {"yes": ("true", "TRUE", "1"), "no": ("false", "FALSE", "0")}
 NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
@@ -23,20 +29,20 @@ def case_expression(tree: Tree, dialect: Dialect = "standard") -> str:
     """A `WHEN` for each segment. They are not nested, so no parser's depth limits the tree's."""
     if dialect not in get_args(Dialect):
         raise InputError(f"Unknown SQL dialect {dialect!r}: choose standard or spark.")
-    lines = ["CASE"]
+    lines = [*(f"-- {line}" for note in sql_notes(tree) for line in wrap(note, 90)), "CASE"]
     for leaf in tree.leaves:
         tests = [_test(condition, dialect) for condition in conditions(tree, leaf.id).values()]
         lines.append("  WHEN " + "\n   AND ".join(tests or ["1 = 1"]) + f"\n  THEN {leaf.id}")
     return "\n".join([*lines, "END"]) + "\n"
 
 
+def sql_notes(tree: Tree) -> list[str]:
+    """They name no column, since a name could end the comment that they stand in."""
+    return [BY_MEANS] * any(attribute.uncertainty for attribute in used_attributes(tree))
+
+
 def _test(condition: Condition, dialect: Dialect) -> str:
     attribute, value = condition.attribute, _value(condition.attribute, dialect)
-    if attribute.uncertainty:
-        raise InputError(
-            f"{attribute.name!r} is uncertain, so a row can go down several branches, which SQL "
-            "rules cannot say. Export each row's segment instead."
-        )
     if attribute.bands:
         known = _bands(condition, value)
     elif attribute.kind == "numeric":

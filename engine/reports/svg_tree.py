@@ -145,8 +145,9 @@ class _Drawing:
     def _card(self, branch: Branch, y: float) -> str:
         x, left = self._cards, self._cards + CARD - CURVE - 8
         rows = "curves" if len(branch.curve) else "rows"
-        facts = f"{Cell(branch.share, 'share').text} of {rows} · {branch.meters:,} meter"
-        facts += "s" * (branch.meters != 1)
+        facts = f"{Cell(branch.share, 'share').text} of {rows}"
+        if branch.meters is not None:
+            facts += f" · {branch.meters:,} meter{'s' * (branch.meters != 1)}"
         name = f"Continued in part {self.parts[branch.id]}" if branch.children else branch.name
         lines = svg.wrapped(name, (left - x - 26) / 1.05, 10, 2)
         parts = [

@@ -1,6 +1,5 @@
 import pytest
 
-from engine.analysis import alternatives
 from engine.dataset.bands import parse_bands
 from engine.dataset.schema import Uncertainty
 from tests.engine.plain_tables import write_survey
@@ -62,9 +61,7 @@ def test_a_plain_table_says_which_pages_need_curves_or_dates(client, owner, work
     assert "Accuracy in the other dataset" in moved
 
 
-def test_ensembles_can_be_cancelled_and_outlast_an_edit(client, owner, dataset, work, monkeypatch):
-    for name in ("BAGGED_TREES", "BOOSTED_TREES"):
-        monkeypatch.setattr(alternatives, name, 2)
+def test_ensembles_can_be_cancelled_and_outlast_an_edit(client, owner, dataset, work):
     tree = grow(owner, dataset, work, folds=2)
     url = tree.get_absolute_url() + "drivers/"
     assert client.post(url, {"study": "fit"}).status_code == 404

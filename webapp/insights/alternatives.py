@@ -4,10 +4,9 @@ from bisect import bisect_right
 from typing import Any
 
 from engine.analysis.alternatives import (
-    BAGGED_TREES,
-    BOOSTED_TREES,
     EnsembleScore,
     held_out_score,
+    recipes_for,
     uncertain_attributes,
 )
 from engine.analysis.drivers import Driver
@@ -18,10 +17,11 @@ from webapp.trees.viewing import TreeView
 
 
 def ensemble_offer(view: TreeView) -> dict[str, Any]:
+    bagging, boosting = recipes_for(view.tree)
     return {
         "has_folds": view.stored.fitted.validation is not None,
-        "bagged": BAGGED_TREES,
-        "boosted": BOOSTED_TREES,
+        "bagged": bagging.n_trees,
+        "boosted": boosting.n_trees,
     }
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from engine.analysis.class_scores import chain_divergences, confusion, fitted_accuracy
+from engine.analysis.colours import class_colour
 from engine.analysis.segmented import ratio
 from engine.reports.figures import Look, Values
 from engine.reports.figures_quality import accuracy_by_size
@@ -17,10 +18,10 @@ LISTED_CHAINS = 200
 
 def mix(look: Look, shares: Values) -> dict[str, Any]:
     """For `insights/mix.html`: a part for each class that occurs, and the largest of them."""
-    classes = zip(look.tree.settings.classes, look.class_colours, shares, strict=True)
+    classes = enumerate(zip(look.tree.settings.classes, shares, strict=True))
     parts: list[dict[str, Any]] = [
-        {"name": name, "colour": colour.css, "share": share}
-        for name, colour, share in classes
+        {"name": name, "colour": class_colour(position).css, "share": share}
+        for position, (name, share) in classes
         if share and share > 1e-9
     ]
     return {"parts": parts, "largest": sorted(parts, key=lambda p: -p["share"])[:NAMED_CLASSES]}
@@ -48,7 +49,6 @@ def class_validation(page: Page) -> dict[str, Any]:
     table, divergences = confusion(tree), chain_divergences(tree)
     shares = np.nan_to_num(ratio(table, table.sum(axis=1, keepdims=True)))
     folds = sorted({fold for chain in divergences for fold in chain.by_fold})
-    fitted = fitted_accuracy(tree)
 
     def cell(by_fold: dict[int, float | None], fold: int) -> str:
         if fold not in by_fold:
@@ -57,8 +57,8 @@ def class_validation(page: Page) -> dict[str, Any]:
 
     return {
         "by_size": accuracy_by_size(tree),
-        "fitted_accuracy": fitted[-1],
-        "baseline": (tree.validation.accuracy if tree.validation else fitted)[0],
+        "fitted_accuracy": fitted_accuracy(tree)[-1],
+        "baseline": tree.root.mean.max(),
         "confusion": [
             {"name": name, "cells": list(zip(weights.round().astype(int), parts, strict=True))}
             for name, weights, parts in zip(tree.settings.classes, table, shares, strict=True)
