@@ -21,7 +21,8 @@ from engine.errors import InputError
 from engine.estimators.rows import as_curves, as_rows, describe_rows
 from engine.estimators.tables import describe_column
 from engine.growth.request import MAX_LEVELS
-from engine.ingest.attributes import DATE, Spread
+from engine.ingest.attributes import DATE
+from engine.ingest.spread import Spread
 from engine.jit import Array
 
 

@@ -13,12 +13,13 @@ from engine.dataset.shard import Shard
 from engine.dataset.store import WrittenShard, rows_a_shard
 from engine.errors import InputError
 from engine.ingest import ledger
-from engine.ingest.attributes import CURVE, DATE, HOURS, METER, Column, Spread
+from engine.ingest.attributes import CURVE, DATE, HOURS, METER, Column
 from engine.ingest.curves import Curves, Recipe, choose_readings, make_curves, make_intervals
 from engine.ingest.joins import AttributeTable
 from engine.ingest.ledger import EXAMPLES, Ledger
 from engine.ingest.partitions import load
 from engine.ingest.spill import Partition
+from engine.ingest.spread import Spread
 from engine.ingest.stamps import HOUR
 from engine.jit import Array
 

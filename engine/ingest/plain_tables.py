@@ -11,7 +11,7 @@ import pyarrow as pa
 from engine.dataset import Attribute, Dataset, DatasetWriter, Schema, Shard
 from engine.errors import InputError
 from engine.ingest import words
-from engine.ingest.attributes import METER, Facts, Spread, make_column, settle_attributes
+from engine.ingest.attributes import METER, Facts, make_column, settle_attributes
 from engine.ingest.cells import BAR, Coded, settle_decimal
 from engine.ingest.distributions import parts_of, placing_errors
 from engine.ingest.head import Head
@@ -21,6 +21,7 @@ from engine.ingest.mapping import Mapping, ask
 from engine.ingest.plan import NoReadings, Plan, column_named
 from engine.ingest.results import Summary
 from engine.ingest.sources import Opened, make_plans
+from engine.ingest.spread import Spread
 from engine.ingest.summary import MAX_NOTES, check_joins, describe_join
 from engine.ingest.time_columns import is_time_word
 from engine.progress import Progress
