@@ -1,7 +1,6 @@
 """Keep the files that a user sends, and look at what they hold."""
 
 import os
-import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -17,7 +16,8 @@ from engine.ingest import Mapping, Proposal, Question, propose, split_files
 from webapp.accounts.models import User
 from webapp.datasets.models import StoredDataset, Upload
 from webapp.operations.policy import check_storage
-from webapp.ownership import without_folders
+from webapp.ownership import saved_if_filled, without_folders
+from webapp.places.pointers import located
 
 LONGEST_NAME_BYTES = 200
 NO_READINGS = (
@@ -30,7 +30,8 @@ Files = Sequence[UploadedFile[bytes]]
 
 def store_upload(owner: User, files: Files) -> Upload:
     """The start of a new dataset."""
-    with _new_upload(Upload(owner=owner)) as upload:
+    upload = Upload(owner=owner)
+    with saved_if_filled(upload, "uploads"):
         upload.files, upload.attribute_files = _store(upload, files)
         readings, tables = upload.recipe.paths(upload.folder)
         upload.name = (readings or tables)[0].stem
@@ -44,7 +45,8 @@ def reopen(dataset: StoredDataset, files: Files = ()) -> Upload:
     for begun in dataset.uploads.all():
         if not files and begun.recipe == dataset.recipe:
             return begun
-    with _new_upload(Upload(owner=dataset.owner, base=dataset, **vars(dataset.recipe))) as upload:
+    upload = Upload(owner=dataset.owner, base=dataset, **vars(dataset.recipe))
+    with saved_if_filled(upload, "uploads"):
         link_files(dataset.files, dataset.files_folder, upload.folder)
         if files:
             names, tables = _store(upload, files)
@@ -84,7 +86,10 @@ def link_files(names: Sequence[str], source: Path, target: Path) -> None:
 
 def look_at(upload: Upload) -> tuple[Proposal | None, str]:
     """The proposal for the upload's files and choices, and what is wrong with them."""
-    readings, tables = upload.recipe.paths(upload.folder)
+    try:
+        readings, tables = (located(upload.owner, p)[0] for p in upload.recipe.paths(upload.folder))
+    except InputError as error:
+        return None, str(error)
     if not readings:
         return None, NO_READINGS
     try:
@@ -107,17 +112,6 @@ def _with_late_question(proposal: Proposal, upload: Upload) -> Proposal:
 
 
 @contextmanager
-def _new_upload(upload: Upload) -> Iterator[Upload]:
-    upload.location = f"uploads/{upload.pk}"
-    try:
-        yield upload
-        upload.save()
-    except BaseException:
-        shutil.rmtree(upload.folder, ignore_errors=True)
-        raise
-
-
-@contextmanager
 def _changing_files(upload: Upload) -> Iterator[None]:
     """Under a lock, as files may arrive from two windows at once."""
     with transaction.atomic():
@@ -129,6 +123,14 @@ def _changing_files(upload: Upload) -> Iterator[None]:
 
 def _store(upload: Upload, files: Files) -> tuple[list[str], list[str]]:
     """The names of the stored files, and of those among them that look like attribute tables."""
+    folder = upload.folder
+    names = save_files(upload.owner, folder, files)
+    _, tables = split_files([folder / name for name in names])
+    return names, [table.relative_to(folder).as_posix() for table in tables]
+
+
+def save_files(owner: User, folder: Path, files: Files) -> list[str]:
+    """Their names within the folder."""
     if not files:
         raise InputError("Choose at least one file.")
     for file in files:
@@ -136,12 +138,9 @@ def _store(upload: Upload, files: Files) -> tuple[list[str], list[str]]:
             raise InputError(f"{file.name} is empty. Export it again, or leave it out.")
         if len(str(file.name).encode()) > LONGEST_NAME_BYTES:
             raise InputError(f"The name of {file.name} is too long. Give it a shorter one.")
-    check_storage(upload.owner, sum(file.size or 0 for file in files))
-    folder = upload.folder
+    check_storage(owner, sum(file.size or 0 for file in files))
     storage = FileSystemStorage(folder)
-    names = [storage.save(_free_name(folder, str(file.name)), file) for file in files]
-    _, tables = split_files([folder / name for name in names])
-    return names, [table.relative_to(folder).as_posix() for table in tables]
+    return [storage.save(_free_name(folder, str(file.name)), file) for file in files]
 
 
 def _free_name(folder: Path, name: str) -> str:
