@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from engine.analysis.class_mix import impurity_removed
 from engine.analysis.reshaping import (
     check_split,
     condition_at,
@@ -15,6 +16,7 @@ from engine.analysis.reshaping import (
     way_to,
 )
 from engine.dataset import Attribute, Schema, ShardSource
+from engine.dataset.columns import MISSING
 from engine.errors import InputError
 from engine.growth.binned import BinnedShard, BinnedSource
 from engine.growth.compute import Runner
@@ -22,13 +24,14 @@ from engine.growth.describe import describe
 from engine.growth.grower import grow
 from engine.growth.prepare import Prepared, prepare
 from engine.growth.request import MAX_LEAVES
+from engine.growth.rows_of_nodes import Branch, Place, TrainingRows
 from engine.growth.search import Choice, Search
 from engine.growth.sums import SumPass, SumRequest
 from engine.jit import Array
 from engine.tree import LevelSplit, Node, Split, Tree, TreeSettings
 from engine.tree.conditions import Condition
-from engine.tree.model import Twig
-from engine.tree.routing import Fork, Router
+from engine.tree.model import ROOT, Twig
+from engine.tree.routing import Fork, Router, child_of_value
 from engine.tree.rules import phrase
 
 
@@ -37,9 +40,10 @@ class OtherSplit:
     """The best split of a node on one attribute."""
 
     split: Split
-    # The share of the node's variation that it removes.
+    # The share of the node's variation that it removes; in a class tree, of its impurity.
     explains: float
     # What it is ranked by: less than `explains` where many levels may fit by chance.
+    # By gain ratio, it is also divided by the entropy of the children's sizes.
     merit: float
     # By child: its condition, its mean in the explained unit, and its share of the rows.
     conditions: tuple[Condition, ...]
@@ -63,18 +67,25 @@ class Editor:
         node, layout = find_node(tree, node_id), self._data.layout
         data = self._routed(tree, way_to(tree, node_id), [node_id])
         attributes = range(len(layout.binnings))
-        job = SumPass(layout, [SumRequest(NodeRows(node_id), attributes)], "Trying other splits")
+        request = SumRequest(self._place(tree.nodes, node_id), attributes)
+        job = SumPass(layout, [request], "Trying other splits")
         search = Search(layout, data.runner.run(job, data.binned)[0], layout.floor)
 
         def offer(choice: Choice) -> OtherSplit:
             split, units, children = choice.split(), layout.fixed_point, range(len(choice.rows))
             before = condition_at(tree, node_id, split.attribute)
+            means = tuple(units.mean(*total.reshape(2, -1)) for total in choice.totals)
+            if tree.settings.classes:
+                criterion, weights = tree.settings.criterion, choice.totals[:, -1]
+                explains = impurity_removed(criterion, weights, np.array(means))
+            else:
+                explains = min(1.0, units.inertia(choice.gain) / node.inertia)
             return OtherSplit(
                 split,
-                min(1.0, units.inertia(choice.gain) / node.inertia),
-                min(1.0, units.inertia(choice.merit) / node.inertia),
+                explains,
+                explains * choice.merit / choice.gain,
                 tuple(before.narrowed(split, child) for child in children),
-                tuple(units.mean(*total.reshape(2, -1)) for total in choice.totals),
+                means,
                 tuple((choice.rows / choice.rows.sum()).tolist()),
             )
 
@@ -107,12 +118,42 @@ class Editor:
         find_node(tree, node_id)
         if not 1 <= n_more <= MAX_LEAVES - len(tree.leaves):
             raise InputError(f"A tree grows by at least one segment, to at most {MAX_LEAVES:,}.")
-        nodes = self._grown(tree, tree.nodes, node_id, _leaves_below(tree, node_id), n_more)
+        tips = _leaves_below(tree, node_id)
+        if tree.settings.multiway and n_more == 1:
+            tips, n_more = self._best_fork(tree, node_id, tips)
+        nodes = self._grown(tree, tree.nodes, node_id, tips, n_more)
         if len((grown := edited(tree, nodes)).leaves) == len(tree.leaves):
             floor = self._data.layout.floor
             limit = f" and keeps at least {floor} meters on each side" if floor > 1 else ""
             raise InputError(f"No further split here explains anything{limit}.")
         return grown
+
+    def _best_fork(self, tree: Tree, top: int, tips: list[int]) -> tuple[list[int], int]:
+        """The tip whose split gains most, and how many more segments that split makes."""
+        data = self._routed(tree, _only_below(tree, tree.nodes, top), tips)
+        places = [self._place(tree.nodes, tip) for tip in tips]
+        shoots = grow(data, places, 1 + MAX_LEAVES - len(tree.leaves), 1)
+        tip, shoot = max(zip(tips, shoots, strict=True), key=lambda pair: pair[1].nodes[ROOT].gain)
+        return [tip], len(shoot.nodes[ROOT].children) - 1
+
+    def _place(self, plan: Mapping[int, Fork], node_id: int) -> Place:
+        """Fractions of rows are kept by bin, so with them the way to a node goes by bins too."""
+        layout = self._data.layout
+        if not layout.uncertain:
+            return NodeRows(node_id)
+        if node_id == ROOT:
+            return TrainingRows()
+        parent = next(fork for fork in _below(plan, ROOT) if node_id in plan[fork].children)
+        split = plan[parent].split
+        assert split is not None
+        position = [each.attribute.name for each in layout.binnings].index(split.attribute)
+        binning = layout.binnings[position]
+        values = np.array([MISSING, *range(len(binning.attribute.levels))])
+        if binning.attribute.kind == "numeric":
+            values = np.array([np.nan, *binning.thresholds, np.finfo(float).max])
+        children = child_of_value(split, binning.attribute, values).repeat(binning.codes_a_bin)
+        wanted = children == plan[parent].children.index(node_id)
+        return Branch(self._place(plan, parent), position, wanted)
 
     def _grown(
         self, tree: Tree, planned: Mapping[int, Fork], top: int, tips: list[int], n_more: int
@@ -121,7 +162,8 @@ class Editor:
         plan = dict(planned)
         if tips and n_more > 0:
             data = self._routed(tree, _only_below(tree, plan, top), tips)
-            shoots = grow(data, [NodeRows(tip) for tip in tips], 1 + n_more, None, together=True)
+            places = [self._place(plan, tip) for tip in tips]
+            shoots = grow(data, places, 1 + n_more, None, together=True)
             for tip, shoot in zip(tips, shoots, strict=True):
                 offset = max(plan)
                 for number, twig in shoot.nodes.items():

@@ -40,7 +40,9 @@ def segment_names(tree: Tree) -> dict[int, str]:
     tree = tree.grown or tree
     by_customer = tree.settings.question == "customers"
     everything = "meters" if by_customer else f"{tree.schema.period}s"
-    names = {ROOT: tree.root.name or f"All {everything if tree.schema.step_minutes else 'curves'}"}
+    if not tree.schema.step_minutes:
+        everything = "curves" if tree.schema.points else "rows"
+    names = {ROOT: tree.root.name or f"All {everything}"}
     taken = {node.name.casefold() for node in tree.nodes.values()}
     for node in map(tree.nodes.__getitem__, sorted(tree.nodes.keys() - {ROOT})):
         free = (name for name in _candidates(tree, node.id) if name.casefold() not in taken)
@@ -68,7 +70,10 @@ def _candidates(tree: Tree, node_id: int) -> Iterator[str]:
     fitting = max((n for n in range(1, min(3, len(words)) + 1) if len(name(n)) <= SHORT), default=1)
 
     def with_trait() -> str:
-        return name(fitting, *_trait(tree.schema, tree.nodes[node_id].mean))
+        mean, classes = tree.nodes[node_id].mean, tree.settings.classes
+        return name(
+            fitting, *(_class_trait(classes, mean) if classes else _trait(tree.schema, mean))
+        )
 
     if fitting == 1 and len(with_trait()) <= SHORT:
         yield with_trait()
@@ -106,11 +111,19 @@ def _word(condition: Condition) -> str:
     if len(test) > LONGEST_WORD and len(levels) > 1:
         return f"{name} {_shortened(levels[0], 14)} +{len(levels) - 1}"
     is_vague = test in ("known", "unknown") or any(map(VAGUE.fullmatch, levels))
+    is_vague |= bool(condition.attribute.bands)
     return f"{name} {_shortened(test)}" if is_vague else _shortened(test)
 
 
 def _shortened(text: str, length: int = LONGEST_WORD) -> str:
     return text if len(text) <= length else text[: length - 1].rstrip() + "…"
+
+
+def _class_trait(classes: tuple[str, ...], mix: Array) -> list[str]:
+    """The class of most rows, unless it is a bare number or a yes, which would say nothing."""
+    likeliest = classes[int(mix.argmax())]
+    is_vague = likeliest.casefold() in YES | NO or re.search(r"\d|^.$", likeliest)
+    return [] if is_vague or mix.max() <= 0.5 else [f"mostly {_shortened(likeliest)}"]
 
 
 def _trait(schema: Schema, curve: Array) -> list[str]:

@@ -62,12 +62,14 @@ def profile_tree(
     weighing: Weighing | None = None,
     start: int = ROOT,
 ) -> Profiles:
-    """Every node from `start` down, in all of the tree's nested sizes.
+    """Every node from `start` down, in all of the tree's nested sizes; none for a plain table.
 
     The shards are those that the tree's figures were made from. Give `weighing` where the tree's
     own settings lack the filter's meters, as they do once it has been saved.
     """
     tree = tree.grown or tree
+    if not tree.schema.points:
+        return Profiles({}, "curve")
     if tree.settings.classes:
         # A class tree's means are shares of classes, not curves.
         tree = replace(tree, nodes={n.id: replace(n, mean=n.mean_kw) for n in tree.walk()})
@@ -196,6 +198,9 @@ class ProfilePass:
         shard = source.load()
         assert shard.curves is not None
         weighed = self.weighing.weigh(shard)
+        if self.tree.settings.classes:
+            # The load is that of all rows, whether or not their class is known.
+            weighed = replace(weighed, steers=weighed.kept)
         position_of_id = np.full(max(self.tree.nodes) + 1, NO_NODE, np.int32)
         position_of_id[list(self.positions)] = range(len(self.nodes))
         leaves = position_of_id[assign(self.tree, shard)]

@@ -9,7 +9,7 @@ import numpy as np
 from engine.growth.criteria import TIE
 from engine.growth.layout import Layout
 from engine.growth.prepare import Prepared
-from engine.growth.rows_of_nodes import RowChoice
+from engine.growth.rows_of_nodes import Place
 from engine.growth.schedule import Scheduler
 from engine.growth.sprout import Family, Sprout
 from engine.jit import Array
@@ -25,7 +25,7 @@ class Grown:
 
 def grow(
     data: Prepared,
-    row_choices: Sequence[RowChoice],
+    row_choices: Sequence[Place],
     max_leaves: int,
     max_depth: int | None,
     together: bool = False,

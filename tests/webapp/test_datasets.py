@@ -91,7 +91,7 @@ def test_an_empty_file_is_refused_by_name(client, home):
 
 def test_files_are_added_and_removed_before_the_import(client, work, home):
     url = send(client, ("homes.csv", "meter,heating\nA,gas\nB,oil"))["Location"]
-    assert "None of these files holds readings" in client.get(url).text
+    assert "Is it a plain table" in client.get(url).text
     assert "only file" in client.post(f"{url}remove/", {"file": "homes.csv"}, follow=True).text
     send(client, ("a.csv", readings()), ("b.csv", readings(meter="B")), to=f"{url}files/")
     client.post(f"{url}remove/", {"file": "b.csv"})

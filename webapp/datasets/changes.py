@@ -3,18 +3,20 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, get_args
 
 from engine.dataset import Attribute
-from engine.dataset.schema import Kind
+from engine.dataset.schema import Kind, Uncertainty
 from engine.errors import InputError
+from engine.ingest import Mapping
+from engine.tree.rules import number
 from webapp.datasets.models import Recipe, StoredDataset
 from webapp.filters import count_of
 
 # The parts of a mapping that are chosen on the dataset's page, not on the import page.
-LATER_CHOICES = ("leave_out", "kinds", "orders")
+LATER_CHOICES = ("leave_out", "kinds", "orders", "uncertain")
 
 
 def leaving_out(dataset: StoredDataset, meters: Collection[str]) -> Recipe:
@@ -33,9 +35,7 @@ def flagged_meters(dataset: StoredDataset, flag: str) -> list[str]:
 
 def with_kind(dataset: StoredDataset, name: str, kind: str, order: Sequence[str] = ()) -> Recipe:
     """Without an order, levels keep the one that they have."""
-    attribute = next((a for a in dataset.data.schema.attributes if a.name == name), None)
-    if attribute is None:
-        raise InputError(f"The dataset has no attribute {name!r}.")
+    attribute = _find(dataset, name)
     if kind not in get_args(Kind):
         raise InputError(f"The kind cannot be {kind!r}: choose one of {', '.join(get_args(Kind))}.")
     if kind == "numeric" and not can_be_numeric(attribute):
@@ -62,6 +62,43 @@ def with_usual_kind(recipe: Recipe, name: str) -> Recipe:
     return _with(recipe, kinds=kinds, orders=orders)
 
 
+def with_uncertainty(dataset: StoredDataset, name: str, way: Uncertainty | None) -> Recipe:
+    """None makes the attribute exact again."""
+    attribute = _find(dataset, name)
+    if way == attribute.uncertainty:
+        return dataset.recipe
+    if attribute.uncertainty and name not in dataset.mapping.get("uncertain", {}):
+        raise InputError(
+            f"The cells of {name!r} hold {attribute.uncertainty.kind}. To use one value for each, "
+            "choose Averaging when you grow a tree."
+        )
+    if way is None:
+        return without_uncertainty(dataset.recipe, name)
+    if way.kind in ("gaussian", "uniform") and attribute.kind != "numeric":
+        raise InputError(f"{name!r} is not a number, so it cannot be {way.kind}.")
+    if way.kind == "probabilities" and attribute.kind == "numeric":
+        raise InputError(f"{name!r} is a number, and only levels have probabilities.")
+    uncertain = dataset.mapping.get("uncertain", {}) | {name: asdict(way)}
+    # Refuses a negative spread.
+    Mapping.from_dict({"uncertain": uncertain})
+    return _with(dataset.recipe, uncertain=uncertain)
+
+
+def without_uncertainty(recipe: Recipe, name: str) -> Recipe:
+    declared = recipe.mapping.get("uncertain", {})
+    return _with(recipe, uncertain={other: way for other, way in declared.items() if other != name})
+
+
+def describe_uncertainty(way: dict[str, Any]) -> str:
+    spread = way.get("spread", 0.0)
+    amount = f"from {spread}" if isinstance(spread, str) else number(spread)
+    words = {
+        "gaussian": f"Gaussian, deviation {amount}",
+        "uniform": f"uniform, half-width {amount}",
+    }
+    return words.get(way["kind"]) or str(way["kind"])
+
+
 def can_be_numeric(attribute: Attribute) -> bool:
     levels = attribute.levels
     return not levels or any(re.fullmatch(r"[-+]?[\d.,]+", level) for level in levels)
@@ -83,10 +120,23 @@ def describe_change(before: Recipe, after: Recipe) -> str:
             sentences.append(f"Made {name} {kinds[1]}.")
         elif old.get("orders", {}).get(name) != new.get("orders", {}).get(name):
             sentences.append(f"Reordered {name}.")
+    was, now_is = (mapping.get("uncertain", {}) for mapping in (old, new))
+    for name in was | now_is:
+        if name not in now_is:
+            sentences.append(f"Made {name} exact.")
+        elif was.get(name) != now_is[name]:
+            sentences.append(f"Made {name} uncertain: {describe_uncertainty(now_is[name])}.")
     options = {*old, *new} - {*LATER_CHOICES}
     if changed := sorted(name for name in options if old.get(name) != new.get(name)):
         sentences.append(f"Changed the mapping: {', '.join(changed).replace('_', ' ')}.")
     return " ".join(sentences) or "Imported again."
+
+
+def _find(dataset: StoredDataset, name: str) -> Attribute:
+    for attribute in dataset.data.schema.attributes:
+        if attribute.name == name:
+            return attribute
+    raise InputError(f"The dataset has no attribute {name!r}.")
 
 
 def _with(recipe: Recipe, **choices: Any) -> Recipe:

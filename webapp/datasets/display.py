@@ -1,7 +1,6 @@
 """Proposals and distributions, in the shape that the templates show them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -11,8 +10,9 @@ from django.utils.text import Truncator
 from engine.analysis.overview import Distribution
 from engine.dataset import Attribute
 from engine.ingest import FileDescription, Mapping, Proposal
+from webapp.datasets.changes import describe_uncertainty
 from webapp.datasets.forms import WORDS
-from webapp.datasets.models import Source
+from webapp.datasets.models import Source, StoredDataset
 from webapp.places import pointers
 
 TABLES_SHOWN = 4
@@ -24,6 +24,7 @@ FORMS = {
     "green_button": "Green Button",
     "attributes": "Attribute table",
     "unknown": "Readings",
+    "table": "Plain table",
 }
 
 
@@ -35,6 +36,7 @@ def file_rows(source: Source) -> list[dict[str, Any]]:
             "bytes": path.stat().st_size if (path := source.files_folder / name).exists() else 0,
             "in_place": name.endswith(pointers.ENDING),
             "is_table": name in source.attribute_files,
+            "stands_alone": name == source.recipe.plain_table,
         }
         for name in source.files
     ]
@@ -86,10 +88,16 @@ class Bar:
 class AttributeRow:
     attribute: Attribute
     found: Distribution
+    row_noun: str
+
+    @property
+    def uncertainty(self) -> str:
+        way = self.attribute.uncertainty
+        return describe_uncertainty(asdict(way)) if way else ""
 
     @property
     def counted(self) -> str:
-        return "meter" if self.attribute.varies_by == "meter" else "curve"
+        return "meter" if self.attribute.varies_by == "meter" else self.row_noun
 
     @property
     def missing_share(self) -> float:
@@ -132,7 +140,6 @@ class AttributeRow:
         return f"{named} and {more:,} more" if more > 0 else named or "No values"
 
 
-def attribute_rows(
-    attributes: Sequence[Attribute], distributions: dict[str, Distribution]
-) -> list[AttributeRow]:
-    return [AttributeRow(attribute, distributions[attribute.name]) for attribute in attributes]
+def attribute_rows(dataset: StoredDataset) -> list[AttributeRow]:
+    found, noun = dataset.overview["distributions"], "row" if dataset.is_table else "curve"
+    return [AttributeRow(each, found[each.name], noun) for each in dataset.data.schema.attributes]

@@ -39,13 +39,17 @@ LABELS = {
     "weight": "Weight column",
     "drop_estimated": "Leave out estimates",
     "personal": "Personal data",
+    "samples_by": "Rows are samples of one",
 }
 MAIN = ("meter", "unit", "timezone", "stamps")
+MAIN_OF_TABLES = ("meter", "samples_by", "personal")
+OTHERS_OF_TABLES = ("layout", "decimal", "weight")
 WORDS = {
     NO_COLUMN: "No such column",
     "readings": "A row per reading",
     "days": "A row per meter and day",
     "meters": "A column per meter",
+    "table": "A plain table, without curves",
     "start": "The interval’s start",
     "end": "The interval’s end",
     "dmy": "Day, month, year",
@@ -57,7 +61,7 @@ KINDS = {
     "ordered": ("Ordered", "Steps, such as energy ratings. Splits between neighbours."),
     "cyclic": ("Cyclic", "Steps that come round, such as months. Splits off a stretch."),
 }
-COLUMN_FIELDS = ("meter", "weight", "time", "value")
+COLUMN_FIELDS = ("meter", "weight", "time", "value", "samples_by")
 STEPS = ("1", "5", "10", "15", "30", "60", "120")
 
 
@@ -91,6 +95,7 @@ class ImportForm(forms.Form):
         super().__init__(data, initial=initial)
         self.upload = upload
         self.found = proposal.mapping if proposal else Mapping()
+        self.is_table = self.found.layout == "table"
         self.fields["attribute_files"].choices = [(name, name) for name in upload.files]  # type: ignore[attr-defined]
 
         files = proposal.files if proposal else ()
@@ -99,6 +104,7 @@ class ImportForm(forms.Form):
             **CHOICES,
             "meter": [*columns, NO_COLUMN],
             "weight": columns,
+            "samples_by": columns,
             "time": columns,
             "value": columns,
             "imports": (),
@@ -143,11 +149,16 @@ class ImportForm(forms.Form):
         return [self[name] for name in self.asked]
 
     def main_fields(self) -> list[forms.BoundField]:
-        return [self[name] for name in MAIN if name not in self.asked]
+        main = MAIN_OF_TABLES if self.is_table else MAIN
+        return [self[name] for name in main if name not in self.asked]
 
     def other_fields(self) -> list[forms.BoundField]:
+        if self.is_table:
+            return [self[name] for name in OTHERS_OF_TABLES if name not in self.asked]
         shown = (*MAIN, *self.asked)
-        unused = () if "imports" in self.upload.mapping else ("imports",)
+        unused = tuple(
+            name for name in ("imports", "samples_by") if name not in self.upload.mapping
+        )
         return [self[name] for name in (*LABELS, "holidays") if name not in shown + unused]
 
     def chosen_mapping(self) -> dict[str, Any]:

@@ -62,6 +62,9 @@ def remove(request: SignedInRequest, pk: UUID) -> HttpResponse:
             messages.warning(request, str(error))
     elif "kind" in request.POST:
         upload.mapping = changes.with_usual_kind(upload.recipe, request.POST["kind"]).mapping
+    elif "uncertain" in request.POST:
+        name = request.POST["uncertain"]
+        upload.mapping = changes.without_uncertainty(upload.recipe, name).mapping
     elif "left_out" in request.POST:
         upload.mapping = changes.with_all_meters(upload.recipe).mapping
     upload.save(update_fields=["mapping"])

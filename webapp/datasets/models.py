@@ -30,10 +30,16 @@ class Recipe:
     attribute_files: list[str]
     mapping: dict[str, Any]
 
+    @property
+    def plain_table(self) -> str | None:
+        """For as long as there are no readings to describe, the first table stands by itself."""
+        return self.files[0] if self.files and {*self.files} <= {*self.attribute_files} else None
+
     def paths(self, folder: Path) -> tuple[list[Path], list[Path]]:
-        """The files of readings, and the attribute tables."""
-        readings = [folder / name for name in self.files if name not in self.attribute_files]
-        return readings, [folder / name for name in self.attribute_files]
+        """The files of readings or of a plain table, and the attribute tables."""
+        tables = [name for name in self.attribute_files if name != self.plain_table]
+        readings = [folder / name for name in self.files if name not in tables]
+        return readings, [folder / name for name in tables]
 
 
 class Source(OwnedFolder):
@@ -101,6 +107,11 @@ class StoredDataset(Source):
     @cached_property
     def data(self) -> Dataset:
         return Dataset.open(self.folder / DATASET_FOLDER)
+
+    @property
+    def is_table(self) -> bool:
+        """Whether it has rows without curves."""
+        return bool(self.mapping.get("layout") == "table")
 
     @property
     def summary(self) -> Summary | None:

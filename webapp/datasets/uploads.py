@@ -20,10 +20,6 @@ from webapp.ownership import saved_if_filled, without_folders
 from webapp.places.pointers import located
 
 LONGEST_NAME_BYTES = 200
-NO_READINGS = (
-    "None of these files holds readings with their times. Add a file that does, or untick "
-    "“Attribute table” if one has been mistaken."
-)
 
 Files = Sequence[UploadedFile[bytes]]
 
@@ -33,8 +29,8 @@ def store_upload(owner: User, files: Files) -> Upload:
     upload = Upload(owner=owner)
     with saved_if_filled(upload, "uploads"):
         upload.files, upload.attribute_files = _store(upload, files)
-        readings, tables = upload.recipe.paths(upload.folder)
-        upload.name = (readings or tables)[0].stem
+        readings, _ = upload.recipe.paths(upload.folder)
+        upload.name = readings[0].stem
     return upload
 
 
@@ -90,8 +86,6 @@ def look_at(upload: Upload) -> tuple[Proposal | None, str]:
         readings, tables = (located(upload.owner, p)[0] for p in upload.recipe.paths(upload.folder))
     except InputError as error:
         return None, str(error)
-    if not readings:
-        return None, NO_READINGS
     try:
         proposal = propose(readings, tables, Mapping.from_dict(upload.mapping))
         return _with_late_question(proposal, upload), ""

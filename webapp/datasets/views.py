@@ -17,6 +17,7 @@ from webapp.accounts.models import User
 from webapp.datasets import changes, display
 from webapp.datasets.forms import KindForm
 from webapp.datasets.models import Recipe, StoredDataset, Upload
+from webapp.datasets.uncertainty import UncertaintyForm
 from webapp.datasets.work import submit_import
 from webapp.exports.log import send_file
 from webapp.jobs.models import Job
@@ -58,7 +59,6 @@ def detail(request: SignedInRequest, pk: UUID) -> HttpResponse:
     summary = dataset.summary if is_own or sees_meters else None
     versions = StoredDataset.visible_to(request.user) & dataset.versions()
     jobs = Job.visible_to(request.user).filter(origin_url=dataset.get_absolute_url())
-    attributes = dataset.data.schema.attributes
     context = {
         "dataset": dataset,
         "data": dataset.data,
@@ -69,7 +69,7 @@ def detail(request: SignedInRequest, pk: UUID) -> HttpResponse:
         "total_kwh": summary and sum(outcome["energy_kwh"] for outcome in summary["outcomes"]),
         "max_listed": MAX_LISTED_ROWS,
         "charts": charts_for(request.user, dataset),
-        "attributes": display.attribute_rows(attributes, dataset.overview["distributions"]),
+        "attributes": display.attribute_rows(dataset),
         "files": display.file_rows(dataset),
         "versions": list(versions.annotate(n_trees=Count("trees"))),
         "trees": StoredTree.visible_to(request.user).filter(dataset=dataset),
@@ -112,11 +112,13 @@ def attribute(request: SignedInRequest, pk: UUID, position: int) -> HttpResponse
     found = dataset.data.schema.attributes[position : position + 1]
     if not found:
         raise Http404
-    form = KindForm(dataset, found[0], request.POST or None)
-    if form.is_valid():
-        return change(request, dataset, form.recipe)
-    (row,) = display.attribute_rows(found, dataset.overview["distributions"])
-    context = {"dataset": dataset, "row": row, "form": form}
+    is_uncertainty = "way" in request.POST
+    form = KindForm(dataset, found[0], None if is_uncertainty else request.POST or None)
+    uncertainty = UncertaintyForm(dataset, found[0], request.POST if is_uncertainty else None)
+    if form.is_valid() or uncertainty.is_valid():
+        return change(request, dataset, uncertainty.recipe if is_uncertainty else form.recipe)
+    row = display.attribute_rows(dataset)[position]
+    context = {"dataset": dataset, "row": row, "form": form, "uncertainty_form": uncertainty}
     return render(request, "datasets/attribute.html", context)
 
 

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from engine.analysis.class_mix import split_explains
+from engine.analysis.colours import class_colour
 from engine.analysis.editing import OtherSplit
 from engine.analysis.names import condition_parts
 from engine.analysis.profiles import Profile
@@ -13,9 +15,11 @@ from engine.analysis.reshaping import condition_at
 from engine.jit import Array
 from engine.tree import Node, Tree
 from engine.tree.conditions import conditions
+from engine.tree.fractions import is_fractional
 from engine.tree.model import ROOT
 from engine.tree.rules import phrase, rule
 from engine.tree.storage import curve_to_list
+from webapp.trees.class_fields import target_name
 from webapp.trees.viewing import TreeView
 
 SHAPE_UNITS = {"meter": "Load ÷ the meter’s mean", "day": "Load ÷ the curve’s own mean"}
@@ -27,17 +31,27 @@ QUICK_VALUES = 500_000_000
 def drawing(view: TreeView) -> dict[str, Any]:
     """All of the nested sizes, so that the slider needs no request."""
     tree, schema = view.tree.grown or view.tree, view.tree.schema
+    settings, row_noun = tree.settings, "curve" if schema.points else "row"
     return {
         "rev": view.number,
         "size": view.size,
         "order": tree.order,
         "slots": schema.slot_labels(),
-        "curveNoun": schema.period if schema.step_minutes else "curve",
-        "hasMeters": schema.has_meters,
+        "curveNoun": schema.period if schema.step_minutes else row_noun,
+        "rowNoun": row_noun,
+        "target": target_name(view.data.schema, settings.target),
+        "classes": [
+            {"name": name, "colour": asdict(class_colour(position))}
+            for position, name in enumerate(settings.classes)
+        ],
+        "impurity": "Gini impurity" if settings.criterion == "gini" else "entropy",
+        "byRatio": bool(settings.classes) and settings.criterion == "gain_ratio",
+        "isFractional": is_fractional(tree.attributes),
+        "hasMeters": schema.has_meters and (schema.points or tree.root.meters < tree.root.curves),
         "byCustomer": tree.settings.question == "customers",
         "shapeUnit": SHAPE_UNITS.get(tree.settings.scale or "none"),
         "intervalBy": view.profiles.interval_by,
-        "isLarge": view.data.n_curves * schema.points > QUICK_VALUES,
+        "isLarge": view.data.n_curves * (schema.points or len(tree.attributes)) > QUICK_VALUES,
         "nodes": [_node(view, tree, node) for node in tree.walk()],
     }
 
@@ -76,6 +90,11 @@ def _node(view: TreeView, tree: Tree, node: Node) -> dict[str, Any]:
     branch = None
     if node.id != ROOT and (split := tree.nodes[tree.parents[node.id]].split):
         branch = condition_parts(conditions(tree, node.id)[split.attribute])
+    colour, more = view.colours[node.id], {}
+    if tree.schema.points:
+        more = _curves(view.profiles.nodes[node.id], scaled=tree.settings.scale != "none")
+    if tree.settings.classes:
+        colour, more["mix"] = class_colour(int(node.mean.argmax())), _short(node.mean)
     return {
         "id": node.id,
         "parent": tree.parents.get(node.id),
@@ -83,15 +102,15 @@ def _node(view: TreeView, tree: Tree, node: Node) -> dict[str, Any]:
         "name": view.names[node.id],
         "ownName": node.name,
         "note": node.note,
-        "colour": asdict(view.colours[node.id]),
+        "colour": asdict(colour),
         "branch": branch,
         "rule": rule(tree, node.id),
         "curves": node.curves,
         "meters": node.meters,
         "energy": node.energy_kwh,
         "splitBy": node.split and node.split.attribute,
-        "explains": min(1.0, node.gain / node.inertia) if node.inertia > 0 else 0.0,
-        **_curves(view.profiles.nodes[node.id], scaled=tree.settings.scale != "none"),
+        "explains": split_explains(tree, node),
+        **more,
     }
 
 

@@ -47,7 +47,7 @@ def _profiles(before: TreeView, tree: Tree, changed: int) -> Profiles:
     with Runner() as runner:
         fresh = profile_tree(tree, before.data.shards, runner, start=changed)
     known = before.profiles.nodes | fresh.nodes
-    return replace(fresh, nodes={node: known[node] for node in tree.nodes})
+    return replace(fresh, nodes={node: known[node] for node in tree.nodes if node in known})
 
 
 def _read_split(plain: dict[str, Any]) -> Split:

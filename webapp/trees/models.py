@@ -4,6 +4,7 @@ from django.db import models
 from django.db.models import F, Q
 from django.urls import reverse
 
+from engine.analysis.class_mix import accuracy_by_size, guessing
 from engine.tree import Tree
 from engine.tree.storage import load_tree
 from webapp.accounts.models import User
@@ -22,6 +23,18 @@ class Where(models.TextChoices):
     SPARK = "spark", "Spark"
 
 
+def figures_of(tree: Tree) -> dict[str, float | None]:
+    """The fields of a stored tree that lists and headlines show."""
+    has_classes = bool(tree.settings.classes)
+    return {
+        "n_segments": len(tree.leaves),
+        "explained": tree.explained,
+        "explained_heldout": tree.explained_heldout,
+        "accuracy": accuracy_by_size(tree)[len(tree.order)] if has_classes else None,
+        "guessing": guessing(tree) if has_classes else None,
+    }
+
+
 class StoredTree(OwnedFolder):
     """A fitted tree. Its file never changes: edits are revisions."""
 
@@ -29,11 +42,14 @@ class StoredTree(OwnedFolder):
     # As they were asked for. The file leaves out the filter's meter ids, so that it can be shared.
     settings = models.JSONField()
     backend = models.CharField(max_length=10, choices=Where)
-    # The revision that the tree opens at, and that the three figures below describe.
+    # The revision that the tree opens at, and that the figures below describe.
     head = models.PositiveIntegerField(default=FITTED)
     n_segments = models.PositiveIntegerField("segments")
     explained = models.FloatField()
     explained_heldout = models.FloatField(null=True)
+    # Of a class tree: held out if `explained_heldout` is, and that of always guessing one class.
+    accuracy = models.FloatField(null=True)
+    guessing = models.FloatField(null=True)
 
     class Meta(OwnedFolder.Meta):
         verbose_name = "tree"

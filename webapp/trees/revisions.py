@@ -27,10 +27,7 @@ def check_is_latest(view: TreeView) -> None:
 def move_head(target: TreeView, expected: int) -> None:
     """Make the tree open at `target`, if it is still at the revision that the user saw."""
     moved = StoredTree.objects.filter(pk=target.stored.pk, head=expected).update(
-        head=target.number,
-        n_segments=target.size,
-        explained=target.tree.explained,
-        explained_heldout=target.tree.explained_heldout,
+        head=target.number, **target.figures
     )
     if not moved:
         raise Conflict

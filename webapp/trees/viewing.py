@@ -12,6 +12,7 @@ from django.http import Http404, QueryDict
 from django.shortcuts import get_object_or_404
 from django.urls import NoReverseMatch, reverse
 
+from engine.analysis.class_mix import accuracy_by_size
 from engine.analysis.colours import Colour, segment_colours
 from engine.analysis.names import segment_names
 from engine.analysis.profiles import Profiles, profile_tree, profiles_from_dict, profiles_to_dict
@@ -24,7 +25,7 @@ from webapp.datasets.models import StoredDataset
 from webapp.ownership import SignedInRequest
 from webapp.sharing.access import require_tree
 from webapp.sharing.models import Role
-from webapp.trees.models import FITTED, Revision, StoredTree
+from webapp.trees.models import FITTED, Revision, StoredTree, figures_of
 
 PROFILES_FILE = "profiles.json"
 KEPT_PROFILES = 10
@@ -107,6 +108,10 @@ class TreeView:
         return cache_folder(self.stored.folder, self.structure)
 
     @cached_property
+    def figures(self) -> dict[str, float | None]:
+        return figures_of(self.tree)
+
+    @cached_property
     def names(self) -> dict[int, str]:
         return segment_names(self.tree)
 
@@ -143,9 +148,11 @@ class TreeView:
         for fork in map(whole.nodes.__getitem__, whole.order):
             leaves, gain = leaves + len(fork.children) - 1, gain + fork.gain
             found.append({"leaves": leaves, "score": min(1, gain / (whole.root.inertia or 1))})
-        if whole.validation is not None:
-            for size, score in zip(found, whole.validation.explained.tolist(), strict=False):
-                size["score"] = score
+        scores = [] if whole.validation is None else whole.validation.explained.tolist()
+        if self.settings.classes:
+            scores = accuracy_by_size(whole)
+        for size, score in zip(found, scores, strict=False):
+            size["score"] = score
         return found
 
 

@@ -23,7 +23,7 @@ from webapp.operations.compute import compute_for
 from webapp.operations.policy import with_privacy_floor
 from webapp.sharing.models import Role
 from webapp.trees.class_fields import target_name
-from webapp.trees.models import TREE_FILE, StoredTree, Where
+from webapp.trees.models import TREE_FILE, StoredTree, Where, figures_of
 from webapp.trees.viewing import cache_folder, save_profiles
 
 DEMO_SETTINGS = TreeSettings(leaves=8)
@@ -82,9 +82,7 @@ def keep_tree(attempt: Attempt, tree: Tree, settings: dict[str, Any], compute: C
             dataset=find_dataset(job),
             settings=settings,
             backend=compute.backend.name,
-            n_segments=len(tree.leaves),
-            explained=tree.explained,
-            explained_heldout=tree.explained_heldout,
+            **figures_of(tree),
         ).get_absolute_url()
 
     return publish
@@ -99,19 +97,23 @@ def find_dataset(job: Job) -> StoredDataset:
 
 
 def submit_demo(owner: User) -> Job:
+    # The job of the first start may still be making the dataset. It now leads on to a tree.
+    Job.objects.filter(owner=owner, kind="demo", state__in=Job.ACTIVE).update(arguments={})
     if dataset := StoredDataset.visible_to(owner, Role.OWNER).filter(simulated=True).first():
         return submit_fit(owner, dataset, DEMO_SETTINGS)
     return submit(owner, "demo", "Simulate households", {})
 
 
 def start_demo(attempt: Attempt) -> Publish:
-    """Make the demo's dataset, and lead on to the job that grows its tree."""
+    """Make the demo's dataset, and lead on to the job that grows its tree if that is wanted."""
     out = attempt.output / DATASET_FOLDER
     data = simulate_households(out, progress=part(attempt.progress, 0, 0.9))
     save_overview(attempt, data, part(attempt.progress, 0.9, 1))
 
     def publish() -> str:
         dataset = record_dataset(attempt.job, data, "Demo households")
+        if Job.objects.select_for_update().get(pk=attempt.job.pk).arguments.get("dataset_only"):
+            return dataset.get_absolute_url()
         return submit_fit(attempt.job.owner, dataset, DEMO_SETTINGS).follow_url
 
     return publish

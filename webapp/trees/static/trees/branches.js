@@ -3,12 +3,13 @@
 import { drawCards } from "./cards.js";
 import { byId, colourOf, html, svg } from "./dom.js";
 import { countOf, percent } from "./format.js";
-import { pathTo, ROOT, selected, shownChildren, state } from "./state.js";
+import { hasClasses, pathTo, ROOT, selected, shownChildren, state } from "./state.js";
 
 const CARDS_WIDTH = 344;
 const LEFT = 30;
 const COLUMN = { least: 116, most: 260 };
 const ROW = { least: 80, most: 150 };
+const ROW_WITH_MIX = { least: 100, most: 150 };
 const TRUNK = 42;
 const READABLE_ZOOM = 0.8;
 
@@ -40,7 +41,7 @@ function layOut() {
   const fitting = (viewport.offsetWidth - 16) / (width + CARDS_WIDTH);
   const scrolls = fitting < READABLE_ZOOM;
   snugZoom = scrolls ? READABLE_ZOOM : Math.min(1, fitting);
-  const row = Math.floor(clamp((viewport.offsetHeight - 4) / snugZoom / ends.length, ROW));
+  const row = Math.floor(clamp((viewport.offsetHeight - 4) / snugZoom / ends.length, hasClasses() ? ROW_WITH_MIX : ROW));
   for (const place of places.values()) {
     place.x = place.children.length ? LEFT + place.depth * column : width;
     // In a tree that scrolls, a segment's condition stays by its fork, where it can be seen.
@@ -84,17 +85,18 @@ function label(place, width) {
 
 function handle({ node, x, y, thickness }) {
   const share = percent(node.curves / state.nodes.get(ROOT).curves);
+  const { rowNoun } = state.tree;
   const caption =
     node.id === ROOT
-      ? html("span", { class: "root-name" }, html("b", {}, node.name), countOf(node.curves, "curve"))
+      ? html("span", { class: "root-name" }, html("b", {}, node.name), countOf(node.curves, rowNoun))
       : html("span", { class: "share" }, share);
   return html(
     "button",
     {
       class: "fork",
       "data-node": node.id,
-      "aria-label": `${node.name}, ${share} of curves, split by ${node.splitBy}`,
-      title: `${node.name}: ${share} of curves`,
+      "aria-label": `${node.name}, ${share} of ${rowNoun}s, split by ${node.splitBy}`,
+      title: `${node.name}: ${share} of ${rowNoun}s`,
       style: `left: ${x}px; top: ${y}px; height: ${Math.max(16, thickness + 6) + 12}px`,
     },
     caption,

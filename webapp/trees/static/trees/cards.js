@@ -1,9 +1,10 @@
 // The segments' cards, in a column and on one scale. A card is built once and then reused.
 
+import { likeliest, mixBar } from "./classes.js";
 import { byId, colourOf, html } from "./dom.js";
 import { count, countOf, extent, load, percent, rounded } from "./format.js";
 import { band, line, rescale, sparkline } from "./sparkline.js";
-import { isFork, leavesBelow, ROOT, state } from "./state.js";
+import { hasClasses, hasCurves, isFork, leavesBelow, ROOT, state } from "./state.js";
 
 let built = new Map();
 
@@ -32,11 +33,14 @@ function ticks() {
   });
 }
 
-function build(node) {
-  const { mean, p10, p90 } = node[state.unit];
+function picture({ mean, p10, p90 }) {
   const size = sizeOfCurves();
+  return sparkline(band(p10, p90, size), line(mean, size));
+}
+
+function build(node) {
   const card = {
-    picture: sparkline(band(p10, p90, size), line(mean, size)),
+    picture: hasCurves() && picture(node[state.unit]),
     high: html("span"),
     low: html("span"),
     folded: html("span", { class: "badge" }),
@@ -49,8 +53,11 @@ function build(node) {
       { "data-node": node.id, title: `${node.name}\n${node.rule}` },
       html("span", { class: "name" }, html("span", { class: "swatch" }), html("span", {}, node.name)),
       html("span", { class: "numbers" }, figures(node)),
-      html("span", { class: "range", "aria-hidden": "true" }, card.high, card.low),
-      html("span", { class: "plot", "aria-hidden": "true" }, card.picture, html("span", { class: "ticks" }, ticks())),
+      hasCurves() && [
+        html("span", { class: "range", "aria-hidden": "true" }, card.high, card.low),
+        html("span", { class: "plot", "aria-hidden": "true" }, card.picture, html("span", { class: "ticks" }, ticks())),
+      ],
+      hasClasses() && html("span", { class: "mix" }, mixBar(node.mix), likeliest(node.mix)),
       card.folded,
     ),
   );
@@ -60,18 +67,18 @@ function build(node) {
 
 export function drawCards(ends, changes) {
   if (changes.tree || changes.unit) built = new Map();
-  const curves = ends.flatMap(({ [state.unit]: { mean, p10, p90 } }) => [mean, p10, p90]);
+  const curves = hasCurves() ? ends.flatMap(({ [state.unit]: { mean, p10, p90 } }) => [mean, p10, p90]) : [];
   const range = extent(curves).map(rounded);
   const largest = Math.max(-range[0], range[1]);
   const [low, high] = range.map((value) => (value ? load(value, state.unit, largest) : "0"));
-  const size = sizeOfCurves();
+  const size = hasCurves() && sizeOfCurves();
   const elements = ends.map((node) => {
     const card = built.get(node.id) ?? build(node);
     const folded = isFork(node) ? `${countOf(leavesBelow(node).length, "segment")} folded` : "";
     const shown = [range, folded].join();
     if (card.shown !== shown) {
       card.shown = shown;
-      rescale(card.picture, range, size);
+      if (card.picture) rescale(card.picture, range, size);
       card.low.textContent = low;
       card.high.textContent = high;
       card.folded.textContent = folded;

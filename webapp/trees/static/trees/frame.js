@@ -15,9 +15,12 @@ function resize({ target, type }) {
   const typing = target.id === "size-number" && type === "input";
   if (!["size", "size-number"].includes(target.id) || typing) return;
   const wanted = Math.max(1, Number(target.value));
-  const { leaves, score } = readData("sizes").findLast((size) => size.leaves <= wanted);
+  const sizes = readData("sizes");
+  // Multiway forks skip sizes, and one step up must not fall back to where it started.
+  const isStepUp = target.id === "size-number" && wanted === Number(target.defaultValue) + 1;
+  const { leaves, score } = (isStepUp && sizes.find((size) => size.leaves >= wanted)) || sizes.findLast((size) => size.leaves <= wanted);
   byId("score").textContent = `${Math.round(100 * score) || 0}%`;
-  byId("size-number").value = leaves;
+  byId("size-number").value = byId("size-number").defaultValue = leaves;
   if (target.id !== "size") byId("size").value = leaves;
   for (const link of document.querySelectorAll("[data-keeps-size]")) {
     link.href = withSize(link.href, leaves);

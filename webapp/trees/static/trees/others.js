@@ -1,10 +1,11 @@
 // Other ways to split the selected node, best first, each with a preview.
 
+import { mixBar } from "./classes.js";
 import { byId, html } from "./dom.js";
 import { extent, percent } from "./format.js";
 import { ask, edit, refusal } from "./server.js";
 import { line, rescale, sparkline } from "./sparkline.js";
-import { isFork, selected, state } from "./state.js";
+import { hasClasses, isFork, selected, state } from "./state.js";
 
 const FIRST = 4;
 // Nodes that the arrow keys only pass through are not asked about.
@@ -23,32 +24,41 @@ export function waysToSplit(node) {
   return answers.get(node).promise;
 }
 
-function offer({ split, labels, shares, means, explains, merit }, best, range) {
+function preview(means, range) {
+  if (hasClasses()) return html("div", { class: "mixes" }, means.map(mixBar));
   const size = range[1] - range[0];
   const paths = means.map((mean, child) => line(mean, size, child ? "line other" : "line")).reverse();
-  const byChance = merit < 0.9 * explains;
+  return rescale(sparkline(paths), range, size);
+}
+
+function offer({ split, labels, shares, means, explains, merit }, best, range) {
+  const { byRatio, impurity, rowNoun } = state.tree;
+  const byChance = !byRatio && merit < 0.9 * explains;
+  const meaning = hasClasses() ? `${impurity} that it removes` : "variation that it explains";
+  const title = labels.length > 2 ? split.attribute : labels[0];
+  const sizes = shares.length > 2 ? `${shares.length} branches` : `${shares.map((share) => percent(share)).join(" against ")} of ${rowNoun}s`;
   return html(
     "li",
     {},
     html(
       "div",
       {},
-      html("b", { title: labels.join("\n") }, labels[0]),
+      html("b", { title: labels.join("\n") }, title),
       html(
         "div",
         { class: "gain" },
         html("span", { class: "bar" }, html("span", { style: `width: ${(100 * merit) / best}%` })),
-        html("span", { title: "The share of this node’s variation that it explains" }, percent(explains, 1)),
+        html("span", { title: `The share of this node’s ${meaning}` }, percent(explains, 1)),
       ),
       html(
         "p",
         { class: "hint" },
-        `${shares.map((share) => percent(share)).join(" against ")} of curves`,
-        byChance && `. With so many levels, only ${percent(merit, 1)} holds on unseen curves`,
+        sizes,
+        byChance && `. With so many levels, only ${percent(merit, 1)} holds on unseen ${rowNoun}s`,
       ),
     ),
-    rescale(sparkline(paths), range, size),
-    html("button", { class: "button small", "aria-label": `Use: ${labels[0]}`, onclick: () => edit({ action: "split", split }) }, "Use"),
+    preview(means, range),
+    html("button", { class: "button small", "aria-label": `Use: ${title}`, onclick: () => edit({ action: "split", split }) }, "Use"),
   );
 }
 
@@ -57,7 +67,7 @@ function list(node, { others }, howMany) {
   if (!offered.length) {
     return [html("p", { class: "hint" }, "No other split explains anything here while leaving enough meters on each side.")];
   }
-  const best = Math.max(others[0].merit, isFork(node) ? node.explains : 0);
+  const best = Math.max(others[0].merit, isFork(node) && !state.tree.byRatio ? node.explains : 0);
   const shown = offered.slice(0, howMany);
   const range = extent(shown.flatMap((other) => other.means));
   const showAll = () => byId("others").replaceChildren(...list(node, { others }, Infinity));
@@ -77,7 +87,7 @@ export function drawOthers() {
     const answer = await waysToSplit(node);
     if (waiting.isConnected) place.replaceChildren(...(answer.refused ? [refusal(answer)] : list(node, answer, FIRST)));
   };
-  byId("others-title").textContent = isFork(node) ? "Other ways to split" : "Ways to split";
+  byId("others-title").textContent = `${isFork(node) ? "Other ways" : "Ways"} to split${state.tree.byRatio ? ", by gain ratio" : ""}`;
   clearTimeout(timer);
   if (state.tree.isLarge && !answers.has(node)) {
     place.replaceChildren(html("button", { class: "button small", onclick: find }, "Read the dataset to find them"));

@@ -1,10 +1,11 @@
 // The selected node in words and figures.
 
+import { drawMixes } from "./classes.js";
 import { byId, colourOf, html, press } from "./dom.js";
 import { count, countOf, energy, extent, load, percent } from "./format.js";
-import { drawPlots } from "./plots.js";
+import { drawPlots, isDashed } from "./plots.js";
 import { ask } from "./server.js";
-import { childrenOf, isFork, pathTo, ROOT, selected, state, toggleFold, update } from "./state.js";
+import { childrenOf, hasClasses, hasCurves, isFork, pathTo, ROOT, selected, state, toggleFold, update } from "./state.js";
 
 // With more slots than this, a cell has no room for its number.
 const NUMBERED_CELLS = 24;
@@ -79,12 +80,18 @@ function figuresRow(node, label, key, largest) {
 
 export function drawPanel() {
   const node = selected();
+  drawHead(node);
+  if (hasClasses()) drawMixes(node);
+  if (hasCurves()) drawLoad(node);
+}
+
+function drawLoad(node) {
   const children = childrenOf(node);
   const { intervalBy, shapeUnit } = state.tree;
-  drawHead(node);
-  write("chart-title", children.length ? `Split by ${node.splitBy}` : "This segment’s load");
+  const ofFork = hasClasses() ? "The branches’ load" : `Split by ${node.splitBy}`;
+  write("chart-title", children.length ? ofFork : "This segment’s load");
   const gain = ["explains ", html("b", {}, percent(node.explains, 1)), " of this node’s variation"];
-  write("chart-gain", ...(children.length ? gain : []));
+  write("chart-gain", ...(children.length && !hasClasses() ? gain : []));
   write("chart-unit", state.unit === "shape" ? shapeUnit : "Mean load");
   write("interval-label", `95% interval by ${intervalBy}`);
   byId("interval-label").title = `The 95% confidence interval of the mean, taking each ${intervalBy} as one observation`;
@@ -96,7 +103,7 @@ export function drawPanel() {
   const largest = extent([node, ...children].map((one) => one[state.unit].mean))[1];
   write(
     "figures",
-    ...children.map((child) => figuresRow(child, child.branch[1], "key-line", largest)),
+    ...children.map((child) => figuresRow(child, child.branch[1], isDashed(child, children) ? "key-line second" : "key-line", largest)),
     figuresRow(node, children.length ? "This node" : "This segment", children.length ? "key-line dashed" : "key-line", largest),
   );
   byId("seasons-part").hidden = !node[state.unit].seasons.length;

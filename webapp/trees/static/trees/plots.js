@@ -15,6 +15,9 @@ export function loadPlotly() {
 
 const hexOf = (node) => node.colour[dark.matches ? "dark" : "light"];
 
+// In a class tree, siblings with the same likeliest class have the same colour.
+export const isDashed = (node, siblings) => siblings.find((one) => hexOf(one) === hexOf(node)) !== node;
+
 const curve = (name, y, line) => ({
   name: plainText(name),
   y,
@@ -65,7 +68,7 @@ export function drawPlots() {
   const shown = children.length ? children : [node];
   const traces = [
     ...shown.flatMap(spread),
-    ...shown.map((one) => curve(one.branch?.[1] ?? one.name, one[state.unit].mean, { color: hexOf(one) })),
+    ...shown.map((one) => curve(one.branch?.[1] ?? one.name, one[state.unit].mean, { color: hexOf(one), dash: isDashed(one, shown) ? "8px,4px" : "solid" })),
   ];
   if (children.length) {
     traces.push(curve("This node", node[state.unit].mean, { color: token("text"), width: 1.4, dash: "4px,3px" }));

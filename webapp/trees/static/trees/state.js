@@ -23,6 +23,11 @@ export const pathTo = (node) => (node ? [...pathTo(parentOf(node)), node] : []);
 
 export const leavesBelow = (node) => (isFork(node) ? childrenOf(node).flatMap(leavesBelow) : [node]);
 
+export const hasClasses = () => state.tree.classes.length > 0;
+
+// A plain table has none.
+export const hasCurves = () => state.tree.slots.length > 0;
+
 export const selected = () => state.nodes.get(state.node);
 
 export const query = () => `rev=${state.tree.rev}&size=${state.size}`;

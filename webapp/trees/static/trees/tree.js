@@ -2,13 +2,14 @@
 
 import { drawSelection, drawTree } from "./branches.js";
 import "./by_hand.js";
+import { drawLegend } from "./classes.js";
 import { byId, press } from "./dom.js";
 import { adjustZoom, reveal } from "./moving.js";
 import { drawOthers } from "./others.js";
 import { drawPanel } from "./panel.js";
 import { dark, drawPlots, loadPlotly } from "./plots.js";
 import { edit } from "./server.js";
-import { isFork, load, onChange, selected, state, update } from "./state.js";
+import { hasClasses, hasCurves, isFork, load, onChange, selected, state, update } from "./state.js";
 
 let shown = {};
 
@@ -21,6 +22,7 @@ onChange((changes) => {
   const node = selected();
   const isAnother = node !== shown.node || isFork(node) !== shown.isFork;
   shown = { node, isFork: isFork(node) };
+  if (changes.tree && hasClasses()) drawLegend();
   if (changes.size || changes.folded || changes.unit) redraw(changes);
   drawSelection();
   press("unit", state.unit);
@@ -31,7 +33,7 @@ onChange((changes) => {
 });
 
 load(location.search);
-requestAnimationFrame(() => setTimeout(loadPlotly));
+if (hasCurves()) requestAnimationFrame(() => setTimeout(loadPlotly));
 
 dark.addEventListener("change", drawPlots);
 window.addEventListener("resize", () => {
