@@ -216,8 +216,7 @@ class MeterPass:
         days = MeterDays(
             meter=self.meter,
             attributes={
-                attribute.name: as_text(contiguous(shard.attributes[attribute.name])[:1])[0].as_py()
-                for attribute in self.attributes
+                attribute.name: _first_value(shard, attribute) for attribute in self.attributes
             },
             near_empty=bool(weighed.near_empty[kept].all()),
             segments=sorted(map(segment, np.unique(segments[kept])), key=lambda s: -s["curves"]),
@@ -236,6 +235,18 @@ def meter_days(data: TreeData, meter: str, runner: Runner) -> MeterDays | None:
     own = tuple(attribute for attribute in data.schema.attributes if attribute.varies_by == "meter")
     found = runner.run(MeterPass(data.segmenter, meter, own), runner.reachable(data.shards), 1)
     return found[0] if found else None
+
+
+def _first_value(shard: Shard, attribute: Attribute) -> str | None:
+    """Samples are shown by their mean, and probabilities by the likeliest level."""
+    cells = contiguous(shard.attributes[attribute.name])[:1]
+    if not pa.types.is_nested(cells.type):
+        text: str | None = as_text(cells)[0].as_py()
+        return text
+    value = shard.column(attribute)[0]
+    if attribute.kind == "numeric":
+        return None if np.isnan(value) else f"{value:g} on average"
+    return f"likeliest {attribute.levels[value]}" if value >= 0 else None
 
 
 def _need_meters(data: TreeData) -> None:

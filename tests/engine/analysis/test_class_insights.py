@@ -7,11 +7,13 @@ from engine.analysis import alternatives
 from engine.analysis.class_scores import chain_divergences, confusion, fitted_accuracy
 from engine.analysis.drift import find_drift
 from engine.analysis.drivers import find_drivers
-from engine.analysis.meters import list_meters
+from engine.analysis.meters import list_meters, meter_days
 from engine.analysis.metrics import load_metrics
 from engine.analysis.segmented import TreeData
 from engine.analysis.stability import find_stability
+from engine.dataset import Attribute
 from engine.dataset.households import simulate_households
+from engine.dataset.schema import Uncertainty
 from engine.errors import InputError
 from engine.growth import fit_tree
 from engine.growth.compute import Runner
@@ -86,6 +88,27 @@ def test_a_class_trees_meters_and_drift_are_in_kw(tmp_path):
     strangest = list_meters(data, 0, Runner())["meters"][0]
     away = np.array(strangest["mean"], float) - data.tree.root.mean_kw
     assert strangest["distance"] == pytest.approx(np.sqrt(np.nanmean(away**2)), rel=1e-4)
+
+
+def test_a_meters_samples_and_probabilities_are_shown_in_short(tmp_path):
+    homes = simulate_households(tmp_path / "homes", n_homes=6, n_days=2)
+    shard = homes.shards[0].load()
+    table = shard.attributes.append_column("age", [[[1.0, 4.0]] * shard.n_rows])
+    table = table.append_column("roof", [[{"flat": 0.2, "pitched": 0.8}] * shard.n_rows])
+    more = (
+        Attribute("age", varies_by="meter", uncertainty=Uncertainty("samples")),
+        Attribute(
+            "roof",
+            "category",
+            ("flat", "pitched"),
+            "meter",
+            uncertainty=Uncertainty("probabilities"),
+        ),
+    )
+    schema, shards = replace(homes.schema, attributes=more), [replace(shard, attributes=table)]
+    data = TreeData(fit_tree(schema, shards, TreeSettings(leaves=1, folds=0)).tree, schema, shards)
+    shown = meter_days(data, "home-0001", Runner())["attributes"]
+    assert shown == {"age": "2.5 on average", "roof": "likeliest pitched"}
 
 
 def test_each_approach_scores_as_its_own_fit_does(survey):
