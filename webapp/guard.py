@@ -22,7 +22,8 @@ def start(module: str, *arguments: str) -> subprocess.Popen[bytes]:
         [*python, "webapp.guard", *python, module, *arguments],
         stdin=subprocess.PIPE,
         stdout=sys.stderr,
-        start_new_session=True,
+        # Not a session: Linux would share the cores evenly among those, whatever their priority.
+        process_group=0,
     )
 
 

@@ -1,5 +1,6 @@
 """`loadtree serve`. Every `loadtree` command imports this module, so Django is loaded late."""
 
+import os
 import signal
 import socket
 import sys
@@ -94,13 +95,20 @@ def prepare(host: str, port: int) -> tuple[str, int, str, str | None]:
         from django.conf import settings
 
         from webapp.accounts.links import first_sign_in_path
+        from webapp.accounts.models import User
 
         if not is_loopback(host):
             refuse_unsafe_settings(host)
         address, port = free_address(host, port)
         migrate()
+        is_first_start = not User.objects.exists()
+        sign_in_path = first_sign_in_path()
+        if is_first_start and os.environ.get("LOADTREE_DEMO") != "0":
+            from webapp.jobs.queue import submit
+
+            submit(User.objects.get(), "demo", "Simulate households", {"dataset_only": True})
         name = f"[{host}]" if ":" in host else host
-        return address, port, settings.PUBLIC_URL or f"http://{name}:{port}", first_sign_in_path()
+        return address, port, settings.PUBLIC_URL or f"http://{name}:{port}", sign_in_path
 
 
 def announce(url: str, sign_in_path: str | None) -> None:

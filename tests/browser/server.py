@@ -30,7 +30,7 @@ def environment(home, **variables):
         for name, value in os.environ.items()
         if name not in ("DATABASE_URL", "REDIS_URL") and not name.startswith("LOADTREE_")
     }
-    return {**inherited, "LOADTREE_HOME": str(home), **variables}
+    return {**inherited, "LOADTREE_HOME": str(home), "LOADTREE_DEMO": "0", **variables}
 
 
 class Server:

@@ -1,9 +1,11 @@
 import json
 import signal
 import socket
+import sqlite3
 import stat
 import subprocess
 import sys
+from contextlib import closing
 from urllib.request import urlopen
 
 import psutil
@@ -30,6 +32,7 @@ def test_serve_starts_privately_replaces_its_worker_and_leaves_nothing_on_ctrl_c
         assert stat.S_IMODE((server.home / "secret-key").stat().st_mode) == 0o600
 
         first = wait_for(server.worker)
+        wait_for(lambda: first.nice() > psutil.Process(server.process.pid).nice())
         first.kill()
         wait_for(lambda: server.worker() not in (None, first))
         processes = server.descendants()
@@ -38,7 +41,7 @@ def test_serve_starts_privately_replaces_its_worker_and_leaves_nothing_on_ctrl_c
 
 
 def test_a_restart_keeps_the_key_and_even_a_kill_leaves_no_process(tmp_path):
-    server = Server(tmp_path)
+    server = Server(tmp_path, LOADTREE_DEMO="1")
     server.home.mkdir()
     (server.home / "secret-key").write_text("from the first start")
     with server:
@@ -46,6 +49,8 @@ def test_a_restart_keeps_the_key_and_even_a_kill_leaves_no_process(tmp_path):
         server.process.send_signal(signal.SIGKILL)
     wait_for(lambda: all_ended(processes), 15)
     assert (server.home / "secret-key").read_text() == "from the first start"
+    with closing(sqlite3.connect(server.home / "loadtree.sqlite3")) as database:
+        assert database.execute("SELECT kind FROM jobs_job").fetchall() == [("demo",)]
 
 
 def test_a_port_in_use_is_a_plain_error(tmp_path):

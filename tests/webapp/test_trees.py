@@ -1,10 +1,14 @@
 from datetime import date
+from functools import partial
 
 import pytest
 
 from engine.tree import RowFilter, TreeSettings
 from engine.tree.rules import rule
+from webapp.datasets.models import StoredDataset
 from webapp.jobs.models import Job, State
+from webapp.jobs.queue import submit
+from webapp.trees import work as tree_work
 from webapp.trees.forms import TreeForm
 from webapp.trees.models import StoredTree
 
@@ -50,6 +54,19 @@ def test_the_page_shows_every_leaf_of_the_tree_that_was_asked_for(client, ask, w
 def test_bad_settings_are_refused_before_a_job_is_made(ask, changes):
     assert ask(**changes).context["form"].errors
     assert not Job.objects.exists()
+
+
+@pytest.mark.parametrize("clicked_meanwhile", [False, True])
+def test_the_first_starts_demo_grows_a_tree_only_if_asked(
+    client, owner, work, monkeypatch, clicked_meanwhile
+):
+    small = partial(tree_work.simulate_households, n_homes=12, n_days=14)
+    monkeypatch.setattr(tree_work, "simulate_households", small)
+    submit(owner, "demo", "Simulate households", {"dataset_only": True})
+    if clicked_meanwhile:
+        client.post("/trees/demo/")
+    work()
+    assert (StoredDataset.objects.count(), StoredTree.objects.count()) == (1, clicked_meanwhile)
 
 
 def test_a_failed_fit_leads_back_to_its_settings(client, ask, work):
