@@ -13,6 +13,7 @@ from engine.analysis.profiles import Profile, Spread, profile_tree
 from engine.analysis.segmented import TreeData
 from engine.dataset import Dataset, ShardSource
 from engine.growth.compute import Runner
+from engine.growth.describe import describe
 from engine.growth.weighing import Weighing, passes_filter
 from engine.jit import Array
 from engine.tree import RowFilter, Tree
@@ -61,7 +62,22 @@ def own_data(tree: Tree, dataset: Dataset | None, runner: Runner) -> TreeData | 
         return None
     curves, energy = runner.run(CountRows(rows), dataset.shards, 0.05)
     is_same = curves == tree.root.curves and np.isclose(energy, tree.root.energy_kwh, rtol=1e-6)
+    if is_same and not tree.schema.points:
+        is_same = _has_same_classes(tree, dataset, runner)
     return TreeData(tree, dataset.schema, dataset.shards) if is_same else None
+
+
+def _has_same_classes(tree: Tree, dataset: Dataset, runner: Runner) -> bool:
+    """A plain table has no energy to be known by."""
+    if tree.settings.target not in (item.name for item in dataset.schema.attributes):
+        return False
+    weighing, near = Weighing(tree.settings), tree.root.mean
+    found = describe(tree.schema, dataset.shards, weighing, tree.nodes, tree.order, near, runner)
+    return all(
+        leaf.curves == found.nodes[leaf.id].curves
+        and np.allclose(leaf.mean, found.nodes[leaf.id].mean)
+        for leaf in tree.leaves
+    )
 
 
 def gather(tree: Tree, datasets: Sequence[Dataset], privacy: Privacy, runner: Runner) -> Findings:

@@ -164,7 +164,6 @@ def test_deleting_a_version_warns_of_its_trees_and_spares_the_others(
     assert not list(home.glob("*/*"))
 
 
-@pytest.mark.xfail(strict=True, reason="folder_bytes counts a file once for each hard link")
 def test_a_file_that_versions_share_counts_once_against_the_quota(first, add, home):
     add(first, april())
     sizes = {p.stat().st_ino: p.stat().st_size for p in home.glob("results/**/*") if p.is_file()}

@@ -84,5 +84,6 @@ def _write(
         safe = protect(view.tree, privacy, data, runner, with_curves=False)
     mapping = replace(mapping, holidays=mapping.holidays or view.dataset.mapping.get("holidays"))
     rows = export.dataset.data if export.dataset else tables[0]
-    made = reports.export_segments(safe.tree, rows, out, mapping, part(progress, 0.2, 1))
+    on_rows = compute if export.dataset else None
+    made = reports.export_segments(safe.tree, rows, out, mapping, part(progress, 0.2, 1), on_rows)
     return replace(made, notes=privacy_notes(safe) + made.notes)

@@ -1,4 +1,4 @@
-from typing import Self, get_args
+from typing import get_args
 
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
@@ -91,7 +91,7 @@ class SiteSettings(models.Model):
             raise ValidationError({"folds": "Validation needs at least 2 folds, or 0 for none."})
 
     @classmethod
-    def current(cls) -> Self:
+    def current(cls) -> "SiteSettings":
         return cls._default_manager.first() or cls(pk=1)
 
 
