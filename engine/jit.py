@@ -1,10 +1,12 @@
 """How every Numba kernel is compiled."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import event
 from numpy.typing import NDArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -27,6 +29,21 @@ def summing_kernel(function: Function) -> Function:
     """A kernel whose float sums may be reordered, which lets them use vector instructions."""
     compile_it = numba.njit(nogil=True, cache=True, error_model="numpy", fastmath={"reassoc"})
     return cast(Function, compile_it(function))
+
+
+@contextmanager
+def when_compiling(tell: Callable[[], None]) -> Iterator[None]:
+    """Call `tell` for each kernel that the cache lacks, on the thread that compiles it."""
+
+    class Listener(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: object) -> None:
+            tell()
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield
 
 
 def frozen(array: Array) -> Array:

@@ -15,12 +15,18 @@ django.setup()
 
 from webapp.celery import RUN_JOB, app  # noqa: E402
 from webapp.jobs import runner, sweep  # noqa: E402
+from webapp.warm_up import warm_up  # noqa: E402
 
 app.task(name=RUN_JOB)(runner.run_job)
 
 
 def start_sweeping(**_: object) -> None:
     threading.Thread(target=sweep.sweep_until, args=[runner.stopping], daemon=True).start()
+
+
+def start_warming_up(**_: object) -> None:
+    if os.environ.get("LOADTREE_DEMO") != "0":
+        threading.Thread(target=warm_up, args=[runner.stopping], daemon=True).start()
 
 
 def hand_back_jobs(**_: object) -> None:
@@ -32,5 +38,6 @@ def keep_django_logging(**_: object) -> None:
 
 
 signals.worker_ready.connect(start_sweeping)
+signals.worker_ready.connect(start_warming_up)
 signals.worker_shutting_down.connect(hand_back_jobs)
 signals.setup_logging.connect(keep_django_logging)

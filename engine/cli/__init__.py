@@ -9,7 +9,7 @@ from engine.cli.apply import apply, profiles
 from engine.cli.datasets import curves, import_files
 from engine.cli.export import export
 from engine.cli.fit import fit
-from engine.cli.generate import generate
+from engine.cli.generate import generate, sample
 from engine.errors import BackendError, InputError
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ app = typer.Typer(
 app.command("import")(import_files)
 app.command()(curves)
 app.command()(generate)
+app.command()(sample)
 app.command()(fit)
 app.command()(apply)
 app.command()(profiles)

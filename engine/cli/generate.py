@@ -1,5 +1,6 @@
-"""`loadtree generate`."""
+"""`loadtree generate` and `loadtree sample`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -29,3 +30,13 @@ def generate(
     with progress_bar() as progress:
         planted.generate(out, curves, plant, Compute(open_backend(backend, master)), progress)
     print(f"Wrote {curves:,} curves to {out}, and their tree to {out}/{planted.PLANTED_TREE}.")
+
+
+def sample(
+    folder: Annotated[Path, typer.Argument(help="A new folder for the files.")],
+    homes: Annotated[int, typer.Option(min=1, max=1000, help="How many homes.")] = 120,
+) -> None:
+    """Write a year of simulated homes as CSV files, to try an import on."""
+    from engine.dataset.sample_files import write_sample_files
+
+    print(*write_sample_files(folder, homes), sep="\n")

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Annotated, Any
 
 import typer
@@ -11,14 +12,25 @@ from engine.progress import Progress
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 
+COMPILING = "Compiling for this machine. This happens once, and later runs are much quicker."
+
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
     from rich.console import Console
     from rich.progress import Progress as Bar
 
+    from engine.jit import when_compiling
+
     console = Console(stderr=True)
-    with Bar(console=console, transient=True, disable=not console.is_terminal) as bar:
+
+    @cache
+    def explain_the_wait() -> None:
+        if console.is_terminal:
+            console.print(COMPILING)
+
+    bar = Bar(console=console, transient=True, disable=not console.is_terminal)
+    with bar, when_compiling(explain_the_wait):
         task = bar.add_task("Starting", total=1.0)
         yield lambda stage, done: bar.update(task, description=stage, completed=done)
 

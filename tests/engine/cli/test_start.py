@@ -1,0 +1,36 @@
+import subprocess
+import sys
+
+import numba
+import pytest
+
+from engine.cli.output import COMPILING, progress_bar
+
+HEAVY = {"celery", "django", "engine.reports", "numba", "numpy", "polars", "pyarrow", "pyspark"}
+LIST_MODULES = """
+import atexit, sys
+atexit.register(lambda: print(*sys.modules, file=sys.stderr))
+from engine.cli import main
+main()
+"""
+
+
+@pytest.mark.parametrize("command", [[], ["export"]], ids=str)
+def test_help_imports_nothing_heavy(command):
+    done = subprocess.run(
+        [sys.executable, "-c", LIST_MODULES, *command, "--help"], capture_output=True, text=True
+    )
+    modules = set(done.stderr.split())
+    assert "Usage" in done.stdout
+    assert "webapp.serve" in modules
+    assert not modules & HEAVY
+
+
+def test_a_terminal_is_told_once_about_compiling(monkeypatch, capsys):
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    compiled = numba.njit(lambda number: number + 1)
+    for expected in (1, 0):
+        with progress_bar():
+            compiled(1)
+            compiled(1.5)
+        assert capsys.readouterr().err.count(COMPILING) == expected

@@ -1,0 +1,20 @@
+import tempfile
+from threading import Event
+
+from webapp import warm_up as module
+
+
+def test_it_fits_and_imports_and_leaves_no_files(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    imported, real = [], module.import_dataset
+    monkeypatch.setattr(module, "import_dataset", lambda *given: imported.append(real(*given)))
+    module.warm_up(Event())
+    assert imported[0].origin["summary"]["meters"] == module.HOMES
+    assert not list(tmp_path.glob("tmp*"))
+
+
+def test_it_gives_way_when_the_worker_stops(monkeypatch):
+    monkeypatch.delattr(module, "import_dataset")
+    stopping = Event()
+    stopping.set()
+    assert module.warm_up(stopping) is None
