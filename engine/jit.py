@@ -1,7 +1,9 @@
 """How every Numba kernel is compiled."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache, partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -22,13 +24,31 @@ def kernel(function: Function) -> Function:
 
     No `parallel` (it is unsafe in forked or threaded workers) and no `fastmath` (it hides NaN).
     """
-    return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
+    return _compiled(function)
 
 
 def summing_kernel(function: Function) -> Function:
     """A kernel whose float sums may be reordered, which lets them use vector instructions."""
-    compile_it = numba.njit(nogil=True, cache=True, error_model="numpy", fastmath={"reassoc"})
-    return cast(Function, compile_it(function))
+    return _compiled(function, fastmath={"reassoc"})
+
+
+def _compiled(function: Function, **options: object) -> Function:
+    jit = partial(numba.njit, function, nogil=True, error_model="numpy", **options)
+    try:
+        return cast(Function, jit(cache=True))
+    except RuntimeError:
+        # Neither the package nor the home folder can be written, as for many service accounts.
+        _warn_of_no_cache()
+        return cast(Function, jit())
+
+
+@cache
+def _warn_of_no_cache() -> None:
+    warnings.warn(
+        "LoadTree has nowhere to keep compiled code, so every start is slow. "
+        "Set NUMBA_CACHE_DIR to a folder that this user can write to.",
+        stacklevel=1,
+    )
 
 
 @contextmanager
