@@ -3,7 +3,8 @@
 import io
 import os
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
@@ -87,6 +88,17 @@ def create_file(location: str) -> BinaryIO:
     filesystem, path = resolve(location)
     stream: BinaryIO = filesystem.open_output_stream(path, compression=None)
     return stream
+
+
+@contextmanager
+def published(out: Path) -> Iterator[Path]:
+    """A path to write to, which takes the place of `out` unless the block fails."""
+    aside = out.with_name(f".{uuid.uuid4().hex[:12]}.partial")
+    try:
+        yield aside
+        aside.replace(out)
+    finally:
+        aside.unlink(missing_ok=True)
 
 
 def make_folder(location: str) -> str:

@@ -16,13 +16,14 @@ from engine.analysis.portfolio_customers import Customers
 from engine.analysis.privacy import Privacy, Protected, protect
 from engine.analysis.segmented import TreeData
 from engine.dataset import Dataset
+from engine.dataset.files import published
 from engine.errors import InputError
 from engine.growth.compute import Compute, Runner
 from engine.ingest import Mapping
 from engine.progress import Progress, silent
 from engine.reports.contents import describe_report, privacy_notes
 from engine.reports.document import Chart, Report
-from engine.reports.files import ROW_FORMATS, format_of, published, write_rows
+from engine.reports.files import ROW_FORMATS, format_of, write_rows
 from engine.reports.findings import gather, own_data
 from engine.reports.pdf import report_pdf, svg_to_png
 from engine.reports.sql import Dialect, case_expression, sql_notes

@@ -2,14 +2,14 @@
 
 import re
 import unicodedata
-import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable
+from contextlib import ExitStack
 from pathlib import Path
 
 import polars as pl
 import pyarrow.parquet as pq
 
+from engine.dataset.files import published
 from engine.errors import InputError
 from engine.ingest.cells import excel_safe
 
@@ -32,17 +32,6 @@ def format_of(out: Path, formats: tuple[str, ...]) -> str:
     if out.is_dir() or not out.parent.is_dir():
         raise InputError(f"Cannot write {out}: name a file in an existing folder.")
     return format
-
-
-@contextmanager
-def published(out: Path) -> Iterator[Path]:
-    """A path to write to, which takes the place of `out` unless the block fails."""
-    aside = out.with_name(f".{uuid.uuid4().hex[:12]}.partial")
-    try:
-        yield aside
-        aside.replace(out)
-    finally:
-        aside.unlink(missing_ok=True)
 
 
 def write_rows(frames: Iterable[pl.DataFrame], out: Path) -> None:

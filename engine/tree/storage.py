@@ -1,7 +1,6 @@
 """Trees as versioned JSON."""
 
 import json
-import uuid
 from dataclasses import asdict, fields, replace
 from datetime import date
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from engine.dataset.files import published
 from engine.dataset.schema import Band, Uncertainty
 from engine.dataset.store import check_format, schema_from_dict
 from engine.errors import InputError
@@ -30,15 +30,11 @@ def load_tree(path: str | Path) -> Tree:
 
 
 def write_json(document: dict[str, Any], path: str | Path) -> None:
-    path = Path(path)
-    aside = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
     try:
-        aside.write_text(json.dumps(document, allow_nan=False), encoding="utf-8")
-        aside.replace(path)
+        with published(Path(path)) as aside:
+            aside.write_text(json.dumps(document, allow_nan=False), encoding="utf-8")
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from error
-    finally:
-        aside.unlink(missing_ok=True)
 
 
 def read_json(path: str | Path) -> Any:

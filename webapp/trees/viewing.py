@@ -17,6 +17,7 @@ from engine.analysis.colours import Colour, segment_colours
 from engine.analysis.names import segment_names
 from engine.analysis.profiles import Profiles, profile_tree, profiles_from_dict, profiles_to_dict
 from engine.dataset import Dataset
+from engine.dataset.files import published
 from engine.growth.compute import Runner
 from engine.growth.weighing import Weighing
 from engine.tree import Tree, TreeSettings
@@ -183,9 +184,9 @@ def cache_folder(tree_folder: Path, structure: str = "") -> Path:
 def cached_json(path: Path, make: Callable[[], Any]) -> Any:
     """Plain data from a file of the cache, which is made first if it is not there."""
     if not path.exists():
-        aside = path.with_name(f".{uuid.uuid4().hex}")
-        aside.write_text(json.dumps(made := make(), allow_nan=False), encoding="utf-8")
-        aside.replace(path)
+        made = make()
+        with published(path) as aside:
+            aside.write_text(json.dumps(made, allow_nan=False), encoding="utf-8")
         return made
     return json.loads(path.read_bytes())
 
