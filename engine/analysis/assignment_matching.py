@@ -112,7 +112,7 @@ class Matcher:
         days, day_of_row = np.unique(dates[~unknown], return_inverse=True)
         rows = np.zeros(len(dates), np.int64)
         rows[~unknown] = day_of_row
-        table, made = calendar_attributes(days, self.holidays, schema.timezone, schema.period)
+        table, made = calendar_attributes(days, self.holidays, schema.southern, schema.period)
         # A column of the user's own may be called `month` and hold something else.
         return {
             item.name: contiguous(table[item.name]).take(pa.array(rows, mask=unknown))

@@ -70,7 +70,7 @@ class SeasonPass:
         if attribute.name in shard.attributes.schema.names:
             codes = shard.column(attribute)
         if shard.dates is not None and (codes < 0).all():
-            table, _ = calendar_attributes(shard.dates, None, schema.timezone, schema.period)
+            table, _ = calendar_attributes(shard.dates, None, schema.southern, schema.period)
             if attribute.name in table.schema.names:
                 codes = encode(table, attribute)
         return codes

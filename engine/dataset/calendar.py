@@ -14,17 +14,17 @@ SEASONS = ("Winter", "Spring", "Summer", "Autumn")
 
 
 def calendar_attributes(
-    dates: Array, country: str | None = None, timezone: str | None = None, period: Period = "day"
+    dates: Array, country: str | None = None, southern: bool = False, period: Period = "day"
 ) -> tuple[pa.Table, tuple[Attribute, ...]]:
     """A row for each `datetime64[D]` date, and the description of the columns.
 
-    `country` (`GB`, or `GB-SCT` for a region) adds the column `holiday`. It or the zone tells the
-    hemisphere. A week is dated by its Monday, and has the month and season of its Thursday.
+    `country` (`GB`, or `GB-SCT` for a region) adds the column `holiday`. A week is dated by its
+    Monday, and has the month and season of its Thursday.
     """
     days = dates.astype("datetime64[D]")
     middle = days + 3 if period == "week" else days
     month = middle.astype("datetime64[M]").astype(np.int64) % 12
-    season = ((month + 1) // 3 + 2 * is_southern(country, timezone)) % 4
+    season = ((month + 1) // 3 + 2 * southern) % 4
     cycles = {"month": (month, MONTHS), "season": (season, SEASONS)}
     if period == "day":
         cycles = {"weekday": (weekday_numbers(days), WEEKDAYS), **cycles}
@@ -60,13 +60,13 @@ def public_holidays(country: str, days: Array) -> Array:
     return np.array(sorted(found), "datetime64[D]")
 
 
-def is_southern(country: str | None, timezone: str | None) -> bool:
+def is_southern(country: str | None, timezone: str | None, otherwise: bool = False) -> bool:
     places = _southern_places()
     if timezone in places:
         return places[timezone]
     if timezone and timezone.startswith(("Australia/", "Brazil/", "Chile/", "NZ")):
         return True
-    return places.get((country or "").upper().partition("-")[0], False)
+    return places.get((country or "").upper().partition("-")[0], otherwise)
 
 
 @cache

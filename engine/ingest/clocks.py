@@ -33,6 +33,7 @@ class Clocks:
     first_period: Array
     # Whether a stamp closes its interval.
     ending: Array
+    southern: bool
 
 
 @dataclass

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from engine.dataset.calendar import is_southern
 from engine.errors import InputError
 from engine.ingest import limits, words
 from engine.ingest.clocks import Clocks, ClockSigns
@@ -20,6 +21,8 @@ from engine.ingest.stamps import DAY, HOUR
 from engine.ingest.survey import Survey, usable_steps
 
 LEAST_CLASHES = 4
+# From here eastwards, nearly everyone lives in Australia or New Zealand.
+AUSTRALASIA = 9.5 * HOUR
 USUAL_STEPS = ("5", "10", "15", "30", "60")
 
 
@@ -27,7 +30,7 @@ def set_clocks(plans: Sequence[Plan], seen: Sequence[Seen], mapping: Mapping) ->
     zone = mapping.timezone or mapping.source_timezone or _stated_zone(plans)
     if plans[0].time is None:
         zone = None
-    in_utc = [found.has_utc and not found.has_local_offsets for found in seen]
+    in_utc = [found.has_utc and not found.offsets for found in seen]
     if not zone and plans[0].time and any(in_utc):
         name = plans[in_utc.index(True)].name
         raise ask("timezone", f"{name} has stamps in UTC. Which time zone are the meters in?")
@@ -44,7 +47,18 @@ def set_clocks(plans: Sequence[Plan], seen: Sequence[Seen], mapping: Mapping) ->
         ending=np.array(
             [bool(_stated_ending(*pair, mapping)) for pair in zip(plans, seen, strict=True)]
         ),
+        southern=is_southern(mapping.holidays, zone, otherwise=_has_southern_offsets(seen)),
     )
+
+
+def _has_southern_offsets(seen: Sequence[Seen]) -> bool:
+    """Clocks that are further ahead at the turn of the year than in its middle, or far east."""
+    offsets = {pair for found in seen for pair in found.offsets}
+    turn = [offset for offset, month in offsets if month in (11, 0, 1)]
+    middle = [offset for offset, month in offsets if month in (5, 6, 7)]
+    if turn and middle and max(turn) != max(middle):
+        return max(turn) > max(middle)
+    return bool(offsets) and min(offsets)[0] >= AUSTRALASIA
 
 
 def _stated_zone(plans: Sequence[Plan]) -> str | None:

@@ -145,6 +145,7 @@ def schema_of(surveyed: Surveyed, attributes: tuple[Attribute, ...] = ()) -> Sch
         has_dates=has_dates,
         has_weights=bool(recipe.mapping.weight),
         personal=recipe.mapping.personal,
+        southern=recipe.clocks.southern,
     )
 
 

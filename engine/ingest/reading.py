@@ -37,8 +37,9 @@ class Seen:
 
     has_2400: bool = False
     has_utc: bool = False
-    has_local_offsets: bool = False
     periods: set[int] = field(default_factory=set)
+    # Local offsets in seconds, each with a month (0 to 11) in which it was seen.
+    offsets: set[tuple[int, int]] = field(default_factory=set)
 
 
 @dataclass
@@ -75,8 +76,8 @@ class ReadPieces:
             seen = read.seen.setdefault(source, Seen())
             seen.has_2400 |= theirs.has_2400
             seen.has_utc |= theirs.has_utc
-            seen.has_local_offsets |= theirs.has_local_offsets
             seen.periods |= theirs.periods
+            seen.offsets |= theirs.offsets
         return read
 
     def _spill(self, read: Read, piece: Piece, block: Block, path: str) -> Spill:
@@ -116,12 +117,22 @@ class ReadPieces:
         seen = read.seen.setdefault(piece.source, Seen())
         seen.has_2400 |= times.has_2400
         seen.has_utc |= bool((times.offset == 0).any())
-        seen.has_local_offsets |= bool(((times.offset > COUNTED) & (times.offset != 0)).any())
+        seen.offsets |= _local_offsets(times)
         if times.offset[0] == COUNTED:
             seen.periods.update(np.flatnonzero(np.bincount(seconds[seconds >= 0] % DAY)).tolist())
         extras = pa.table({name: _extra(cells[name], width) for name in plan.extras})
         readings = {"seconds": seconds, "value": values, "line": lines}
         return write_spill(path, groups, group, readings, extras)
+
+
+def _local_offsets(times: Times) -> set[tuple[int, int]]:
+    local = (times.offset > COUNTED) & (times.offset != 0)
+    if not local.any():
+        return set()
+    days, offsets = np.broadcast_arrays(times.seconds // DAY, times.offset)
+    firsts = np.flatnonzero(local & (np.diff(days, prepend=-1) | np.diff(offsets, prepend=0) != 0))
+    months = days[firsts].astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) % 12
+    return set(zip(offsets[firsts].tolist(), months.tolist(), strict=True))
 
 
 def _extra(column: pa.ChunkedArray, width: int) -> pa.DictionaryArray:

@@ -163,6 +163,8 @@ def describe_reading(plans: Sequence[Plan], recipe: Recipe, steps: Sequence[int]
     clocks = recipe.clocks
     if clocks.zone and (clocks.converts.any() or clocks.source_zone != clocks.zone):
         notes.append(f"Times are converted to {clocks.zone}.")
+    if clocks.southern:
+        notes.append("Seasons are those of the southern hemisphere.")
     if len(steps) > 1:
         minutes = " and ".join(f"{step / 60:g}" for step in sorted(steps))
         notes.append(f"Steps of {minutes} minutes are brought to {recipe.step // 60} minutes.")

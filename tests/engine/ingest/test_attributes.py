@@ -100,6 +100,30 @@ def test_calendar(read):
         read(READINGS, holidays="XX")
 
 
+@pytest.mark.parametrize(
+    ("january", "july", "options", "season"),
+    [
+        ("+11:00", "+10:00", {}, "Summer"),
+        ("+10:00", "+10:00", {}, "Summer"),
+        ("-03:00", "-04:00", {}, "Summer"),
+        ("-04:00", "-03:00", {}, "Winter"),
+        ("+00:00", "+01:00", {}, "Winter"),
+        ("+09:00", "+09:00", {}, "Winter"),
+        ("+10:00", "+10:00", {"timezone": "Asia/Vladivostok"}, "Winter"),
+        ("", "", {"holidays": "AU"}, "Summer"),
+    ],
+)
+def test_the_hemisphere_is_found_and_remembered(read, january, july, options, season):
+    rows = [
+        f"a,2024-{month}-15T{hour:02}:00{offset},{hour % 3}"
+        for month, offset in (("01", january), ("07", july))
+        for hour in range(24)
+    ]
+    found = read(["meter,time,kWh", *rows], **options)
+    assert found.values["a", "2024-01-15"]["season"] == season
+    assert found.dataset.schema.southern == (season == "Summer")
+
+
 def test_what_trees_leave_out(read):
     homes = table(
         "meter,name,annual_kwh,bill,contracted kW,installed",
