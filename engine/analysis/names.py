@@ -94,11 +94,15 @@ def _word(condition: Condition) -> str:
         low, high = condition.above, condition.up_to
         if low >= high or (low, high) == (-inf, inf):
             return f"{name} {test}"
+        weather = WEATHER.fullmatch(name)
         if low != -inf and high != inf:
             span = f"{number(low)}{'–' if low >= 0 else ' to '}{number(high)}"
+            # Of a count, `2–4` would seem to include the 2.
+            if float(low).is_integer() and not weather:
+                span = f"> {number(low)} to {number(high)}"
         else:
             span = f"≤ {number(high)}" if low == -inf else f"> {number(low)}"
-        if weather := WEATHER.fullmatch(name):
+        if weather:
             return f"{weather[1] or ''} {span}°".strip()
         return f"{name} {span}"
     if len(levels) == 1 and levels[0].casefold() in YES | NO:
@@ -108,8 +112,16 @@ def _word(condition: Condition) -> str:
     test = test.removesuffix(" or unknown").removeprefix("unknown or ").replace("_", " ")
     if condition.attribute.levels in (MONTHS, WEEKDAYS) and levels:
         return test
+    others = set(condition.attribute.levels) - set(levels)
+    if len(others) == 1 and len(levels) > 2 and condition.attribute.kind == "category":
+        levels = tuple(others)
+        test = f"not {levels[0]}".replace("_", " ")
     if len(test) > LONGEST_WORD and len(levels) > 1:
-        return f"{name} {_shortened(levels[0], 14)} +{len(levels) - 1}"
+        some = f"{_shortened(levels[0], 14)} +{len(levels) - 1}"
+        # In a survey, those who did not answer may be most of the segment.
+        if condition.missing and condition.attribute.has_missing and not VAGUE.fullmatch(levels[0]):
+            return f"{some} or unknown"
+        return f"{name} {some}"
     is_vague = test in ("known", "unknown") or any(map(VAGUE.fullmatch, levels))
     is_vague |= bool(condition.attribute.bands)
     return f"{name} {_shortened(test)}" if is_vague else _shortened(test)

@@ -3,11 +3,15 @@ from dataclasses import replace
 import pytest
 
 from engine.analysis.colours import PALETTE, segment_colours
-from engine.analysis.names import segment_names
+from engine.analysis.names import _word, segment_names
 from engine.dataset import Attribute
 from engine.dataset.households import simulate_households
 from engine.growth import fit_tree
 from engine.tree import ThresholdSplit, TreeSettings
+from engine.tree.conditions import Condition
+
+FUELS = ("district heating", "heat pump", "storage heaters", "wood")
+FUEL = Attribute("fuel", "category", FUELS, has_missing=True)
 
 
 @pytest.fixture(scope="module")
@@ -56,3 +60,16 @@ def test_a_name_drops_a_unit_but_not_what_tells_attributes_apart(data, attribute
     schema = replace(tree.schema, attributes=(Attribute(attribute),))
     names = segment_names(replace(tree, schema=schema, nodes=tree.nodes | {0: root}))
     assert names[1].split(",")[0] == start
+
+
+@pytest.mark.parametrize(
+    ("condition", "words"),
+    [
+        (Condition(Attribute("occupants"), above=2, up_to=4), "occupants > 2 to 4"),
+        (Condition(FUEL, missing=False, levels=FUEL.levels[1:]), "not district heating"),
+        (Condition(FUEL, missing=False, levels=FUEL.levels[1:3]), "fuel heat pump +1"),
+        (Condition(FUEL, missing=True, levels=FUEL.levels[1:3]), "heat pump +1 or unknown"),
+    ],
+)
+def test_short_words_do_not_mislead(condition, words):
+    assert _word(condition) == words
