@@ -47,8 +47,10 @@ def test_a_dataset_is_corrected_and_extended_version_by_version(page, tmp_path):
         page.get_by_label("Files to add").set_input_files(homes)
     expect(page.get_by_role("listitem").last.get_by_label("Attribute table")).to_be_checked()
     choose(page, "unit", "kW")
-    assert sorted(drawn(page, "preview-chart")) == [0, 1000, 2000]
+    assert sorted(drawn(page, "preview-chart")) == [0, 1, 2]
+    expect(page.locator("#preview-chart .ytick").first).to_contain_text(" MW")
     choose(page, "unit", "W")
+    expect(page.locator("#preview-chart .ytick").first).to_contain_text(" kW")
     assert sorted(drawn(page, "preview-chart")) == [0, 1, 2]
     assert_accessible(page)
     assert_fits_a_phone(page)
