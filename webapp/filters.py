@@ -6,9 +6,11 @@ from django.core.paginator import Page, Paginator
 from django.db.models import Model, QuerySet
 from django.http import HttpRequest
 
+from engine.wording import count_of
 from webapp.operations import policy
 
 register = template.Library()
+register.filter(count_of)
 
 ROWS_A_PAGE = 50
 
@@ -16,11 +18,6 @@ ROWS_A_PAGE = 50
 @register.filter
 def percent(share: float, digits: int = 0) -> str:
     return f"{share:z.{digits}%}"
-
-
-@register.filter
-def count_of(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 @register.filter

@@ -33,6 +33,7 @@ from engine.tree.conditions import Condition
 from engine.tree.model import ROOT, Twig
 from engine.tree.routing import Fork, Router, child_of_value
 from engine.tree.rules import phrase
+from engine.wording import count_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -271,7 +272,7 @@ def _too_few(tree: Tree, node_id: int, n_meters: int, floor: int, top: int) -> I
     fork, position = tree.path(node_id)[-1]
     assert fork.split is not None
     branch = condition_at(tree, fork.id, fork.split.attribute).narrowed(fork.split, position)
-    meters = f"only {n_meters} meter{'' if n_meters == 1 else 's'}"
+    meters = f"only {count_of(n_meters, 'meter')}"
     reason = f"{meters}, and every segment needs at least {floor}" if n_meters else "no curves"
     if fork.id == top:
         which = f"the branch “{phrase(branch)}”" if n_meters else "one branch"

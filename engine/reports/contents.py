@@ -36,6 +36,7 @@ from engine.reports.findings import Findings
 from engine.tree import Node, Tree
 from engine.tree.fractions import is_fractional
 from engine.tree.rules import branch_label, headline, rule
+from engine.wording import count_of
 
 LONGEST_RULE = 900
 SHARED_ROWS = (
@@ -94,7 +95,7 @@ def _validity(findings: Findings) -> Iterator[str]:
 
 def _subtitle(findings: Findings) -> str:
     root, schema = findings.tree.root, findings.tree.schema
-    parts = [f"{root.meters:,} meter{'s' * (root.meters != 1)}"] if schema.has_meters else []
+    parts = [count_of(root.meters, "meter")] if schema.has_meters else []
     if not schema.points:
         return " · ".join([*parts, f"{root.curves:,} rows"])
     if schema.step_minutes is None:

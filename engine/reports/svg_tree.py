@@ -8,6 +8,7 @@ import numpy as np
 from engine.reports import svg
 from engine.reports.document import Branch, Cell
 from engine.reports.svg import element, label
+from engine.wording import count_of
 
 ROW, CARD, CURVE, BEND, THICKEST = 48, 250, 76, 22, 22
 LABEL_SIZE = 9
@@ -147,7 +148,7 @@ class _Drawing:
         rows = "curves" if len(branch.curve) else "rows"
         facts = f"{Cell(branch.share, 'share').text} of {rows}"
         if branch.meters is not None:
-            facts += f" · {branch.meters:,} meter{'s' * (branch.meters != 1)}"
+            facts += f" · {count_of(branch.meters, 'meter')}"
         name = f"Continued in part {self.parts[branch.id]}" if branch.children else branch.name
         lines = svg.wrapped(name, (left - x - 26) / 1.05, 10, 2)
         parts = [

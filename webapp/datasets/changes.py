@@ -12,8 +12,8 @@ from engine.dataset.schema import Kind, Uncertainty
 from engine.errors import InputError
 from engine.ingest import Mapping
 from engine.tree.rules import number
+from engine.wording import count_of
 from webapp.datasets.models import Recipe, StoredDataset
-from webapp.filters import count_of
 
 # The parts of a mapping that are chosen on the dataset's page, not on the import page.
 LATER_CHOICES = ("leave_out", "kinds", "orders", "uncertain")

@@ -12,8 +12,8 @@ from django.shortcuts import render
 from django.template.defaultfilters import filesizeformat
 
 from engine.errors import BackendError
+from engine.wording import count_of
 from webapp.celery import open_broker
-from webapp.filters import count_of
 from webapp.jobs.models import Job, State, Worker
 from webapp.operations.models import ComputeProfile
 from webapp.ownership import SignedInRequest

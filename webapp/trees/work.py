@@ -12,10 +12,10 @@ from engine.growth.compute import Compute, Runner
 from engine.progress import part
 from engine.tree import Tree, TreeSettings
 from engine.tree.storage import save_tree, settings_from_dict, settings_to_dict
+from engine.wording import count_of
 from webapp.accounts.models import User
 from webapp.datasets.models import DATASET_FOLDER, StoredDataset
 from webapp.datasets.work import record_dataset, save_overview
-from webapp.filters import count_of
 from webapp.jobs.models import Job
 from webapp.jobs.queue import submit
 from webapp.jobs.runner import Attempt, Publish
