@@ -12,6 +12,7 @@ import numpy as np
 
 from engine.analysis.confidence import t_95
 from engine.analysis.segmented import (
+    ArrayPass,
     KeyedSums,
     Segmenter,
     TreeData,
@@ -135,7 +136,7 @@ class DatePass:
 
 
 @dataclass(frozen=True, eq=False)
-class InfluencePass:
+class InfluencePass(ArrayPass):
     """By group, for each slot and then each window: the meters, and their squared influences.
 
     A meter's influence is its part of the deviations from its group's mean on each date.
@@ -178,10 +179,6 @@ class InfluencePass:
             present = np.logical_or.reduceat(inverse > 0, starts)
             in_window = present @ self.shares.any(axis=1).T
             sums[group] += np.hstack((present, in_window)).sum(axis=0), (influence**2).sum(axis=0)
-
-    def merge(self, sums: Array, other: Array) -> Array:
-        sums += other
-        return sums
 
 
 def compare_groups(

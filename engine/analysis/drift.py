@@ -6,7 +6,7 @@ from typing import TypedDict
 
 import numpy as np
 
-from engine.analysis.segmented import TreeData, ratio
+from engine.analysis.segmented import ArrayPass, TreeData, ratio
 from engine.dataset import Attribute, Schema, ShardSource
 from engine.dataset.columns import MISSING, UNSEEN
 from engine.dataset.targets import LOAD_TARGETS
@@ -62,7 +62,7 @@ class Drift(TypedDict):
 
 
 @dataclass(frozen=True)
-class StrayPass:
+class StrayPass(ArrayPass):
     attributes: tuple[Attribute, ...]
     rows: RowFilter
     stage = "Looking for new levels"
@@ -78,10 +78,6 @@ class StrayPass:
             if attribute.kind == "numeric":
                 values = np.where(np.isnan(values), MISSING, 0)
             own += (values == UNSEEN).sum(), (values == MISSING).sum() * (not attribute.has_missing)
-
-    def merge(self, counts: Array, other: Array) -> Array:
-        counts += other
-        return counts
 
 
 def find_drift(

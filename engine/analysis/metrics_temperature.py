@@ -10,7 +10,7 @@ from typing import TypedDict
 
 import numpy as np
 
-from engine.analysis.segmented import Segmenter, TreeData, meter_numbers, ratio
+from engine.analysis.segmented import ArrayPass, Segmenter, TreeData, meter_numbers, ratio
 from engine.dataset import Attribute, Schema, ShardSource
 from engine.growth.compute import Runner
 from engine.growth.moments import NO_NODE
@@ -47,7 +47,7 @@ def temperature_attribute(schema: Schema) -> Attribute | None:
 
 
 @dataclass(frozen=True)
-class DegreesPass:
+class DegreesPass(ArrayPass):
     """Counts of whole degrees, in a range that holds weather in Celsius, Fahrenheit or kelvin."""
 
     attribute: Attribute
@@ -60,10 +60,6 @@ class DegreesPass:
     def add(self, counts: Array, source: ShardSource) -> None:
         degrees = source.load().column(self.attribute)
         counts += np.histogram(degrees, len(counts), (self.coldest, self.hottest))[0]
-
-    def merge(self, counts: Array, other: Array) -> Array:
-        counts += other
-        return counts
 
 
 @dataclass

@@ -10,7 +10,7 @@ import polars as pl
 
 from engine.analysis.assignment_matching import Matcher
 from engine.analysis.portfolio_customers import Customers
-from engine.analysis.segmented import Segmenter, TreeData, ratio, sum_by_cell
+from engine.analysis.segmented import ArrayPass, Segmenter, TreeData, ratio, sum_by_cell
 from engine.dataset import Schema, ShardSource
 from engine.errors import InputError
 from engine.growth.compute import Runner
@@ -69,7 +69,7 @@ class Year:
 
 
 @dataclass(frozen=True, eq=False)
-class MeterSizes:
+class MeterSizes(ArrayPass):
     """By leaf: its rows' weight, and the weighted sum of their meters' mean loads."""
 
     segmenter: Segmenter
@@ -86,10 +86,6 @@ class MeterSizes:
         weights = np.ones(shard.n_rows) if weighed.weights is None else weighed.weights
         sums[0] += sum_by_cell(segments, sums.shape[1], weights)
         sums[1] += sum_by_cell(segments, sums.shape[1], weights * level.repeat(n_rows))
-
-    def merge(self, sums: Array, other: Array) -> Array:
-        sums += other
-        return sums
 
 
 def unit_profiles(tree: Tree, data: TreeData | None, runner: Runner) -> Array:

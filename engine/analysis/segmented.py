@@ -18,6 +18,14 @@ DAY_BITS = 24
 FIRST_DAY = -(2 ** (DAY_BITS - 1))
 
 
+class ArrayPass:
+    """For a pass whose accumulator is one array of sums."""
+
+    def merge(self, sums: Array, other: Array) -> Array:
+        sums += other
+        return sums
+
+
 @dataclass(frozen=True, eq=False)
 class TreeData:
     """A tree, with the whole of its row filter, and the dataset that it was fitted to."""

@@ -25,6 +25,7 @@ from engine.growth.binned import BinnedShard, BinnedSource
 from engine.growth.compute import Runner
 from engine.growth.layout import ROWS, Layout
 from engine.growth.prepare import FEW_METERS, prepare
+from engine.growth.resampling import SEED
 from engine.growth.search import Choice, Search
 from engine.growth.sums import NodeSums, SumPass, SumRequest
 from engine.growth.survey import week_numbers
@@ -35,7 +36,6 @@ from engine.tree.routing import Router
 Unit = Literal["meters", "weeks", "curves", "rows"]
 
 RESAMPLES = 40
-SEED = 0x626F6F74
 # A cut is about the same if, on average, this share of each child stays on its own side.
 SAME_CUT = 0.9
 # A rival reaches this share of the gain of the split's attribute, or wins this share of resamples.

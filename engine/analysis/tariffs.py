@@ -45,6 +45,11 @@ class TariffWindow:
         return inside
 
 
+def hours_of(name: str, windows: Sequence[TariffWindow]) -> str:
+    """Of all the windows of this name. Empty for the hours that are in no window."""
+    return "; ".join(window.hours for window in windows if window.name == name)
+
+
 def why_unusable(schema: Schema, window: TariffWindow) -> str:
     if schema.step_minutes is None:
         return "The curves' points are not times of day."

@@ -9,6 +9,7 @@ from django.http import HttpResponse
 from engine.analysis.compare import Comparison, Groups, comparable_attributes, compare_groups
 from engine.analysis.drift import Drift, find_drift
 from engine.analysis.segmented import TreeData
+from engine.analysis.tariffs import hours_of
 from engine.errors import InputError
 from engine.reports import figures_compare as figures
 from engine.reports.quantities import significant
@@ -142,7 +143,7 @@ def _window_rows(page: Page, comparison: Comparison) -> list[dict[str, Any]]:
         rows.append(
             {
                 "name": name,
-                "hours": "; ".join(window.hours for window in windows if window.name == name),
+                "hours": hours_of(name, windows),
                 "first": shown(first),
                 "second": shown(second),
                 "difference": shown(change, True),

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from engine.analysis.metrics import BASE_PERCENT, LoadMetrics, SegmentMetrics
-from engine.analysis.tariffs import TariffWindow, slot_shares, window_energy
+from engine.analysis.tariffs import TariffWindow, hours_of, slot_shares, window_energy
 from engine.dataset import Schema
 from engine.reports.quantities import Unit, significant
 from webapp.filters import percent
@@ -135,7 +135,7 @@ def tariff_columns(
     unit = Unit.fitting(max(abs(row["energy_kwh"] or 0) for row in metrics["segments"]), "Wh")
     columns = []
     for name in shares:
-        hours = "; ".join(window.hours for window in windows if window.name == name)
+        hours = hours_of(name, windows)
         kwh = [energy[name] for energy in energies]
         parts = [
             part / whole if (whole := row["energy_kwh"] or 0) > 0 else None
