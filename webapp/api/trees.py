@@ -49,6 +49,7 @@ class TreeOut(Thing):
     n_segments: int
     explained: float = Field(description="From 0 to 1, on the fitted rows.")
     explained_heldout: float | None
+    accuracy_heldout: float | None = Field(description="Of a class tree that was validated.")
 
 
 @router.post("/datasets/{uuid:id}/trees", response={202: JobOut})

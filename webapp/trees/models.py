@@ -64,6 +64,10 @@ class StoredTree(OwnedFolder):
         has_data = Q(dataset__owner=F("owner")) | Q(dataset__in=StoredDataset.visible_to(user))
         return has_role & has_data
 
+    @property
+    def accuracy_heldout(self) -> float | None:
+        return None if self.explained_heldout is None else self.accuracy
+
     @cached_property
     def fitted(self) -> Tree:
         return load_tree(self.folder / TREE_FILE)
