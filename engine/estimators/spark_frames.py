@@ -4,6 +4,7 @@ import pickle
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import reduce
+from importlib.util import find_spec
 from itertools import accumulate
 from typing import Any
 
@@ -81,6 +82,11 @@ class Written:
 
 
 def write_frame(frame: Any, roles: Roles, folder: str) -> Written:
+    if find_spec("pandas") is None:
+        raise InputError(
+            "Spark needs pandas on every machine to hand over a DataFrame's rows. "
+            "Install it with `pip install pandas`."
+        )
     from pyspark.sql.functions import col
 
     def column(name: str) -> Any:
