@@ -13,18 +13,18 @@ from engine.dataset.schema import OTHER, Attribute, Band
 from engine.errors import InputError
 
 
-def parse_bands(name: str, given: Any) -> tuple[Band, ...]:
+def parse_bands(name: str, given: Any, unit: str = "") -> tuple[Band, ...]:
     """From a list of edges; a list of (low, high) pairs and single values; or a dict of those.
 
-    An end of None is open.
+    An end of None is open. Bands that are named after their ends also name the `unit`.
     """
     try:
         if isinstance(given, Mapping):
             bands = [replace(_band(ends), name=str(label)) for label, ends in given.items()]
         elif all(isinstance(edge, Real) for edge in given):
-            bands = [_band(ends) for ends in pairwise(given)]
+            bands = [_band(ends, unit) for ends in pairwise(given)]
         else:
-            bands = [ends if isinstance(ends, Band) else _band(ends) for ends in given]
+            bands = [ends if isinstance(ends, Band) else _band(ends, unit) for ends in given]
     except (TypeError, ValueError) as error:
         raise InputError(f"Cannot read the bands of {name!r}: {error}") from error
     check_bands(name, bands)
@@ -73,13 +73,14 @@ def banded(attribute: Attribute, bands: tuple[Band, ...]) -> Attribute:
     return replace(attribute, kind="category", levels=levels, bands=bands)
 
 
-def _band(ends: Any) -> Band:
+def _band(ends: Any, unit: str = "") -> Band:
     low, high = (ends, ends) if isinstance(ends, Real) else ends
     low, high = -inf if low is None else float(low), inf if high is None else float(high)
     if isnan(low) or isnan(high):
         raise ValueError("an edge is not a number")
     start, end = (np.format_float_positional(value, trim="-") for value in (low, high))
-    label = start if low == high else f"{start} to under {end}"
+    unit = f" {unit}" if unit else ""
+    label = f"{start}{unit}" if low == high else f"{start} to under {end}{unit}"
     if low == -inf or high == inf:
-        label = f"under {end}" if low == -inf else f"{start} and over"
+        label = f"under {end}{unit}" if low == -inf else f"{start}{unit} and over"
     return Band(label, None if low == -inf else low, None if high == inf else high)

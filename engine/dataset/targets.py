@@ -3,12 +3,18 @@
 import numpy as np
 
 from engine.dataset.columns import band_codes
-from engine.dataset.schema import Attribute
+from engine.dataset.schema import Attribute, Schema
 from engine.dataset.shard import Shard
 from engine.jit import Array
 
 # With their units. An attribute of the same name goes before them.
 LOAD_TARGETS = {"energy": "kWh", "peak": "kW", "peak time": "h"}
+
+
+def load_unit(schema: Schema, target: str) -> str:
+    """Empty unless the target is a figure of the curve."""
+    is_attribute = any(each.name == target for each in schema.attributes)
+    return "" if is_attribute else LOAD_TARGETS.get(target, "")
 
 
 def target_values(shard: Shard, target: Attribute) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from engine.dataset import Attribute, Schema, ShardSource
 from engine.dataset.bands import banded, parse_bands
 from engine.dataset.schema import Band
-from engine.dataset.targets import target_values
+from engine.dataset.targets import load_unit, target_values
 from engine.errors import InputError
 from engine.growth.compute import Runner
 from engine.growth.sample import HashSample, row_hashes
@@ -67,7 +67,8 @@ def settle_classes(
     name = settings.target
     target = next((each for each in schema.attributes if each.name == name), Attribute(name))
     if target.kind == "numeric":
-        bands = settings.bands.get(name) or _default_bands(target, shards, settings, runner)
+        unit = load_unit(schema, name)
+        bands = settings.bands.get(name) or _default_bands(target, unit, shards, settings, runner)
         settings = replace(settings, bands={**settings.bands, name: bands})
         target = banded(target, bands)
     codes = runner.run(TargetPass(target, settings.rows), shards, 0.02).distinct
@@ -81,13 +82,19 @@ def settle_classes(
 
 
 def _default_bands(
-    target: Attribute, shards: Sequence[ShardSource], settings: TreeSettings, runner: Runner
+    target: Attribute,
+    unit: str,
+    shards: Sequence[ShardSource],
+    settings: TreeSettings,
+    runner: Runner,
 ) -> tuple[Band, ...]:
     if target.name == "peak time":
         return parse_bands(target.name, PARTS_OF_THE_DAY)
     found = runner.run(TargetPass(target, settings.rows), shards, 0.02)
     if len(found.distinct) <= FEW_VALUES:
-        return parse_bands(target.name, [(value, value) for value in found.distinct] or [0, 1])
+        return parse_bands(
+            target.name, [(value, value) for value in found.distinct] or [0, 1], unit
+        )
     _, weights, values = found.sample.rows()
     edges = candidate_thresholds(values[0], weights, 3, centred=True)
-    return parse_bands(target.name, [-np.inf, *edges, np.inf])
+    return parse_bands(target.name, [-np.inf, *edges, np.inf], unit)

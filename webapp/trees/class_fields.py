@@ -5,7 +5,7 @@ from django import forms
 from engine.dataset import Schema
 from engine.dataset.bands import bands_from_text
 from engine.dataset.schema import Band
-from engine.dataset.targets import LOAD_TARGETS
+from engine.dataset.targets import LOAD_TARGETS, load_unit
 from engine.errors import InputError
 from engine.tree.rules import number
 
@@ -36,10 +36,10 @@ def bands_as_text(bands: tuple[Band, ...]) -> str:
 
 
 def target_name(schema: Schema, target: str) -> str:
-    """With its period and unit if it is a figure of the curve, as its bands have none."""
-    if target not in LOAD_TARGETS or any(each.name == target for each in schema.attributes):
+    """With its period and unit if it is a figure of the curve."""
+    if not (unit := load_unit(schema, target)):
         return target
-    return f"{'daily' if schema.period == 'day' else 'weekly'} {target} ({LOAD_TARGETS[target]})"
+    return f"{'daily' if schema.period == 'day' else 'weekly'} {target} ({unit})"
 
 
 def target_choices(schema: Schema) -> list[tuple[str, list[tuple[str, str]]]]:
