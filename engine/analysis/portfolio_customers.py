@@ -15,7 +15,8 @@ from engine.dataset import Attribute
 from engine.errors import InputError
 from engine.ingest import Mapping, words
 from engine.ingest.attributes import DATE, METER
-from engine.ingest.joins import AttributeTable, Known, join_tables
+from engine.ingest.join_keys import Known
+from engine.ingest.joins import AttributeTable, join_tables
 from engine.jit import Array
 
 ANNUAL = words.Words("annual* year* jahr* annuel* anual* annu[oa]* jaar* eac")

@@ -1,6 +1,6 @@
 """Tables of attributes, joined on the meter, on the date, or on other attributes."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,33 +9,24 @@ import polars as pl
 from engine.dataset.schema import Attribute
 from engine.errors import InputError
 from engine.ingest import limits, words
-from engine.ingest.attributes import DATE, HOURS, METER, Column, Facts, folded, make_column
+from engine.ingest.attributes import DATE, HOURS, METER, Column, folded, make_column
 from engine.ingest.cells import Coded, parse_numbers
+from engine.ingest.column_facts import Facts
 from engine.ingest.continuations import with_continuations
 from engine.ingest.curves import period_bounds
 from engine.ingest.distributions import placing_errors
 from engine.ingest.head import Head
 from engine.ingest.header import is_unnamed
+from engine.ingest.join_keys import LINE, Keys, Known, find_keys
 from engine.ingest.ledger import EXAMPLES
 from engine.ingest.mapping import Mapping, ask
 from engine.ingest.sources import date_order
 from engine.ingest.stamps import DAY, HOUR, DateEvidence
 from engine.ingest.tables import Table
-from engine.ingest.time_columns import COUNTED, TimeColumns, date_texts, find_time, read_times
+from engine.ingest.time_columns import COUNTED, TimeColumns, date_texts, read_times
 from engine.ingest.zones import zone_named
 
-LINE, _TIME = "\0line", "\0time"
-
-
-@dataclass(frozen=True)
-class Known:
-    """What the curves have that a table may be joined on."""
-
-    # All of them, or many.
-    meters: Collection[str]
-    meter_column: str | None
-    has_dates: bool
-    attributes: Sequence[Attribute]
+_TIME = "\0time"
 
 
 @dataclass(frozen=True)
@@ -74,18 +65,6 @@ def _as_key(values: pl.Series) -> pl.Series:
     return values.replace_strict(keys, default=None, return_dtype=pl.String) if keys else values
 
 
-@dataclass(frozen=True)
-class _Keys:
-    meter: str | None
-    time: TimeColumns | None
-    # By the table's name for each.
-    shared: dict[str, Attribute]
-
-    @property
-    def headers(self) -> list[str]:
-        return [*filter(None, [self.meter]), *(self.time.names if self.time else ()), *self.shared]
-
-
 def join_tables(
     tables: Sequence[tuple[Table, Head]], known: Known, mapping: Mapping, notes: list[str]
 ) -> list[AttributeTable]:
@@ -93,7 +72,7 @@ def join_tables(
     loaded = [(table, head, load_text(table)) for table, head in tables]
     joined: list[AttributeTable] = []
     while loaded:
-        keys = [_find_keys(table, head, frame, known) for table, head, frame in loaded]
+        keys = [find_keys(table, head, frame, known) for table, head, frame in loaded]
         at = min(
             range(len(keys)),
             key=lambda at: (not keys[at].meter, not keys[at].headers, bool(keys[at].time)),
@@ -139,58 +118,10 @@ def load_text(table: Table) -> pl.DataFrame:
     return pl.concat(frames).filter(pl.any_horizontal(pl.exclude(LINE).is_not_null()))
 
 
-def _find_keys(table: Table, head: Head, frame: pl.DataFrame, known: Known) -> _Keys:
-    by_name = {
-        words.plain(attribute.name) or attribute.name: attribute
-        for attribute in known.attributes
-        if attribute.uncertainty is None
-    }
-    meter = _find_meter(table, frame, known)
-    others = [name for name in table.columns if name != meter]
-    time = find_time(head.cells, others, chosen=False) if known.has_dates else None
-    if meter and time:
-        # Where each meter has one row, a date is more likely that of its installation.
-        once = frame.drop(LINE).unique()[meter].drop_nulls().is_unique().mean()
-        plainly = words.DATE.is_all_of(time.date[0]) or len(time.date) == 3
-        time = time if plainly or (isinstance(once, float) and once < 0.5) else None
-    used = time.names + time.unused if time else ()
-    named = {name: by_name.get(words.plain(name) or name) for name in others if name not in used}
-    shared = {name: attribute for name, attribute in named.items() if attribute}
-    keys = _Keys(meter, time, {})
-    if meter or time:
-        repeats = frame.select(keys.headers).drop_nulls().is_duplicated().any()
-        # One site's weather must not be given to the others.
-        shared = {
-            name: to
-            for name, to in shared.items()
-            if repeats or (not meter and to.levels and to.varies_by != "date")
-        }
-    return replace(keys, shared=shared)
-
-
-def _find_meter(table: Table, frame: pl.DataFrame, known: Known) -> str | None:
-    ids = pl.Series(list(known.meters), dtype=pl.String).implode()
-    scores = {}
-    for at, name in enumerate(table.columns):
-        distinct = frame[name].drop_nulls().unique()
-        matches = int(distinct.is_in(ids).sum())
-        same = words.plain(name) == words.plain(known.meter_column or "\0") != ""
-        named = same or words.meter_rank(name) is not None
-        # Small numbers may match by chance: occupants with meters 1, 2 and 3.
-        numbers = distinct.str.contains(r"^\d{1,3}$").all()
-        if matches and (
-            named or not numbers or (at == 0 and not words.CALENDAR(name) and not words.DATE(name))
-        ):
-            scores[name] = (same, matches, named)
-        elif same:
-            scores[name] = (False, 0, True)
-    return max(scores, key=scores.__getitem__, default=None)
-
-
 def _prepare(
     table: Table,
     frame: pl.DataFrame,
-    found: _Keys,
+    found: Keys,
     known: Known,
     mapping: Mapping,
     notes: list[str],
@@ -256,7 +187,7 @@ def _condensed(rows: pl.DataFrame, keys: list[str], column: Column) -> pl.DataFr
 
 
 def _without_repeats(
-    table: Table, rows: pl.DataFrame, keys: list[str], found: _Keys
+    table: Table, rows: pl.DataFrame, keys: list[str], found: Keys
 ) -> pl.DataFrame:
     """Rows repeated exactly count once. Others with the same keys would multiply the curves."""
     rows = rows.unique(

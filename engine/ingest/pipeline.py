@@ -21,7 +21,8 @@ from engine.ingest.building import BuildShards, Built
 from engine.ingest.containers import Unpacker
 from engine.ingest.curves import Recipe
 from engine.ingest.decisions import decide, set_clocks
-from engine.ingest.joins import Known, join_tables
+from engine.ingest.join_keys import Known
+from engine.ingest.joins import join_tables
 from engine.ingest.ledger import REASONS, Ledger
 from engine.ingest.mapping import Mapping
 from engine.ingest.plain_tables import plans_unless_table, write_table

@@ -11,12 +11,14 @@ import pyarrow as pa
 from engine.dataset import Attribute, Dataset, DatasetWriter, Schema, Shard
 from engine.errors import InputError
 from engine.ingest import words
-from engine.ingest.attributes import METER, Facts, make_column, settle_attributes
+from engine.ingest.attributes import METER, make_column, settle_attributes
 from engine.ingest.cells import BAR, Coded, settle_decimal
+from engine.ingest.column_facts import Facts
 from engine.ingest.distributions import parts_of, placing_errors
 from engine.ingest.head import Head
 from engine.ingest.header import is_unnamed
-from engine.ingest.joins import LINE, Known, join_tables, load_text
+from engine.ingest.join_keys import LINE, Known
+from engine.ingest.joins import join_tables, load_text
 from engine.ingest.mapping import Mapping, ask
 from engine.ingest.plan import NoReadings, Plan, column_named
 from engine.ingest.results import Summary

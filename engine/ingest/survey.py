@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from engine.ingest import ledger, limits, words
-from engine.ingest.attributes import Facts
 from engine.ingest.clocks import Clocks, ClockSigns, Timeline, local_offsets, place
+from engine.ingest.column_facts import Facts
 from engine.ingest.curves import period_bounds, steps_of
 from engine.ingest.intervals import judge_series
 from engine.ingest.mapping import Mapping
