@@ -2,20 +2,16 @@
 
 import re
 from dataclasses import dataclass
-from math import floor, isfinite, log10
+from math import isfinite
 from typing import Any, Literal
 
 from engine.jit import Array
+from engine.reports.quantities import decimals
 
 Kind = Literal["text", "id", "count", "share", "number"]
 Value = str | float | None
 
 UNKNOWN = "–"
-
-
-def decimals(value: float) -> int:
-    """Enough for three significant digits."""
-    return min(6, max(0, 2 - floor(log10(abs(value))))) if value else 0
 
 
 @dataclass(frozen=True)

@@ -21,11 +21,16 @@ class Unit:
         return cls(PREFIXES[step] + base, 1000.0**step)
 
 
+def decimals(value: float) -> int:
+    """Enough for three significant digits."""
+    return min(6, max(0, 2 - floor(log10(abs(value))))) if value else 0
+
+
 def significant(value: float, signed: bool = False, at_least: float = 0.0) -> str:
     """Three significant digits, or all of a larger whole number's, and never an exponent.
 
     A value below `at_least` gets no more decimals than that would.
     """
     size = float(f"{max(abs(value), at_least):.3g}")
-    decimals = min(6, max(0, 2 - floor(log10(size)))) if size > 5e-7 else 0
-    return f"{value:{'+' * signed}z,.{decimals}f}".replace("-", "−")
+    places = decimals(size) if size > 5e-7 else 0
+    return f"{value:{'+' * signed}z,.{places}f}".replace("-", "−")
