@@ -9,7 +9,7 @@ import numpy as np
 from engine.analysis.segmented import ArrayPass, TreeData, ratio
 from engine.dataset import Attribute, Schema, ShardSource
 from engine.dataset.columns import MISSING, UNSEEN
-from engine.dataset.targets import LOAD_TARGETS
+from engine.dataset.targets import load_unit
 from engine.errors import InputError
 from engine.growth.compute import Runner
 from engine.growth.describe import TallyPass
@@ -86,11 +86,11 @@ def find_drift(
     """The tree's filter on levels applies to the other dataset too, but not its dates or meters."""
     tree, rows = data.tree, RowFilter(levels=data.tree.settings.rows.levels)
     names = dict.fromkeys(node.split.attribute for node in tree.walk() if node.split)
-    classes, own_columns = tree.settings.classes, {each.name for each in data.schema.attributes}
-    target = {tree.settings.target} - (LOAD_TARGETS.keys() - own_columns) if classes else ()
+    classes, target = tree.settings.classes, tree.settings.target
+    class_column = [target] if classes and not load_unit(data.schema, target) else []
     ways = (tree.attributes[name].uncertainty for name in names)
     spreads = [way.spread for way in ways if way and isinstance(way.spread, str)]
-    _check_fit(tree, schema, [*names, *rows.levels, *target, *spreads])
+    _check_fit(tree, schema, [*names, *rows.levels, *class_column, *spreads])
     shards, used = runner.reachable(shards), tuple(tree.attributes[name] for name in names)
     strays = runner.run(StrayPass(used, rows), shards, 0.2)
     weighing = Weighing(replace(tree.settings, rows=rows), tree.typical_kw)
