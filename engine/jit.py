@@ -1,14 +1,18 @@
 """How every Numba kernel is compiled."""
 
+import inspect
 import warnings
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.core import event
+from numba.extending import is_jitted
 from numpy.typing import NDArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -33,6 +37,11 @@ def summing_kernel(function: Function) -> Function:
 
 
 def _compiled(function: Function, **options: object) -> Function:
+    # Numba's cache watches only a kernel's own file, though it holds the code of those it calls.
+    # It is filed by name, so a name that follows the other files keeps it fresh after an upgrade.
+    if others := _imported_kernel_files(function):
+        sources = b"".join(Path(name).read_bytes() for name in sorted(others))
+        function.__qualname__ += f"_{zlib.crc32(sources):08x}"
     jit = partial(numba.njit, function, nogil=True, error_model="numpy", **options)
     try:
         return cast(Function, jit(cache=True))
@@ -40,6 +49,14 @@ def _compiled(function: Function, **options: object) -> Function:
         # Neither the package nor the home folder can be written, as for many service accounts.
         _warn_of_no_cache()
         return cast(Function, jit())
+
+
+def _imported_kernel_files(function: Callable[..., Any]) -> set[str]:
+    """The files of the kernels that its module imports by name, and of those that they import."""
+    kernels = (value.py_func for value in function.__globals__.values() if is_jitted(value))
+    imported = {inspect.getfile(other): other for other in kernels}
+    imported.pop(inspect.getfile(function), None)
+    return set(imported).union(*map(_imported_kernel_files, imported.values()))
 
 
 @cache
