@@ -10,7 +10,7 @@ run: .venv/runtime-installed
 install: .venv/dev-installed
 
 test: lint
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -21,11 +21,17 @@ def fit(data: Workload, **settings: Any) -> CurveTree:
     return CurveTree(cyclic=cyclic, **settings).fit(data.X, data.Y, **data.extras)
 
 
-def fit_xgboost(data: Workload, max_depth: int = 0, max_leaves: int = 0) -> xgboost.Booster:
-    threads = available_cores()
-    matrix = xgboost.QuantileDMatrix(
-        data.X, data.Y, max_bin=64, enable_categorical=True, nthread=threads
+def as_numbers(data: Workload) -> Array:
+    """XGBoost's multi-output tree takes no categories, so it gets their codes, untimed."""
+    columns = (
+        column.cat.codes if hasattr(column, "cat") else column for _, column in data.X.items()
     )
+    return np.column_stack(list(columns)).astype(np.float32)
+
+
+def fit_xgboost(X: Array, Y: Array, max_depth: int = 0, max_leaves: int = 0) -> xgboost.Booster:
+    threads = available_cores()
+    matrix = xgboost.QuantileDMatrix(X, Y, max_bin=64, nthread=threads)
     settings = {
         "tree_method": "hist",
         "multi_strategy": "multi_output_tree",
@@ -48,9 +54,10 @@ def explained(predicted: Array, training: Workload, fresh: Workload) -> float:
 
 def race(name: str, data: Workload, fresh: Workload, target: int, **size: int) -> None:
     ours, tree = best_of(5, lambda: fit(data, **size))
-    theirs, booster = best_of(2 if len(data.Y) > 10**5 else 5, lambda: fit_xgboost(data, **size))
+    X, repeats = as_numbers(data), 2 if len(data.Y) > 10**5 else 5
+    theirs, booster = best_of(repeats, lambda: fit_xgboost(X, data.Y, **size))
     our_share = explained(tree.predict(fresh.X), data, fresh)
-    their_share = explained(booster.inplace_predict(fresh.X), data, fresh)
+    their_share = explained(booster.inplace_predict(as_numbers(fresh)), data, fresh)
     print(
         f"{name}: {ours:.3f} s, XGBoost {theirs:.2f} s, {theirs / ours:.1f}x",
         verdict(theirs / ours >= target, f"{target}x"),
@@ -60,9 +67,9 @@ def race(name: str, data: Workload, fresh: Workload, target: int, **size: int) -
 
 
 def cost_of_validation(name: str, data: Workload) -> None:
-    default, tree = best_of(3, lambda: fit(data))
+    default, tree = best_of(2, lambda: fit(data))
     grown = tree.tree_.max_leaves
-    single, _ = best_of(3, lambda: fit(data, max_leaves=grown))
+    single, _ = best_of(2, lambda: fit(data, max_leaves=grown))
     print(
         f"{name}: default fit {default:.2f} s, one fit of {grown} leaves {single:.2f} s,",
         f"{default / single:.1f}x",

@@ -31,3 +31,11 @@ def pytest_runtest_makereport():
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_make_collect_report():
     return fail_if_skipped_in_ci((yield))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Two processes share the tests, in halves that each start their own servers only once."""
+    for item in items:
+        half = "web" if {"browser", "webapp"} & set(item.nodeid.split("/")[:2]) else "engine"
+        item.add_marker(pytest.mark.xdist_group(half))

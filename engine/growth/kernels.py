@@ -55,7 +55,8 @@ def add_rows(
     attribute sums it. Its last row is all zeros.
     """
     size, points = len(block) - 1, curves.shape[1]
-    block_weights = np.ones(size, np.int64)
+    block_weights = np.ones(size + 1, np.int64)
+    block_weights[size] = 0
     block_codes = np.empty(size, np.uint16)
     gappy = np.empty(size, np.uint32)
     order = np.empty(size, np.uint32)
@@ -164,16 +165,13 @@ def _add_block(
         end = np.int64(ends[code])
         if end == start:
             continue
-        weight = 0
-        for at in range(start, end):
-            weight += weights[order[np.uint64(at)]]
-        lines[code, points + WEIGHT] += weight
         lines[code, points + ROWS] += end - start
         for at in range(start, end, 4):
             a = order[np.uint64(at)]
             b = order[np.uint64(at + 1)] if at + 1 < end else zeros
             c = order[np.uint64(at + 2)] if at + 2 < end else zeros
             d = order[np.uint64(at + 3)] if at + 3 < end else zeros
+            lines[code, points + WEIGHT] += weights[a] + weights[b] + weights[c] + weights[d]
             for slot in range(points):
                 four = block[a, slot] + block[b, slot] + block[c, slot] + block[d, slot]
                 lines[code, slot] += np.int32(four)
