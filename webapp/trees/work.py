@@ -26,6 +26,7 @@ from webapp.trees.class_fields import target_name
 from webapp.trees.models import TREE_FILE, StoredTree, Where, figures_of
 from webapp.trees.viewing import cache_folder, save_profiles
 
+DEMO_NAME = "Demo households"
 DEMO_SETTINGS = TreeSettings(leaves=8)
 
 
@@ -99,7 +100,8 @@ def find_dataset(job: Job) -> StoredDataset:
 def submit_demo(owner: User) -> Job:
     # The job of the first start may still be making the dataset. It now leads on to a tree.
     Job.objects.filter(owner=owner, kind="demo", state__in=Job.ACTIVE).update(arguments={})
-    if dataset := StoredDataset.visible_to(owner, Role.OWNER).filter(simulated=True).first():
+    demos = StoredDataset.visible_to(owner, Role.OWNER).filter(simulated=True, name=DEMO_NAME)
+    if dataset := demos.first():
         return submit_fit(owner, dataset, DEMO_SETTINGS)
     return submit(owner, "demo", "Simulate households", {})
 
@@ -111,7 +113,7 @@ def start_demo(attempt: Attempt) -> Publish:
     save_overview(attempt, data, part(attempt.progress, 0.9, 1))
 
     def publish() -> str:
-        dataset = record_dataset(attempt.job, data, "Demo households")
+        dataset = record_dataset(attempt.job, data, DEMO_NAME)
         if Job.objects.select_for_update().get(pk=attempt.job.pk).arguments.get("dataset_only"):
             return dataset.get_absolute_url()
         return submit_fit(attempt.job.owner, dataset, DEMO_SETTINGS).follow_url
