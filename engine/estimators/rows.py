@@ -19,6 +19,8 @@ from engine.estimators.tables import as_column, describe_column, periods_by_name
 from engine.jit import Array, frozen, kernel
 
 LEAST_ROWS_A_THREAD = 2000
+# Than shards on disk. Every shard makes each node's sums travel through the cache once more.
+LARGER_IN_MEMORY = 3
 
 
 def as_rows(table: pa.Table, curves: Array | None, weights: Any, groups: Any, dates: Any) -> Shard:
@@ -79,10 +81,10 @@ def describe_rows(rows: Shard, cyclic: Mapping[Any, int] | None) -> tuple[Schema
 
 
 def cut_for_threads(rows: Shard, n_threads: int) -> list[Shard]:
-    """Shards of the usual size at most, and an equal number of them for each thread."""
+    """An equal number of shards for each thread."""
     points = 0 if rows.curves is None else rows.curves.shape[1]
     n_threads = max(1, min(n_threads, rows.n_rows // LEAST_ROWS_A_THREAD))
-    rounds = -(-rows.n_rows // (n_threads * rows_a_shard(points, 0)))
+    rounds = -(-rows.n_rows // (n_threads * LARGER_IN_MEMORY * rows_a_shard(points, 0)))
     return rows.cut(-(-rows.n_rows // (n_threads * rounds)))
 
 

@@ -45,7 +45,7 @@ class Binning:
 
     def bins(self, values: Array) -> Array:
         if self.attribute.kind != "numeric":
-            return (values + 1).clip(min=MISSING_BIN)
+            return (values.astype(np.int16) + 1).clip(min=MISSING_BIN)
         padded = np.full(256, np.inf)
         padded[: len(self.thresholds)] = self.thresholds
         bins = np.empty(len(values), np.uint8)

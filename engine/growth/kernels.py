@@ -6,7 +6,10 @@ Indices are unsigned wherever it matters, which spares Numba's check for negativ
 import numpy as np
 
 from engine.growth.layout import MISSING_WEIGHTS, ROWS, WEIGHT
+from engine.growth.prefetch import prefetch_row
 from engine.jit import Array, kernel
+
+ONE, TWO, THREE = np.uint64(1), np.uint64(2), np.uint64(3)
 
 
 @kernel
@@ -59,7 +62,7 @@ def add_rows(
     block_weights[size] = 0
     block_codes = np.empty(size, np.uint16)
     gappy = np.empty(size, np.uint32)
-    order = np.empty(size, np.uint32)
+    order = np.empty(4 * size, np.uint32)
     for start in range(0, len(rows), size):
         chunk = rows[start : start + size]
         n_gappy = _fill_block(
@@ -75,6 +78,9 @@ def add_rows(
             weight_step,
         )
         gaps = _find_gaps(curves, chunk, gappy[:n_gappy])
+        # The next block's curves arrive while this one is summed, a part with each attribute.
+        coming = rows[start + size : start + 2 * size]
+        part = 1 + len(coming) // max(1, len(by_meter) - by_meter.sum())
         first_rows, meter_sums = chunk[:0], sums[:0]
         if by_meter.any():
             first_rows, meter_sums = _sum_by_meter(
@@ -90,7 +96,9 @@ def add_rows(
                         lines[block_codes[meter], column] += meter_sums[meter, column]
             else:
                 read_codes(own_codes, chunk, block_codes)
-                _add_block(lines, block, block_weights, block_codes[: len(chunk)], order, points)
+                found = block_codes[: len(chunk)]
+                _add_block(lines, block, block_weights, found, order, curves, coming[:part])
+                coming = coming[part:]
                 _add_gaps(lines, gaps, block_weights, block_codes, points)
 
 
@@ -147,35 +155,46 @@ def _add_gaps(lines: Array, gaps: Array, weights: Array, codes: Array, points: i
 
 @kernel
 def _add_block(
-    lines: Array, block: Array, weights: Array, codes: Array, order: Array, points: int
+    lines: Array,
+    block: Array,
+    weights: Array,
+    codes: Array,
+    order: Array,
+    curves: Array,
+    coming: Array,
 ) -> None:
-    """Counting-sort the block by code, then add four rows for each write to a line."""
-    ends = np.zeros(len(lines) + 1, np.uint32)
-    for code in codes:
-        ends[code + np.uint64(1)] += 1
-    for code in range(len(lines)):
-        ends[code + 1] += ends[code]
-    for index in range(len(codes)):
-        order[ends[codes[index]]] = index
-        ends[codes[index]] += 1
+    """Counting-sort the block by code into fours, and add each four with one write to its line.
 
-    zeros = np.uint32(len(block) - 1)
-    start = np.int64(0)
+    Fours are filled up with the block's row of zeros, which keeps branches out of the main loop.
+    """
+    points = curves.shape[1]
+    places = np.zeros(len(lines), np.uint32)
+    for code in codes:
+        places[code] += 1
+    end = 0
     for code in range(len(lines)):
-        end = np.int64(ends[code])
-        if end == start:
-            continue
-        lines[code, points + ROWS] += end - start
-        for at in range(start, end, 4):
-            a = order[np.uint64(at)]
-            b = order[np.uint64(at + 1)] if at + 1 < end else zeros
-            c = order[np.uint64(at + 2)] if at + 2 < end else zeros
-            d = order[np.uint64(at + 3)] if at + 3 < end else zeros
-            lines[code, points + WEIGHT] += weights[a] + weights[b] + weights[c] + weights[d]
-            for slot in range(points):
-                four = block[a, slot] + block[b, slot] + block[c, slot] + block[d, slot]
-                lines[code, slot] += np.int32(four)
-        start = end
+        count = np.int64(places[code])
+        places[code] = end
+        if count:
+            lines[code, points + ROWS] += count
+            end += (count + 3) // 4 * 4
+    order[:end] = len(block) - 1
+    for index in range(len(codes)):
+        order[places[codes[index]]] = index
+        places[codes[index]] += 1
+
+    n_fetched = 0
+    for start in range(0, end, 4):
+        while n_fetched * end < start * len(coming):
+            prefetch_row(curves, coming[n_fetched])
+            n_fetched += 1
+        at = np.uint64(start)
+        a, b, c, d = order[at], order[at + ONE], order[at + TWO], order[at + THREE]
+        code = codes[a]
+        lines[code, points + WEIGHT] += weights[a] + weights[b] + weights[c] + weights[d]
+        for slot in range(points):
+            four = block[a, slot] + block[b, slot] + block[c, slot] + block[d, slot]
+            lines[code, slot] += np.int32(four)
 
 
 @kernel

@@ -4,12 +4,14 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from engine.growth.prefetch import prefetch_row
 from engine.jit import Array, frozen, kernel
 from engine.tree.routing import Fork
 
 # The rows of a node's (3, points) moments.
 WEIGHTS, SUMS, SQUARES = range(3)
 NO_NODE = -1
+ROWS_AHEAD = 8
 
 
 def add_moments(
@@ -60,6 +62,7 @@ def _add_moments(
         if node_of_row[row] == NO_NODE:
             continue
         node = np.uint64(node_of_row[row])
+        prefetch_row(curves, min(row + ROWS_AHEAD, len(curves) - 1))
         weight = weights[row] if len(weights) else 1.0
         factor = np.float64(factors[row]) if len(factors) else 1.0
         has_gap = False

@@ -32,6 +32,11 @@ class HashSample:
 
     def add(self, hashes: Array, weights: Array, columns: list[Array], wanted: Array) -> None:
         rows = np.flatnonzero(wanted & (hashes <= self.limit))
+        if len(rows) > 2 * self.size:
+            # Sorting the hashes alone is far cheaper than copying rows that would be dropped.
+            ordered = np.sort(hashes.take(rows))
+            distinct = ordered[np.append(True, ordered[1:] != ordered[:-1])]
+            rows = rows[hashes.take(rows) <= distinct[: self.size][-1]]
         values = np.empty((len(columns), len(rows)))
         for index, column in enumerate(columns):
             values[index] = column.take(rows)
