@@ -171,7 +171,7 @@ def _add_block(
     places = np.zeros(len(lines), np.uint32)
     for code in codes:
         places[code] += 1
-    end = 0
+    end = np.int64(0)
     for code in range(len(lines)):
         count = np.int64(places[code])
         places[code] = end
