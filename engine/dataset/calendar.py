@@ -11,10 +11,16 @@ from engine.errors import InputError
 from engine.jit import Array
 
 SEASONS = ("Winter", "Spring", "Summer", "Autumn")
+MONTHS_OF_SEASONS = ("Dec–Feb", "Mar–May", "Jun–Aug", "Sep–Nov")
+
+
+def season_names(southern: bool | None) -> tuple[str, ...]:
+    """Where the hemisphere is unknown, so is which season is winter."""
+    return MONTHS_OF_SEASONS if southern is None else SEASONS
 
 
 def calendar_attributes(
-    dates: Array, country: str | None = None, southern: bool = False, period: Period = "day"
+    dates: Array, country: str | None = None, southern: bool | None = False, period: Period = "day"
 ) -> tuple[pa.Table, tuple[Attribute, ...]]:
     """A row for each `datetime64[D]` date, and the description of the columns.
 
@@ -24,8 +30,8 @@ def calendar_attributes(
     days = dates.astype("datetime64[D]")
     middle = days + 3 if period == "week" else days
     month = middle.astype("datetime64[M]").astype(np.int64) % 12
-    season = ((month + 1) // 3 + 2 * southern) % 4
-    cycles = {"month": (month, MONTHS), "season": (season, SEASONS)}
+    season = ((month + 1) // 3 + 2 * bool(southern)) % 4
+    cycles = {"month": (month, MONTHS), "season": (season, season_names(southern))}
     if period == "day":
         cycles = {"weekday": (weekday_numbers(days), WEEKDAYS), **cycles}
     columns = {name: _labelled(codes, levels) for name, (codes, levels) in cycles.items()}
@@ -60,13 +66,14 @@ def public_holidays(country: str, days: Array) -> Array:
     return np.array(sorted(found), "datetime64[D]")
 
 
-def is_southern(country: str | None, timezone: str | None, otherwise: bool = False) -> bool:
+def is_southern(country: str | None, timezone: str | None) -> bool | None:
+    """None if neither tells, as UTC does not."""
     places = _southern_places()
     if timezone in places:
         return places[timezone]
     if timezone and timezone.startswith(("Australia/", "Brazil/", "Chile/", "NZ")):
         return True
-    return places.get((country or "").upper().partition("-")[0], otherwise)
+    return places.get((country or "").upper().partition("-")[0])
 
 
 @cache

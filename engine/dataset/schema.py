@@ -70,8 +70,8 @@ class Schema:
     personal: bool = True
     simulated: bool = False
     default_scale: Scale = "meter"
-    # Whether December is in summer.
-    southern: bool = False
+    # Whether December is in summer; None if that is not known.
+    southern: bool | None = False
 
     def slot_labels(self) -> list[str]:
         """Each point's start on the wall clock: `08:30`, or `Tue 08:30` in a weekly curve."""

@@ -33,7 +33,7 @@ class Clocks:
     first_period: Array
     # Whether a stamp closes its interval.
     ending: Array
-    southern: bool
+    southern: bool | None
 
 
 @dataclass

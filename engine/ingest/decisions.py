@@ -4,6 +4,8 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -47,18 +49,28 @@ def set_clocks(plans: Sequence[Plan], seen: Sequence[Seen], mapping: Mapping) ->
         ending=np.array(
             [bool(_stated_ending(*pair, mapping)) for pair in zip(plans, seen, strict=True)]
         ),
-        southern=is_southern(mapping.holidays, zone, otherwise=_has_southern_offsets(seen)),
+        southern=_is_southern(mapping.holidays, zone, seen) if plans[0].time else False,
     )
 
 
-def _has_southern_offsets(seen: Sequence[Seen]) -> bool:
-    """Clocks that are further ahead at the turn of the year than in its middle, or far east."""
+def _is_southern(country: str | None, zone: str | None, seen: Sequence[Seen]) -> bool | None:
+    """Failing a known place: clocks that are further ahead in January than in July, or far east."""
+    if (known := is_southern(country, zone)) is not None:
+        return known
     offsets = {pair for found in seen for pair in found.offsets}
+    # Beside a local offset, +00:00 is the winter time of western Europe.
+    if any(found.has_utc and found.offsets for found in seen):
+        offsets.add((0, 0))
+    if zone:
+        # Such as CET or US/Eastern, which stand for no one place.
+        for month in (0, 6):
+            offset = ZoneInfo(zone).utcoffset(datetime(2024, month + 1, 15)) or timedelta()
+            offsets.add((int(offset.total_seconds()), month))
     turn = [offset for offset, month in offsets if month in (11, 0, 1)]
     middle = [offset for offset, month in offsets if month in (5, 6, 7)]
     if turn and middle and max(turn) != max(middle):
         return max(turn) > max(middle)
-    return bool(offsets) and min(offsets)[0] >= AUSTRALASIA
+    return True if offsets and min(offsets)[0] >= AUSTRALASIA else None
 
 
 def _stated_zone(plans: Sequence[Plan]) -> str | None:

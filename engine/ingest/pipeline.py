@@ -80,7 +80,7 @@ def import_dataset(
     if not files:
         raise InputError("There are no files of readings to import.")
     # The calendar refuses an unknown country, which need not wait for the files.
-    _calendar(mapping, [])
+    _calendar(mapping, None, [])
     with DatasetWriter(out) as writer, _scratch_for(writer, backend, scratch) as scratch:
         notes: list[str] = []
         unpacker = Unpacker(scratch, progress=part(progress, 0, 0))
@@ -182,18 +182,20 @@ def _build_job(
     known = Known(surveyed.survey.meters, surveyed.plans[0].meter, schema.has_dates, attributes)
     tables = tuple(join_tables(opened, known, mapping, notes)) if known.meters else ()
     attributes += [attribute for table in tables for attribute in table.attributes]
-    calendar = _calendar(mapping, attributes) if schema.has_dates else {}
+    calendar = _calendar(mapping, schema.southern, attributes) if schema.has_dates else {}
     attributes += calendar.values()
     job = BuildShards(folder, surveyed.recipe, columns, tables, calendar, schema.has_meters)
     return job, settle_attributes(attributes, mapping)
 
 
-def _calendar(mapping: Mapping, others: Sequence[Attribute]) -> dict[str, Attribute]:
+def _calendar(
+    mapping: Mapping, southern: bool | None, others: Sequence[Attribute]
+) -> dict[str, Attribute]:
     day = np.array(["2020-01-01"], "datetime64[D]")
     taken = {attribute.name.casefold() for attribute in others}
     return {
         made.name: replace(made, name=f"{made.name} (calendar)") if made.name in taken else made
-        for made in calendar_attributes(day, mapping.holidays, period=mapping.period)[1]
+        for made in calendar_attributes(day, mapping.holidays, southern, mapping.period)[1]
     }
 
 

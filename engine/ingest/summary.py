@@ -165,6 +165,8 @@ def describe_reading(plans: Sequence[Plan], recipe: Recipe, steps: Sequence[int]
         notes.append(f"Times are converted to {clocks.zone}.")
     if clocks.southern:
         notes.append("Seasons are those of the southern hemisphere.")
+    elif clocks.southern is None:
+        notes.append("Seasons are named by their months: no zone or country tells the hemisphere.")
     if len(steps) > 1:
         minutes = " and ".join(f"{step / 60:g}" for step in sorted(steps))
         notes.append(f"Steps of {minutes} minutes are brought to {recipe.step // 60} minutes.")

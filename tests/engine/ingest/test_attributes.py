@@ -108,7 +108,12 @@ def test_calendar(read):
         ("-03:00", "-04:00", {}, "Summer"),
         ("-04:00", "-03:00", {}, "Winter"),
         ("+00:00", "+01:00", {}, "Winter"),
-        ("+09:00", "+09:00", {}, "Winter"),
+        ("+09:00", "+09:00", {}, "Dec–Feb"),
+        ("+02:00", "+02:00", {}, "Dec–Feb"),
+        ("", "", {}, "Dec–Feb"),
+        ("", "", {"timezone": "UTC"}, "Dec–Feb"),
+        ("", "", {"timezone": "CET"}, "Winter"),
+        ("", "", {"timezone": "Africa/Johannesburg"}, "Summer"),
         ("+10:00", "+10:00", {"timezone": "Asia/Vladivostok"}, "Winter"),
         ("", "", {"holidays": "AU"}, "Summer"),
     ],
@@ -121,7 +126,7 @@ def test_the_hemisphere_is_found_and_remembered(read, january, july, options, se
     ]
     found = read(["meter,time,kWh", *rows], **options)
     assert found.values["a", "2024-01-15"]["season"] == season
-    assert found.dataset.schema.southern == (season == "Summer")
+    assert found.dataset.schema.southern == {"Summer": True, "Winter": False}.get(season)
 
 
 def test_what_trees_leave_out(read):
