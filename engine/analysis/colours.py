@@ -1,6 +1,7 @@
 """One colour for each segment, wherever it is shown."""
 
 from dataclasses import dataclass
+from itertools import count
 
 from engine.tree import Tree
 from engine.tree.model import ROOT
@@ -32,6 +33,19 @@ PALETTE = (
     Colour("#44aa99", "#9fe3d0"),
     Colour("#663300", "#c99a78"),
     Colour("#777f8c", "#c4cad4"),
+    # Each as far from all before it as can be, with and without red-green colour blindness.
+    Colour("#71d172", "#7edf7f"),
+    Colour("#ad3498", "#ab4998"),
+    Colour("#18671e", "#3d873f"),
+    Colour("#ada773", "#e0daa4"),
+    Colour("#5e3fc0", "#7260cb"),
+    Colour("#a42e07", "#cd5535"),
+    Colour("#ab9bcb", "#b8a8d8"),
+    Colour("#89555b", "#996369"),
+    Colour("#025146", "#4d8e82"),
+    Colour("#297cef", "#3d7ede"),
+    Colour("#4b4771", "#8a86b5"),
+    Colour("#0a95cb", "#4cbef7"),
 )
 
 
@@ -43,22 +57,22 @@ def segment_colours(tree: Tree) -> dict[int, Colour]:
     """By id, for every node in all of the tree's nested sizes.
 
     The largest child keeps its parent's colour. The others' colours follow from their ids, which
-    neither resizing nor an edit elsewhere changes. Large trees repeat colours, but not in siblings.
+    neither resizing nor an edit elsewhere changes. Large trees repeat colours, but at no size in
+    segments that are next to each other.
     """
     tree = tree.grown or tree
-    places = {ROOT: 0}
+    colours, leaves = {ROOT: PALETTE[0]}, [ROOT]
     multiway = [node.children for node in tree.walk() if len(node.children) > 2]
-    for fork in tree.walk():
-        if not fork.children:
-            continue
+    for fork in map(tree.nodes.__getitem__, tree.order):
         heir = max(fork.children, key=lambda child: tree.nodes[child].curves)
+        colours[heir] = colours[fork.id]
+        at = leaves.index(fork.id)
+        taken = {colours[near] for near in leaves[max(0, at - 1) : at + 2]}
+        leaves[at : at + 1] = fork.children
         # The nth split in two makes the nodes 2n - 1 and 2n, and brings in the nth colour.
         # Each further child of an earlier fork took one id, but a whole colour.
         first = min(fork.children)
-        place = (first + 1 + sum(len(ids) - 2 for ids in multiway if min(ids) < first)) // 2
-        for child in fork.children:
-            if child != heir:
-                place += place % len(PALETTE) == places[fork.id]
-            places[child] = places[fork.id] if child == heir else place % len(PALETTE)
-            place += child != heir
-    return {node: PALETTE[place] for node, place in places.items()}
+        start = (first + 1 + sum(len(ids) - 2 for ids in multiway if min(ids) < first)) // 2
+        free = (colour for colour in map(class_colour, count(start)) if colour not in taken)
+        colours |= {child: next(free) for child in fork.children if child != heir}
+    return colours

@@ -117,18 +117,20 @@ def _word(condition: Condition) -> str:
         levels = tuple(others)
         test = f"not {levels[0]}".replace("_", " ")
     if len(test) > LONGEST_WORD and len(levels) > 1:
-        some = f"{_shortened(levels[0], 14)} +{len(levels) - 1}"
+        some = f"{_shortened(levels[0], 21)} +{len(levels) - 1}"
+        if VAGUE.fullmatch(levels[0]):
+            return f"{name} {some}"
         # In a survey, those who did not answer may be most of the segment.
-        if condition.missing and condition.attribute.has_missing and not VAGUE.fullmatch(levels[0]):
+        if condition.missing and condition.attribute.has_missing:
             return f"{some} or unknown"
-        return f"{name} {some}"
+        return f"{name} {some}" if len(name) + len(some) < LONGEST_WORD else some
     is_vague = test in ("known", "unknown") or any(map(VAGUE.fullmatch, levels))
     is_vague |= bool(condition.attribute.bands)
     return f"{name} {_shortened(test)}" if is_vague else _shortened(test)
 
 
 def _shortened(text: str, length: int = LONGEST_WORD) -> str:
-    return text if len(text) <= length else text[: length - 1].rstrip() + "…"
+    return text if len(text) <= length else text[: length - 1].rstrip(" ,") + "…"
 
 
 def _class_trait(classes: tuple[str, ...], mix: Array) -> list[str]:

@@ -9,9 +9,10 @@ from engine.analysis.class_scores import confusion, fitted_accuracy
 from engine.analysis.segmented import ratio
 from engine.ingest import Summary
 from engine.reports.document import Block, Cell, Chart, Facts, Kind, Section, Table, Text, Value
-from engine.reports.figures import Look
+from engine.reports.figures import Look, largest_kw
 from engine.reports.figures_quality import accuracy_by_size, explained_by_size
 from engine.reports.findings import Findings
+from engine.reports.quantities import Unit
 from engine.tree import RowFilter, Tree
 from engine.tree.fractions import is_fractional
 
@@ -46,14 +47,26 @@ CONFUSED_CLASSES = 10
 
 
 def worded_for(tree: Tree, cells: dict[str, Cell]) -> dict[str, Cell]:
-    """A plain table has rows instead of curves, and may have no meters."""
+    """In units that suit the load. A plain table has rows, not curves, and may have no meters."""
     if tree.schema.points:
-        return cells
+        return dict(_in_fitting_unit(tree, name, cell) for name, cell in cells.items())
     return {
         name.replace("Curves", "Rows").replace("curves", "rows"): cell
         for name, cell in cells.items()
         if name not in OF_CURVES and (tree.schema.has_meters or not name.startswith("Meters"))
     }
+
+
+def _in_fitting_unit(tree: Tree, name: str, cell: Cell) -> tuple[str, Cell]:
+    """Loads of all segments share a unit, so that they can stand in one column."""
+    title, _, given = name.rpartition(", ")
+    if given not in ("kW", "kWh"):
+        return name, cell
+    shared = largest_kw(tree) if given == "kW" else 0
+    unit = Unit.fitting(max(shared, abs(cell.number or 0)), given.removeprefix("k"))
+    if unit.label == given:
+        return name, cell
+    return f"{title}, {unit.label}", Cell(cell.number and cell.number / unit.divisor, "number")
 
 
 def scores_of(tree: Tree) -> tuple[str, Cell, Cell]:

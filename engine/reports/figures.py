@@ -6,7 +6,7 @@ have no legend, since long names wrap better in the page around them.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from html import escape
 from typing import Any
 
@@ -62,7 +62,7 @@ class Look:
     def unit(self) -> Unit:
         if not self.in_kw:
             return Unit(SHAPE_UNITS[str(self.tree.settings.scale)])
-        return Unit.fitting(np.nanmax(np.abs([leaf.mean_kw for leaf in self.tree.leaves])))
+        return Unit.fitting(largest_kw(self.tree))
 
     def mean(self, node: Node) -> Array:
         return node.mean_kw if self.in_kw else node.mean
@@ -107,9 +107,16 @@ class Look:
         return [1.05 * float(values.min(initial=0)), 1.05 * float(values.max(initial=0)) or 1.0]
 
 
+@lru_cache(maxsize=1)
+def largest_kw(tree: Tree) -> float:
+    return float(np.nanmax(np.abs([leaf.mean_kw for leaf in tree.leaves]), initial=0))
+
+
 def label(text: str, longest: int = LONGEST_LABEL) -> str:
     """Users' text. Plotly renders some HTML in labels, and fills in `%{...}` and `$...$`."""
-    short = text if len(text) <= longest else text[: longest - 1] + "…"
+    # Long names often differ only at their end.
+    head = longest // 2
+    short = text if len(text) <= longest else f"{text[:head]}…{text[head + 1 - longest :]}"
     return escape(short, quote=False).replace("%{", "%&#123;").replace("$", "&#36;")
 
 
@@ -135,6 +142,12 @@ def line(name: str, x: Sequence[Any], y: Values, colour: Colour, value: str, **s
         "line": {"color": colour.light, "width": 2, **style},
         "hovertemplate": f"<b>%{{fullData.name}}</b><br>%{{x}}: {value}<extra></extra>",
     }
+
+
+def key_entry(name: str, colour: str) -> Trace:
+    """Draws nothing. It names a heat map's colour in the legend of a saved picture."""
+    hidden = {"type": "scatter", "mode": "lines", "visible": False, "x": [], "y": []}
+    return hidden | {"name": label(name), "line": {"color": colour, "width": 8}}
 
 
 def axis(title: str = "", **more: Any) -> dict[str, Any]:

@@ -14,8 +14,10 @@ from engine.reports.figures import (
     SUNKEN,
     Figure,
     Look,
+    Trace,
     axis,
     figure,
+    key_entry,
     label,
     numbers,
     value_axis,
@@ -36,10 +38,17 @@ def year_grids(look: Look, calendar: Calendar, node: int | None = None) -> dict[
         steps = len(PALETTE)
         scale = [[(n + end) / steps, PALETTE[n].light] for n in range(steps) for end in (0, 1)]
         colouring = {"colorscale": scale, "zmin": 0, "zmax": steps}
+        in_view = nodes[np.isin(nodes, shown)]
+        key = [key_entry(look.names[leaf], look.colours[leaf].light) for leaf in in_view]
     else:
         shown, share = np.full(len(dates), node), shares[calendar["nodes"].index(node)]
-        scale = [[0, SUNKEN.light], [1, look.colours[node].light]]
+        shades = SUNKEN.light, look.colours[node].light
+        scale = [[0, shades[0]], [1, shades[1]]]
         values, colouring = share, {"colorscale": scale, "zmin": 0, "zmax": float(share.max())}
+        key = [
+            key_entry(f"{end * share.max():.0%} of the curves", shade)
+            for end, shade in zip((0, 1), shades, strict=True)
+        ]
     names = {leaf: label(look.names[leaf]) for leaf in calendar["nodes"]}
     texts = np.array(
         [
@@ -50,7 +59,7 @@ def year_grids(look: Look, calendar: Calendar, node: int | None = None) -> dict[
     years = dates.astype("datetime64[Y]")
     return {
         year.item().year: _year_grid(
-            year, colouring, *(of[years == year] for of in (dates, values, texts))
+            year, colouring, key, *(of[years == year] for of in (dates, values, texts))
         )
         for year in np.unique(years)
     }
@@ -97,7 +106,12 @@ def _daily_shares(look: Look, calendar: Calendar) -> tuple[Array, Array]:
 
 
 def _year_grid(
-    year: np.datetime64, colouring: dict[str, Any], dates: Array, values: Array, texts: Array
+    year: np.datetime64,
+    colouring: dict[str, Any],
+    key: list[Trace],
+    dates: Array,
+    values: Array,
+    texts: Array,
 ) -> Figure:
     firsts = (year.astype("datetime64[M]") + np.arange(12)).astype("datetime64[D]")
     monday = firsts[0] - weekday_numbers(firsts[:1])[0]
@@ -117,7 +131,7 @@ def _year_grid(
     }
     middles = ((firsts - monday).astype(int) + 12) / 7
     return figure(
-        [squares],
-        axis(tickvals=middles.tolist(), ticktext=list(MONTHS), tickangle=0),
+        [squares, *key],
+        axis(tickvals=middles.round(2).tolist(), ticktext=list(MONTHS), tickangle=0),
         axis(tickvals=list(range(7)), ticktext=list(WEEKDAYS), autorange="reversed"),
     )

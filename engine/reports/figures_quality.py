@@ -20,6 +20,7 @@ from engine.reports.figures import (
     Trace,
     axis,
     figure,
+    key_entry,
     label,
     line,
     numbers,
@@ -57,13 +58,16 @@ def drivers_grid(look: Look, drivers: Drivers) -> Figure:
     """Each attribute's share of what is explained in each slot."""
     names = [row["attribute"] for row in drivers["attributes"]]
     explained = np.array([row["explained_by_slot"] for row in drivers["attributes"]])
+    shares = ratio(explained, explained.sum(axis=0))
+    most = float(np.nanmax(shares, initial=0.01))
     grid = {
         "type": "heatmap",
         "x": look.slots,
-        "z": list(map(numbers, ratio(explained, explained.sum(axis=0)))),
+        "z": list(map(numbers, shares)),
         "customdata": [[label(name)] * len(look.slots) for name in names],
         "colorscale": [[0, SUNKEN.light], [1, HELD_OUT.light]],
         "zmin": 0,
+        "zmax": most,
         "xgap": int(len(look.slots) <= 96),
         "ygap": 3,
         "colorbar": {"tickformat": ".0%", "thickness": 10, "outlinewidth": 0, "ypad": 2},
@@ -72,7 +76,8 @@ def drivers_grid(look: Look, drivers: Drivers) -> Figure:
     }
     ticks = {"tickvals": list(range(len(names))), "ticktext": [label(name, 24) for name in names]}
     x_axis = slot_axis(look.tree.schema) | {"range": [-0.5, len(look.slots) - 0.5]}
-    return figure([grid], x_axis, axis(autorange="reversed") | ticks)
+    key = [key_entry("None of the gain", SUNKEN.light), key_entry(f"{most:.0%}", HELD_OUT.light)]
+    return figure([grid, *key], x_axis, axis(autorange="reversed") | ticks)
 
 
 def drivers_by_class(look: Look, drivers: Drivers) -> Figure:
@@ -92,7 +97,7 @@ def drivers_by_class(look: Look, drivers: Drivers) -> Figure:
         for rank, row in enumerate(drivers["attributes"])
     ]
     ticks = {"tickvals": places, "ticktext": [label(name, 24) for name in classes]}
-    y_axis = axis(autorange="reversed") | ticks
+    y_axis = axis(range=[len(classes) - 0.5, -0.5]) | ticks
     return figure(bars, value_axis(EXPLAINED, tickformat=".0%"), y_axis, barmode="stack")
 
 

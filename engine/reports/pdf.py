@@ -19,7 +19,7 @@ from engine.reports.document import (
     printable,
 )
 from engine.reports.svg import FONTS
-from engine.reports.svg_chart import figure_svg
+from engine.reports.svg_chart import LONGEST_LEGEND, figure_svg
 from engine.reports.svg_tree import PAGE_WIDTH, tree_parts
 
 PICTURE = b"""#set page(width: auto, height: auto, margin: 0pt)
@@ -86,7 +86,8 @@ def _block(block: Block, plot_height: int) -> dict[str, Any]:
             "colours": block.colours,
         }
     if isinstance(block, Chart):
-        pictures = [(block.title, figure_svg(block.figure, PAGE_WIDTH, plot_height))]
+        drawing = figure_svg(block.figure, PAGE_WIDTH, plot_height, longest_legend=LONGEST_LEGEND)
+        pictures = [(block.title, drawing)]
     else:
         pictures = tree_parts(block.root)
     return {"kind": "pictures", "pictures": [(printable(title), svg) for title, svg in pictures]}

@@ -13,7 +13,7 @@ from engine.reports import svg
 from engine.reports.figures import Figure, Trace
 from engine.reports.svg import element, label
 
-SIZE, LEGEND_ROW = 11, 15
+SIZE, LEGEND_ROW, CELL_HEIGHT = 11, 15, 18
 LONGEST_LEGEND = 20
 DASHES = {"dash": "6 4", "dot": "1.5 3"}
 MS_A_DAY = 86_400_000
@@ -36,7 +36,7 @@ class Scale:
         low, high = axis.get("range") or ((known.min(), known.max()) if len(known) else (0, 1))
         if axis.get("showgrid") and "range" not in axis:
             low, high = low * (1.05 if low < 0 else 1), high + 0.05 * (high - low)
-        return cls(axis, float(low), float(high if high > low else low + 1))
+        return cls(axis, float(low), float(high if high != low else low + 1))
 
     def between(self, start: float, end: float) -> "Scale":
         if self.axis.get("autorange") == "reversed":
@@ -66,21 +66,29 @@ class Scale:
 
 
 def figure_svg(
-    figure: Figure, width: float = 720, plot_height: float = 260, title: str = ""
+    figure: Figure,
+    width: float = 720,
+    plot_height: float = 260,
+    title: str = "",
+    longest_legend: int | None = None,
 ) -> str:
-    layout, traces = figure["layout"], figure["data"]
+    layout = figure["layout"]
+    traces = [trace for trace in figure["data"] if trace.get("visible", True)]
+    if traces and traces[0]["type"] == "heatmap":
+        plot_height = CELL_HEIGHT * len(traces[0]["z"])
     points = list(_points(traces, layout["xaxis"]))
     x = Scale.fitting(layout["xaxis"], [xs for xs, _ in points])
     y = Scale.fitting(layout["yaxis"], [ys for _, ys in points])
     x_title, y_title = (unescape(each.axis.get("title", {}).get("text", "")) for each in (x, y))
-    top = 8 + 30 * bool(title)
+    heading = svg.wrapped(title, width - 40, 13, 4)
+    top = 8 + 13 * bool(title) + 17 * len(heading)
     bottom = top + plot_height
     left = 26 + max((svg.text_width(text, SIZE) for _, text in y.ticks()), default=0)
     x, y = x.between(left, width - 28), y.between(bottom, top)
 
     parts = [
-        label(line, 6, 16, 13, svg.INK, font_weight="bold")
-        for line in svg.wrapped(title, width - 40, 13, 1)
+        label(line, 6, 16 + 17 * row, 13, svg.INK, font_weight="bold")
+        for row, line in enumerate(heading)
     ]
     for value, text in y.ticks():
         parts.append(label(text, left - 6, y(value), SIZE, text_anchor="end"))
@@ -96,9 +104,11 @@ def figure_svg(
         parts.append(element("path", d=mark, stroke=svg.EDGE))
     # Each layer of a stack is filled down to zero, so the highest goes first.
     drawn = list(zip(traces, points, strict=True))
-    for trace, (xs, ys) in reversed(drawn) if any("stackgroup" in t for t in traces) else drawn:
-        parts += _marks(trace, x(xs), y(ys), y(0))
-    legend, height = _legend(traces, left, bottom + 47, width - left)
+    is_stack = any("stackgroup" in trace or _lies_flat(trace) for trace in traces)
+    for trace, (xs, ys) in reversed(drawn) if is_stack else drawn:
+        parts += _marks(trace, x(xs), y(ys), (x(0), y(0)))
+    named = legend_of(figure["data"], longest_legend)
+    legend, height = _legend(named, left, bottom + 47, width - left)
     paper = element("rect", width="100%", height="100%", fill="#fff")
     return svg.canvas(width, bottom + 40 + height, [paper, *parts, *legend])
 
@@ -120,6 +130,10 @@ def _points(traces: list[Trace], x_axis: dict[str, Any]) -> Iterator[tuple[Array
             yield np.arange(len(trace["z"][0]) + 1) - 0.5, np.arange(len(trace["z"]) + 1) - 0.5
             continue
         ys = np.array(trace["y"], float)
+        if _lies_flat(trace):
+            stacked = stacked + np.nan_to_num(np.array(trace["x"], float))
+            yield stacked, ys
+            continue
         if "stackgroup" in trace:
             ys = stacked = stacked + np.nan_to_num(ys)
         if "x0" in trace:
@@ -128,9 +142,18 @@ def _points(traces: list[Trace], x_axis: dict[str, Any]) -> Iterator[tuple[Array
             yield _numbers(x_axis, trace["x"]), ys
 
 
-def _marks(trace: Trace, xs: Array, ys: Array, zero: float) -> list[str]:
+def _lies_flat(trace: Trace) -> bool:
+    return trace.get("orientation") == "h"
+
+
+def _marks(trace: Trace, xs: Array, ys: Array, origin: tuple[float, float]) -> list[str]:
+    left, zero = origin
     if trace["type"] == "heatmap":
         return _cells(trace, xs, ys)
+    if _lies_flat(trace):
+        thickness = 0.7 * float(np.diff(ys).min(initial=40))
+        bars = "".join(svg.path((left, x), (y, y)) for x, y in zip(xs, ys, strict=True))
+        return [element("path", d=bars, stroke=trace["marker"]["color"], stroke_width=thickness)]
     if trace["type"] == "bar":
         thickness = float(np.diff(np.unique(xs)).min(initial=20))
         colours = np.broadcast_to(trace["marker"]["color"], len(xs))
@@ -152,7 +175,7 @@ def _marks(trace: Trace, xs: Array, ys: Array, zero: float) -> list[str]:
 
 
 def _line(trace: Trace, path: str) -> str:
-    style = trace["line"]
+    style = trace.get("line") or {"color": trace["marker"]["color"], "width": 0}
     return element(
         "path",
         d=path,
@@ -167,9 +190,7 @@ def _line(trace: Trace, path: str) -> str:
 
 def _cells(trace: Trace, xs: Array, ys: Array) -> list[str]:
     z = np.array(trace["z"], float)
-    shares = (z - trace["zmin"]) / (
-        (trace.get("zmax", np.nanmax(z, initial=0)) - trace["zmin"]) or 1
-    )
+    shares = z / (trace["zmax"] or 1)
     stops = [stop for stop, _ in trace["colorscale"]]
     channels = np.array([list(bytes.fromhex(colour[1:])) for _, colour in trace["colorscale"]]).T
     return [
@@ -186,14 +207,13 @@ def _cells(trace: Trace, xs: Array, ys: Array) -> list[str]:
     ]
 
 
-def legend_of(traces: list[Trace]) -> list[Trace]:
+def legend_of(traces: list[Trace], longest: int | None = LONGEST_LEGEND) -> list[Trace]:
     """The traces to name beside a chart. Of too many, it names none."""
     named = [trace for trace in traces if trace.get("name") and trace.get("opacity", 1) == 1]
-    return named if len(named) <= LONGEST_LEGEND else []
+    return [] if longest and len(named) > longest else named
 
 
-def _legend(traces: list[Trace], left: float, top: float, width: float) -> tuple[list[str], float]:
-    named = legend_of(traces)
+def _legend(named: list[Trace], left: float, top: float, width: float) -> tuple[list[str], float]:
     names = [unescape(trace["name"]) for trace in named]
     widest = max((svg.text_width(name, SIZE - 1) for name in names), default=0)
     columns = max(3 if len(named) > 12 else 2, int(width // (widest + 40)))

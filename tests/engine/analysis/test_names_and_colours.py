@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import pairwise
 
 import pytest
 
@@ -12,6 +13,8 @@ from engine.tree.conditions import Condition
 
 FUELS = ("district heating", "heat pump", "storage heaters", "wood")
 FUEL = Attribute("fuel", "category", FUELS, has_missing=True)
+USES = ("College Classroom", "College Laboratory", "City, County, State, Nation", "Office")
+USE = Attribute("primary space usage", "category", USES)
 
 
 @pytest.fixture(scope="module")
@@ -46,8 +49,9 @@ def test_a_segment_keeps_its_name_and_colour_in_a_tree_grown_larger(data):
     assert segment_colours(small).items() <= colours.items()
     assert segment_names(small).items() <= segment_names(large).items()
     assert {colours[leaf.id] for leaf in small.leaves} == set(PALETTE)
-    for fork in large.order:
-        assert len({colours[child] for child in large.nodes[fork].children}) == 2
+    for size in range(2, 65):
+        in_order = [colours[leaf.id] for leaf in large.resized(size).leaves]
+        assert all(one != other for one, other in pairwise(in_order))
 
 
 @pytest.mark.parametrize(
@@ -69,6 +73,8 @@ def test_a_name_drops_a_unit_but_not_what_tells_attributes_apart(data, attribute
         (Condition(FUEL, missing=False, levels=FUEL.levels[1:]), "not district heating"),
         (Condition(FUEL, missing=False, levels=FUEL.levels[1:3]), "fuel heat pump +1"),
         (Condition(FUEL, missing=True, levels=FUEL.levels[1:3]), "heat pump +1 or unknown"),
+        (Condition(USE, missing=False, levels=USE.levels[:2]), "College Classroom +1"),
+        (Condition(USE, missing=False, levels=USE.levels[2:]), "City, County, State… +1"),
     ],
 )
 def test_short_words_do_not_mislead(condition, words):

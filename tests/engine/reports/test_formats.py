@@ -70,7 +70,8 @@ def test_the_page_works_from_disk_with_no_network(export, tree):
         expect(page.locator("h1")).to_have_text(MARKUP)
         expect(page.locator("#summary dd").first).to_have_text(f"{tree.explained_heldout:.1%}")
         expect(page.locator("#summary .scatterlayer .trace")).to_have_count(6, timeout=30_000)
-        assert page.locator("#summary .legendtext").first.text_content()[:40] == MARKUP[:40]
+        shortened = page.locator("#summary .legendtext").first.text_content()
+        assert shortened == f"{MARKUP[:24]}…{MARKUP[-23:]}"
         rows = page.locator("#summary tbody tr")
         assert [row.locator("td").all_inner_texts()[2:8] for row in rows.all()] == printed(tree)
 
