@@ -126,10 +126,19 @@ def read_table(location: str) -> pa.Table:
         return pa.ipc.open_file(source).read_all()
 
 
-def write_table(location: str, table: pa.Table) -> None:
+def read_rows(location: str, rows: range, batch_rows: int) -> pa.Table:
+    """Some rows of a table that was written with `batch_rows`, without fetching the others."""
+    filesystem, path = resolve(location)
+    numbers = range(rows.start // batch_rows, (rows.stop - 1) // batch_rows + 1)
+    with filesystem.open_input_file(path) as source:
+        table = pa.Table.from_batches(map(pa.ipc.open_file(source).get_batch, numbers))
+    return table.slice(rows.start % batch_rows, len(rows))
+
+
+def write_table(location: str, table: pa.Table, batch_rows: int | None = None) -> None:
     filesystem, path = resolve(location)
     with filesystem.open_output_stream(path) as sink, pa.ipc.new_file(sink, table.schema) as writer:
-        writer.write_table(table.combine_chunks())
+        writer.write_table(table.combine_chunks(), batch_rows)
 
 
 def matrix_column(matrix: Array) -> pa.Array:

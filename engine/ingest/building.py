@@ -1,6 +1,7 @@
 """The third pass: partitions become shards of curves with their attributes."""
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -18,7 +19,7 @@ from engine.ingest.curves import Curves, Recipe, choose_readings, make_curves, m
 from engine.ingest.joins import AttributeTable
 from engine.ingest.ledger import EXAMPLES, Ledger
 from engine.ingest.partitions import load
-from engine.ingest.spill import Partition
+from engine.ingest.spill import Partition, Spills
 from engine.ingest.spread import Spread
 from engine.ingest.stamps import HOUR
 from engine.jit import Array
@@ -49,6 +50,7 @@ class Built:
 
 @dataclass(frozen=True)
 class BuildShards:
+    spills: Spills
     folder: str
     recipe: Recipe
     columns: tuple[Column, ...]
@@ -62,7 +64,7 @@ class BuildShards:
         return Built()
 
     def add(self, built: Built, part: Partition, /) -> None:
-        found = make_intervals(load(part), self.recipe)
+        found = make_intervals(load(self.spills, part), self.recipe)
         built.add_channels(choose_readings(found, self.recipe.mapping))
         curves, found = make_curves(found, self.recipe)
         readings, status = curves.readings, found.line.status
@@ -99,8 +101,7 @@ class BuildShards:
         frame = pl.DataFrame({METER: ids.gather(curves.meter)})
         if self.calendar:
             frame = frame.with_columns(pl.Series(DATE, curves.dates))
-        for column in self.columns:
-            frame = frame.hstack(_own_attributes(curves, column))
+        frame = frame.hstack(list(_own_attributes(curves, self.columns)))
         for number, table in enumerate(self.tables):
             frame, unmatched = table.join(frame)
             built.add_unmatched(number, len(unmatched), table.examples(unmatched))
@@ -134,20 +135,25 @@ class BuildShards:
         return weights
 
 
-def _own_attributes(curves: Curves, column: Column) -> pl.DataFrame:
-    """A column of the readings, for each curve."""
+def _own_attributes(curves: Curves, columns: Sequence[Column]) -> Iterator[pl.Series]:
+    """The other columns of the readings, for each curve."""
+    if not columns:
+        return
     used = np.flatnonzero(curves.curve >= 0)
-    cells, curve = curves.readings.extra(column.name).gather(used), curves.curve[used]
-    changes = cells.ne_missing(cells.shift()).to_numpy() | (np.diff(curve, prepend=-1) != 0)
-    firsts = np.flatnonzero(changes)
-    hours = np.add.reduceat(curves.seconds[used], firsts) / HOUR
-    runs = pl.DataFrame({CURVE: curve[firsts], HOURS: hours}).with_columns(
-        column.clean(cells.gather(firsts))
-    )
+    curve, seconds = curves.curve[used], curves.seconds[used]
+    opens_curve = np.diff(curve, prepend=-1) != 0
     every = pl.DataFrame({CURVE: np.arange(len(curves.kw), dtype=np.int32)})
-    return every.join(column.condense(runs, [CURVE]), CURVE, "left", maintain_order="left").drop(
-        CURVE
-    )
+    for column in columns:
+        cells = curves.readings.extra(column.name)
+        firsts = np.flatnonzero(opens_curve | (np.diff(cells.codes[used], prepend=-1) != 0))
+        cleaned = column.clean(cells.at(used[firsts]))
+        if not column.varies and np.array_equal(curve[firsts], every[CURVE]):
+            yield cleaned
+            continue
+        hours = np.add.reduceat(seconds, firsts) / HOUR
+        runs = pl.DataFrame({CURVE: curve[firsts], HOURS: hours}).with_columns(cleaned)
+        condensed = column.condense(runs, [CURVE])
+        yield from every.join(condensed, CURVE, "left", maintain_order="left").drop(CURVE)
 
 
 def _meter_sizes(curves: Curves) -> pl.DataFrame:

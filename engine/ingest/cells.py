@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from engine.dataset.columns import contiguous
 from engine.ingest.mapping import DecimalMark, ask
@@ -18,6 +19,7 @@ MISSING_WORDS = (
     *("?", "-", "--", "–", "—"),
     *("#div/0!", "#value!", "#ref!", "#num!", "#null!"),
 )
+_MISSING, _EMPTY = (pa.array(words, pa.large_string()) for words in (MISSING_WORDS, [""]))
 # 1.234 and 1,234 are each a thousand to some and one to others.
 _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 _WITH_POINT = r"^[+-]?(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?([eE][+-]?\d+)?$"
@@ -52,16 +54,19 @@ class Coded:
     def text(self) -> pl.Series:
         return self.labels.gather(self.codes)
 
+    def at(self, rows: Array) -> pl.Series:
+        return self.labels.gather(self.codes[rows])
+
 
 def tidy(text: pl.Series, keep_words: bool = False) -> pl.Series:
     """Without padding or a spreadsheet's `="..."`, and null where missing."""
-    text = text.str.strip_chars(" \t\r\n\xa0\u202f\u200b\ufeff")
-    if text.str.contains(r"[^ !#-~]").any():
-        text = text.str.normalize("NFC").str.replace_all("\xa0", " ", literal=True)
-        text = text.str.replace(r'^=?"\s*(.*?)\s*"$', "$1")
-    short = text.filter(text.str.len_bytes() <= 7).unique()
-    missing = short.filter(short.str.to_lowercase().is_in(("",) if keep_words else MISSING_WORDS))
-    return text.set(text.is_in(missing.implode()), None) if len(missing) else text
+    # Arrow's calls cost a tenth of Polars', which tells with thousands of files or columns.
+    cells = pc.utf8_trim(text.to_arrow().cast(pa.large_string()), " \t\r\n\xa0\u202f\u200b\ufeff")
+    if pc.any(pc.or_(pc.invert(pc.string_is_ascii(cells)), pc.ends_with(cells, '"'))).as_py():
+        written = pl.Series(cells).str.normalize("NFC").str.replace_all("\xa0", " ", literal=True)
+        cells = written.str.replace(r'^=?"\s*(.*?)\s*"$', "$1").to_arrow()
+    missing = pc.is_in(pc.ascii_lower(cells), _EMPTY if keep_words else _MISSING)
+    return pl.Series(text.name, pc.if_else(missing, None, cells) if missing.true_count else cells)
 
 
 def _with_bars(values: pl.Series) -> pl.Series:
@@ -104,6 +109,9 @@ def _bare(text: pl.Series) -> pl.Series:
 
 def decimal_mark(text: pl.Series) -> DecimalMark | None:
     """The mark that the numbers themselves show, if any does."""
+    if text.cast(pl.Float64, strict=False).null_count() == text.null_count():
+        marked = text.filter(text.str.contains(".", literal=True))
+        return None if marked.str.contains(_WITH_COMMA).all() else "point"
     text = _bare(tidy(text))
     point, comma = text.str.contains(_WITH_POINT), text.str.contains(_WITH_COMMA)
     points, commas = (point & ~comma).sum(), (comma & ~point).sum()

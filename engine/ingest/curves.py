@@ -95,6 +95,10 @@ def make_intervals(readings: Readings, recipe: Recipe) -> Intervals:
         _move_to_starts(line, seconds * readings.of("ending"))
     found = Intervals(line, seconds, kwh).sorted(readings.starts)
     line = found.line
+    overlaps = np.diff(line.instant) < found.seconds[:-1]
+    overlaps[readings.starts[1:-1] - 1] = False
+    if not overlaps.any():
+        return found
     intervals.merge_repeats(readings.starts, line.instant, found.kwh, line.status)
     is_power = np.array(line.readings.of("is_power"))
     intervals.cut_overlaps(

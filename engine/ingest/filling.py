@@ -42,15 +42,16 @@ def fill(
     """Spread intervals over slots. Registers that overlap add energy, but cover their time once."""
     length = step * kwh.shape[1]
     curve, alone = np.full(len(wall), -1, np.int32), np.zeros(len(wall), np.int32)
+    row = np.int64(0)
     for meter in range(len(starts) - 1):
-        low = high = row = offset = 0
+        low = high = offset = 0
         until = instant[starts[meter]]
         for at in range(starts[meter], starts[meter + 1]):
             if status[at] != ledger.ACCEPTED or seconds[at] == 0:
                 continue
             if seconds[at] < 0:
                 if not _add_shapeless(
-                    meter, wall[at], -seconds[at], energy[at], keys, length, shapeless
+                    meter, wall[at], -seconds[at], energy[at], keys, row, length, shapeless
                 ):
                     status[at] = ledger.LONG_GAP
                 continue
@@ -64,7 +65,7 @@ def fill(
                 if not low <= moment < high:
                     period = moment // length
                     low, high = period * length, (period + 1) * length
-                    row = np.searchsorted(keys, (meter << METER_SHIFT) + period)
+                    row = _seek(keys, row, (meter << METER_SHIFT) + period)
                 if curve[at] < 0:
                     curve[at] = row
                 slot = np.uint32(moment - low) // np.uint32(step)
@@ -77,14 +78,31 @@ def fill(
 
 @kernel
 def _add_shapeless(
-    meter: int, wall: int, seconds: int, energy: float, keys: Array, length: int, shapeless: Array
+    meter: int,
+    wall: int,
+    seconds: int,
+    energy: float,
+    keys: Array,
+    near: int,
+    length: int,
+    shapeless: Array,
 ) -> bool:
     """Share a gap's energy between the curves at its ends, by their time in it."""
     first, last = wall // length, (wall + seconds - 1) // length
     lowest = (meter << METER_SHIFT) + first
-    row, end = np.searchsorted(keys, lowest), np.searchsorted(keys, lowest + last - first + 1)
+    row, end = _seek(keys, near, lowest), _seek(keys, near, lowest + last - first + 1)
     if end > row:
         share = (last * length - wall) / seconds if end - row == 2 else 1.0
         shapeless[row] += energy * share
         shapeless[end - 1] += energy * (1 - share)
     return bool(end > row)
+
+
+@kernel
+def _seek(keys: Array, row: int, key: int) -> int:
+    """The first row with at least this key, from one nearby. `searchsorted` is slow to compile."""
+    while row < len(keys) and keys[row] < key:
+        row += 1
+    while row > 0 and keys[row - 1] >= key:
+        row -= 1
+    return row

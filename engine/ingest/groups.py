@@ -1,127 +1,133 @@
 """Sort a block's readings into groups, which share a meter, a register, a unit and a clock."""
 
 import re
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 
 from engine.ingest import ledger, words
 from engine.ingest.cells import Coded
 from engine.ingest.mapping import Mapping
 from engine.ingest.plan import ONE_METER, Plan
+from engine.ingest.spill import GROUP, Groups
 from engine.ingest.time_columns import Times
-from engine.jit import Array, kernel
+from engine.jit import Array
 
 
-def kinds_of_row(plan: Plan, cells: pa.Table, times: Times) -> tuple[Array, pl.DataFrame]:
-    """Each row's kind, and the kinds: all that a row says besides its time and its values."""
-    names = {"meter": plan.meter, "unit": plan.unit, "quality": plan.quality}
-    names |= {f"register {at}": name for at, name in enumerate(plan.registers)}
-    coded = {key: Coded.of(cells[name], key == "meter") for key, name in names.items() if name}
-    numbers = {"offset": times.offset, "duration": times.duration}
-    kind, count = np.zeros(cells.num_rows, np.int32), 1
-    for codes in (*(column.codes for column in coded.values()), *numbers.values()):
-        if codes.min() == codes.max():
-            continue
-        if count == 1 and any(codes is column.codes for column in coded.values()):
-            kind, count = codes, int(codes.max()) + 1
-        else:
-            encoded = pa.array(codes.astype(np.int64) * count + kind).dictionary_encode()
-            kind, count = encoded.indices.to_numpy(), len(encoded.dictionary)
-    example = _last_rows(kind, count)
-    kinds = {key: column.labels.gather(column.codes[example]) for key, column in coded.items()}
-    for key, values in numbers.items():
-        kinds[key] = pl.Series(np.broadcast_to(values, kind.shape)[example], dtype=pl.Int64)
-    absent = {key: pl.lit(None, pl.String) for key, name in names.items() if not name}
-    return kind, pl.DataFrame(kinds).with_columns(**absent)
+class _Meaning(NamedTuple):
+    """What a row's labels and a column's header say of a reading."""
+
+    register: str
+    direction: int
+    factor: float
+    is_power: bool
+    estimated: bool
+    status: int
 
 
-@kernel
-def _last_rows(kind: Array, count: int) -> Array:
-    rows = np.zeros(count, np.int64)
-    for row, own in enumerate(kind):
-        rows[own] = row
-    return rows
-
-
-def make_groups(plan: Plan, kinds: pl.DataFrame, mapping: Mapping) -> pl.DataFrame:
-    """A group for each kind of row and, where columns are meters or registers, each column."""
+def make_groups(
+    plan: Plan, cells: pa.Table, times: Times, mapping: Mapping
+) -> tuple[Array, Groups, Array]:
+    """The group of each reading, row after row; the groups; and the status of each."""
     names = plan.values[:1] if plan.slots else plan.values
-    each_a_meter = plan.layout == "meters"
-    columns = pl.DataFrame(
-        {
-            "column": [_without_unit(name) for name in names] if each_a_meter else names,
-            "own_direction": [_column_direction(plan, name, mapping) for name in names],
-            "own_unit": [measure and measure.name for measure in plan.measures[: len(names)]],
-        },
-        schema_overrides={"own_direction": pl.Int64, "own_unit": pl.String},
-    )
-    if not columns["column"].is_unique().all():
-        columns = columns.with_columns(column=pl.Series(names))
-    labels = [pl.col(f"register {at}").fill_null("") for at in range(len(plan.registers))]
-    groups = kinds.join(columns, how="cross", maintain_order="left_right").with_columns(
-        label=pl.concat_str(labels or [pl.lit("")], separator=" ").str.to_lowercase(),
-        unit=pl.coalesce(pl.when(pl.col("unit") != "").then("unit"), "own_unit"),
-    )
-    units = groups["unit"].drop_nulls().unique()
-    measures = {unit: found for unit in units if (found := words.measure_in(unit))}
-    said = {label: words.direction_of(label) for label in groups["label"].unique()}
-    for at in range(len(labels) if len(labels) > 1 else 0):
-        for label, part in groups.select("label", labels[at]).unique().iter_rows():
-            said[label] = max(said[label] or 0, words.direction_of(part) or 0)
-    if mapping.imports and labels and not plan.is_standard:
-        wanted = [label.lower() for label in mapping.imports]
-        chosen = groups.filter(
-            pl.any_horizontal(part.str.to_lowercase().is_in(wanted) for part in labels)
-        )
-        said = {
-            label: words.EXPORT if said[label] == words.EXPORT else words.REACTIVE for label in said
-        }
-        said |= dict.fromkeys(chosen["label"], words.IMPORT)
-    direction = pl.coalesce(_lookup("label", said, pl.Int64), "own_direction")
-    factor = _lookup("unit", {unit: found.factor for unit, found in measures.items()}, pl.Float64)
-    reactive = pl.col("unit").is_in([unit for unit in units if words.NOT_ACTIVE(unit)])
-    flags = groups["quality"].drop_nulls().unique()
-    meter = (
-        pl.col("column")
-        if each_a_meter
-        else pl.col("meter")
-        if plan.meter
-        else pl.lit(_only_meter(plan, mapping))
-    )
-    several = len(names) > 1 and not each_a_meter
-    return groups.select(
-        "offset",
-        "duration",
-        meter=meter.fill_null(""),
-        register=pl.col("label") + (pl.col("column") if several else ""),
-        direction=direction,
-        factor=factor,
-        is_power=pl.col("unit")
-        .is_in([unit for unit, found in measures.items() if found.is_power])
-        .fill_null(False),
-        estimated=pl.col("quality")
-        .is_in([flag for flag in flags if _is_estimated(plan, flag)])
-        .fill_null(False),
-        status=pl.when(meter.is_null())
-        .then(ledger.NO_METER)
-        .when((direction == words.REACTIVE) | reactive)
-        .then(ledger.NOT_ACTIVE)
-        .when(factor.is_null())
-        .then(ledger.BAD_UNIT)
-        .otherwise(ledger.ACCEPTED)
-        .cast(pl.Int8),
-    )
+    labelling = filter(None, (plan.unit, plan.quality, *plan.registers))
+    labels = {name: Coded.of(cells[name]) for name in labelling}
+    ids = Coded.of(cells[plan.meter], keep_words=True) if plan.meter else None
+    wording, worded_rows = _combine([coded.codes for coded in labels.values()], len(cells))
+    own = [ids.codes] if ids else []
+    kind, rows = _combine([*own, wording, times.offset, times.duration], len(cells))
+
+    texts = {name: coded.at(worded_rows) for name, coded in labels.items()}
+    meanings = [
+        meaning
+        for at in range(len(worded_rows))
+        for meaning in _meanings(plan, {name: texts[name][at] for name in texts}, names, mapping)
+    ]
+    said = dict(zip(_Meaning._fields, zip(*meanings, strict=True), strict=True))
+    meaning = _by_column(wording[rows], len(names))
+    rows = np.repeat(rows, len(names))
+    records = np.zeros(len(rows), GROUP)
+    for name in ("direction", "factor", "is_power", "estimated"):
+        records[name] = np.take(said[name], meaning)
+    for name, values in (("offset", times.offset), ("duration", times.duration)):
+        records[name] = np.broadcast_to(values, len(cells))[rows]
+    if ids:
+        meters = ids.at(rows).to_arrow()
+    else:
+        every = pa.array(_meters_without_ids(plan, names, mapping), pa.large_string())
+        meters = every.take(meaning % len(every))
+    status = np.array(said["status"], np.int8)[meaning]
+    status[meters.is_null().to_numpy(zero_copy_only=False)] = ledger.NO_METER
+    registers = pa.array(said["register"], pa.large_string()).take(meaning)
+    group = np.repeat(kind, len(plan.values)) if plan.slots else _by_column(kind, len(names))
+    return group, Groups(records, meters.fill_null(""), registers), status
 
 
-def _lookup(
-    column: str, values: dict[str, float] | dict[str, int | None], dtype: type[pl.DataType]
-) -> pl.Expr:
-    keys = pl.Series(list(values), dtype=pl.String)
-    return pl.col(column).replace_strict(
-        keys, pl.Series(list(values.values()), dtype=dtype), default=None
-    )
+def _by_column(kinds: Array, columns: int) -> Array:
+    """A number for each kind of row and each column."""
+    if columns == 1:
+        return kinds
+    return (kinds[:, None] * columns + np.arange(columns, dtype=np.int32)).ravel()
+
+
+def _combine(columns: Sequence[Array], n_rows: int) -> tuple[Array, Array]:
+    """A number for each row's combination of values, and a row that has each."""
+    kind, count = np.zeros(n_rows, np.int32), 1
+    for values in columns:
+        low, high = int(values.min()), int(values.max())
+        if low == high:
+            continue
+        if count == 1 and low == 0 and high < n_rows and values.dtype == np.int32:
+            kind, count = values, high + 1
+        else:
+            encoded = pa.array(values.astype(np.int64) * count + kind).dictionary_encode()
+            kind, count = encoded.indices.to_numpy(), len(encoded.dictionary)
+    rows = np.zeros(count, np.int32)
+    if count > 1:
+        rows[kind] = np.arange(n_rows, dtype=np.int32)
+    return kind, rows
+
+
+def _meanings(
+    plan: Plan, row: dict[str, str | None], names: Sequence[str], mapping: Mapping
+) -> list[_Meaning]:
+    """For each column of readings, in a row with these labels."""
+    parts = [row[name] or "" for name in plan.registers]
+    label, said = " ".join(parts).lower(), _stated_direction(plan, parts, mapping)
+    unit, flag = row.get(plan.unit or ""), row.get(plan.quality or "")
+    estimated = bool(flag and _is_estimated(plan, flag))
+    several = len(names) > 1 and plan.layout != "meters"
+    meanings = []
+    for name, own in zip(names, plan.measures, strict=False):
+        measure = words.measure_in(unit) if unit else own
+        direction = _column_direction(plan, name, mapping) if said is None else said
+        status = ledger.ACCEPTED if measure else ledger.BAD_UNIT
+        if direction == words.REACTIVE or (unit and words.NOT_ACTIVE(unit)):
+            status = ledger.NOT_ACTIVE
+        scale = (measure.factor, measure.is_power) if measure else (np.nan, False)
+        meanings.append(_Meaning(label + name * several, direction, *scale, estimated, status))
+    return meanings
+
+
+def _stated_direction(plan: Plan, labels: Sequence[str], mapping: Mapping) -> int | None:
+    said = words.direction_of(" ".join(labels).lower())
+    if len(labels) > 1:
+        said = max(said or 0, *(words.direction_of(label) or 0 for label in labels))
+    if not mapping.imports or not labels or plan.is_standard:
+        return said
+    if {label.lower() for label in labels} & {label.lower() for label in mapping.imports}:
+        return words.IMPORT
+    return words.EXPORT if said == words.EXPORT else words.REACTIVE
+
+
+def _meters_without_ids(plan: Plan, names: Sequence[str], mapping: Mapping) -> Sequence[str]:
+    """One for each column, or one for the file."""
+    if plan.layout != "meters":
+        return [_only_meter(plan, mapping)]
+    bare = [_without_unit(name) for name in names]
+    return bare if len(set(bare)) == len(bare) else names
 
 
 def _column_direction(plan: Plan, name: str, mapping: Mapping) -> int:

@@ -5,9 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from engine.ingest.cells import Coded
 from engine.ingest.ledger import places
-from engine.ingest.spill import GROUP, Partition
+from engine.ingest.spill import GROUP, Partition, Spills
+from engine.ingest.words import REACTIVE
 from engine.jit import Array, kernel
 
 
@@ -44,11 +47,18 @@ class Readings:
     def places(self, chosen: Array) -> Array:
         return places(self.of("piece", chosen), self.lines[self.position[chosen]])
 
-    def extra(self, name: str) -> pl.Series:
+    def extra(self, name: str) -> Coded:
         if name not in self.extras.schema.names:
-            return pl.Series(name, dtype=pl.String).extend_constant(None, len(self))
-        text = pl.Series(name, self.extras[name].cast(pa.large_string()))
-        return text.gather(self.position)
+            return Coded(np.zeros(len(self), np.int32), pl.Series([None], dtype=pl.String))
+        # A scrap of a spill comes with the labels of the whole.
+        chunks = [
+            chunk.dictionary_decode().dictionary_encode()
+            if len(chunk.dictionary) > len(chunk)
+            else chunk
+            for chunk in self.extras[name].chunks
+        ]
+        coded = Coded.of(pa.chunked_array(chunks), keep_words=True)
+        return Coded(coded.codes.take(self.position), coded.labels)
 
     def reordered(self, order: Array) -> "Readings":
         """The order must keep each series in its place."""
@@ -56,25 +66,32 @@ class Readings:
         return replace(self, **{name: getattr(self, name)[order] for name in names})
 
 
-def load(part: Partition) -> Readings:
-    stored = part.read()
+def load(spills: Spills, partition: Partition) -> Readings:
+    stored, extras = spills.read(partition)
     records = stored["groups"]
-    names = {name: _texts(stored[name], records[f"{name}_bytes"]) for name in ("meter", "register")}
-    meters, registers = names["meter"].unique().sort(), names["register"].rank("dense").to_numpy()
-    keys = np.array([registers, records["direction"], names["meter"].rank("dense").to_numpy() - 1])
-    order = np.lexsort(keys)
-    groups = {name: records[name][order] for name in GROUP.names or ()}
-    opens_series = np.diff(keys[:, order], prepend=-1).any(axis=0)
-    groups["meter"], groups["series"] = keys[-1, order], opens_series.cumsum() - 1
+    meters, meter = _ranked(stored["meter"], records["meter_bytes"])
+    registers, register = _ranked(stored["register"], records["register_bytes"])
+    series = (meter * (REACTIVE + 1) + records["direction"]) * len(registers) + register
+    order = np.argsort(series, kind="stable")
+    ordered = records.take(order)
+    groups = {name: ordered[name].copy() for name in GROUP.names or ()}
+    opens_series = np.diff(series[order], prepend=-1) != 0
+    groups["meter"], groups["series"] = meter[order], opens_series.cumsum() - 1
     firsts = (records["count"].cumsum() - records["count"])[order]
     gathered = _gather(firsts, groups["count"], stored["seconds"], stored["value"])
     starts = np.append(0, groups["count"].cumsum())[np.append(opens_series, True)]
-    return Readings(meters, groups, starts, *gathered, stored["line"], part.read_extras())
+    return Readings(meters, groups, starts, *gathered, stored["line"], extras)
 
 
-def _texts(data: Array, lengths: Array) -> pl.Series:
+def _ranked(data: Array, lengths: Array) -> tuple[pl.Series, Array]:
+    """The distinct texts in order, and the place of each text among them."""
+    if not len(data):
+        return pl.Series([""]), np.zeros(len(lengths), np.int64)
     bounds = pa.py_buffer(np.append(0, lengths.cumsum()))
-    return pl.Series(pa.LargeStringArray.from_buffers(len(lengths), bounds, pa.py_buffer(data)))
+    texts = pa.LargeStringArray.from_buffers(len(lengths), bounds, pa.py_buffer(data))
+    coded = texts.dictionary_encode()
+    order = pc.sort_indices(coded.dictionary).to_numpy()
+    return pl.Series(coded.dictionary.take(order)), np.argsort(order).take(coded.indices)
 
 
 @kernel

@@ -59,7 +59,7 @@ class Surveyed:
     def partitions(self) -> list[spill.Partition]:
         # Slots finer than the readings take more memory a reading.
         finer = max(1, self.recipe.usual_step // self.recipe.step)
-        return _partitions(self.read, spill.PARTITION_READINGS // finer)
+        return self.read.spills.partitions(spill.PARTITION_READINGS // finer)
 
 
 def import_dataset(
@@ -127,8 +127,8 @@ def read_and_survey(
     seen = [read.seen.get(source, Seen()) for source in range(len(plans))]
     clocks = set_clocks(plans, seen, mapping)
     extras = tuple(dict.fromkeys(name for plan in plans for name in plan.extras))
-    partitions = _partitions(read, spill.PARTITION_READINGS)
-    job = SurveyPartitions(mapping, clocks, extras)
+    partitions = read.spills.partitions(spill.PARTITION_READINGS)
+    job = SurveyPartitions(read.spills, mapping, clocks, extras)
     survey = backend.run(job, partitions, part(progress, 0.75, 1.0)) if partitions else job.start()
     return Surveyed(plans, pieces, read, survey, decide(plans, seen, clocks, survey, mapping))
 
@@ -168,10 +168,6 @@ def _scratch_for(
         files.remove_folder(folder)
 
 
-def _partitions(read: Read, size: int) -> list[spill.Partition]:
-    return spill.partition([read.spills[key] for key in sorted(read.spills)], size)
-
-
 def _build_job(
     surveyed: Surveyed, opened: Sequence[Opened], folder: str, notes: list[str]
 ) -> tuple[BuildShards, list[Attribute]]:
@@ -184,7 +180,9 @@ def _build_job(
     attributes += [attribute for table in tables for attribute in table.attributes]
     calendar = _calendar(mapping, schema.southern, attributes) if schema.has_dates else {}
     attributes += calendar.values()
-    job = BuildShards(folder, surveyed.recipe, columns, tables, calendar, schema.has_meters)
+    job = BuildShards(
+        surveyed.read.spills, folder, surveyed.recipe, columns, tables, calendar, schema.has_meters
+    )
     return job, settle_attributes(attributes, mapping)
 
 

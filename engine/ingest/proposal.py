@@ -181,7 +181,7 @@ def _filled(
 def _preview(surveyed: Surveyed) -> Preview | None:
     schema = schema_of(surveyed)
     for partition in surveyed.partitions():
-        found = make_intervals(load(partition), surveyed.recipe)
+        found = make_intervals(load(surveyed.read.spills, partition), surveyed.recipe)
         choose_readings(found, surveyed.recipe.mapping)
         curves, _ = make_curves(found, surveyed.recipe)
         shown = tuple(

@@ -8,11 +8,11 @@ import pyarrow as pa
 
 from engine.ingest import ledger, words
 from engine.ingest.cells import Coded, parse_numbers, settle_decimal
-from engine.ingest.groups import kinds_of_row, make_groups
+from engine.ingest.groups import make_groups
 from engine.ingest.ledger import Ledger
 from engine.ingest.mapping import Mapping
 from engine.ingest.plan import Plan
-from engine.ingest.spill import OVERLONG_VALUE, UNREADABLE_VALUE, Spill, write_spill
+from engine.ingest.spill import OVERLONG_VALUE, UNREADABLE_VALUE, Spills
 from engine.ingest.stamps import DAY
 from engine.ingest.tables import Block
 from engine.ingest.time_columns import COUNTED, NAIVE, Times, read_times
@@ -44,7 +44,7 @@ class Seen:
 
 @dataclass
 class Read:
-    spills: dict[tuple[int, int], Spill] = field(default_factory=dict)
+    spills: Spills = field(default_factory=Spills)
     # The lines in each piece.
     lengths: dict[int, int] = field(default_factory=dict)
     seen: dict[int, Seen] = field(default_factory=dict)
@@ -65,11 +65,10 @@ class ReadPieces:
         for number, block in enumerate(plan.table.blocks(piece.span, plan.values, plan.decimal)):
             read.lengths[piece.number] = block.end
             if block.cells.num_rows:
-                path = f"{self.folder}/{piece.number}.{number}"
-                read.spills[piece.number, number] = self._spill(read, piece, block, path)
+                self._spill(read, piece, block, f"{self.folder}/{piece.number:09}.{number:06}")
 
     def merge(self, read: Read, other: Read, /) -> Read:
-        read.spills |= other.spills
+        read.spills.merge(other.spills)
         read.lengths |= other.lengths
         read.ledger.merge(other.ledger)
         for source, theirs in other.seen.items():
@@ -80,21 +79,13 @@ class ReadPieces:
             seen.offsets |= theirs.offsets
         return read
 
-    def _spill(self, read: Read, piece: Piece, block: Block, path: str) -> Spill:
+    def _spill(self, read: Read, piece: Piece, block: Block, path: str) -> None:
         plan, cells = piece.plan, block.cells
         width = len(plan.values)
         times = _times(piece, block)
         values, unreadable = _values(plan, cells)
-        kind, kinds = kinds_of_row(plan, cells, times)
-        groups = make_groups(plan, kinds, self.mapping).with_columns(
-            source=piece.source, piece=piece.number
-        )
-        apart = len(groups) > len(kinds)
-        group = (
-            (kind[:, None] * width + np.arange(width)).ravel()
-            if apart
-            else _each_value(kind, width)
-        )
+        group, groups, status = make_groups(plan, cells, times, self.mapping)
+        groups.records["source"], groups.records["piece"] = piece.source, piece.number
         seconds = _each_value(times.seconds, width)
         if plan.slots:
             seconds = (times.seconds[:, None] + np.array(plan.slots.times)).ravel()
@@ -102,7 +93,6 @@ class ReadPieces:
             cells["line"].to_numpy() - 1 if plan.is_standard else block.lines, width
         )
 
-        status = groups["status"].to_numpy()
         status = status[group] if status.any() else np.zeros(len(group), np.int8)
         status[seconds < 0] = ledger.BAD_TIME
         # These keep their place in the series, where a hole could change what its stamps mean.
@@ -110,7 +100,7 @@ class ReadPieces:
         values.reshape(-1, width)[block.overlong] = OVERLONG_VALUE
         if len(dropped := np.flatnonzero(status)):
             group = group.copy()
-            group[dropped] = len(groups)
+            group[dropped] = len(groups.records)
             dropped = dropped[_has_content(cells, dropped // width, status[dropped])]
             read.ledger.enter(status[dropped], ledger.places(piece.number, lines[dropped]))
 
@@ -122,7 +112,7 @@ class ReadPieces:
             seen.periods.update(np.flatnonzero(np.bincount(seconds[seconds >= 0] % DAY)).tolist())
         extras = pa.table({name: _extra(cells[name], width) for name in plan.extras})
         readings = {"seconds": seconds, "value": values, "line": lines}
-        return write_spill(path, groups, group, readings, extras)
+        read.spills.write(path, groups, group, readings, extras)
 
 
 def _local_offsets(times: Times) -> set[tuple[int, int]]:
@@ -137,9 +127,9 @@ def _local_offsets(times: Times) -> set[tuple[int, int]]:
 
 def _extra(column: pa.ChunkedArray, width: int) -> pa.DictionaryArray:
     coded = Coded.of(column)
-    absent = coded.labels.is_null().to_numpy()[coded.codes]
-    indices = pa.array(_each_value(coded.codes, width), mask=_each_value(absent, width))
-    return pa.DictionaryArray.from_arrays(indices, coded.labels.fill_null("").to_arrow())
+    # An empty label stands for a missing cell.
+    labels = coded.labels.to_arrow().fill_null("")
+    return pa.DictionaryArray.from_arrays(_each_value(coded.codes, width), labels)
 
 
 def _each_value(by_row: Array, width: int) -> Array:

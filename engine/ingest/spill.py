@@ -1,15 +1,16 @@
 """Readings on disk between passes, ordered so that any range of meters can be read back."""
 
+import io
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 
 from engine.dataset import files
 from engine.dataset.hashing import hash_text
-from engine.jit import Array, kernel
+from engine.jit import Array, frozen, kernel
 
 BUCKETS = 4096
 PARTITION_READINGS = 400_000
@@ -31,7 +32,8 @@ GROUP = np.dtype(
         ("estimated", bool),
     ]
 )
-# A spill is these arrays, one after another: bare, since a partition may read thousands of parts.
+# A spill is an index and then these arrays: bare, since a partition may read thousands of parts.
+# For each bucket that it has and for its end, the index holds a position in each section.
 SECTIONS = {
     "groups": GROUP,
     "meter": np.dtype(np.uint8),
@@ -40,105 +42,160 @@ SECTIONS = {
     "value": np.dtype(np.float64),
     "line": np.dtype(np.int32),
 }
+_WIDTHS = np.array([kind.itemsize for kind in SECTIONS.values()])
+_ENTRY_BYTES = 4 * len(SECTIONS)
+# A partition reads only the batches of other columns that it needs.
+EXTRAS_BATCH_ROWS = 2**15
 
 
 @dataclass(frozen=True)
-class Spill:
-    """One block's readings, by bucket of meters and then by group."""
-
-    path: str
-    # The buckets that it has.
-    buckets: Array
-    # (sections, buckets + 1): where in each section each of them starts, and the section's length.
-    starts: Array
-    has_extras: bool
-
-    def part(self, first: int, end: int) -> "Part":
-        lengths = self.starts[:, -1].astype(np.int64) * [
-            kind.itemsize for kind in SECTIONS.values()
-        ]
-        bounds = self.starts[:, np.searchsorted(self.buckets, (first, end))]
-        return Part(
-            self.path, (lengths.cumsum() - lengths).tolist(), bounds.tolist(), self.has_extras
-        )
-
-
-@dataclass(frozen=True)
-class Part:
-    path: str
-    # By section: its first byte, and the range of its items.
-    offsets: list[int]
-    ranges: list[list[int]]
-    has_extras: bool
-
-    @property
-    def readings(self) -> range:
-        return range(*self.ranges[-1])
+class Groups:
+    records: Array
+    meter: pa.LargeStringArray
+    register: pa.LargeStringArray
 
 
 @dataclass(frozen=True)
 class Partition:
-    """All readings of some meters."""
+    """A range of buckets: all readings of some meters."""
 
     number: int
-    parts: tuple[Part, ...]
+    first: int
+    end: int
 
-    def read(self) -> dict[str, Array]:
-        sizes = np.diff([part.ranges for part in self.parts]).sum(axis=(0, 2))
-        arrays = [np.empty(size, kind) for size, kind in zip(sizes, SECTIONS.values(), strict=True)]
-        unfilled = [array.view(np.uint8).data for array in arrays]
-        for part in self.parts:
-            with files.open_file(part.path) as file:
-                for at, (first, end) in enumerate(part.ranges):
-                    width = arrays[at].itemsize
-                    file.seek(part.offsets[at] + first * width)
-                    unfilled[at] = unfilled[at][
-                        file.readinto(unfilled[at][: (end - first) * width]) :
-                    ]
-        if any(map(len, unfilled)):
-            raise OSError(f"The working files beside {self.parts[0].path} were cut short.")
-        return dict(zip(SECTIONS, arrays, strict=True))
 
-    def read_extras(self) -> pa.Table:
-        if not any(part.has_extras for part in self.parts):
-            return pa.table({})
-        tables = (
-            files.read_table(f"{part.path}.extras").slice(part.readings.start, len(part.readings))
-            if part.has_extras
-            else pa.table({"": pa.nulls(len(part.readings))})
-            for part in self.parts
+@dataclass(frozen=True)
+class _Part:
+    """What a spill has of a partition."""
+
+    path: str
+    # By section: the part's first byte, and its bytes.
+    offsets: Array
+    sizes: Array
+    readings: range
+    has_extras: bool
+
+
+@dataclass
+class Spills:
+    """Blocks of readings, each by bucket of meters and then by group. Those of workers add up."""
+
+    # By path, which sorts them as they stood in the files: a bit for each bucket that it has.
+    buckets: dict[str, int] = field(default_factory=dict)
+    with_extras: set[str] = field(default_factory=set)
+    # Readings by bucket.
+    counts: Array = field(default_factory=lambda: np.zeros(BUCKETS, np.int64))
+
+    def merge(self, other: "Spills") -> None:
+        self.buckets |= other.buckets
+        self.with_extras |= other.with_extras
+        self.counts += other.counts
+
+    def write(
+        self,
+        path: str,
+        groups: Groups,
+        group: Array,
+        readings: dict[str, Array],
+        extras: pa.Table,
+        bucket: int | None = None,
+    ) -> None:
+        """`group` is each reading's position in `groups`; readings past their end are dropped.
+
+        Meters are hashed into buckets, unless one is given for all.
+        """
+        keys = hash_text(groups.meter) if bucket is None else np.full(len(groups.meter), bucket)
+        buckets = (keys % BUCKETS).astype(np.int16)
+        ranked = np.argsort(buckets, kind="stable")
+        counts, order = _sort_by_group(frozen(group.astype(np.int32, copy=False)), ranked)
+        ranked, counts = ranked[counts > 0], counts[counts > 0]
+        if not len(ranked):
+            return
+        records, texts = groups.records.take(ranked), []
+        records["count"] = counts
+        for name, names in (("meter", groups.meter), ("register", groups.register)):
+            _, bounds, data = names.take(ranked).buffers()
+            records[f"{name}_bytes"] = np.diff(np.frombuffer(bounds, np.int64, len(ranked) + 1))
+            texts.append(data[: records[f"{name}_bytes"].sum()])
+        firsts = np.flatnonzero(np.diff(buckets[ranked], prepend=-1))
+        sizes = (np.ones_like(counts), records["meter_bytes"], records["register_bytes"], counts)
+        index = np.zeros((len(firsts) + 1, len(SECTIONS)), np.int32)
+        for at, size in enumerate(sizes):
+            # The last three sections are as long as one another.
+            index[1:, at:] = np.add.reduceat(size, firsts).cumsum()[:, None]
+        with files.create_file(path) as file:
+            for section in (index.tobytes(), records.tobytes(), *texts):
+                file.write(section)
+            for name in ("seconds", "value", "line"):
+                file.write(readings[name].astype(SECTIONS[name], copy=False).take(order).data)
+        if extras.num_columns:
+            files.write_table(f"{path}.extras", extras.take(order), EXTRAS_BATCH_ROWS)
+            self.with_extras.add(path)
+        present = buckets[ranked[firsts]]
+        self.counts[present] += np.diff(index[:, -1])
+        self.buckets[path] = sum(1 << bucket for bucket in present.tolist())
+
+    def partitions(self, size: int) -> list[Partition]:
+        """With about `size` readings each."""
+        totals = np.append(0, self.counts.cumsum())
+        # In a file that is ordered by time, every spill has a little of every meter.
+        if sum(map(int.bit_count, self.buckets.values())) * SCRAP_READINGS > totals[-1]:
+            size = min(max(size, len(self.buckets) * SCRAP_READINGS), MAX_GROWTH * size)
+        cuts = np.searchsorted(totals, np.arange(size, totals[-1], size)).tolist()
+        ranges = [(a, b) for a, b in pairwise([0, *cuts, BUCKETS]) if totals[b] > totals[a]]
+        return [Partition(number, *bounds) for number, bounds in enumerate(ranges)]
+
+    def read(self, partition: Partition) -> tuple[dict[str, Array], pa.Table]:
+        """Its sections, and the readings' other columns."""
+        wanted = (1 << partition.end) - (1 << partition.first)
+        paths = sorted(path for path, buckets in self.buckets.items() if buckets & wanted)
+        parts = [self._part(path, partition) for path in paths]
+        return _read_sections(parts), _read_extras(parts)
+
+    def _part(self, path: str, partition: Partition) -> _Part:
+        entries = [
+            (self.buckets[path] % (1 << bucket)).bit_count()
+            for bucket in (partition.first, partition.end, BUCKETS)
+        ]
+        positions = np.empty((len(entries), len(SECTIONS)), np.int32)
+        with files.open_file(path) as file:
+            for entry, row in zip(entries, positions, strict=True):
+                _read_into(row.view(np.uint8).data, file, entry * _ENTRY_BYTES)
+        first, end, lengths = positions * _WIDTHS
+        offsets = (entries[-1] + 1) * _ENTRY_BYTES + lengths.cumsum() - lengths + first
+        return _Part(
+            path, offsets, end - first, range(*positions[:2, -1]), path in self.with_extras
         )
-        return pa.concat_tables(tables, promote_options="default")
 
 
-def write_spill(
-    path: str, groups: pl.DataFrame, group: Array, readings: dict[str, Array], extras: pa.Table
-) -> Spill:
-    """`group` is each reading's row of `groups`; readings with `len(groups)` are dropped."""
-    buckets = (hash_text(groups["meter"].to_arrow()) % np.uint64(BUCKETS)).astype(np.int16)
-    ranked = np.argsort(buckets, kind="stable")
-    counts, order = _sort_by_group(group, ranked)
-    ranked, counts = ranked[counts > 0], counts[counts > 0]
-    groups = groups[ranked].with_columns(
-        count=counts,
-        meter_bytes=pl.col("meter").str.len_bytes(),
-        register_bytes=pl.col("register").str.len_bytes(),
+def _read_sections(parts: Sequence[_Part]) -> dict[str, Array]:
+    ends = np.cumsum([part.sizes for part in parts], axis=0)
+    arrays = [np.empty(size, np.uint8) for size in ends[-1]]
+    for part, own_ends in zip(parts, ends, strict=True):
+        with files.open_file(part.path) as file:
+            for array, offset, size, end in zip(
+                arrays, part.offsets, part.sizes, own_ends, strict=True
+            ):
+                _read_into(array[end - size : end].data, file, int(offset))
+    return {name: array.view(SECTIONS[name]) for name, array in zip(SECTIONS, arrays, strict=True)}
+
+
+def _read_into(memory: memoryview, file: io.BufferedReader, offset: int) -> None:
+    file.seek(offset)
+    if file.readinto(memory) < len(memory):
+        raise OSError("The import's working files were cut short.")
+
+
+def _read_extras(parts: Sequence[_Part]) -> pa.Table:
+    if not any(part.has_extras for part in parts):
+        return pa.table({})
+    tables = (
+        files.read_rows(f"{part.path}.extras", part.readings, EXTRAS_BATCH_ROWS)
+        if part.has_extras
+        else pa.table({"": pa.nulls(len(part.readings))})
+        for part in parts
     )
-    records = np.empty(len(groups), GROUP)
-    for name in GROUP.names or ():
-        records[name] = groups[name].to_numpy()
-    with files.create_file(path) as file:
-        file.write(records.tobytes())
-        for name in ("meter", "register"):
-            file.write(groups[name].str.join().item().encode())
-        for name in ("seconds", "value", "line"):
-            file.write(readings[name].astype(SECTIONS[name], copy=False).take(order).data)
-    if extras.num_columns:
-        files.write_table(f"{path}.extras", extras.take(order))
-    present, firsts = np.unique(buckets[ranked], return_index=True)
-    sizes = [np.ones_like(counts), records["meter_bytes"], records["register_bytes"], *[counts] * 3]
-    starts = np.pad(np.cumsum(sizes, axis=1), ((0, 0), (1, 0)))[:, np.append(firsts, len(groups))]
-    return Spill(path, present, starts.astype(np.int32), bool(extras.num_columns))
+    return pa.concat_tables(tables, promote_options="default")
 
 
 @kernel
@@ -156,20 +213,3 @@ def _sort_by_group(group: Array, ranked: Array) -> tuple[Array, Array]:
             order[places[own]] = reading
             places[own] += 1
     return sizes[ranked], order
-
-
-def partition(spills: Sequence[Spill], size: int) -> list[Partition]:
-    """Ranges of buckets with about `size` readings each."""
-    counts = np.zeros(BUCKETS, np.int64)
-    for spill in spills:
-        counts[spill.buckets] += np.diff(spill.starts[-1])
-    totals = np.append(0, counts.cumsum())
-    # In a file that is ordered by time, every spill has a little of every meter.
-    if sum(len(spill.buckets) for spill in spills) * SCRAP_READINGS > totals[-1]:
-        size = min(max(size, len(spills) * SCRAP_READINGS), MAX_GROWTH * size)
-    cuts = np.unique([0, *np.searchsorted(totals, np.arange(size, totals[-1], size)), BUCKETS])
-    parts: list[list[Part]] = [[] for _ in cuts[1:]]
-    for spill in spills:
-        for number in np.unique(np.searchsorted(cuts, spill.buckets, "right") - 1).tolist():
-            parts[number].append(spill.part(cuts[number], cuts[number + 1]))
-    return [Partition(number, tuple(found)) for number, found in enumerate(parts) if found]

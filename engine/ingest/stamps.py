@@ -187,6 +187,7 @@ def _parse_offset(text: str) -> int:
     return NONE if text in ("", "UHR", "H", "HRS", "CET/CEST") else -NONE
 
 
+@lru_cache(maxsize=65536)
 def looks_like_date(text: str) -> bool:
     """Whether a cell starts with a date, in either order."""
     found = re.match(_STAMP, text)

@@ -12,7 +12,7 @@ from engine.ingest.curves import period_bounds, steps_of
 from engine.ingest.intervals import judge_series
 from engine.ingest.mapping import Mapping
 from engine.ingest.partitions import load
-from engine.ingest.spill import Partition
+from engine.ingest.spill import Partition, Spills
 from engine.ingest.stamps import DAY
 from engine.jit import Array
 
@@ -39,6 +39,7 @@ class Survey:
 
 @dataclass(frozen=True)
 class SurveyPartitions:
+    spills: Spills
     mapping: Mapping
     clocks: Clocks
     extras: tuple[str, ...]
@@ -48,7 +49,7 @@ class SurveyPartitions:
         return Survey(facts={name: Facts() for name in self.extras})
 
     def add(self, survey: Survey, part: Partition, /) -> None:
-        line = place(load(part), self.clocks, survey.signs)
+        line = place(load(self.spills, part), self.clocks, survey.signs)
         readings, steps = line.readings, steps_of(line)
         starts, present = readings.starts, line.status == ledger.ACCEPTED
         used = np.logical_or.reduceat(present, starts[:-1])
@@ -72,8 +73,7 @@ class SurveyPartitions:
         again = again[readings.of("series", again) == readings.of("series", again + 1)]
         survey.clashes += int((np.abs(readings.value[again] - readings.value[again + 1]) > 0).sum())
         survey.readings += int(present.sum())
-        if len(survey.meters) < KNOWN_METERS:
-            survey.meters += readings.meters.to_list()
+        survey.meters += readings.meters[: KNOWN_METERS - len(survey.meters)].to_list()
         if self.extras:
             self._note_extras(survey, line)
 
@@ -85,7 +85,7 @@ class SurveyPartitions:
         survey.directions |= other.directions
         survey.readings += other.readings
         survey.clashes += other.clashes
-        survey.meters += other.meters
+        survey.meters += other.meters[: KNOWN_METERS - len(survey.meters)]
         for name, facts in other.facts.items():
             survey.facts[name].merge(facts)
         return survey
@@ -110,21 +110,23 @@ class SurveyPartitions:
     def _note_extras(self, survey: Survey, line: Timeline) -> None:
         origin, length = period_bounds(self.mapping.period)
         wall = line.instant + local_offsets(line, self.clocks) - origin
+        # Midnight may belong to either day, so it shows nothing.
+        inside, readings = wall % DAY != 0, line.readings
         for name, facts in survey.facts.items():
-            cells = line.readings.extra(name)
-            # Midnight may belong to either day, so it shows nothing.
-            at = np.flatnonzero(cells.is_not_null().to_numpy() & (wall % DAY != 0))
-            inside = cells.gather(at)
-            changes = np.flatnonzero((inside != inside.shift()).fill_null(False).to_numpy())
-            now, before = at[changes], at[changes - 1]
-            within = wall[now] // length == wall[before] // length
-            within &= line.readings.of("series", now) == line.readings.of("series", before)
-            if not facts.varies:
-                new, old = (cells.gather(rows[within]).str.to_lowercase() for rows in (now, before))
-                facts.varies = bool((new != old).any())
+            cells = readings.extra(name)
             # A cell counts once for as long as its meter keeps it, as in a table.
-            fresh = cells.ne_missing(cells.shift()).scatter(line.readings.starts[:-1], True)
-            facts.add(cells.filter(fresh))
+            fresh = np.append(True, cells.codes[1:] != cells.codes[:-1])
+            fresh[readings.starts[:-1]] = True
+            facts.add(cells.at(np.flatnonzero(fresh)))
+            if facts.varies or fresh.sum() < len(readings.starts):
+                continue
+            at = np.flatnonzero(cells.labels.is_not_null().to_numpy()[cells.codes] & inside)
+            changes = np.flatnonzero(np.diff(cells.codes[at]))
+            now, before = at[changes + 1], at[changes]
+            within = wall[now] // length == wall[before] // length
+            within &= readings.of("series", now) == readings.of("series", before)
+            new, old = (cells.at(rows[within]).str.to_lowercase() for rows in (now, before))
+            facts.varies = bool((new != old).any())
 
 
 def usable_steps(survey: Survey) -> Counter[int]:

@@ -143,6 +143,7 @@ MEASURES = {
 }
 
 
+@lru_cache(maxsize=65536)
 def measure_in(text: str) -> Measure | None:
     """The one unit that a header or a cell names."""
     words = re.sub(r"\b(?:(k)ilo|(m)ega) ?(?=watt)", r"\1\2", plain(text))
