@@ -12,7 +12,7 @@ from engine.dataset import Attribute, Shard
 from engine.dataset.calendar import calendar_attributes
 from engine.dataset.columns import as_text, contiguous
 from engine.dataset.schema import MONTHS, WEEKDAYS
-from engine.errors import InputError
+from engine.errors import InputError, MissingOption
 from engine.ingest import words
 from engine.ingest.attributes import folded
 from engine.ingest.cells import MISSING_WORDS
@@ -86,7 +86,8 @@ class Matcher:
         if not has_dates and (dated := [name for name in missing if name in CALENDAR[:3]]):
             message += f" A column of dates would give {', '.join(dated)}."
         if "holiday" in missing:
-            message += " With dates, a country's public holidays (--holidays) give holiday."
+            message += " With dates, a country's public holidays give holiday."
+            raise MissingOption(message, "holidays")
         raise InputError(message)
 
     def needs_dates(self, found: Collection[str]) -> bool:

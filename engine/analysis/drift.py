@@ -6,6 +6,8 @@ from typing import TypedDict
 
 import numpy as np
 
+from engine.analysis.privacy import Census, Privacy
+from engine.analysis.privacy_slots import hidden_slots
 from engine.analysis.segmented import ArrayPass, TreeData, ratio
 from engine.dataset import Attribute, Schema, ShardSource
 from engine.dataset.columns import MISSING, UNSEEN
@@ -20,6 +22,7 @@ from engine.jit import Array
 from engine.tree import RowFilter, Tree
 from engine.tree.ensemble import Ensemble
 from engine.tree.fractions import is_fractional
+from engine.tree.settings import DEFAULT_MIN_METERS
 from engine.tree.storage import curve_to_list
 
 
@@ -38,7 +41,7 @@ class Shown(TypedDict):
 class SegmentDrift(TypedDict):
     node: int
     fitted_share: float
-    # None where the other dataset has fewer than `min_meters` meters in the segment, or none.
+    # None where the other dataset has too few meters in the segment or, for privacy, beside it.
     other: Shown | None
     empty: bool
 
@@ -81,9 +84,16 @@ class StrayPass(ArrayPass):
 
 
 def find_drift(
-    data: TreeData, schema: Schema, shards: Sequence[ShardSource], runner: Runner
+    data: TreeData,
+    schema: Schema,
+    shards: Sequence[ShardSource],
+    runner: Runner,
+    privacy: Privacy | None = None,
 ) -> Drift:
-    """The tree's filter on levels applies to the other dataset too, but not its dates or meters."""
+    """The tree's filter on levels applies to the other dataset too, but not its dates or meters.
+
+    `privacy` holds for the other dataset, which may be personal even where the tree's own is not.
+    """
     tree, rows = data.tree, RowFilter(levels=data.tree.settings.rows.levels)
     names = dict.fromkeys(node.split.attribute for node in tree.walk() if node.split)
     classes, target = tree.settings.classes, tree.settings.target
@@ -100,9 +110,18 @@ def find_drift(
         score = runner.run(PredictionPass([Ensemble.of_one(tree)], weighing), shards, 0.4)
     job = TallyPass(tree.attributes, tree.nodes, weighing, centre, schema.points)
     tallies = runner.run(job, shards, 1)
-    total, floor = int(tallies.curves.sum()), tree.settings.min_meters or 1
+    total = int(tallies.curves.sum())
     if not total:
         raise InputError("No curve of the other dataset passes this tree's filter.")
+
+    withheld = tallies.steering_meters < (tree.settings.min_meters or 1)
+    hidden = np.zeros((len(withheld), schema.points), bool)
+    if privacy and schema.personal:
+        policy = privacy.for_tree(tree, DEFAULT_MIN_METERS)
+        applied = replace(tree, settings=weighing.settings, grown=None)
+        census = Census.take(TreeData(applied, schema, shards), policy, runner, fitted=False)
+        withheld |= census.withheld(tree, policy)
+        hidden = hidden_slots(tree, census.slots, policy.floor)
 
     segments: list[SegmentDrift] = []
     left = spread = 0.0
@@ -113,6 +132,8 @@ def find_drift(
         mean = centre + mean_of(moments)
         explains_kw = tree.settings.scale == "none" and not classes
         mean_kw = mean if explains_kw else mean_of(tallies.in_kw[leaf.id])
+        mean_kw = np.where(hidden[leaf.id], np.nan, mean_kw)
+        mean = mean if classes else np.where(hidden[leaf.id], np.nan, mean)
         other = Shown(
             meters=int(tallies.meters[leaf.id]),
             curves=curves,
@@ -126,7 +147,7 @@ def find_drift(
             {
                 "node": leaf.id,
                 "fitted_share": leaf.curves / tree.root.curves,
-                "other": other if tallies.steering_meters[leaf.id] >= floor else None,
+                "other": None if withheld[leaf.id] else other,
                 "empty": not curves,
             }
         )

@@ -8,6 +8,7 @@ from engine.analysis.segmented import TreeData, ratio
 from engine.growth.compute import Runner
 from engine.growth.describe import TallyPass
 from engine.growth.moments import WEIGHTS, add_up, inertia_about, mean_of
+from engine.jit import Array
 from engine.tree.model import ROOT
 from engine.tree.storage import curve_to_list
 
@@ -31,8 +32,11 @@ class Drivers(TypedDict):
     error: list[float | None]
 
 
-def find_drivers(data: TreeData, runner: Runner) -> Drivers:
-    """A pass is needed because, with gaps, each slot has its own weight."""
+def find_drivers(data: TreeData, runner: Runner, hidden: Array | None = None) -> Drivers:
+    """A pass is needed because, with gaps, each slot has its own weight.
+
+    A split explains nothing in the slots that are `hidden`, by node id, in its children.
+    """
     tree = data.tree
     job = TallyPass(
         tree.attributes, tree.nodes, data.segmenter.weighing, np.nan_to_num(tree.root.mean)
@@ -40,14 +44,19 @@ def find_drivers(data: TreeData, runner: Runner) -> Drivers:
     moments = runner.run(job, runner.reachable(data.shards), 1).explained
     add_up(moments, tree.nodes, tree.order)
     inertia = {node: inertia_about(moments[node], mean_of(moments[node])) for node in tree.nodes}
-    gains: dict[str, list[np.ndarray]] = {}
+    if hidden is None or tree.settings.classes:
+        hidden = np.zeros_like(moments[:, WEIGHTS], bool)
+    weights = moments[ROOT, WEIGHTS] * ~hidden[ROOT]
+    gains: dict[str, list[Array]] = {}
     for fork in map(tree.nodes.__getitem__, tree.order):
         assert fork.split is not None
         gain = inertia[fork.id] - sum(inertia[child] for child in fork.children)
-        gains.setdefault(fork.split.attribute, []).append(gain.clip(min=0))
+        gains.setdefault(fork.split.attribute, []).append(
+            gain.clip(min=0) * ~hidden[fork.children[0]]
+        )
     totals = {name: np.sum(found, axis=0) for name, found in gains.items()}
     whole, gained = float(inertia[ROOT].sum()), float(sum(map(np.sum, totals.values())))
-    left = np.sum([inertia[leaf.id] for leaf in tree.leaves], axis=0)
+    left = (inertia[ROOT] - sum(totals.values())).clip(min=0)
     return {
         "attributes": [
             {
@@ -60,6 +69,6 @@ def find_drivers(data: TreeData, runner: Runner) -> Drivers:
             for name, total in sorted(totals.items(), key=lambda item: -item[1].sum())
         ],
         "unused": [name for name in tree.attributes if name not in gains],
-        "spread": curve_to_list(np.sqrt(ratio(inertia[ROOT], moments[ROOT, WEIGHTS]))),
-        "error": curve_to_list(np.sqrt(ratio(left, moments[ROOT, WEIGHTS]))),
+        "spread": curve_to_list(np.sqrt(ratio(inertia[ROOT], weights))),
+        "error": curve_to_list(np.sqrt(ratio(left, weights))),
     }

@@ -59,7 +59,8 @@ class SegmentMetrics(TypedDict):
     typical_peak_at: str | None
     load: GroupLoad | None
     # (7, points), by the curve's first weekday; all on Monday without dates. For tariff windows.
-    slot_kwh: list[list[float]]
+    # None where it is withheld.
+    slot_kwh: list[list[float]] | None
     temperature: Sensitivity | None
 
 
@@ -115,11 +116,12 @@ class Series:
     dates: Array
     # NaN where none of its meters has a reading.
     kw: Array
+    readings: Array
     energy_kwh: Array
 
     @classmethod
     def of(cls, dates: Array, sums: Array, energy_kwh: Array) -> "Series":
-        return cls(dates, np.where(sums[:, 0] > 0, sums[:, 1], np.nan), energy_kwh)
+        return cls(dates, np.where(sums[:, 0] > 0, sums[:, 1], np.nan), sums[:, 0], energy_kwh)
 
     def peak(self) -> tuple[np.datetime64, int] | None:
         if np.isnan(self.kw).all():
@@ -132,7 +134,8 @@ class Series:
         return float(found[0]) if len(found) and not np.isnan(found[0]) else None
 
 
-def load_metrics(data: TreeData, runner: Runner) -> LoadMetrics:
+def load_metrics(data: TreeData, runner: Runner, floor: int = 1) -> LoadMetrics:
+    """Base loads and duration curves take only the times at which `floor` meters have readings."""
     data.require_curves()
     tree, schema = data.tree, data.schema
     loads = runner.run(LoadPass(data.segmenter), runner.reachable(data.shards), 0.5)
@@ -161,6 +164,7 @@ def load_metrics(data: TreeData, runner: Runner) -> LoadMetrics:
     def describe(node: Node, load: Series, peaks: float, fit: Sensitivity | None) -> SegmentMetrics:
         kwh = float(load.energy_kwh.sum())
         top = None if np.isnan(node.mean_kw).all() else int(np.nanargmax(node.mean_kw))
+        group = _group_load(schema, load, peaks, overall_peak, floor) if schema.has_dates else None
         return {
             "node": node.id,
             "meters": node.meters,
@@ -170,7 +174,7 @@ def load_metrics(data: TreeData, runner: Runner) -> LoadMetrics:
             "energy_share": kwh / total_kwh if timed and total_kwh > 0 else None,
             "typical_peak_kw": None if top is None else float(node.mean_kw[top]),
             "typical_peak_at": None if top is None else schema.slot_labels()[top],
-            "load": _group_load(schema, load, peaks, overall_peak) if schema.has_dates else None,
+            "load": group,
             "slot_kwh": _slot_kwh(schema, load).tolist(),
             "temperature": fit,
         }
@@ -185,13 +189,17 @@ def load_metrics(data: TreeData, runner: Runner) -> LoadMetrics:
 
 
 def _group_load(
-    schema: Schema, load: Series, meter_peaks: float, overall_peak: tuple[np.datetime64, int] | None
+    schema: Schema,
+    load: Series,
+    meter_peaks: float,
+    overall_peak: tuple[np.datetime64, int] | None,
+    floor: int,
 ) -> GroupLoad | None:
-    if (peak := load.peak()) is None or overall_peak is None:
+    shown = load.kw[load.readings >= floor]
+    if (peak := load.peak()) is None or overall_peak is None or not len(shown):
         return None
-    readings = load.kw[~np.isnan(load.kw)]
-    duration = np.percentile(readings, np.arange(100, -1, -1)).tolist()
-    peak_kw, mean_kw = duration[0], float(readings.mean())
+    duration = np.percentile(shown, np.arange(100, -1, -1)).tolist()
+    peak_kw, mean_kw = float(np.nanmax(load.kw)), float(np.nanmean(load.kw))
     coincides = schema.has_meters and peak_kw > 0 and meter_peaks > 0
     return {
         "peak_kw": peak_kw,

@@ -7,6 +7,9 @@ from typing import TypedDict
 
 import numpy as np
 
+from engine.analysis.privacy import Privacy
+from engine.analysis.privacy_groups import absolute_energy
+from engine.analysis.segmented import meter_numbers
 from engine.backends import Backend, ThreadBackend
 from engine.dataset import Attribute, Schema, Shard, ShardSource
 from engine.growth.moments import add_moments, mean_of
@@ -35,6 +38,8 @@ class MeanCurve(TypedDict):
     curves: int
     # Those with a whole curve in the group, so that no slot rests on fewer.
     meters: int
+    # Of the group's energy, one meter's.
+    largest_share: float
     kw: list[float | None]
 
 
@@ -81,13 +86,13 @@ def make_overview(
     )
 
 
-def groupings_above(overview: Overview, floor: int) -> list[Grouping]:
-    """One small group withholds its siblings too, as it is the mean of all less theirs."""
-    return [
-        grouping
-        for grouping in overview["groupings"]
-        if floor <= 1 or all(group["meters"] >= floor for group in grouping["groups"])
-    ]
+def groupings_above(overview: Overview, privacy: Privacy | None) -> list[Grouping]:
+    """One group that fails withholds its siblings too, as it is the mean of all less theirs."""
+
+    def passes(group: MeanCurve) -> bool:
+        return not privacy or privacy.permits(group["meters"], group.get("largest_share", 1))
+
+    return [found for found in overview["groupings"] if all(map(passes, found["groups"]))]
 
 
 @dataclass(frozen=True)
@@ -122,7 +127,8 @@ class Sums:
     arrays: dict[tuple[str, str], Array] = field(default_factory=dict)
 
     def add(self, what: str, name: str, values: Array) -> None:
-        self.arrays[what, name] = self.arrays.get((what, name), 0) + values
+        combine = np.maximum if what == "largest" else np.add
+        self.arrays[what, name] = combine(self.arrays.get((what, name), 0), values)
 
 
 @dataclass(frozen=True)
@@ -146,8 +152,8 @@ class OverviewPass:
         starts = shard.meter_starts()
         for attribute in self.schema.attributes:
             values = shard.column(attribute)
-            by_meter = attribute.varies_by == "meter"
-            self._count(sums, attribute, values[starts[:-1]] if by_meter else values)
+            is_fixed = attribute.varies_by == "meter"
+            self._count(sums, attribute, values[starts[:-1]] if is_fixed else values)
         if shard.curves is None:
             return
         whole = ~np.isnan(shard.curves.sum(axis=1))
@@ -155,7 +161,7 @@ class OverviewPass:
             for counter, dates in ((sums.curves, shard.dates), (sums.whole, shard.dates[whole])):
                 days, counts = np.unique(dates.astype(np.int64), return_counts=True)
                 counter.update(dict(zip(days.tolist(), counts.tolist(), strict=True)))
-        meters = np.arange(len(starts) - 1).repeat(np.diff(starts))
+        meters, energy = meter_numbers(shard), absolute_energy(shard)
         for attribute in self.grouped:
             size, codes = len(attribute.levels) + 1, _groups(shard, attribute)
             moments = np.zeros((size, 3, self.schema.points))
@@ -165,6 +171,9 @@ class OverviewPass:
             sums.add("moments", attribute.name, moments)
             sums.add("curves", attribute.name, np.bincount(codes, minlength=size))
             sums.add("meters", attribute.name, present.sum(axis=0))
+            by_meter = np.bincount(meters * size + codes, energy, present.size).reshape(-1, size)
+            sums.add("energy", attribute.name, by_meter.sum(axis=0))
+            sums.add("largest", attribute.name, by_meter.max(axis=0))
 
     def merge(self, sums: Sums, other: Sums, /) -> Sums:
         sums.curves += other.curves
@@ -207,14 +216,16 @@ def _coverage(sums: Sums, stride: int) -> Coverage | None:
 
 
 def _grouping(sums: Sums, attribute: Attribute) -> Grouping:
-    moments, curves, meters = (
-        sums.arrays[what, attribute.name] for what in ("moments", "curves", "meters")
+    moments, curves, meters, energy, largest = (
+        sums.arrays[what, attribute.name]
+        for what in ("moments", "curves", "meters", "energy", "largest")
     )
     groups = [
         MeanCurve(
             label=label,
             curves=int(curves[at]),
             meters=int(meters[at]),
+            largest_share=round(float(largest[at] / (energy[at] or 1)), 9),
             kw=[float(f"{kw:.6g}") if np.isfinite(kw) else None for kw in mean_of(moments[at])],
         )
         for at, label in enumerate((*attribute.levels, "(missing)"))

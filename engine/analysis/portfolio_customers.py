@@ -12,7 +12,7 @@ import pyarrow as pa
 from engine.analysis.assignment_matching import Matcher, find_column, find_columns
 from engine.analysis.assignment_tables import TableReader, opened_tables
 from engine.dataset import Attribute
-from engine.errors import InputError
+from engine.errors import InputError, MissingOption
 from engine.ingest import Mapping, words
 from engine.ingest.attributes import DATE, METER
 from engine.ingest.join_keys import Known
@@ -75,7 +75,7 @@ class Customers:
         for table in self.tables:
             if DATE in table.keys and len(table.frame):
                 return int(np.bincount(table.frame[DATE].dt.year().to_numpy()).argmax())
-        raise InputError("Say which year the profiles are for (--year).")
+        raise MissingOption("Say which year the profiles are for.", "year")
 
     def on_dates(self, some: slice, dates: Array) -> dict[str, pa.Array]:
         """The attributes of each of these customers on each date."""
@@ -102,9 +102,10 @@ def _energy_column(reader: TableReader, chosen: str | None) -> str:
     annual = [column for column in energies if ANNUAL(column)]
     annual = annual or [column for column in energies if words.plain(column) in KWH_IN]
     if len(annual) != 1:
-        raise InputError(
+        raise MissingOption(
             f"{name} needs one column of annual energy, such as 'annual kWh'. "
-            f"Name it (--energy): the columns are {', '.join(map(repr, columns))}."
+            f"Name it: the columns are {', '.join(map(repr, columns))}.",
+            "energy",
         )
     return annual[0]
 
@@ -128,9 +129,10 @@ def _read_all(
         raise InputError(f"{readers[0].table.name} has no customers.")
     found = pl.concat(keys)
     if len(twice := found[METER].filter(found[METER].is_duplicated())):
-        raise InputError(
+        raise MissingOption(
             f"{readers[0].table.name} has {twice[0]!r} twice in {readers[0].meter!r}. Keep one row "
-            "for each customer, or name the column that tells them apart (--meter)."
+            "for each customer, or name the column that tells them apart.",
+            "meter",
         )
     unit = next((word for word in reversed(words.plain(energy).split()) if word in KWH_IN), "kwh")
     columns = {

@@ -3,20 +3,30 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from engine.analysis.privacy_groups import Groups, NodeGroups
+from engine.analysis.privacy_ids import id_attributes, tree_without_ids
+from engine.analysis.privacy_slots import (
+    METERS,
+    SlotPass,
+    hidden_slots,
+    with_siblings,
+    without_slots,
+)
 from engine.analysis.segmented import TreeData
 from engine.dataset import Attribute, Schema
 from engine.errors import InputError
 from engine.growth.compute import Runner
 from engine.growth.request import check_count
-from engine.ingest import words
-from engine.tree import Node, RowFilter, Tree, Validation
+from engine.jit import Array
+from engine.tree import Node, Tree, Validation
 from engine.tree.model import ROOT
 from engine.tree.settings import DEFAULT_MIN_METERS
+from engine.wording import count_of
 
 # With fewer, the top or bottom tenth of a group's curves can be one meter's.
 FEWEST_FOR_A_BAND = 20
-FEWEST_LEVELS_OF_AN_ID = 20
 
 
 @dataclass(frozen=True)
@@ -34,12 +44,52 @@ class Privacy:
                 f"One meter's largest share must be above 0 and at most 1, not {self.max_share}."
             )
 
+    def for_tree(self, tree: Tree, least: int = 2) -> "Privacy":
+        """With the floor that holds for this tree. One meter's curve is never a group's."""
+        return replace(self, floor=max(self.floor, tree.settings.min_meters or 1, least))
+
+    def permits(self, meters: int, largest_share: float) -> bool:
+        return bool(meters >= self.floor and largest_share <= (self.max_share or 1) * 1.000001)
+
     def allows(self, groups: Groups, index: int) -> bool:
-        return bool(
-            groups.meters[index] >= self.floor
-            and groups.largest_kwh[index]
-            <= (self.max_share or 1) * groups.total_kwh[index] * 1.000001
-        )
+        share = groups.largest_kwh[index] / (groups.total_kwh[index] or 1)
+        return self.permits(groups.meters[index], share)
+
+
+@dataclass(frozen=True, eq=False)
+class Census:
+    """What a policy needs to know of the rows in each node of a tree, at all of its sizes."""
+
+    # As `SlotPass` counts.
+    slots: Array
+    # None where the nodes' own counts of meters are enough.
+    groups: Groups | None = None
+
+    @classmethod
+    def take(
+        cls,
+        data: TreeData,
+        policy: Privacy,
+        runner: Runner,
+        fitted: bool = True,
+        with_slots: bool = True,
+    ) -> "Census":
+        """`fitted` says that these are the rows that the tree was grown on."""
+        tree, weighing = data.tree.grown or data.tree, data.segmenter.weighing
+        shards = runner.reachable(data.shards)
+        job = SlotPass(tree, weighing, max(FEWEST_FOR_A_BAND, policy.floor))
+        slots = runner.run(job, shards) if with_slots and tree.schema.points else job.start()
+        if fitted and not policy.max_share and policy.floor <= (tree.settings.min_meters or 1):
+            return cls(slots)
+        return cls(slots, runner.run(NodeGroups(tree, weighing), shards))
+
+    def withheld(self, tree: Tree, policy: Privacy) -> Array:
+        """By node id, for rows that the tree was not grown on. An empty node hides nothing."""
+        groups = self.groups
+        assert groups is not None
+        has_rows = (groups.meters > 0) | (groups.total_kwh > 0)
+        fails = [not policy.allows(groups, node) for node in range(len(has_rows))]
+        return with_siblings(tree, has_rows & fails)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,13 +97,33 @@ class Protected:
     tree: Tree
     # What every further group must meet. None where nothing needs hiding.
     policy: Privacy | None
+    # By node id and slot: the node shows its parent's value there; and it may show its band.
+    hidden: Array
+    banded: Array
     # The data is personal, and even all of its meters together do not meet the policy.
     customer_data: bool = False
     # How many splits the tree lost at its present size.
     folded: int = 0
 
-    def allows_band(self, node: Node) -> bool:
-        return self.policy is None or node.meters >= max(FEWEST_FOR_A_BAND, self.policy.floor)
+    def notes(self) -> list[str]:
+        notes = []
+        if self.customer_data:
+            notes.append(
+                "Customer data: there are too few meters, or one is too large, to hide a single "
+                "one."
+            )
+        if count := self.folded:
+            notes.append(
+                f"{count} {'split was' if count == 1 else 'splits were'} folded for privacy. A "
+                "split is folded if it names meters, or leaves a group too small or led by one "
+                "meter."
+            )
+        if count := self.hidden[list(self.tree.nodes)].any(axis=0).sum():
+            notes.append(
+                f"In {count_of(count, 'time slot')}, too few of a group’s meters have readings. "
+                "There, it and its siblings show the mean of the larger group above them, if any."
+            )
+        return notes
 
 
 def protect(
@@ -62,65 +132,52 @@ def protect(
     data: TreeData | None = None,
     runner: Runner | None = None,
     with_curves: bool = True,
+    census: Census | None = None,
 ) -> Protected:
-    """The tree without the splits that fail, in any of its nested sizes.
+    """The tree without the splits and the slots that fail, in any of its nested sizes.
 
     Rules alone show no load, so without curves a tree keeps the segments of one meter that its
-    own `min_meters` allowed.
+    own `min_meters` allowed. `census` saves taking it again.
     """
-    known = data.schema if data else tree.schema
+    known, grown = data.schema if data else tree.schema, tree.grown or tree
+    nowhere = np.zeros((max(grown.nodes) + 1, tree.schema.points), bool)
     if not (tree.schema.personal or known.personal):
-        return Protected(_without_ids(tree, set(), tree.settings.rows), None)
-    own_floor = tree.settings.min_meters or 1
-    policy = replace(privacy, floor=max(privacy.floor, own_floor, 1 + with_curves))
-    groups = None
-    if data and (policy.max_share or policy.floor > own_floor):
-        runner = runner or Runner()
-        job = NodeGroups(tree.grown or tree, data.segmenter.weighing)
-        groups = runner.run(job, runner.reachable(data.shards))
+        filtered = Schema(tuple(map(Attribute, tree.settings.rows.levels)))
+        return Protected(tree_without_ids(tree, set(), filtered), None, nowhere, ~nowhere)
+    policy = privacy.for_tree(tree, 1 + with_curves)
+    if data:
+        census = census or Census.take(data, policy, runner or Runner(), with_slots=with_curves)
     elif policy.max_share:
         raise InputError("The cap on one meter's share can only be checked with the dataset.")
 
     def passes(node: Node) -> bool:
-        return policy.allows(groups, node.id) if groups else node.meters >= policy.floor
+        if census and census.groups:
+            return policy.allows(census.groups, node.id)
+        return node.meters >= policy.floor
 
     # Growth lowers `min_meters` to the size of a small dataset, so the tree's own says too little.
     customer_data = tree.root.meters < DEFAULT_MIN_METERS or not passes(tree.root)
-    ids = {
-        attribute.name
-        for attribute in (
-            *tree.schema.attributes,
-            *known.attributes,
-            tree.settings.target_attribute,
-        )
-        if _identifies(attribute, tree.root.meters)
-    }
+    more = (*tree.schema.attributes, tree.settings.target_attribute)
+    ids = id_attributes(replace(known, personal=True), tree.root.meters, more)
     if tree.settings.target in ids:
         raise InputError(f"The classes of {tree.settings.target!r} name single meters.")
-    nodes = (tree.grown or tree).nodes
 
     def fails(fork: Node) -> bool:
         assert fork.split is not None
-        children = map(nodes.__getitem__, fork.children)
+        children = map(grown.nodes.__getitem__, fork.children)
         return fork.split.attribute in ids or not (customer_data or all(map(passes, children)))
 
-    folded = _folded(tree, fails, not ids.isdisjoint(tree.attributes))
-    safe = _without_ids(folded, ids, _safe_filter(tree.settings.rows, known, ids))
+    hidden, banded = nowhere, nowhere | customer_data
+    if census and with_curves and not customer_data:
+        hidden = hidden_slots(grown, census.slots, policy.floor)
+        banded = ~hidden & (census.slots[METERS] >= max(FEWEST_FOR_A_BAND, policy.floor))
+    safe = fold(without_slots(tree, hidden), fails, not ids.isdisjoint(tree.attributes))
+    safe = tree_without_ids(safe, ids, known)
     lost = len(tree.order) - len(safe.order)
-    return Protected(safe, None if customer_data else policy, customer_data, lost)
+    return Protected(safe, None if customer_data else policy, hidden, banded, customer_data, lost)
 
 
-def _identifies(attribute: Attribute, n_meters: int) -> bool:
-    if attribute.varies_by == "date":
-        return False
-    if attribute.left_out and (attribute.levels or not words.restates_load(attribute.name)):
-        return True
-    many = len(attribute.levels) >= max(FEWEST_LEVELS_OF_AN_ID, 0.8 * n_meters)
-    is_named_so = words.meter_rank(attribute.name) == 0 and len(attribute.levels) >= n_meters
-    return is_named_so or (many and attribute.varies_by == "meter")
-
-
-def _folded(tree: Tree, fails: Callable[[Node], bool], has_ids: bool) -> Tree:
+def fold(tree: Tree, fails: Callable[[Node], bool], has_ids: bool) -> Tree:
     """A split goes as a whole, since parent minus sibling would reveal a hidden child."""
     grown = tree.grown or tree
     nodes, order = {ROOT: grown.root.as_leaf()}, list[int]()
@@ -148,24 +205,3 @@ def _folded(tree: Tree, fails: Callable[[Node], bool], has_ids: bool) -> Tree:
         )
     folded = replace(grown, nodes=nodes, order=tuple(order), validation=scores)
     return folded.resized(len(tree.leaves))
-
-
-def _safe_filter(rows: RowFilter, schema: Schema, ids: set[str]) -> RowFilter:
-    """Levels stay only where their attribute is known not to be an id."""
-    harmless = {attribute.name for attribute in schema.attributes} - ids
-    levels = {name: kept for name, kept in rows.levels.items() if name in harmless}
-    return replace(
-        rows, levels=levels, meters_withheld=rows.meters_withheld or levels != rows.levels
-    )
-
-
-def _without_ids(tree: Tree, ids: set[str], rows: RowFilter) -> Tree:
-    if rows.meters or rows.excluded_meters:
-        rows = replace(rows, meters=(), excluded_meters=(), meters_withheld=True)
-    attributes = tuple(item for item in tree.schema.attributes if item.name not in ids)
-    return replace(
-        tree,
-        schema=replace(tree.schema, attributes=attributes),
-        settings=replace(tree.settings, rows=rows),
-        grown=tree.grown and _without_ids(tree.grown, ids, rows),
-    )

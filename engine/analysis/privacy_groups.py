@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.analysis.segmented import Segmenter, meter_numbers
-from engine.dataset import ShardSource
+from engine.dataset import Shard, ShardSource
+from engine.growth.moments import NO_NODE
 from engine.growth.weighing import Weighing
 from engine.jit import Array
 from engine.tree import Tree
@@ -29,6 +30,15 @@ class Groups:
         self.largest_kwh[index] = max(self.largest_kwh[index], by_meter.max(initial=0))
 
 
+def absolute_energy(shard: Shard) -> Array:
+    """Each row's, in kW times slots."""
+    if shard.curves is None:
+        return np.zeros(shard.n_rows)
+    sizes = np.abs(shard.curves)
+    energy: Array = np.fmax(sizes, 0, out=sizes).sum(axis=1).astype(float)
+    return energy
+
+
 class GroupPass:
     stage = "Checking the size of each group"
 
@@ -50,8 +60,7 @@ class NodeGroups(GroupPass):
     def add(self, groups: Groups, source: ShardSource) -> None:
         shard = source.load()
         weighed, meters = self.weighing.weigh(shard), meter_numbers(shard)
-        curves = np.zeros((shard.n_rows, 1)) if shard.curves is None else shard.curves
-        energy = np.nansum(np.abs(curves), axis=1, dtype=float)
+        energy = absolute_energy(shard)
         router = Router(self.tree.attributes, shard)
         for node, rows in router.rows_by_node(self.tree.nodes, np.flatnonzero(weighed.kept)):
             steering = np.count_nonzero(np.bincount(meters[rows[weighed.steers[rows]]]))
@@ -60,11 +69,11 @@ class NodeGroups(GroupPass):
 
 @dataclass(frozen=True, eq=False)
 class MomentGroups(GroupPass):
-    """The readings of one slot. A segment of many meters may hold only one on a given date."""
+    """The readings of one slot on one date."""
 
     segmenter: Segmenter
-    # A position among the leaves, and a time on the wall clock.
-    moments: list[tuple[int, np.datetime64]]
+    # A position among the leaves or None for all of them, and a time on the wall clock.
+    moments: list[tuple[int | None, np.datetime64]]
 
     def start(self) -> Groups:
         return Groups.empty(len(self.moments))
@@ -79,7 +88,7 @@ class MomentGroups(GroupPass):
         length = schema.points * schema.step_minutes
         for index, (segment, moment) in enumerate(self.moments):
             minute = moment.astype("datetime64[m]").astype(np.int64)
-            rows = np.flatnonzero(segments == segment)
+            rows = np.flatnonzero(segments != NO_NODE if segment is None else segments == segment)
             rows = rows[(starts[rows] <= minute) & (minute < starts[rows] + length)]
             slots = np.rint((minute - starts[rows]) / schema.step_minutes).astype(int)
             readings = np.abs(shard.curves[rows, slots])

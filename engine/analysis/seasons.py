@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from engine.analysis.privacy_slots import METERS, count_by_slot, hidden_slots
 from engine.dataset import Attribute, Shard, ShardSource
-from engine.dataset.calendar import SEASONS, calendar_attributes
+from engine.dataset.calendar import SEASONS, calendar_attributes, season_names
 from engine.dataset.columns import encode
 from engine.dataset.schema import WEEKDAYS
 from engine.growth.compute import Runner
@@ -16,9 +17,8 @@ from engine.jit import Array
 from engine.tree import Tree
 from engine.tree.routing import assign
 
-SEASON_NAMES = (*SEASONS, "")
 DAY_TYPES = ("Mon–Fri", "Sat–Sun", "")
-N_CELLS = len(SEASON_NAMES) * len(DAY_TYPES)
+N_CELLS = (len(SEASONS) + 1) * len(DAY_TYPES)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +38,8 @@ class SeasonPass:
 
     def start(self) -> list[Array]:
         """Moments of the shapes and of kW, and counts of meters, by node id and cell."""
-        size = (max(self.tree.nodes) + 1) * N_CELLS
-        return [*np.zeros((2, size, 3, self.tree.schema.points)), np.zeros(size, np.int64)]
+        size, points = (max(self.tree.nodes) + 1) * N_CELLS, self.tree.schema.points
+        return [*np.zeros((2, size, 3, points)), np.zeros((2, size, points), np.int64)]
 
     def add(self, sums: list[Array], source: ShardSource) -> None:
         shard = source.load()
@@ -48,17 +48,16 @@ class SeasonPass:
         cells = (assign(self.tree, shard) * N_CELLS + self._cells(shard)).astype(np.int32)
         cells[~rows.kept] = NO_NODE
         add_moments(sums[1], cells, shard.curves, rows.weights, None, centre)
+        count_by_slot(sums[2], shard, cells, rows.steers, self.tree.settings.min_meters or 1)
         cells[~rows.steers] = NO_NODE
         add_moments(sums[0], cells, shard.curves, rows.weights, rows.factors, centre)
-        lengths, size = np.diff(shard.meter_starts()), len(sums[2])
-        pairs = np.arange(len(lengths)).repeat(lengths) * size + cells
-        sums[2] += np.bincount(np.unique(pairs[rows.steers]) % size, minlength=size)
 
     def merge(self, sums: list[Array], other: list[Array]) -> list[Array]:
         return [mine + theirs for mine, theirs in zip(sums, other, strict=True)]
 
     def _cells(self, shard: Shard) -> Array:
-        season = self._codes(shard, Attribute("season", "cyclic", SEASONS))
+        names = season_names(self.tree.schema.southern)
+        season = self._codes(shard, Attribute("season", "cyclic", names))
         weekday = self._codes(shard, Attribute("weekday", "cyclic", WEEKDAYS))
         day_type = np.where(weekday < 0, len(DAY_TYPES) - 1, weekday >= WEEKDAYS.index("Sat"))
         cells: Array = np.where(season < 0, len(SEASONS), season) * len(DAY_TYPES) + day_type
@@ -81,30 +80,31 @@ def season_curves(
 ) -> dict[int, tuple[SeasonCurve, ...]]:
     """By node id, for a tree that puts each meter in one leaf.
 
-    A curve of fewer meters than `min_meters` is left out, and so are its siblings' and those
-    below them, or it could be had from its parent's by subtraction.
+    Slots of fewer meters than `min_meters` are left out, and so are the same slots of their
+    siblings and of those below them. So is a curve with nothing left.
     """
-    shapes, kw, meters = (
-        sums.reshape(-1, N_CELLS, *sums.shape[1:])
-        for sums in runner.run(SeasonPass(tree, weighing), shards)
+    shapes, kw, counts = runner.run(SeasonPass(tree, weighing), shards)
+    shapes, kw, counts = (
+        sums.reshape(-1, N_CELLS, *sums.shape[1:]) for sums in (shapes, kw, counts.swapaxes(0, 1))
     )
-    for sums in (shapes, kw, meters):
+    for sums in (shapes, kw, counts):
         add_up(sums, tree.nodes, tree.order)
-    hidden = (meters > 0) & (meters < (tree.settings.min_meters or 1))
-    for fork in tree.order:
-        children = list(tree.nodes[fork].children)
-        hidden[children] = hidden[[fork, *children]].any(axis=0)
+    counts = np.moveaxis(counts, 2, 0)
+    shown = (counts[METERS] > 0) & ~hidden_slots(tree, counts, tree.settings.min_meters or 1)
+    names = (*season_names(tree.schema.southern), "")
     return {
         node: tuple(
             SeasonCurve(
-                SEASON_NAMES[cell // len(DAY_TYPES)],
+                names[cell // len(DAY_TYPES)],
                 DAY_TYPES[cell % len(DAY_TYPES)],
-                mean_of(shapes[node, cell]),
-                mean_of(kw[node, cell]),
+                *(
+                    np.where(shown[node, cell], mean_of(m[node, cell]), np.nan)
+                    for m in (shapes, kw)
+                ),
             )
             # The last cell has neither a season nor a day type.
             for cell in range(N_CELLS - 1)
-            if meters[node, cell] and not hidden[node, cell]
+            if shown[node, cell].any()
         )
         for node in tree.nodes
     }

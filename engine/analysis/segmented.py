@@ -44,6 +44,10 @@ class TreeData:
         tree = replace(self.tree, grown=None, validation=None)
         return Segmenter(tree, Weighing(tree.settings, tree.typical_kw))
 
+    def with_floor(self, min_meters: int | None) -> "TreeData":
+        settings = replace(self.tree.settings, min_meters=min_meters)
+        return replace(self, tree=replace(self.tree, settings=settings))
+
     def require_curves(self) -> None:
         if not self.schema.points:
             raise InputError("This table has no load curves.")

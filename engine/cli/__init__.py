@@ -10,7 +10,7 @@ from engine.cli.datasets import curves, import_files
 from engine.cli.export import export
 from engine.cli.fit import fit
 from engine.cli.generate import generate, sample
-from engine.errors import BackendError, InputError
+from engine.errors import BackendError, InputError, MissingOption
 
 app = typer.Typer(
     help="Explain electricity load curves with readable trees.",
@@ -37,5 +37,8 @@ def main() -> None:
     try:
         app()
     except (InputError, BackendError, OSError) as error:
-        print(f"loadtree: {error}", file=sys.stderr)
+        flag = (
+            f" Give --{error.option.replace('_', '-')}." if isinstance(error, MissingOption) else ""
+        )
+        print(f"loadtree: {error}{flag}", file=sys.stderr)
         sys.exit(1 if isinstance(error, BackendError) else 2)

@@ -1,5 +1,6 @@
 """`loadtree fit`."""
 
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
@@ -11,7 +12,9 @@ from engine.cli.output import JsonFlag, print_json, progress_bar
 from engine.errors import InputError
 
 if TYPE_CHECKING:
+    from engine.dataset import Dataset
     from engine.growth import Fit
+    from engine.tree import TreeSettings
 
 Names = list[str] | None
 
@@ -70,6 +73,9 @@ def fit(
     ] = False,
     bins: Annotated[int, typer.Option(help="Bins for each numeric attribute.")] = 64,
     seed: Annotated[int, typer.Option(help="Deals meters into folds.")] = 0,
+    customer_data: Annotated[
+        bool, typer.Option("--customer-data", help="Let the file hold ids and thin time slots.")
+    ] = False,
     backend: BackendOption = "local",
     master: MasterOption = None,
     memory: Annotated[str | None, typer.Option(metavar="256MB", help="By default 1GB.")] = None,
@@ -79,11 +85,12 @@ def fit(
     scratch: ScratchOption = None,
 ) -> None:
     """Fit a tree to a dataset."""
+    from engine.analysis.privacy_files import Withheld
     from engine.backends import open_backend
     from engine.dataset import Dataset
     from engine.dataset.bands import bands_from_text
     from engine.growth import Compute, check_settings, fit_tree
-    from engine.growth.compute import parse_memory
+    from engine.growth.compute import Runner, parse_memory
     from engine.tree import RowFilter, TreeSettings
     from engine.tree.storage import save_tree
 
@@ -118,16 +125,33 @@ def fit(
         criterion=cast(Any, criterion),
     )
     check_settings(data.schema, settings)
+    if not customer_data:
+        settings = _without_ids(settings, data)
     compute = Compute(
         open_backend(backend, master), parse_memory(memory), cast(Any, schedule), scratch
     )
     with progress_bar() as progress:
         result = fit_tree(data.schema, data.shards, settings, compute, progress)
+    if not customer_data:
+        with Runner(compute) as runner:
+            withheld = Withheld.find(result.tree, data.schema, data.shards, runner)
+        result = replace(result, tree=withheld.from_tree(result.tree))
     save_tree(result.tree, out)
     if as_json:
         print_json(_report(result))
     else:
         _print_segments(result)
+
+
+def _without_ids(settings: "TreeSettings", data: "Dataset") -> "TreeSettings":
+    """Before the fit, so that no work is lost: refuse ids that were named, and ignore the rest."""
+    from engine.analysis.privacy_ids import id_attributes, refuse_ids
+
+    ids = id_attributes(data.schema, data.n_meters)
+    refuse_ids([settings.target, *(set(settings.use) - set(settings.ignore))], ids)
+    offered = [each.name for each in data.schema.attributes if not each.left_out]
+    ignored = dict.fromkeys([*settings.ignore, *filter(ids.__contains__, offered)])
+    return replace(settings, ignore=tuple(ignored))
 
 
 def _levels_by_attribute(conditions: list[str]) -> dict[str, tuple[str, ...]]:

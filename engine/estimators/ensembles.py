@@ -1,14 +1,17 @@
 """Bagging and boosting as estimators, of either kind of tree."""
 
+import sys
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from engine.analysis.privacy_files import Withheld
 from engine.errors import InputError
 from engine.estimators.base import Estimator
 from engine.estimators.class_tree import ClassTree
 from engine.estimators.curve_tree import CurveTree
+from engine.growth.compute import Runner
 from engine.growth.ensembles import Recipe, fit_ensemble
 from engine.jit import Array
 from engine.tree.ensemble import Ensemble, Kind, load_ensemble, save_ensemble
@@ -47,8 +50,10 @@ class TreeEnsemble(Estimator):
             ensemble = fit_ensemble(
                 given.schema, given.shards, given.settings, recipe, given.compute
             )
+            with Runner(given.compute) as runner:
+                withheld = Withheld.find(ensemble, given.schema, given.shards, runner)
         base.remember(ensemble.settings, given.columns)
-        return self._adopt(ensemble, base)
+        return self._adopt(ensemble, base, withheld)
 
     def predict(self, X: Any) -> Array:
         """Classes; or curves, in the unit that the trees' `scale` sets."""
@@ -67,9 +72,11 @@ class TreeEnsemble(Estimator):
         score = self.estimator_.score_model(self.ensemble_, X, Y, sample_weight, groups)
         return score.accuracy if self.is_classifier else score.explained
 
-    def save(self, path: str | Path) -> None:
+    def save(self, path: str | Path, customer_data: bool = False) -> None:
+        """As a single tree's `save`."""
         self.check_fitted("ensemble_")
-        save_ensemble(self.ensemble_, path)
+        ensemble = self.ensemble_
+        save_ensemble(ensemble if customer_data else self._withheld.from_ensemble(ensemble), path)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -78,10 +85,12 @@ class TreeEnsemble(Estimator):
             raise InputError(f"{path} was made by {ensemble.kind}, not by {cls.kind}.")
         kind_of_tree = ClassTree if ensemble.settings.target else CurveTree
         base = kind_of_tree.with_settings(ensemble.schema, ensemble.settings, str(path))
-        return cls(base, len(ensemble.members))._adopt(ensemble, base)  # type: ignore[call-arg]
+        # The file does not say how many meters there were.
+        withheld = Withheld(ensemble.schema, sys.maxsize)
+        return cls(base, len(ensemble.members))._adopt(ensemble, base, withheld)  # type: ignore[call-arg]
 
-    def _adopt(self, ensemble: Ensemble, base: Base) -> Self:
-        self.ensemble_, self.estimator_ = ensemble, base
+    def _adopt(self, ensemble: Ensemble, base: Base, withheld: Withheld) -> Self:
+        self.ensemble_, self.estimator_, self._withheld = ensemble, base, withheld
         self.importances_ = ensemble.importances()
         self.feature_names_in_, self.n_features_in_ = base.feature_names_in_, base.n_features_in_
         return self

@@ -8,15 +8,13 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
+from engine.analysis.privacy_files import Withheld
 from engine.backends.threads import available_cores
 from engine.dataset import Dataset, Schema, Shard, ShardSource
 from engine.errors import InputError
 from engine.estimators.notebook import tree_html
 from engine.estimators.rows import cut_for_threads
-from engine.estimators.tables import (
-    as_table,
-    has_names,
-)
+from engine.estimators.tables import as_table, has_names
 from engine.estimators.training import Trainer, is_folder
 from engine.growth import fit_tree
 from engine.growth.compute import Runner
@@ -44,6 +42,8 @@ class SingleTree(Trainer):
         """Fit to attributes and what they explain, or to the dataset in the folder `X`."""
         with self.prepared(X, Y, sample_weight, groups, dates) as training:
             fit = fit_tree(training.schema, training.shards, training.settings, training.compute)
+            with Runner(training.compute) as runner:
+                self._withheld = Withheld.find(fit.tree, training.schema, training.shards, runner)
         self.near_empty_meters_ = fit.near_empty_meters
         return self._adopt(fit.tree, training.columns)
 
@@ -59,13 +59,16 @@ class SingleTree(Trainer):
         tree = self._fitted()
         return [f"Segment {leaf.id}: {rule(tree, leaf.id)}" for leaf in tree.leaves]
 
-    def save(self, path: str | Path) -> None:
-        save_tree(self._fitted(), path)
+    def save(self, path: str | Path, customer_data: bool = False) -> None:
+        """Without ids, or slots that too few meters reported, unless it may be `customer_data`."""
+        tree = self._fitted()
+        save_tree(tree if customer_data else self._withheld.from_tree(tree), path)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
         tree = load_tree(path)
         estimator = cls.with_settings(tree.schema, tree.settings, str(path))
+        estimator._withheld = Withheld(tree.schema, tree.root.meters)
         return estimator._adopt(tree, estimator.feature_names_in_.tolist())
 
     # The rest is for subclasses and ensembles.

@@ -16,12 +16,7 @@ from engine.dataset.schema import Uncertainty
 from engine.errors import InputError
 from engine.estimators.base import Estimator
 from engine.estimators.rows import cut_for_threads, describe_rows
-from engine.estimators.tables import (
-    as_table,
-    column_name,
-    is_spark_frame,
-    periods_by_name,
-)
+from engine.estimators.tables import as_table, column_name, is_spark_frame, periods_by_name
 from engine.growth import Compute
 from engine.growth.compute import Runner, Schedule, parse_memory
 from engine.tree import RowFilter, TreeSettings

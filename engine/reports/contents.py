@@ -6,9 +6,8 @@ import numpy as np
 
 from engine.analysis.colours import PALETTE
 from engine.analysis.drift import Drift
-from engine.analysis.privacy import Protected
 from engine.analysis.seasons import SeasonCurve
-from engine.dataset.calendar import SEASONS
+from engine.dataset.calendar import season_names
 from engine.reports.contents_background import (
     data_section,
     scores_of,
@@ -58,24 +57,10 @@ def describe_report(findings: Findings, title: str) -> Report:
         data_section(findings),
         settings_section(findings),
     ]
-    cautions = [*_validity(findings), *privacy_notes(findings.protected)]
+    cautions = [*_validity(findings), *findings.protected.notes()]
     return Report(
         title, _subtitle(findings), headline(tree), cautions, sections, _profiles(findings, look)
     )
-
-
-def privacy_notes(protected: Protected) -> list[str]:
-    notes = []
-    if protected.customer_data:
-        notes.append(
-            "Customer data: there are too few meters, or one is too large, to hide a single one."
-        )
-    if count := protected.folded:
-        notes.append(
-            f"{count} {'split was' if count == 1 else 'splits were'} folded for privacy. A split "
-            "is folded if it names meters, or leaves a group too small or led by one meter."
-        )
-    return notes
 
 
 def _validity(findings: Findings) -> Iterator[str]:
@@ -233,7 +218,8 @@ def _segment(findings: Findings, looks: list[Look], leaf: Node) -> Section:
 
 
 def _seasons(look: Look, leaf: Node, curves: tuple[SeasonCurve, ...]) -> Chart:
-    colours = dict(zip(SEASONS, (PALETTE[0], PALETTE[2], PALETTE[4], PALETTE[1]), strict=True))
+    names = season_names(look.tree.schema.southern)
+    colours = dict(zip(names, (PALETTE[0], PALETTE[2], PALETTE[4], PALETTE[1]), strict=True))
     lines = [
         look.line(
             f"{curve.season} {curve.day_type}".strip(),

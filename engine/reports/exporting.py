@@ -21,7 +21,7 @@ from engine.errors import InputError
 from engine.growth.compute import Compute, Runner
 from engine.ingest import Mapping
 from engine.progress import Progress, silent
-from engine.reports.contents import describe_report, privacy_notes
+from engine.reports.contents import describe_report
 from engine.reports.document import Chart, Report
 from engine.reports.files import ROW_FORMATS, format_of, write_rows
 from engine.reports.findings import gather, own_data
@@ -83,7 +83,7 @@ def export_tree(
         _write(out, case_expression(protected.tree, dialect))
     else:
         _write_report(describe_report(findings, title), out, format, chart)
-    notes = privacy_notes(protected) + (sql_notes(protected.tree) if format == "sql" else [])
+    notes = protected.notes() + (sql_notes(protected.tree) if format == "sql" else [])
     return Export(out, protected.customer_data, notes)
 
 
@@ -151,14 +151,14 @@ def export_profiles(
     portfolio = Portfolio(matcher, listed, calendar, profiles, progress)
     write_rows(portfolio.by_customer() if each else [portfolio.total()], out)
     sizes = abs(listed.annual_kwh)
-    is_small = len(sizes) < max(privacy.floor, DEFAULT_MIN_METERS)
-    is_small |= bool(sizes.max() > (privacy.max_share or 1) * sizes.sum())
+    policy = replace(privacy, floor=max(privacy.floor, DEFAULT_MIN_METERS))
+    is_small = not policy.permits(len(sizes), sizes.max() / (sizes.sum() or 1))
     for name in matcher.unseen.keys() & listed.attributes.keys():
         # They were counted on each date.
         matcher.unseen[name] = Counter(
             {level: rows // len(calendar.dates) for level, rows in matcher.unseen[name].items()}
         )
-    notes = privacy_notes(protected) + remarks(matcher.unseen, listed.unreadable)
+    notes = protected.notes() + remarks(matcher.unseen, listed.unreadable)
     return Export(out, each or is_small or protected.customer_data, notes)
 
 

@@ -10,6 +10,7 @@ from tests.webapp.helpers import api_of, browser_of, file, grow, post_json, set_
 from webapp.exports import work as export_work
 from webapp.exports.models import Download, Export
 from webapp.jobs.models import Job
+from webapp.jobs.sweep import sweep
 from webapp.sharing.models import Role
 from webapp.trees.edits import apply_edit
 from webapp.trees.models import StoredTree
@@ -141,7 +142,7 @@ def test_new_customers_get_a_year_that_adds_up(client, tree, work, home):
     assert "heating" in str(refusal)
     lacking = file("new.csv", "id,heating\nA,gas\n")
     refusal = export(client, tree, wanted="total", table=lacking, **asked).context["form"].errors
-    assert "Name it in the options" in str(refusal)
+    assert "needs one column of annual energy" in refusal["energy"][0]
     assert not list(home.rglob("new.csv"))
 
 
@@ -154,7 +155,10 @@ def test_a_slow_export_is_a_job_that_ends_with_the_share(
     work()
     assert fetch(viewer, viewer.get(job.follow_url, follow=True)).status_code == 200
 
-    Export.objects.update(created=timezone.now() - timedelta(days=8))
+    for days, kept in ((6, 1), (8, 0)):
+        Export.objects.update(created=timezone.now() - timedelta(days=days))
+        sweep()
+        assert Export.objects.count() == len(list(home.rglob("export.csv"))) == kept
     job = export(viewer, tree, format="csv").context["job"]
     grant.delete()
     work()
@@ -186,10 +190,12 @@ def test_a_tree_file_comes_back_as_it_was_or_is_measured_again(
     assert moved.leaves[0].name == "Mine"
 
     set_site(min_meters=16)
+    stricter = imported(client, other).fitted
+    assert min(leaf.meters for leaf in stricter.leaves) >= 16
+    assert "do not hold here" in stricter.root.note
     share(tree.dataset, stranger, Role.EDITOR)
-    theirs = imported(browser_of(stranger), tree.dataset).fitted
-    assert min(leaf.meters for leaf in theirs.leaves) >= 16
-    assert "do not hold here" in theirs.root.note
+    sent = {"dataset": tree.dataset_id, "file": file("Again.json", text)}
+    assert "access to the customer data" in browser_of(stranger).post("/trees/import/", sent).text
 
     for bad, cause in (
         (b"\xff", "not a tree file"),

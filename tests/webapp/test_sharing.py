@@ -82,7 +82,8 @@ def test_a_tree_below_the_floor_is_closed_to_viewers(client, owner, tree, strang
     assert post_json(api_of(stranger), f"trees/{one.pk}/exports", format="csv").status_code == 403
     assert "opens only for members who" in client.get(f"{one.get_absolute_url()}share/").text
     set_site(min_meters=20)
-    assert (status(member, tree), status(member, tree, "export/")) == (403, 200)
+    assert (status(member, tree), status(member, tree, "export/")) == (200, 200)
+    assert len(member.get(tree.get_absolute_url()).context["drawing"]["nodes"]) < 5
 
 
 def test_an_editors_trees_go_no_further_than_the_dataset(
@@ -141,3 +142,11 @@ def test_ones_own_tree_shows_no_small_group_of_a_shared_dataset(
     page = browser_of(owner).get(f"{own.get_absolute_url()}compare/datasets/?dataset={few.pk}")
     assert own.fitted.settings.min_meters == 1
     assert not any(row["other"] for row in page.context["drift"]["segments"])
+
+
+def test_a_viewer_compares_whole_levels_within_the_cap(tree, stranger, share):
+    share(tree, stranger)
+    viewer, url = browser_of(stranger), f"{tree.get_absolute_url()}compare/?attribute=tariff"
+    assert sum(viewer.get(url).context["comparison"]["meters"]) == 30
+    set_site(max_meter_percent=12)
+    assert "a single meter leads" in viewer.get(url).context["refusal"]

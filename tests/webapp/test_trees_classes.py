@@ -1,4 +1,4 @@
-from engine.dataset.bands import bands_from_text
+from engine.dataset.bands import bands_from_text, parse_bands
 from engine.tree import TreeSettings
 from tests.webapp.test_trees import as_shown, ask  # noqa: F401
 from webapp.jobs.models import Job
@@ -15,6 +15,11 @@ def test_the_form_gives_back_a_class_trees_settings(dataset):
     form = TreeForm(schema, TreeSettings(), as_shown(TreeForm(schema, start)))
     assert form.is_valid(), form.errors
     assert form.tree_settings() == start
+
+
+def test_a_band_that_is_named_after_its_ends_is_renamed_with_them(dataset):
+    fitted = TreeSettings(target="energy", bands={"energy": parse_bands("", [0, 5, 9], "kWh")})
+    assert TreeForm(dataset.data.schema, fitted).initial["target_bands"] == "0..5, 5..9"
 
 
 def test_the_form_names_what_is_wrong_with_a_class(ask):  # noqa: F811

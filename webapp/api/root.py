@@ -9,7 +9,7 @@ from ninja import NinjaAPI, Swagger
 from ninja.parser import Parser
 from ninja.security import HttpBearer
 
-from engine.errors import InputError
+from engine.errors import InputError, MissingOption
 from webapp.api import datasets, exports, jobs, trees
 from webapp.api.models import Token
 from webapp.ownership import without_folders
@@ -57,7 +57,10 @@ for module in (datasets, trees, exports, jobs):
 
 @api.exception_handler(InputError)
 def explain(request: HttpRequest, error: Any) -> HttpResponse:
-    return api.create_response(request, {"detail": without_folders(str(error))}, status=422)
+    advice = f" Give `{error.option}`." if isinstance(error, MissingOption) else ""
+    return api.create_response(
+        request, {"detail": without_folders(str(error)) + advice}, status=422
+    )
 
 
 @api.exception_handler(PermissionDenied)

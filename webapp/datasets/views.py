@@ -21,9 +21,8 @@ from webapp.datasets.uncertainty import UncertaintyForm
 from webapp.datasets.work import submit_import
 from webapp.exports.log import send_file
 from webapp.jobs.models import Job
-from webapp.operations.policy import privacy_floor
 from webapp.ownership import SignedInRequest
-from webapp.sharing.access import may_see_customer_data, may_see_small_groups, require_customer_data
+from webapp.sharing.access import may_see_customer_data, privacy_for, require_customer_data
 from webapp.sharing.models import Role
 from webapp.trees.models import StoredTree
 
@@ -35,11 +34,10 @@ def find_own(request: SignedInRequest, pk: UUID) -> StoredDataset:
 
 def charts_for(user: User, dataset: StoredDataset) -> dict[str, Any]:
     overview = dataset.overview
-    floor = 1 if may_see_small_groups(user, dataset) else privacy_floor(dataset.data.schema)
     return {
         "slots": overview["slots"],
         "coverage": overview["coverage"],
-        "groupings": groupings_above(overview, floor),
+        "groupings": groupings_above(overview, privacy_for(user, dataset)),
     }
 
 

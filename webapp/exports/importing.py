@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 
+from django.core.exceptions import PermissionDenied
 from django.core.files.uploadedfile import UploadedFile
 
 from engine.analysis.editing import Editor
@@ -23,7 +24,7 @@ from webapp.jobs.queue import submit
 from webapp.jobs.runner import Attempt, Publish
 from webapp.operations.compute import compute_for
 from webapp.operations.policy import MB, with_privacy_floor
-from webapp.sharing.access import may_see_small_groups, require_settings
+from webapp.sharing.access import CHOOSING_GROUPS, may_see_small_groups
 from webapp.trees.work import find_dataset, keep_tree
 
 LARGEST_FILE = 50 * MB
@@ -32,6 +33,8 @@ LARGEST_FILE = 50 * MB
 def submit_tree_file(
     user: User, dataset: StoredDataset, file: UploadedFile[bytes], name: str = ""
 ) -> Job:
+    if not may_see_small_groups(user, dataset):
+        raise PermissionDenied(CHOOSING_GROUPS)
     if (file.size or 0) > LARGEST_FILE:
         raise InputError(f"A tree file may hold up to {LARGEST_FILE // MB} MB.")
     try:
@@ -47,7 +50,6 @@ def submit_tree_file(
         float(tree.explained_heldout or 0)
         settings = _settings_for(tree, dataset.data)
         check_settings(dataset.data.schema, settings)
-        require_settings(user, dataset, settings)
         # As text, which PostgreSQL takes whatever it holds.
         text = json.dumps(tree_to_dict(tree), allow_nan=False)
     except InputError:
@@ -64,11 +66,10 @@ def import_tree(attempt: Attempt) -> Publish:
     dataset = find_dataset(attempt.job)
     tree, data = tree_from_dict(json.loads(attempt.job.arguments["tree"])), dataset.data
     compute = compute_for(attempt, data)
-    # A file can claim any number of meters for a segment.
-    is_trusted = may_see_small_groups(attempt.job.owner, dataset)
-    is_trusted &= tree.schema.personal == data.schema.personal
+    if not may_see_small_groups(attempt.job.owner, dataset):
+        raise InputError(CHOOSING_GROUPS)
     with Runner(compute) as runner:
-        if not (is_trusted and own_data(tree, data, runner)):
+        if not (tree.schema.personal == data.schema.personal and own_data(tree, data, runner)):
             tree = _measured(tree, data, runner, part(attempt.progress, 0, 0.9))
     return keep_tree(attempt, tree, settings_to_dict(tree.settings), compute)
 

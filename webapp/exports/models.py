@@ -6,6 +6,7 @@ from typing import Any, Literal
 from django.db import models
 from django.db.models import Q
 from django.urls import reverse
+from django.utils import timezone
 
 from engine.reports.sql import Dialect
 from webapp.accounts.models import User
@@ -72,6 +73,10 @@ class Export(OwnedFolder):
         """A file closes with the tree and the dataset that it came from."""
         has_dataset = Q(dataset=None) | Q(dataset__in=StoredDataset.visible_to(user))
         return Q(owner=user, tree__in=StoredTree.visible_to(user)) & has_dataset
+
+    @classmethod
+    def remove_expired(cls) -> None:
+        cls.objects.filter(created__lt=timezone.now() - KEPT_FOR).delete()
 
     @property
     def order(self) -> Order:

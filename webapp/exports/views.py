@@ -3,11 +3,12 @@
 from dataclasses import replace
 from uuid import UUID
 
+from django.core.exceptions import PermissionDenied
 from django.http import FileResponse, HttpResponse
 from django.shortcuts import redirect, render
 
-from engine.analysis.privacy import Privacy, protect
-from engine.errors import InputError
+from engine.analysis.privacy import Privacy, Protected, protect
+from engine.errors import InputError, MissingOption
 from engine.reports.contents import describe_report
 from engine.reports.document import Chart
 from engine.reports.findings import Findings
@@ -17,19 +18,24 @@ from webapp.exports.forms import ApplyForm, ExportForm, TreeFileForm
 from webapp.exports.importing import submit_tree_file
 from webapp.exports.models import KEPT_FOR, Export
 from webapp.exports.work import start_export
-from webapp.operations.policy import max_meter_share, privacy_floor
+from webapp.operations.policy import site_privacy
 from webapp.ownership import SignedInRequest, without_folders
 from webapp.sharing.access import may_see_customer_data
 from webapp.sharing.models import Role
-from webapp.trees.models import StoredTree
-from webapp.trees.viewing import TreeView, view_in
+from webapp.trees.readers import find_view
+from webapp.trees.viewing import TreeView
 
 RECENT = 5
 
 
 def _view(request: SignedInRequest, pk: UUID) -> TreeView:
     """Even a tree that is closed to this user on screen can be exported, since that folds it."""
-    return view_in(request.GET, StoredTree.find(request.user, pk))
+    return find_view(request, pk)[0]
+
+
+def _folded_by_floor(view: TreeView) -> Protected:
+    """As much as can be told without reading the rows."""
+    return protect(view.unfolded.tree, Privacy(site_privacy(view.data.schema).floor))
 
 
 def _onwards(export: Export) -> HttpResponse:
@@ -47,14 +53,13 @@ def choose(request: SignedInRequest, pk: UUID) -> HttpResponse:
             refusal = without_folders(str(error))
     elif form.errors:
         refusal = "That choice is no longer there. Choose again."
-    schema = view.data.schema
-    safe = protect(view.tree, Privacy(privacy_floor(schema)))
+    safe = _folded_by_floor(view)
     context = {
         "view": view,
         "refusal": refusal,
         "safe": safe,
         "is_barred": safe.customer_data and not may_see_customer_data(user, view.dataset),
-        "max_share": max_meter_share(schema),
+        "max_share": site_privacy(view.data.schema).max_share,
         "charts": _charts(view, Findings(safe)),
         "others": datasets.exclude(pk=view.dataset.pk),
         "with_rows": [each for each in datasets if _has_open_rows(request, each)],
@@ -74,8 +79,8 @@ def _has_open_rows(request: SignedInRequest, dataset: StoredDataset) -> bool:
 def _charts(view: TreeView, findings: Findings) -> dict[str, str]:
     """The report's own, by name. The cached profiles tell which segments have seasons."""
     has_seasons = view.settings.question == "customers" and not view.settings.target
-    if has_seasons and not max_meter_share(view.data.schema):
-        findings = replace(findings, profiles=view.profiles.nodes)
+    if has_seasons and not site_privacy(view.data.schema).max_share:
+        findings = replace(findings, profiles=view.unfolded.profiles.nodes)
     charts = {"tree": "The tree"}
     for section in describe_report(findings, "").sections:
         lead = "" if section.segment is None else f"{section.title}: "
@@ -90,8 +95,9 @@ def apply(request: SignedInRequest, pk: UUID) -> HttpResponse:
         try:
             return _onwards(start_export(user, view, form.order(), tables=form.tables()))
         except InputError as error:
-            form.add_error(None, without_folders(str(error)))
-    safe = protect(view.tree, Privacy(privacy_floor(view.data.schema))).tree
+            field = error.option if isinstance(error, MissingOption) else None
+            form.add_error(field, without_folders(str(error)))
+    safe = _folded_by_floor(view).tree
     needed = dict.fromkeys(node.split.attribute for node in safe.walk() if node.split)
     context = {"view": view, "form": form, "needed": [safe.attributes[name] for name in needed]}
     return render(request, "exports/apply.html", context)
@@ -119,6 +125,6 @@ def import_tree(request: SignedInRequest) -> HttpResponse:
     if form.is_valid():
         try:
             return redirect(submit_tree_file(request.user, **form.cleaned_data).follow_url)
-        except InputError as error:
+        except (InputError, PermissionDenied) as error:
             form.add_error(None, without_folders(str(error)))
     return render(request, "exports/import.html", {"form": form, "datasets": datasets})

@@ -7,7 +7,6 @@ from dataclasses import asdict
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.urls import reverse
-from django.utils import timezone
 
 from engine.errors import InputError
 from engine.ingest import Mapping
@@ -15,7 +14,7 @@ from engine.reports import FORMATS, ROW_FORMATS, file_name
 from webapp.accounts.models import User
 from webapp.datasets.models import StoredDataset
 from webapp.datasets.uploads import Files, save_files
-from webapp.exports.models import KEPT_FOR, Export, Order
+from webapp.exports.models import Export, Order
 from webapp.exports.writing import write
 from webapp.jobs.queue import submit
 from webapp.jobs.runner import Attempt, Publish
@@ -48,14 +47,13 @@ def start_export(
         require_customer_data(user, dataset)
     elif order.kind == "segments" or order.each:
         require_customer_data(user, None)
-    Export.objects.filter(created__lt=timezone.now() - KEPT_FOR).delete()
     title = "".join(textwrap.wrap(view.stored.name, LONGEST_TREE_NAME)[:1])
     export = Export(
         owner=user,
         name=file_name(f"{title} {order.topic}", order.format),
         tree=view.stored,
         revision=view.number,
-        size=view.size,
+        size=view.unfolded.size,
         dataset=dataset,
         asked=asdict(order),
     )

@@ -1,6 +1,5 @@
 """Write an export's file under the administrator's privacy rules."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,14 +8,12 @@ from django.utils import timezone
 
 from engine import reports
 from engine.analysis.privacy import Privacy, protect
-from engine.errors import InputError
 from engine.growth.compute import Compute, Runner
 from engine.ingest import Mapping
 from engine.progress import Progress, part, silent
-from engine.reports.contents import privacy_notes
 from engine.reports.findings import own_data
 from webapp.exports.models import Export
-from webapp.operations.policy import max_meter_share, privacy_floor
+from webapp.operations.policy import site_privacy
 from webapp.sharing.access import require_customer_data
 from webapp.trees.viewing import TreeView
 
@@ -24,8 +21,7 @@ from webapp.trees.viewing import TreeView
 def privacy_of(export: Export) -> Privacy:
     """The rules are the same for all personal datasets, so any one of them gives them."""
     schemas = [each.data.schema for each in (export.tree.dataset, export.dataset) if each]
-    strictest = max(schemas, key=lambda schema: schema.personal)
-    return Privacy(privacy_floor(strictest), max_meter_share(strictest))
+    return site_privacy(max(schemas, key=lambda schema: schema.personal))
 
 
 def write(
@@ -33,11 +29,7 @@ def write(
 ) -> dict[str, Any]:
     """Returns the fields of the finished export."""
     privacy = privacy_of(export)
-    try:
-        made = _write(export, folder / export.path.name, privacy, compute, progress)
-    except InputError as error:
-        # The engine points to the command line's flags.
-        raise InputError(re.sub(r" \(--\w+\)", " in the options", str(error))) from error
+    made = _write(export, folder / export.path.name, privacy, compute, progress)
     if made.customer_data:
         require_customer_data(export.owner, export.source)
     return {"ready": True, "customer_data": made.customer_data, "notes": made.notes} | vars(privacy)
@@ -86,4 +78,4 @@ def _write(
     rows = export.dataset.data if export.dataset else tables[0]
     on_rows = compute if export.dataset else None
     made = reports.export_segments(safe.tree, rows, out, mapping, part(progress, 0.2, 1), on_rows)
-    return replace(made, notes=privacy_notes(safe) + made.notes)
+    return replace(made, notes=safe.notes() + made.notes)

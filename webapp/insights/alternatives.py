@@ -11,7 +11,6 @@ from engine.analysis.alternatives import (
 )
 from engine.analysis.drivers import Driver
 from engine.reports.figures_quality import APPROACH_LINES, approaches_by_size
-from webapp.insights.pages import tree_data
 from webapp.insights.work import APPROACHES, ENSEMBLES, saved_alternative
 from webapp.trees.viewing import TreeView
 
@@ -56,7 +55,7 @@ def importances(view: TreeView, drivers: list[Driver]) -> list[dict[str, Any]]:
 
 def approach_scores(view: TreeView) -> dict[str, Any] | None:
     """None without uncertain attributes."""
-    if not (names := uncertain_attributes(tree_data(view))):
+    if not (names := uncertain_attributes(view.tree_data)):
         return None
     shown: dict[str, Any] = {
         "attributes": names,

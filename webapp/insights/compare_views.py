@@ -1,14 +1,13 @@
 """The Compare tab: two groups of meters, or the tree on another dataset."""
 
-from dataclasses import replace
 from typing import Any
 from uuid import UUID
 
 from django.http import HttpResponse
 
-from engine.analysis.compare import Comparison, Groups, comparable_attributes, compare_groups
+from engine.analysis.compare import Comparison, Groups, comparable_attributes
 from engine.analysis.drift import Drift, find_drift
-from engine.analysis.segmented import TreeData
+from engine.analysis.privacy_figures import protected_comparison, whole_groupings
 from engine.analysis.tariffs import hours_of
 from engine.errors import InputError
 from engine.reports import figures_compare as figures
@@ -19,9 +18,8 @@ from webapp.insights.forms import GroupsForm
 from webapp.insights.models import tariff_windows
 from webapp.insights.pages import Page
 from webapp.insights.tables import Column, column, share, table
-from webapp.operations.policy import privacy_floor
 from webapp.ownership import SignedInRequest, without_folders
-from webapp.sharing.access import may_see_small_groups
+from webapp.sharing.access import privacy_for
 
 TAB = "Compare"
 
@@ -31,9 +29,12 @@ def groups(request: SignedInRequest, pk: UUID) -> HttpResponse:
     if not page.has_curves:
         return page.render("no_curves", TAB, needs="Groups of meters are compared by their load.")
     schema, look = page.view.data.schema, page.look
-    if not schema.has_meters or not comparable_attributes(schema):
+    attributes, nodes = comparable_attributes(schema), list(look.tree.walk())
+    if page.view.policy:
+        attributes, nodes = whole_groupings(schema, look.tree.root.meters), nodes[:1]
+    if not schema.has_meters or not attributes:
         return page.render("compare", TAB)
-    form = GroupsForm(request.GET, schema, look)
+    form = GroupsForm(request.GET, attributes, [node.id for node in nodes], look)
     if (chosen := form.groups()) is None:
         return page.render("compare", TAB, form=form)
     try:
@@ -65,13 +66,13 @@ def datasets(request: SignedInRequest, pk: UUID) -> HttpResponse:
         return page.render("drift", TAB, others=others)
     other = StoredDataset.find(request.user, request.GET["dataset"])
     schema, shards = other.data.schema, other.data.shards
-    floor = _floor(page, other)
+    privacy = privacy_for(request.user, other)
     try:
         drift = page.cached(
             "drift",
-            lambda data, runner: find_drift(_with_floor(data, floor), schema, shards, runner),
+            lambda data, runner: find_drift(data, schema, shards, runner, privacy),
             other.pk,
-            floor,
+            privacy,
         )
     except InputError as error:
         refusal = without_folders(str(error))
@@ -91,39 +92,19 @@ def datasets(request: SignedInRequest, pk: UUID) -> HttpResponse:
         others=others,
         other=other,
         drift=drift,
-        floor=floor,
         segments=segments,
         table=table(segments, _drift_columns(drift, page.look.in_kw, schema.has_meters)),
     )
 
 
-def _floor(page: Page, dataset: StoredDataset) -> int:
-    """The tree's own may be lower than the administrator asks of someone else's dataset."""
-    is_free = may_see_small_groups(page.request.user, dataset)
-    own = page.view.settings.min_meters or 1
-    return own if is_free else max(own, privacy_floor(dataset.data.schema))
-
-
-def _with_floor(data: TreeData, floor: int) -> TreeData:
-    settings = replace(data.tree.settings, min_meters=floor)
-    return replace(data, tree=replace(data.tree, settings=settings))
-
-
 def _compared(page: Page, chosen: Groups) -> Comparison:
-    view = page.view
-    windows, floor = tariff_windows(view.dataset), _floor(page, view.dataset)
-    found = page.cached(
+    windows, policy = tariff_windows(page.view.dataset), page.view.policy
+    return page.cached(
         "groups",
-        lambda data, runner: compare_groups(_with_floor(data, floor), chosen, runner, windows),
+        lambda data, runner: protected_comparison(data, chosen, runner, windows, policy),
         chosen,
-        floor,
         windows,
     )
-    # The segment less the two groups would show the few meters that are left.
-    few_are_left = 0 < found["other_meters"] < floor
-    if few_are_left and not may_see_small_groups(page.request.user, view.dataset):
-        raise InputError("These groups leave out so few meters that they would be revealed.")
-    return found
 
 
 def _window_rows(page: Page, comparison: Comparison) -> list[dict[str, Any]]:

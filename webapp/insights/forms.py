@@ -4,7 +4,7 @@ from typing import Any
 from django import forms
 from django.http import QueryDict
 
-from engine.analysis.compare import Groups, comparable_attributes
+from engine.analysis.compare import Groups
 from engine.analysis.tariffs import DAY_NAMES, TariffWindow, why_unusable
 from engine.dataset import Attribute, Schema
 from engine.reports.figures import Look
@@ -74,8 +74,10 @@ class GroupsForm(forms.Form):
         help_text="With nothing ticked, it takes all the others.",
     )
 
-    def __init__(self, query: QueryDict, schema: Schema, look: Look) -> None:
-        attributes = {attribute.name: attribute for attribute in comparable_attributes(schema)}
+    def __init__(
+        self, query: QueryDict, offered: list[Attribute], nodes: list[int], look: Look
+    ) -> None:
+        attributes = {attribute.name: attribute for attribute in offered}
         self.grouping = attributes.get(query.get("attribute", "")) or min(
             attributes.values(), key=_least_likely
         )
@@ -87,13 +89,13 @@ class GroupsForm(forms.Form):
             ]
             query.setlist("first", others[:1])
         # The slider may have taken the segment away.
-        if query.get("node", "") not in map(str, look.tree.nodes):
+        if query.get("node", "") not in map(str, nodes):
             query["node"] = str(ROOT)
         super().__init__(query)
         levels = [(level, level) for level in self.grouping.levels]
         choices = {
             "attribute": [(name, name) for name in attributes],
-            "node": [(node.id, look.names[node.id]) for node in look.tree.walk()],
+            "node": [(node, look.names[node]) for node in nodes],
             "first": levels,
             "second": levels,
         }

@@ -20,18 +20,15 @@ from engine.tree.fractions import is_fractional
 from engine.tree.rules import rule
 from webapp.ownership import SignedInRequest
 from webapp.sharing.access import may_see_customer_data
-from webapp.trees.viewing import TreeView, cached_json, view_tree
+from webapp.trees.readers import view_tree
+from webapp.trees.viewing import TreeView, cached_json
 
 Result = TypeVar("Result")
 
 
-def tree_data(view: TreeView) -> TreeData:
-    return TreeData(view.tree, view.data.schema, view.data.shards)
-
-
 def cache_file(view: TreeView, topic: str, *arguments: object) -> Path:
     """`arguments` are all that the result depends on besides the tree and its size."""
-    digest = hashlib.sha256(repr(arguments).encode()).hexdigest()[:24]
+    digest = hashlib.sha256(repr((view.policy, arguments)).encode()).hexdigest()[:24]
     return view.cache / f"{topic}-{view.size}-{digest}.json"
 
 
@@ -59,7 +56,7 @@ class Page:
 
     def computed(self, find: Callable[[TreeData, Runner], Result]) -> Result:
         with Runner() as runner:
-            return find(tree_data(self.view), runner)
+            return find(self.view.tree_data, runner)
 
     def cached(
         self, topic: str, find: Callable[[TreeData, Runner], Result], *arguments: object

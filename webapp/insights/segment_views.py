@@ -11,7 +11,7 @@ from django.shortcuts import redirect
 
 from engine.analysis.colours import PALETTE
 from engine.analysis.meters import DRAWN_DAYS, MeterList, Order, list_meters, meter_days
-from engine.analysis.metrics import load_metrics
+from engine.analysis.privacy_figures import protected_metrics
 from engine.analysis.segmented import TreeData
 from engine.growth.compute import Runner
 from engine.reports import figures_segments as figures
@@ -80,7 +80,7 @@ def metrics(request: SignedInRequest, pk: UUID) -> HttpResponse:
         save_tariff_windows(editable, [form.window() for form in kept])
         messages.success(request, "The tariff windows are saved for every tree of this dataset.")
         return redirect(page.url("insights:metrics") + "#tariffs")
-    found = page.cached("metrics", load_metrics)
+    found = page.cached("metrics", partial(protected_metrics, policy=page.view.policy))
     rows = [*page.segments(), page.segment(ROOT, name="All together", is_total=True)]
     return page.render(
         "metrics",
@@ -91,7 +91,8 @@ def metrics(request: SignedInRequest, pk: UUID) -> HttpResponse:
         are_examples=windows is EXAMPLE_WINDOWS,
         formset=formset,
         segments=rows[:-1],
-        duration=found["overall"]["load"] and figures.duration_curves(page.look, found),
+        duration=any(row["load"] for row in found["segments"])
+        and figures.duration_curves(page.look, found),
     )
 
 

@@ -131,14 +131,14 @@ def tariff_columns(
     metrics: LoadMetrics, schema: Schema, windows: Sequence[TariffWindow]
 ) -> list[Column]:
     rows, shares = [*metrics["segments"], metrics["overall"]], slot_shares(schema, windows)
-    energies = [window_energy(shares, row["slot_kwh"]) for row in rows]
+    energies = [window_energy(shares, row["slot_kwh"]) if row["slot_kwh"] else {} for row in rows]
     unit = Unit.fitting(max(abs(row["energy_kwh"] or 0) for row in metrics["segments"]), "Wh")
     columns = []
     for name in shares:
         hours = hours_of(name, windows)
-        kwh = [energy[name] for energy in energies]
+        kwh = [energy.get(name) for energy in energies]
         parts = [
-            part / whole if (whole := row["energy_kwh"] or 0) > 0 else None
+            part / whole if (whole := row["energy_kwh"] or 0) > 0 and part is not None else None
             for part, row in zip(kwh, rows, strict=True)
         ]
         columns += [

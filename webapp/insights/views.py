@@ -1,5 +1,6 @@
 """The Calendar, Drivers and Validation tabs."""
 
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -7,7 +8,7 @@ import numpy as np
 from django.http import Http404, HttpResponse
 from django.shortcuts import redirect
 
-from engine.analysis.drivers import find_drivers
+from engine.analysis.drivers import Drivers, find_drivers
 from engine.analysis.segment_calendar import segment_calendar
 from engine.analysis.stability import SplitStability, find_stability, resampling_work
 from engine.reports import figures_calendar, figures_quality
@@ -53,7 +54,7 @@ def drivers(request: SignedInRequest, pk: UUID) -> HttpResponse:
     if request.method == "POST":
         return _start_job(page, "insights:drivers")
     view, look, classes = page.view, page.look, page.view.settings.classes
-    found = page.cached("drivers", find_drivers)
+    found = _drivers(page)
     charts: dict[str, Any] = {}
     if view.tree.order and classes:
         charts = {"by_class": figures_quality.drivers_by_class(look, found)}
@@ -87,8 +88,9 @@ def validation(request: SignedInRequest, pk: UUID) -> HttpResponse:
         return _start_job(page, "insights:validation")
     view, classes = page.view, page.view.settings.classes
     stability = saved_stability(view)
-    if stability is None and resampling_work(view.tree) <= QUICK_WORK:
-        stability = page.cached(STABILITY, find_stability)
+    if stability is None and resampling_work(view.unfolded.tree) <= QUICK_WORK:
+        Page(request, view.unfolded).cached(STABILITY, find_stability)
+        stability = saved_stability(view)
     return page.render(
         "validation",
         "Validation",
@@ -102,8 +104,12 @@ def validation(request: SignedInRequest, pk: UUID) -> HttpResponse:
     )
 
 
+def _drivers(page: Page) -> Drivers:
+    return page.cached("drivers", partial(find_drivers, hidden=page.view.hidden))
+
+
 def _curve_validation(page: Page) -> dict[str, Any]:
-    found, look = page.cached("drivers", find_drivers), Look(page.view.tree)
+    found, look = _drivers(page), Look(page.view.tree)
     return {
         "by_size": figures_quality.explained_by_size(look.tree),
         "by_hour": figures_quality.explained_by_hour(look, found),

@@ -12,7 +12,7 @@ from engine.analysis.stability import Stability, find_stability
 from engine.errors import InputError
 from engine.growth.compute import Runner
 from webapp.accounts.models import User
-from webapp.insights.pages import cache_file, tree_data
+from webapp.insights.pages import cache_file
 from webapp.jobs.models import Job
 from webapp.jobs.queue import submit
 from webapp.jobs.runner import Attempt, Publish
@@ -32,8 +32,9 @@ def saved_stability(view: TreeView) -> Stability | None:
     """The sizes are nested, so the result for a larger one holds this one's."""
     for path in view.cache.glob(f"{STABILITY}-*.json"):
         found: Stability = json.loads(path.read_bytes())
-        if len(found["splits"]) >= len(view.tree.order):
-            return {**found, "splits": found["splits"][: len(view.tree.order)]}
+        splits = [split for split in found["splits"] if split["node"] in view.tree.order]
+        if len(splits) == len(view.tree.order):
+            return {**found, "splits": splits}
     return None
 
 
@@ -48,7 +49,8 @@ def submit_study(user: User, view: TreeView, kind: str, page: str) -> Job:
     arguments = {
         "tree": str(view.stored.pk),
         "revision": view.number,
-        "size": view.size,
+        "size": view.unfolded.size,
+        "query": view.query,
         "page": page,
     }
     return submit(user, kind, JOB_NAMES[kind].format(view.stored.name), arguments)
@@ -57,21 +59,21 @@ def submit_study(user: User, view: TreeView, kind: str, page: str) -> Job:
 def stability(attempt: Attempt) -> Publish:
     view = _find_view(attempt.job)
     with Runner(compute_for(attempt, view.data), attempt.progress) as runner:
-        found = find_stability(tree_data(view), runner)
+        found = find_stability(view.tree_data, runner)
     return _keep(attempt, found, cache_file)
 
 
 def ensembles(attempt: Attempt) -> Publish:
     view = TreeView.of(_find_view(attempt.job).stored, FITTED)
     with Runner(compute_for(attempt, view.data), attempt.progress) as runner:
-        found = score_ensembles(tree_data(view), runner)
+        found = score_ensembles(view.tree_data, runner)
     attempt.record_usage(runner.usage, runner.schedule_used)
     return _keep(attempt, found, _alternative_file)
 
 
 def approaches(attempt: Attempt) -> Publish:
     view = TreeView.of(_find_view(attempt.job).stored, FITTED)
-    found = score_approaches(tree_data(view), compute_for(attempt, view.data), attempt.progress)
+    found = score_approaches(view.tree_data, compute_for(attempt, view.data), attempt.progress)
     return _keep(attempt, found, _alternative_file)
 
 
@@ -95,6 +97,7 @@ def _keep(attempt: Attempt, found: object, file_of: Callable[[TreeView, str], Pa
         cached_json(file_of(view, job.kind), lambda: found)
         # The result lives with the tree, so nothing would ever remove this folder.
         attempt.output.rmdir()
-        return f"{reverse(job.arguments['page'], args=[view.stored.pk])}?{view.query}#{job.kind}"
+        path = reverse(job.arguments["page"], args=[view.stored.pk])
+        return f"{path}?{job.arguments['query']}#{job.kind}"
 
     return publish

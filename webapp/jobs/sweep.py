@@ -1,4 +1,4 @@
-"""Repair what failures leave behind: jobs whose worker died, and messages that were lost."""
+"""Tidy up now and then: jobs whose worker died, messages that were lost, and old exports."""
 
 import logging
 import os
@@ -11,6 +11,7 @@ from django.db.models import F, Q
 from django.db.models.functions import Now
 
 from webapp.celery import prune_broker
+from webapp.exports.models import Export
 from webapp.jobs.models import MAX_WORKERS_LOST, Job, State, Worker, ended, long_ago, requeued
 from webapp.jobs.queue import send
 
@@ -42,6 +43,7 @@ def sweep(resend_all: bool = False) -> None:
     # A slot that is woken works through the whole queue, so more messages would only pile up.
     for job_id in waiting.values_list("pk", flat=True)[: settings.JOB_SLOTS]:
         send(job_id)
+    Export.remove_expired()
 
 
 def report_alive() -> None:

@@ -6,6 +6,7 @@ from typing import cast
 from django.apps import apps
 from django.conf import settings
 
+from engine.analysis.privacy import Privacy
 from engine.analysis.tariffs import Days, TariffWindow
 from engine.dataset.schema import Scale, Schema
 from engine.errors import InputError
@@ -74,13 +75,15 @@ def default_tariff_windows() -> list[TariffWindow]:
 
 def privacy_floor(schema: Schema) -> int:
     """The fewest meters that a group may have, whatever its tree's own `min_meters`."""
-    return SiteSettings.current().min_meters if schema.personal else 1
+    return site_privacy(schema).floor
 
 
-def max_meter_share(schema: Schema) -> float | None:
-    """The largest share, from 0 to 1, that one meter may have of a reported group's energy."""
-    percent = SiteSettings.current().max_meter_percent
-    return percent / 100 if percent and schema.personal else None
+def site_privacy(schema: Schema) -> Privacy:
+    """The floor, and the cap on one meter's share of a group's energy."""
+    if not schema.personal:
+        return Privacy()
+    site = SiteSettings.current()
+    return Privacy(site.min_meters, (site.max_meter_percent or 0) / 100 or None)
 
 
 def with_privacy_floor(tree_settings: TreeSettings, schema: Schema) -> TreeSettings:

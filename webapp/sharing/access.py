@@ -4,18 +4,24 @@ from dataclasses import replace
 
 from django.core.exceptions import PermissionDenied
 
-from engine.analysis.privacy import Privacy, protect
+from engine.analysis.privacy import Privacy
+from engine.analysis.privacy_ids import id_attributes
 from engine.dataset import Schema
-from engine.tree import Tree, TreeSettings
+from engine.tree import TreeSettings
 from webapp.accounts.models import User
 from webapp.datasets.models import StoredDataset
-from webapp.operations.policy import privacy_floor
+from webapp.operations.policy import privacy_floor, site_privacy
 
 PERMISSION = "sharing.see_customer_data"
 NEEDS_PERMISSION = (
     "This is customer data: it describes single customers, or too few to hide one. It needs the "
     "permission “Can see and download customer data”, which your administrator gives, and a "
     "dataset that is yours or shared with you."
+)
+CHOOSING_GROUPS = (
+    "Choosing groups of meters yourself needs access to the customer data, since two groups that "
+    "differ by one meter would reveal it. That covers splits by hand, other splits, imported "
+    "trees, filters, bands, and the settings that move thresholds."
 )
 
 
@@ -36,37 +42,40 @@ def may_see_small_groups(user: User, dataset: StoredDataset) -> bool:
     return dataset.owner_id == user.pk or may_see_customer_data(user, dataset)
 
 
-def shows_customers(tree: Tree, schema: Schema) -> bool:
-    """Whether, at any of its sizes, it has a group below the floor or can split on an id."""
-    if not schema.personal:
-        return False
-    whole = tree.grown or tree
-    safe = protect(whole, Privacy(privacy_floor(schema)))
-    return safe.customer_data or safe.folded > 0 or safe.tree.attributes != whole.attributes
-
-
-def require_tree(user: User, dataset: StoredDataset, tree: Tree) -> None:
-    if not may_see_small_groups(user, dataset) and shows_customers(tree, dataset.data.schema):
-        raise PermissionDenied(
-            "This tree has segments below the privacy floor, or rules that name customers. "
-            + NEEDS_PERMISSION
-        )
+def privacy_for(user: User, dataset: StoredDataset) -> Privacy | None:
+    """The rules that hold on this user's screen. None if they may see everything."""
+    schema = dataset.data.schema
+    if not schema.personal or may_see_small_groups(user, dataset):
+        return None
+    return site_privacy(schema)
 
 
 def usable_schema(user: User, dataset: StoredDataset) -> Schema:
-    """Attributes that are left out by default may be names or addresses."""
+    """Without the attributes that may be names or addresses, where those are not to be seen."""
     schema = dataset.data.schema
     if may_see_small_groups(user, dataset):
         return schema
-    return replace(schema, attributes=tuple(a for a in schema.attributes if not a.left_out))
+    ids = id_attributes(schema, dataset.n_meters)
+    usable = (each for each in schema.attributes if not each.left_out and each.name not in ids)
+    return replace(schema, attributes=tuple(usable))
 
 
 def require_settings(user: User, dataset: StoredDataset, settings: TreeSettings) -> None:
-    """Two trees that differ by one chosen meter would give away its curve."""
-    usable = usable_schema(user, dataset).attributes
-    hidden = {a.name for a in dataset.data.schema.attributes} - {a.name for a in usable}
-    rows, spreads = settings.rows, (way.spread for way in settings.uncertain.values())
-    named = {*settings.use, *rows.levels, settings.target, *spreads}
-    singles_out = rows.meters or rows.excluded_meters or hidden & named
-    if singles_out and not may_see_small_groups(user, dataset):
-        raise PermissionDenied(NEEDS_PERMISSION)
+    """Two trees whose groups differ by one meter would give away its curve.
+
+    So filters need access to the customer data, as does all that moves a threshold at will.
+    """
+    if may_see_small_groups(user, dataset):
+        return
+    schema = dataset.data.schema
+    names = {attribute.name for attribute in schema.attributes}
+    hidden = names - {attribute.name for attribute in usable_schema(user, dataset).attributes}
+    usual = TreeSettings()
+    if (
+        hidden & {*settings.use, settings.target}
+        or names & settings.bands.keys()
+        or settings.min_meters not in (None, privacy_floor(schema))
+        or (settings.rows, settings.uncertain) != (usual.rows, usual.uncertain)
+        or (settings.bins, settings.seed) != (usual.bins, usual.seed)
+    ):
+        raise PermissionDenied(CHOOSING_GROUPS)

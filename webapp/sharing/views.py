@@ -11,10 +11,11 @@ from django.shortcuts import redirect, render
 
 from webapp.datasets.models import StoredDataset
 from webapp.forms import card_field
+from webapp.operations.policy import site_privacy
 from webapp.ownership import SignedInRequest
-from webapp.sharing.access import shows_customers
 from webapp.sharing.models import Role, Share
 from webapp.trees.models import StoredTree
+from webapp.trees.readers import protected_view
 from webapp.trees.viewing import TreeView
 
 DATASET_ROLES = {
@@ -23,7 +24,7 @@ DATASET_ROLES = {
 }
 TREE_ROLES = {
     Role.VIEWER: "Explore every tab, and export reports and rules.",
-    Role.EDITOR: "Also change splits and names, undo and redo.",
+    Role.EDITOR: "Also grow, collapse and name segments. Splits by hand need the customer data.",
 }
 
 
@@ -43,8 +44,9 @@ def dataset(request: SignedInRequest, pk: UUID) -> HttpResponse:
 
 def tree(request: SignedInRequest, pk: UUID) -> HttpResponse:
     found = StoredTree.find(request.user, pk, Role.OWNER)
-    is_small = shows_customers(TreeView.of(found).tree, found.dataset.data.schema)
-    return _manage(request, {"tree": found}, TREE_ROLES, thing=found, shows_customers=is_small)
+    schema = found.dataset.data.schema
+    is_closed = schema.personal and not protected_view(TreeView.of(found), site_privacy(schema))
+    return _manage(request, {"tree": found}, TREE_ROLES, thing=found, is_closed=is_closed)
 
 
 def _manage(

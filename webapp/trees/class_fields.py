@@ -3,7 +3,7 @@
 from django import forms
 
 from engine.dataset import Schema
-from engine.dataset.bands import bands_from_text
+from engine.dataset.bands import bands_from_text, parse_bands
 from engine.dataset.schema import Band
 from engine.dataset.targets import LOAD_TARGETS, load_unit
 from engine.errors import InputError
@@ -30,8 +30,10 @@ def bands_as_text(bands: tuple[Band, ...]) -> str:
     parts = []
     for band in bands:
         span = "..".join("" if end is None else number(end) for end in (band.low, band.high))
-        is_named = band.name != bands_from_text("", span)[0].name
-        parts.append(f"{band.name}={span}" if is_named else span)
+        # A name that only restates the ends would be wrong once they are changed.
+        units = ("", *LOAD_TARGETS.values())
+        plain = {parse_bands("", [(band.low, band.high)], unit)[0].name for unit in units}
+        parts.append(span if band.name in plain else f"{band.name}={span}")
     return ", ".join(parts)
 
 

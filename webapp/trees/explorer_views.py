@@ -15,12 +15,14 @@ from engine.analysis.reshaping import LONGEST_NAME, LONGEST_NOTE, find_node
 from engine.errors import InputError
 from engine.tree.rules import rule
 from webapp.ownership import SignedInRequest, without_folders
+from webapp.sharing.access import CHOOSING_GROUPS
 from webapp.sharing.models import Role
 from webapp.trees import drawing
 from webapp.trees.editors import editor_for
 from webapp.trees.edits import apply_edit
+from webapp.trees.readers import query_for, view_tree
 from webapp.trees.revisions import Conflict, step
-from webapp.trees.viewing import TreeView, view_tree
+from webapp.trees.viewing import TreeView
 
 
 def detail(request: SignedInRequest, pk: UUID) -> HttpResponse:
@@ -57,6 +59,8 @@ def full_rule(request: SignedInRequest, view: TreeView, node_id: int) -> dict[st
 
 @about_a_node
 def other_splits(request: SignedInRequest, view: TreeView, node_id: int) -> dict[str, Any]:
+    if view.policy:
+        raise InputError(CHOOSING_GROUPS)
     others = editor_for(view).other_splits(view.tree, node_id)
     return drawing.ways_to_split(view.tree, node_id, others)
 
@@ -68,17 +72,20 @@ def edit(request: SignedInRequest, view: TreeView, node_id: int) -> dict[str, An
         asked = dict(json.loads(request.body))
     except (ValueError, TypeError, RecursionError) as error:
         raise InputError("The edit is not a JSON object.") from error
-    return {"query": apply_edit(view, node_id, asked).query}
+    if view.policy and asked.get("action") == "split":
+        raise InputError(CHOOSING_GROUPS)
+    return {"query": query_for(view, apply_edit(view.unfolded, node_id, asked))}
 
 
 @require_POST
 def go(request: SignedInRequest, pk: UUID) -> HttpResponse:
     """Undo or redo from any tab, and come back to it."""
     view = view_tree(request, pk, Role.EDITOR)
+    query = view.query
     try:
-        view = step(view, request.POST.get("direction", ""))
+        query = query_for(view, step(view.unfolded, request.POST.get("direction", "")))
     except Conflict as conflict:
         messages.error(request, str(conflict))
     paths = [tab["path"] for tab in view.tabs()]
     path = next((path for path in paths if request.POST.get("from", "") == path), paths[0])
-    return redirect(f"{path}?{view.query}")
+    return redirect(f"{path}?{query}")

@@ -164,6 +164,14 @@ class TreeForm(forms.Form):
         self.fields["min_meters"].validators.append(MinValueValidator(floor, message))
         self.fields["min_meters"].widget.attrs["min"] = floor
 
+    def lock_groups(self) -> None:
+        """For someone who may not choose which meters are grouped together."""
+        locked = ("meters", "excluded_meters", "first_date", "last_date", "min_meters")
+        for name in locked:
+            self.fields[name].disabled = True
+            self.fields[name].help_text = "Needs access to the customer data."
+        self.filters, self.numbers = {}, {}
+
     def filter_fields(self) -> list[forms.BoundField]:
         return [self[key] for key in self.filters]
 

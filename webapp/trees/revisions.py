@@ -64,4 +64,4 @@ def step(view: TreeView, direction: str) -> TreeView:
         return view
     shown = TreeView.of(stored, target)
     move_head(shown, view.number)
-    return replace(shown, tree=shown.tree.resized(size or shown.size))
+    return shown.resized(size or shown.size)

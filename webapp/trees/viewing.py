@@ -1,31 +1,31 @@
-"""The tree that a page is looking at. Every tab of the explorer starts from `view_tree`."""
+"""The tree that a page is looking at, and what is kept about it."""
 
 import json
-import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from itertools import accumulate
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from django.http import Http404, QueryDict
 from django.shortcuts import get_object_or_404
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 
+from engine.analysis.alternatives import nested_sizes
 from engine.analysis.class_mix import accuracy_by_size
 from engine.analysis.colours import Colour, segment_colours
 from engine.analysis.names import segment_names
+from engine.analysis.privacy import Privacy
 from engine.analysis.profiles import Profiles, profile_tree, profiles_from_dict, profiles_to_dict
+from engine.analysis.segmented import TreeData
 from engine.dataset import Dataset
 from engine.dataset.files import published
 from engine.growth.compute import Runner
-from engine.growth.weighing import Weighing
+from engine.jit import Array
 from engine.tree import Tree, TreeSettings
 from engine.tree.storage import settings_from_dict, tree_from_dict
 from webapp.datasets.models import StoredDataset
-from webapp.ownership import SignedInRequest
-from webapp.sharing.access import require_tree
-from webapp.sharing.models import Role
 from webapp.trees.models import FITTED, Revision, StoredTree, figures_of
 
 PROFILES_FILE = "profiles.json"
@@ -62,6 +62,24 @@ class TreeView:
         whole = replace(saved.grown or saved, settings=settings)
         return cls(stored, revision, whole.resized(size or len(saved.leaves)))
 
+    def resized(self, size: int) -> Self:
+        return replace(self, tree=self.tree.resized(size))
+
+    @property
+    def policy(self) -> Privacy | None:
+        """What every group that its reader is shown must meet. None if they may see everything."""
+        return None
+
+    @property
+    def hidden(self) -> Array | None:
+        """By node id and slot, where the reader is shown the parent's value."""
+        return None
+
+    @property
+    def unfolded(self) -> "TreeView":
+        """The tree as it is stored, for edits and exports."""
+        return self
+
     @property
     def number(self) -> int:
         return self.revision.number if self.revision else FITTED
@@ -92,8 +110,8 @@ class TreeView:
         return self.tree.settings
 
     @property
-    def weighing(self) -> Weighing:
-        return Weighing(self.settings, self.tree.typical_kw)
+    def tree_data(self) -> TreeData:
+        return TreeData(self.tree, self.data.schema, self.data.shards)
 
     @property
     def query(self) -> str:
@@ -133,39 +151,23 @@ class TreeView:
         return self.stored.revisions.filter(parent=self.number).defer("document").first()
 
     def tabs(self) -> list[dict[str, str]]:
-        found = []
-        for label, name in TABS.items():
-            try:
-                path = reverse(name, args=[self.stored.pk])
-            except NoReverseMatch:
-                continue
-            found.append({"label": label, "path": path})
-        return found
+        return [
+            {"label": label, "path": reverse(name, args=[self.stored.pk])}
+            for label, name in TABS.items()
+        ]
 
     def sizes(self) -> list[dict[str, Any]]:
         """Each nested size with its score: held out if there is one, else on the fitted rows."""
         whole = self.tree.grown or self.tree
-        leaves, gain, found = 1, 0.0, [{"leaves": 1, "score": 0.0}]
-        for fork in map(whole.nodes.__getitem__, whole.order):
-            leaves, gain = leaves + len(fork.children) - 1, gain + fork.gain
-            found.append({"leaves": leaves, "score": min(1, gain / (whole.root.inertia or 1))})
-        scores = [] if whole.validation is None else whole.validation.explained.tolist()
         if self.settings.classes:
             scores = accuracy_by_size(whole)
-        for size, score in zip(found, scores, strict=False):
-            size["score"] = score
-        return found
-
-
-def view_tree(request: SignedInRequest, pk: uuid.UUID, role: Role = Role.VIEWER) -> TreeView:
-    """The user's tree at the revision and size that the URL's `rev` and `size` give."""
-    view = view_in(request.GET, StoredTree.find(request.user, pk, role))
-    require_tree(request.user, view.dataset, view.tree)
-    return view
-
-
-def view_in(query: QueryDict, stored: StoredTree) -> TreeView:
-    return TreeView.of(stored, whole_number(query, "rev"), whole_number(query, "size"))
+        elif whole.validation:
+            scores = whole.validation.explained.tolist()
+        else:
+            gains = accumulate((whole.nodes[fork].gain for fork in whole.order), initial=0.0)
+            scores = [min(1, gain / (whole.root.inertia or 1)) for gain in gains]
+        sizes = zip(nested_sizes(whole), scores, strict=False)
+        return [{"leaves": leaves, "score": score} for leaves, score in sizes]
 
 
 def whole_number(query: QueryDict, name: str) -> int | None:

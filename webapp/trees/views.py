@@ -61,9 +61,7 @@ def new(request: SignedInRequest, dataset_pk: UUID) -> HttpResponse:
     form = TreeForm(usable_schema(request.user, dataset), start, request.POST or None)
     form.require_meters(privacy_floor(dataset.data.schema))
     if not may_see_small_groups(request.user, dataset):
-        for field in ("meters", "excluded_meters"):
-            form.fields[field].disabled = True
-            form.fields[field].help_text = "Needs the permission for customer data."
+        form.lock_groups()
     if form.is_valid():
         check_classes(form, dataset)
     if form.is_valid():

@@ -118,7 +118,7 @@ def test_holidays_come_from_the_date_and_a_country(apply):
     tree = tree_of([LevelSplit("holiday", (("no",), ("yes",)), 0, 0)], (holiday,))
     text = "meter,date\na,2024-07-14\na,2024-07-15\n"
     assert apply(text, tree, holidays="FR")[0]["segment"].to_list() == [2, 1]
-    with pytest.raises(InputError, match="--holidays"):
+    with pytest.raises(InputError, match="public holidays give holiday"):
         apply(text, tree)
 
 

@@ -1,0 +1,95 @@
+"""What the file of a freshly fitted model leaves out: ids, and slots of too few meters."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from engine.analysis.privacy import fold
+from engine.analysis.privacy_ids import id_attributes, refuse_ids, tree_without_ids, without_ids
+from engine.analysis.privacy_slots import SlotPass, hidden_slots, without_slots
+from engine.dataset import Schema, ShardSource
+from engine.dataset.shard import ShardFile
+from engine.growth.compute import Runner
+from engine.growth.weighing import Weighing
+from engine.jit import Array
+from engine.tree import Node, Tree
+from engine.tree.ensemble import Ensemble, Member
+from engine.tree.model import ROOT
+from engine.tree.settings import DEFAULT_MIN_METERS
+
+
+@dataclass(frozen=True, eq=False)
+class Withheld:
+    """Found while the rows are at hand, for when the model is saved."""
+
+    # The whole dataset's.
+    schema: Schema
+    n_meters: int
+    # For the tree, or each of an ensemble's: by node id and slot. Empty if there are none.
+    slots: tuple[Array, ...] = ()
+
+    @classmethod
+    def find(
+        cls, model: Tree | Ensemble, schema: Schema, shards: Sequence[ShardSource], runner: Runner
+    ) -> "Withheld":
+        found = cls(schema, sum(map(_meters_in, shards)))
+        n_meters = model.root.meters if isinstance(model, Tree) else found.n_meters
+        floor = min(model.settings.min_meters or 1, n_meters)
+        # So few meters are customer data as a whole, and hiding their gaps would gain nothing.
+        if floor == 1 or n_meters < DEFAULT_MIN_METERS or not (schema.personal and schema.points):
+            return found
+        trees = [model.grown or model] if isinstance(model, Tree) else _curve_trees(model)
+        weighing, shards = Weighing(model.settings, model.typical_kw), runner.reachable(shards)
+        counts = (runner.run(SlotPass(tree, weighing, floor), shards) for tree in trees)
+        slots = (hidden_slots(*each, floor) for each in zip(trees, counts, strict=True))
+        return replace(found, slots=tuple(slots))
+
+    @cached_property
+    def ids(self) -> set[str]:
+        return id_attributes(self.schema, self.n_meters)
+
+    def from_tree(self, tree: Tree) -> Tree:
+        """Refuses one that needs an id. Larger sizes that do are cut."""
+        refuse_ids([tree.settings.target, *_split_on(tree)], self.ids)
+        if not self.ids.isdisjoint(tree.attributes):
+            tree = fold(tree, lambda fork: getattr(fork.split, "attribute", "") in self.ids, True)
+        tree = without_slots(tree, self.slots[0]) if self.slots else tree
+        return tree_without_ids(tree, self.ids, self.schema)
+
+    def from_ensemble(self, ensemble: Ensemble) -> Ensemble:
+        used = [name for member in ensemble.members for name in _split_on(member)]
+        refuse_ids([ensemble.settings.target, *used], self.ids)
+        if self.slots:
+            trees = map(without_slots, _curve_trees(ensemble), self.slots)
+            pairs = zip(trees, ensemble.members, strict=True)
+            ensemble = replace(
+                ensemble,
+                members=tuple(Member(tree.nodes, member.say) for tree, member in pairs),
+                baseline=np.where(self.slots[0][ROOT], np.nan, ensemble.baseline),
+            )
+        schema, settings = without_ids(ensemble.schema, ensemble.settings, self.ids, self.schema)
+        return replace(ensemble, schema=schema, settings=settings)
+
+
+def _meters_in(shard: ShardSource) -> int:
+    return shard.n_meters if isinstance(shard, ShardFile) else len(shard.load().meter_starts()) - 1
+
+
+def _split_on(model: Tree | Member) -> set[str]:
+    return {node.split.attribute for node in model.nodes.values() if node.split}
+
+
+def _curve_trees(ensemble: Ensemble) -> list[Tree]:
+    """Its members as trees without figures. Those of classes hold no curves."""
+
+    def as_tree(member: Member) -> Tree:
+        nodes = {
+            at: Node(at, twig.mean, 0, 0, twig.mean, 0, 0, 0, twig.split, twig.children, twig.gain)
+            for at, twig in member.nodes.items()
+        }
+        forks = tuple(at for at in sorted(nodes) if nodes[at].children)
+        return Tree(ensemble.schema, ensemble.settings, nodes, forks)
+
+    return [] if ensemble.settings.classes else list(map(as_tree, ensemble.members))

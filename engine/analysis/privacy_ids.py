@@ -1,0 +1,59 @@
+"""Attributes that tell meters apart, and trees without them."""
+
+from collections.abc import Iterable, Set
+from dataclasses import replace
+
+from engine.dataset import Attribute, Schema
+from engine.errors import MissingOption
+from engine.tree import RowFilter, Tree, TreeSettings
+
+FEWEST_LEVELS_OF_AN_ID = 20
+
+
+def id_attributes(schema: Schema, n_meters: int, more: Iterable[Attribute] = ()) -> set[str]:
+    if not schema.personal:
+        return set()
+    return {each.name for each in (*schema.attributes, *more) if _identifies(each, n_meters)}
+
+
+def refuse_ids(named: Iterable[str], ids: Set[str]) -> None:
+    """For a file that would have to hold the levels of these attributes."""
+    if found := set(named) & ids:
+        raise MissingOption(
+            f"{min(found)!r} tells single meters apart, so a file that uses it would name "
+            "customers. Leave it out, or save the file as customer data.",
+            "customer_data",
+        )
+
+
+def without_ids(
+    schema: Schema, settings: TreeSettings, ids: Set[str], known: Schema
+) -> tuple[Schema, TreeSettings]:
+    """The filter's levels stay only for attributes that are `known` not to be ids."""
+    rows, harmless = settings.rows, {each.name for each in known.attributes} - ids
+    levels = {name: kept for name, kept in rows.levels.items() if name in harmless}
+    withheld = bool(rows.meters_withheld or rows.meters or rows.excluded_meters)
+    rows = RowFilter(
+        rows.first_date, rows.last_date, levels, meters_withheld=withheld or levels != rows.levels
+    )
+    attributes = tuple(each for each in schema.attributes if each.name not in ids)
+    return replace(schema, attributes=attributes), replace(settings, rows=rows)
+
+
+def tree_without_ids(tree: Tree, ids: Set[str], known: Schema) -> Tree:
+    """None of its splits may be on an id."""
+    schema, settings = without_ids(tree.schema, tree.settings, ids, known)
+    return replace(tree.grown or tree, schema=schema, settings=settings).resized(len(tree.leaves))
+
+
+def _identifies(attribute: Attribute, n_meters: int) -> bool:
+    # Here, so that a fit from Python does not wait for the importer to load.
+    from engine.ingest import words
+
+    if attribute.varies_by == "date":
+        return False
+    if attribute.left_out and (attribute.levels or not words.restates_load(attribute.name)):
+        return True
+    many = len(attribute.levels) >= max(FEWEST_LEVELS_OF_AN_ID, 0.8 * n_meters)
+    is_named_so = words.meter_rank(attribute.name) == 0 and len(attribute.levels) >= n_meters
+    return is_named_so or (many and attribute.varies_by == "meter")
