@@ -21,6 +21,12 @@ def percent(share: float, digits: int = 0) -> str:
 
 
 @register.filter
+def unbroken(name: str) -> str:
+    """A line never ends between a sign and its number."""
+    return name.replace("≤ ", "≤\xa0").replace("> ", ">\xa0")
+
+
+@register.filter
 def paged(rows: QuerySet[Model], request: HttpRequest) -> Page[Model]:
     return Paginator(rows, ROWS_A_PAGE).get_page(request.GET.get("page"))
 

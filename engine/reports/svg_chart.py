@@ -175,7 +175,7 @@ def _marks(trace: Trace, xs: Array, ys: Array, origin: tuple[float, float]) -> l
 
 
 def _line(trace: Trace, path: str) -> str:
-    style = trace.get("line") or {"color": trace["marker"]["color"], "width": 0}
+    style: Trace = trace.get("line") or {"color": trace["marker"]["color"], "width": 0}
     return element(
         "path",
         d=path,

@@ -3,7 +3,7 @@
 from typing import Any
 from uuid import UUID
 
-from django.http import HttpResponse
+from django.http import HttpResponseBase
 
 from engine.analysis.compare import Comparison, Groups, comparable_attributes
 from engine.analysis.drift import Drift, find_drift
@@ -24,7 +24,7 @@ from webapp.sharing.access import privacy_for
 TAB = "Compare"
 
 
-def groups(request: SignedInRequest, pk: UUID) -> HttpResponse:
+def groups(request: SignedInRequest, pk: UUID) -> HttpResponseBase:
     page = Page.open(request, pk)
     if not page.has_curves:
         return page.render("no_curves", TAB, needs="Groups of meters are compared by their load.")
@@ -59,7 +59,7 @@ def groups(request: SignedInRequest, pk: UUID) -> HttpResponse:
     )
 
 
-def datasets(request: SignedInRequest, pk: UUID) -> HttpResponse:
+def datasets(request: SignedInRequest, pk: UUID) -> HttpResponseBase:
     page = Page.open(request, pk)
     others = StoredDataset.visible_to(request.user).exclude(pk=page.view.dataset.pk)
     if not request.GET.get("dataset"):

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from urllib.parse import urlencode
 from uuid import UUID
 
-from django.http import HttpResponse
+from django.http import HttpResponseBase
 from django.shortcuts import render
 from django.urls import reverse
 
@@ -18,6 +18,7 @@ from engine.growth.compute import Runner
 from engine.reports.figures import DARK, Look
 from engine.tree.fractions import is_fractional
 from engine.tree.rules import rule
+from webapp.insights.pictures import send_picture, view_to_save
 from webapp.ownership import SignedInRequest
 from webapp.sharing.access import may_see_customer_data
 from webapp.trees.readers import view_tree
@@ -39,7 +40,8 @@ class Page:
 
     @classmethod
     def open(cls, request: SignedInRequest, pk: UUID) -> "Page":
-        return cls(request, view_tree(request, pk))
+        view = view_tree(request, pk)
+        return cls(request, view_to_save(request, view) if "save" in request.GET else view)
 
     @property
     def has_curves(self) -> bool:
@@ -85,7 +87,11 @@ class Page:
     def segments(self) -> list[dict[str, Any]]:
         return [self.segment(leaf.id) for leaf in self.view.tree.leaves]
 
-    def render(self, template: str, tab: str, status: int = 200, **context: Any) -> HttpResponse:
+    def render(
+        self, template: str, tab: str, status: int = 200, **context: Any
+    ) -> HttpResponseBase:
+        if "save" in self.request.GET:
+            return send_picture(self.request, self.view, context)
         shared = {"view": self.view, "look": self.look, "current_tab": tab, "dark": DARK}
         shared |= {
             "noun": "curve" if self.has_curves else "row",

@@ -6,7 +6,7 @@ from uuid import UUID
 
 from django.contrib import messages
 from django.core.paginator import Paginator
-from django.http import Http404, HttpResponse
+from django.http import Http404, HttpResponseBase
 from django.shortcuts import redirect
 
 from engine.analysis.colours import PALETTE
@@ -41,7 +41,7 @@ ORDERS = dict(
 )
 
 
-def segments(request: SignedInRequest, pk: UUID) -> HttpResponse:
+def segments(request: SignedInRequest, pk: UUID) -> HttpResponseBase:
     page = Page.open(request, pk)
     classes = mixes_and_chains(page) if page.view.settings.classes else {}
     if not page.has_curves:
@@ -63,7 +63,7 @@ def segments(request: SignedInRequest, pk: UUID) -> HttpResponse:
     )
 
 
-def metrics(request: SignedInRequest, pk: UUID) -> HttpResponse:
+def metrics(request: SignedInRequest, pk: UUID) -> HttpResponseBase:
     page = Page.open(request, pk)
     if not page.has_curves:
         return page.render("no_curves", TAB, needs="Load metrics come from meters’ readings.")
@@ -96,7 +96,7 @@ def metrics(request: SignedInRequest, pk: UUID) -> HttpResponse:
     )
 
 
-def meters(request: SignedInRequest, pk: UUID, node: int) -> HttpResponse:
+def meters(request: SignedInRequest, pk: UUID, node: int) -> HttpResponseBase:
     page = Page.open(request, pk)
     view = page.view
     require_customer_data(request.user, view.dataset)
@@ -117,6 +117,7 @@ def meters(request: SignedInRequest, pk: UUID, node: int) -> HttpResponse:
 
     found, look = listed(order, search), Look(view.tree)
     unusual = [row for row in listed("unusual")["meters"] if row["mean"] and row["distance"]]
+    unusual = unusual if view.tree.nodes[node].meters > 1 else []
     shown = Paginator(found["meters"], ROWS_A_PAGE).get_page(request.GET.get("page"))
     energy, power = ([row[name] for row in shown] for name in ("energy_kwh", "mean_kw"))
     columns = [
@@ -148,7 +149,7 @@ def meters(request: SignedInRequest, pk: UUID, node: int) -> HttpResponse:
     )
 
 
-def meter(request: SignedInRequest, pk: UUID) -> HttpResponse:
+def meter(request: SignedInRequest, pk: UUID) -> HttpResponseBase:
     """The id is in the query, since it may hold any character."""
     page = Page.open(request, pk)
     require_customer_data(request.user, page.view.dataset)

@@ -5,7 +5,7 @@ from typing import Any
 from uuid import UUID
 
 import numpy as np
-from django.http import Http404, HttpResponse
+from django.http import Http404, HttpResponseBase
 from django.shortcuts import redirect
 
 from engine.analysis.drivers import Drivers, find_drivers
@@ -27,7 +27,7 @@ QUICK_WORK = 15 * 10**8
 VERDICTS = ((0.8, "Stable", "done"), (0.5, "Likely", "running"), (0, "Fragile", "warning"))
 
 
-def calendar(request: SignedInRequest, pk: UUID) -> HttpResponse:
+def calendar(request: SignedInRequest, pk: UUID) -> HttpResponseBase:
     page = Page.open(request, pk)
     if not page.view.data.schema.has_dates:
         return page.render("calendar", "Calendar")
@@ -49,7 +49,7 @@ def calendar(request: SignedInRequest, pk: UUID) -> HttpResponse:
     )
 
 
-def drivers(request: SignedInRequest, pk: UUID) -> HttpResponse:
+def drivers(request: SignedInRequest, pk: UUID) -> HttpResponseBase:
     page = Page.open(request, pk)
     if request.method == "POST":
         return _start_job(page, "insights:drivers")
@@ -82,7 +82,7 @@ def drivers(request: SignedInRequest, pk: UUID) -> HttpResponse:
     )
 
 
-def validation(request: SignedInRequest, pk: UUID) -> HttpResponse:
+def validation(request: SignedInRequest, pk: UUID) -> HttpResponseBase:
     page = Page.open(request, pk)
     if request.method == "POST":
         return _start_job(page, "insights:validation")
@@ -118,7 +118,7 @@ def _curve_validation(page: Page) -> dict[str, Any]:
     }
 
 
-def _start_job(page: Page, back_to: str) -> HttpResponse:
+def _start_job(page: Page, back_to: str) -> HttpResponseBase:
     kind = page.request.POST.get("study", STABILITY)
     if kind not in JOB_NAMES:
         raise Http404

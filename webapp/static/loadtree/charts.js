@@ -5,6 +5,8 @@ const SERIES = 8;
 // Left alone, Plotly shows a button that offers to upload the chart's data.
 export const config = { displayModeBar: false, showSendToCloud: false, responsive: true };
 
+export const dark = matchMedia("(prefers-color-scheme: dark)");
+
 export const token = (name) =>
   getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 
@@ -27,7 +29,7 @@ export const layout = (overrides) => ({
 
 // Draw now, and again whenever the system changes between light and dark.
 export function drawThemed(draw) {
-  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", draw);
+  dark.addEventListener("change", draw);
   return draw();
 }
 

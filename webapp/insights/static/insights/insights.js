@@ -1,15 +1,14 @@
 // Draws the figures that the server has built, and sorts tables.
 
-import { config, readData } from "../loadtree/charts.js";
+import { config, dark, readData } from "../loadtree/charts.js";
 
-const darkMode = matchMedia("(prefers-color-scheme: dark)");
 const darkColours = readData("dark-colours");
 const sources = new Map();
 
 function themed(key, value) {
   const isColour = typeof value === "string" && /^#([0-9a-f]{2}){3,4}$/.test(value);
-  const dark = isColour && darkMode.matches && darkColours[value.slice(0, 7)];
-  return dark ? dark + value.slice(7) : value;
+  const other = isColour && dark.matches && darkColours[value.slice(0, 7)];
+  return other ? other + value.slice(7) : value;
 }
 
 async function draw(chart) {
@@ -40,7 +39,7 @@ for (const chart of document.querySelectorAll(".chart")) {
   chart.replaceChildren();
   watcher.observe(chart);
 }
-darkMode.addEventListener("change", () => document.querySelectorAll("[data-drawn]").forEach(draw));
+dark.addEventListener("change", () => document.querySelectorAll("[data-drawn]").forEach(draw));
 
 // Pointing at a name in a legend picks out its line.
 for (const legend of document.querySelectorAll("[data-highlights]")) {

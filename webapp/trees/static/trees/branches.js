@@ -2,16 +2,19 @@
 
 import { drawCards } from "./cards.js";
 import { byId, colourOf, html, svg } from "./dom.js";
-import { countOf, percent } from "./format.js";
+import { countOf, percent, unbroken } from "./format.js";
 import { hasClasses, pathTo, ROOT, selected, shownChildren, state } from "./state.js";
 
 const CARDS_WIDTH = 344;
 const LEFT = 30;
-const COLUMN = { least: 116, most: 260 };
+const COLUMN = { least: 126, most: 260 };
 const ROW = { least: 80, most: 150 };
 const ROW_WITH_MIX = { least: 100, most: 150 };
 const TRUNK = 42;
 const READABLE_ZOOM = 0.8;
+// A branch that climbs or falls this far has its condition by its fork as well, this far from it.
+const LONG_BRANCH = 400;
+const SIGNPOST = 66;
 
 const clamp = (value, { least, most }) => Math.max(least, Math.min(most, value));
 
@@ -67,28 +70,33 @@ function ribbons({ x, y, thickness, children }, column) {
   });
 }
 
-function label(place, width) {
-  const { node, labelEnd, y } = place;
+function label(node, position, arrow = "") {
   const [attribute, test] = node.branch;
-  return (place.label = html(
+  return html(
     "span",
     {
       class: "condition",
       "data-selects": node.id,
       title: `${attribute}: ${test}`,
-      style: `right: ${width - labelEnd + 14}px; top: ${y}px`,
+      style: position,
     },
     html("small", {}, attribute),
-    html("span", {}, test),
-  ));
+    html("span", {}, arrow, unbroken(test)),
+  );
+}
+
+function signposts({ x, y, children }) {
+  const post = (child, side, arrow) =>
+    side * (child.y - y) > LONG_BRANCH ? [label(child.node, `left: ${x + 14}px; top: ${y + side * SIGNPOST}px`, arrow)] : [];
+  return children.length > 2 ? [] : [...post(children[0], -1, "↑\u00a0"), ...post(children[1], 1, "↓\u00a0")];
 }
 
 function handle({ node, x, y, thickness }) {
   const share = percent(node.curves / state.nodes.get(ROOT).curves);
-  const { rowNoun } = state.tree;
+  const { byCustomer, rowNoun } = state.tree;
   const caption =
     node.id === ROOT
-      ? html("span", { class: "root-name" }, html("b", {}, node.name), countOf(node.curves, rowNoun))
+      ? html("span", { class: "root-name" }, html("b", {}, node.name), byCustomer ? countOf(node.meters, "meter") : countOf(node.curves, rowNoun))
       : html("span", { class: "share" }, share);
   return html(
     "button",
@@ -103,7 +111,7 @@ function handle({ node, x, y, thickness }) {
   );
 }
 
-export function drawTree(changes) {
+export function drawTree() {
   const { ends, column, row, width, height } = layOut();
   const all = [...places.values()];
   const forks = all.filter((place) => place.children.length);
@@ -113,11 +121,12 @@ export function drawTree(changes) {
   byId("forks").style.setProperty("--label", `${Math.min(column - 30, 190)}px`);
   byId("forks").replaceChildren(
     svg("svg", { width, height, "aria-hidden": "true" }, paths),
-    ...all.slice(1).map((place) => label(place, width)),
+    ...all.slice(1).map((place) => (place.label = label(place.node, `right: ${width - place.labelEnd + 14}px; top: ${place.y}px`))),
+    ...forks.flatMap(signposts),
     ...forks.map(handle),
   );
   byId("world").style.setProperty("--row", `${row}px`);
-  drawCards(ends, changes);
+  drawCards(ends);
 }
 
 // The path to the selected node is dark, what lies below it is in colour, and the rest is faint.

@@ -2,7 +2,7 @@
 
 import { byId, html } from "./dom.js";
 import { waysToSplit } from "./others.js";
-import { edit, refusal } from "./server.js";
+import { attempt, edit } from "./server.js";
 import { selected } from "./state.js";
 
 // Longer lists of levels get a box to find them by.
@@ -94,9 +94,8 @@ function drawFields() {
 
 byId("by-hand").addEventListener("click", async () => {
   const node = selected();
-  ways = await waysToSplit(node);
-  if (node !== selected()) return;
-  if (ways.refused) return byId("notices").replaceChildren(refusal(ways));
+  const isFound = await attempt("Reading this node’s attributes", async () => (ways = await waysToSplit(node)));
+  if (!isFound || node !== selected()) return;
   const first = (ways.current ?? ways.others[0]?.split)?.attribute;
   byId("split-attribute").replaceChildren(...ways.attributes.map(({ name }) => html("option", { selected: name === first }, name)));
   byId("split-title").textContent = `Split “${node.name}” by hand`;

@@ -2,11 +2,11 @@
 
 import { likeliest, mixBar } from "./classes.js";
 import { byId, colourOf, html } from "./dom.js";
-import { count, countOf, extent, load, percent, rounded } from "./format.js";
-import { band, line, rescale, sparkline } from "./sparkline.js";
-import { hasClasses, hasCurves, isFork, leavesBelow, ROOT, state } from "./state.js";
+import { count, countOf, extent, load, percent, rounded, unbroken } from "./format.js";
+import { bandAndMean, rescale, sparkline } from "./sparkline.js";
+import { curvesOf, hasClasses, hasCurves, isFork, leavesBelow, ROOT, state } from "./state.js";
 
-let built = new Map();
+const built = new Map();
 
 const sizeOfCurves = () => extent([state.nodes.get(ROOT)[state.unit].mean.map(Math.abs)])[1];
 
@@ -33,14 +33,9 @@ function ticks() {
   });
 }
 
-function picture({ mean, p10, p90 }) {
-  const size = sizeOfCurves();
-  return sparkline(band(p10, p90, size), line(mean, size));
-}
-
 function build(node) {
   const card = {
-    picture: hasCurves() && picture(node[state.unit]),
+    picture: hasCurves() && sparkline(bandAndMean(node[state.unit], sizeOfCurves())),
     high: html("span"),
     low: html("span"),
     folded: html("span", { class: "badge" }),
@@ -51,7 +46,7 @@ function build(node) {
     html(
       "button",
       { "data-node": node.id, title: `${node.name}\n${node.rule}` },
-      html("span", { class: "name" }, html("span", { class: "swatch" }), html("span", {}, node.name)),
+      html("span", { class: "name" }, html("span", { class: "swatch" }), html("span", {}, unbroken(node.name))),
       html("span", { class: "numbers" }, figures(node)),
       hasCurves() && [
         html("span", { class: "range", "aria-hidden": "true" }, card.high, card.low),
@@ -61,21 +56,30 @@ function build(node) {
       card.folded,
     ),
   );
-  built.set(node.id, card);
   return card;
 }
 
-export function drawCards(ends, changes) {
-  if (changes.tree || changes.unit) built = new Map();
-  const curves = hasCurves() ? ends.flatMap(({ [state.unit]: { mean, p10, p90 } }) => [mean, p10, p90]) : [];
-  const range = extent(curves).map(rounded);
+// All that a card is built from. An edit leaves most segments as they were, and so their cards.
+const factsOf = (node) =>
+  JSON.stringify([node.name, node.rule, node.colour, node.curves, node.meters, node.mix, hasCurves() && sizeOfCurves(), ...curvesOf(node)]);
+
+function cardOf(node) {
+  const card = built.get(node.id);
+  if (card?.node === node && card.unit === state.unit) return card;
+  const facts = factsOf(node);
+  built.set(node.id, Object.assign(card?.facts === facts ? card : build(node), { node, facts, unit: state.unit }));
+  return built.get(node.id);
+}
+
+export function drawCards(ends) {
+  const range = extent(ends.flatMap(curvesOf)).map(rounded);
   const largest = Math.max(-range[0], range[1]);
   const [low, high] = range.map((value) => (value ? load(value, state.unit, largest) : "0"));
   const size = hasCurves() && sizeOfCurves();
   const elements = ends.map((node) => {
-    const card = built.get(node.id) ?? build(node);
+    const card = cardOf(node);
     const folded = isFork(node) ? `${countOf(leavesBelow(node).length, "segment")} folded` : "";
-    const shown = [range, folded].join();
+    const shown = [range, state.unit, folded].join();
     if (card.shown !== shown) {
       card.shown = shown;
       if (card.picture) rescale(card.picture, range, size);

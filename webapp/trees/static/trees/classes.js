@@ -1,6 +1,6 @@
 // A class tree's mixes of classes: as bars, as a legend, and in the panel.
 
-import { byId, colourOf, html } from "./dom.js";
+import { colourOf, html, write } from "./dom.js";
 import { count, percent } from "./format.js";
 import { childrenOf, state } from "./state.js";
 
@@ -27,7 +27,8 @@ export function likeliest(mix) {
 export function drawLegend() {
   const { classes, target } = state.tree;
   const more = classes.length - IN_THE_LEGEND;
-  byId("legend").replaceChildren(
+  write(
+    "legend",
     html("b", {}, target),
     ...classes.slice(0, IN_THE_LEGEND).map((kind) => html("span", {}, swatch(kind), kind.name)),
     more > 0 ? `and ${more} more` : "",
@@ -45,14 +46,16 @@ export function drawMixes(node) {
       html("td", { class: "wide" }, mixBar(one.mix)),
       html("td", {}, likeliest(one.mix)),
     );
-  byId("mix-title").textContent = children.length ? `Split by ${node.splitBy}` : "This segment’s classes";
+  write("mix-title", children.length ? `Split by ${node.splitBy}` : "This segment’s classes");
   const gain = ["removes ", html("b", {}, percent(node.explains, 1)), ` of this node’s ${state.tree.impurity}`];
-  byId("mix-gain").replaceChildren(...(children.length ? gain : []));
-  byId("mixes").replaceChildren(
+  write("mix-gain", ...(children.length ? gain : []));
+  write(
+    "mixes",
     ...children.map((child) => row(child, child.branch[1])),
     row(node, children.length ? "This node" : "This segment"),
   );
-  byId("shares").replaceChildren(
+  write(
+    "shares",
     ...partsOf(node.mix).map((part) => html("span", {}, swatch(part), `${part.name}:`, html("b", {}, percent(part.share, 1)))),
   );
 }

@@ -17,7 +17,17 @@ export const html = (tag, attributes = {}, ...children) =>
 export const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
+export const write = (id, ...content) => byId(id).replaceChildren(...content);
+
 export const colourOf = ({ colour }) => `light-dark(${colour.light}, ${colour.dark})`;
+
+// A bar, and words that the style sheet shows beside it if the wait lasts.
+export function showWaiting(place, words) {
+  const bar = html("progress", { "aria-label": words });
+  place.dataset.waiting = `${words}…`;
+  place.replaceChildren(bar);
+  return bar;
+}
 
 // Mark the one button of a switch whose `data-<key>` has this value.
 export function press(key, value) {

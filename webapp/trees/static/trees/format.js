@@ -1,28 +1,36 @@
 // Numbers in the words and units that the page shows.
 
 const whole = new Intl.NumberFormat("en");
-const threeDigits = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
+const threeDigits = new Intl.NumberFormat("en", { maximumSignificantDigits: 3, maximumFractionDigits: 0, roundingPriority: "morePrecision" });
 
 export const count = (number) => whole.format(number);
 
 export const countOf = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+// A line never ends between a sign and its number.
+export const unbroken = (text) => text.replace(/([≤>]) /g, "$1\u00a0");
 
 export function percent(share, digits = 0) {
   const least = 10 ** -digits;
   return share > 0 && 100 * share < least / 2 ? `<${least}%` : `${(100 * share).toFixed(digits)}%`;
 }
 
-// The multiple of kW that suits values of this size, such as [1000, "MW"].
+// The multiple of kW that keeps a value below 10,000, such as [1000, "MW"], as `Unit.fitting` does.
 export function powerUnit(kw) {
-  const step = Math.max(0, Math.min(3, Math.floor(Math.log10(Math.abs(kw) / 2) / 3)));
+  const step = Math.max(0, Math.min(3, Math.floor(Math.log10(Math.abs(kw) / 10) / 3)));
   return [1000 ** step, ["kW", "MW", "GW", "TW"][step]];
+}
+
+// What curves of this size are divided by, and what follows their numbers.
+export function scaleOf(unit, largest) {
+  const [factor, name] = powerUnit(largest);
+  return unit === "shape" ? [1, "×"] : [factor, ` ${name}`];
 }
 
 // A value of a curve. Give `largest` for several values to share one multiple of kW.
 export function load(value, unit, largest = value) {
-  if (unit === "shape") return `${threeDigits.format(value)}×`;
-  const [factor, name] = powerUnit(largest);
-  return `${threeDigits.format(value / factor)} ${name}`;
+  const [factor, suffix] = scaleOf(unit, largest);
+  return threeDigits.format(value / factor).replace("-", "−") + suffix;
 }
 
 export const energy = (kwh) => `${load(kwh, "kw")}h`;

@@ -2,8 +2,7 @@
 // any other is loaded again when the slider is let go.
 
 import { readData } from "../loadtree/charts.js";
-
-const byId = (id) => document.getElementById(id);
+import { byId } from "./dom.js";
 
 function withSize(address, size) {
   const url = new URL(address);

@@ -1,7 +1,7 @@
 // Other ways to split the selected node, best first, each with a preview.
 
 import { mixBar } from "./classes.js";
-import { byId, html } from "./dom.js";
+import { byId, html, showWaiting } from "./dom.js";
 import { extent, percent } from "./format.js";
 import { ask, edit, refusal } from "./server.js";
 import { line, rescale, sparkline } from "./sparkline.js";
@@ -80,10 +80,9 @@ function list(node, { others }, howMany) {
 export function drawOthers() {
   const node = selected();
   const place = byId("others");
-  const wait = () => place.replaceChildren(html("progress", { "aria-label": "Looking for other splits" }));
+  const wait = () => showWaiting(place, "Trying every attribute");
   const find = async () => {
-    wait();
-    const waiting = place.firstChild;
+    const waiting = wait();
     const answer = await waysToSplit(node);
     if (waiting.isConnected) place.replaceChildren(...(answer.refused ? [refusal(answer)] : list(node, answer, FIRST)));
   };

@@ -1,8 +1,8 @@
 // The selected node in words and figures.
 
 import { drawMixes } from "./classes.js";
-import { byId, colourOf, html, press } from "./dom.js";
-import { count, countOf, energy, extent, load, percent } from "./format.js";
+import { byId, colourOf, html, press, write } from "./dom.js";
+import { count, countOf, energy, extent, load, percent, unbroken } from "./format.js";
 import { drawPlots, isDashed } from "./plots.js";
 import { ask } from "./server.js";
 import { childrenOf, hasClasses, hasCurves, isFork, pathTo, ROOT, selected, state, toggleFold, update } from "./state.js";
@@ -10,19 +10,17 @@ import { childrenOf, hasClasses, hasCurves, isFork, pathTo, ROOT, selected, stat
 // With more slots than this, a cell has no room for its number.
 const NUMBERED_CELLS = 24;
 
-const write = (id, ...text) => byId(id).replaceChildren(...text);
-
 function drawHead(node) {
   const { curveNoun, hasMeters } = state.tree;
   const root = state.nodes.get(ROOT);
   const crumb = (step) =>
     html(
       "button",
-      { class: "link", title: step.name, onclick: () => update({ node: step.id }) },
-      step.branch ? step.branch.join(" ") : step.name,
+      { class: "link", title: step.rule, onclick: () => update({ node: step.id }) },
+      html("span", {}, step.branch ? step.branch.join(" ") : step.name),
     );
   write("crumbs", ...pathTo(node).slice(0, -1).map(crumb));
-  write("node-name", node.name);
+  write("node-name", unbroken(node.name));
   byId("node-swatch").style.setProperty("--colour", colourOf(node));
   byId("node-swatch").hidden = isFork(node);
   const share = (part, whole) => (node === root ? "" : ` (${percent(part / whole, 1)})`);
@@ -56,7 +54,6 @@ function drawHours({ hours }) {
   };
   write("hours", ...hours.map(cell));
   byId("hours").classList.toggle("fine", slots.length > NUMBERED_CELLS);
-  byId("hours").classList.toggle("in-kw", state.unit === "kw");
   byId("hours").ariaLabel = `Variation explained by time of day, ${summary}`;
   write("hours-note", summary);
 }
@@ -107,6 +104,7 @@ function drawLoad(node) {
     figuresRow(node, children.length ? "This node" : "This segment", children.length ? "key-line dashed" : "key-line", largest),
   );
   byId("seasons-part").hidden = !node[state.unit].seasons.length;
+  byId("panel").classList.toggle("in-kw", state.unit === "kw");
   drawPlots();
 }
 

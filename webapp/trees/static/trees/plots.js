@@ -1,16 +1,19 @@
 // The panel's Plotly charts. Plotly is large, so it loads after the tree is on screen.
 
-import { config, layout, plainText, slotAxis, token, valueAxis } from "../loadtree/charts.js";
-import { byId, html } from "./dom.js";
-import { extent, powerUnit } from "./format.js";
-import { childrenOf, selected, state } from "./state.js";
+import { config, dark, layout, plainText, slotAxis, token, valueAxis } from "../loadtree/charts.js";
+import { byId, html, svg, write } from "./dom.js";
+import { extent, scaleOf } from "./format.js";
+import { bandAndMean, rescale, sparkline } from "./sparkline.js";
+import { childrenOf, curvesOf, selected, state } from "./state.js";
 
-const SEASON_COLOURS = { Winter: 0, Spring: 2, Summer: 4, Autumn: 1 };
-
-export const dark = matchMedia("(prefers-color-scheme: dark)");
+const SEASON_COLOURS = {
+  ...{ Winter: 0, Spring: 2, Summer: 4, Autumn: 1 },
+  ...{ "Dec–Feb": 0, "Mar–May": 2, "Jun–Aug": 4, "Sep–Nov": 1 },
+};
 
 export function loadPlotly() {
-  document.head.append(html("script", { src: byId("workspace").dataset.plotly, onload: drawPlots }));
+  dark.addEventListener("change", drawPlots);
+  document.head.append(html("script", { src: byId("plotly").href, onload: drawPlots }));
 }
 
 const hexOf = (node) => node.colour[dark.matches ? "dark" : "light"];
@@ -42,8 +45,7 @@ function spread(node) {
 function plot(id, traces, overrides = {}) {
   const { slots } = state.tree;
   const [low, high] = extent(traces.map((trace) => trace.y));
-  const [factor, unit] = state.unit === "kw" ? powerUnit(Math.max(-low, high)) : [1, ""];
-  const ticksuffix = unit ? ` ${unit}` : "×";
+  const [factor, ticksuffix] = scaleOf(state.unit, Math.max(-low, high));
   const data = traces.map((trace) => ({
     ...trace,
     mode: slots.length > 1 ? "lines" : "markers",
@@ -51,21 +53,30 @@ function plot(id, traces, overrides = {}) {
     y: trace.y.map((value) => (value === null ? null : value / factor)),
   }));
   const settings = layout({
-    margin: { l: unit ? 62 : 40, r: 4, t: 8, b: 24 },
+    margin: { l: parseInt(getComputedStyle(byId(id)).getPropertyValue("--axis")), r: 4, t: 8, b: 24 },
     hovermode: "x unified",
     hoverlabel: { bgcolor: token("surface"), bordercolor: token("border-strong"), font: { color: token("text") }, namelength: 32 },
     xaxis: slotAxis(slots),
     yaxis: valueAxis({ ticksuffix, hoverformat: ".3~r", tickformat: ",~r", nticks: 6 }),
     ...overrides,
   });
+  byId(id).querySelector(".sparkline")?.remove();
   Plotly.react(byId(id), data, settings, config);
 }
 
+// The same curves without axes, for the moment until Plotly has loaded.
+function sketch(shown) {
+  const range = extent(shown.flatMap(curvesOf)).map((end) => 1.05 * end);
+  const size = range[1] - range[0];
+  const paths = shown.map((one) => svg("g", { style: `--colour: ${hexOf(one)}` }, bandAndMean(one[state.unit], size)));
+  write("chart", rescale(sparkline(paths), range, size));
+}
+
 export function drawPlots() {
-  if (!window.Plotly) return;
   const node = selected();
   const children = childrenOf(node);
   const shown = children.length ? children : [node];
+  if (!window.Plotly) return sketch(shown);
   const traces = [
     ...shown.flatMap(spread),
     ...shown.map((one) => curve(one.branch?.[1] ?? one.name, one[state.unit].mean, { color: hexOf(one), dash: isDashed(one, shown) ? "8px,4px" : "solid" })),

@@ -1,11 +1,10 @@
 // Requests about the tree. None of them throws: a failure comes back as `refused`, with its cause.
 
-import { byId, html } from "./dom.js";
+import { byId, html, showWaiting } from "./dom.js";
 import { load, query, search, selected } from "./state.js";
 
 const NO_ANSWER = "The server did not answer. Check the connection, then reload the page.";
-
-let busy = false;
+const DOING = { grow: "Growing the tree", collapse: "Merging the segments", split: "Splitting, and growing what lies below", annotate: "Saving" };
 
 async function request(url, options) {
   const response = await fetch(url, options);
@@ -35,20 +34,19 @@ async function show(url, options) {
   return message ? { refused: message.textContent, conflict: true } : {};
 }
 
-// One change at a time. Resolves to whether it was made; if not, `notices` says why.
-async function change(work, notices) {
-  if (busy) return false;
-  busy = true;
+// One task at a time. Resolves to whether it was done; if not, `notices` says why.
+export async function attempt(words, work, notices = byId("notices")) {
+  if (document.body.ariaBusy === "true") return false;
   document.body.ariaBusy = true;
-  notices.replaceChildren(html("progress", { "aria-label": "Changing the tree" }));
+  showWaiting(notices, words);
   const answer = await work().catch(() => ({ refused: NO_ANSWER }));
   notices.replaceChildren(...(answer.refused ? [refusal(answer)] : []));
-  document.body.ariaBusy = busy = false;
+  document.body.ariaBusy = false;
   return !answer.refused;
 }
 
-export const edit = (asked, notices = byId("notices")) =>
-  change(async () => {
+export const edit = (asked, notices) =>
+  attempt(DOING[asked.action], async () => {
     const answer = await ask(selected(), "edit", {
       method: "POST",
       headers: { "X-CSRFToken": document.querySelector("[name=csrfmiddlewaretoken]").value },
@@ -61,6 +59,6 @@ document.addEventListener("submit", async (event) => {
   if (!event.target.matches("[data-history]")) return;
   event.preventDefault();
   const body = new FormData(event.target, event.submitter);
-  await change(() => show(event.target.action, { method: "POST", body }), byId("notices"));
+  await attempt("Opening that version", () => show(event.target.action, { method: "POST", body }));
   document.querySelector(`[data-history] [value=${event.submitter.value}]:enabled`)?.focus();
 });

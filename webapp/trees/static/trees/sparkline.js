@@ -16,11 +16,13 @@ function runs(curve, size) {
 export const line = (curve, size, className = "line") =>
   svg("path", { class: className, d: runs(curve, size).map((run) => `M${run.join(" ")}h0`).join("") });
 
-export function band(low, high, size) {
+function band(low, high, size) {
   const tops = runs(high, size);
   const outlines = runs(low, size).map((run, at) => `M${[...run, ...tops[at].reverse()].join(" ")}Z`);
   return svg("path", { class: "band", d: outlines.join("") });
 }
+
+export const bandAndMean = ({ mean, p10, p90 }, size) => [band(p10, p90, size), line(mean, size)];
 
 export const sparkline = (...paths) =>
   svg(

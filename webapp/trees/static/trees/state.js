@@ -28,6 +28,9 @@ export const hasClasses = () => state.tree.classes.length > 0;
 // A plain table has none.
 export const hasCurves = () => state.tree.slots.length > 0;
 
+// What a chart of the node must have room for.
+export const curvesOf = ({ [state.unit]: load }) => (load ? [load.mean, load.p10, load.p90] : []);
+
 export const selected = () => state.nodes.get(state.node);
 
 export const query = () => `rev=${state.tree.rev}&size=${state.size}`;

@@ -7,14 +7,14 @@ import { byId, press } from "./dom.js";
 import { adjustZoom, reveal } from "./moving.js";
 import { drawOthers } from "./others.js";
 import { drawPanel } from "./panel.js";
-import { dark, drawPlots, loadPlotly } from "./plots.js";
+import { loadPlotly } from "./plots.js";
 import { edit } from "./server.js";
 import { hasClasses, hasCurves, isFork, load, onChange, selected, state, update } from "./state.js";
 
 let shown = {};
 
-function redraw(changes) {
-  drawTree(changes);
+function redraw() {
+  drawTree();
   adjustZoom();
 }
 
@@ -23,7 +23,7 @@ onChange((changes) => {
   const isAnother = node !== shown.node || isFork(node) !== shown.isFork;
   shown = { node, isFork: isFork(node) };
   if (changes.tree && hasClasses()) drawLegend();
-  if (changes.size || changes.folded || changes.unit) redraw(changes);
+  if (changes.size || changes.folded || changes.unit) redraw();
   drawSelection();
   press("unit", state.unit);
   if (isAnother || changes.unit || changes.spread || changes.folded) drawPanel();
@@ -35,9 +35,8 @@ onChange((changes) => {
 load(location.search);
 if (hasCurves()) requestAnimationFrame(() => setTimeout(loadPlotly));
 
-dark.addEventListener("change", drawPlots);
 window.addEventListener("resize", () => {
-  redraw({});
+  redraw();
   drawSelection();
 });
 
