@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
+from engine.analysis.segmented import split_on
 from engine.dataset import Attribute, Shard
 from engine.dataset.calendar import calendar_attributes
 from engine.dataset.columns import as_text, contiguous
@@ -31,7 +32,7 @@ FULL_NAMES = {
 
 
 def used_attributes(tree: Tree) -> list[Attribute]:
-    names = {node.split.attribute for node in tree.walk() if node.split}
+    names = split_on(tree.walk())
     used = {item.name: item for item in tree.schema.attributes if item.name in names}
     # An uncertain number may take its spread from another column.
     spreads = [item.uncertainty.spread for item in used.values() if item.uncertainty]

@@ -8,7 +8,7 @@ import numpy as np
 
 from engine.analysis.privacy import Census, Privacy
 from engine.analysis.privacy_slots import hidden_slots
-from engine.analysis.segmented import ArrayPass, TreeData, ratio
+from engine.analysis.segmented import ArrayPass, TreeData, ratio, split_on
 from engine.dataset import Attribute, Schema, ShardSource
 from engine.dataset.columns import MISSING, UNSEEN
 from engine.dataset.targets import load_unit
@@ -95,7 +95,7 @@ def find_drift(
     `privacy` holds for the other dataset, which may be personal even where the tree's own is not.
     """
     tree, rows = data.tree, RowFilter(levels=data.tree.settings.rows.levels)
-    names = dict.fromkeys(node.split.attribute for node in tree.walk() if node.split)
+    names = split_on(tree.walk())
     classes, target = tree.settings.classes, tree.settings.target
     class_column = [target] if classes and not load_unit(data.schema, target) else []
     ways = (tree.attributes[name].uncertainty for name in names)

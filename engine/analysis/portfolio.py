@@ -10,7 +10,14 @@ import polars as pl
 
 from engine.analysis.assignment_matching import Matcher
 from engine.analysis.portfolio_customers import Customers
-from engine.analysis.segmented import ArrayPass, Segmenter, TreeData, ratio, sum_by_cell
+from engine.analysis.segmented import (
+    ArrayPass,
+    Segmenter,
+    TreeData,
+    leaf_positions,
+    ratio,
+    sum_by_cell,
+)
 from engine.dataset import Schema, ShardSource
 from engine.errors import InputError
 from engine.growth.compute import Runner
@@ -155,8 +162,7 @@ class Portfolio:
     def _batches(self) -> Iterator[tuple[pl.Series, Array, Array]]:
         """Customers, the position of their leaf on each date, and what scales their profiles."""
         tree, dates, count = self.matcher.tree, self.year.dates, len(self.customers.names)
-        position = np.zeros(max(tree.nodes) + 1, np.int64)
-        position[[leaf.id for leaf in tree.leaves]] = range(len(tree.leaves))
+        position = leaf_positions(tree)
         net, gross = self._hours @ self.profiles.T, self._hours @ np.abs(self.profiles).T
         days = np.arange(len(dates))
         self.matcher.unseen.clear()

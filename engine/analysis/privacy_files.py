@@ -9,15 +9,18 @@ import numpy as np
 from engine.analysis.privacy import fold
 from engine.analysis.privacy_ids import id_attributes, refuse_ids, tree_without_ids, without_ids
 from engine.analysis.privacy_slots import SlotPass, hidden_slots, without_slots
-from engine.dataset import Schema, ShardSource
+from engine.analysis.segmented import split_on
+from engine.dataset import Schema, Shard, ShardSource
 from engine.dataset.shard import ShardFile
-from engine.growth.compute import Runner
+from engine.growth.compute import Compute, Runner
 from engine.growth.weighing import Weighing
 from engine.jit import Array
 from engine.tree import Node, Tree
 from engine.tree.ensemble import Ensemble, Member
 from engine.tree.model import ROOT
 from engine.tree.settings import DEFAULT_MIN_METERS
+
+PIECE_ROWS = 2**15
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +35,7 @@ class Withheld:
 
     @classmethod
     def find(
-        cls, model: Tree | Ensemble, schema: Schema, shards: Sequence[ShardSource], runner: Runner
+        cls, model: Tree | Ensemble, schema: Schema, shards: Sequence[ShardSource], compute: Compute
     ) -> "Withheld":
         found = cls(schema, sum(map(_meters_in, shards)))
         n_meters = model.root.meters if isinstance(model, Tree) else found.n_meters
@@ -41,7 +44,14 @@ class Withheld:
         if floor == 1 or n_meters < DEFAULT_MIN_METERS or not (schema.personal and schema.points):
             return found
         trees = [model.grown or model] if isinstance(model, Tree) else _curve_trees(model)
-        weighing, shards = Weighing(model.settings, model.typical_kw), runner.reachable(shards)
+        weighing = Weighing(model.settings, model.typical_kw)
+        runner = Runner(compute)
+        if isinstance(shards[0], Shard):
+            # Threads will do. Small pieces let the count end after the first few.
+            runner, shards = (
+                Runner(),
+                [part for one in shards for part in one.load().cut(PIECE_ROWS)],
+            )
         counts = (runner.run(SlotPass(tree, weighing, floor), shards) for tree in trees)
         slots = (hidden_slots(*each, floor) for each in zip(trees, counts, strict=True))
         return replace(found, slots=tuple(slots))
@@ -52,14 +62,14 @@ class Withheld:
 
     def from_tree(self, tree: Tree) -> Tree:
         """Refuses one that needs an id. Larger sizes that do are cut."""
-        refuse_ids([tree.settings.target, *_split_on(tree)], self.ids)
+        refuse_ids([tree.settings.target, *split_on(tree.walk())], self.ids)
         if not self.ids.isdisjoint(tree.attributes):
             tree = fold(tree, lambda fork: getattr(fork.split, "attribute", "") in self.ids, True)
         tree = without_slots(tree, self.slots[0]) if self.slots else tree
         return tree_without_ids(tree, self.ids, self.schema)
 
     def from_ensemble(self, ensemble: Ensemble) -> Ensemble:
-        used = [name for member in ensemble.members for name in _split_on(member)]
+        used = [name for member in ensemble.members for name in split_on(member.nodes.values())]
         refuse_ids([ensemble.settings.target, *used], self.ids)
         if self.slots:
             trees = map(without_slots, _curve_trees(ensemble), self.slots)
@@ -75,10 +85,6 @@ class Withheld:
 
 def _meters_in(shard: ShardSource) -> int:
     return shard.n_meters if isinstance(shard, ShardFile) else len(shard.load().meter_starts()) - 1
-
-
-def _split_on(model: Tree | Member) -> set[str]:
-    return {node.split.attribute for node in model.nodes.values() if node.split}
 
 
 def _curve_trees(ensemble: Ensemble) -> list[Tree]:

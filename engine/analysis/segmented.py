@@ -1,6 +1,6 @@
 """A tree's rows by segment, and sums under sparse keys: what the analysis passes share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -11,7 +11,7 @@ from engine.growth.moments import NO_NODE, add_moments
 from engine.growth.weighing import WeighedRows, Weighing
 from engine.jit import Array
 from engine.tree import Tree
-from engine.tree.routing import assign
+from engine.tree.routing import Fork, assign
 
 # A key holds a group in its high bits and a day, counted from long before any meter, in the rest.
 DAY_BITS = 24
@@ -62,9 +62,7 @@ class Segmenter:
         """With each row's position among the leaves, or NO_NODE if it is filtered out."""
         shard = source.load()
         weighed = self.weighing.weigh(shard)
-        positions = np.zeros(max(self.tree.nodes) + 1, np.int32)
-        positions[[leaf.id for leaf in self.tree.leaves]] = range(len(self.tree.leaves))
-        segments = positions.take(assign(self.tree, shard))
+        segments = leaf_positions(self.tree).take(assign(self.tree, shard))
         segments[~weighed.kept] = NO_NODE
         return shard, weighed, segments
 
@@ -91,6 +89,18 @@ class KeyedSums:
     def merge(self, other: "KeyedSums") -> "KeyedSums":
         self.add(other.keys, other.sums)
         return self
+
+
+def leaf_positions(tree: Tree) -> Array:
+    """By a leaf's id, its position among the leaves."""
+    positions = np.zeros(max(tree.nodes) + 1, np.int32)
+    positions[[leaf.id for leaf in tree.leaves]] = range(len(tree.leaves))
+    return positions
+
+
+def split_on(nodes: Iterable[Fork]) -> list[str]:
+    """The attributes that these nodes split on, each once."""
+    return list(dict.fromkeys(node.split.attribute for node in nodes if node.split))
 
 
 def day_cells(groups: Array, dates: Array | None) -> tuple[Array, Array]:

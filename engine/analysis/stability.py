@@ -3,8 +3,8 @@
 Each fork is judged on its own rows, with the splits above it held fixed, so edited trees are
 judged like fitted ones.
 
-A resample counts a fifth of the meters, chosen by hash, six times and the others once. The weights
-vary as much as a bootstrap's do, but no meter drops out: that would break `min_meters`, and starve
+A resample counts about a fifth of the meters six times, and the others once. The weights vary as
+much as a bootstrap's do, but no meter drops out: that would break `min_meters`, and starve
 categories of many levels. It is also cheap, since only the chosen fifth must be summed again.
 """
 
@@ -19,17 +19,16 @@ import numpy as np
 from engine.analysis.segmented import TreeData
 from engine.backends.threads import available_cores
 from engine.dataset import Shard, ShardSource
-from engine.dataset.hashing import hash_integers
 from engine.errors import InputError
 from engine.growth.binned import BinnedShard, BinnedSource
 from engine.growth.compute import Runner
 from engine.growth.layout import ROWS, Layout
 from engine.growth.prepare import FEW_METERS, prepare
-from engine.growth.resampling import SEED
+from engine.growth.resampling import times_drawn
 from engine.growth.search import Choice, Search
 from engine.growth.sums import NodeSums, SumPass, SumRequest
 from engine.growth.survey import week_numbers
-from engine.jit import Array, frozen
+from engine.jit import Array
 from engine.tree import Node, Tree
 from engine.tree.routing import Router
 
@@ -41,7 +40,8 @@ SAME_CUT = 0.9
 # A rival reaches this share of the gain of the split's attribute, or wins this share of resamples.
 NEARLY = 0.8
 OFTEN = 0.1
-CHOSEN_SHARE = 0.2
+# The share of the meters that a bootstrap draws exactly twice.
+CHOSEN_SHARE = 0.184
 EXTRA_TIMES = 5
 
 
@@ -114,8 +114,9 @@ class ResamplePass:
         router = Router(self.tree.attributes, shard)
         rows = dict(router.rows_by_node(self.tree.nodes, np.flatnonzero(binned.steers)))
         units, unit_of_row = np.unique(self._units(shard, binned), return_inverse=True)
+        seed = self.tree.settings.seed
         chosen = {
-            resample: self._chosen(units, resample).take(unit_of_row)
+            resample: (times_drawn(units, seed, resample) == 2).take(unit_of_row)
             for resample in range(self.resamples)
         }
         places = [
@@ -139,11 +140,6 @@ class ResamplePass:
         if self.unit == "weeks" and shard.dates is not None:
             return week_numbers(shard.dates)
         return binned.meter_keys
-
-    def _chosen(self, units: Array, resample: int) -> Array:
-        hashes = hash_integers(frozen(units), SEED + self.tree.settings.seed * 2**20 + resample)
-        chosen: Array = hashes < np.uint64(CHOSEN_SHARE * 2**64)
-        return chosen
 
 
 def resampling_work(tree: Tree, resamples: int = RESAMPLES) -> int:

@@ -1,6 +1,5 @@
 """`loadtree apply` and `loadtree profiles`."""
 
-import os
 import shutil
 import sys
 from collections import Counter
@@ -19,8 +18,8 @@ from engine.cli.export import (
     print_result,
     refuse_to_replace,
 )
-from engine.cli.options import BackendOption, MasterOption, ScratchOption
-from engine.cli.output import JsonFlag, print_json, progress_bar
+from engine.cli.options import BackendOption, MasterOption, ScratchOption, asking_by_flags
+from engine.cli.output import JsonFlag, for_any_reader, print_json, progress_bar
 from engine.errors import InputError
 from engine.progress import Progress
 
@@ -140,29 +139,16 @@ def _deliver(
     write: Callable[[Path, Progress], "Export"], out: Path | None, inputs: list[Path], as_json: bool
 ) -> None:
     """Rows are printed only once all are known, so that a failure prints none."""
-    from engine.ingest import OpenQuestion
-
     if as_json and not out:
         raise InputError("--json needs --out, since the rows would take its place.")
     if out:
         refuse_to_replace(out, *inputs)
     with TemporaryDirectory(prefix="loadtree-") as scratch:
-        try:
-            with progress_bar() as progress:
-                result = write(out or Path(scratch, "rows.csv"), progress)
-        except OpenQuestion as error:
-            if not error.question.choices:
-                raise
-            answer = f"--{error.question.field} {'|'.join(error.question.choices)}"
-            raise InputError(f"{error} Give {answer}.") from error
+        with asking_by_flags("timezone"), progress_bar() as progress:
+            result = write(out or Path(scratch, "rows.csv"), progress)
         if out:
             print_result(result, as_json)
             return
-        try:
-            with result.path.open("rb") as rows:
-                shutil.copyfileobj(rows, sys.stdout.buffer)
-            sys.stdout.flush()
-        except BrokenPipeError:
-            # A reader such as `head` has seen enough.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        with for_any_reader(), result.path.open("rb") as rows:
+            shutil.copyfileobj(rows, sys.stdout.buffer)
         print_notes(result)

@@ -1,7 +1,6 @@
 """`loadtree import` and `loadtree curves`."""
 
 import json
-import os
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -9,12 +8,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from engine.cli.options import BackendOption, MasterOption, ScratchOption, Texts, uncertainties
-from engine.cli.output import JsonFlag, print_json, progress_bar
+from engine.cli.options import (
+    BackendOption,
+    MasterOption,
+    ScratchOption,
+    Texts,
+    asking_by_flags,
+    uncertainties,
+)
+from engine.cli.output import JsonFlag, for_any_reader, print_json, progress_bar
 from engine.errors import InputError
 
 if TYPE_CHECKING:
-    from engine.ingest import Question, Summary
+    from engine.ingest import Summary
 
 COLUMNS, TIME, READINGS, ATTRIBUTES = "Columns", "Time", "Readings", "Attributes"
 UNSURE = "Uncertain attributes"
@@ -43,12 +49,7 @@ def import_files(
     value: Annotated[Texts, _option("COLUMN", "The readings.", COLUMNS)] = None,
     weight: Annotated[Text, _option("COLUMN", "Each curve's weight.", COLUMNS)] = None,
     layout: Annotated[
-        Text,
-        _option(
-            "readings|days|meters|table",
-            "What a row or a column is.",
-            COLUMNS,
-        ),
+        Text, _option("readings|days|meters|table", "What a row or a column is.", COLUMNS)
     ] = None,
     meter_per_file: Annotated[Flag, _flag("Each file without ids is a meter.", COLUMNS)] = None,
     timezone: Annotated[Text, _option("ZONE", "Where the meters are.", TIME)] = None,
@@ -88,7 +89,7 @@ def import_files(
 ) -> None:
     """Turn meter files into a dataset of load curves, or a plain table into one without."""
     from engine.backends import open_backend
-    from engine.ingest import REJECTED_FILE, Mapping, OpenQuestion, import_dataset
+    from engine.ingest import REJECTED_FILE, Mapping, import_dataset
 
     options = (Mapping.from_dict(_saved_mapping(mapping)) if mapping else Mapping()).to_dict()
     options |= {
@@ -104,14 +105,9 @@ def import_files(
         **{name: {"kind": "probabilities"} for name in probabilities or ()},
     }
     chosen = Mapping.from_dict(options)
-    try:
-        with progress_bar() as progress:
-            runner = open_backend(backend, master)
-            dataset = import_dataset(
-                files, out, chosen, attributes or (), progress, runner, scratch
-            )
-    except OpenQuestion as error:
-        raise InputError(f"{error} Give {_how_to_answer(error.question)}.") from error
+    with asking_by_flags(), progress_bar() as progress:
+        runner = open_backend(backend, master)
+        dataset = import_dataset(files, out, chosen, attributes or (), progress, runner, scratch)
     summary: Summary = dataset.origin["summary"]
     if as_json:
         print_json({**summary, "mapping": dataset.origin["mapping"]})
@@ -128,13 +124,8 @@ def curves(dataset: Annotated[str, typer.Argument(metavar="DATASET")]) -> None:
     from engine.dataset import Dataset
     from engine.ingest.printing import curves_csv
 
-    try:
-        for text in curves_csv(Dataset.open(dataset)):
-            sys.stdout.write(text)
-        sys.stdout.flush()
-    except BrokenPipeError:
-        # A reader such as `head` has seen enough.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    with for_any_reader():
+        sys.stdout.writelines(curves_csv(Dataset.open(dataset)))
 
 
 def _saved_mapping(location: str) -> Any:
@@ -154,19 +145,6 @@ def _pairs(option: str, texts: Texts) -> dict[str, str]:
     if any("=" not in text for text in texts or ()):
         raise InputError(f"{option} takes an attribute's name, then =, then its setting.")
     return dict(text.split("=", 1) for text in texts or ())
-
-
-def _how_to_answer(question: "Question") -> str:
-    name = question.field.replace("_", "-")
-    if question.choices == ("yes", "no"):
-        return f"--{name} or --no-{name}"
-    if question.choices == ("",):
-        return f"--{name} ''"
-    if name == "layout":
-        return "--layout table, or --time COLUMN"
-    if name in ("meter", "value", "imports"):
-        return f"--{name} with a choice from {', '.join(map(repr, question.choices[:12]))}"
-    return f"--{name} {'|'.join(question.choices) or 'ZONE'}"
 
 
 def _describe(summary: "Summary", out: str) -> list[str]:

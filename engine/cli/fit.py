@@ -90,7 +90,7 @@ def fit(
     from engine.dataset import Dataset
     from engine.dataset.bands import bands_from_text
     from engine.growth import Compute, check_settings, fit_tree
-    from engine.growth.compute import Runner, parse_memory
+    from engine.growth.compute import parse_memory
     from engine.tree import RowFilter, TreeSettings
     from engine.tree.storage import save_tree
 
@@ -133,8 +133,7 @@ def fit(
     with progress_bar() as progress:
         result = fit_tree(data.schema, data.shards, settings, compute, progress)
     if not customer_data:
-        with Runner(compute) as runner:
-            withheld = Withheld.find(result.tree, data.schema, data.shards, runner)
+        withheld = Withheld.find(result.tree, data.schema, data.shards, compute)
         result = replace(result, tree=withheld.from_tree(result.tree))
     save_tree(result.tree, out)
     if as_json:

@@ -1,5 +1,7 @@
 """Options that several commands share."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -8,6 +10,7 @@ from engine.errors import InputError
 
 if TYPE_CHECKING:
     from engine.dataset.schema import Uncertainty
+    from engine.ingest import Question
 
 Texts = list[str] | None
 BackendOption = Annotated[str, typer.Option(metavar="local|spark", help="Where the work runs.")]
@@ -17,6 +20,32 @@ ScratchOption = Annotated[
 MasterOption = Annotated[
     str | None, typer.Option(metavar="URL", help="The Spark master; by default local[*].")
 ]
+
+
+@contextmanager
+def asking_by_flags(*lacking: str) -> Iterator[None]:
+    """Say which flag answers a question that the files leave open, unless it is `lacking`."""
+    from engine.ingest import OpenQuestion
+
+    try:
+        yield
+    except OpenQuestion as error:
+        if error.question.field in lacking:
+            raise
+        raise InputError(f"{error} Give {_how_to_answer(error.question)}.") from error
+
+
+def _how_to_answer(question: "Question") -> str:
+    name = question.field.replace("_", "-")
+    if question.choices == ("yes", "no"):
+        return f"--{name} or --no-{name}"
+    if question.choices == ("",):
+        return f"--{name} ''"
+    if name == "layout":
+        return "--layout table, or --time COLUMN"
+    if name in ("meter", "value", "imports"):
+        return f"--{name} with a choice from {', '.join(map(repr, question.choices[:12]))}"
+    return f"--{name} {'|'.join(question.choices) or 'ZONE'}"
 
 
 def uncertainties(gaussian: Texts, uniform: Texts) -> dict[str, "Uncertainty"]:

@@ -1,6 +1,8 @@
 """What commands print: progress on standard error, results on standard output."""
 
 import json
+import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -33,6 +35,16 @@ def progress_bar() -> Iterator[Progress]:
     with bar, when_compiling(explain_the_wait):
         task = bar.add_task("Starting", total=1.0)
         yield lambda stage, done: bar.update(task, description=stage, completed=done)
+
+
+@contextmanager
+def for_any_reader() -> Iterator[None]:
+    """Printing ends quietly when a reader such as `head` has seen enough."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def print_json(result: dict[str, Any]) -> None:

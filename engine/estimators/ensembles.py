@@ -11,7 +11,6 @@ from engine.errors import InputError
 from engine.estimators.base import Estimator
 from engine.estimators.class_tree import ClassTree
 from engine.estimators.curve_tree import CurveTree
-from engine.growth.compute import Runner
 from engine.growth.ensembles import Recipe, fit_ensemble
 from engine.jit import Array
 from engine.tree.ensemble import Ensemble, Kind, load_ensemble, save_ensemble
@@ -50,8 +49,7 @@ class TreeEnsemble(Estimator):
             ensemble = fit_ensemble(
                 given.schema, given.shards, given.settings, recipe, given.compute
             )
-            with Runner(given.compute) as runner:
-                withheld = Withheld.find(ensemble, given.schema, given.shards, runner)
+            withheld = Withheld.find(ensemble, given.schema, given.shards, given.compute)
         base.remember(ensemble.settings, given.columns)
         return self._adopt(ensemble, base, withheld)
 

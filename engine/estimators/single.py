@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from engine.analysis.privacy_files import Withheld
+from engine.analysis.segmented import split_on
 from engine.backends.threads import available_cores
 from engine.dataset import Dataset, Schema, Shard, ShardSource
 from engine.errors import InputError
@@ -42,8 +43,9 @@ class SingleTree(Trainer):
         """Fit to attributes and what they explain, or to the dataset in the folder `X`."""
         with self.prepared(X, Y, sample_weight, groups, dates) as training:
             fit = fit_tree(training.schema, training.shards, training.settings, training.compute)
-            with Runner(training.compute) as runner:
-                self._withheld = Withheld.find(fit.tree, training.schema, training.shards, runner)
+            self._withheld = Withheld.find(
+                fit.tree, training.schema, training.shards, training.compute
+            )
         self.near_empty_meters_ = fit.near_empty_meters
         return self._adopt(fit.tree, training.columns)
 
@@ -146,7 +148,6 @@ class SingleTree(Trainer):
         """A frame's columns are found by name, an array's by position."""
         table = as_table(X, None if has_names(X) else list(self.feature_names_in_))
         forks = self.tree_.nodes.values() if hasattr(self, "tree_") else ()
-        needed = {node.split.attribute for node in forks if node.split}
-        if missing := sorted(needed - set(table.schema.names)):
+        if missing := sorted(set(split_on(forks)) - set(table.schema.names)):
             raise InputError(f"X lacks columns that the tree splits on: {', '.join(missing)}.")
         return table

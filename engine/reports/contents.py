@@ -2,12 +2,7 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
-from engine.analysis.colours import PALETTE
 from engine.analysis.drift import Drift
-from engine.analysis.seasons import SeasonCurve
-from engine.dataset.calendar import season_names
 from engine.reports.contents_background import (
     data_section,
     scores_of,
@@ -15,6 +10,7 @@ from engine.reports.contents_background import (
     validation_section,
     worded_for,
 )
+from engine.reports.contents_segments import profiles_table, segment_figures, segment_section
 from engine.reports.document import (
     Block,
     Branch,
@@ -27,17 +23,14 @@ from engine.reports.document import (
     Table,
     Text,
     TreeDrawing,
-    Value,
 )
-from engine.reports.figures import MUTED, Look
+from engine.reports.figures import Look
 from engine.reports.figures_segments import overlay
 from engine.reports.findings import Findings
-from engine.tree import Node, Tree
 from engine.tree.fractions import is_fractional
 from engine.tree.rules import branch_label, headline, rule
 from engine.wording import count_of
 
-LONGEST_RULE = 900
 SHARED_ROWS = (
     "A row with uncertain values is shared between segments. Means and mixes of classes follow "
     "those shares; counts, energy, bands and peaks put each row where its mean values lead."
@@ -51,7 +44,7 @@ def describe_report(findings: Findings, title: str) -> Report:
     sections = [
         _summary(look),
         _tree_section(look),
-        *(_segment(findings, looks, leaf) for leaf in tree.leaves),
+        *(segment_section(findings, looks, leaf) for leaf in tree.leaves),
         *([_drift(look, findings.drift)] if findings.drift else []),
         validation_section(look),
         data_section(findings),
@@ -59,7 +52,12 @@ def describe_report(findings: Findings, title: str) -> Report:
     ]
     cautions = [*_validity(findings), *findings.protected.notes()]
     return Report(
-        title, _subtitle(findings), headline(tree), cautions, sections, _profiles(findings, look)
+        title,
+        _subtitle(findings),
+        headline(tree),
+        cautions,
+        sections,
+        profiles_table(findings, look),
     )
 
 
@@ -87,30 +85,6 @@ def _subtitle(findings: Findings) -> str:
         return " · ".join([*parts, f"{root.curves:,} curves", f"{schema.points} points"])
     curves = f"{root.curves:,} {'weekly' if schema.period == 'week' else 'daily'} curves"
     return " · ".join([*parts, curves, f"{schema.step_minutes:g}-minute steps"])
-
-
-def _figures(look: Look, node: Node) -> dict[str, Cell]:
-    """The same for the summary's table and for the segment's own page."""
-    root, is_known = look.tree.root, not np.isnan(node.mean_kw).all()
-    if classes := look.tree.settings.classes:
-        return {
-            "Meters": Cell(node.meters, "count"),
-            "Curves": Cell(node.curves, "count"),
-            "Share of curves": Cell(node.curves / (root.curves or 1), "share"),
-            "Likeliest class": Cell(classes[int(node.mean.argmax())]),
-            "Share of that class": Cell(float(node.mean.max()), "share"),
-        }
-    energy_share = node.energy_kwh / root.energy_kwh if root.energy_kwh > 0 else None
-    peak = int(np.nanargmax(node.mean_kw)) if is_known else 0
-    return {
-        "Meters": Cell(node.meters, "count"),
-        "Curves": Cell(node.curves, "count"),
-        "Share of curves": Cell(node.curves / (root.curves or 1), "share"),
-        "Share of energy": Cell(energy_share, "share"),
-        "Mean, kW": Cell(float(np.nanmean(node.mean_kw)) if is_known else None, "number"),
-        "Top of mean curve, kW": Cell(float(node.mean_kw[peak]), "number"),
-        "Time of top": Cell(look.slots[peak] if is_known else None, "number"),
-    }
 
 
 def _by_segment(look: Look, title: str, rows: list[dict[str, Cell]]) -> Table:
@@ -141,7 +115,7 @@ def _summary(look: Look) -> Section:
     blocks: list[Block] = [
         Facts(worded_for(tree, figures), large=True),
         *([Chart("segments", "Each segment's mean curve", overlay(look))] if look.slots else []),
-        _by_segment(look, "Segments", [_figures(look, leaf) for leaf in tree.leaves]),
+        _by_segment(look, "Segments", [segment_figures(look, leaf) for leaf in tree.leaves]),
     ]
     if tree.settings.classes:
         blocks.insert(0, Text(f"The tree predicts the class of “{tree.settings.target}”."))
@@ -172,65 +146,6 @@ def _tree_section(look: Look) -> Section:
     return Section(
         "Tree", [Text(key), TreeDrawing(branches[tree.root.id]), _by_segment(look, "Rules", rules)]
     )
-
-
-def _full_rule(tree: Tree, leaf: Node) -> str:
-    """With where unknown values and new levels go, unless that makes it too long to read."""
-    text = rule(tree, leaf.id, in_full=True)
-    return text if len(text) <= LONGEST_RULE else rule(tree, leaf.id)
-
-
-def _segment(findings: Findings, looks: list[Look], leaf: Node) -> Section:
-    look, profile = looks[0], findings.profiles.get(leaf.id)
-    tree, colour, name = look.tree, look.colours[leaf.id], look.names[leaf.id]
-    figures = _figures(look, leaf) | {"Energy, kWh": Cell(leaf.energy_kwh or None, "count")}
-    if load := findings.peaks.get(leaf.id):
-        figures |= {
-            "Peak of the group, kW": Cell(load["peak_kw"], "number"),
-            "Time of that peak": Cell(load["peak_at"]),
-            "Load factor": Cell(load["load_factor"], "number"),
-            "Coincidence factor": Cell(load["coincidence"], "number"),
-        }
-    blocks: list[Block] = [Text(f"Segment {leaf.id}: {rule(tree, leaf.id)}.")]
-    blocks += [Text(leaf.note)] * bool(leaf.note) + [Facts(worded_for(tree, figures), large=True)]
-    if classes := tree.settings.classes:
-        mix: list[list[Value]] = [
-            list(row) for row in zip(classes, leaf.mean, tree.root.mean, strict=True)
-        ]
-        blocks.append(Table("Classes", {"Class": "text", "Here": "share", "Overall": "share"}, mix))
-    for view in looks if look.slots else ():
-        spread = profile and (profile.kw if view.in_kw else profile.shape)
-        band = view.band(spread.p10, spread.p90, colour) if spread else []
-        lines = [
-            view.line(name, view.mean(leaf), colour, width=2.2),
-            view.line(look.names[tree.root.id], view.mean(tree.root), MUTED, width=1, dash="dot"),
-        ]
-        title = (
-            f"Mean {'load' if view.in_kw else 'shape'}{', and 10–90% of the curves' * bool(band)}"
-        )
-        key = f"segment-{leaf.id}{'' if view.in_kw else '-shape'}"
-        blocks.append(Chart(key, title, view.figure([*band, *lines])))
-    if profile and profile.seasons:
-        blocks.append(_seasons(looks[-1], leaf, profile.seasons))
-    if (in_full := _full_rule(tree, leaf)) != rule(tree, leaf.id):
-        blocks.append(Text(f"The rule in full, with unknown values and new levels: {in_full}."))
-    return Section(name, blocks, leaf.id, colour.light)
-
-
-def _seasons(look: Look, leaf: Node, curves: tuple[SeasonCurve, ...]) -> Chart:
-    names = season_names(look.tree.schema.southern)
-    colours = dict(zip(names, (PALETTE[0], PALETTE[2], PALETTE[4], PALETTE[1]), strict=True))
-    lines = [
-        look.line(
-            f"{curve.season} {curve.day_type}".strip(),
-            curve.kw,
-            colours.get(curve.season, look.colours[leaf.id]),
-            width=1.5,
-            dash="dash" if curve.day_type.startswith("Sat") else "solid",
-        )
-        for curve in curves
-    ]
-    return Chart(f"segment-{leaf.id}-seasons", "By season and day type", look.figure(lines))
 
 
 def _drift(look: Look, drift: Drift) -> Section:
@@ -266,22 +181,3 @@ def _drift(look: Look, drift: Drift) -> Section:
     ) * bool(look.slots) + "A dash marks a segment that is empty or too small to show."
     table = _by_segment(look, "How the segments have moved", rows)
     return Section("On other data", [Facts(figures, large=True), table, Text(key), *strays])
-
-
-def _profiles(findings: Findings, look: Look) -> Table:
-    rows: list[list[Value]] = []
-    if not look.slots:
-        for leaf in look.tree.leaves:
-            mix = zip(look.tree.settings.classes, leaf.mean.tolist(), strict=True)
-            rows += [[leaf.id, look.names[leaf.id], *row] for row in mix]
-        return Table(
-            "Profiles", {"segment": "id", "name": "text", "class": "text", "share": "share"}, rows
-        )
-    for leaf in look.tree.leaves:
-        curves = {"mean_kw": leaf.mean_kw} | ({} if look.in_kw else {"shape": leaf.mean})
-        if profile := findings.profiles.get(leaf.id):
-            curves |= {"p10_kw": profile.kw.p10, "p90_kw": profile.kw.p90}
-        values = zip(look.slots, *(curve.tolist() for curve in curves.values()), strict=True)
-        rows += [[leaf.id, look.names[leaf.id], *row] for row in values]
-    columns: dict[str, Kind] = {"segment": "id", "name": "text", "time": "text"}
-    return Table("Profiles", columns | dict.fromkeys(curves, "number"), rows)

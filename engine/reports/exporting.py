@@ -13,8 +13,7 @@ from engine.analysis.assignment_matching import Matcher
 from engine.analysis.assignment_parts import read_parts, write_parts
 from engine.analysis.portfolio import Portfolio, Year, unit_profiles
 from engine.analysis.portfolio_customers import Customers
-from engine.analysis.privacy import Privacy, Protected, protect
-from engine.analysis.segmented import TreeData
+from engine.analysis.privacy import Privacy, protect
 from engine.dataset import Dataset
 from engine.dataset.files import published
 from engine.errors import InputError
@@ -143,7 +142,8 @@ def export_profiles(
         if dataset and not data:
             raise InputError("The dataset does not hold the curves that the tree was fitted to.")
         protected = protect(tree, privacy, data, runner)
-        profiles = unit_profiles(protected.tree, data and _narrowed(data, protected), runner)
+        data = data and replace(data, tree=replace(protected.tree, settings=tree.settings))
+        profiles = unit_profiles(protected.tree, data, runner)
     imported = dataset.origin.get("mapping", {}) if dataset else {}
     matcher = Matcher(protected.tree, mapping.holidays or imported.get("holidays"))
     listed = Customers.read(matcher, customers, weather, energy, mapping)
@@ -160,10 +160,6 @@ def export_profiles(
         )
     notes = protected.notes() + remarks(matcher.unseen, listed.unreadable)
     return Export(out, each or is_small or protected.customer_data, notes)
-
-
-def _narrowed(data: TreeData, protected: Protected) -> TreeData:
-    return TreeData(replace(protected.tree, settings=data.tree.settings), data.schema, data.shards)
 
 
 def _write_report(report: Report, out: Path, format: str, chart: str) -> None:

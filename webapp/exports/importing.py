@@ -8,6 +8,7 @@ from django.core.files.uploadedfile import UploadedFile
 
 from engine.analysis.editing import Editor
 from engine.analysis.reshaping import annotate
+from engine.analysis.segmented import split_on
 from engine.dataset import Dataset
 from engine.errors import InputError
 from engine.growth import check_settings, fit_tree
@@ -77,7 +78,7 @@ def import_tree(attempt: Attempt) -> Publish:
 def _settings_for(tree: Tree, data: Dataset) -> TreeSettings:
     """As in a comparison, the filter on levels carries over, but not that on dates or meters."""
     rows = RowFilter(levels=tree.settings.rows.levels)
-    needed = {node.split.attribute for node in tree.walk() if node.split}
+    needed = set(split_on(tree.walk()))
     known = {attribute.name for attribute in data.schema.attributes}
     use = tuple(name for name in tree.attributes if name in known | needed)
     return replace(tree.settings, rows=rows, use=use, ignore=(), classes=(), folds=0)

@@ -7,6 +7,7 @@ from django.core.exceptions import PermissionDenied
 from django.http import FileResponse, HttpResponse
 from django.shortcuts import redirect, render
 
+from engine.analysis.assignment_matching import used_attributes
 from engine.analysis.privacy import Privacy, Protected, protect
 from engine.errors import InputError, MissingOption
 from engine.reports.contents import describe_report
@@ -97,9 +98,7 @@ def apply(request: SignedInRequest, pk: UUID) -> HttpResponse:
         except InputError as error:
             field = error.option if isinstance(error, MissingOption) else None
             form.add_error(field, without_folders(str(error)))
-    safe = _folded_by_floor(view).tree
-    needed = dict.fromkeys(node.split.attribute for node in safe.walk() if node.split)
-    context = {"view": view, "form": form, "needed": [safe.attributes[name] for name in needed]}
+    context = {"view": view, "form": form, "needed": used_attributes(_folded_by_floor(view).tree)}
     return render(request, "exports/apply.html", context)
 
 

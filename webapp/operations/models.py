@@ -40,14 +40,14 @@ class SiteSettings(models.Model):
         "Privacy floor (meters)",
         default=DEFAULT_MIN_METERS,
         validators=[AT_LEAST_ONE],
-        help_text="The fewest meters in a segment of a new tree, and in any group of a report.",
+        help_text="The fewest meters in a segment of a new tree, and in any group shared or exported.",
     )
     max_meter_percent = models.PositiveIntegerField(
         "One meter’s largest share of a group’s energy (%)",
         null=True,
         blank=True,
         validators=[AT_LEAST_ONE, MaxValueValidator(100)],
-        help_text="For reports. With a floor of 15, 15 here is the 15/15 rule. Empty for no cap.",
+        help_text="With a floor of 15, 15 here is the 15/15 rule. Empty for no cap.",
     )
 
     question = models.CharField(

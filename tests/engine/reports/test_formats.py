@@ -134,13 +134,17 @@ def test_a_tree_without_a_held_out_score_says_why(export, tree, homes):
 
 
 def test_other_data_shows_its_drift_and_lends_no_bands(export, tree, homes):
-    other = replace(homes, shards=(homes.shards[0].load().select(slice(0, 26 * 42)),))
-    book = openpyxl.load_workbook(export("xlsx", dataset=other))
-    rows = {row[0]: row for row in book["On other data"].values}
-    shown = {leaf.id: rows[leaf.id][3] for leaf in tree.leaves if rows[leaf.id][3]}
-    # The two homes with other heating are too few to show.
-    assert sorted(shown.values()) == pytest.approx([24 / 26 * 2 / 7, 24 / 26 * 5 / 7])
-    assert "p90_kw" not in next(book["Profiles"].values)
+    def shares_among(n_homes):
+        other = replace(homes, shards=(homes.shards[0].load().select(slice(0, n_homes * 42)),))
+        book = openpyxl.load_workbook(export("xlsx", dataset=other))
+        assert "p90_kw" not in next(book["Profiles"].values)
+        rows = {row[0]: row for row in book["On other data"].values}
+        return sorted(filter(None, (rows[leaf.id][3] for leaf in tree.leaves)))
+
+    expected = [n_homes / 30 * days / 7 for n_homes in (6, 24) for days in (2, 5)]
+    assert shares_among(30) == pytest.approx(sorted(expected))
+    # Two homes with other heating are too few, and the others' curves would give theirs away.
+    assert shares_among(26) == []
 
 
 @pytest.mark.parametrize("has_curves", [True, False])

@@ -148,7 +148,7 @@ class Migration(migrations.Migration):
                     "min_meters",
                     models.PositiveIntegerField(
                         default=5,
-                        help_text="The fewest meters in a segment of a new tree, and in any group of a report.",
+                        help_text="The fewest meters in a segment of a new tree, and in any group shared or exported.",
                         validators=[django.core.validators.MinValueValidator(1)],
                         verbose_name="Privacy floor (meters)",
                     ),
@@ -157,7 +157,7 @@ class Migration(migrations.Migration):
                     "max_meter_percent",
                     models.PositiveIntegerField(
                         blank=True,
-                        help_text="For reports. With a floor of 15, 15 here is the 15/15 rule. Empty for no cap.",
+                        help_text="With a floor of 15, 15 here is the 15/15 rule. Empty for no cap.",
                         null=True,
                         validators=[
                             django.core.validators.MinValueValidator(1),
