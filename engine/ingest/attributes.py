@@ -86,7 +86,7 @@ class Column:
 
     def condense(self, frame: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
         summaries = (summary.alias(made.name) for made, summary in self.summaries().items())
-        return frame.group_by(keys).agg(*summaries)
+        return frame.group_by(keys, maintain_order=True).agg(*summaries)
 
 
 def make_column(name: str, facts: Facts, mapping: Mapping, notes: list[str]) -> Column | None:

@@ -11,41 +11,33 @@ import pyarrow as pa
 from engine.dataset.calendar import calendar_attributes
 from engine.dataset.schema import Attribute
 from engine.dataset.shard import Shard
-from engine.dataset.store import WrittenShard, rows_a_shard
 from engine.errors import InputError
 from engine.ingest import ledger
 from engine.ingest.attributes import CURVE, DATE, HOURS, METER, Column
 from engine.ingest.curves import Curves, Recipe, choose_readings, make_curves, make_intervals
 from engine.ingest.joins import AttributeTable
-from engine.ingest.ledger import EXAMPLES, Ledger
+from engine.ingest.ledger import Ledger
+from engine.ingest.meter_sizes import MeterSizes
 from engine.ingest.partitions import load
 from engine.ingest.spill import Partition, Spills
-from engine.ingest.spread import Spread
+from engine.ingest.spread import add_spreads
 from engine.ingest.stamps import HOUR
+from engine.ingest.written import Written
 from engine.jit import Array
 
 
 @dataclass
 class Built:
-    shards: dict[tuple[int, int], WrittenShard] = field(default_factory=dict)
+    written: Written = field(default_factory=Written)
     ledger: Ledger = field(default_factory=Ledger)
     # accepted, estimated and incomplete
     counts: Counter[str] = field(default_factory=Counter)
     channels_kwh: dict[str, float] = field(default_factory=dict)
-    # A row a meter: its id, its filled slots, and its mean absolute kW.
-    meters: list[pl.DataFrame] = field(default_factory=list)
-    spreads: dict[str, Spread] = field(default_factory=dict)
-    # By table of attributes: the curves that it lacks, and some of their keys.
-    unmatched: Counter[int] = field(default_factory=Counter)
-    unmatched_keys: dict[int, list[str]] = field(default_factory=dict)
+    meters: MeterSizes = field(default_factory=MeterSizes)
 
     def add_channels(self, channels_kwh: dict[str, float]) -> None:
         for name, kwh in channels_kwh.items():
             self.channels_kwh[name] = self.channels_kwh.get(name, 0.0) + kwh
-
-    def add_unmatched(self, table: int, curves: int, keys: list[str]) -> None:
-        self.unmatched[table] += curves
-        self.unmatched_keys[table] = sorted({*self.unmatched_keys.get(table, []), *keys})[:EXAMPLES]
 
 
 @dataclass(frozen=True)
@@ -77,38 +69,27 @@ class BuildShards:
             built.counts["estimated"] += int((readings.of("estimated") & kept).sum())
         if not len(curves.kw):
             return
-        built.meters.append(_meter_sizes(curves))
-        rows = self._rows(built, curves)
-        size = rows_a_shard(self.recipe.points, rows.attributes.num_columns)
-        for number, shard in enumerate(rows.cut(size)):
-            location = f"{self.folder}/{part.number:04}-{number:04}.arrow"
-            built.shards[part.number, number] = WrittenShard.write(location, shard)
+        built.meters.add(curves)
+        built.written.write(self.folder, part.number, self._rows(built.written, curves))
 
     def merge(self, built: Built, other: Built, /) -> Built:
-        built.shards |= other.shards
+        built.written.merge(other.written)
         built.ledger.merge(other.ledger)
         built.counts += other.counts
         built.add_channels(other.channels_kwh)
-        built.meters += other.meters
-        for name, spread in other.spreads.items():
-            built.spreads.setdefault(name, Spread()).merge(spread)
-        for table, keys in other.unmatched_keys.items():
-            built.add_unmatched(table, other.unmatched[table], keys)
+        built.meters.merge(other.meters)
         return built
 
-    def _rows(self, built: Built, curves: Curves) -> Shard:
+    def _rows(self, written: Written, curves: Curves) -> Shard:
         mapping, ids = self.recipe.mapping, curves.readings.meters
         frame = pl.DataFrame({METER: ids.gather(curves.meter)})
         if self.calendar:
             frame = frame.with_columns(pl.Series(DATE, curves.dates))
         frame = frame.hstack(list(_own_attributes(curves, self.columns)))
-        for number, table in enumerate(self.tables):
-            frame, unmatched = table.join(frame)
-            built.add_unmatched(number, len(unmatched), table.examples(unmatched))
+        frame = written.join(frame, self.tables)
         weights = self._weights(frame) if mapping.weight else None
         names = [name for name in frame.columns if name not in (METER, DATE, mapping.weight)]
-        for name in names:
-            built.spreads.setdefault(name, Spread()).add(frame, name)
+        add_spreads(written.spreads, frame, names)
         columns = {name: frame[name].to_arrow() for name in names}
         if self.calendar:
             made, _ = calendar_attributes(
@@ -154,13 +135,3 @@ def _own_attributes(curves: Curves, columns: Sequence[Column]) -> Iterator[pl.Se
         runs = pl.DataFrame({CURVE: curve[firsts], HOURS: hours}).with_columns(cleaned)
         condensed = column.condense(runs, [CURVE])
         yield from every.join(condensed, CURVE, "left", maintain_order="left").drop(CURVE)
-
-
-def _meter_sizes(curves: Curves) -> pl.DataFrame:
-    firsts = np.flatnonzero(np.diff(curves.meter, prepend=-1))
-    sizes = np.abs(curves.kw)
-    filled = sizes >= 0
-    slots = np.add.reduceat(filled.sum(axis=1), firsts)
-    total = np.add.reduceat(sizes.sum(axis=1, where=filled), firsts, dtype=np.float64)
-    ids = curves.readings.meters.gather(curves.meter[firsts])
-    return pl.DataFrame({"meter": ids, "slots": slots, "kw": total / slots})

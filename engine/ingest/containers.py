@@ -9,7 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Literal
 
@@ -47,6 +47,10 @@ class Source:
     constants: tuple[tuple[str, str], ...] = ()
 
 
+# A file as it lies, and its bytes.
+Member = tuple[Source, int]
+
+
 def as_utf8(data: bytes, name: str) -> bytes:
     """UTF-16 has been rewritten by now."""
     if data.isascii():
@@ -73,36 +77,43 @@ class Unpacker:
     # Whether the start of each file is enough.
     sample: bool = False
     progress: Progress = silent
+    # By a member's path, so that none is unpacked or rewritten twice.
+    done: dict[str, list[Source]] = field(default_factory=dict)
     _allowance: int = 0
 
-    def open(self, file: str | Path) -> list[Source]:
+    def members(self, file: str | Path) -> list[Member]:
+        """The file, or those of the folder. None of them is opened."""
         path = files.absolute(file)
         name = Path(path).name
         with _damage_as_error(name):
             found = files.info(path)
-            members = folders.data_files(path) if found.type == FileType.Directory else {}
+            sizes = folders.data_files(path) if found.type == FileType.Directory else {}
         if found.type not in (FileType.File, FileType.Directory):
             raise InputError(f"{file} is not there.")
-        sources = self._open_file(Source(name, path), found.size) if found.is_file else []
-        for member in list(members)[: SAMPLE_FILES if self.sample else None]:
-            self.progress("Opening the files", 0.0)
-            inner = Source(f"{name}/{member}", f"{path}/{member}", within=name)
-            sources += [
-                replace(source, constants=folders.constants(member))
-                for source in self._open_file(inner, members[member])
-            ]
-        if not sources:
-            raise InputError(f"{name} is empty.")
-        return sources
+        if found.is_file:
+            return [(Source(name, path), found.size)]
+        return [
+            (
+                Source(
+                    f"{name}/{member}",
+                    f"{path}/{member}",
+                    within=name,
+                    constants=folders.constants(member),
+                ),
+                sizes[member],
+            )
+            for member in list(sizes)[: SAMPLE_FILES if self.sample else None]
+        ]
 
-    def new_path(self) -> str:
-        return f"{self.scratch}/{uuid.uuid4().hex}"
-
-    def _open_file(self, source: Source, size: int) -> list[Source]:
+    def unpack(self, member: Member) -> list[Source]:
+        source, size = member
         in_proportion = limits.RATIO_FREE_BYTES + limits.MAX_PACKING_RATIO * size
         self._allowance = min(limits.MAX_UNPACKED_BYTES, in_proportion)
         with _damage_as_error(source.name):
-            return list(self._open(source, 0))
+            return [replace(inner, constants=source.constants) for inner in self._open(source, 0)]
+
+    def new_path(self) -> str:
+        return f"{self.scratch}/{uuid.uuid4().hex}"
 
     def _open(self, source: Source, depth: int) -> Iterator[Source]:
         if depth > limits.MAX_ARCHIVE_DEPTH:

@@ -28,6 +28,10 @@ AUSTRALASIA = 9.5 * HOUR
 USUAL_STEPS = ("5", "10", "15", "30", "60")
 
 
+class FarApart(InputError):
+    """No meter's readings follow each other closely enough."""
+
+
 def set_clocks(plans: Sequence[Plan], seen: Sequence[Seen], mapping: Mapping) -> Clocks:
     zone = mapping.timezone or mapping.source_timezone or _stated_zone(plans)
     if plans[0].time is None:
@@ -221,7 +225,7 @@ def _steps(plans: Sequence[Plan], survey: Survey, mapping: Mapping) -> tuple[int
         return 60 * mapping.step if mapping.step else math.lcm(60, *steps), usual
     if any(abs(step) > limits.MAX_STEP_SECONDS for step in survey.steps):
         hours = limits.MAX_STEP_SECONDS // HOUR
-        raise InputError(
+        raise FarApart(
             f"The readings of {plans[0].name} are over {hours} hours apart, "
             "so they do not show the shape of a day."
         )

@@ -42,7 +42,7 @@ def fill(
     """Spread intervals over slots. Registers that overlap add energy, but cover their time once."""
     length = step * kwh.shape[1]
     curve, alone = np.full(len(wall), -1, np.int32), np.zeros(len(wall), np.int32)
-    row = np.int64(0)
+    row = len(keys)
     for meter in range(len(starts) - 1):
         low = high = offset = 0
         until = instant[starts[meter]]

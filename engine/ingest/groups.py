@@ -69,7 +69,7 @@ def _by_column(kinds: Array, columns: int) -> Array:
     """A number for each kind of row and each column."""
     if columns == 1:
         return kinds
-    return (kinds[:, None] * columns + np.arange(columns, dtype=np.int32)).ravel()
+    return np.add.outer(kinds * columns, np.arange(columns, dtype=np.int32)).ravel()
 
 
 def _combine(columns: Sequence[Array], n_rows: int) -> tuple[Array, Array]:

@@ -11,8 +11,8 @@ from engine.ingest.head import Head
 from engine.ingest.tables import Table
 from engine.ingest.time_columns import TimeColumns, find_time
 
-# Each row's line in its file.
-LINE = "\0line"
+# Each row's file, and its line there.
+FILE, LINE = "\0file", "\0line"
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from engine.dataset.schema import Attribute
 from engine.errors import InputError
 from engine.ingest import limits, words
 from engine.ingest.attributes import DATE, HOURS, METER, Column, folded, make_column
-from engine.ingest.cells import Coded, parse_numbers
+from engine.ingest.cells import Coded, parse_numbers, tidy
 from engine.ingest.column_facts import Facts
 from engine.ingest.continuations import with_continuations
 from engine.ingest.curves import period_bounds
@@ -146,13 +146,7 @@ def _prepare(
         for name in table.columns
         if name not in used and not is_unnamed(name)
     }
-    rows = pl.DataFrame(
-        columns
-        + [
-            Coded.of(frame.select(name).to_arrow()[0]).text().rename(new)
-            for name, new in names.items()
-        ]
-    )
+    rows = pl.DataFrame(columns + [tidy(frame[name]).rename(new) for name, new in names.items()])
     keyed = rows.drop_nulls(keys)
     if len(keyed) < len(rows):
         line = rows.filter(pl.any_horizontal(pl.col(keys).is_null()))[LINE][0]
@@ -161,7 +155,8 @@ def _prepare(
             f"have no readable {' or '.join(found.headers)}."
         )
     rows = _without_repeats(table, keyed, keys, found)
-    result, attributes = rows.select(keys).unique(), list[Attribute]()
+    result = rows.select(keys).unique(maintain_order=True)
+    made, attributes = list[pl.Series](), list[Attribute]()
     for name in names.values():
         facts = Facts(
             varies=bool(found.time) and (len(result) < len(rows)) and _varies(rows, keys, name)
@@ -169,9 +164,9 @@ def _prepare(
         facts.add(rows[name])
         if column := make_column(name, facts, mapping, notes):
             with placing_errors(table.name, rows[LINE]):
-                result = result.join(_condensed(rows, keys, column), keys)
+                made += _condensed(rows, keys, column)
             attributes += column.summaries()
-    return AttributeTable(table.name, keys, found.headers, result, attributes)
+    return AttributeTable(table.name, keys, found.headers, result.hstack(made), attributes)
 
 
 def _varies(rows: pl.DataFrame, keys: list[str], name: str) -> bool:
@@ -179,11 +174,13 @@ def _varies(rows: pl.DataFrame, keys: list[str], name: str) -> bool:
     return bool((rows.group_by(keys).agg(distinct)[name] > 1).any())
 
 
-def _condensed(rows: pl.DataFrame, keys: list[str], column: Column) -> pl.DataFrame:
-    cleaned = rows.select(keys).with_columns(column.clean(rows[column.name]))
+def _condensed(rows: pl.DataFrame, keys: list[str], column: Column) -> list[pl.Series]:
+    """A value for each key, in the order in which they first come."""
+    cleaned = column.clean(rows[column.name])
     if HOURS not in rows.columns:
-        return cleaned
-    return column.condense(cleaned.with_columns(rows[HOURS]), keys)
+        return [cleaned]
+    timed = rows.select(*keys, HOURS).with_columns(cleaned)
+    return column.condense(timed, keys).drop(keys).get_columns()
 
 
 def _without_repeats(

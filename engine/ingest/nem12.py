@@ -13,7 +13,7 @@ from engine.dataset import files
 from engine.dataset.schema import MINUTES_A_DAY
 from engine.errors import InputError
 from engine.ingest.containers import Source
-from engine.ingest.tables import first_lines
+from engine.ingest.opening import first_lines
 
 # The market keeps Eastern Standard Time all year.
 MARKET_OFFSET = "+10:00"

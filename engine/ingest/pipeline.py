@@ -5,11 +5,9 @@ import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 
 from engine.backends import Backend, ThreadBackend
 from engine.dataset import Attribute, Dataset, DatasetWriter, Schema, files
@@ -25,24 +23,23 @@ from engine.ingest.join_keys import Known
 from engine.ingest.joins import join_tables
 from engine.ingest.ledger import REASONS, Ledger
 from engine.ingest.mapping import Mapping
-from engine.ingest.plain_tables import plans_unless_table, write_table
+from engine.ingest.plain_tables import write_table
 from engine.ingest.plan import Plan
 from engine.ingest.reading import Piece, Read, ReadPieces, Seen
 from engine.ingest.results import REJECTED_FILE, Summary
 from engine.ingest.sources import Files, Opened, open_tables, settle
+from engine.ingest.study import study_files
 from engine.ingest.summary import (
     MAX_NOTES,
     FetchRows,
     Found,
-    check_joins,
-    describe_join,
     describe_reading,
-    flag_meters,
     list_outcomes,
     listed_rows,
     rejected_csv,
 )
 from engine.ingest.survey import Survey, SurveyPartitions, usable_steps
+from engine.ingest.table_rows import stage_rows
 from engine.progress import Progress, part, silent
 
 
@@ -85,11 +82,12 @@ def import_dataset(
         notes: list[str] = []
         unpacker = Unpacker(scratch, progress=part(progress, 0, 0))
         tables = [table for file in attribute_files for table in open_tables(file, unpacker, notes)]
-        opened = partial(_open_each, files, unpacker, notes, part(progress, 0, 0.05))
-        if not (plans := plans_unless_table(opened, mapping, notes)):
-            own = [table for file in files for table in open_tables(file, unpacker, [])]
-            mapping = replace(mapping, layout="table")
-            return write_table(own, tables, mapping, writer, notes, part(progress, 0.05, 1))
+        plans, parts = study_files(
+            files, unpacker, mapping, notes, backend, part(progress, 0, 0.05)
+        )
+        if not plans:
+            rows = stage_rows(parts, mapping, scratch, notes, backend, part(progress, 0.05, 0.45))
+            return write_table(rows, tables, writer, notes, backend, part(progress, 0.45, 1))
         plans = settle(plans, mapping, part(progress, 0.05, 0.05), backend)
         surveyed = read_and_survey(plans, mapping, scratch, backend, part(progress, 0.05, 0.7))
         job, attributes = _build_job(surveyed, tables, writer.staging, notes)
@@ -99,29 +97,17 @@ def import_dataset(
         pieces = [surveyed.pieces[number] for number in fetch.wanted]
         found = backend.run(fetch, pieces, part(progress, 0.97, 1.0)) if pieces else {}
         _check_usable(built, found, plans)
-        for _, shard in sorted(built.shards.items()):
-            writer.adopt(shard)
+        built.written.hand_to(writer)
         summary = _summarise(surveyed, job, built, found, notes)
         summary["rejected_rows"] = _write_rejected(writer, built.ledger, found)
-        described = (
-            built.spreads[a.name].describe(a) if a.name in built.spreads else a for a in attributes
-        )
         origin = {"mapping": _reusable(surveyed).to_dict(), "summary": summary}
-        return writer.publish(schema_of(surveyed, tuple(described)), origin)
-
-
-def _open_each(
-    files: Files, unpacker: Unpacker, notes: list[str], progress: Progress
-) -> Iterator[Iterator[Opened]]:
-    for number, file in enumerate(files):
-        progress("Opening the files", number / len(files))
-        yield open_tables(file, unpacker, notes)
+        return writer.publish(schema_of(surveyed, built.written.described(attributes)), origin)
 
 
 def read_and_survey(
     plans: Sequence[Plan], mapping: Mapping, scratch: str, backend: Backend, progress: Progress
 ) -> Surveyed:
-    spans = [(at, plan, span) for at, plan in enumerate(plans) for span in plan.table.pieces()]
+    spans = [(at, plan, span) for at, plan in enumerate(plans) for span in plan.spans]
     pieces = [Piece(number, *span) for number, span in enumerate(spans)]
     read = backend.run(ReadPieces(scratch, mapping), pieces, part(progress, 0.0, 0.75))
     seen = [read.seen.get(source, Seen()) for source in range(len(plans))]
@@ -202,7 +188,7 @@ def _check_usable(built: Built, found: Found, plans: Sequence[Plan]) -> None:
     ledger = built.ledger
     counts = {status: n for status, n in ledger.readings.items() if n}
     unreadable = sum(n for status, n in counts.items() if REASONS[status][0] == "unreadable")
-    if built.shards and unreadable <= max(built.counts["accepted"], 5):
+    if built.written.shards and unreadable <= max(built.counts["accepted"], 5):
         return
     if not counts:
         raise InputError(f"{plans[0].name} has too few readings to make a curve.")
@@ -213,7 +199,7 @@ def _check_usable(built: Built, found: Found, plans: Sequence[Plan]) -> None:
     only = Ledger(places={worst: ledger.places[worst][:1]})
     row = listed_rows(only, found, [REASONS[worst][0]])[0]
     raise InputError(
-        f"{'Most' if built.shards else 'All'} readings are unusable. {row['file']}, line "
+        f"{'Most' if built.written.shards else 'All'} readings are unusable. {row['file']}, line "
         f"{row['line']}: {row['reason']}: {row['text'][:120]!r}"
     )
 
@@ -221,20 +207,14 @@ def _check_usable(built: Built, found: Found, plans: Sequence[Plan]) -> None:
 def _summarise(
     surveyed: Surveyed, job: BuildShards, built: Built, found: Found, notes: list[str]
 ) -> Summary:
-    recipe, shards = surveyed.recipe, [shard for _, shard in sorted(built.shards.items())]
-    energy = sum(shard.energy_kwh for shard in shards)
+    recipe, written = surveyed.recipe, built.written
+    energy = sum(shard.energy_kwh for shard in written.in_order)
     outcomes = list_outcomes(built.ledger, found, built.counts["accepted"], energy)
-    curves = sum(shard.file.n_rows for shard in shards)
-    joins = [
-        describe_join(table, built.unmatched[at], built.unmatched_keys[at])
-        for at, table in enumerate(job.tables)
-    ]
-    check_joins(joins, curves)
     steps = list(usable_steps(surveyed.survey))
     return Summary(
         files=[plan.name for plan in surveyed.plans],
-        meters=sum(shard.file.n_meters for shard in shards),
-        curves=curves,
+        meters=written.n_meters,
+        curves=written.n_rows,
         points=recipe.points,
         step_minutes=recipe.step // 60,
         energy_kwh=energy,
@@ -244,8 +224,8 @@ def _summarise(
         outcomes=outcomes,
         estimated_readings=built.counts["estimated"],
         rejected_rows=0,
-        flags=flag_meters(pl.concat(built.meters)),
-        joins=joins,
+        flags=built.meters.flags(),
+        joins=written.checked_joins(job.tables),
         notes=(describe_reading(surveyed.plans, recipe, steps) + notes)[:MAX_NOTES],
     )
 

@@ -22,7 +22,7 @@ from engine.ingest.mapping import DateOrder, DecimalMark, Layout, Mapping, ask
 from engine.ingest.metadata import stated_measure, stated_meter
 from engine.ingest.slots import Slots, find_slots
 from engine.ingest.tables import Table
-from engine.ingest.time_columns import TimeColumns, find_time
+from engine.ingest.time_columns import TimeColumns, date_texts, find_time
 from engine.ingest.value_columns import are_registers, find_values, possible_values, with_namesakes
 from engine.ingest.words import Measure
 
@@ -57,6 +57,10 @@ class Plan:
     dates: DateOrder | None = None
     # Whether stamps are the ends of intervals, if the header says.
     ending: bool | None = None
+    # Whether dates are such as 03/04/2024, whose order needs settling.
+    has_loose_dates: bool = False
+    # The table's pieces.
+    spans: tuple[tuple[int, int], ...] = ()
 
     @property
     def name(self) -> str:
@@ -138,6 +142,8 @@ def fit_plan(plan: Plan, table: Table, head: Head, mapping: Mapping) -> Plan:
         meter_id=None if plan.meter else stated_meter(table.preamble),
         measures=tuple(words.measure_in(column) or stated for column in plan.values),
         decimal=mapping.decimal or decimal_mark(numbers),
+        has_loose_dates=bool(plan.time and date_texts(head.cells, plan.time)),
+        spans=tuple(table.pieces()),
     )
 
 
@@ -151,6 +157,7 @@ def _standard_plan(table: Table) -> Plan:
         unit="unit",
         quality="quality",
         decimal="point",
+        spans=tuple(table.pieces()),
     )
 
 

@@ -16,19 +16,24 @@ from engine.ingest import words
 from engine.ingest.cells import Coded
 from engine.ingest.containers import Unpacker
 from engine.ingest.curves import choose_readings, make_curves, make_intervals
+from engine.ingest.decisions import FarApart
+from engine.ingest.head import Head
 from engine.ingest.mapping import CHOICES, Mapping, OpenQuestion, Question
 from engine.ingest.partitions import load
 from engine.ingest.pipeline import Surveyed, read_and_survey, schema_of
-from engine.ingest.plain_tables import plans_unless_table
 from engine.ingest.plan import STANDARDS, NoReadings, Plan, find_times
 from engine.ingest.results import FileDescription, Preview, PreviewCurve, Proposal
 from engine.ingest.sources import Files, Opened, open_tables, settle
+from engine.ingest.study import study_files
+from engine.ingest.tables import Table
 from engine.progress import silent
 
 File = TypeVar("File", str, Path)
 FIRST_ROWS = 8
 PREVIEW_CURVES = 7
 PREVIEW_TABLES = 8
+# Of many files, so many of the first and of the last are looked at.
+END_FILES = 12
 # The rest of a file may settle these.
 SETTLED_LATER = ("dates", "decimal", "cumulative", "step", "channel")
 
@@ -45,15 +50,16 @@ def propose(files: Files, attribute_files: Files = (), mapping: Mapping | None =
     if not files:
         raise InputError("There are no files of readings to import.")
     with _sampler() as unpacker:
-        opened = [list(open_tables(file, unpacker, [])) for file in files]
-        tables = [table for of_file in opened for table in of_file]
+        if len(files) > 2 * END_FILES:
+            files = [*files[:END_FILES], *files[-END_FILES:]]
+        tables = [table for file in files for table in open_tables(file, unpacker, [])]
         partial = len(tables) > PREVIEW_TABLES or any(table.source.partial for table, _ in tables)
         questions: list[Question] = []
         assumed, plans, surveyed = given, list[Plan](), None
         # Each question is answered for the while, so that those behind it come to light too.
         while surveyed is None:
             try:
-                plans = plans or plans_unless_table(lambda: opened, assumed, [])
+                plans = plans or study_files(files, unpacker, assumed, [], ThreadBackend())[0]
                 if not plans:
                     given = given if questions else replace(given, layout="table")
                     break
@@ -72,6 +78,11 @@ def propose(files: Files, attribute_files: Files = (), mapping: Mapping | None =
                     answer = "kWh"
                 assumed = Mapping.from_dict(assumed.to_dict() | {question.field: answer})
                 plans = [] if question.field in ("meter", "value", "decimal", "imports") else plans
+            except FarApart:
+                # The start of a file in no order has only a few readings of each meter.
+                if not partial:
+                    raise
+                break
             except NoReadings as error:
                 columns = next(table.columns for table, _ in tables if table.name in str(error))
                 questions.append(Question("time", f"{error} Which columns tell the time?", columns))
@@ -100,18 +111,24 @@ def split_files(files: Sequence[File]) -> tuple[list[File], list[File]]:
     """The files of readings, and the tables of attributes. What cannot be opened is the former."""
     readings: list[File] = []
     attributes: list[File] = []
+    # Headers that have been found above readings, which need no second look.
+    known: set[tuple[str, ...]] = set()
     with _sampler() as unpacker:
         for file in files:
             found = readings
             with suppress(InputError):
-                if not any(map(_holds_readings, open_tables(file, unpacker, []))):
+                tables = open_tables(file, unpacker, [])
+                if held := [
+                    t for t, head in tables if t.columns in known or _holds_readings(t, head)
+                ]:
+                    known.update(table.columns for table in held)
+                else:
                     found = attributes
             found.append(file)
     return readings, attributes
 
 
-def _holds_readings(opened: Opened) -> bool:
-    table, head = opened
+def _holds_readings(table: Table, head: Head) -> bool:
     if table.source.form in STANDARDS:
         return True
     try:

@@ -1,48 +1,69 @@
-"""From the user's files to a plan for each table of readings in them."""
+"""The tables in the user's files, and what those of readings have in common."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from engine.backends import Backend
+from engine.dataset import files
 from engine.errors import InputError
-from engine.ingest.containers import Source, Unpacker
+from engine.ingest.containers import Member, Source, Unpacker
 from engine.ingest.green_button import rewrite_green_button
 from engine.ingest.head import Head
 from engine.ingest.mapping import DateOrder, Mapping, ask
 from engine.ingest.nem12 import nem12_delimiter, rewrite_nem12
+from engine.ingest.opening import open_like, open_table
 from engine.ingest.plan import (
-    STANDARDS,
-    NoReadings,
     Plan,
-    find_times,
-    fit_plan,
-    make_plan,
     with_units,
 )
 from engine.ingest.stamps import DateEvidence
-from engine.ingest.tables import EmptyTable, Table, open_table
+from engine.ingest.tables import EmptyTable, Table
 from engine.ingest.time_columns import date_texts
 from engine.progress import Progress, silent
 
 Files = Sequence[str | Path]
 Opened = tuple[Table, Head]
-AGREEING_FILES = 10
+Full = TypeVar("Full")
+# Enough for the decimal mark and the form of the dates.
+SHORT_HEAD_BYTES = 2**13
 
 
-def open_tables(file: str | Path, unpacker: Unpacker, notes: list[str]) -> Iterator[Opened]:
+def open_tables(file: str | Path, unpacker: Unpacker, notes: list[str]) -> list[Opened]:
     """Every table of a file. Members and sheets that hold none are passed over."""
-    failures = []
-    sources = unpacker.open(file)
-    for source in sources:
+    found = [each for member in unpacker.members(file) for each in open_member(member, unpacker)]
+    return without_empty(found, file, notes)
+
+
+def open_member(
+    member: Member, unpacker: Unpacker, like: Table | None = None
+) -> Iterator[Opened | EmptyTable]:
+    """Tables that start as `like` does are opened more quickly, and with a shorter head."""
+    path = member[0].path
+    if path not in unpacker.done:
+        unpacker.done[path] = unpacker.unpack(member)
+    sources = unpacker.done[path]
+    for at, source in enumerate(sources):
         try:
-            table = open_table(_as_table(source, unpacker))
+            if table := like and open_like(source, like):
+                yield table, Head(table.name, table.head(SHORT_HEAD_BYTES))
+                continue
+            sources[at] = _as_table(source, unpacker)
+            table = open_table(sources[at])
             yield table, Head(table.name, table.head())
         except EmptyTable as error:
-            failures.append(error)
-    if len(failures) == len(sources):
-        raise failures[0]
-    notes += [f"Passed over: {error}" for error in failures]
+            yield error
+
+
+def without_empty(
+    found: Sequence[Full | EmptyTable], file: str | Path, notes: list[str]
+) -> list[Full]:
+    empty = [each for each in found if isinstance(each, EmptyTable)]
+    if len(empty) == len(found):
+        raise empty[0] if empty else InputError(f"{Path(files.absolute(file)).name} is empty.")
+    notes += [f"Passed over: {error}" for error in empty]
+    return [each for each in found if not isinstance(each, EmptyTable)]
 
 
 def _as_table(source: Source, unpacker: Unpacker) -> Source:
@@ -51,42 +72,6 @@ def _as_table(source: Source, unpacker: Unpacker) -> Source:
     if source.form == "text" and (delimiter := nem12_delimiter(source)):
         return rewrite_nem12(source, delimiter, unpacker.new_path())
     return source
-
-
-def make_plans(files: Iterable[Iterable[Opened]], mapping: Mapping, notes: list[str]) -> list[Plan]:
-    """A plan for each table of readings. Every file must have one."""
-    plans: list[Plan] = []
-    for tables in files:
-        before, failures = len(plans), []
-        for table, head in tables:
-            try:
-                plans.append(_next_plan(plans, table, head, mapping))
-            except NoReadings as error:
-                failures.append((table.name, error))
-        if len(plans) == before:
-            raise failures[-1][1]
-        notes += [f"Passed over: {name} holds no readings." for name, _ in failures]
-    return plans
-
-
-def _next_plan(plans: list[Plan], table: Table, head: Head, mapping: Mapping) -> Plan:
-    """Of thousands of files from one system, only the first few need to be studied."""
-    shapes = [
-        (plan.table.columns, plan.time, plan.values, plan.meter, plan.registers, plan.extras)
-        for plan in plans[-AGREEING_FILES:]
-        if not plan.is_standard
-    ]
-    if len(shapes) == AGREEING_FILES and len(set(shapes)) == 1 and shapes[0][0] == table.columns:
-        return fit_plan(plans[-1], table, head, mapping)
-    if table.source.within and (mapping.time or mapping.value or mapping.meter):
-        # A cover sheet is told by having no times, not by lacking the chosen columns.
-        _check_has_times(table, head, mapping)
-    return make_plan(table, head, mapping)
-
-
-def _check_has_times(table: Table, head: Head, mapping: Mapping) -> None:
-    if table.source.form not in STANDARDS and not set(mapping.time) & set(table.columns):
-        find_times(table, head, Mapping(), set())
 
 
 def settle(
@@ -102,14 +87,13 @@ def settle(
     if False in dated and mapping.period == "week":
         raise InputError(f"{dated[False]} has no dates, so its days cannot be put into weeks.")
     plans = with_units(plans, mapping)
-    if mapping.dates:
-        found = [DateEvidence() for _ in plans]
-    elif backend and not backend.shares_memory:
+    unsure = [pair for pair in enumerate(plans) if pair[1].has_loose_dates and not mapping.dates]
+    if unsure and backend and not backend.shares_memory:
         # Settling a file's dates may take all of its rows, which the driver must not read.
-        by_number = backend.run(_CheckDates(), list(enumerate(plans)), progress)
-        found = [by_number[number] for number in range(len(plans))]
+        by_number = backend.run(_CheckDates(), unsure, progress)
     else:
-        found = [_evidence(plan, progress) for plan in plans]
+        by_number = {number: _evidence(plan, progress) for number, plan in unsure}
+    found = [by_number.get(number, DateEvidence()) for number in range(len(plans))]
     return _with_date_orders(plans, found, mapping)
 
 
@@ -160,12 +144,10 @@ def date_order(
 def _evidence(plan: Plan, progress: Progress) -> DateEvidence:
     """Read on only for as long as the order is in doubt."""
     evidence = DateEvidence()
-    if plan.time is None or plan.is_standard:
-        return evidence
-    first = date_texts(plan.table.head(), plan.time)
-    evidence.add(first)
-    for piece in plan.table.pieces():
-        if not first or evidence.day_first or evidence.month_first:
+    assert plan.time
+    evidence.add(date_texts(plan.table.head(), plan.time))
+    for piece in plan.spans:
+        if evidence.day_first or evidence.month_first:
             break
         progress(f"Checking the dates of {plan.name}", 0.0)
         for block in plan.table.blocks(piece, plan.values):

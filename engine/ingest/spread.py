@@ -1,5 +1,6 @@
-"""How an attribute's values lie over meters and dates."""
+"""How attributes' values lie over meters and dates."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import polars as pl
@@ -17,13 +18,16 @@ class Spread:
     # Its value on each date, for as long as there is only one.
     by_date: pl.DataFrame | None = field(default_factory=pl.DataFrame)
 
-    def add(self, frame: pl.DataFrame, name: str) -> None:
+    def add(self, frame: pl.DataFrame, name: str, same_meter: pl.Series | None = None) -> None:
         """`frame` holds whole meters, each in adjacent rows."""
-        self.has_missing |= frame[name].has_nulls()
-        same_meter = frame[METER] == frame[METER].shift()
-        changes = (frame[name].ne_missing(frame[name].shift()) & same_meter).any()
-        dated = frame.select(DATE, name) if DATE in frame.columns else None
-        self.merge(Spread(False, not changes, dated))
+        values, by_meter = frame[name], False
+        if self.by_meter and METER in frame.columns:
+            same_meter = _same_meter(frame) if same_meter is None else same_meter
+            by_meter = not (values.ne_missing(values.shift()) & same_meter).any()
+        dated = self.by_date is not None and DATE in frame.columns
+        self.merge(
+            Spread(values.has_nulls(), by_meter, frame.select(DATE, name) if dated else None)
+        )
 
     def merge(self, other: "Spread") -> None:
         self.has_missing |= other.has_missing
@@ -39,3 +43,13 @@ class Spread:
         if self.by_meter and attribute.varies_by != "date":
             return replace(attribute, varies_by="meter")
         return replace(attribute, varies_by="row" if self.by_date is None else "date")
+
+
+def add_spreads(spreads: dict[str, Spread], frame: pl.DataFrame, names: Sequence[str]) -> None:
+    same_meter = _same_meter(frame) if METER in frame.columns else None
+    for name in names:
+        spreads.setdefault(name, Spread()).add(frame, name, same_meter)
+
+
+def _same_meter(frame: pl.DataFrame) -> pl.Series:
+    return frame[METER] == frame[METER].shift()

@@ -8,6 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from engine.ingest import limits
 from engine.ingest.mapping import DateOrder
@@ -97,15 +98,15 @@ def _each(text: pl.Series, numbers: dict[str, int]) -> Array:
 
 def _parse_iso(text: pl.Series) -> Parsed | None:
     """The commonest form, without the cost of taking it apart."""
-    first = text.drop_nulls().head(1).to_list()
-    form = re.fullmatch(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d(:\d\d)?", first[0]) if first else None
-    if not form:
+    cells = text.to_arrow()
+    first = cells.drop_null()[:1].to_pylist()
+    if not first or not re.fullmatch(r"(?!1899)\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d)?", first[0]):
         return None
-    pattern = f"%Y-%m-%d{form[1]}%H:%M{':%S' if form[2] else ''}"
-    times = text.str.to_datetime(pattern, time_unit="ms", strict=False, cache=False)
-    if times.null_count() > text.null_count() or first[0].startswith("1899"):
+    try:
+        seconds = cells.cast(pa.timestamp("s")).cast(pa.int64())
+    except pa.ArrowInvalid:
         return None
-    return _from_seconds(times.dt.epoch("s").fill_null(0).to_numpy(), NONE)
+    return _from_seconds(seconds.fill_null(0).to_numpy(), NONE)
 
 
 def _parse_counts(text: pl.Series) -> Parsed | None:

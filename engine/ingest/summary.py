@@ -6,21 +6,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-import polars as pl
-
-from engine.errors import InputError
 from engine.ingest.cells import excel_safe
 from engine.ingest.curves import Recipe
-from engine.ingest.joins import AttributeTable
 from engine.ingest.ledger import EXAMPLES, OUTCOMES, REASONS, REJECTED, Ledger
 from engine.ingest.plan import Plan
 from engine.ingest.reading import Piece
-from engine.ingest.results import Example, Flag, Join, Outcome
+from engine.ingest.results import Example, Outcome
 
 MAX_NOTES = 200
 MAX_TEXT = 500
-MAX_FLAGGED = 100_000
 Found = dict[int, tuple[str, int, str]]
 
 
@@ -107,42 +101,6 @@ def rejected_csv(ledger: Ledger, found: Found) -> tuple[bytes, int]:
             [excel_safe(row["file"]), row["line"], row["reason"], excel_safe(row["text"])]
         )
     return text.getvalue().encode("utf-8-sig"), len(rows)
-
-
-def describe_join(table: AttributeTable, unmatched: int, examples: list[str]) -> Join:
-    return Join(file=table.name, on=table.headers, unmatched_curves=unmatched, examples=examples)
-
-
-def check_joins(joins: Sequence[Join], curves: int) -> None:
-    for join in joins:
-        if join["unmatched_curves"] == curves:
-            raise InputError(
-                f"{join['file']} matches no curve: its {' and '.join(map(repr, join['on']))} "
-                f"has none of {'; '.join(join['examples'])}."
-            )
-
-
-def flag_meters(meters: pl.DataFrame) -> list[Flag]:
-    kw, slots = meters["kw"].to_numpy(), meters["slots"].to_numpy()
-    fence = np.inf
-    if (kw > 0).sum() >= 5:
-        low, high = np.quantile(kw[kw > 0], (0.25, 0.75))
-        # Sizes are judged by their ratios, so that a mix of homes and factories raises no flag.
-        fence = high * max(10, (high / low) ** 3)
-    flags = (
-        ("all_zero", "Read zero throughout", kw == 0),
-        ("near_empty", "Have under a tenth of the usual readings", slots < 0.1 * np.median(slots)),
-        ("extreme", "Use far more than the others", kw > fence),
-    )
-    return [
-        Flag(
-            flag=flag,
-            label=label,
-            meters=meters["meter"].filter(chosen).sort().to_list()[:MAX_FLAGGED],
-        )
-        for flag, label, chosen in flags
-        if chosen.any()
-    ]
 
 
 def describe_reading(plans: Sequence[Plan], recipe: Recipe, steps: Sequence[int]) -> list[str]:

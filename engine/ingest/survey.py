@@ -1,7 +1,9 @@
 """The second pass: what only whole series show, such as their step and what their stamps mean."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import islice
 
 import numpy as np
 
@@ -73,7 +75,7 @@ class SurveyPartitions:
         again = again[readings.of("series", again) == readings.of("series", again + 1)]
         survey.clashes += int((np.abs(readings.value[again] - readings.value[again + 1]) > 0).sum())
         survey.readings += int(present.sum())
-        survey.meters += readings.meters[: KNOWN_METERS - len(survey.meters)].to_list()
+        add_known_meters(survey.meters, readings.meters)
         if self.extras:
             self._note_extras(survey, line)
 
@@ -85,7 +87,7 @@ class SurveyPartitions:
         survey.directions |= other.directions
         survey.readings += other.readings
         survey.clashes += other.clashes
-        survey.meters += other.meters[: KNOWN_METERS - len(survey.meters)]
+        add_known_meters(survey.meters, other.meters)
         for name, facts in other.facts.items():
             survey.facts[name].merge(facts)
         return survey
@@ -127,6 +129,10 @@ class SurveyPartitions:
             within &= readings.of("series", now) == readings.of("series", before)
             new, old = (cells.at(rows[within]).str.to_lowercase() for rows in (now, before))
             facts.varies = bool((new != old).any())
+
+
+def add_known_meters(known: list[str], more: Iterable[str]) -> None:
+    known += islice(more, KNOWN_METERS - len(known))
 
 
 def usable_steps(survey: Survey) -> Counter[int]:

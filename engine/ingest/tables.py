@@ -1,9 +1,7 @@
-"""A table in a text or Parquet file: its header, its first rows, and its pieces."""
+"""Read the rows of a text or Parquet table, a piece at a time."""
 
 import csv
 import io
-import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -18,14 +16,13 @@ from engine.errors import InputError
 from engine.ingest import limits
 from engine.ingest.cells import Coded
 from engine.ingest.containers import Source, as_utf8
-from engine.ingest.header import Row, find_delimiter, find_header, split_line, unique_names
+from engine.ingest.header import Row, split_line
 from engine.ingest.mapping import DecimalMark
 from engine.jit import Array
 
 PIECE_BYTES = 16 * 2**20
 BLOCK_CELLS = 2_000_000
 HEAD_BYTES = 2**17
-HEADER_LINES = 120
 _CODED = pa.dictionary(pa.int32(), pa.string())
 
 
@@ -54,15 +51,22 @@ class Table:
     delimiter: str = ","
     # Cells a line, with those that trailing delimiters leave.
     width: int = 0
-    # Where the rows start.
-    first_byte: int = 0
-    first_line: int = 1
+    # All that stands before the first row.
+    above: bytes = b""
     # The values of the last columns, which are not in the file.
     constants: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
         return self.source.name
+
+    @property
+    def first_line(self) -> int:
+        return self.above.count(b"\n") + 1
+
+    def without_constants(self) -> "Table":
+        own = len(self.columns) - len(self.constants)
+        return replace(self, columns=self.columns[:own], constants=())
 
     def pieces(self, size: int | None = None) -> Iterator[tuple[int, int]]:
         """Ranges of whole lines, or of one row group each."""
@@ -71,14 +75,14 @@ class Table:
                 groups = pq.read_metadata(stream).num_row_groups
             yield from pairwise(range(groups + 1))
             return
-        start, total = self.first_byte, files.info(self.source.path).size
+        start, total = len(self.above), files.info(self.source.path).size
         with files.open_file(self.source.path) as file:
             while start < total:
                 file.seek(min(total, start + (size or PIECE_BYTES)))
-                _read_line(file, self.name)
+                read_line(file, self.name)
                 # A line with an odd number of quotes is part of a cell that goes on.
                 for _ in range(100):
-                    if _read_line(file, self.name).count(b'"') % 2 == 0:
+                    if read_line(file, self.name).count(b'"') % 2 == 0:
                         break
                 end = min(total, file.tell())
                 yield start, end
@@ -96,8 +100,7 @@ class Table:
         Given their decimal mark, those come as floats if all their cells are plain.
         """
         if self.constants:
-            own = replace(self, columns=self.columns[: -len(self.constants)], constants=())
-            for block in own.blocks(piece, numbers, mark, cells):
+            for block in self.without_constants().blocks(piece, numbers, mark, cells):
                 more = [pa.repeat(value, block.cells.num_rows) for value in self.constants]
                 yield replace(block, cells=pa.table(block.cells.columns + more, self.columns))
             return
@@ -113,8 +116,8 @@ class Table:
         except (OSError, pa.ArrowException) as error:
             raise InputError(f"{self.name} is damaged: {error}") from error
 
-    def head(self) -> pa.Table:
-        size = max(HEAD_BYTES, 200 * len(self.columns))
+    def head(self, size: int = HEAD_BYTES) -> pa.Table:
+        size = max(size, 200 * len(self.columns))
         for piece in self.pieces(size):
             for block in self.blocks(piece, cells=size // 8):
                 return block.cells
@@ -208,81 +211,8 @@ class Table:
         return squared.getvalue().encode(), starts, len(lines)
 
 
-def open_table(source: Source) -> Table:
-    table = _open_text(source) if source.form == "text" else _open_parquet(source)
-    more = {name: value for name, value in source.constants if name not in table.columns}
-    columns = unique_names([*table.columns, *more])
-    return replace(table, columns=columns, constants=tuple(more.values()))
-
-
-def _open_parquet(source: Source) -> Table:
-    with files.open_for_arrow(source.path) as stream:
-        names = pq.read_schema(stream).names
-    _check_width(source.name, len(names))
-    return Table(
-        source, unique_names(["" if name.startswith("__index") else name for name in names])
-    )
-
-
-def first_lines(source: Source) -> list[bytes]:
-    lines: list[bytes] = []
-    size = 0
-    with files.open_file(source.path) as file:
-        while len(lines) < HEADER_LINES and (size < 2**18 or len(lines) < 20):
-            line = _read_line(file, source.name)
-            if not line:
-                break
-            # A header's cell may hold a line break.
-            if line.count(b'"') % 2 and re.search(rb'(^|[,;\t|])"[^"]*$', line):
-                position, more = file.tell(), _read_line(file, source.name)
-                if more.count(b'"') % 2:
-                    line += more
-                else:
-                    file.seek(position)
-            lines.append(line)
-            size += len(line)
-    return lines
-
-
-def _open_text(source: Source) -> Table:
-    raw = first_lines(source)
-    start = b"".join(raw)
-    if start[:4096].count(b"\0") > len(start[:4096]) // 100 or start.startswith(b"%PDF"):
-        raise EmptyTable(f"{source.name} is not a table: it is no text, workbook or Parquet file.")
-    parts = iter(as_utf8(start, source.name).decode().split("\n"))
-    lines = [" ".join(next(parts) for _ in range(max(1, line.count(b"\n")))) for line in raw]
-    lines = [line.replace("\r", "") for line in lines]
-    delimiter = find_delimiter(lines)
-    cut = [split_line(line, delimiter) for line in lines]
-    rows = [_trimmed(row) for row in cut]
-    if not any(rows):
-        raise EmptyTable(f"{source.name} is empty.")
-    _check_width(source.name, max(map(len, rows)))
-    header = find_header(rows)
-    above = b"".join(raw[: header.first_data_row])
-    widths = Counter(len(row) for row in cut[header.first_data_row :] if row)
-    width = max(len(header.names), widths.most_common(1)[0][0] if widths else 0)
-    _check_width(source.name, width)
-    columns = unique_names(header.names)
-    return Table(
-        source, columns, header.preamble, delimiter, width, len(above), above.count(b"\n") + 1
-    )
-
-
-def _trimmed(row: Row) -> Row:
-    cells = [cell.strip(" \t\xa0\ufeff\u200b").removeprefix('="').strip('"') for cell in row]
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
-
-
-def _read_line(file: io.BufferedReader, name: str) -> bytes:
+def read_line(file: io.BufferedReader, name: str) -> bytes:
     line = file.readline(limits.MAX_LINE_BYTES + 1)
     if len(line) > limits.MAX_LINE_BYTES:
         raise InputError(f"{name} has a line of over {limits.MAX_LINE_BYTES:,} bytes, the limit.")
     return line
-
-
-def _check_width(name: str, columns: int) -> None:
-    if columns > limits.MAX_COLUMNS:
-        raise InputError(f"{name} has {columns:,} columns. The limit is {limits.MAX_COLUMNS:,}.")

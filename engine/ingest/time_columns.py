@@ -153,6 +153,8 @@ def date_texts(cells: pa.Table, columns: TimeColumns) -> list[str]:
     """The distinct dates whose order of day and month needs settling."""
     labels = Coded.of(cells[columns.date[0]]).labels
     pattern = r"(?:^|[^\d./-])(\d\d?[./ -] ?\d\d?[./ -] ?\d{2,4})(?:[^\d:]|$)"
+    if not labels.str.contains(pattern).any():
+        return []
     return labels.str.extract(pattern).drop_nulls().unique(maintain_order=True).to_list()
 
 

@@ -51,6 +51,16 @@ def test_only_the_start_is_read_and_the_rest_may_settle_the_dates(write, monkeyp
     assert [curve.date for curve in proposal.preview.curves[:2]] == ["2024-01-01", "2024-01-02"]
 
 
+def test_a_file_in_no_order_is_not_refused_for_its_start(write, read, monkeypatch):
+    monkeypatch.setattr(containers, "SAMPLE_BYTES", 1000)
+    times = stamps("2024-01-01", 48 * 60)
+    rows = table("time,kW", times, wavy(len(times)))[1:]
+    path = write(["time,kW", *(row for slot in reversed(range(48)) for row in rows[slot::48])])
+    proposal = propose([path])
+    assert (proposal.questions, proposal.preview, proposal.mapping.unit) == ((), None, "kW")
+    assert read(path).dataset.n_curves == 60
+
+
 def test_readings_are_told_from_attributes(write):
     readings = [write(table("time,value", DAY, 1)), write("")]
     attributes = [
