@@ -1,25 +1,18 @@
 """The rules for what is worked out from a protected tree's rows, on screen and in reports alike."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from engine.analysis.compare import Comparison, Groups, comparable_attributes, compare_groups
 from engine.analysis.metrics import LoadMetrics, load_metrics
-from engine.analysis.privacy import Census, Privacy, Protected
+from engine.analysis.privacy import Privacy, Protected
 from engine.analysis.privacy_groups import MomentGroups
-from engine.analysis.privacy_ids import id_attributes
 from engine.analysis.privacy_slots import SlotPass, hidden_slots
 from engine.analysis.profiles import Profile, Profiles, Spread
 from engine.analysis.segmented import TreeData
-from engine.analysis.tariffs import TariffWindow
-from engine.dataset import Attribute, Schema
-from engine.errors import InputError
 from engine.growth.compute import Runner
 from engine.jit import Array
-from engine.tree import LevelSplit, Node, Tree
-from engine.tree.model import ROOT
+from engine.tree import Node
 
 WITHHELD = (
     "For privacy, a peak or a tariff window that rests on too few meters is withheld, and base "
@@ -80,50 +73,6 @@ def protected_metrics(data: TreeData, runner: Runner, policy: Privacy | None) ->
         if row["node"] in hidden:
             row["slot_kwh"] = row["temperature"] = None
     return metrics
-
-
-def protected_comparison(
-    data: TreeData,
-    groups: Groups,
-    runner: Runner,
-    windows: Sequence[TariffWindow],
-    policy: Privacy | None,
-) -> Comparison:
-    """Groups are made of whole levels that each meet the policy, so no two differ by less."""
-    if policy is None:
-        return compare_groups(data, groups, runner, windows)
-    allowed = whole_groupings(data.schema, data.tree.root.meters)
-    attribute = next((each for each in allowed if each.name == groups.attribute), None)
-    if attribute is None or groups.node != ROOT:
-        raise InputError("Choosing groups by a threshold or a segment needs access to the data.")
-    by_level = _split_by_level(data.tree, attribute)
-    census = Census.take(replace(data, tree=by_level), policy, runner, fitted=False)
-    hidden = hidden_slots(by_level, census.slots, policy.floor)
-    if hidden.any() or census.withheld(by_level, policy).any():
-        raise InputError(
-            f"“{attribute.name}” has a group with too few meters, or one that a single meter "
-            "leads. Comparing the others would reveal it."
-        )
-    found = compare_groups(data.with_floor(policy.floor), groups, runner, windows)
-    if 0 < found["other_meters"] < policy.floor:
-        raise InputError("These groups leave out so few meters that they would be revealed.")
-    return found
-
-
-def whole_groupings(schema: Schema, n_meters: int) -> list[Attribute]:
-    """The attributes that `protected_comparison` may take."""
-    ids = id_attributes(schema, n_meters)
-    return [a for a in comparable_attributes(schema) if a.levels and a.name not in ids]
-
-
-def _split_by_level(tree: Tree, attribute: Attribute) -> Tree:
-    """A child for each level, and one for the rest."""
-    rest = len(attribute.levels)
-    split = LevelSplit(attribute.name, tuple((level,) for level in attribute.levels), rest, rest)
-    nodes = {child: replace(tree.root.as_leaf(), id=child) for child in range(1, rest + 2)}
-    nodes[ROOT] = replace(tree.root, split=split, children=tuple(nodes))
-    schema = replace(tree.schema, attributes=(attribute,))
-    return Tree(schema, tree.settings, nodes, (ROOT,), typical_kw=tree.typical_kw)
 
 
 def _withhold_peaks(metrics: LoadMetrics, data: TreeData, policy: Privacy, runner: Runner) -> None:

@@ -149,4 +149,4 @@ def test_a_viewer_compares_whole_levels_within_the_cap(tree, stranger, share):
     viewer, url = browser_of(stranger), f"{tree.get_absolute_url()}compare/?attribute=tariff"
     assert sum(viewer.get(url).context["comparison"]["meters"]) == 30
     set_site(max_meter_percent=12)
-    assert "a single meter leads" in viewer.get(url).context["refusal"]
+    assert "no two groups" in viewer.get(url).context["refusal"]

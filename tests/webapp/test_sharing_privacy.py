@@ -115,11 +115,11 @@ def test_so_do_filters_bands_tree_files_and_settings_that_move_thresholds(editor
     assert "Only some groups" not in editor.get(f"/trees/new/{tree.dataset_id}/").text
 
 
-def test_comparisons_take_only_whole_levels_that_all_pass(client, editor, tree):
+def test_comparisons_take_only_whole_levels_that_pass(client, editor, tree):
     url = f"{tree.get_absolute_url()}compare/"
     by_area = {"attribute": "area", "threshold": 11}
     assert client.get(url, by_area).context["comparison"]["meters"] == [12, 24]
-    # It falls back on heating, where oil has a slot of one meter.
+    # It falls back on heating, where gas and oil each have a slot of one meter.
     page = editor.get(url, by_area).context
     assert page["form"].grouping.name == "heating"
-    assert "would reveal it" in page["refusal"]
+    assert "no two groups" in page["refusal"]

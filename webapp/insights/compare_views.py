@@ -1,5 +1,7 @@
 """The Compare tab: two groups of meters, or the tree on another dataset."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -7,8 +9,9 @@ from django.http import HttpResponseBase
 
 from engine.analysis.compare import Comparison, Groups, comparable_attributes
 from engine.analysis.drift import Drift, find_drift
-from engine.analysis.privacy_figures import protected_comparison, whole_groupings
+from engine.analysis.privacy_comparisons import open_levels, protected_comparison, whole_groupings
 from engine.analysis.tariffs import hours_of
+from engine.dataset import Attribute
 from engine.errors import InputError
 from engine.reports import figures_compare as figures
 from engine.reports.quantities import significant
@@ -31,10 +34,15 @@ def groups(request: SignedInRequest, pk: UUID) -> HttpResponseBase:
     schema, look = page.view.data.schema, page.look
     attributes, nodes = comparable_attributes(schema), list(look.tree.walk())
     if page.view.policy:
-        attributes, nodes = whole_groupings(schema, look.tree.root.meters), nodes[:1]
+        attributes, nodes = whole_groupings(page.view.tree_data), nodes[:1]
     if not schema.has_meters or not attributes:
         return page.render("compare", TAB)
-    form = GroupsForm(request.GET, attributes, [node.id for node in nodes], look)
+    form = GroupsForm(
+        request.GET, attributes, [node.id for node in nodes], look, partial(_levels, page)
+    )
+    if len(form.levels) < min(2, len(form.grouping.levels)):
+        refusal = f"“{form.grouping.name}” has no two groups that are large enough to show."
+        return page.render("compare", TAB, form=form, refusal=refusal)
     if (chosen := form.groups()) is None:
         return page.render("compare", TAB, form=form)
     try:
@@ -94,6 +102,14 @@ def datasets(request: SignedInRequest, pk: UUID) -> HttpResponseBase:
         drift=drift,
         segments=segments,
         table=table(segments, _drift_columns(drift, page.look.in_kw, schema.has_meters)),
+    )
+
+
+def _levels(page: Page, attribute: Attribute) -> Sequence[str]:
+    if (policy := page.view.policy) is None:
+        return attribute.levels
+    return page.cached(
+        "levels", partial(open_levels, attribute=attribute, policy=policy), attribute.name
     )
 
 

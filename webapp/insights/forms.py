@@ -1,3 +1,4 @@
+from collections.abc import Callable, Sequence
 from datetime import time
 from typing import Any
 
@@ -75,24 +76,28 @@ class GroupsForm(forms.Form):
     )
 
     def __init__(
-        self, query: QueryDict, offered: list[Attribute], nodes: list[int], look: Look
+        self,
+        query: QueryDict,
+        offered: list[Attribute],
+        nodes: list[int],
+        look: Look,
+        levels_of: Callable[[Attribute], Sequence[str]],
     ) -> None:
         attributes = {attribute.name: attribute for attribute in offered}
         self.grouping = attributes.get(query.get("attribute", "")) or min(
             attributes.values(), key=_least_likely
         )
+        self.levels = levels_of(self.grouping)
         query = query.copy()
         query["attribute"] = self.grouping.name
         if self.grouping.levels and "first" not in query:
-            others = [
-                level for level in self.grouping.levels if level not in query.getlist("second")
-            ]
+            others = [level for level in self.levels if level not in query.getlist("second")]
             query.setlist("first", others[:1])
         # The slider may have taken the segment away.
         if query.get("node", "") not in map(str, nodes):
             query["node"] = str(ROOT)
         super().__init__(query)
-        levels = [(level, level) for level in self.grouping.levels]
+        levels = [(level, level) for level in self.levels]
         choices = {
             "attribute": [(name, name) for name in attributes],
             "node": [(node, look.names[node]) for node in nodes],
@@ -101,7 +106,7 @@ class GroupsForm(forms.Form):
         }
         for name, options in choices.items():
             self.fields[name].choices = options  # type: ignore[attr-defined]
-        for name in ["threshold"] if levels else ["first", "second"]:
+        for name in ["threshold"] if self.grouping.levels else ["first", "second"]:
             del self.fields[name]
         self.in_kw = look.wants_kw
 
@@ -111,6 +116,7 @@ class GroupsForm(forms.Form):
             return None
         given = self.cleaned_data
         first, second = (tuple(given.get(name, ())) for name in ("first", "second"))
+        second = second or tuple(level for level in self.levels if level not in first)
         name, threshold = self.grouping.name, given.get("threshold")
         return Groups(name, first, second, threshold, given["node"], self.in_kw)
 
@@ -120,8 +126,7 @@ class GroupsForm(forms.Form):
 
         if groups.threshold is not None:
             return words(up_to=groups.threshold), words(above=groups.threshold)
-        others = tuple(level for level in self.grouping.levels if level not in groups.first)
-        return words(levels=groups.first), words(levels=groups.second or others)
+        return words(levels=groups.first), words(levels=groups.second)
 
 
 def _least_likely(attribute: Attribute) -> tuple[bool, bool, int]:

@@ -40,7 +40,7 @@ class SiteSettings(models.Model):
         "Privacy floor (meters)",
         default=DEFAULT_MIN_METERS,
         validators=[AT_LEAST_ONE],
-        help_text="The fewest meters in a segment of a new tree, and in any group shared or exported.",
+        help_text="The fewest meters in a segment of a new tree, and in any group that is shared.",
     )
     max_meter_percent = models.PositiveIntegerField(
         "One meter’s largest share of a group’s energy (%)",

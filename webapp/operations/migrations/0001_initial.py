@@ -148,7 +148,7 @@ class Migration(migrations.Migration):
                     "min_meters",
                     models.PositiveIntegerField(
                         default=5,
-                        help_text="The fewest meters in a segment of a new tree, and in any group shared or exported.",
+                        help_text="The fewest meters in a segment of a new tree, and in any group that is shared.",
                         validators=[django.core.validators.MinValueValidator(1)],
                         verbose_name="Privacy floor (meters)",
                     ),
