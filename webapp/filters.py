@@ -17,7 +17,9 @@ ROWS_A_PAGE = 50
 
 @register.filter
 def percent(share: float, digits: int = 0) -> str:
-    return f"{share:z.{digits}%}"
+    """With decimals, a share that is small but not zero says so."""
+    is_tiny = digits and 0 < 100 * share < 10**-digits / 2
+    return f"<{10**-digits}%" if is_tiny else f"{share:z.{digits}%}"
 
 
 @register.filter

@@ -84,7 +84,7 @@ def figure_svg(
     top = 8 + 13 * bool(title) + 17 * len(heading)
     bottom = top + plot_height
     left = 26 + max((svg.text_width(text, SIZE) for _, text in y.ticks()), default=0)
-    x, y = x.between(left, width - 28), y.between(bottom, top)
+    x, y = x.between(left, width - 34), y.between(bottom, top)
 
     parts = [
         label(line, 6, 16 + 17 * row, 13, svg.INK, font_weight="bold")
@@ -110,7 +110,7 @@ def figure_svg(
     named = legend_of(figure["data"], longest_legend)
     legend, height = _legend(named, left, bottom + 47, width - left)
     paper = element("rect", width="100%", height="100%", fill="#fff")
-    return svg.canvas(width, bottom + 40 + height, [paper, *parts, *legend])
+    return svg.canvas(width, bottom + 44 + height, [paper, *parts, *legend])
 
 
 def _numbers(axis: dict[str, Any], values: list[Any]) -> Array:
@@ -182,7 +182,7 @@ def _line(trace: Trace, path: str) -> str:
         fill="none",
         stroke=trace.get("fillcolor") or style["color"],
         stroke_width=style["width"] or 8,
-        stroke_dasharray=DASHES.get(style.get("dash")),
+        stroke_dasharray=DASHES.get(style.get("dash", "")),
         stroke_linejoin="round",
         opacity=trace.get("opacity"),
     )

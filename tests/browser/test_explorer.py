@@ -7,25 +7,12 @@ import pytest
 from playwright.sync_api import expect
 
 from engine.dataset.households import simulate_households
+from engine.reports.quantities import Unit
 from engine.tree import TreeSettings
 from tests.browser.accessibility import assert_accessible
 from tests.browser.awkward import LONG, MARKUP, write_awkward
+from tests.browser.layout import misfits
 from tests.browser.planting import plant
-
-# Pairs of labels, forks and cards that overlap, and cards whose text does not fit.
-LAYOUT_FAULTS = """() => {
-  const parts = [...document.querySelectorAll(".condition, .fork, .share, .root-name")];
-  const boxes = parts.map((part) => part.getBoundingClientRect());
-  const meet = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1
-    && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 1;
-  const overlaps = parts.flatMap((part, at) => parts.slice(0, at)
-    .filter((other, before) => !other.contains(part) && meet(boxes[at], boxes[before]))
-    .map((other) => `${part.textContent} | ${other.textContent}`));
-  const clipped = [...document.querySelectorAll(".segment > button, .panel, .frame, html")]
-    .filter((box) => box.scrollWidth > box.clientWidth + 1
-      || (box.matches("button") && box.scrollHeight > box.clientHeight + 1));
-  return [...overlaps, ...clipped.map((box) => box.textContent.slice(0, 60))];
-}"""
 
 
 @pytest.fixture(scope="module")
@@ -260,4 +247,30 @@ def test_nothing_overlaps_or_is_clipped(page, trees, tree, sizes):
     for size in sizes:
         page.get_by_role("slider").fill(str(size))
         expect_segments(page, size)
-        assert page.evaluate(LAYOUT_FAULTS) == []
+        assert misfits(page) == []
+
+
+def test_the_layout_check_sees_overlapping_and_clipped_text(page):
+    page.set_content(
+        '<p style="margin: 0">one</p><p style="margin: -18px 0 0">two</p>'
+        '<p style="width: 20px; overflow: hidden">overlong</p>'
+    )
+    assert misfits(page) == ["clipped: overlong", "overlap: one | two"]
+
+
+def test_curves_show_before_plotly_and_slow_requests_say_what_they_do(page, trees):
+    held = []
+    page.route(re.compile("plotly.min.js|/splits/|/edit/"), lambda route: held.append(route))
+    page.goto(trees["customers"], wait_until="domcontentloaded")
+    expect(page.locator("#chart .sparkline .line")).to_have_count(2)
+    expect(page.get_by_role("progressbar", name="Trying every attribute")).to_be_visible()
+    press(page, "+ Grow")
+    expect(page.get_by_role("progressbar", name="Growing the tree")).to_be_visible()
+    expect(page.locator("#notices")).to_have_css("opacity", "1")
+
+    sizes = [0, 0.5, 2_000, 9_999, 10_000, -10_000, 9.9e6, 1e7, 1e15]
+    in_browser = """async (sizes) => {
+      const { powerUnit } = await import("/static/trees/format.js");
+      return sizes.map((kw) => powerUnit(kw)[1]);
+    }"""
+    assert page.evaluate(in_browser, sizes) == [Unit.fitting(kw).label for kw in sizes]

@@ -11,7 +11,7 @@ METER = "<b>meter</b>" + "_of_the_long_name" * 4
 
 def month(folder, number):
     rows = [
-        f"{METER}{meter},2024-{number:02}-01 {hour:02}:00,{1000 * meter}"
+        f"{METER}{meter},2024-{number:02}-01 {hour:02}:00,{5000 * meter}"
         for meter in range(3)
         for hour in range(24)
     ]
@@ -47,11 +47,11 @@ def test_a_dataset_is_corrected_and_extended_version_by_version(page, tmp_path):
         page.get_by_label("Files to add").set_input_files(homes)
     expect(page.get_by_role("listitem").last.get_by_label("Attribute table")).to_be_checked()
     choose(page, "unit", "kW")
-    assert sorted(drawn(page, "preview-chart")) == [0, 1, 2]
+    assert sorted(drawn(page, "preview-chart")) == [0, 5, 10]
     expect(page.locator("#preview-chart .ytick").first).to_contain_text(" MW")
     choose(page, "unit", "W")
     expect(page.locator("#preview-chart .ytick").first).to_contain_text(" kW")
-    assert sorted(drawn(page, "preview-chart")) == [0, 1, 2]
+    assert sorted(drawn(page, "preview-chart")) == [0, 5, 10]
     assert_accessible(page)
     assert_fits_a_phone(page)
     press(page, "Import")
@@ -70,9 +70,9 @@ def test_a_dataset_is_corrected_and_extended_version_by_version(page, tmp_path):
     with page.expect_navigation():
         page.get_by_label("Files to add").set_input_files(month(tmp_path, 4))
     press(page, "Import")
-    assert page.locator(".stats dd").all_inner_texts()[:4] == ["2", "4", "24", "144.00"]
+    assert page.locator(".stats dd").all_inner_texts()[:4] == ["2", "4", "24", "720.00"]
     page.get_by_label("Mean curves by").select_option("size")
-    assert drawn(page, "mean-chart") == [1, 2]
+    assert drawn(page, "mean-chart") == [5, 10]
     expect(page.locator("#mean-chart .legendtext")).to_have_text(["small", "<i>large</i>"])
     expect(page.locator("#versions li")).to_have_count(4)
     assert_accessible(page)

@@ -10,29 +10,8 @@ from engine.dataset.households import simulate_households
 from engine.tree import TreeSettings
 from tests.browser.accessibility import assert_accessible
 from tests.browser.awkward import MARKUP, write_awkward
+from tests.browser.layout import misfits
 from tests.browser.planting import plant
-
-# Whatever sticks out of the page, a card or a chart, and labels that lie on one another.
-MISFITS = """() => {
-  const found = [];
-  for (const box of document.querySelectorAll("html, .card, th, td, li, h2, h3"))
-    if (box.clientWidth && box.scrollWidth > box.clientWidth + 1) found.push(box.innerText);
-  for (const chart of document.querySelectorAll("[data-drawn]")) {
-    const edge = chart.getBoundingClientRect();
-    const labels = [...chart.querySelectorAll("text")]
-      .filter((text) => getComputedStyle(text).opacity !== "0")
-      .map((text) => [text.textContent, text.getBoundingClientRect()])
-      .filter(([, box]) => box.width);
-    for (const [index, [text, a]] of labels.entries()) {
-      const outside = a.left < edge.left - 1 || a.right > edge.right + 1;
-      const covers = ([, b]) =>
-        a.left < b.right - 1 && b.left < a.right - 1 &&
-        a.top < b.bottom - 2 && b.top < a.bottom - 2;
-      if (outside || labels.slice(index + 1).some(covers)) found.push(text);
-    }
-  }
-  return found;
-}"""
 
 
 def write_homes(folder, **size):
@@ -79,7 +58,7 @@ def drawn(page, number=0):
 
 def assert_tidy(page):
     drawn(page)
-    assert page.evaluate(MISFITS) == []
+    assert misfits(page) == []
     assert_accessible(page)
 
 
@@ -145,6 +124,9 @@ def test_calendar_and_drivers(page, trees):
     follow(page, name)
     expect(page.get_by_role("heading", name=f"Where “{name}” falls")).to_be_visible()
     assert_tidy(page)
+    with page.expect_download() as download:
+        page.get_by_role("link", name="SVG").first.click()
+    assert f"where “{name}” falls" in download.value.path().read_text("utf-8").replace("&gt;", ">")
     follow(page, "Drivers")
     shares = [int(text.rstrip("%")) for text in page.locator(".share-bar").all_inner_texts()]
     assert sum(shares) == pytest.approx(100, abs=2)
@@ -188,6 +170,6 @@ def test_long_names_fit_and_markup_stays_text(page, trees):
     for tab in ("segments/", "drivers/", "compare/"):
         page.goto(trees["awkward"] + tab)
         drawn(page)
-        assert page.evaluate(MISFITS) == []
+        assert misfits(page) == []
     expect(page.locator(".series")).to_contain_text(MARKUP)
     assert page.locator("main img").count() == 0

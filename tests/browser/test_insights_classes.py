@@ -5,8 +5,9 @@ from playwright.sync_api import expect
 
 from engine.tree import TreeSettings
 from tests.browser.accessibility import assert_accessible
+from tests.browser.layout import misfits
 from tests.browser.planting import plant
-from tests.browser.test_insights import MISFITS, assert_tidy, drawn, follow
+from tests.browser.test_insights import assert_tidy, drawn, follow
 from tests.engine.plain_tables import CLASSES, write_survey
 
 
@@ -21,7 +22,7 @@ def test_a_plain_tables_classes_and_chains(page, tree):
     page.goto(tree + "segments/")
     expect(page.locator("#chains tbody tr")).to_have_count(6)
     expect(page.locator("#mix tfoot")).to_contain_text(CLASSES[2])
-    assert page.evaluate(MISFITS) == []
+    assert misfits(page) == []
     assert_accessible(page)
     follow(page, "Drivers")
     assert [bars["name"] for bars in drawn(page)["data"]][:2] == ["region", "area"]

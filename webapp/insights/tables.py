@@ -53,7 +53,9 @@ def measured(
     least = max((abs(value or 0) for value in values), default=0) / unit.divisor / 100
 
     def show(value: float) -> str:
-        return significant(value / unit.divisor, at_least=least)
+        text = significant(value / unit.divisor, at_least=least)
+        # A small segment beside large ones must not seem to draw nothing.
+        return f"<{text[:-1]}1" if value > 0 and not text.strip("0.") else text
 
     return column(title, unit.label, hint, values, show, notes)
 
