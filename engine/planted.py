@@ -20,6 +20,7 @@ from engine.progress import Progress, silent
 from engine.tree import LevelSplit, Split, ThresholdSplit, Tree, TreeSettings
 from engine.tree.conditions import Condition
 from engine.tree.model import ROOT, Twig
+from engine.tree.routes import Routes
 from engine.tree.routing import Router
 from engine.tree.storage import tree_to_dict
 
@@ -108,7 +109,7 @@ class Plant:
     def expected_curves(self, shard: Shard) -> Array:
         router = Router({attribute.name: attribute for attribute in self.schema.attributes}, shard)
         means = np.array([self.nodes[node].mean for node in range(len(self.nodes))], np.float32)
-        return means.take(router.leaf_of_rows(self.nodes), axis=0)
+        return means.take(router.leaf_of_rows(Routes(router.attributes, self.nodes)), axis=0)
 
 
 @dataclass(frozen=True)
@@ -151,7 +152,7 @@ def generate(
         order = tuple(node for node in sorted(plant.nodes) if plant.nodes[node].children)
         shards = [shard.file for shard in written.values()]
         near = plant.nodes[ROOT].mean
-        described = describe(schema, shards, Weighing(settings), plant.nodes, order, near, runner)
+        described = describe(schema, shards, Weighing(settings), plant.nodes, near, runner)
         document = tree_to_dict(Tree(schema, settings, described.nodes, order))
         filesystem, path = files.resolve(f"{writer.staging}/{PLANTED_TREE}")
         with filesystem.open_output_stream(path) as stream:

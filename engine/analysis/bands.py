@@ -37,7 +37,7 @@ class Rows:
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
     def take(self, positions: Array) -> "Rows":
-        return Rows(*(values[positions] for values in vars(self).values()))
+        return Rows(*(values.take(positions, axis=0) for values in vars(self).values()))
 
 
 def sample_size(n_leaves: int, points: int) -> int:
@@ -56,11 +56,10 @@ def draws(shard: Shard) -> Array:
     return uniform
 
 
-def band(curves: Array, weights: Array) -> Array:
+def band(by_slot: Array, weights: Array) -> Array:
     """(2, points): the lowest values that 10% and 90% of the weight do not exceed."""
-    if not len(curves):
-        return np.full((2, curves.shape[1]), np.nan)
-    by_slot = np.ascontiguousarray(curves.T)
+    if not len(weights):
+        return np.full((2, len(by_slot)), np.nan)
     shares = np.array(BAND)[:, None] - 1e-12
     if weights.min() == weights.max():
         by_slot = np.sort(by_slot, axis=1)

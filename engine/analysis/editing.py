@@ -13,7 +13,6 @@ from engine.analysis.reshaping import (
     count_children,
     edited,
     find_node,
-    way_to,
 )
 from engine.dataset import Attribute, Schema, ShardSource
 from engine.dataset.columns import MISSING
@@ -31,7 +30,8 @@ from engine.jit import Array
 from engine.tree import LevelSplit, Node, Split, Tree, TreeSettings
 from engine.tree.conditions import Condition
 from engine.tree.model import ROOT, Twig
-from engine.tree.routing import Fork, Router, child_of_value
+from engine.tree.routes import Fork, Routes, below
+from engine.tree.routing import Router, child_of_value
 from engine.tree.rules import phrase
 from engine.wording import count_of
 
@@ -61,12 +61,20 @@ class Editor:
     def __init__(
         self, schema: Schema, shards: Sequence[ShardSource], settings: TreeSettings, runner: Runner
     ) -> None:
-        self._data = prepare(schema, shards, replace(settings, folds=0), runner)
+        data = prepare(schema, shards, replace(settings, folds=0), runner)
+        if data.in_memory:
+            data = replace(data, shards=[source.load() for source in data.shards])
+        self._data = data
+
+    @property
+    def shards(self) -> Sequence[ShardSource]:
+        """The dataset's shards, already open if they fit in memory."""
+        return self._data.shards
 
     def other_splits(self, tree: Tree, node_id: int) -> list[OtherSplit]:
         """One for each attribute that can split the node within `min_meters`, best first."""
         node, layout = find_node(tree, node_id), self._data.layout
-        data = self._routed(tree, way_to(tree, node_id), [node_id])
+        data = self._routed(tree, tree.nodes | {node_id: node.as_leaf()}, node_id)
         attributes = range(len(layout.binnings))
         request = SumRequest(self._place(tree.nodes, node_id), attributes)
         job = SumPass(layout, [request], "Trying other splits")
@@ -109,7 +117,8 @@ class Editor:
             plan |= {child: Twig(node.mean) for child in children}
         plan[node_id] = Twig(node.mean, split, children)
         fresh = [child for child in children if child not in tree.nodes]
-        nodes = self._grown(tree, plan, node_id, fresh, n_leaves - n_children)
+        plan = self._grown(tree, plan, node_id, fresh, n_leaves - n_children)
+        nodes = self._describe(tree, plan, node_id)
         heaviest = max(range(n_children), key=lambda child: nodes[children[child]].weight)
         split = _with_defaults(split, condition_at(tree, node_id, split.attribute), heaviest)
         return edited(tree, nodes | {node_id: replace(nodes[node_id], split=split)})
@@ -122,16 +131,16 @@ class Editor:
         tips = _leaves_below(tree, node_id)
         if tree.settings.multiway and n_more == 1:
             tips, n_more = self._best_fork(tree, node_id, tips)
-        nodes = self._grown(tree, tree.nodes, node_id, tips, n_more)
-        if len((grown := edited(tree, nodes)).leaves) == len(tree.leaves):
+        plan = self._grown(tree, tree.nodes, node_id, tips, n_more)
+        if not (forks := [tip for tip in tips if plan[tip].children]):
             floor = self._data.layout.floor
             limit = f" and keeps at least {floor} meters on each side" if floor > 1 else ""
             raise InputError(f"No further split here explains anything{limit}.")
-        return grown
+        return edited(tree, self._describe(tree, plan, node_id if forks[1:] else forks[0]))
 
     def _best_fork(self, tree: Tree, top: int, tips: list[int]) -> tuple[list[int], int]:
         """The tip whose split gains most, and how many more segments that split makes."""
-        data = self._routed(tree, _only_below(tree, tree.nodes, top), tips)
+        data = self._routed(tree, tree.nodes, top)
         places = [self._place(tree.nodes, tip) for tip in tips]
         shoots = grow(data, places, 1 + MAX_LEAVES - len(tree.leaves), 1)
         tip, shoot = max(zip(tips, shoots, strict=True), key=lambda pair: pair[1].nodes[ROOT].gain)
@@ -144,7 +153,7 @@ class Editor:
             return NodeRows(node_id)
         if node_id == ROOT:
             return TrainingRows()
-        parent = next(fork for fork in _below(plan, ROOT) if node_id in plan[fork].children)
+        parent = next(fork for fork in below(plan, ROOT) if node_id in plan[fork].children)
         split = plan[parent].split
         assert split is not None
         position = [each.attribute.name for each in layout.binnings].index(split.attribute)
@@ -158,11 +167,11 @@ class Editor:
 
     def _grown(
         self, tree: Tree, planned: Mapping[int, Fork], top: int, tips: list[int], n_more: int
-    ) -> dict[int, Node]:
-        """The planned nodes with their figures, and the best `n_more` splits from `tips` down."""
+    ) -> dict[int, Fork]:
+        """The planned nodes, and the best `n_more` splits from `tips` down."""
         plan = dict(planned)
         if tips and n_more > 0:
-            data = self._routed(tree, _only_below(tree, plan, top), tips)
+            data = self._routed(tree, plan, top)
             places = [self._place(plan, tip) for tip in tips]
             shoots = grow(data, places, 1 + n_more, None, together=True)
             for tip, shoot in zip(tips, shoots, strict=True):
@@ -170,32 +179,35 @@ class Editor:
                 for number, twig in shoot.nodes.items():
                     children = tuple(offset + child for child in twig.children)
                     plan[offset + number if number else tip] = replace(twig, children=children)
-        return self._describe(tree, plan, top)
+        return plan
 
     def _describe(self, tree: Tree, plan: Mapping[int, Fork], top: int) -> dict[int, Node]:
         """Fresh figures from `top` down, once it is clear that every node has enough meters."""
-        below, forks = _below(plan, top), _only_below(tree, plan, top)
-        order = [fork.id for fork, _ in tree.path(top)] + [n for n in below if plan[n].children]
-        data, floor = self._data, self._data.layout.floor
+        data, floor, old = self._data, self._data.layout.floor, tree.nodes[top]
         fresh = describe(
-            tree.schema, data.shards, data.weighing, forks, order, tree.root.mean, data.runner
+            tree.schema, data.shards, data.weighing, plan, tree.root.mean, data.runner, top
         )
         nodes = dict(tree.nodes)
-        for node in below:
-            known = tree.nodes.get(node, fresh.nodes[node])
-            nodes[node] = replace(fresh.nodes[node], name=known.name, note=known.note)
-        for node in below:
-            if (n_meters := int(fresh.steering_meters[node])) < floor:
-                raise _too_few(replace(tree, nodes=nodes), node, n_meters, floor, top)
+        for number, node in fresh.nodes.items():
+            known = tree.nodes.get(number, node)
+            # Slots that are empty at `top` keep what it has from its ancestors.
+            nodes[number] = replace(
+                node,
+                mean=np.where(np.isnan(node.mean), old.mean, node.mean),
+                mean_kw=np.where(np.isnan(node.mean_kw), old.mean_kw, node.mean_kw),
+                name=known.name,
+                note=known.note,
+            )
+        for number in below(plan, top):
+            if (n_meters := int(fresh.steering_meters[number])) < floor:
+                raise _too_few(replace(tree, nodes=nodes), number, n_meters, floor, top)
         return nodes
 
-    def _routed(self, tree: Tree, plan: Mapping[int, Fork], wanted: list[int]) -> Prepared:
-        data, forks = (
-            self._data,
-            {n: Twig(np.empty(0), f.split, f.children) for n, f in plan.items()},
-        )
+    def _routed(self, tree: Tree, plan: Mapping[int, Fork], top: int) -> Prepared:
+        """Shards that know the rows of the plan's leaves at or below `top`."""
+        data, routes = self._data, Routes(tree.attributes, plan, top)
         sources = [
-            RoutedSource(binned, shard, tree.attributes, forks, frozenset(wanted))
+            RoutedSource(binned, shard, tree.attributes, routes)
             for binned, shard in zip(data.binned, data.shards, strict=True)
         ]
         # Partitions would leave the routes behind.
@@ -215,8 +227,7 @@ class RoutedSource:
     binned: BinnedSource
     raw: ShardSource
     attributes: dict[str, Attribute]
-    nodes: Mapping[int, Fork]
-    wanted: frozenset[int]
+    routes: Routes
 
     def load(self) -> RoutedShard:
         # Routes are kept between passes only where the binned rows fit in memory too.
@@ -228,8 +239,7 @@ class RoutedSource:
 
     def _route(self) -> RoutedShard:
         shard, router = self.binned.load(), Router(self.attributes, self.raw.load())
-        routes = router.rows_by_node(self.nodes, np.flatnonzero(shard.steers))
-        found = {node: rows for node, rows in routes if node in self.wanted}
+        found = router.rows_by_leaf(self.routes, np.flatnonzero(shard.steers))
         return RoutedShard(**vars(shard), rows_by_node=found)
 
 
@@ -242,21 +252,8 @@ class NodeRows:
         return shard.rows_by_node[self.node_id]
 
 
-def _below(plan: Mapping[int, Fork], top: int) -> list[int]:
-    """A node and all below it, parents first."""
-    found = [top]
-    for node in found:
-        found += plan[node].children
-    return found
-
-
 def _leaves_below(tree: Tree, node_id: int) -> list[int]:
     return [node.id for node in tree.walk(node_id) if not node.children]
-
-
-def _only_below(tree: Tree, plan: Mapping[int, Fork], top: int) -> dict[int, Fork]:
-    """The plan from `top` down, with no more of the rest than routing needs."""
-    return {**way_to(tree, top), **{node: plan[node] for node in _below(plan, top)}}
 
 
 def _with_defaults(split: Split, before: Condition, heaviest: int) -> Split:

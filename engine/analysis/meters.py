@@ -20,8 +20,8 @@ from engine.dataset import Attribute, Shard, ShardSource
 from engine.dataset.columns import as_text, contiguous
 from engine.errors import InputError
 from engine.growth.compute import Runner
-from engine.growth.moments import NO_NODE
 from engine.jit import Array
+from engine.tree.routes import NO_NODE
 from engine.tree.routing import Router
 from engine.tree.storage import curve_to_list
 

@@ -24,9 +24,9 @@ from engine.analysis.segmented import (
 from engine.dataset import Schema, ShardSource
 from engine.dataset.calendar import weekday_numbers
 from engine.growth.compute import Runner
-from engine.growth.moments import NO_NODE
 from engine.jit import Array, frozen, kernel
 from engine.tree import Node
+from engine.tree.routes import NO_NODE
 
 # The base load is exceeded for this percentage of the time.
 BASE_PERCENT = 95

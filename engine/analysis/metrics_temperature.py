@@ -13,8 +13,8 @@ import numpy as np
 from engine.analysis.segmented import ArrayPass, Segmenter, TreeData, meter_numbers, ratio
 from engine.dataset import Attribute, Schema, ShardSource
 from engine.growth.compute import Runner
-from engine.growth.moments import NO_NODE
 from engine.jit import Array, kernel
+from engine.tree.routes import NO_NODE
 
 MAX_THRESHOLDS = 40
 # A slope needs this share of the days on its side, and must explain this share of the variation.

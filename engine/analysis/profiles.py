@@ -1,6 +1,7 @@
 """What lies around each node's mean curve: its band, its confidence interval, its split's hours."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -9,18 +10,19 @@ import numpy as np
 
 from engine.analysis.bands import Rows, band, draws, sample_size
 from engine.analysis.confidence import add_units, margin
-from engine.analysis.reshaping import way_to
 from engine.analysis.seasons import SeasonCurve, season_curves
+from engine.backends.threads import available_cores
 from engine.dataset import ShardSource
 from engine.growth.compute import Runner
-from engine.growth.moments import NO_NODE, SQUARES, WEIGHTS, add_moments, inertia_about, mean_of
+from engine.growth.moments import SQUARES, WEIGHTS, add_moments, inertia_about, mean_of
 from engine.growth.prepare import FEW_METERS
 from engine.growth.survey import week_numbers
 from engine.growth.weighing import Weighing
 from engine.jit import Array, frozen
 from engine.tree import Node, Tree
 from engine.tree.model import ROOT
-from engine.tree.routing import assign
+from engine.tree.routes import NO_NODE, Routes
+from engine.tree.routing import Router
 from engine.tree.storage import curve_to_list
 
 Unit = Literal["meter", "week", "curve"]
@@ -75,8 +77,7 @@ def profile_tree(
         tree = replace(tree, nodes={n.id: replace(n, mean=n.mean_kw) for n in tree.walk()})
     weighing = weighing or Weighing(tree.settings, tree.typical_kw)
     shards = runner.reachable(shards)
-    needed = way_to(tree, start) | {node.id: node for node in tree.walk(start)}
-    job = ProfilePass(replace(tree, nodes=needed), weighing, start)
+    job = ProfilePass(tree, weighing, start)
     sums = runner.run(job, shards, 0.7)
     if job.unit == "week":
         rows = Rows.joined(sums.by_week)
@@ -90,23 +91,31 @@ def profile_tree(
     by_leaf = sample.leaves.argsort(kind="stable")
     bounds = np.searchsorted(sample.leaves[by_leaf], np.arange(len(job.nodes) + 1))
     taken: dict[int, Array] = {}
-    profiles = {}
     for index, node in reversed(list(enumerate(job.nodes))):
         children = [job.positions[child] for child in node.children]
         own = by_leaf[bounds[index] : bounds[index + 1]]
-        offered = np.concatenate([own, *map(taken.pop, children)])
+        offered = np.concatenate([own, *map(taken.__getitem__, children)])
         taken[index] = offered[sample.keys[offered] * job.steps[index] < 1]
-        rows = sample.take(taken[index])
-        weights = np.maximum(rows.weights, job.steps[index])
-        shapes = rows.curves[rows.steers] * rows.factors[rows.steers, None]
-        kw = shape = _spread(node.mean, shapes, weights[rows.steers], sums.units[0, index])
-        if job.scaled:
-            kw = _spread(node.mean_kw, rows.curves, weights, sums.units[1, index])
         if children:
             sums.moments[index] = sums.moments[children].sum(axis=0)
+    margins = margin(np.moveaxis(sums.units, 2, 0))
+
+    def profile(index: int, node: Node) -> Profile:
+        rows = sample.take(taken[index])
+        weights = np.maximum(rows.weights, job.steps[index])
+        steers = slice(None) if rows.steers.all() else rows.steers
+        by_slot = np.ascontiguousarray(rows.curves.T)
+        shapes = by_slot[:, steers] * rows.factors[steers]
+        kw = shape = _spread(node.mean, shapes, weights[steers], margins[0, index])
+        if job.scaled:
+            kw = _spread(node.mean_kw, by_slot, weights, margins[1, index])
+        children = [job.positions[child] for child in node.children]
         explains = _split_explains(sums.moments[index], sums.moments[children])
-        profiles[node.id] = Profile(shape, kw, explains, seasons.get(node.id, ()))
-    return Profiles(profiles, job.unit)
+        return Profile(shape, kw, explains, seasons.get(node.id, ()))
+
+    with ThreadPoolExecutor(available_cores()) as pool:
+        profiles = pool.map(profile, range(len(job.nodes)), job.nodes)
+        return Profiles(dict(zip(job.positions, profiles, strict=True)), job.unit)
 
 
 def profiles_to_dict(profiles: Profiles) -> dict[str, Any]:
@@ -172,6 +181,29 @@ class ProfilePass:
         return {node.id: index for index, node in enumerate(self.nodes)}
 
     @cached_property
+    def _position_of_id(self) -> Array:
+        """One longer than the ids, so that NO_NODE stays as it is."""
+        positions = np.full(max(self.tree.nodes) + 2, NO_NODE, np.int32)
+        positions[list(self.positions)] = range(len(self.nodes))
+        return positions
+
+    @cached_property
+    def _routes(self) -> Routes:
+        return Routes(self.tree.attributes, self.tree.nodes, self.top)
+
+    @cached_property
+    def _parents(self) -> Array:
+        parents = (self.positions[self.tree.parents[node.id]] for node in self.nodes[1:])
+        return np.array([NO_NODE, *parents])
+
+    @cached_property
+    def _means(self) -> Array:
+        """Of the shapes, and in kW."""
+        means = [[node.mean for node in self.nodes], [node.mean_kw for node in self.nodes]]
+        known: Array = np.nan_to_num(means)
+        return known
+
+    @cached_property
     def steps(self) -> Array:
         """By node, the weight that one sampled row stands for; 0 where every row is taken."""
         size = sample_size(sum(not node.children for node in self.nodes), self.tree.schema.points)
@@ -201,10 +233,10 @@ class ProfilePass:
         if self.tree.settings.classes:
             # The load is that of all rows, whether or not their class is known.
             weighed = replace(weighed, steers=weighed.kept)
-        position_of_id = np.full(max(self.tree.nodes) + 1, NO_NODE, np.int32)
-        position_of_id[list(self.positions)] = range(len(self.nodes))
-        leaves = position_of_id[assign(self.tree, shard)]
-        weights = np.ones(shard.n_rows) if weighed.weights is None else weighed.weights
+        leaves = self._position_of_id[
+            Router(self.tree.attributes, shard).leaf_of_rows(self._routes)
+        ]
+        weights = weighed.all_weights
         factors = np.ones(shard.n_rows, np.float32) if weighed.factors is None else weighed.factors
         leaves[~weighed.kept | (weights == 0)] = NO_NODE
 
@@ -225,13 +257,10 @@ class ProfilePass:
             self.add_units(sums, rows, shard.meter_starts())
 
     def add_units(self, sums: ProfileSums, rows: Rows, starts: Array) -> None:
-        parents = [self.positions[self.tree.parents[node.id]] for node in self.nodes[1:]]
-        steering = np.where(rows.steers, rows.leaves, np.int32(NO_NODE))
-        views = [(steering, rows.factors, [node.mean for node in self.nodes])]
+        views = [(np.where(rows.steers, rows.leaves, np.int32(NO_NODE)), rows.factors)]
         if self.scaled:
-            in_kw = [node.mean_kw for node in self.nodes]
-            views.append((rows.leaves, np.ones_like(rows.factors), in_kw))
-        for units, (leaves, factors, means) in zip(sums.units, views, strict=False):
+            views.append((rows.leaves, np.ones_like(rows.factors)))
+        for units, means, (leaves, factors) in zip(sums.units, self._means, views, strict=False):
             add_units(
                 units,
                 frozen(starts),
@@ -239,8 +268,8 @@ class ProfilePass:
                 frozen(rows.curves),
                 frozen(rows.weights),
                 frozen(factors),
-                np.array([NO_NODE, *parents]),
-                np.nan_to_num(means),
+                self._parents,
+                means,
             )
 
     def merge(self, sums: ProfileSums, other: ProfileSums) -> ProfileSums:
@@ -249,9 +278,9 @@ class ProfilePass:
         return sums
 
 
-def _spread(mean: Array, sample: Array, weights: Array, units: Array) -> Spread:
+def _spread(mean: Array, sample: Array, weights: Array, margin: Array) -> Spread:
     p10, p90 = band(sample, weights)
-    return Spread(mean, p10, p90, margin(units))
+    return Spread(mean, p10, p90, margin)
 
 
 def _split_explains(moments: Array, children: Array) -> Array:

@@ -68,11 +68,14 @@ def _best_first(nodes: Mapping[int, Node]) -> list[int]:
     return order
 
 
-def way_to(tree: Tree, node_id: int) -> dict[int, Node]:
-    """The nodes of the smallest tree that has this one as a leaf."""
-    forks = [fork for fork, _ in tree.path(node_id)]
-    ends = [node_id, *(child for fork in forks for child in fork.children)]
-    return {end: tree.nodes[end].as_leaf() for end in ends} | {fork.id: fork for fork in forks}
+def topmost_change(before: Tree, after: Tree, node_id: int) -> int:
+    """The lowest node, at or below this one, that holds all of an edit's changes."""
+    changed = [
+        node.id
+        for node in after.walk(node_id)
+        if node.id in before.nodes and node.split != before.nodes[node.id].split
+    ]
+    return changed[0] if len(changed) == 1 else node_id
 
 
 def find_node(tree: Tree, node_id: int) -> Node:

@@ -11,10 +11,11 @@ from engine.dataset.calendar import SEASONS, calendar_attributes, season_names
 from engine.dataset.columns import encode
 from engine.dataset.schema import WEEKDAYS
 from engine.growth.compute import Runner
-from engine.growth.moments import NO_NODE, add_moments, add_up, mean_of
+from engine.growth.moments import add_moments, add_up, mean_of
 from engine.growth.weighing import Weighing
 from engine.jit import Array
 from engine.tree import Tree
+from engine.tree.routes import NO_NODE
 from engine.tree.routing import assign
 
 DAY_TYPES = ("Mon–Fri", "Sat–Sun", "")

@@ -2,18 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from engine.dataset import Attribute, Schema, Shard, ShardSource
 from engine.growth.compute import Runner, curve_bytes
-from engine.growth.moments import NO_NODE, WEIGHTS, add_moments, add_up, inertia_about, mean_of
+from engine.growth.moments import WEIGHTS, add_moments, add_up, inertia_about, mean_of
 from engine.growth.weighing import WeighedRows, Weighing
-from engine.jit import Array
+from engine.jit import Array, kernel
 from engine.tree import Node
 from engine.tree.fractions import is_fractional, portions
 from engine.tree.model import ROOT
-from engine.tree.routing import Fork, Router
+from engine.tree.routes import NO_NODE, Fork, Routes, below
+from engine.tree.routing import Router
 
 
 @dataclass
@@ -36,7 +38,20 @@ class TallyPass:
     centre: Array
     # Of the curves to show in kW beside what is explained; 0 for none.
     kw_points: int = 0
+    # Only the rows that reach this node count.
+    top: int = ROOT
     stage = "Describing the segments"
+
+    @cached_property
+    def _routes(self) -> Routes:
+        return Routes(self.attributes, self.nodes, self.top)
+
+    @cached_property
+    def _parents(self) -> Array:
+        parents = np.full(max(self.nodes) + 1, NO_NODE)
+        for fork, node in self.nodes.items():
+            parents[list(node.children)] = fork
+        return parents
 
     def start(self) -> Tallies:
         size = max(self.nodes) + 1
@@ -47,30 +62,30 @@ class TallyPass:
     def add(self, tallies: Tallies, source: ShardSource) -> None:
         shard = source.load()
         weighed = self.weighing.weigh(shard)
-        all_steer = bool((weighed.steers == weighed.kept).all())
-        meter_of_row = None if shard.meters is None else shard.meters.indices.to_numpy()
-        leaf_of_row = np.full(shard.n_rows, NO_NODE, np.int32)
-        router = Router(self.attributes, shard)
-        for node, rows in router.rows_by_node(self.nodes, np.flatnonzero(weighed.kept)):
-            n_meters = _count_meters(meter_of_row, rows)
-            tallies.meters[node] += n_meters
-            if not all_steer:
-                n_meters = _count_meters(meter_of_row, rows[weighed.steers[rows]])
-            tallies.steering_meters[node] += n_meters
-            if not self.nodes[node].children:
-                leaf_of_row[rows] = node
-                tallies.curves[node] += len(rows)
-                if shard.energy_kwh is not None:
-                    tallies.energy_kwh[node] += np.nansum(shard.energy_kwh.take(rows))
+        router, size = Router(self.attributes, shard), len(tallies.curves)
+        leaf_of_row = router.leaf_of_rows(self._routes, np.flatnonzero(weighed.kept))
+        # Counted from 1, so that the rows of no node have a place too.
+        places = np.add(leaf_of_row, 1, dtype=np.intp)
+        tallies.curves += np.bincount(places, minlength=size + 1)[1:]
+        if shard.energy_kwh is not None:
+            tallies.energy_kwh += np.bincount(places, np.nan_to_num(shard.energy_kwh), size + 1)[1:]
+        meters = self._count_meters(shard, leaf_of_row)
+        tallies.meters += meters
+        if (weighed.steers != weighed.kept).any():
+            meters = self._count_meters(shard, np.where(weighed.steers, leaf_of_row, NO_NODE))
+        tallies.steering_meters += meters
         if not is_fractional(self.attributes):
             self._add_moments(tallies, shard, weighed, slice(None), leaf_of_row, weighed.weights)
             return
-        weights = np.ones(shard.n_rows) if weighed.weights is None else weighed.weights
+        weights = weighed.all_weights
         for node, part in portions(router, self.nodes, np.flatnonzero(weighed.kept)):
-            if not self.nodes[node].children:
+            if node in self._routes.leaves:
                 leaves = np.full(len(part.rows), node, np.int32)
                 shares = part.fractions * weights.take(part.rows)
                 self._add_moments(tallies, shard, weighed, part.rows, leaves, shares)
+
+    def _count_meters(self, shard: Shard, leaf_of_row: Array) -> Array:
+        return _count_meters(shard.meter_starts(), leaf_of_row, self._parents)
 
     def _add_moments(
         self,
@@ -106,22 +121,24 @@ def describe(
     shards: Sequence[ShardSource],
     weighing: Weighing,
     nodes: Mapping[int, Fork],
-    order: Sequence[int],
     near: Array,
     runner: Runner,
+    top: int = ROOT,
 ) -> Described:
-    """`order` lists the forks, parents first. Sums are taken about `near`, for precision."""
+    """The nodes from `top` down. Sums are taken about `near`, for precision."""
     attributes = {attribute.name: attribute for attribute in schema.attributes}
     # Shares of classes stay exactly 0 or 1 when taken about nothing.
     centre = np.nan_to_num(near) * (not weighing.settings.target)
     explains_kw = weighing.settings.scale == "none" and not weighing.settings.target
-    job = TallyPass(attributes, nodes, weighing, centre, 0 if explains_kw else schema.points)
+    wanted = below(nodes, top)
+    order = [node for node in wanted if nodes[node].children]
+    job = TallyPass(attributes, nodes, weighing, centre, 0 if explains_kw else schema.points, top)
     tallies = runner.run(job, shards, 0.9, curve_bytes(schema, shards))
     for values in (tallies.explained, tallies.in_kw, tallies.curves, tallies.energy_kwh):
         add_up(values, nodes, order)
 
     def means(moments: Array) -> dict[int, Array]:
-        found = {ROOT: mean_of(moments[ROOT])}
+        found = {top: mean_of(moments[top])}
         for fork in order:
             for child in nodes[fork].children:
                 mean = mean_of(moments[child])
@@ -131,8 +148,8 @@ def describe(
     offsets = means(tallies.explained)
     in_kw = None if explains_kw else means(tallies.in_kw)
     described = {}
-    for node_id, node in nodes.items():
-        moments, offset = tallies.explained[node_id], offsets[node_id]
+    for node_id in sorted(wanted):
+        node, moments, offset = nodes[node_id], tallies.explained[node_id], offsets[node_id]
         gain = sum(
             np.nansum(tallies.explained[child, WEIGHTS] * (offsets[child] - offset) ** 2)
             for child in node.children
@@ -153,8 +170,15 @@ def describe(
     return Described(described, tallies.steering_meters)
 
 
-def _count_meters(meter_of_row: Array | None, rows: Array) -> int:
-    if meter_of_row is None or not len(rows):
-        return len(rows)
-    meters = meter_of_row.take(rows)
-    return 1 + int(np.count_nonzero(meters[1:] != meters[:-1]))
+@kernel
+def _count_meters(meter_starts: Array, leaf_of_row: Array, parents: Array) -> Array:
+    """By node. A row climbs from its leaf until it meets a node that has counted its meter."""
+    counts, latest = np.zeros(len(parents), np.int64), np.zeros(len(parents), np.int64)
+    for meter in range(1, len(meter_starts)):
+        for row in range(meter_starts[meter - 1], meter_starts[meter]):
+            node = np.int64(leaf_of_row[row])
+            while node != NO_NODE and latest[node] != meter:
+                counts[node] += 1
+                latest[node] = meter
+                node = parents[node]
+    return counts

@@ -48,9 +48,7 @@ def fit_tree(
         grown, *fold_trees = grow(data, [TrainingRows(), *folds], max_leaves, settings.depth)
         mean = grown.nodes[ROOT].mean
         validation = validate(data, fold_trees, len(grown.order), mean) if folds else None
-        described = describe(
-            data.schema, data.shards, data.weighing, grown.nodes, grown.order, mean, runner
-        )
+        described = describe(data.schema, data.shards, data.weighing, grown.nodes, mean, runner)
     tree = Tree(
         schema=data.schema,
         settings=replace(data.weighing.settings, min_meters=grown.floor),

@@ -6,7 +6,7 @@ Indices are unsigned wherever it matters, which spares Numba's check for negativ
 import numpy as np
 
 from engine.growth.layout import MISSING_WEIGHTS, ROWS, WEIGHT
-from engine.growth.prefetch import prefetch_row
+from engine.intrinsics import ROWS_AHEAD, prefetch_row
 from engine.jit import Array, kernel
 
 ONE, TWO, THREE = np.uint64(1), np.uint64(2), np.uint64(3)
@@ -23,16 +23,23 @@ def read_codes(codes: Array, rows: Array, out: Array) -> None:
 
 
 @kernel
-def rows_with_codes(codes: Array, rows: Array, wanted: Array) -> Array:
-    """The rows whose code is wanted, in their order."""
-    found = np.empty(len(rows), np.uint16)
-    read_codes(codes, rows, found)
-    chosen = np.empty(len(rows), np.uint32)
-    count = np.uint64(0)
-    for index in range(len(rows)):
-        chosen[count] = rows[index]
-        count += np.uint64(wanted[found[index]])
-    return chosen[:count]
+def follow_branches(steps: Array, wanted: Array, codes: Array, rows: Array) -> list[Array]:
+    """The rows at the root, then after each step, in their order.
+
+    A step is its parent's place in that list, its attribute's first and last bytes of the codes,
+    and the start of its part of `wanted`.
+    """
+    found, own_codes = [rows], np.empty(len(rows), np.uint16)
+    passed = np.empty(len(rows), np.uint32)
+    for step in range(len(steps)):
+        rows, passes = found[steps[step, 0]], wanted[steps[step, 3] :]
+        read_codes(codes[steps[step, 1] : steps[step, 2]], rows, own_codes)
+        count = np.uint64(0)
+        for index in range(len(rows)):
+            passed[count] = rows[index]
+            count += np.uint64(passes[own_codes[index]])
+        found.append(passed[:count].copy())
+    return found
 
 
 @kernel
@@ -119,6 +126,7 @@ def _fill_block(
     n_gappy = 0
     for index in range(len(rows)):
         row = rows[index]
+        prefetch_row(curves, rows[min(index + ROWS_AHEAD, len(rows) - 1)])
         factor = np.float64(factors[row]) if len(factors) else 1.0
         if len(weights):
             block_weights[index] = max(1, np.int64(np.rint(weights[row] / weight_step)))

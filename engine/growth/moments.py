@@ -4,14 +4,12 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from engine.growth.prefetch import prefetch_row
+from engine.intrinsics import ROWS_AHEAD, prefetch_row
 from engine.jit import Array, frozen, kernel
-from engine.tree.routing import Fork
+from engine.tree.routes import NO_NODE, Fork
 
 # The rows of a node's (3, points) moments.
 WEIGHTS, SUMS, SQUARES = range(3)
-NO_NODE = -1
-ROWS_AHEAD = 8
 
 
 def add_moments(

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from engine.dataset import Schema, Shard, ShardSource
+from engine.dataset import Schema, Shard, ShardFile, ShardSource, files
 from engine.growth.binned import BYTES_A_ROW_BESIDE_CODES, BinnedSource, BinPass
 from engine.growth.classes import settle_classes
 from engine.growth.compute import Runner, curve_bytes
@@ -56,6 +56,9 @@ def prepare(
 
     size = n_rows * (layout.first_bytes[-1] + BYTES_A_ROW_BESIDE_CODES)
     size += n_rows * 4 * (layout.n_masses + len(settings.classes))
+    # Local curves are mapped, not held.
+    if isinstance(shards[0], ShardFile) and files.is_remote(shards[0].location):
+        size += n_bytes
     in_memory = shares_memory and (isinstance(shards[0], Shard) or size <= runner.compute.memory)
     folder = None if in_memory else runner.scratch()
     job = BinPass(layout, weighing, folds, survey.n_meters < FEW_METERS, folder)

@@ -1,6 +1,6 @@
 """Which of a binned shard's rows are in a node that is still growing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from engine.growth.binned import BinnedShard
 from engine.growth.folds import trains
-from engine.growth.kernels import rows_with_codes
+from engine.growth.kernels import follow_branches
 from engine.growth.layout import Layout
 from engine.jit import Array
 from engine.tree.fractions import Portion
@@ -71,13 +71,40 @@ class Descent(Generic[Found]):
         return found
 
 
-def row_finder(layout: Layout, shard: BinnedShard) -> Descent[Array]:
-    """A node's rows, as uint32. An uncertain value goes by its mean or its likeliest level."""
+class RowFinder:
+    """Finds some nodes' rows in any shard, with one call of a kernel for each of their trees.
 
-    def step(rows: Array, branch: Branch) -> Array:
-        return rows_with_codes(layout.codes_of(shard.codes, branch.attribute), rows, branch.wanted)
+    An uncertain value goes by its mean or its likeliest level.
+    """
 
-    return Descent(lambda choice: choice.rows(shard).astype(np.uint32), step)
+    def __init__(self, layout: Layout, places: Iterable[Place]) -> None:
+        trees: list[tuple[RowChoice, list[tuple[int, ...]], list[bool], list[int]]] = []
+
+        def start(root: RowChoice) -> int:
+            trees.append((root, [], [], []))
+            return 0
+
+        def step(parent: int, branch: Branch) -> int:
+            _, steps, wanted, _ = trees[-1]
+            first, end = layout.first_bytes[branch.attribute : branch.attribute + 2]
+            steps.append((parent, first, end, len(wanted)))
+            wanted += branch.wanted.tolist()
+            return len(steps)
+
+        for end in map(Descent(start, step), places):
+            trees[-1][3].append(end)
+        self._trees = [
+            (root, np.array(steps, np.int64), np.array(wanted, bool), ends)
+            for root, steps, wanted, ends in trees
+        ]
+
+    def __call__(self, shard: BinnedShard) -> Iterator[Array]:
+        """Each node's rows, as uint32."""
+        for root, steps, wanted, ends in self._trees:
+            found = [root.rows(shard).astype(np.uint32)]
+            if len(steps):
+                found = follow_branches(steps, wanted, shard.codes, found[0])
+            yield from map(found.__getitem__, ends)
 
 
 def portion_finder(layout: Layout, shard: BinnedShard) -> Descent[Portion]:

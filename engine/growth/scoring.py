@@ -61,7 +61,7 @@ class PredictionPass:
                 refuse_infinite(truth)
                 if weighed.factors is not None:
                     truth *= weighed.factors[rows, None]
-                weights = np.ones(len(rows)) if weighed.weights is None else weighed.weights[rows]
+                weights = weighed.all_weights[rows]
                 predicted = model.predict(replace(shard, curves=None).select(rows))
                 score.inertia_left += weights @ np.nansum((truth - predicted) ** 2, axis=1)
                 score.inertia += weights @ np.nansum((truth - model.baseline) ** 2, axis=1)

@@ -7,7 +7,7 @@ import numpy as np
 
 from engine.dataset import files
 from engine.growth.binned import BinnedFile, BinnedSource
-from engine.growth.rows_of_nodes import Place, portion_finder, row_finder
+from engine.growth.rows_of_nodes import Place, RowFinder, portion_finder
 from engine.growth.sums import NodeSums, SumPass
 
 
@@ -58,12 +58,12 @@ class StorePass:
         shard = reading.source.load()
         self.sums.add_requests(gathered.nodes, shard, reading.requests)
         layout = self.sums.layout
-        rows_of, portion_of = row_finder(layout, shard), portion_finder(layout, shard)
+        portion_of = portion_finder(layout, shard)
         for index in reading.partitions:
             folder, places = self.partitions[index]
             wanted = np.zeros(len(shard.curves), bool)
-            for place in places:
-                wanted[rows_of(place)] = True
+            for place, rows in zip(places, RowFinder(layout, places)(shard), strict=True):
+                wanted[rows] = True
                 if layout.uncertain:
                     wanted[portion_of(place).rows] = True
             if wanted.any():

@@ -1,14 +1,15 @@
 """The summing pass: many nodes' sums by attribute and bin, in one reading of the shards."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 
 from engine.growth.binned import BinnedShard, BinnedSource
 from engine.growth.kernels import add_rows
 from engine.growth.layout import ROWS, Layout
-from engine.growth.rows_of_nodes import Place, portion_finder, row_finder
+from engine.growth.rows_of_nodes import Place, RowFinder, portion_finder
 from engine.growth.spreading import weighted_copies
 from engine.growth.witnesses import add_witnesses, merge_witnesses
 from engine.jit import CACHE_LINE, Array, aligned_zeros
@@ -19,6 +20,8 @@ BLOCK_BYTES = 600_000
 MAX_BLOCK_ROWS = 2048
 # With very many codes, a larger block beats writing to a line for every row.
 ROWS_A_CODE = 6
+
+Columns = tuple[Array, Array, Array, Array, Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +46,7 @@ class SumPass:
     # Those of one tree are best adjacent.
     requests: list[SumRequest]
     stage: str
+    _finders: dict[Sequence[int], RowFinder] = field(default_factory=dict, init=False)
 
     def start(self) -> list[NodeSums]:
         nodes = []
@@ -62,23 +66,23 @@ class SumPass:
         self.add_requests(nodes, source.load(), range(len(nodes)))
 
     def add_requests(
-        self, nodes: list[NodeSums], shard: BinnedShard, chosen: Iterable[int]
+        self, nodes: list[NodeSums], shard: BinnedShard, chosen: Sequence[int]
     ) -> None:
-        layout = self.layout
-        rows_of, portion_of = row_finder(layout, shard), portion_finder(layout, shard)
-        block = _empty_block(layout)
-        for index in chosen:
+        layout, block = self.layout, _empty_block(self.layout)
+        chosen = tuple(at for at in chosen if self.requests[at].with_sums or layout.n_witnesses)
+        if chosen not in self._finders:
+            self._finders[chosen] = RowFinder(layout, (self.requests[at].place for at in chosen))
+        portion_of = portion_finder(layout, shard)
+        columns_of = cache(lambda attributes: self._columns(shard, attributes, attributes.start))
+        for index, rows in zip(chosen, self._finders[chosen](shard), strict=True):
             request, node = self.requests[index], nodes[index]
-            if not request.with_sums and not layout.n_witnesses:
-                continue
-            rows, attributes = rows_of(request.place), request.attributes
+            columns = columns_of(request.attributes)
             if layout.n_witnesses and len(rows):
-                columns = self._columns(shard, attributes, attributes.start)
                 add_witnesses(node.witnesses, node.n_witnesses, rows, *columns)
             if layout.uncertain:
                 self._add_portion(node, shard, portion_of(request.place), rows, block)
             elif request.with_sums and len(rows):
-                self._add(node, shard, rows, attributes, block)
+                self._add(node, shard, rows, columns, block)
 
     def _add_portion(
         self, node: NodeSums, shard: BinnedShard, portion: Portion, rows: Array, block: Array
@@ -87,9 +91,8 @@ class SumPass:
         layout = self.layout
         counts = node.sums[:, layout.points + ROWS].copy()
         for attributes, copies in weighted_copies(layout, shard, portion, node.attributes):
-            self._add(
-                node, copies, np.arange(len(copies.curves), dtype=np.uint32), attributes, block
-            )
+            columns = self._columns(copies, attributes, node.attributes.start)
+            self._add(node, copies, np.arange(len(copies.curves), dtype=np.uint32), columns, block)
         node.sums[:, layout.points + ROWS] = counts + np.concatenate(
             [
                 np.bincount(
@@ -100,7 +103,7 @@ class SumPass:
         )
 
     def _add(
-        self, node: NodeSums, shard: BinnedShard, rows: Array, attributes: range, block: Array
+        self, node: NodeSums, shard: BinnedShard, rows: Array, columns: Columns, block: Array
     ) -> None:
         units = self.layout.fixed_point
         add_rows(
@@ -109,16 +112,14 @@ class SumPass:
             shard.curves,
             shard.weights,
             shard.factors,
-            *self._columns(shard, attributes, node.attributes.start),
+            *columns,
             units.centre,
             units.value_step,
             units.weight_step,
             block,
         )
 
-    def _columns(
-        self, shard: BinnedShard, attributes: range, node_start: int
-    ) -> tuple[Array, Array, Array, Array, Array]:
+    def _columns(self, shard: BinnedShard, attributes: range, node_start: int) -> Columns:
         """What kernels need to know of some attributes, in a node whose sums start at another."""
         first, end, first_lines = attributes.start, attributes.stop, self.layout.first_lines
         return (

@@ -73,7 +73,7 @@ class SurveyPass:
         survey.has_gaps |= _widen(
             frozen(rows.vectors), factors, steering, survey.lowest, survey.highest
         )
-        weights = np.ones(shard.n_rows) if rows.weights is None else rows.weights
+        weights = rows.all_weights
         survey.max_weight = max(survey.max_weight, weights.max(initial=0, where=rows.steers))
         survey.total_weight += weights.sum(where=rows.steers)
         survey.n_rows += len(steering)

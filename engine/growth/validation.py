@@ -10,13 +10,14 @@ from engine.growth.blended_scores import BlendedScorePass, BlendedScores
 from engine.growth.compute import curve_bytes
 from engine.growth.folds import is_scored
 from engine.growth.grower import Grown
-from engine.growth.moments import NO_NODE, add_moments, add_up, inertia_about
+from engine.growth.moments import add_moments, add_up, inertia_about
 from engine.growth.prepare import Prepared
 from engine.jit import Array
 from engine.tree import Node, Tree, Validation
 from engine.tree.chains import divergence
 from engine.tree.fractions import is_fractional
 from engine.tree.model import ROOT, ChainScore
+from engine.tree.routes import NO_NODE, Routes
 from engine.tree.routing import Router
 from engine.tree.rules import rule
 
@@ -26,24 +27,22 @@ class ScorePass:
     """The moments of each fold's held-out rows, by the leaf of that fold's tree."""
 
     attributes: dict[str, Attribute]
-    trees: list[Grown]
+    routes: list[Routes]
+    n_nodes: int
     centre: Array
     stage = "Scoring on held-out curves"
 
     def start(self) -> Array:
-        n_nodes = max(len(tree.nodes) for tree in self.trees)
-        return np.zeros((len(self.trees), n_nodes, 3, len(self.centre)))
+        return np.zeros((len(self.routes), self.n_nodes, 3, len(self.centre)))
 
     def add(self, moments: Array, sources: tuple[ShardSource, BinnedSource]) -> None:
         shard, binned = sources[0].load(), sources[1].load()
         router = Router(self.attributes, shard)
         # No row is scored in two folds, so one reading of the curves serves them all.
         cell_of_row = np.full(shard.n_rows, NO_NODE, np.int32)
-        for fold, tree in enumerate(self.trees):
+        for fold, routes in enumerate(self.routes):
             scored = np.flatnonzero(binned.steers & is_scored(binned.folds, fold))
-            for node, rows in router.rows_by_node(tree.nodes, scored):
-                if not tree.nodes[node].children:
-                    cell_of_row[rows] = fold * moments.shape[1] + node
+            cell_of_row[scored] = fold * self.n_nodes + router.leaf_of_rows(routes, scored)[scored]
         cells = moments.reshape(-1, *moments.shape[2:])
         add_moments(cells, cell_of_row, binned.curves, binned.weights, binned.factors, self.centre)
 
@@ -65,7 +64,9 @@ def validate(data: Prepared, trees: list[Grown], n_splits: int, near: Array) -> 
     if data.weighing.settings.classes or is_fractional(attributes):
         job = BlendedScorePass(attributes, trees, n_splits, len(data.weighing.settings.classes))
         return _from_blends(data, trees, data.runner.run(job, sources, 0.3, n_bytes))
-    moments = data.runner.run(ScorePass(attributes, trees, centre), sources, 0.3, n_bytes)
+    routes = [Routes(attributes, tree.nodes) for tree in trees]
+    scoring = ScorePass(attributes, routes, max(len(tree.nodes) for tree in trees), centre)
+    moments = data.runner.run(scoring, sources, 0.3, n_bytes)
     by_fold = []
     for tree, held_out in zip(trees, moments, strict=True):
         add_up(held_out, tree.nodes, tree.order)

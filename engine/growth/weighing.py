@@ -37,6 +37,10 @@ class WeighedRows:
     # Float32. Curves are multiplied by it to give what the tree explains.
     factors: Array | None
 
+    @property
+    def all_weights(self) -> Array:
+        return np.ones(len(self.kept)) if self.weights is None else self.weights
+
 
 @dataclass(frozen=True)
 class Weighing:

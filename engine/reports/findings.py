@@ -67,7 +67,7 @@ def _has_same_classes(tree: Tree, dataset: Dataset, runner: Runner) -> bool:
     if tree.settings.target not in (item.name for item in dataset.schema.attributes):
         return False
     weighing, near = Weighing(tree.settings), tree.root.mean
-    found = describe(tree.schema, dataset.shards, weighing, tree.nodes, tree.order, near, runner)
+    found = describe(tree.schema, dataset.shards, weighing, tree.nodes, near, runner)
     return all(
         leaf.curves == found.nodes[leaf.id].curves
         and np.allclose(leaf.mean, found.nodes[leaf.id].mean)

@@ -5,7 +5,7 @@ from math import inf
 
 from engine.dataset import Attribute
 from engine.tree.model import Tree
-from engine.tree.routing import child_of_level
+from engine.tree.routes import child_of_level
 from engine.tree.splits import LevelSplit, Split
 
 

@@ -10,7 +10,8 @@ from engine.dataset.columns import MISSING, UNSEEN
 from engine.dataset.masses import masses
 from engine.jit import Array
 from engine.tree.model import ROOT, Tree
-from engine.tree.routing import Fork, Router, assign, child_of_value
+from engine.tree.routes import Fork, Routes
+from engine.tree.routing import Router, assign, child_of_value
 from engine.tree.splits import ThresholdSplit
 
 # A smaller part of a row is left out of a node. It is near the precision of the probabilities.
@@ -93,7 +94,7 @@ def blend(router: Router, nodes: Mapping[int, Fork], means: Mapping[int, Array])
     values = np.zeros((max(nodes) + 1, len(next(iter(means.values())))))
     values[list(means)] = list(means.values())
     if not is_fractional(router.attributes):
-        return values.take(router.leaf_of_rows(nodes), axis=0)
+        return values.take(router.leaf_of_rows(Routes(router.attributes, nodes)), axis=0)
     mixed = np.zeros((router.shard.n_rows, values.shape[1]))
     for leaf, portion in leaf_portions(router, nodes):
         mixed[portion.rows] += portion.fractions[:, None] * values[leaf]

@@ -1,35 +1,16 @@
 """Send rows down a tree by their raw attribute values."""
 
 from collections.abc import Iterator, Mapping
-from functools import cache
-from typing import Protocol
+from functools import cache, lru_cache
 
 import numpy as np
 
 from engine.dataset import Attribute, Shard
-from engine.dataset.columns import MISSING, encode_lazily
-from engine.jit import Array, frozen, kernel
+from engine.dataset.columns import encode_lazily
+from engine.jit import Array
 from engine.tree.model import ROOT, Tree
+from engine.tree.routes import NO_NODE, Fork, Routes, child_of_level
 from engine.tree.splits import LevelSplit, Split
-
-
-class Fork(Protocol):
-    """As much of a node as routing needs."""
-
-    @property
-    def split(self) -> Split | None: ...
-
-    @property
-    def children(self) -> tuple[int, ...]: ...
-
-
-def child_of_level(split: LevelSplit, attribute: Attribute) -> Array:
-    """A child for each level's code. UNSEEN and MISSING, being negative, index from the end."""
-    listed = {level: child for child, group in enumerate(split.groups) for level in group}
-    children = [listed.get(level, split.default_child) for level in attribute.levels]
-    table = np.array([*children, split.default_child, split.default_child], np.int16)
-    table[MISSING] = split.missing_child
-    return table
 
 
 def child_of_value(split: Split, attribute: Attribute, values: Array) -> Array:
@@ -46,7 +27,7 @@ class Router:
 
     def __init__(self, attributes: Mapping[str, Attribute], shard: Shard) -> None:
         self.attributes, self.shard = attributes, shard
-        self._column = cache(lambda name: shard.column(attributes[name]))
+        self._column = cache(lambda name: encode_lazily(shard.attributes, attributes[name]))
 
     def rows_by_node(
         self, nodes: Mapping[int, Fork], rows: Array | None = None
@@ -62,34 +43,20 @@ class Router:
                 for position, child in enumerate(node.children):
                     waiting.append((child, node_rows.take(np.flatnonzero(taken == position))))
 
-    def leaf_of_rows(self, nodes: Mapping[int, Fork]) -> Array:
-        """Sorts one list of rows in place, so that each node's are a run of it."""
-        column = cache(lambda name: encode_lazily(self.shard.attributes, self.attributes[name]))
-        # It also serves as spare room until the leaves are known.
-        leaves = np.empty(self.shard.n_rows, np.int32)
-        waiting, runs = [(ROOT, np.arange(self.shard.n_rows, dtype=np.uint32))], []
-        while waiting:
-            node_id, rows = waiting.pop()
-            split, children = nodes[node_id].split, nodes[node_id].children
-            if split is None or not len(rows):
-                runs.append((node_id, rows))
-                continue
-            values, codes = column(split.attribute)
-            for position, child in enumerate(children[:-1]):
-                if isinstance(split, LevelSplit):
-                    taken = child_of_level(split, self.attributes[split.attribute]) == position
-                    taken = taken if codes is None else taken.take(codes)
-                    count = _levels_first(rows, leaves, frozen(values), taken)
-                else:
-                    threshold = np.inf if split.threshold is None else float(split.threshold)
-                    with_missing = split.missing_child == 0
-                    count = _low_first(rows, leaves, frozen(values), threshold, with_missing)
-                waiting.append((child, rows[:count]))
-                rows = rows[count:]
-            waiting.append((children[-1], rows))
-        for node_id, rows in runs:
-            _fill(leaves, rows, node_id)
-        return leaves
+    def leaf_of_rows(self, routes: Routes, rows: Array | None = None) -> Array:
+        """For every row of the shard; NO_NODE for those that are not among `rows`."""
+        return self._follow(routes, rows)[0]
+
+    def rows_by_leaf(self, routes: Routes, rows: Array) -> dict[int, Array]:
+        _, by_leaf, bounds = self._follow(routes, rows)
+        return {leaf: by_leaf[bounds[leaf, 0] : bounds[leaf, 1]] for leaf in routes.leaves}
+
+    def _follow(self, routes: Routes, rows: Array | None) -> tuple[Array, Array, Array]:
+        n_rows = self.shard.n_rows
+        by_leaf = np.arange(n_rows, dtype=np.uint32) if rows is None else rows.astype(np.uint32)
+        leaves = np.full(n_rows, NO_NODE, np.int32)
+        bounds = routes.follow(list(map(self._column, routes.columns)), by_leaf, leaves)
+        return leaves, by_leaf, bounds
 
     def rows_in(self, tree: Tree, node_id: int) -> Array:
         rows = np.arange(self.shard.n_rows)
@@ -99,49 +66,17 @@ class Router:
         return rows
 
     def children(self, split: Split, rows: Array) -> Array:
-        values = self._column(split.attribute).take(rows)
+        column, codes = self._column(split.attribute)
+        values = column.take(rows) if codes is None else codes.take(column.take(rows))
         return child_of_value(split, self.attributes[split.attribute], values)
 
 
 def assign(tree: Tree, shard: Shard) -> Array:
     """Each row's segment id."""
-    return Router(tree.attributes, shard).leaf_of_rows(tree.nodes)
+    return Router(tree.attributes, shard).leaf_of_rows(routes_of(tree))
 
 
-# These move the rows that pass to the front and count them. Each row is written to both sides and
-# one counter moves on, since a branch would be guessed wrong half of the time.
-@kernel
-def _low_first(
-    rows: Array, spare: Array, values: Array, threshold: float, with_missing: bool
-) -> int:
-    count = 0
-    for position in range(len(rows)):
-        row = rows[position]
-        rows[np.uint64(count)] = spare[np.uint64(position - count)] = row
-        count += (values[row] <= threshold) | (with_missing & (values[row] != values[row]))
-    _append(rows, spare, count)
-    return count
-
-
-@kernel
-def _levels_first(rows: Array, spare: Array, values: Array, passes: Array) -> int:
-    count = 0
-    for position in range(len(rows)):
-        row = rows[position]
-        rows[np.uint64(count)] = spare[np.uint64(position - count)] = row
-        count += passes[values[row]]
-    _append(rows, spare, count)
-    return count
-
-
-@kernel
-def _append(rows: Array, spare: Array, count: int) -> None:
-    rest = rows[count:]
-    for position in range(len(rest)):
-        rest[position] = spare[position]
-
-
-@kernel
-def _fill(leaves: Array, rows: Array, leaf: int) -> None:
-    for position in range(len(rows)):
-        leaves[rows[position]] = leaf
+@lru_cache(maxsize=2)
+def routes_of(tree: Tree) -> Routes:
+    """Kept, since a pass asks for them with every shard."""
+    return Routes(tree.attributes, tree.nodes)

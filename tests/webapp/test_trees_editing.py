@@ -47,13 +47,16 @@ def test_an_edit_keeps_the_file_and_the_filter_and_drops_the_score_from_lists(cl
 
 
 def test_an_edits_profiles_equal_those_made_afresh_after_the_cache_is_emptied(client, stored, edit):
-    edit(node=stored.fitted.leaves[1].id, action="grow")
+    edit(node=stored.fitted.order[-1], action="collapse")
+    edit(node=stored.fitted.order[1], action="grow")
+    assert edit(action="grow") == {"query": "rev=3&size=5"}
     patched = client.get(stored.get_absolute_url()).context["drawing"]["nodes"]
     shutil.rmtree(stored.folder / "cache")
     stored.refresh_from_db()
     fresh = TreeView.of(stored).profiles.nodes
     assert (stored.folder / "cache").exists()
     for node in patched:
+        np.testing.assert_allclose(node["hours"], fresh[node["id"]].split_explains, atol=1e-3)
         for curve in ("p90", "margin"):
             expected = getattr(fresh[node["id"]].kw, curve)
             np.testing.assert_allclose(np.array(node["kw"][curve], float), expected, atol=1e-4)

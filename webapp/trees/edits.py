@@ -4,8 +4,10 @@ import uuid
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from engine.analysis.profiles import Profiles, profile_tree
-from engine.analysis.reshaping import annotate, collapse
+from engine.analysis.reshaping import annotate, collapse, topmost_change
 from engine.errors import InputError
 from engine.growth.compute import Runner
 from engine.tree import LevelSplit, Split, Tree
@@ -42,12 +44,17 @@ def apply_edit(view: TreeView, node_id: int, asked: dict[str, Any]) -> TreeView:
     return save_revision(view, tree, summary, structure)
 
 
-def _profiles(before: TreeView, tree: Tree, changed: int) -> Profiles:
+def _profiles(before: TreeView, tree: Tree, node_id: int) -> Profiles:
     """Only the nodes from the changed one down need another look at the rows."""
-    with Runner() as runner:
-        fresh = profile_tree(tree, before.data.shards, runner, start=changed)
-    known = before.profiles.nodes | fresh.nodes
-    return replace(fresh, nodes={node: known[node] for node in tree.nodes if node in known})
+    known = dict(before.profiles.nodes)
+    if tree.nodes[node_id].children:
+        changed = topmost_change(before.tree, tree, node_id)
+        with Runner() as runner:
+            known |= profile_tree(tree, editor_for(before).shards, runner, start=changed).nodes
+    elif node_id in known:
+        known[node_id] = replace(known[node_id], split_explains=np.zeros(tree.schema.points))
+    kept = {node: known[node] for node in tree.nodes if node in known}
+    return replace(before.profiles, nodes=kept)
 
 
 def _read_split(plain: dict[str, Any]) -> Split:
