@@ -40,6 +40,9 @@ class FixedPoint:
         reach = float((highest - lowest).max()) / 2 * survey.max_weight
         # Resampling may repeat rows, so leave room for twice as many.
         weight_bits = TOTAL_WEIGHT_BITS - (2 * survey.n_rows).bit_length()
+        if survey.has_gaps:
+            # The weight that a slot misses is added up like a value.
+            weight_bits = min(weight_bits, VALUE_BITS)
         return cls(
             centre=(lowest + highest) / 2,
             value_step=_power_of_two_above(reach) / 2**VALUE_BITS,

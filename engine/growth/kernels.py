@@ -6,10 +6,13 @@ Indices are unsigned wherever it matters, which spares Numba's check for negativ
 import numpy as np
 
 from engine.growth.layout import MISSING_WEIGHTS, ROWS, WEIGHT
+from engine.growth.tiles import AT_ONCE, END, LANES, START, TARGET, add_runs, put_row
 from engine.intrinsics import ROWS_AHEAD, prefetch_row
 from engine.jit import Array, kernel
 
-ONE, TWO, THREE = np.uint64(1), np.uint64(2), np.uint64(3)
+# A shard's codes and meter keys; then for some attributes, whether each is constant within meters,
+# where its bytes start among the codes, and where its lines start among the sums.
+Columns = tuple[Array, Array, Array, Array, Array]
 
 
 @kernel
@@ -49,187 +52,133 @@ def add_rows(
     curves: Array,
     weights: Array,
     factors: Array,
-    codes: Array,
-    meter_keys: Array,
-    by_meter: Array,
-    first_bytes: Array,
-    first_lines: Array,
+    columns: Columns,
     centre: Array,
     value_step: float,
     weight_step: float,
     block: Array,
 ) -> None:
-    """Add rows to a node's sums, for the attributes that `first_bytes` and `first_lines` bound.
-
-    Rows are turned into integers a block at a time, and the block stays in the cache while every
-    attribute sums it. Its last row is all zeros.
-    """
-    size, points = len(block) - 1, curves.shape[1]
-    block_weights = np.ones(size + 1, np.int64)
-    block_weights[size] = 0
-    block_codes = np.empty(size, np.uint16)
-    gappy = np.empty(size, np.uint32)
-    order = np.empty(4 * size, np.uint32)
+    """Add rows to a node's sums. They are turned into integers a block at a time."""
+    size, points = block.shape[1] - 1, curves.shape[1]
+    values = np.zeros(len(block) * LANES, np.int32)
     for start in range(0, len(rows), size):
         chunk = rows[start : start + size]
-        n_gappy = _fill_block(
-            block,
-            block_weights,
-            gappy,
-            chunk,
-            curves,
-            weights,
-            factors,
-            centre,
-            value_step,
-            weight_step,
-        )
-        gaps = _find_gaps(curves, chunk, gappy[:n_gappy])
-        # The next block's curves arrive while this one is summed, a part with each attribute.
-        coming = rows[start + size : start + 2 * size]
-        part = 1 + len(coming) // max(1, len(by_meter) - by_meter.sum())
-        first_rows, meter_sums = chunk[:0], sums[:0]
-        if by_meter.any():
-            first_rows, meter_sums = _sum_by_meter(
-                block, block_weights, gaps, chunk, meter_keys, points, sums.shape[1]
-            )
-        for attribute in range(len(by_meter)):
-            lines = sums[first_lines[attribute] : first_lines[attribute + 1]]
-            own_codes = codes[first_bytes[attribute] : first_bytes[attribute + 1]]
-            if by_meter[attribute]:
-                read_codes(own_codes, first_rows, block_codes)
-                for meter in range(len(first_rows)):
-                    for column in range(lines.shape[1]):
-                        lines[block_codes[meter], column] += meter_sums[meter, column]
-            else:
-                read_codes(own_codes, chunk, block_codes)
-                found = block_codes[: len(chunk)]
-                _add_block(lines, block, block_weights, found, order, curves, coming[:part])
-                coming = coming[part:]
-                _add_gaps(lines, gaps, block_weights, block_codes, points)
+        whole_weights = np.empty(len(chunk) if len(weights) else 0, np.int64)
+        gappy, gappy_weights = np.empty(len(chunk), np.uint32), np.empty(len(chunk), np.int64)
+        n_gappy = 0
+        for index in range(len(chunk)):
+            row, weight = chunk[index], 1
+            prefetch_row(curves, chunk[min(index + ROWS_AHEAD, len(chunk) - 1)])
+            if len(weights):
+                weight = whole_weights[index] = max(
+                    1, np.int64(np.rint(weights[row] / weight_step))
+                )
+            factor = np.float64(factors[row]) if len(factors) else 1.0
+            multiplier = weight * weight_step / value_step
+            has_gap = False
+            for slot in range(points):
+                value = (curves[row, slot] * factor - centre[slot]) * multiplier
+                values[slot] = np.int32(np.rint(value if value == value else 0.0))
+                has_gap |= value != value
+            put_row(block, index, values)
+            gappy[n_gappy], gappy_weights[n_gappy] = row, weight
+            n_gappy += has_gap
+        _add_block(sums, block, chunk, whole_weights, columns, points, np.int64(0))
 
-
-@kernel
-def _fill_block(
-    block: Array,
-    block_weights: Array,
-    gappy: Array,
-    rows: Array,
-    curves: Array,
-    weights: Array,
-    factors: Array,
-    centre: Array,
-    value_step: float,
-    weight_step: float,
-) -> int:
-    """Missing points become 0. Returns how many rows have any, and lists them in `gappy`."""
-    n_gappy = 0
-    for index in range(len(rows)):
-        row = rows[index]
-        prefetch_row(curves, rows[min(index + ROWS_AHEAD, len(rows) - 1)])
-        factor = np.float64(factors[row]) if len(factors) else 1.0
-        if len(weights):
-            block_weights[index] = max(1, np.int64(np.rint(weights[row] / weight_step)))
-        multiplier = block_weights[index] * weight_step / value_step
-        has_gap = False
-        for slot in range(curves.shape[1]):
-            value = (curves[row, slot] * factor - centre[slot]) * multiplier
-            block[index, slot] = np.int32(np.rint(value if value == value else 0.0))
-            has_gap |= value != value
-        gappy[n_gappy] = index
-        n_gappy += has_gap
-    return n_gappy
-
-
-@kernel
-def _find_gaps(curves: Array, rows: Array, gappy: Array) -> Array:
-    """(gaps, 2): the position in the block, and the slot, of each missing point."""
-    gaps = np.empty((len(gappy) * curves.shape[1] + 1, 2), np.uint32)
-    count = np.uint64(0)
-    for index in gappy:
-        for slot in range(curves.shape[1]):
-            gaps[count, 0], gaps[count, 1] = index, slot
-            count += np.uint64(np.isnan(curves[rows[index], slot]))
-    return gaps[:count]
-
-
-@kernel
-def _add_gaps(lines: Array, gaps: Array, weights: Array, codes: Array, points: int) -> None:
-    first_column = np.uint64(points + MISSING_WEIGHTS)
-    for gap in range(len(gaps)):
-        index = gaps[gap, 0]
-        lines[codes[index], first_column + gaps[gap, 1]] += weights[index]
+        for index in range(n_gappy):
+            row, weight = gappy[index], gappy_weights[index]
+            for slot in range(points):
+                values[slot] = weight if np.isnan(curves[row, slot]) else 0
+            put_row(block, index, values)
+        if n_gappy:
+            missing = points + MISSING_WEIGHTS
+            _add_block(sums, block, gappy[:n_gappy], whole_weights, columns, points, missing)
 
 
 @kernel
 def _add_block(
-    lines: Array,
+    sums: Array,
     block: Array,
+    rows: Array,
     weights: Array,
-    codes: Array,
-    order: Array,
-    curves: Array,
-    coming: Array,
+    columns: Columns,
+    points: int,
+    first_column: int,
 ) -> None:
-    """Counting-sort the block by code into fours, and add each four with one write to its line.
+    """Add the block to each attribute's lines from a column on. From column 0, count its rows too.
 
-    Fours are filled up with the block's row of zeros, which keeps branches out of the main loop.
+    Attributes that are constant within meters share one sum of each meter's rows.
     """
-    points = curves.shape[1]
-    places = np.zeros(len(lines), np.uint32)
-    for code in codes:
-        places[code] += 1
-    end = np.int64(0)
-    for code in range(len(lines)):
-        count = np.int64(places[code])
-        places[code] = end
-        if count:
-            lines[code, points + ROWS] += count
-            end += (count + 3) // 4 * 4
-    order[:end] = len(block) - 1
-    for index in range(len(codes)):
-        order[places[codes[index]]] = index
-        places[codes[index]] += 1
+    codes, meter_keys, by_meter, first_bytes, first_lines = columns
+    own_codes, first_rows = np.empty(len(rows), np.uint16), np.empty(len(rows), np.uint32)
+    meter_of_row, n_meters, n_sorted = np.empty(len(rows), np.uint16), 0, 1
+    for shared in by_meter:
+        n_sorted += not shared
+    if n_sorted <= len(by_meter):
+        for index in range(len(rows)):
+            first_rows[n_meters] = rows[index]
+            n_meters += index == 0 or meter_keys[rows[index]] != meter_keys[rows[index - 1]]
+            meter_of_row[index] = n_meters - 1
+    meter_sums = np.zeros((n_meters, sums.shape[1]), np.int64)
 
-    n_fetched = 0
-    for start in range(0, end, 4):
-        while n_fetched * end < start * len(coming):
-            prefetch_row(curves, coming[n_fetched])
-            n_fetched += 1
-        at = np.uint64(start)
-        a, b, c, d = order[at], order[at + ONE], order[at + TWO], order[at + THREE]
-        code = codes[a]
-        lines[code, points + WEIGHT] += weights[a] + weights[b] + weights[c] + weights[d]
-        for slot in range(points):
-            four = block[a, slot] + block[b, slot] + block[c, slot] + block[d, slot]
-            lines[code, slot] += np.int32(four)
+    runs = np.empty((min(len(sums) + n_meters, n_sorted * len(rows)), 3), np.int64)
+    order = np.empty(n_sorted * len(rows) + (AT_ONCE - 1) * len(runs), np.uint16)
+    n_runs = np.int64(0)
+    for attribute in range(-1 if n_meters else 0, len(by_meter)):
+        if attribute < 0:
+            lines, found = meter_sums, meter_of_row
+        elif by_meter[attribute]:
+            continue
+        else:
+            lines, found = sums[first_lines[attribute] : first_lines[attribute + 1]], own_codes
+            read_codes(codes[first_bytes[attribute] : first_bytes[attribute + 1]], rows, found)
+        n_runs = _sort(lines, found, weights, points, first_column, block, order, runs, n_runs)
+    add_runs(block, order, runs[:n_runs])
+
+    for attribute in range(len(by_meter)):
+        if by_meter[attribute]:
+            own_bytes = codes[first_bytes[attribute] : first_bytes[attribute + 1]]
+            read_codes(own_bytes, first_rows[:n_meters], own_codes)
+            for meter in range(n_meters):
+                line = np.uint64(first_lines[attribute] + own_codes[meter])
+                for column in range(sums.shape[1]):
+                    sums[line, column] += meter_sums[meter, column]
 
 
 @kernel
-def _sum_by_meter(
-    block: Array,
+def _sort(
+    lines: Array,
+    codes: Array,
     weights: Array,
-    gaps: Array,
-    rows: Array,
-    meter_keys: Array,
     points: int,
-    width: int,
-) -> tuple[Array, Array]:
-    """Each meter's first row and its line of sums, which all of its attributes can share."""
-    first_rows = np.empty(len(rows), np.uint32)
-    meter_of_row = np.empty(len(rows), np.uint16)
-    count = 0
-    for index in range(len(rows)):
-        if index == 0 or meter_keys[rows[index]] != meter_keys[rows[index - 1]]:
-            first_rows[count] = rows[index]
-            count += 1
-        meter_of_row[index] = count - 1
-    lines = np.zeros((count, width), np.int64)
-    for index in range(len(rows)):
-        meter = meter_of_row[index]
-        for slot in range(points):
-            lines[meter, slot] += block[index, slot]
-        lines[meter, points + WEIGHT] += weights[index]
-        lines[meter, points + ROWS] += 1
-    _add_gaps(lines, gaps, weights, meter_of_row, points)
-    return first_rows[:count], lines
+    first_column: int,
+    block: Array,
+    order: Array,
+    runs: Array,
+    n_runs: int,
+) -> int:
+    """Counting-sort the block's rows into one more run for each code. Returns the runs' number."""
+    places = np.zeros(len(lines), np.uint32)
+    for index in range(len(codes)):
+        places[codes[index]] += 1
+    first_target = np.int64(lines.ctypes.data) + 8 * first_column
+    end = runs[n_runs - 1, END] if n_runs else 0
+    for code in range(len(lines)):
+        count = np.int64(places[code])
+        if count:
+            runs[n_runs, TARGET] = first_target + code * lines.strides[0]
+            runs[n_runs, START] = places[code] = end
+            end += count + -count % AT_ONCE
+            runs[n_runs, END] = end
+            n_runs += 1
+            for spare in range(1, AT_ONCE):
+                order[np.uint64(end - spare)] = block.shape[1] - 1
+            if first_column == 0:
+                lines[code, points + ROWS] += count
+                lines[code, points + WEIGHT] += 0 if len(weights) else count
+    for index in range(len(codes)):
+        place = places[codes[index]]
+        order[place], places[codes[index]] = index, place + 1
+    for index in range(len(weights) if first_column == 0 else 0):
+        lines[codes[index], points + WEIGHT] += weights[index]
+    return n_runs

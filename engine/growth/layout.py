@@ -10,6 +10,7 @@ from engine.growth.bins import EXACT_LEVELS, Binning
 from engine.growth.fixed_point import FixedPoint
 from engine.growth.survey import Survey
 from engine.growth.thresholds import candidate_thresholds
+from engine.growth.tiles import whole_tiles
 from engine.growth.weighing import Weighing
 from engine.jit import CACHE_LINE, Array
 from engine.tree.settings import Criterion
@@ -75,7 +76,9 @@ class Layout:
 
     @cached_property
     def width(self) -> int:
-        used = self.points + MISSING_WEIGHTS + (self.points if self.has_gaps else 0)
+        """Whole tiles are added, so a line must reach to the end of the last one."""
+        used, tiled = self.points + MISSING_WEIGHTS, whole_tiles(self.points)
+        used = used + tiled if self.has_gaps else max(used, tiled)
         return used + -used % (CACHE_LINE // 8)
 
     @cached_property

@@ -7,21 +7,18 @@ from functools import cache
 import numpy as np
 
 from engine.growth.binned import BinnedShard, BinnedSource
-from engine.growth.kernels import add_rows
+from engine.growth.kernels import Columns, add_rows
 from engine.growth.layout import ROWS, Layout
 from engine.growth.rows_of_nodes import Place, RowFinder, portion_finder
 from engine.growth.spreading import weighted_copies
+from engine.growth.tiles import empty_block
 from engine.growth.witnesses import add_witnesses, merge_witnesses
-from engine.jit import CACHE_LINE, Array, aligned_zeros
+from engine.jit import Array, aligned_zeros
 from engine.tree.fractions import Portion
 
-# A block of rows should stay in a core's own cache.
-BLOCK_BYTES = 600_000
-MAX_BLOCK_ROWS = 2048
-# With very many codes, a larger block beats writing to a line for every row.
-ROWS_A_CODE = 6
-
-Columns = tuple[Array, Array, Array, Array, Array]
+# A tile of so many rows stays in a core's own cache, and the whole block in the shared one.
+BLOCK_ROWS = 6144
+BLOCK_BYTES = 8 * 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +65,7 @@ class SumPass:
     def add_requests(
         self, nodes: list[NodeSums], shard: BinnedShard, chosen: Sequence[int]
     ) -> None:
-        layout, block = self.layout, _empty_block(self.layout)
+        layout, block = self.layout, _block_for(self.layout, shard)
         chosen = tuple(at for at in chosen if self.requests[at].with_sums or layout.n_witnesses)
         if chosen not in self._finders:
             self._finders[chosen] = RowFinder(layout, (self.requests[at].place for at in chosen))
@@ -78,7 +75,7 @@ class SumPass:
             request, node = self.requests[index], nodes[index]
             columns = columns_of(request.attributes)
             if layout.n_witnesses and len(rows):
-                add_witnesses(node.witnesses, node.n_witnesses, rows, *columns)
+                add_witnesses(node.witnesses, node.n_witnesses, rows, columns)
             if layout.uncertain:
                 self._add_portion(node, shard, portion_of(request.place), rows, block)
             elif request.with_sums and len(rows):
@@ -112,7 +109,7 @@ class SumPass:
             shard.curves,
             shard.weights,
             shard.factors,
-            *columns,
+            columns,
             units.centre,
             units.value_step,
             units.weight_step,
@@ -137,8 +134,7 @@ class SumPass:
         return nodes
 
 
-def _empty_block(layout: Layout) -> Array:
-    width = layout.points + -layout.points % (CACHE_LINE // 4)
-    most_codes = max(binning.n_codes for binning in layout.binnings)
-    n_rows = max(min(MAX_BLOCK_ROWS, BLOCK_BYTES // (4 * width)), ROWS_A_CODE * most_codes)
-    return aligned_zeros((n_rows + 1, width), np.int32)
+def _block_for(layout: Layout, shard: BinnedShard) -> Array:
+    # Uncertain values make several copies of each row.
+    n_rows = BLOCK_ROWS if layout.uncertain else min(BLOCK_ROWS, len(shard.curves))
+    return empty_block(max(1, min(n_rows, BLOCK_BYTES // (4 * layout.points))), layout.points)

@@ -8,7 +8,7 @@ complete. Which meters are remembered depends on the order of shards; the answer
 
 import numpy as np
 
-from engine.growth.kernels import read_codes
+from engine.growth.kernels import Columns, read_codes
 from engine.jit import Array, kernel
 
 # Marks a free place in a list. Keys are made odd, so that none equals it.
@@ -16,17 +16,9 @@ FREE = 0
 
 
 @kernel
-def add_witnesses(
-    witnesses: Array,
-    counts: Array,
-    rows: Array,
-    codes: Array,
-    meter_keys: Array,
-    by_meter: Array,
-    first_bytes: Array,
-    first_lines: Array,
-) -> None:
+def add_witnesses(witnesses: Array, counts: Array, rows: Array, columns: Columns) -> None:
     """`witnesses` is (lines, floor) uint64, and `counts` how many each line holds."""
+    codes, meter_keys, by_meter, first_bytes, first_lines = columns
     floor = witnesses.shape[1]
     first_rows = np.empty(len(rows), np.uint32)
     n_meters = np.uint64(0)
