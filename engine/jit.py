@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
+from math import prod
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -90,9 +91,11 @@ def frozen(array: Array) -> Array:
     return view
 
 
-def aligned_zeros(shape: tuple[int, int], dtype: type[np.generic]) -> Array:
-    """Zeros that start on a cache line, so that no vector load straddles two."""
-    size = shape[0] * shape[1] * np.dtype(dtype).itemsize
-    memory = np.zeros(size + CACHE_LINE, np.uint8)
+def aligned(
+    make: Callable[[int, type[np.uint8]], Array], shape: tuple[int, ...], dtype: type[np.generic]
+) -> Array:
+    """`np.zeros` or `np.empty`, starting on a cache line, so that no vector load straddles two."""
+    size = prod(shape) * np.dtype(dtype).itemsize
+    memory = make(size + CACHE_LINE, np.uint8)
     start = -memory.ctypes.data % CACHE_LINE
     return memory[start : start + size].view(dtype).reshape(shape)

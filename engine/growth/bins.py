@@ -15,6 +15,7 @@ EXACT_LEVELS = 12
 MISSING_BIN = 0
 # The side of a bin that has no rows in the node.
 ABSENT = -1
+VALUES_AT_ONCE = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +46,8 @@ class Binning:
 
     def bins(self, values: Array) -> Array:
         if self.attribute.kind != "numeric":
-            return (values.astype(np.int16) + 1).clip(min=MISSING_BIN)
-        padded = np.full(256, np.inf)
+            return np.maximum(values + 1, MISSING_BIN).astype(np.int16)
+        padded = np.full(2 ** len(self.thresholds).bit_length(), np.inf)
         padded[: len(self.thresholds)] = self.thresholds
         bins = np.empty(len(values), np.uint8)
         if not _bin_numbers(frozen(values), padded, bins):
@@ -93,12 +94,22 @@ def _fill_between(sides: Array, cyclic: bool) -> Array:
 
 @kernel
 def _bin_numbers(values: Array, thresholds: Array, bins: Array) -> bool:
-    """Binary search without branches, over 256 thresholds. False if a value is infinite."""
-    finite = True
-    for row in range(len(values)):
-        value, below = values[row], np.uint64(0)
-        for step in (128, 64, 32, 16, 8, 4, 2, 1):
-            below += np.uint64(step) * np.uint64(value > thresholds[below + np.uint64(step - 1)])
-        bins[row] = below + np.uint64(1) if value == value else MISSING_BIN
-        finite &= abs(value) != np.inf
+    """False if a value is infinite. The number of thresholds is a power of two.
+
+    It is a binary search without branches. Many values take each step together, since one
+    value's steps would wait for each other.
+    """
+    finite, below = True, np.empty(VALUES_AT_ONCE, np.uint32)
+    for start in range(0, len(values), VALUES_AT_ONCE):
+        some, found = values[start : start + VALUES_AT_ONCE], bins[start:]
+        below[:] = 0
+        step = np.uint32(len(thresholds) // 2)
+        while step:
+            ahead = thresholds[step - 1 :]
+            for row in range(len(some)):
+                below[row] += step if some[row] > ahead[below[row]] else np.uint32(0)
+            step = np.uint32(step // 2)
+        for row in range(len(some)):
+            found[row] = below[row] + 1 if some[row] == some[row] else MISSING_BIN
+            finite &= abs(some[row]) != np.inf
     return finite

@@ -13,7 +13,7 @@ from engine.growth.rows_of_nodes import Place, RowFinder, portion_finder
 from engine.growth.spreading import weighted_copies
 from engine.growth.tiles import empty_block
 from engine.growth.witnesses import add_witnesses, merge_witnesses
-from engine.jit import Array, aligned_zeros
+from engine.jit import Array, aligned
 from engine.tree.fractions import Portion
 
 # A tile of so many rows stays in a core's own cache, and the whole block in the shared one.
@@ -52,7 +52,7 @@ class SumPass:
             nodes.append(
                 NodeSums(
                     request.attributes,
-                    aligned_zeros((n_lines * request.with_sums, self.layout.width), np.int64),
+                    aligned(np.zeros, (n_lines * request.with_sums, self.layout.width), np.int64),
                     np.zeros((n_lines, self.layout.n_witnesses), np.uint64),
                     np.zeros(n_lines, np.int64),
                 )

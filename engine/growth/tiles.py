@@ -13,7 +13,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from engine.jit import Array, aligned_zeros, kernel
+from engine.jit import Array, aligned, kernel
 
 LANES = 16
 # Rows are added this many at a time in 32 bits, before the sum is widened.
@@ -30,8 +30,9 @@ def whole_tiles(n_columns: int) -> int:
 
 def empty_block(n_rows: int, n_columns: int) -> Array:
     """(tiles, rows + 1, LANES) int32. The last row stays zero, and fills up short runs."""
-    lines = aligned_zeros((whole_tiles(n_columns) // LANES * (n_rows + 1), LANES), np.int32)
-    return lines.reshape(-1, n_rows + 1, LANES)
+    block = aligned(np.empty, (whole_tiles(n_columns) // LANES, n_rows + 1, LANES), np.int32)
+    block[:, -1] = 0
+    return block
 
 
 @intrinsic  # type: ignore[untyped-decorator]
