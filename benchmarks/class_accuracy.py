@@ -26,11 +26,7 @@ def peer_tree(max_depth: int | None = None) -> DecisionTreeClassifier:
 def distribution_based(X: pd.DataFrame) -> ClassTree:
     numbers = X.select_dtypes("number")
     deviations = ASSUMED_DEVIATION * (numbers.max() - numbers.min())
-    if deviations.empty:
-        return ClassTree()
-    # Thirty Gaussians over the default 255 bins and ten folds take about a minute a fit.
-    uncertain = {name: {"gaussian": size} for name, size in deviations.items()}
-    return ClassTree(uncertain=uncertain, max_bins=32, folds=5)
+    return ClassTree(uncertain={name: {"gaussian": size} for name, size in deviations.items()})
 
 
 OURS: dict[str, Callable[[pd.DataFrame], Any]] = {

@@ -18,7 +18,7 @@ from engine.jit import Array, frozen, kernel
 HALVES_SEED = 0x68616C66
 BYTES_A_ROW_BESIDE_CODES = 15
 # The fields of a binned shard that have rows along their last axis.
-BY_ROW = ("weights", "factors", "steers", "codes", "meter_keys", "folds", "masses", "weeks")
+BY_ROW = ("weights", "factors", "steers", "codes", "meter_keys", "folds", "weeks")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ class BinnedShard:
     folds: Array
     # Whether each attribute's code is constant within meters that have many rows.
     by_meter: Array
-    # (bins of uncertain attributes, rows) float32 probabilities, laid out by `Layout.uncertain`.
+    # (rows, bins of uncertain attributes) float32 probabilities, laid out by `Layout.uncertain`.
     masses: Array
     # What resampling draws where that is not meters: each row's week.
     weeks: Array
@@ -50,7 +50,8 @@ class BinnedShard:
             return frozen(values.take(rows, axis=-1) if values.size else values)
 
         columns = {name: taken(getattr(self, name)) for name in BY_ROW}
-        return replace(self, curves=frozen(self.curves.take(rows, axis=0)), **columns)
+        curves, masses = (frozen(each.take(rows, axis=0)) for each in (self.curves, self.masses))
+        return replace(self, curves=curves, masses=masses, **columns)
 
     def explained(self, rows: Array) -> tuple[Array, Array]:
         """These rows' scaled vectors in float64, and their weights."""
@@ -136,7 +137,7 @@ class BinPass:
         rows, keys = self.weighing.weigh(shard), frozen(shard.meter_keys())
         first_bytes = self.layout.first_bytes
         codes = np.empty((first_bytes[-1], shard.n_rows), np.uint8)
-        all_masses = np.empty((self.layout.n_masses, shard.n_rows), np.float32)
+        all_masses = np.empty((shard.n_rows, self.layout.n_masses), np.float32)
         halves: dict[str, Array] = {}
         for index, binning in enumerate(self.layout.binnings):
             column = binning.bins(shard.column(binning.attribute))
@@ -148,7 +149,7 @@ class BinPass:
             self.layout.write(codes, index, column)
             if index in self.layout.uncertain:
                 cells = masses(shard.attributes, binning.attribute, binning.thresholds)
-                all_masses[self.layout.uncertain[index]] = cells.T[: binning.n_bins]
+                all_masses[:, self.layout.uncertain[index]] = cells[:, : binning.n_bins]
         weeks = week_numbers(shard.dates) if self.few_meters and shard.dates is not None else None
         binned = BinnedShard(
             curves=frozen(rows.vectors),
@@ -159,7 +160,7 @@ class BinPass:
             meter_keys=keys,
             folds=np.empty((2, 0), np.uint8) if self.folds is None else self.folds.of_rows(shard),
             by_meter=frozen(np.zeros(len(self.layout.binnings), bool)),
-            masses=all_masses,
+            masses=frozen(all_masses),
             weeks=_or_empty(weeks, np.int64),
         )
         if shard.n_rows < 4 * (len(shard.meter_starts()) - 1):

@@ -46,7 +46,8 @@ class Binning:
 
     def bins(self, values: Array) -> Array:
         if self.attribute.kind != "numeric":
-            return np.maximum(values + 1, MISSING_BIN).astype(np.int16)
+            levels: Array = np.maximum(values + 1, MISSING_BIN)
+            return levels.astype(np.int16)
         padded = np.full(2 ** len(self.thresholds).bit_length(), np.inf)
         padded[: len(self.thresholds)] = self.thresholds
         bins = np.empty(len(values), np.uint8)

@@ -88,7 +88,7 @@ def _default_bands(
     settings: TreeSettings,
     runner: Runner,
 ) -> tuple[Band, ...]:
-    if target.name == "peak time":
+    if unit and target.name == "peak time":
         return parse_bands(target.name, PARTS_OF_THE_DAY)
     found = runner.run(TargetPass(target, settings.rows), shards, 0.02)
     if len(found.distinct) <= FEW_VALUES:

@@ -3,10 +3,12 @@
 Indices are unsigned wherever it matters, which spares Numba's check for negative ones.
 """
 
+from typing import Any
+
 import numpy as np
 
 from engine.growth.layout import MISSING_WEIGHTS, ROWS, WEIGHT
-from engine.growth.tiles import AT_ONCE, END, LANES, START, TARGET, add_runs, put_row
+from engine.growth.tiles import AT_ONCE, END, LANES, SPARE_LINES, START, TARGET, add_runs, put_row
 from engine.intrinsics import ROWS_AHEAD, prefetch_row
 from engine.jit import Array, kernel
 
@@ -61,6 +63,8 @@ def add_rows(
     """Add rows to a node's sums. They are turned into integers a block at a time."""
     size, points = block.shape[1] - 1, curves.shape[1]
     values = np.zeros(len(block) * LANES, np.int32)
+    # Numba would compile another `_add_block` for a plain 0.
+    first_column: Any = np.int64(0)
     for start in range(0, len(rows), size):
         chunk = rows[start : start + size]
         whole_weights = np.empty(len(chunk) if len(weights) else 0, np.int64)
@@ -70,9 +74,8 @@ def add_rows(
             row, weight = chunk[index], 1
             prefetch_row(curves, chunk[min(index + ROWS_AHEAD, len(chunk) - 1)])
             if len(weights):
-                weight = whole_weights[index] = max(
-                    1, np.int64(np.rint(weights[row] / weight_step))
-                )
+                weight = max(1, int(np.rint(weights[row] / weight_step)))
+                whole_weights[index] = weight
             factor = np.float64(factors[row]) if len(factors) else 1.0
             multiplier = weight * weight_step / value_step
             has_gap = False
@@ -83,7 +86,7 @@ def add_rows(
             put_row(block, index, values)
             gappy[n_gappy], gappy_weights[n_gappy] = row, weight
             n_gappy += has_gap
-        _add_block(sums, block, chunk, whole_weights, columns, points, np.int64(0))
+        _add_block(sums, block, chunk, whole_weights, columns, points, first_column)
 
         for index in range(n_gappy):
             row, weight = gappy[index], gappy_weights[index]
@@ -119,11 +122,11 @@ def _add_block(
             first_rows[n_meters] = rows[index]
             n_meters += index == 0 or meter_keys[rows[index]] != meter_keys[rows[index - 1]]
             meter_of_row[index] = n_meters - 1
-    meter_sums = np.zeros((n_meters, sums.shape[1]), np.int64)
+    meter_sums = np.zeros((n_meters + SPARE_LINES, sums.shape[1]), np.int64)
 
     runs = np.empty((min(len(sums) + n_meters, n_sorted * len(rows)), 3), np.int64)
     order = np.empty(n_sorted * len(rows) + (AT_ONCE - 1) * len(runs), np.uint16)
-    n_runs = np.int64(0)
+    n_runs: Any = np.int64(0)
     for attribute in range(-1 if n_meters else 0, len(by_meter)):
         if attribute < 0:
             lines, found = meter_sums, meter_of_row

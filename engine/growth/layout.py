@@ -10,7 +10,6 @@ from engine.growth.bins import EXACT_LEVELS, Binning
 from engine.growth.fixed_point import FixedPoint
 from engine.growth.survey import Survey
 from engine.growth.thresholds import candidate_thresholds
-from engine.growth.tiles import whole_tiles
 from engine.growth.weighing import Weighing
 from engine.jit import CACHE_LINE, Array
 from engine.tree.settings import Criterion
@@ -76,9 +75,7 @@ class Layout:
 
     @cached_property
     def width(self) -> int:
-        """Whole tiles are added, so a line must reach to the end of the last one."""
-        used, tiled = self.points + MISSING_WEIGHTS, whole_tiles(self.points)
-        used = used + tiled if self.has_gaps else max(used, tiled)
+        used = self.points + MISSING_WEIGHTS + (self.points if self.has_gaps else 0)
         return used + -used % (CACHE_LINE // 8)
 
     @cached_property
@@ -93,7 +90,7 @@ class Layout:
 
     @cached_property
     def uncertain(self) -> dict[int, slice]:
-        """By uncertain attribute: its lines of a binned shard's masses."""
+        """By uncertain attribute: its columns of a binned shard's masses."""
         lines, start = {}, 0
         for index, binning in enumerate(self.binnings):
             if binning.attribute.uncertainty:
@@ -107,7 +104,7 @@ class Layout:
 
     def masses_of(self, masses: Array, attribute: int) -> Array:
         """(rows, bins)."""
-        return masses[self.uncertain[attribute]].T
+        return masses[:, self.uncertain[attribute]]
 
     def codes_of(self, codes: Array, attribute: int) -> Array:
         return codes[self.first_bytes[attribute] : self.first_bytes[attribute + 1]]

@@ -8,7 +8,7 @@ from typing import get_args
 from engine.dataset import Attribute, Schema
 from engine.dataset.bands import banded, check_bands
 from engine.dataset.schema import Scale
-from engine.dataset.targets import LOAD_TARGETS
+from engine.dataset.targets import load_unit
 from engine.errors import InputError
 from engine.tree.settings import (
     DEFAULT_MIN_METERS,
@@ -64,7 +64,7 @@ def _check_choice(what: str, value: str, choices: object) -> None:
 
 
 def _check_target(schema: Schema, target: str) -> None:
-    if target not in LOAD_TARGETS or any(each.name == target for each in schema.attributes):
+    if not load_unit(schema, target):
         _find(schema, target)
     elif not schema.points or schema.step_minutes is None:
         raise InputError(f"The target {target!r} needs a dataset with load curves.")

@@ -1,8 +1,9 @@
 """The summing pass: many nodes' sums by attribute and bin, in one reading of the shards."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import groupby
 
 import numpy as np
 
@@ -10,10 +11,10 @@ from engine.growth.binned import BinnedShard, BinnedSource
 from engine.growth.kernels import Columns, add_rows
 from engine.growth.layout import ROWS, Layout
 from engine.growth.rows_of_nodes import Place, RowFinder, portion_finder
-from engine.growth.spreading import weighted_copies
-from engine.growth.tiles import empty_block
+from engine.growth.spreading import add_spread, count_rows
+from engine.growth.tiles import empty_block, zero_sums
 from engine.growth.witnesses import add_witnesses, merge_witnesses
-from engine.jit import Array, aligned
+from engine.jit import Array, frozen
 from engine.tree.fractions import Portion
 
 # A tile of so many rows stays in a core's own cache, and the whole block in the shared one.
@@ -52,7 +53,7 @@ class SumPass:
             nodes.append(
                 NodeSums(
                     request.attributes,
-                    aligned(np.zeros, (n_lines * request.with_sums, self.layout.width), np.int64),
+                    zero_sums(n_lines * request.with_sums, self.layout.width),
                     np.zeros((n_lines, self.layout.n_witnesses), np.uint64),
                     np.zeros(n_lines, np.int64),
                 )
@@ -87,17 +88,21 @@ class SumPass:
         """Sums are of fractions. Rows, like meters, count only where their mean values lead."""
         layout = self.layout
         counts = node.sums[:, layout.points + ROWS].copy()
-        for attributes, copies in weighted_copies(layout, shard, portion, node.attributes):
-            columns = self._columns(copies, attributes, node.attributes.start)
-            self._add(node, copies, np.arange(len(copies.curves), dtype=np.uint32), columns, block)
-        node.sums[:, layout.points + ROWS] = counts + np.concatenate(
-            [
-                np.bincount(
-                    layout.read(shard.codes, at, rows), minlength=layout.binnings[at].n_codes
-                )
-                for at in node.attributes
-            ]
-        )
+        count_rows(counts, rows, self._columns(shard, node.attributes, node.attributes.start))
+        for is_uncertain, group in groupby(node.attributes, layout.uncertain.__contains__):
+            alike = list(group)
+            attributes = range(alike[0], alike[-1] + 1)
+            columns = self._columns(shard, attributes, node.attributes.start)
+            if is_uncertain:
+                first, *_, end = columns[-1]
+                add_spread(node.sums[first:end], layout, shard, portion, attributes)
+            else:
+                weights = np.empty(len(shard.curves))
+                whole = shard.weights.take(portion.rows) if len(shard.weights) else 1
+                weights[portion.rows] = portion.fractions * whole
+                weighted = replace(shard, weights=frozen(weights))
+                self._add(node, weighted, portion.rows, columns, block)
+        node.sums[:, layout.points + ROWS] = counts
 
     def _add(
         self, node: NodeSums, shard: BinnedShard, rows: Array, columns: Columns, block: Array
@@ -135,6 +140,5 @@ class SumPass:
 
 
 def _block_for(layout: Layout, shard: BinnedShard) -> Array:
-    # Uncertain values make several copies of each row.
-    n_rows = BLOCK_ROWS if layout.uncertain else min(BLOCK_ROWS, len(shard.curves))
-    return empty_block(max(1, min(n_rows, BLOCK_BYTES // (4 * layout.points))), layout.points)
+    n_rows = min(BLOCK_ROWS, len(shard.curves), BLOCK_BYTES // (4 * layout.points))
+    return empty_block(max(1, n_rows), layout.points)

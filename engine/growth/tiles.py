@@ -18,19 +18,22 @@ from engine.jit import Array, aligned, kernel
 LANES = 16
 # Rows are added this many at a time in 32 bits, before the sum is widened.
 AT_ONCE = 4
+# A last tile adds zeros past the end of its line, so sums need room after them. A line has at
+# least 8 columns.
+SPARE_LINES = 2
 # The fields of a run: the address of the sums that it adds to, and its part of the order of rows.
 TARGET, START, END = range(3)
 
 _NARROW, _WIDE = (ir.VectorType(ir.IntType(bits), LANES) for bits in (32, 64))
 
 
-def whole_tiles(n_columns: int) -> int:
-    return n_columns + -n_columns % LANES
+def zero_sums(n_lines: int, width: int) -> Array:
+    return aligned(np.zeros, (n_lines + SPARE_LINES, width), np.int64)[:n_lines]
 
 
 def empty_block(n_rows: int, n_columns: int) -> Array:
     """(tiles, rows + 1, LANES) int32. The last row stays zero, and fills up short runs."""
-    block = aligned(np.empty, (whole_tiles(n_columns) // LANES, n_rows + 1, LANES), np.int32)
+    block = aligned(np.empty, (-(-n_columns // LANES), n_rows + 1, LANES), np.int32)
     block[:, -1] = 0
     return block
 
@@ -77,7 +80,7 @@ def put_row(block: Array, row: int, values: Array) -> None:
 
 @kernel
 def add_runs(block: Array, order: Array, runs: Array) -> None:
-    """Add each run's rows to its int64 sums, which must have room for whole tiles.
+    """Add each run's rows to its int64 sums, which SPARE_LINES must follow.
 
     `order` is uint16, and the length of each run a multiple of AT_ONCE.
     """

@@ -35,15 +35,11 @@ class Portion:
         positions = np.flatnonzero(chosen)
         return Portion(self.rows.take(positions), self.fractions.take(positions), self.open_cells)
 
-    def chances(self, name: str, cell_masses: Array) -> Array:
-        """(rows, cells): each distribution, cut down to the open cells and scaled to add to 1."""
-        chances = cell_masses.take(self.rows, axis=0).astype(np.float64)
-        chances *= self.open_cells.get(name, True)
-        chances /= chances.sum(axis=1, keepdims=True)
-        return chances
-
     def within(self, name: str, cell_masses: Array, wanted: Array) -> "Portion":
-        fractions = self.fractions * (self.chances(name, cell_masses) * wanted).sum(axis=1)
+        """Each distribution is first cut down to the open cells and scaled to add to 1."""
+        masses = cell_masses[self.rows].astype(np.float64)
+        masses *= self.open_cells.get(name, True)
+        fractions = self.fractions * (masses * wanted).sum(axis=1) / masses.sum(axis=1)
         open_cells = {**self.open_cells, name: wanted & self.open_cells.get(name, True)}
         return Portion(self.rows, fractions, open_cells).where(fractions > NEGLIGIBLE)
 
