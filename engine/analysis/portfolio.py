@@ -90,7 +90,7 @@ class MeterSizes(ArrayPass):
         weighing = self.segmenter.weighing
         by_meter = replace(weighing, settings=replace(weighing.settings, scale="meter"))
         level, _, n_rows = by_meter.load_levels(shard, weighed.kept)
-        weights = np.ones(shard.n_rows) if weighed.weights is None else weighed.weights
+        weights = weighed.all_weights
         sums[0] += sum_by_cell(segments, sums.shape[1], weights)
         sums[1] += sum_by_cell(segments, sums.shape[1], weights * level.repeat(n_rows))
 

@@ -11,8 +11,8 @@ from engine.growth.moments import add_moments
 from engine.growth.weighing import WeighedRows, Weighing
 from engine.jit import Array
 from engine.tree import Tree
-from engine.tree.routes import NO_NODE
-from engine.tree.routing import Fork, assign
+from engine.tree.routes import NO_NODE, Fork
+from engine.tree.routing import assign
 
 # A key holds a group in its high bits and a day, counted from long before any meter, in the rest.
 DAY_BITS = 24
