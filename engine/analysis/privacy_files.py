@@ -39,7 +39,9 @@ class Withheld:
     ) -> "Withheld":
         found = cls(schema, sum(map(_meters_in, shards)))
         n_meters = model.root.meters if isinstance(model, Tree) else found.n_meters
-        floor = min(model.settings.min_meters or 1, n_meters)
+        # A class tree's nodes may be single meters by default, and it predicts without its curves.
+        least = DEFAULT_MIN_METERS if model.settings.classes else 1
+        floor = min(max(model.settings.min_meters or 1, least), n_meters)
         # So few meters are customer data as a whole, and hiding their gaps would gain nothing.
         if floor == 1 or n_meters < DEFAULT_MIN_METERS or not (schema.personal and schema.points):
             return found

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from engine import Bagging, CurveTree
+from engine import Bagging, ClassTree, CurveTree
 from engine.analysis.drift import find_drift
 from engine.analysis.drivers import find_drivers
 from engine.analysis.privacy import Privacy, protect
@@ -135,6 +135,14 @@ def test_the_files_of_fit_and_save_hide_them_too(fit, homes, tmp_path):
     assert np.isnan(saved[LONE])
     assert saved[2:].tolist() == own[2:].tolist()
     assert not re.search(EXPOSED, path.read_text())
+
+
+def test_a_class_trees_file_hides_them_whatever_its_fewest_meters(homes, tmp_path):
+    tree = ClassTree(max_leaves=3, target="heating", use=["area"]).fit(homes.location)
+    tree.save(tmp_path / "tree.json")
+    loaded = ClassTree.load(tmp_path / "tree.json")
+    assert_shown([leaf.mean_kw for leaf in loaded.tree_.leaves])
+    assert loaded.score(homes.location) == 1
 
 
 def test_fit_keeps_ids_out_of_its_file_unless_it_is_asked_for_customer_data(fit, tmp_path):
