@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -54,24 +55,43 @@ def with_pandas(path: Path) -> float:
     return float(curves.to_numpy().sum())
 
 
-def _timed(read: Callable[[Path], float], path: Path, small: Path) -> tuple[float, float, float]:
+class Run(NamedTuple):
+    seconds: float
+    user_seconds: float
+    peak_gb: float
+    # What had left the page cache.
+    from_disk_gb: float
+    kwh: float
+
+
+def _timed(read: Callable[[Path], float], path: Path, small: Path) -> Run:
     read(small)
-    start = time.perf_counter()
-    energy = read(path)
-    seconds = time.perf_counter() - start
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e9, energy
+    start, before = time.perf_counter(), resource.getrusage(resource.RUSAGE_SELF)
+    kwh = read(path)
+    seconds, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF)
+    peak = after.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    from_disk = (after.ru_inblock - before.ru_inblock) * 512 / 1e9
+    return Run(seconds, after.ru_utime - before.ru_utime, peak, from_disk, kwh)
 
 
-def measure(
-    read: Callable[[Path], float], path: Path, small: Path, kwh: float
-) -> tuple[float, float]:
-    """Seconds and peak GB, in a fresh process that has first read a small file."""
+def measure(read: Callable[[Path], float], path: Path, small: Path, kwh: float) -> Run:
+    """In a fresh process that has first read a small file."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
-        seconds, peak, energy = pool.submit(_timed, read, path, small).result()
-    if not np.isclose(energy, kwh, rtol=1e-9):
-        sys.exit(f"{read.__name__} found {energy} kWh, not {kwh}.")
-    return seconds, peak
+        run = pool.submit(_timed, read, path, small).result()
+    if not np.isclose(run.kwh, kwh, rtol=1e-9):
+        sys.exit(f"{read.__name__} found {run.kwh} kWh, not {kwh}.")
+    return run
+
+
+def _report_larger(large: Run, ours: Run, times: int) -> None:
+    ratio = large.seconds / ours.seconds
+    linear = verdict(ratio <= 1.3 * times, f"about {times}x")
+    print(f"{times} times the input: {large.seconds:.1f} s, {ratio:.1f}x {linear}")
+    print(
+        f"{large.user_seconds / ours.user_seconds:.1f}x the user CPU time; "
+        f"{large.from_disk_gb:.1f} GB read from the disk, against {ours.from_disk_gb:.1f} GB"
+    )
+    print(f"Peak memory {large.peak_gb:.2f} GB {verdict(large.peak_gb < 2, 'under 2 GB')}")
 
 
 def main() -> None:
@@ -85,19 +105,15 @@ def main() -> None:
         kwh = write_readings(path, options.meters)
         readings = options.meters * READINGS_A_METER
         print(f"{readings:,} readings, {path.stat().st_size / 1e6:,.0f} MB of CSV")
-        ours, peak = min(measure(with_loadtree, path, small, kwh) for _ in range(2))
-        print(f"LoadTree, to a dataset on disk   {ours:6.2f} s  {peak:.2f} GB")
-        theirs, peak = measure(with_pandas, path, small, kwh)
-        print(f"pandas read_csv and pivot_table  {theirs:6.2f} s  {peak:.2f} GB")
-        print(f"{theirs / ours:.1f}x as fast {verdict(theirs >= 3 * ours, '3x')}", flush=True)
+        ours = min(measure(with_loadtree, path, small, kwh) for _ in range(2))
+        print(f"LoadTree, to a dataset on disk   {ours.seconds:6.2f} s  {ours.peak_gb:.2f} GB")
+        theirs = measure(with_pandas, path, small, kwh)
+        print(f"pandas read_csv and pivot_table  {theirs.seconds:6.2f} s  {theirs.peak_gb:.2f} GB")
+        ratio = theirs.seconds / ours.seconds
+        print(f"{ratio:.1f}x as fast {verdict(ratio >= 3, '3x')}", flush=True)
         if options.times > 1:
             kwh = write_readings(path, options.meters * options.times)
-            seconds, peak = measure(with_loadtree, path, small, kwh)
-            linear = verdict(seconds <= 1.3 * options.times * ours, f"about {options.times}x")
-            print(
-                f"{options.times} times the input: {seconds:.1f} s, {seconds / ours:.1f}x {linear}"
-            )
-            print(f"Peak memory {peak:.2f} GB {verdict(peak < 2, 'under 2 GB')}")
+            _report_larger(measure(with_loadtree, path, small, kwh), ours, options.times)
 
 
 if __name__ == "__main__":

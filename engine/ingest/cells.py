@@ -1,6 +1,7 @@
 """Cells as text, as codes and as numbers."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -109,9 +110,12 @@ def _bare(text: pl.Series) -> pl.Series:
 
 def decimal_mark(text: pl.Series) -> DecimalMark | None:
     """The mark that the numbers themselves show, if any does."""
-    if text.cast(pl.Float64, strict=False).null_count() == text.null_count():
-        marked = text.filter(text.str.contains(".", literal=True))
-        return None if marked.str.contains(_WITH_COMMA).all() else "point"
+    with suppress(pa.ArrowInvalid):
+        # Numbers that are all plain can only show a point.
+        cells = text.to_arrow()
+        cells.cast(pa.float64())
+        marked = cells.filter(pc.match_substring(cells, "."))
+        return "point" if pc.match_substring_regex(marked, _WITH_COMMA).false_count else None
     text = _bare(tidy(text))
     point, comma = text.str.contains(_WITH_POINT), text.str.contains(_WITH_COMMA)
     points, commas = (point & ~comma).sum(), (comma & ~point).sum()

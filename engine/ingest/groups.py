@@ -54,7 +54,7 @@ def make_groups(
     for name, values in (("offset", times.offset), ("duration", times.duration)):
         records[name] = np.broadcast_to(values, len(cells))[rows]
     if ids:
-        meters = ids.at(rows).to_arrow()
+        meters = ids.labels.to_arrow().take(ids.codes[rows])
     else:
         every = pa.array(_meters_without_ids(plan, names, mapping), pa.large_string())
         meters = every.take(meaning % len(every))
@@ -69,7 +69,8 @@ def _by_column(kinds: Array, columns: int) -> Array:
     """A number for each kind of row and each column."""
     if columns == 1:
         return kinds
-    return np.add.outer(kinds * columns, np.arange(columns, dtype=np.int32)).ravel()
+    numbers: Array = kinds[:, None] * columns + np.arange(columns, dtype=np.int32)
+    return numbers.ravel()
 
 
 def _combine(columns: Sequence[Array], n_rows: int) -> tuple[Array, Array]:

@@ -107,8 +107,11 @@ def import_dataset(
 def read_and_survey(
     plans: Sequence[Plan], mapping: Mapping, scratch: str, backend: Backend, progress: Progress
 ) -> Surveyed:
-    spans = [(at, plan, span) for at, plan in enumerate(plans) for span in plan.spans]
-    pieces = [Piece(number, *span) for number, span in enumerate(spans)]
+    pieces: list[Piece] = []
+    for at, plan in enumerate(plans):
+        # Each piece travels with its plan, and must not list all the others.
+        bare = replace(plan, spans=())
+        pieces += [Piece(n, at, bare, span) for n, span in enumerate(plan.spans, len(pieces))]
     read = backend.run(ReadPieces(scratch, mapping), pieces, part(progress, 0.0, 0.75))
     seen = [read.seen.get(source, Seen()) for source in range(len(plans))]
     clocks = set_clocks(plans, seen, mapping)

@@ -50,7 +50,7 @@ class StudyFiles:
         number, member = item
         found[number], plans, usual = [], list(self.earlier), _usual(self.earlier)
         # An unpacker keeps count of one file's bytes, so threads cannot share it.
-        for opened in open_member(member, replace(self.unpacker), usual and usual.table):
+        for opened in open_member(member, replace(self.unpacker), usual.table if usual else None):
             studied = opened if isinstance(opened, EmptyTable) else self._study(*opened, plans)
             found[number].append(studied)
             plans += _plans([studied])

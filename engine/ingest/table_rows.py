@@ -57,9 +57,9 @@ class TableRows:
         """The cells as text, a row a case and ordered by meter, with FILE and LINE."""
         stored = load(self.spills, partition)
         places = self.places[np.array(stored.of("piece"))]
-        cells = pl.DataFrame(stored.extras)[stored.position].with_columns(
-            places[FILE], places[LINE] + pl.Series(stored.lines[stored.position])
-        )
+        lines = places[LINE] + pl.Series(stored.lines[stored.position])
+        cells = pl.DataFrame(stored.extras)
+        cells = (cells[stored.position] if self.meter else cells).with_columns(places[FILE], lines)
         for name in filter(None, (self.key, self.meter)):
             for file, line in cells.filter(pl.col(name).is_null()).select(FILE, LINE).iter_rows():
                 raise InputError(f"{file}, line {line}: {name!r} is empty.")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from engine.ingest import words
 from engine.ingest.cells import Coded
@@ -153,7 +154,7 @@ def date_texts(cells: pa.Table, columns: TimeColumns) -> list[str]:
     """The distinct dates whose order of day and month needs settling."""
     labels = Coded.of(cells[columns.date[0]]).labels
     pattern = r"(?:^|[^\d./-])(\d\d?[./ -] ?\d\d?[./ -] ?\d{2,4})(?:[^\d:]|$)"
-    if not labels.str.contains(pattern).any():
+    if not pc.match_substring_regex(labels.to_arrow(), pattern).true_count:
         return []
     return labels.str.extract(pattern).drop_nulls().unique(maintain_order=True).to_list()
 

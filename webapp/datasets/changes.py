@@ -55,11 +55,7 @@ def with_kind(dataset: StoredDataset, name: str, kind: str, order: Sequence[str]
 
 
 def with_usual_kind(recipe: Recipe, name: str) -> Recipe:
-    kinds, orders = (
-        {other: value for other, value in recipe.mapping.get(part, {}).items() if other != name}
-        for part in ("kinds", "orders")
-    )
-    return _with(recipe, kinds=kinds, orders=orders)
+    return _without(recipe, name, "kinds", "orders")
 
 
 def with_uncertainty(dataset: StoredDataset, name: str, way: Uncertainty | None) -> Recipe:
@@ -85,8 +81,7 @@ def with_uncertainty(dataset: StoredDataset, name: str, way: Uncertainty | None)
 
 
 def without_uncertainty(recipe: Recipe, name: str) -> Recipe:
-    declared = recipe.mapping.get("uncertain", {})
-    return _with(recipe, uncertain={other: way for other, way in declared.items() if other != name})
+    return _without(recipe, name, "uncertain")
 
 
 def describe_uncertainty(way: dict[str, Any]) -> str:
@@ -142,6 +137,17 @@ def _find(dataset: StoredDataset, name: str) -> Attribute:
 def _with(recipe: Recipe, **choices: Any) -> Recipe:
     kept = {name: value for name, value in recipe.mapping.items() if name not in choices}
     return replace(recipe, mapping=kept | {name: value for name, value in choices.items() if value})
+
+
+def _without(recipe: Recipe, name: str, *parts: str) -> Recipe:
+    """Without the choices for one attribute in these parts of the mapping."""
+    kept = {
+        part: {
+            other: value for other, value in recipe.mapping.get(part, {}).items() if other != name
+        }
+        for part in parts
+    }
+    return _with(recipe, **kept)
 
 
 def _check_order(order: Sequence[str], levels: Sequence[str]) -> None:
