@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from engine.jit import Array, kernel
+from engine.jit import Array, frozen, kernel
 
 
 @kernel
@@ -32,7 +32,7 @@ def hash_text(texts: pa.Array) -> Array:
     texts = texts.cast(pa.large_string())
     _, offsets, data = texts.buffers()
     bounds = np.frombuffer(offsets, np.int64)[texts.offset : texts.offset + len(texts) + 1]
-    return _hash_slices(np.frombuffer(data, np.uint8), bounds)
+    return _hash_slices(frozen(np.frombuffer(data, np.uint8)), frozen(bounds))
 
 
 @kernel

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from engine.dataset.columns import contiguous
 from engine.ingest.mapping import DecimalMark, ask
+from engine.ingest.words import Measure
 from engine.jit import Array
 
 # Between the samples or the probabilities of one cell.
@@ -106,6 +107,11 @@ def _bare(text: pl.Series) -> pl.Series:
     )
     text = text.str.normalize("NFKC").str.replace(r"^'", "").str.replace(r"^[−–]", "-")
     return text.str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", "-$1$2")
+
+
+def without_unit(text: pl.Series, measure: Measure | None) -> pl.Series:
+    """`0.5 kWh` under a header in kWh is 0.5. Any other unit stays, and makes it unreadable."""
+    return text.str.replace(rf"(?i)(\d)\s*{measure.name}\s*$", "$1") if measure else text
 
 
 def decimal_mark(text: pl.Series) -> DecimalMark | None:

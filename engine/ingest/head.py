@@ -8,7 +8,8 @@ import polars as pl
 import pyarrow as pa
 
 from engine.dataset.columns import contiguous
-from engine.ingest.cells import Coded, number_share
+from engine.ingest.cells import Coded, number_share, without_unit
+from engine.ingest.words import measure_in
 
 
 @dataclass
@@ -35,7 +36,7 @@ class Head:
             return not pa.types.is_boolean(values.type)
         if not any(map(str.isdigit, "".join(self.labels(column)[:50]))):
             return not self.labels(column)
-        return number_share(self.coded(column).text()) >= 0.5
+        return number_share(without_unit(self.coded(column).text(), measure_in(column))) >= 0.5
 
     def holds_long_ids(self, column: str) -> bool:
         first = str(self.cells[column][0].as_py()).strip()

@@ -7,7 +7,7 @@ import polars as pl
 import pyarrow as pa
 
 from engine.ingest import ledger, words
-from engine.ingest.cells import Coded, parse_numbers, settle_decimal
+from engine.ingest.cells import Coded, parse_numbers, settle_decimal, without_unit
 from engine.ingest.groups import make_groups
 from engine.ingest.ledger import Ledger
 from engine.ingest.mapping import Mapping
@@ -167,6 +167,12 @@ def _values(plan: Plan, cells: pa.Table) -> tuple[Array, Array]:
         text = pl.Series(
             pa.chunked_array([chunk for chunks in written.values() for chunk in chunks])
         )
+        if not plan.unit and text.str.contains_any(["W", "w"]).any():
+            columns = zip(written, range(0, len(text), cells.num_rows), strict=True)
+            text = pl.concat(
+                without_unit(text.slice(first, cells.num_rows), plan.measures[at])
+                for at, first in columns
+            )
         mark = plan.decimal or settle_decimal(text, plan.table.delimiter, plan.name)
         parsed = (array.reshape(len(written), -1) for array in parse_numbers(text, mark))
         numbers[list(written)], unreadable[list(written)] = parsed

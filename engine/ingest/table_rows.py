@@ -28,6 +28,7 @@ from engine.progress import Progress, part
 
 # With the suffix that a repeated header gets.
 _NUMBER = r"[+-]?\d*[.,]?\d+( \(\d+\))?$"
+_FOOTER = r"(?i)((grand )?total[se]?|totaal|sum|summe|gesamt):?|```"
 # Fewer values under `meter` are likelier the kinds of meter than their ids.
 LEAST_METERS = 20
 
@@ -96,9 +97,17 @@ def stage_rows(
         lengths = (staged.lengths.get(len(lines) + at, 0) for at in range(len(each.spans)))
         lines += np.cumsum([each.table.first_line, *lengths])[:-1].tolist()
     places = pl.DataFrame({FILE: [table.name for table, _ in spans], LINE: lines})
-    for piece, line in sorted(staged.overlong.items()):
-        place = f"{places[FILE][piece]}, line {lines[piece] + line}"
+
+    def in_words(found: dict[int, int]) -> list[str]:
+        return [
+            f"{places[FILE][at]}, line {lines[at] + line}" for at, line in sorted(found.items())
+        ]
+
+    for place in in_words(staged.overlong):
         raise InputError(f"{place}: more cells than the header has names.")
+    notes += [
+        f"Passed over: {place}, which closes the table." for place in in_words(staged.footers)
+    ]
     notes += [f"Not kept: {name!r} has no header." for name in sorted(staged.unnamed)]
     return TableRows(first, mapping, meter, key, staged.spills, places)
 
@@ -119,15 +128,23 @@ def _check_headers(tables: Sequence[Table]) -> None:
             )
 
 
-def _filled_rows(block: Block) -> tuple[dict[str, Coded], Array]:
-    """The rows that are not blank, and their lines. Words for missing are still there."""
+def _cases(block: Block) -> tuple[dict[str, Coded], Array, int | None]:
+    """The rows that say anything, their lines, and the line of a closing total, which is no case.
+
+    Words for missing are still there.
+    """
     cells = {name: Coded.of(block.cells[name], True) for name in block.cells.column_names}
-    filled = np.zeros(len(block.lines), bool)
+    filled, footer = np.zeros(len(block.lines), bool), None
     for coded in cells.values():
         if not filled.all():
-            filled |= coded.labels.is_not_null().to_numpy()[coded.codes]
+            filled |= tidy(coded.labels).is_not_null().to_numpy()[coded.codes]
+    first = next(iter(cells.values()))
+    for last in np.flatnonzero(filled)[-1:]:
+        is_alone = (first.codes == first.codes[last]).sum() == 1
+        if is_alone and re.fullmatch(_FOOTER, first.labels[int(first.codes[last])] or ""):
+            filled[last], footer = False, int(block.lines[last])
     kept = {name: Coded(coded.codes[filled], coded.labels) for name, coded in cells.items()}
-    return kept, block.lines[filled]
+    return kept, block.lines[filled], footer
 
 
 @dataclass
@@ -154,7 +171,7 @@ class FindIds:
 
     def add(self, found: list[Ids], piece: Piece, /) -> None:
         for block in piece[1].blocks(piece[2]):
-            cells, lines = _filled_rows(block)
+            cells, lines, _ = _cases(block)
             for ids, name in zip(found, self.columns, strict=True):
                 texts = cells[name].text().unique()
                 unfit = texts.has_nulls() or texts.str.contains(r"^-?\d*[.,]\d+$").any()
@@ -180,9 +197,10 @@ def _find_meter(
 @dataclass
 class Staged:
     spills: Spills = field(default_factory=Spills)
-    # By piece: its number of lines, and the first of them with too many cells.
+    # By piece: its number of lines, one that has too many cells, and one that is a total.
     lengths: dict[int, int] = field(default_factory=dict)
     overlong: dict[int, int] = field(default_factory=dict)
+    footers: dict[int, int] = field(default_factory=dict)
     # Columns that have cells but no header.
     unnamed: set[str] = field(default_factory=set)
 
@@ -205,7 +223,9 @@ class StageRows:
             staged.lengths[number] = block.end
             if len(block.overlong):
                 staged.overlong[number] = int(block.lines[block.overlong[0]])
-            cells, lines = _filled_rows(block)
+            cells, lines, footer = _cases(block)
+            if footer is not None:
+                staged.footers[number] = footer
             if len(lines):
                 self._spill(staged, number, cells, lines, f"{self.folder}/{number:09}.{at:06}")
 
@@ -213,6 +233,7 @@ class StageRows:
         staged.spills.merge(other.spills)
         staged.lengths |= other.lengths
         staged.overlong |= other.overlong
+        staged.footers |= other.footers
         staged.unnamed |= other.unnamed
         return staged
 

@@ -74,6 +74,13 @@ def test_dialects_give_the_curves_of_the_clean_file(read, write, name):
     assert (found.kw, list(found.curves)) == (EXPECTED, [("Zürich 1", "2024-01-15")])
 
 
+def test_a_column_s_own_unit_may_be_typed_in_its_cells(read):
+    typed = ["1.5 kW", "2kw", "3 kW", "4 kWh"]
+    found = read(table("time,a kW,b kW", stamps("2024-01-15", 4), typed, 1))
+    assert [kw for key, kw in found.kw.items() if key[0] == "a"] == [1.5, 2, 3]
+    assert found.counts == {"accepted": 7, "unreadable": 1}
+
+
 def test_parquet_with_a_zone_and_numbers_for_ids(read, tmp_path):
     times = pl.Series(TIMES).str.to_datetime().dt.replace_time_zone("Asia/Tokyo")
     pl.DataFrame({"id": 541448820045678901, "t": times, "kW": VALUES}).write_parquet(tmp_path / "a")

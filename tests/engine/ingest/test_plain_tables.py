@@ -100,6 +100,14 @@ def test_a_first_row_of_values_is_not_taken_for_the_header(plain):
         plain(["5.1,3.5,3.5,setosa", "4.9,3.0,1.4,setosa"])
 
 
+@pytest.mark.parametrize("footer", ["Total,3,", "```"])
+def test_a_total_or_a_row_of_dashes_is_no_case(plain, footer):
+    dataset, rows = plain(["x,y,class", "-,-,", "p,1,a", "q,2,b", footer, ""])
+    assert [row["y"] for row in rows] == [1, 2]
+    notes = dataset.origin["summary"]["notes"]
+    assert notes == ["Passed over: t.csv, line 5, which closes the table."]
+
+
 def test_rows_of_one_key_are_samples(plain):
     lines = ["case,frame,x,floor,class", "7,1,1.5,3,a", "8,1,4,2,b", "7,2,2.5,3,a"]
     _, rows = plain(lines, samples_by="case")
