@@ -13,12 +13,14 @@ register = template.Library()
 register.filter(count_of)
 
 ROWS_A_PAGE = 50
+# What rounding in sums can leave of a zero.
+NOISE = 5e-7
 
 
 @register.filter
 def percent(share: float, digits: int = 0) -> str:
     """With decimals, a share that is small but not zero says so."""
-    is_tiny = digits and 0 < 100 * share < 10**-digits / 2
+    is_tiny = digits and NOISE < share < 10**-digits / 200
     return f"<{10**-digits}%" if is_tiny else f"{share:z.{digits}%}"
 
 

@@ -19,7 +19,8 @@ class Colour:
         return f"light-dark({self.light}, {self.dark})"
 
 
-# After the colour-blind safe palettes of Okabe and Ito, and of Paul Tol.
+# After the colour-blind safe palettes of Okabe and Ito, and of Paul Tol. The later ones were picked
+# for their distance from the rest, with and without red-green colour blindness.
 PALETTE = (
     Colour("#0072b2", "#3d9be0"),
     Colour("#d55e00", "#f0803c"),
@@ -30,12 +31,10 @@ PALETTE = (
     Colour("#332288", "#9f8ff0"),
     Colour("#77772b", "#b5b55a"),
     Colour("#882255", "#e0607e"),
-    Colour("#44aa99", "#9fe3d0"),
+    Colour("#ad3498", "#ab4998"),
     Colour("#663300", "#c99a78"),
     Colour("#777f8c", "#c4cad4"),
-    # Each as far from all before it as can be, with and without red-green colour blindness.
     Colour("#71d172", "#7edf7f"),
-    Colour("#ad3498", "#ab4998"),
     Colour("#18671e", "#3d873f"),
     Colour("#ada773", "#e0daa4"),
     Colour("#5e3fc0", "#7260cb"),
@@ -46,6 +45,7 @@ PALETTE = (
     Colour("#297cef", "#3d7ede"),
     Colour("#4b4771", "#8a86b5"),
     Colour("#0a95cb", "#4cbef7"),
+    Colour("#44aa99", "#9fe3d0"),
 )
 
 

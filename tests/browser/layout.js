@@ -31,8 +31,8 @@
           Object.assign(box, { l: Math.max(box.l, c.left), r: Math.min(box.r, c.right), t: Math.max(box.t, c.top), b: Math.min(box.b, c.bottom) });
         }
       }
-      const frame = parent.closest(".scroll, .series") ? null : parent.closest(".segment > button, .card, .condition, .button");
-      const f = frame?.getBoundingClientRect();
+      const frame = parent.closest(".segment > button, .card, .condition, .button");
+      const f = !frame?.contains(box.layer) && frame?.getBoundingClientRect();
       if (f && box.r > box.l && box.b > box.t && (box.l < f.left - 1 || box.r > f.right + 1 || box.b > f.bottom + 1)) faults.push(`outside its box: ${text}`);
       if (box.r > box.l && box.b > box.t) boxes.push(box);
     }

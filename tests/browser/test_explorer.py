@@ -131,6 +131,7 @@ def test_keys_folding_dragging_and_zooming(page, trees):
 
 def test_kinds_of_customer_are_shown_by_season_and_day_type(page, trees):
     page.goto(trees["customers"])
+    assert misfits(page) == []
     page.locator(".segment button").first.click()
     expect(page.locator("#seasons .legendtext")).to_have_text(
         ["Winter Mon–Fri", "Winter Sat–Sun", "Spring Mon–Fri", "Spring Sat–Sun"]

@@ -1,8 +1,11 @@
 import pytest
 
+from engine.reports.quantities import Unit
 from engine.tree import RowFilter, TreeSettings
+from webapp.filters import percent
 from webapp.insights import pages, views
 from webapp.insights.models import Tariff, tariff_windows
+from webapp.insights.tables import measured
 from webapp.jobs.models import Job
 from webapp.sharing import access
 from webapp.trees.edits import apply_edit
@@ -101,3 +104,9 @@ def test_tariff_windows_are_checked_and_saved_for_the_dataset(client, grow, data
     assert b"&lt;b&gt;Cheap" in page.content
     client.post(url, form | {"form-0-DELETE": "on"})
     assert tariff_windows(dataset) == ()
+
+
+def test_a_tiny_figure_is_not_shown_as_zero():
+    cells = measured("Energy", "", [2e7, 300, 0, 1e-9], Unit("GWh", 1e6)).cells
+    assert [cell.text for cell in cells] == ["20.0", "<0.001", "0.000", "0.000"]
+    assert [percent(share, 1) for share in (0.0001, 1e-9, 0.001)] == ["<0.1%", "0.0%", "0.1%"]

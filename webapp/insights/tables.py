@@ -9,7 +9,7 @@ from engine.analysis.metrics import BASE_PERCENT, LoadMetrics, SegmentMetrics
 from engine.analysis.tariffs import TariffWindow, hours_of, slot_shares, window_energy
 from engine.dataset import Schema
 from engine.reports.quantities import Unit, significant
-from webapp.filters import percent
+from webapp.filters import NOISE, percent
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def measured(
     def show(value: float) -> str:
         text = significant(value / unit.divisor, at_least=least)
         # A small segment beside large ones must not seem to draw nothing.
-        return f"<{text[:-1]}1" if value > 0 and not text.strip("0.") else text
+        return f"<{text[:-1]}1" if value > NOISE and not text.strip("0.") else text
 
     return column(title, unit.label, hint, values, show, notes)
 

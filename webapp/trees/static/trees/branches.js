@@ -13,7 +13,7 @@ const ROW_WITH_MIX = { least: 100, most: 150 };
 const TRUNK = 42;
 const READABLE_ZOOM = 0.8;
 // A branch that climbs or falls this far has its condition by its fork as well, this far from it.
-const LONG_BRANCH = 400;
+const LONG_BRANCH = 330;
 const SIGNPOST = 66;
 
 const clamp = (value, { least, most }) => Math.max(least, Math.min(most, value));

@@ -13,7 +13,7 @@ const SEASON_COLOURS = {
 
 export function loadPlotly() {
   dark.addEventListener("change", drawPlots);
-  document.head.append(html("script", { src: byId("plotly").href, onload: drawPlots }));
+  document.head.append(html("script", { src: byId("workspace").dataset.plotly, onload: drawPlots }));
 }
 
 const hexOf = (node) => node.colour[dark.matches ? "dark" : "light"];
