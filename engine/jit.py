@@ -43,7 +43,8 @@ def _compiled(function: Function, **options: object) -> Function:
     if others := _imported_kernel_files(function):
         sources = b"".join(Path(name).read_bytes() for name in sorted(others))
         function.__qualname__ += f"_{zlib.crc32(sources):08x}"
-    jit = partial(numba.njit, function, nogil=True, error_model="numpy", **options)
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    jit = partial(numba.njit, function, **options)
     try:
         return cast(Function, jit(cache=True))
     except RuntimeError:

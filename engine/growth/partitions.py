@@ -17,10 +17,11 @@ Meters = tuple[Array, Array, int]
 @kernel
 def has_enough_meters(meters: Meters, sides: Array) -> bool:
     witnesses, rows, floor = meters
-    return (
-        count_meters(witnesses, rows, sides, 0, floor) == floor
-        and count_meters(witnesses, rows, sides, 1, floor) == floor
-    )
+    enough = True
+    # A loop, since Numba would compile `count_meters` anew for each side given as a constant.
+    for side in range(2):
+        enough = enough and count_meters(witnesses, rows, sides, side, floor) == floor
+    return enough
 
 
 @kernel
