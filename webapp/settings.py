@@ -72,6 +72,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "webapp.middleware.ExplainInputErrors",
+    "webapp.trees.slow_pages.OfferJob",
     "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "webapp.urls"
@@ -149,6 +150,8 @@ DATA_UPLOAD_MAX_NUMBER_FILES = 500
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
 
 REDIS_URL = env.str("REDIS_URL", "")
+# About 5M curves of 48 points, on which an edit takes a few seconds.
+QUICK_VALUES = env.int("LOADTREE_QUICK_VALUES", 250_000_000)
 JOB_SLOTS = env.int("LOADTREE_JOB_SLOTS", 4)
 JOB_STALE_SECONDS = env.float("LOADTREE_JOB_STALE_SECONDS", 60)
 # The function that does each kind of job. `webapp.jobs.runner.Handler` is their contract.
@@ -157,6 +160,8 @@ JOB_HANDLERS = {
     "demo": "webapp.trees.work.start_demo",
     "import": "webapp.datasets.work.import_upload",
     "fit": "webapp.trees.work.fit",
+    "edit": "webapp.trees.edits.edit_in_job",
+    "page": "webapp.trees.slow_pages.open_page",
     "export": "webapp.exports.work.make_export",
     "import-tree": "webapp.exports.importing.import_tree",
     "stability": "webapp.insights.work.stability",

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from engine.analysis.class_mix import impurity_removed
+from engine.analysis.profiles import Profiles, profile_tree
 from engine.analysis.reshaping import (
     check_split,
     condition_at,
@@ -66,10 +67,9 @@ class Editor:
             data = replace(data, shards=[source.load() for source in data.shards])
         self._data = data
 
-    @property
-    def shards(self) -> Sequence[ShardSource]:
-        """The dataset's shards, already open if they fit in memory."""
-        return self._data.shards
+    def profiles(self, tree: Tree, top: int) -> Profiles:
+        """From `top` down. The shards are open already, which saves a good part of the time."""
+        return profile_tree(tree, self._data.shards, self._data.runner, start=top)
 
     def other_splits(self, tree: Tree, node_id: int) -> list[OtherSplit]:
         """One for each attribute that can split the node within `min_meters`, best first."""
@@ -171,9 +171,10 @@ class Editor:
         """The planned nodes, and the best `n_more` splits from `tips` down."""
         plan = dict(planned)
         if tips and n_more > 0:
-            data = self._routed(tree, plan, top)
             places = [self._place(plan, tip) for tip in tips]
-            shoots = grow(data, places, 1 + n_more, None, together=True)
+            with self._data.runner.step(0.7):
+                data = self._routed(tree, plan, top)
+                shoots = grow(data, places, 1 + n_more, None, together=True)
             for tip, shoot in zip(tips, shoots, strict=True):
                 offset = max(plan)
                 for number, twig in shoot.nodes.items():
@@ -211,8 +212,7 @@ class Editor:
             for binned, shard in zip(data.binned, data.shards, strict=True)
         ]
         # Partitions would leave the routes behind.
-        runner = Runner(replace(data.runner.compute, schedule="read"))
-        return replace(data, binned=sources, runner=runner)
+        return replace(data, binned=sources, runner=data.runner.only_reading())
 
 
 @dataclass(frozen=True, eq=False)

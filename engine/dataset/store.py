@@ -67,6 +67,11 @@ class Dataset:
     origin: dict[str, Any] = field(default_factory=dict)
 
     @property
+    def n_values(self) -> int:
+        """A measure of the work that one pass takes."""
+        return self.n_curves * max(self.schema.points, len(self.schema.attributes))
+
+    @property
     def n_curves(self) -> int:
         return sum(shard.n_rows for shard in self.shards)
 

@@ -5,7 +5,7 @@ import tempfile
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, Self, get_args
 
@@ -101,6 +101,11 @@ class Runner:
         self.usage.bytes_read += n_bytes
         with self.step(share):
             return self.compute.backend.run(job, shards, part(self._progress, *self._left))
+
+    def only_reading(self) -> "Runner":
+        """One for part of the same work, which never partitions the rows."""
+        compute = replace(self.compute, schedule="read")
+        return Runner(compute, part(self._progress, *self._left))
 
     @contextmanager
     def step(self, share: float) -> Iterator[None]:

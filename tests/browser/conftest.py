@@ -11,13 +11,14 @@ from tests.browser.steps import wait_for_result
 
 PATIENCE_MS = 120_000
 SHARD_BYTES = 400_000
+# Just above the demo.
+QUICK_VALUES = 10_600_000
 
 
 @pytest.fixture(scope="package")
 def server(tmp_path_factory):
-    with Server(
-        tmp_path_factory.mktemp("server"), LOADTREE_SHARD_BYTES=str(SHARD_BYTES)
-    ) as running:
+    sizes = {"LOADTREE_SHARD_BYTES": str(SHARD_BYTES), "LOADTREE_QUICK_VALUES": str(QUICK_VALUES)}
+    with Server(tmp_path_factory.mktemp("server"), **sizes) as running:
         yield running
 
 

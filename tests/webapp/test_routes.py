@@ -96,6 +96,7 @@ ROUTES = {
     "trees:splits": [get("tree", SHARED)],
     "trees:edit": [post("tree", NOT_TO_VIEW, 200, {"action": "collapse"})],
     "trees:go": [post("tree", NOT_TO_VIEW)],
+    "trees:prepare": [post("tree", SHARED)],
     "trees:delete": confirmed("tree", NOT_TO_VIEW),
     "insights:segments": [get("tree", SHARED)],
     "insights:metrics": [get("tree", SHARED)],

@@ -89,7 +89,7 @@ def _check(view: TreeView, order: Order, dataset: StoredDataset | None, tables: 
 def _is_quick(export: Export, tables: Files) -> bool:
     datasets = (each.data for each in (export.tree.dataset, export.dataset) if each)
     return (
-        sum(data.n_curves * max(1, data.schema.points) for data in datasets) <= QUICK_VALUES
+        sum(data.n_values for data in datasets) <= QUICK_VALUES
         and export.size <= QUICK_SEGMENTS
         and sum(table.size or 0 for table in tables) <= QUICK_TABLE_BYTES
         and not export.order.each

@@ -81,6 +81,7 @@ def datasets(request: SignedInRequest, pk: UUID) -> HttpResponseBase:
             lambda data, runner: find_drift(data, schema, shards, runner, privacy),
             other.pk,
             privacy,
+            others=[other.data],
         )
     except InputError as error:
         refusal = without_folders(str(error))

@@ -1,7 +1,7 @@
 """What the pages share: the tree as it is shown, and results that are worked out only once."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,13 +14,17 @@ from django.shortcuts import render
 from django.urls import reverse
 
 from engine.analysis.segmented import TreeData
+from engine.dataset import Dataset
+from engine.errors import InputError
 from engine.growth.compute import Runner
 from engine.reports.figures import DARK, Look
 from engine.tree.fractions import is_fractional
 from engine.tree.rules import rule
 from webapp.insights.pictures import send_picture, view_to_save
+from webapp.jobs.runner import current_attempt
 from webapp.ownership import SignedInRequest
 from webapp.sharing.access import may_see_customer_data
+from webapp.trees.passes import runner_for
 from webapp.trees.readers import view_tree
 from webapp.trees.viewing import TreeView, cached_json
 
@@ -56,15 +60,20 @@ class Page:
         has_meters = self.has_curves and self.view.data.schema.has_meters
         return has_meters and may_see_customer_data(self.request.user, self.view.dataset)
 
-    def computed(self, find: Callable[[TreeData, Runner], Result]) -> Result:
-        with Runner() as runner:
-            return find(self.view.tree_data, runner)
-
     def cached(
-        self, topic: str, find: Callable[[TreeData, Runner], Result], *arguments: object
+        self,
+        topic: str,
+        find: Callable[[TreeData, Runner], Result],
+        *arguments: object,
+        others: Sequence[Dataset] = (),
     ) -> Result:
-        path = cache_file(self.view, topic, *arguments)
-        result: Result = cached_json(path, lambda: self.computed(find))
+        """`others` are the datasets that it reads besides the tree's."""
+
+        def compute() -> Result:
+            with runner_for(self.view.data, *others) as runner:
+                return find(self.view.tree_data, runner)
+
+        result: Result = cached_json(cache_file(self.view, topic, *arguments), compute)
         return result
 
     def url(self, name: str, *arguments: object, **query: object) -> str:
@@ -90,7 +99,11 @@ class Page:
     def render(
         self, template: str, tab: str, status: int = 200, **context: Any
     ) -> HttpResponseBase:
-        if "save" in self.request.GET:
+        if current_attempt.get():
+            # Nobody reads what a job renders, and a refusal is not kept for the page to find.
+            if refusal := context.get("refusal"):
+                raise InputError(refusal)
+        elif "save" in self.request.GET:
             return send_picture(self.request, self.view, context)
         shared = {"view": self.view, "look": self.look, "current_tab": tab, "dark": DARK}
         shared |= {

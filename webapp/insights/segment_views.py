@@ -112,8 +112,7 @@ def meters(request: SignedInRequest, pk: UUID, node: int) -> HttpResponseBase:
         return list_meters(data, node, runner, order, search)
 
     def listed(order: Order, search: str = "") -> MeterList:
-        find = partial(listing, order, search)
-        return page.computed(find) if search else page.cached("meters", find, node, order)
+        return page.cached("meters", partial(listing, order, search), node, order, search)
 
     found, look = listed(order, search), Look(view.tree)
     unusual = [row for row in listed("unusual")["meters"] if row["mean"] and row["distance"]]
@@ -155,7 +154,8 @@ def meter(request: SignedInRequest, pk: UUID) -> HttpResponseBase:
     require_customer_data(request.user, page.view.dataset)
     if not page.has_curves:
         return page.render("no_curves", TAB, needs=METERS_NEED)
-    days = page.computed(lambda data, runner: meter_days(data, request.GET.get("id", ""), runner))
+    wanted = request.GET.get("id", "")
+    days = page.cached("meter", lambda data, runner: meter_days(data, wanted, runner), wanted)
     if days is None:
         raise Http404
     look, profiles = page.look, page.view.profiles

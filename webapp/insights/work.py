@@ -9,7 +9,6 @@ from django.urls import reverse
 
 from engine.analysis.alternatives import score_approaches, score_ensembles
 from engine.analysis.stability import Stability, find_stability
-from engine.errors import InputError
 from engine.growth.compute import Runner
 from webapp.accounts.models import User
 from webapp.insights.pages import cache_file
@@ -17,7 +16,7 @@ from webapp.jobs.models import Job
 from webapp.jobs.queue import submit
 from webapp.jobs.runner import Attempt, Publish
 from webapp.operations.compute import compute_for
-from webapp.trees.models import FITTED, StoredTree
+from webapp.trees.models import FITTED
 from webapp.trees.viewing import TreeView, cache_folder, cached_json
 
 STABILITY, ENSEMBLES, APPROACHES = "stability", "ensembles", "approaches"
@@ -46,25 +45,19 @@ def saved_alternative(view: TreeView, kind: str) -> Any:
 
 def submit_study(user: User, view: TreeView, kind: str, page: str) -> Job:
     """`page` names the URL that the job leads back to."""
-    arguments = {
-        "tree": str(view.stored.pk),
-        "revision": view.number,
-        "size": view.unfolded.size,
-        "query": view.query,
-        "page": page,
-    }
+    arguments = view.reference | {"query": view.query, "page": page}
     return submit(user, kind, JOB_NAMES[kind].format(view.stored.name), arguments)
 
 
 def stability(attempt: Attempt) -> Publish:
-    view = _find_view(attempt.job)
+    view = TreeView.of_job(attempt.job)
     with Runner(compute_for(attempt, view.data), attempt.progress) as runner:
         found = find_stability(view.tree_data, runner)
     return _keep(attempt, found, cache_file)
 
 
 def ensembles(attempt: Attempt) -> Publish:
-    view = TreeView.of(_find_view(attempt.job).stored, FITTED)
+    view = TreeView.of(TreeView.of_job(attempt.job).stored, FITTED)
     with Runner(compute_for(attempt, view.data), attempt.progress) as runner:
         found = score_ensembles(view.tree_data, runner)
     attempt.record_usage(runner.usage, runner.schedule_used)
@@ -72,7 +65,7 @@ def ensembles(attempt: Attempt) -> Publish:
 
 
 def approaches(attempt: Attempt) -> Publish:
-    view = TreeView.of(_find_view(attempt.job).stored, FITTED)
+    view = TreeView.of(TreeView.of_job(attempt.job).stored, FITTED)
     found = score_approaches(view.tree_data, compute_for(attempt, view.data), attempt.progress)
     return _keep(attempt, found, _alternative_file)
 
@@ -82,22 +75,13 @@ def _alternative_file(view: TreeView, kind: str) -> Path:
     return cache_folder(view.stored.folder) / f"{kind}.json"
 
 
-def _find_view(job: Job) -> TreeView:
-    stored = StoredTree.visible_to(job.owner).filter(pk=job.arguments["tree"]).first()
-    if stored is None:
-        raise InputError("The tree was deleted.")
-    return TreeView.of(stored, job.arguments["revision"], job.arguments["size"])
-
-
 def _keep(attempt: Attempt, found: object, file_of: Callable[[TreeView, str], Path]) -> Publish:
     job = attempt.job
 
     def publish() -> str:
-        view = _find_view(job)
+        view = TreeView.of_job(job)
         cached_json(file_of(view, job.kind), lambda: found)
-        # The result lives with the tree, so nothing would ever remove this folder.
-        attempt.output.rmdir()
         path = reverse(job.arguments["page"], args=[view.stored.pk])
-        return f"{path}?{job.arguments['query']}#{job.kind}"
+        return attempt.leads_to(f"{path}?{job.arguments['query']}#{job.kind}")()
 
     return publish

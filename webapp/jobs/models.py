@@ -36,7 +36,7 @@ class Job(Owned):
     arguments = models.JSONField(default=dict)
     # The page on which the job was asked for and can be corrected, and the page that it made.
     origin_url = models.CharField(max_length=200, blank=True)
-    result_url = models.CharField(max_length=200, blank=True)
+    result_url = models.TextField(blank=True)
 
     state = models.CharField(max_length=10, choices=State, default=State.QUEUED, db_index=True)
     stage = models.TextField(blank=True)

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import asdict
 from pathlib import Path
 
@@ -61,6 +62,15 @@ class Attempt:
         self.update(other_scratch=self.job.other_scratch)
         return self.job.other_scratch
 
+    def leads_to(self, url: str) -> "Publish":
+        """For a job whose results live elsewhere, so that nothing would ever remove its folder."""
+
+        def publish() -> str:
+            self.output.rmdir()
+            return url
+
+        return publish
+
     def update(self, **changes: object) -> None:
         if not self.job.this_attempt().filter(cancel_requested=False).update(**changes):
             raise Cancelled
@@ -71,6 +81,9 @@ class Attempt:
 # appear once or not at all. InputError and BackendError are expected, and shown as they are.
 Publish = Callable[[], str]
 Handler = Callable[[Attempt], Publish]
+
+# For code that pages and jobs share.
+current_attempt: ContextVar[Attempt | None] = ContextVar("attempt", default=None)
 
 
 def run_job(job_id: str) -> None:
@@ -95,6 +108,7 @@ def thread_named(name: str) -> Iterator[None]:
 def run_attempt(attempt: Attempt) -> None:
     job = attempt.job
     logger.info("%s started, attempt %d", job.kind, job.attempt)
+    before = current_attempt.set(attempt)
     try:
         handler: Handler = import_string(settings.JOB_HANDLERS[job.kind])
         attempt.output.mkdir(parents=True)
@@ -115,6 +129,8 @@ def run_attempt(attempt: Attempt) -> None:
             close_unfinished(job, error)
     else:
         logger.info("done")
+    finally:
+        current_attempt.reset(before)
 
 
 def close_unfinished(job: Job, error: BaseException) -> None:

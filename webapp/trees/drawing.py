@@ -24,8 +24,6 @@ from webapp.trees.viewing import TreeView
 
 SHAPE_UNITS = {"meter": "Load ÷ the meter’s mean", "day": "Load ÷ the curve’s own mean"}
 DIGITS = 5
-# With more values than this, other splits are looked for only when the user asks.
-QUICK_VALUES = 500_000_000
 
 
 def drawing(view: TreeView) -> dict[str, Any]:
@@ -51,7 +49,6 @@ def drawing(view: TreeView) -> dict[str, Any]:
         "byCustomer": tree.settings.question == "customers",
         "shapeUnit": SHAPE_UNITS.get(tree.settings.scale or "none"),
         "intervalBy": view.profiles.interval_by,
-        "isLarge": view.data.n_curves * (schema.points or len(tree.attributes)) > QUICK_VALUES,
         "nodes": [_node(view, tree, node) for node in tree.walk()],
     }
 

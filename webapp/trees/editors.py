@@ -5,11 +5,15 @@ They work on the web process's own threads, so an edit never waits in the queue 
 
 import threading
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from engine.analysis.editing import Editor
 from engine.growth.compute import Compute, Runner
+from engine.tree import TreeSettings
 from webapp.operations.policy import with_privacy_floor
+from webapp.trees.passes import is_large, runner_for
 from webapp.trees.viewing import TreeView, cache_folder
 
 KEPT = 3
@@ -31,11 +35,21 @@ _slots: dict[Path, Slot] = {}
 _slots_lock = threading.Lock()
 
 
-def editor_for(view: TreeView) -> Editor:
-    """All revisions of a tree have the same rows and settings, and so one editor."""
-    folder = view.stored.folder
+@contextmanager
+def editor_for(view: TreeView) -> Iterator[Editor]:
+    """A large dataset's editor lasts only as long as its job."""
     # The administrator may have raised the floor since the tree was fitted.
     settings = with_privacy_floor(view.settings, view.data.schema)
+    if is_large(view.data):
+        with runner_for(view.data) as runner:
+            yield Editor(view.data.schema, view.data.shards, settings, runner)
+    else:
+        yield _kept_editor(view, settings)
+
+
+def _kept_editor(view: TreeView, settings: TreeSettings) -> Editor:
+    """All revisions of a tree have the same rows and settings, and so one editor."""
+    folder = view.stored.folder
     slot = _take_slot(folder)
     with slot.lock:
         if slot.editor is None or slot.floor != settings.min_meters:

@@ -1,60 +1,99 @@
 """Turn what the page asks for into a saved revision."""
 
 import uuid
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from engine.analysis.profiles import Profiles, profile_tree
+from engine.analysis.editing import Editor
+from engine.analysis.profiles import Profile
 from engine.analysis.reshaping import annotate, collapse, topmost_change
 from engine.errors import InputError
-from engine.growth.compute import Runner
 from engine.tree import LevelSplit, Split, Tree
 from engine.tree.rules import branch_label
 from engine.tree.storage import split_from_dict
+from webapp.accounts.models import User
+from webapp.jobs.models import Job
+from webapp.jobs.queue import submit
+from webapp.jobs.runner import Attempt, Publish
+from webapp.sharing.models import Role
 from webapp.trees.editors import editor_for
 from webapp.trees.revisions import check_is_latest, save_revision
 from webapp.trees.viewing import TreeView, cache_folder, forget_old_profiles, save_profiles
 
 
+class Edit(NamedTuple):
+    tree: Tree
+    summary: str
+    # Names the folder of what follows from the tree's splits.
+    structure: str
+
+
 def apply_edit(view: TreeView, node_id: int, asked: dict[str, Any]) -> TreeView:
+    edit = _work_out(view, node_id, asked)
+    return save_revision(view, *edit) if edit else view
+
+
+def submit_edit(user: User, view: TreeView, node_id: int, asked: dict[str, Any]) -> Job:
+    split = asdict(_read_split(asked["split"])) if asked["action"] == "split" else None
+    edit = {"node": node_id, "asked": {"action": asked["action"], "split": split}}
+    return submit(user, "edit", f"Edit {view.stored.name}", view.reference | edit)
+
+
+def edit_in_job(attempt: Attempt) -> Publish:
+    job = attempt.job
+    view, node_id = TreeView.of_job(job, Role.EDITOR), job.arguments["node"]
+    edit = _work_out(view, node_id, job.arguments["asked"])
+
+    def publish() -> str:
+        if edit:
+            save_revision(view, *edit)
+        return attempt.leads_to(f"{view.stored.get_absolute_url()}?node={node_id}")()
+
+    return publish
+
+
+def _work_out(view: TreeView, node_id: int, asked: dict[str, Any]) -> Edit | None:
+    """None if it changes nothing."""
     check_is_latest(view)
     tree = view.tree
     called = f"“{tree.nodes[node_id].name or branch_label(tree, node_id)}”"
     match asked:
         case {"action": "annotate", "name": str(name), "note": str(note)}:
             named = annotate(tree, node_id, name, note)
-            return save_revision(view, named, f"name or note for {called}", view.structure)
+            return Edit(named, f"name or note for {called}", view.structure)
         case {"action": "collapse"}:
-            tree, summary = collapse(tree, node_id), f"collapse {called}"
+            tree, summary, fresh = collapse(tree, node_id), f"collapse {called}", {}
+            if known := view.profiles.nodes.get(node_id):
+                fresh[node_id] = replace(known, split_explains=np.zeros(tree.schema.points))
         case {"action": "grow"}:
-            tree, summary = editor_for(view).grow(tree, node_id), f"grow {called}"
+            tree, fresh = _changed(view, node_id, lambda editor: editor.grow(view.tree, node_id))
+            summary = f"grow {called}"
         case {"action": "split", "split": dict(plain)}:
-            split = _read_split(plain)
-            if split == tree.nodes[node_id].split:
-                return view
-            tree = editor_for(view).split(tree, node_id, split)
+            if (split := _read_split(plain)) == tree.nodes[node_id].split:
+                return None
+            tree, fresh = _changed(
+                view, node_id, lambda editor: editor.split(view.tree, node_id, split)
+            )
             summary = f"split {called} by {split.attribute}"
         case _:
             raise InputError("There is no such edit.")
-    structure = uuid.uuid4().hex
-    save_profiles(cache_folder(view.stored.folder, structure), _profiles(view, tree, node_id))
+    profiles, structure = view.profiles.nodes | fresh, uuid.uuid4().hex
+    kept = {node: profiles[node] for node in tree.nodes if node in profiles}
+    save_profiles(cache_folder(view.stored.folder, structure), replace(view.profiles, nodes=kept))
     forget_old_profiles(view.stored.folder)
-    return save_revision(view, tree, summary, structure)
+    return Edit(tree, summary, structure)
 
 
-def _profiles(before: TreeView, tree: Tree, node_id: int) -> Profiles:
-    """Only the nodes from the changed one down need another look at the rows."""
-    known = dict(before.profiles.nodes)
-    if tree.nodes[node_id].children:
-        changed = topmost_change(before.tree, tree, node_id)
-        with Runner() as runner:
-            known |= profile_tree(tree, editor_for(before).shards, runner, start=changed).nodes
-    elif node_id in known:
-        known[node_id] = replace(known[node_id], split_explains=np.zeros(tree.schema.points))
-    kept = {node: known[node] for node in tree.nodes if node in known}
-    return replace(before.profiles, nodes=kept)
+def _changed(
+    view: TreeView, node_id: int, change: Callable[[Editor], Tree]
+) -> tuple[Tree, dict[int, Profile]]:
+    """The new tree, and the profiles from its changed node down."""
+    with editor_for(view) as editor:
+        tree = change(editor)
+        return tree, editor.profiles(tree, topmost_change(view.tree, tree, node_id)).nodes
 
 
 def _read_split(plain: dict[str, Any]) -> Split:

@@ -14,15 +14,18 @@ from django.views.decorators.http import require_POST
 from engine.analysis.reshaping import LONGEST_NAME, LONGEST_NOTE, find_node
 from engine.errors import InputError
 from engine.tree.rules import rule
+from webapp.jobs.runner import current_attempt
+from webapp.operations.policy import privacy_floor
 from webapp.ownership import SignedInRequest, without_folders
 from webapp.sharing.access import CHOOSING_GROUPS
 from webapp.sharing.models import Role
 from webapp.trees import drawing
 from webapp.trees.editors import editor_for
-from webapp.trees.edits import apply_edit
+from webapp.trees.edits import apply_edit, submit_edit
+from webapp.trees.passes import NeedsJob, is_large
 from webapp.trees.readers import query_for, view_tree
 from webapp.trees.revisions import Conflict, step
-from webapp.trees.viewing import TreeView
+from webapp.trees.viewing import TreeView, cached_json
 
 
 def detail(request: SignedInRequest, pk: UUID) -> HttpResponse:
@@ -45,7 +48,12 @@ def about_a_node(
         try:
             view = view_tree(request, pk, Role.EDITOR if request.method == "POST" else Role.VIEWER)
             return JsonResponse(answer(request, view, find_node(view.tree, node_id).id))
-        except (InputError, Conflict) as refusal:
+        except NeedsJob:
+            slow = {"refused": "The dataset is large.", "slow": request.get_full_path()}
+            return JsonResponse(slow)
+        except InputError as refusal:
+            if current_attempt.get():
+                raise
             cause = without_folders(str(refusal))
             return JsonResponse({"refused": cause, "conflict": isinstance(refusal, Conflict)})
 
@@ -61,8 +69,19 @@ def full_rule(request: SignedInRequest, view: TreeView, node_id: int) -> dict[st
 def other_splits(request: SignedInRequest, view: TreeView, node_id: int) -> dict[str, Any]:
     if view.policy:
         raise InputError(CHOOSING_GROUPS)
-    others = editor_for(view).other_splits(view.tree, node_id)
-    return drawing.ways_to_split(view.tree, node_id, others)
+
+    def find() -> dict[str, Any]:
+        with editor_for(view) as editor:
+            return drawing.ways_to_split(
+                view.tree, node_id, editor.other_splits(view.tree, node_id)
+            )
+
+    if not is_large(view.data):
+        return find()
+    # The answer names the node's own split, which it has at some sizes and not at others.
+    kind = "fork" if view.tree.nodes[node_id].split else "leaf"
+    name = f"splits-{kind}-{node_id}-{privacy_floor(view.data.schema)}.json"
+    return dict(cached_json(view.cache / name, find))
 
 
 @require_POST
@@ -74,7 +93,15 @@ def edit(request: SignedInRequest, view: TreeView, node_id: int) -> dict[str, An
         raise InputError("The edit is not a JSON object.") from error
     if view.policy and asked.get("action") == "split":
         raise InputError(CHOOSING_GROUPS)
-    return {"query": query_for(view, apply_edit(view.unfolded, node_id, asked))}
+    try:
+        edited = apply_edit(view.unfolded, node_id, asked)
+    except NeedsJob:
+        return {"job": submit_edit(request.user, view, node_id, asked).follow_url}
+    try:
+        return {"query": query_for(view, edited)}
+    except NeedsJob:
+        # The edit is saved, and its page will offer the job.
+        return {"query": f"rev={edited.number}"}
 
 
 @require_POST

@@ -14,12 +14,12 @@ from engine.analysis.privacy_figures import protected_profiles
 from engine.analysis.privacy_groups import Groups
 from engine.analysis.profiles import Profiles
 from engine.errors import InputError
-from engine.growth.compute import Runner
 from engine.jit import Array
 from webapp.ownership import SignedInRequest
 from webapp.sharing.access import NEEDS_PERMISSION, privacy_for
 from webapp.sharing.models import Role
 from webapp.trees.models import StoredTree
+from webapp.trees.passes import runner_for
 from webapp.trees.viewing import TreeView, cached_json, whole_number
 
 
@@ -107,7 +107,7 @@ def protected_view(saved: TreeView, privacy: Privacy) -> ProtectedView | None:
 
 def _census(view: TreeView, policy: Privacy) -> Census:
     def take() -> dict[str, Any]:
-        with Runner() as runner:
+        with runner_for(view.data) as runner:
             census = Census.take(view.tree_data, policy, runner)
         groups = vars(census.groups).values() if census.groups else ()
         return {"slots": census.slots.tolist(), "groups": [each.tolist() for each in groups]}

@@ -5,13 +5,14 @@ from dataclasses import replace
 from django.db import transaction
 from django.db.models import Max
 
+from engine.errors import InputError
 from engine.tree import Tree
 from engine.tree.storage import tree_to_dict
 from webapp.trees.models import FITTED, StoredTree
 from webapp.trees.viewing import TreeView
 
 
-class Conflict(Exception):
+class Conflict(InputError):
     def __init__(self) -> None:
         super().__init__(
             "This tree was changed in another tab or window, so your change was not applied. "

@@ -1,6 +1,5 @@
 """The tree that a page is looking at, and what is kept about it."""
 
-import json
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -11,6 +10,7 @@ from typing import Any, Self
 from django.http import Http404, QueryDict
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
+from pydantic_core import from_json, to_json
 
 from engine.analysis.alternatives import nested_sizes
 from engine.analysis.class_mix import accuracy_by_size
@@ -21,12 +21,15 @@ from engine.analysis.profiles import Profiles, profile_tree, profiles_from_dict,
 from engine.analysis.segmented import TreeData
 from engine.dataset import Dataset
 from engine.dataset.files import published
-from engine.growth.compute import Runner
+from engine.errors import InputError
 from engine.jit import Array
 from engine.tree import Tree, TreeSettings
 from engine.tree.storage import settings_from_dict, tree_from_dict
 from webapp.datasets.models import StoredDataset
+from webapp.jobs.models import Job
+from webapp.sharing.models import Role
 from webapp.trees.models import FITTED, Revision, StoredTree, figures_of
+from webapp.trees.passes import runner_for
 
 PROFILES_FILE = "profiles.json"
 KEPT_PROFILES = 10
@@ -79,6 +82,18 @@ class TreeView:
     def unfolded(self) -> "TreeView":
         """The tree as it is stored, for edits and exports."""
         return self
+
+    @classmethod
+    def of_job(cls, job: Job, role: Role = Role.VIEWER) -> "TreeView":
+        """The job's arguments include a `reference`."""
+        stored = StoredTree.visible_to(job.owner, role).filter(pk=job.arguments["tree"]).first()
+        if stored is None:
+            raise InputError("The tree was deleted, or is no longer shared with you.")
+        return cls.of(stored, job.arguments["revision"], job.arguments["size"])
+
+    @property
+    def reference(self) -> dict[str, Any]:
+        return {"tree": str(self.stored.pk), "revision": self.number, "size": self.unfolded.size}
 
     @property
     def number(self) -> int:
@@ -142,7 +157,7 @@ class TreeView:
     def profiles(self) -> Profiles:
         path = self.cache / PROFILES_FILE
         if not path.exists():
-            with Runner() as runner:
+            with runner_for(self.data) as runner:
                 save_profiles(self.cache, profile_tree(self.tree, self.data.shards, runner))
         return _read_profiles(path)
 
@@ -188,9 +203,9 @@ def cached_json(path: Path, make: Callable[[], Any]) -> Any:
     if not path.exists():
         made = make()
         with published(path) as aside:
-            aside.write_text(json.dumps(made, allow_nan=False), encoding="utf-8")
+            aside.write_bytes(to_json(made))
         return made
-    return json.loads(path.read_bytes())
+    return from_json(path.read_bytes())
 
 
 def save_profiles(cache: Path, profiles: Profiles) -> None:
@@ -207,4 +222,4 @@ def forget_old_profiles(tree_folder: Path) -> None:
 
 @lru_cache(maxsize=4)
 def _read_profiles(path: Path) -> Profiles:
-    return profiles_from_dict(json.loads(path.read_bytes()))
+    return profiles_from_dict(from_json(path.read_bytes()))

@@ -27,7 +27,7 @@ class Migration(migrations.Migration):
                 ("kind", models.CharField(max_length=20)),
                 ("arguments", models.JSONField(default=dict)),
                 ("origin_url", models.CharField(blank=True, max_length=200)),
-                ("result_url", models.CharField(blank=True, max_length=200)),
+                ("result_url", models.TextField(blank=True)),
                 (
                     "state",
                     models.CharField(

@@ -88,10 +88,6 @@ export function drawOthers() {
   };
   byId("others-title").textContent = `${isFork(node) ? "Other ways" : "Ways"} to split${state.tree.byRatio ? ", by gain ratio" : ""}`;
   clearTimeout(timer);
-  if (state.tree.isLarge && !answers.has(node)) {
-    place.replaceChildren(html("button", { class: "button small", onclick: find }, "Read the dataset to find them"));
-  } else {
-    wait();
-    timer = setTimeout(find, answers.has(node) ? 0 : PAUSE_MS);
-  }
+  wait();
+  timer = setTimeout(find, answers.has(node) ? 0 : PAUSE_MS);
 }

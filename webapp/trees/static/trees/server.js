@@ -6,6 +6,13 @@ import { load, query, search, selected } from "./state.js";
 const NO_ANSWER = "The server did not answer. Check the connection, then reload the page.";
 const DOING = { grow: "Growing the tree", collapse: "Merging the segments", split: "Splitting, and growing what lies below", annotate: "Saving" };
 
+const csrfToken = () => document.querySelector("[name=csrfmiddlewaretoken]").value;
+
+function leaveFor(url) {
+  location.assign(url);
+  return {};
+}
+
 async function request(url, options) {
   const response = await fetch(url, options);
   // After signing in again, the user comes back here.
@@ -19,7 +26,19 @@ export const ask = (node, what, options) =>
     .then((response) => response.json())
     .catch(() => ({ refused: NO_ANSWER }));
 
-export function refusal({ refused, conflict }) {
+// A job reads a large dataset for the answer, and then leads back here.
+function jobOffer(page) {
+  const fields = { page, next: location.pathname + search(query()), csrfmiddlewaretoken: csrfToken() };
+  return html(
+    "form",
+    { method: "post", action: "prepare/" },
+    Object.entries(fields).map(([name, value]) => html("input", { type: "hidden", name, value })),
+    html("button", { class: "button small" }, "Read the dataset to find them"),
+  );
+}
+
+export function refusal({ refused, conflict, slow }) {
+  if (slow) return jobOffer(slow);
   const latest = html("a", { class: "button small", href: location.pathname }, "Open the latest version");
   return html("div", { class: "alert error", role: "alert" }, html("p", {}, refused), conflict && latest);
 }
@@ -28,6 +47,7 @@ export function refusal({ refused, conflict }) {
 async function show(url, options) {
   const response = await request(url, options);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  if (!page.getElementById("drawing")) return leaveFor(options ? location.pathname : response.url);
   for (const id of ["frame", "drawing"]) byId(id).replaceWith(page.getElementById(id));
   load(search(new URL(response.url).search));
   const message = page.querySelector(".page-body > .alert.error");
@@ -49,9 +69,10 @@ export const edit = (asked, notices) =>
   attempt(DOING[asked.action], async () => {
     const answer = await ask(selected(), "edit", {
       method: "POST",
-      headers: { "X-CSRFToken": document.querySelector("[name=csrfmiddlewaretoken]").value },
+      headers: { "X-CSRFToken": csrfToken() },
       body: JSON.stringify(asked),
     });
+    if (answer.job) return leaveFor(answer.job);
     return answer.refused ? answer : show(`?${answer.query}`);
   }, notices);
 
