@@ -1,10 +1,12 @@
 """What the splits on a path add up to: one condition for each attribute."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from math import inf
 
 from engine.dataset import Attribute
-from engine.tree.model import Tree
+from engine.tree.model import ROOT, Tree
 from engine.tree.routes import child_of_level
 from engine.tree.splits import LevelSplit, Split
 
@@ -45,12 +47,19 @@ class Condition:
         return Condition(self.attribute, missing, max(self.above, threshold), self.up_to)
 
 
-def conditions(tree: Tree, node_id: int) -> dict[str, Condition]:
+def conditions(tree: Tree, node_id: int) -> Mapping[str, Condition]:
     """By attribute, in the order in which the path first asks about them."""
-    merged: dict[str, Condition] = {}
-    for fork, child in tree.path(node_id):
-        assert fork.split is not None
-        name = fork.split.attribute
-        so_far = merged.get(name) or Condition.anything(tree.attributes[name])
-        merged[name] = so_far.narrowed(fork.split, child)
-    return merged
+    return _by_node(tree)[node_id]
+
+
+@lru_cache(maxsize=4)
+def _by_node(tree: Tree) -> dict[int, dict[str, Condition]]:
+    """Kept, since names, rules and labels each ask about every node."""
+    found: dict[int, dict[str, Condition]] = {ROOT: {}}
+    for fork in tree.walk():
+        if fork.split:
+            name, above = fork.split.attribute, found[fork.id]
+            so_far = above.get(name) or Condition.anything(tree.attributes[name])
+            for position, child in enumerate(fork.children):
+                found[child] = above | {name: so_far.narrowed(fork.split, position)}
+    return found
