@@ -8,7 +8,6 @@ from webapp.jobs.runner import current_attempt
 from webapp.operations.compute import compute_for_size
 
 
-
 class NeedsJob(Exception):
     """The page would have to read a large dataset, with no progress to show and no way to stop."""
 
