@@ -17,6 +17,10 @@ MISSING_BIN = 0
 ABSENT = -1
 VALUES_AT_ONCE = 512
 
+# The ways to divide bins, by the kind of their attribute.
+CUTS, ARCS, SUBSETS = range(3)
+WAYS = {"numeric": CUTS, "ordered": CUTS, "cyclic": ARCS, "category": SUBSETS}
+
 
 @dataclass(frozen=True, eq=False)
 class Binning:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from engine.dataset import Schema
-from engine.growth.bins import EXACT_LEVELS, Binning
+from engine.growth.bins import EXACT_LEVELS, WAYS, Binning
 from engine.growth.fixed_point import FixedPoint
 from engine.growth.survey import Survey
 from engine.growth.thresholds import candidate_thresholds
@@ -82,6 +82,14 @@ class Layout:
     def first_lines(self) -> Array:
         """Where each attribute's lines start, followed by the number of lines."""
         return np.cumsum([0, *(binning.n_codes for binning in self.binnings)])
+
+    @cached_property
+    def ways(self) -> Array:
+        return np.array([WAYS[binning.attribute.kind] for binning in self.binnings])
+
+    @cached_property
+    def cross_fitted(self) -> Array:
+        return np.array([binning.cross_fitted for binning in self.binnings])
 
     @cached_property
     def first_bytes(self) -> Array:

@@ -7,6 +7,7 @@ the node. `meters` is (witnesses, rows, floor): a candidate counts only if both 
 
 import numpy as np
 
+from engine.growth.bins import ARCS, SUBSETS
 from engine.growth.criteria import TIE, split_gain
 from engine.growth.witnesses import count_meters
 from engine.jit import Array, kernel
@@ -58,6 +59,15 @@ def best_along(groups: Array, meters: Meters, flips: Array, entropy: bool) -> tu
         if gain > best_gain * (1 + TIE) and has_enough_meters(meters, sides):
             best_gain, best_sides = gain, sides.copy()
     return best_gain, best_sides
+
+
+@kernel
+def flips_for(way: int, n_groups: int, has_missing: bool) -> Array:
+    if way == SUBSETS:
+        return flips_for_subsets(n_groups)
+    if way == ARCS:
+        return flips_for_arcs(n_groups, has_missing)
+    return flips_for_cuts(n_groups, has_missing)
 
 
 @kernel

@@ -4,22 +4,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.growth.bins import ABSENT, MISSING_BIN, Binning
+from engine.growth.bins import ABSENT, MISSING_BIN, WAYS, Binning
 from engine.growth.categories import cross_fitted_gain, divide_levels, gain_limit
 from engine.growth.criteria import TIE
-from engine.growth.layout import MISSING_WEIGHTS, ROWS, WEIGHT, Layout
+from engine.growth.layout import Layout
 from engine.growth.multiway import child_for_each
 from engine.growth.partitions import (
     Meters,
     best_along,
-    flips_for_arcs,
-    flips_for_cuts,
+    flips_for,
     totals_by_side,
 )
+from engine.growth.screening import as_groups, gain_limits
 from engine.growth.shortcuts import best_cut
 from engine.growth.sums import NodeSums
 from engine.growth.witnesses import count_meters
-from engine.jit import Array, kernel
+from engine.jit import Array
 from engine.tree import Split
 
 # A category that fails cross-fitting still ranks above no split at all.
@@ -62,20 +62,32 @@ class Search:
         self.n_cuts = self.n_evaluations = 0
 
     def best(self) -> Choice | None:
-        """Cross-fitting is costly, so it comes last and only for attributes that could win."""
-        best, limits = None, {}
-        for attribute in self._node.attributes:
-            if self._layout.binnings[attribute].cross_fitted and not self._entropy:
-                limits[attribute] = gain_limit(self._groups(attribute, 1)[0])
-            elif (choice := self.on(attribute, best.merit if best else 0)) and choice.beats(best):
-                best = choice
-        for attribute in sorted(limits, key=lambda attribute: -limits[attribute]):
+        """Attributes are taken from the most promising on, for as long as they could win."""
+        best, limits, attributes = None, self._limits(), self._node.attributes
+        for position in np.argsort(-limits, kind="stable").tolist():
             to_beat = best.merit if best else 0
-            if limits[attribute] * (1 + TIE) < to_beat:
+            if limits[position] == 0 or limits[position] * (1 + TIE) < to_beat:
                 break
-            if (choice := self.on(attribute, to_beat)) and choice.beats(best):
+            if (choice := self.on(attributes[position], to_beat)) and choice.beats(best):
                 best = choice
         return best
+
+    def _limits(self) -> Array:
+        layout, node = self._layout, self._node
+        if layout.criterion:
+            # A class tree has shortcuts of its own.
+            return np.full(len(node.attributes), np.inf)
+        first, end = node.attributes.start, node.attributes.stop
+        return gain_limits(
+            node.sums,
+            node.witnesses,
+            layout.first_lines[first : end + 1] - layout.first_lines[first],
+            layout.ways[first:end],
+            layout.cross_fitted[first:end],
+            layout.points,
+            layout.has_gaps,
+            self._floor,
+        )
 
     def on(self, attribute: int, to_beat: float = 0.0) -> Choice | None:
         """None if the attribute offers no split, or none that is worth `to_beat`."""
@@ -118,7 +130,7 @@ class Search:
             return child_for_each(groups, meters, entropy)
         if kind == "category":
             return divide_levels(groups, meters, has_missing, entropy)
-        flips = (flips_for_arcs if kind == "cyclic" else flips_for_cuts)(len(groups), has_missing)
+        flips = flips_for(WAYS[kind], len(groups), has_missing)
         if kind == "cyclic" or has_missing or not self._shortcuts:
             return best_along(groups, meters, flips, entropy)
         # A ratio that is to be beaten says nothing of the gain that it takes.
@@ -168,30 +180,4 @@ class Search:
         self, attribute: int, lines_a_group: int, keep_empty: bool = False
     ) -> tuple[Array, Array, Array]:
         lines, layout = self._node.sums[self._lines(attribute)], self._layout
-        return _as_groups(lines, lines_a_group, layout.points, layout.has_gaps, keep_empty)
-
-
-@kernel
-def _as_groups(
-    lines: Array, lines_a_group: int, points: int, has_gaps: bool, keep_empty: bool
-) -> tuple[Array, Array, Array]:
-    """Lines of sums as the criteria take them; with each group's rows, and its position."""
-    n_groups = len(lines) // lines_a_group
-    groups = np.zeros((n_groups, 2 * points))
-    rows = np.zeros(n_groups, np.int64)
-    positions = np.zeros(n_groups, np.int64)
-    count = 0
-    for position in range(n_groups):
-        sums, weights = groups[count, :points], groups[count, points:]
-        occupied = keep_empty
-        for line in lines[position * lines_a_group : (position + 1) * lines_a_group]:
-            if line[points + WEIGHT] or line[points + ROWS]:
-                occupied = True
-                rows[count] += line[points + ROWS]
-                weight, missing = line[points + WEIGHT], line[points + MISSING_WEIGHTS :]
-                for slot in range(points):
-                    sums[slot] += line[slot]
-                    weights[slot] += weight - missing[slot] if has_gaps else weight
-        positions[count] = position
-        count += occupied
-    return groups[:count], rows[:count], positions[:count]
+        return as_groups(lines, lines_a_group, layout.points, layout.has_gaps, keep_empty)
