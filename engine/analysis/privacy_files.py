@@ -13,6 +13,7 @@ from engine.analysis.segmented import split_on
 from engine.dataset import Schema, Shard, ShardSource
 from engine.dataset.shard import ShardFile
 from engine.growth.compute import Compute, Runner
+from engine.growth.fit import Fit
 from engine.growth.weighing import Weighing
 from engine.jit import Array
 from engine.tree import Node, Tree
@@ -35,9 +36,12 @@ class Withheld:
 
     @classmethod
     def find(
-        cls, model: Tree | Ensemble, schema: Schema, shards: Sequence[ShardSource], compute: Compute
+        cls, fit: Fit | Ensemble, schema: Schema, shards: Sequence[ShardSource], compute: Compute
     ) -> "Withheld":
         found = cls(schema, sum(map(_meters_in, shards)))
+        if isinstance(fit, Fit) and not fit.may_have_gaps:
+            return found
+        model = fit.tree if isinstance(fit, Fit) else fit
         n_meters = model.root.meters if isinstance(model, Tree) else found.n_meters
         # A class tree's nodes may be single meters by default, and it predicts without its curves.
         least = DEFAULT_MIN_METERS if model.settings.classes else 1

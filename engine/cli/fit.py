@@ -133,7 +133,7 @@ def fit(
     with progress_bar() as progress:
         result = fit_tree(data.schema, data.shards, settings, compute, progress)
     if not customer_data:
-        withheld = Withheld.find(result.tree, data.schema, data.shards, compute)
+        withheld = Withheld.find(result, data.schema, data.shards, compute)
         result = replace(result, tree=withheld.from_tree(result.tree))
     save_tree(result.tree, out)
     if as_json:

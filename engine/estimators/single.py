@@ -43,9 +43,7 @@ class SingleTree(Trainer):
         """Fit to attributes and what they explain, or to the dataset in the folder `X`."""
         with self.prepared(X, Y, sample_weight, groups, dates) as training:
             fit = fit_tree(training.schema, training.shards, training.settings, training.compute)
-            self._withheld = Withheld.find(
-                fit.tree, training.schema, training.shards, training.compute
-            )
+            self._withheld = Withheld.find(fit, training.schema, training.shards, training.compute)
         self.near_empty_meters_ = fit.near_empty_meters
         return self._adopt(fit.tree, training.columns)
 

@@ -31,6 +31,8 @@ class Fit:
     # The list stops at a few thousand.
     near_empty_meters: tuple[str, ...]
     n_near_empty: int
+    # False where every curve that the tree explains is known to be whole.
+    may_have_gaps: bool
 
 
 def fit_tree(
@@ -68,4 +70,5 @@ def fit_tree(
         runner.schedule_used,
         tuple(data.survey.near_empty_meters),
         data.survey.n_near_empty,
+        data.survey.has_gaps or bool(settings.target),
     )
