@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
-from engine.analysis.segmented import split_on
+from engine.analysis.segmented import split_on, sum_by_cell
 from engine.dataset import Attribute, Shard
 from engine.dataset.calendar import calendar_attributes
 from engine.dataset.columns import as_text, contiguous
@@ -19,7 +19,6 @@ from engine.ingest.attributes import folded
 from engine.ingest.cells import MISSING_WORDS
 from engine.jit import Array
 from engine.tree import Tree
-from engine.tree.fractions import likeliest
 
 CALENDAR = ("weekday", "month", "season", "holiday")
 # Of each attribute; rows of further unseen levels are counted together.
@@ -94,17 +93,20 @@ class Matcher:
     def needs_dates(self, found: Collection[str]) -> bool:
         return any(item.name not in found for item in used_attributes(self.tree))
 
-    def segments(self, n_rows: int, columns: dict[str, pa.Array], dates: Array | None) -> Array:
-        return likeliest(self.tree, self.matched(n_rows, columns, dates))
-
-    def matched(self, n_rows: int, columns: dict[str, pa.Array], dates: Array | None) -> Shard:
-        """`columns` are by attribute. Those that are not there come from the dates."""
+    def matched(
+        self,
+        n_rows: int,
+        columns: dict[str, pa.Array],
+        dates: Array | None,
+        times: Array | None = None,
+    ) -> Shard:
+        """`columns` are by attribute, and the dates give the others. A row counts `times` times."""
         if dates is not None and self.needs_dates(columns):
             columns = self._calendar(dates) | columns
         matched = {
             item.name: columns[item.name]
             if holds_numbers(item) or pa.types.is_nested(columns[item.name].type)
-            else self._levels(item, columns[item.name])
+            else self._levels(item, columns[item.name], times)
             for item in used_attributes(self.tree)
         }
         return Shard(n_rows, pa.table(matched))
@@ -124,11 +126,13 @@ class Matcher:
             and set(map(folded, own.levels)) <= set(map(folded, item.levels))
         }
 
-    def _levels(self, attribute: Attribute, column: pa.Array) -> pa.Array:
+    def _levels(self, attribute: Attribute, column: pa.Array, times: Array | None) -> pa.Array:
         if not pa.types.is_dictionary(column.type):
             column = column.dictionary_encode()
         labels, own, spellings = as_text(column.dictionary).to_pylist(), set(attribute.levels), None
-        counts = np.bincount(column.indices.drop_null().to_numpy(), minlength=len(labels))
+        counts = sum_by_cell(
+            column.indices.cast(pa.int64()).fill_null(-1).to_numpy(), len(labels), times
+        )
         for position, label in enumerate(labels):
             if label is None or label in own:
                 continue

@@ -28,6 +28,7 @@ from engine.ingest.zones import zone_named
 from engine.jit import Array
 from engine.progress import Progress, silent
 from engine.tree import Tree
+from engine.tree.fractions import likeliest
 
 CUSTOMERS_A_BATCH = 1000
 ROWS_A_FRAME = 1_000_000
@@ -126,8 +127,11 @@ class Portfolio:
         """`start`, `kw` and `kwh` of all customers together."""
         n_dates, n_leaves = len(self.year.dates), len(self.profiles)
         weights = np.zeros(n_dates * n_leaves)
-        for _, leaves, scales in self._batches():
-            cells = leaves + n_leaves * np.arange(n_dates)
+        # One customer stands for all who are like them, so few are sent through the year.
+        alike = self.customers.first_alike(self.matcher.tree)
+        together = np.bincount(alike, self.customers.annual_kwh)
+        for some, leaves, per_kwh in self._batches(np.bincount(alike)):
+            cells, scales = leaves + n_leaves * np.arange(n_dates), per_kwh * together[some]
             weights += np.bincount(cells.ravel(), scales.repeat(n_dates), len(weights))
         curves = weights.reshape(n_dates, n_leaves) @ self.profiles
         return self._frame(curves[self.year.curves, self.year.slots][None])
@@ -136,7 +140,8 @@ class Portfolio:
         """`customer`, `start`, `kw`, `kwh` and `segment`, some customers at a time."""
         year, ids = self.year, np.array([leaf.id for leaf in self.matcher.tree.leaves])
         size = max(1, ROWS_A_FRAME // len(year.hours))
-        for names, leaves, scales in self._batches():
+        for batch, leaves, per_kwh in self._batches(np.ones(len(self.customers.names))):
+            names, scales = self.customers.names[batch], per_kwh * self.customers.annual_kwh[batch]
             for first in range(0, len(names), size):
                 some = slice(first, first + size)
                 at = leaves[some][:, year.curves]
@@ -159,22 +164,26 @@ class Portfolio:
         np.add.at(hours, (self.year.curves, self.year.slots), self.year.hours)
         return hours
 
-    def _batches(self) -> Iterator[tuple[pl.Series, Array, Array]]:
-        """Customers, the position of their leaf on each date, and what scales their profiles."""
-        tree, dates, count = self.matcher.tree, self.year.dates, len(self.customers.names)
+    def _batches(self, stand_for: Array) -> Iterator[tuple[Array, Array, Array]]:
+        """Customers, their leaf's position on each date, and what scales their profiles to 1 kWh.
+
+        `stand_for` is how many each customer counts as. Those with none are passed over.
+        """
+        tree, dates, chosen = self.matcher.tree, self.year.dates, np.flatnonzero(stand_for)
         position = leaf_positions(tree)
         net, gross = self._hours @ self.profiles.T, self._hours @ np.abs(self.profiles).T
         days = np.arange(len(dates))
         self.matcher.unseen.clear()
-        for first in range(0, count, CUSTOMERS_A_BATCH):
-            self.progress("Making the profiles", first / count)
-            some = slice(first, first + CUSTOMERS_A_BATCH)
+        for first in range(0, len(chosen), CUSTOMERS_A_BATCH):
+            self.progress("Making the profiles", first / len(chosen))
+            some = chosen[first : first + CUSTOMERS_A_BATCH]
             names, annual = self.customers.names[some], self.customers.annual_kwh[some]
             columns, on = self.customers.on_dates(some, dates), np.tile(dates, len(names))
-            leaves = position[self.matcher.segments(len(on), columns, on)].reshape(len(names), -1)
+            rows = self.matcher.matched(len(on), columns, on, stand_for[some].repeat(len(dates)))
+            leaves = position[likeliest(tree, rows)].reshape(len(names), -1)
             energy = net[days, leaves].sum(axis=1)
             _check_scalable(names, annual, energy, gross[days, leaves].sum(axis=1))
-            yield names, leaves, np.divide(annual, energy, np.zeros(len(names)), where=annual != 0)
+            yield some, leaves, np.divide(1, energy, np.zeros(len(names)), where=annual != 0)
 
 
 def _check_scalable(

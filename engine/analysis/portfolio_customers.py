@@ -18,6 +18,8 @@ from engine.ingest.attributes import DATE, METER
 from engine.ingest.join_keys import Known
 from engine.ingest.joins import AttributeTable, join_tables
 from engine.jit import Array
+from engine.tree import ThresholdSplit, Tree
+from engine.tree.fractions import is_fractional
 
 ANNUAL = words.Words("annual* year* jahr* annuel* anual* annu[oa]* jaar* eac")
 ENERGY = words.Words("[kmg]?wh energy consum* consom* usage *verbrauch* *verbruik* eac")
@@ -77,9 +79,19 @@ class Customers:
                 return int(np.bincount(table.frame[DATE].dt.year().to_numpy()).argmax())
         raise MissingOption("Say which year the profiles are for.", "year")
 
-    def on_dates(self, some: slice, dates: Array) -> dict[str, pa.Array]:
+    def first_alike(self, tree: Tree) -> Array:
+        """For each customer, the first one whose profile differs from theirs only in its size."""
+        traits = [pl.Series(np.sign(self.annual_kwh))]
+        traits += [_as_split(tree, name, values) for name, values in self.attributes.items()]
+        if self.joined:
+            traits += [self.keys[key] for table in self.tables for key in table.keys if key != DATE]
+        frame = pl.DataFrame({str(place): trait for place, trait in enumerate(traits)})
+        first = pl.col("index").min().over(frame.columns)
+        return frame.with_row_index().select(first).to_series().to_numpy()
+
+    def on_dates(self, some: Array, dates: Array) -> dict[str, pa.Array]:
         """The attributes of each of these customers on each date."""
-        rows = np.arange(len(self.names))[some].repeat(len(dates))
+        rows = some.repeat(len(dates))
         columns = {name: values.take(rows) for name, values in self.attributes.items()}
         if not self.joined:
             return columns
@@ -90,6 +102,19 @@ class Customers:
                 example = " and ".join(map(str, lacking.row(0)))
                 raise InputError(f"{table.name} has no row for {example}. It must cover the year.")
         return {name: frame[own].to_arrow() for name, own in self.joined.items()} | columns
+
+
+def _as_split(tree: Tree, name: str, values: pa.Array) -> pl.Series:
+    """Numbers between the same two thresholds become equal."""
+    if is_fractional(tree.attributes) or not pa.types.is_floating(values.type):
+        return pl.Series(values)
+    numbers = values.to_numpy(zero_copy_only=False)
+    splits = [node.split for node in tree.walk() if node.split and node.split.attribute == name]
+    cuts = [split for split in splits if isinstance(split, ThresholdSplit)]
+    if not cuts:
+        return pl.Series(values)
+    thresholds = sorted(cut.threshold for cut in cuts if cut.threshold is not None)
+    return pl.Series(np.where(np.isfinite(numbers), np.searchsorted(thresholds, numbers), numbers))
 
 
 def _energy_column(reader: TableReader, chosen: str | None) -> str:

@@ -1,6 +1,7 @@
 """New customers' years, from datasets small enough to work out by hand."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -118,3 +119,24 @@ def test_a_year_that_would_be_wrong_is_refused(profiles, tmp_path, options, mess
     with pytest.raises(InputError, match=message):
         profiles(**options)
     assert {path.name for path in tmp_path.iterdir()} == {"new.csv", "weather.csv"}
+
+
+@pytest.mark.parametrize("areas", [["50", "49", "51", "", "90"], ["40|60|70", "40|45", "40|45"]])
+def test_customers_who_are_alike_add_up_as_they_do_one_by_one(tree, tmp_path, areas):
+    by_area = ThresholdSplit("area", 50, 0)
+    nodes = {n: replace(node, split=by_area) if n == 2 else node for n, node in tree.nodes.items()}
+    schema = replace(tree.schema, attributes=(KIND, Attribute("area")))
+    tree = replace(
+        tree, nodes=nodes | {3: replace(nodes[3], mean_kw=np.arange(24.0))}, schema=schema
+    )
+    rows = product(["home", "shop", "farm"], areas, [0, 1000, 2500])
+    lines = [f"c{n},{kind},{area},{kwh}" for n, (kind, area, kwh) in enumerate(rows)]
+    (table := tmp_path / "new.csv").write_text("\n".join(["id,kind,area,annual kWh", *lines]))
+    each, total = (
+        export_profiles(tree, table, tmp_path / f"{each}.parquet", year=2025, each=each)
+        for each in (True, False)
+    )
+    sums = pl.read_parquet(each.path).group_by("start", maintain_order=True).agg(pl.sum("kw"))
+    np.testing.assert_allclose(pl.read_parquet(total.path)["kw"], sums["kw"])
+    assert total.notes == each.notes
+    assert f"has not seen: {3 * len(areas)} ('farm')" in total.notes[0]
