@@ -1,5 +1,7 @@
 """The `loadtree` command. Commands import the engine lazily, so that `--help` is quick."""
 
+import atexit
+import gc
 import sys
 from importlib.metadata import entry_points
 
@@ -34,6 +36,9 @@ for command in entry_points(group="loadtree.commands"):
 
 
 def main() -> None:
+    # Collections that walk through the libraries as they load, and at the exit, free nothing.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except (InputError, BackendError, OSError) as error:
