@@ -1,13 +1,15 @@
 """A report as an Excel workbook: a sheet a section, with real numbers and native charts."""
 
 import io
+from collections.abc import Iterable
 from functools import cache
 from html import unescape
+from math import isfinite
 from typing import Any
 
 import xlsxwriter
 
-from engine.reports.document import Cell, Chart, Facts, Kind, Report, Table, Text, Value
+from engine.reports.document import Chart, Facts, Kind, Report, Table, Text, Value, printable
 from engine.reports.figures import FAINT, GRID, MUTED, Figure, Trace
 from engine.reports.quantities import decimals
 
@@ -20,7 +22,7 @@ DASHES = {"dash": "dash", "dot": "round_dot"}
 def report_workbook(report: Report) -> bytes:
     output = io.BytesIO()
     with xlsxwriter.Workbook(output, {"in_memory": True}) as book:
-        book.set_properties({"title": Cell(report.title).text})
+        book.set_properties({"title": printable(report.title)})
         styles = cache(lambda **style: book.add_format({"valign": "top", **style}))
         for index, section in enumerate(report.sections):
             name = section.title if section.segment is None else f"Segment {section.segment}"
@@ -53,7 +55,7 @@ class _Sheet:
             self.cells.set_tab_color(colour)
 
     def line(self, text: str, **style: Any) -> None:
-        self.cells.write_string(self.row, 0, Cell(text).text, self._styles(**style))
+        self.cells.write_string(self.row, 0, printable(text), self._styles(**style))
         self.row += 1
 
     def add(self, block: object) -> None:
@@ -62,8 +64,8 @@ class _Sheet:
         elif isinstance(block, Facts):
             self.row += 1
             for name, cell in block.cells.items():
-                self._write(0, Cell(name), font_color=MUTED.light)
-                self._write(1, cell, align="left")
+                self._write(0, [name], font_color=MUTED.light)
+                self._write(1, [cell.value], cell.kind, align="left")
                 self.row += 1
         elif isinstance(block, Table):
             self.row += 1
@@ -76,12 +78,13 @@ class _Sheet:
     def rows(self, table: Table) -> None:
         for column, (title, kind) in enumerate(table.columns.items()):
             side = "left" if kind in ("text", "id") else "right"
-            self._write(column, Cell(title), bold=True, bottom=1, align=side)
+            self._write(column, [title], bold=True, bottom=1, align=side)
         self.row += 1
-        for cells in table.cells[:MOST_ROWS]:
-            for column, cell in enumerate(cells):
-                self._write(column, cell, **({"align": "left"} if cell.kind == "id" else {}))
-            self.row += 1
+        rows = table.rows[:MOST_ROWS]
+        for column, kind in enumerate(table.columns.values()):
+            values = (row[column] for row in rows)
+            self._write(column, values, kind, **({"align": "left"} if kind == "id" else {}))
+        self.row += len(rows)
         if len(table.rows) > MOST_ROWS:
             self.line("A sheet holds no more rows. Export a CSV file for all of them.")
 
@@ -91,19 +94,26 @@ class _Sheet:
         for column, width in self._widths.items():
             self.cells.set_column(column, column, min(46, max(10, width + 2)))
 
-    def _write(self, column: int, cell: Cell, **style: Any) -> None:
-        if isinstance(cell.value, str):
-            self.cells.write_string(self.row, column, cell.text, self._styles(**style))
-            width = len(cell.value)
-        elif (number := cell.number) is not None:
-            form = NUMBER_FORMATS.get(cell.kind) or f"#,##0.{'0' * decimals(number)}".rstrip(".")
-            self.cells.write_number(
-                self.row, column, number, self._styles(num_format=form, **style)
-            )
-            width = 16 if abs(number) > 1e6 else 0
-        else:
-            return
-        self._widths[column] = max(width, self._widths.get(column, 0))
+    def _write(
+        self, column: int, values: Iterable[Value], kind: Kind = "text", **style: Any
+    ) -> None:
+        """Downwards from the present row, which stays as it is."""
+
+        @cache
+        def with_decimals(count: int) -> Any:
+            form = NUMBER_FORMATS.get(kind) or f"#,##0.{'0' * count}".rstrip(".")
+            return self._styles(num_format=form, **style)
+
+        for_text, width = self._styles(**style), self._widths.get(column, 0)
+        for row, value in enumerate(values, self.row):
+            if isinstance(value, str):
+                self.cells.write_string(row, column, printable(value), for_text)
+                width = max(width, len(value))
+            elif value is not None and isfinite(value):
+                self.cells.write_number(row, column, value, with_decimals(decimals(value)))
+                if abs(value) > 1e6:
+                    width = max(width, 16)
+        self._widths[column] = width
 
     def _draw(self, row: int, chart: Chart) -> None:
         x_axis, y_axis = (chart.figure["layout"][name] for name in ("xaxis", "yaxis"))

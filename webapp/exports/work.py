@@ -29,6 +29,8 @@ from webapp.trees.viewing import TreeView
 QUICK_VALUES = 20_000_000
 QUICK_SEGMENTS = 32
 QUICK_TABLE_BYTES = 10_000
+# Segments times slots, each of which takes some twenty cells of a workbook.
+QUICK_SHEET_SLOTS = 5000
 # A file's name is cut short, and must still say what it holds.
 LONGEST_TREE_NAME = 35
 
@@ -88,10 +90,12 @@ def _check(view: TreeView, order: Order, dataset: StoredDataset | None, tables: 
 
 def _is_quick(export: Export, tables: Files) -> bool:
     datasets = (each.data for each in (export.tree.dataset, export.dataset) if each)
+    slots = export.size * export.tree.dataset.data.schema.points
     return (
         sum(data.n_values for data in datasets) <= QUICK_VALUES
         and export.size <= QUICK_SEGMENTS
         and sum(table.size or 0 for table in tables) <= QUICK_TABLE_BYTES
+        and (export.order.format != "xlsx" or slots <= QUICK_SHEET_SLOTS)
         and not export.order.each
     )
 
