@@ -8,7 +8,7 @@ import numpy as np
 
 from engine.analysis.privacy import fold
 from engine.analysis.privacy_ids import id_attributes, refuse_ids, tree_without_ids, without_ids
-from engine.analysis.privacy_slots import SlotPass, hidden_slots, without_slots
+from engine.analysis.privacy_slots import SlotPass, hidden_slots, with_siblings, without_slots
 from engine.analysis.segmented import split_on
 from engine.dataset import Schema, Shard, ShardSource
 from engine.dataset.shard import ShardFile
@@ -71,7 +71,9 @@ class Withheld:
         refuse_ids([tree.settings.target, *split_on(tree.walk())], self.ids)
         if not self.ids.isdisjoint(tree.attributes):
             tree = fold(tree, lambda fork: getattr(fork.split, "attribute", "") in self.ids, True)
-        tree = without_slots(tree, self.slots[0]) if self.slots else tree
+        if self.slots:
+            tree = without_slots(tree, self.slots[0])
+            tree = _without_small_nodes_energy(tree) if tree.settings.classes else tree
         return tree_without_ids(tree, self.ids, self.schema)
 
     def from_ensemble(self, ensemble: Ensemble) -> Ensemble:
@@ -87,6 +89,20 @@ class Withheld:
             )
         schema, settings = without_ids(ensemble.schema, ensemble.settings, self.ids, self.schema)
         return replace(ensemble, schema=schema, settings=settings)
+
+
+def _without_small_nodes_energy(tree: Tree) -> Tree:
+    """They and their siblings take their parent's energy per curve, as they take its mean."""
+    grown = tree.grown or tree
+    nodes, small = dict(grown.nodes), np.zeros(max(grown.nodes) + 1, bool)
+    small[list(nodes)] = [0 < node.meters < DEFAULT_MIN_METERS for node in nodes.values()]
+    hidden = with_siblings(grown, small)
+    for node in grown.walk():
+        if hidden[node.id] and node.id != ROOT:
+            parent = nodes[grown.parents[node.id]]
+            share = node.curves / (parent.curves or 1)
+            nodes[node.id] = replace(node, energy_kwh=parent.energy_kwh * share)
+    return replace(grown, nodes=nodes).resized(len(tree.leaves))
 
 
 def _meters_in(shard: ShardSource) -> int:

@@ -145,6 +145,18 @@ def test_a_class_trees_file_hides_them_whatever_its_fewest_meters(homes, tmp_pat
     assert loaded.score(homes.location) == 1
 
 
+def test_a_class_trees_file_holds_no_single_meters_energy(homes, tmp_path):
+    tree = ClassTree(max_leaves=2, target="peak", bins={"peak": [7, 8]}, use=["area"])
+    tree.fit(homes.location).save(tmp_path / "tree.json")
+    saved = load_tree(tmp_path / "tree.json")
+    lone = min(tree.tree_.leaves, key=lambda leaf: leaf.meters)
+    assert lone.meters == 1
+    each = tree.tree_.root.energy_kwh / tree.tree_.root.curves
+    assert lone.energy_kwh != pytest.approx(each * lone.curves)
+    for node in saved.walk():
+        assert node.energy_kwh == pytest.approx(each * node.curves)
+
+
 def test_fit_keeps_ids_out_of_its_file_unless_it_is_asked_for_customer_data(fit, tmp_path):
     for options in (("--use", "owner"), ("--target", "owner")):
         assert "Give --customer-data." in fit(*options)
