@@ -41,6 +41,8 @@ services:
   worker:
     <<: *application
     command: [loadtree, worker]
+    # Fits use every core, and pages must stay quick beside them. The default is 1024.
+    cpu_shares: 256
     networks: [default, spark]
     # The web server migrates the database.
     depends_on:

@@ -82,6 +82,6 @@ def _keep(attempt: Attempt, found: object, file_of: Callable[[TreeView, str], Pa
         view = TreeView.of_job(job)
         cached_json(file_of(view, job.kind), lambda: found)
         path = reverse(job.arguments["page"], args=[view.stored.pk])
-        return attempt.leads_to(f"{path}?{job.arguments['query']}#{job.kind}")()
+        return f"{path}?{job.arguments['query']}#{job.kind}"
 
     return publish

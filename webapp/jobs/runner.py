@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import asdict
 from pathlib import Path
@@ -61,15 +61,6 @@ class Attempt:
         self.job.other_scratch = f"{parent.rstrip('/')}/{self.scratch.name}"
         self.update(other_scratch=self.job.other_scratch)
         return self.job.other_scratch
-
-    def leads_to(self, url: str) -> "Publish":
-        """For a job whose results live elsewhere, so that nothing would ever remove its folder."""
-
-        def publish() -> str:
-            self.output.rmdir()
-            return url
-
-        return publish
 
     def update(self, **changes: object) -> None:
         if not self.job.this_attempt().filter(cancel_requested=False).update(**changes):
@@ -128,6 +119,9 @@ def run_attempt(attempt: Attempt) -> None:
             job.discard_attempt()
             close_unfinished(job, error)
     else:
+        # Where the results live elsewhere, no row would ever remove the empty folder.
+        with suppress(OSError):
+            attempt.output.rmdir()
         logger.info("done")
     finally:
         current_attempt.reset(before)

@@ -50,7 +50,7 @@ def edit_in_job(attempt: Attempt) -> Publish:
     def publish() -> str:
         if edit:
             save_revision(view, *edit)
-        return attempt.leads_to(f"{view.stored.get_absolute_url()}?node={node_id}")()
+        return f"{view.stored.get_absolute_url()}?node={node_id}"
 
     return publish
 

@@ -55,4 +55,4 @@ def open_page(attempt: Attempt) -> Publish:
         found.func(request, **found.kwargs)
     except (Http404, PermissionDenied) as error:
         raise InputError("That page is gone, or is no longer open to you.") from error
-    return attempt.leads_to(job.arguments["next"])
+    return lambda: str(job.arguments["next"])
