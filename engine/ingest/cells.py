@@ -21,6 +21,8 @@ MISSING_WORDS = (
     *("?", "-", "--", "–", "—"),
     *("#div/0!", "#value!", "#ref!", "#num!", "#null!"),
 )
+# Fixed-width exports may leave a NUL, which PostgreSQL cannot store.
+_PADDING = " \t\r\n\0\xa0\u202f\u200b\ufeff"
 _MISSING, _EMPTY = (pa.array(words, pa.large_string()) for words in (MISSING_WORDS, [""]))
 # 1.234 and 1,234 are each a thousand to some and one to others.
 _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
@@ -63,7 +65,7 @@ class Coded:
 def tidy(text: pl.Series, keep_words: bool = False) -> pl.Series:
     """Without padding or a spreadsheet's `="..."`, and null where missing."""
     # Arrow's calls cost a tenth of Polars', which tells with thousands of files or columns.
-    cells = pc.utf8_trim(text.to_arrow().cast(pa.large_string()), " \t\r\n\xa0\u202f\u200b\ufeff")
+    cells = pc.utf8_trim(text.to_arrow().cast(pa.large_string()), _PADDING)
     if pc.any(pc.or_(pc.invert(pc.string_is_ascii(cells)), pc.ends_with(cells, '"'))).as_py():
         written = pl.Series(cells).str.normalize("NFC").str.replace_all("\xa0", " ", literal=True)
         cells = written.str.replace(r'^=?"\s*(.*?)\s*"$', "$1").to_arrow()

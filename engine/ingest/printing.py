@@ -25,4 +25,4 @@ def curves_csv(dataset: Dataset) -> Iterator[str]:
             dates = pl.Series(shard.dates)
         kw = pl.DataFrame(shard.curves, slots, orient="row").fill_nan(None)
         rows = pl.DataFrame({"meter": meters, "date": dates}).hstack(kw)
-        yield rows.write_csv(include_header=False, float_scientific=False)
+        yield rows.write_csv(include_header=False)

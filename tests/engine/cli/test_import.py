@@ -71,3 +71,9 @@ def test_bad_input_exits_with_its_cause(loadtree, arguments, message):
     code, _, error = loadtree("import", "--out", "d", *arguments)
     assert code == 2
     assert message in error
+
+
+def test_curves_are_printed_with_the_digits_that_were_read(loadtree, tmp_path):
+    (tmp_path / "a.csv").write_text(READINGS.replace("1.5", "0.49"))
+    loadtree("import", "a.csv", "--out", "d", "--unit", "kW")
+    assert loadtree("curves", "d")[1].endswith("2024-01-15,0.49,0.5,,\n")

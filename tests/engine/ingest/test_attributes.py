@@ -195,3 +195,8 @@ def test_levels_are_limited(read, monkeypatch):
     assert "Not kept: 'site' has over 1 levels, the limit." in found.summary["notes"]
     with pytest.raises(InputError, match="over 1 levels"):
         read(READINGS, attributes=[HOMES], kinds={"site": "category"})
+
+
+def test_a_stray_nul_makes_no_level(read):
+    found = read(table("time,kW,heating", HOURS, wavy(48), ["gas\0"] + ["gas"] * 47))
+    assert found.attributes["heating"].levels == ("gas",)
