@@ -18,13 +18,13 @@ SYSTEMS = [
 ]
 
 
-def write_awkward(folder, n_meters=3000, n_days=2):
+def write_awkward(folder, n_meters=3000, n_days=2, points=24):
     random = np.random.default_rng(0)
     meter, day = np.divmod(np.arange(n_meters * n_days), n_days)
     postcode, system = meter % 500, random.integers(3, size=n_meters)[meter]
     area = random.integers(30, 300, n_meters).astype(float)[meter]
     area[meter < 3] = 999
-    hours = np.arange(24)
+    hours = np.arange(points) * 24 / points
     midday, evening = (np.exp(-(((hours - peak) / 3) ** 2)) for peak in (12, 19))
     curves = 1 + np.outer(postcode % 2, -3 * midday) + np.outer(system + area / 200, evening)
     curves += random.normal(0, 0.2, curves.shape)
@@ -39,4 +39,4 @@ def write_awkward(folder, n_meters=3000, n_days=2):
     schema, rows = describe_rows(as_rows(table, curves, None, meter, dates), None)
     with DatasetWriter(folder) as writer:
         writer.add(rows)
-        return writer.publish(replace(schema, step_minutes=60, personal=True))
+        return writer.publish(replace(schema, step_minutes=1440 // points, personal=True))

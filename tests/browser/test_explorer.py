@@ -3,6 +3,7 @@
 import json
 import re
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
@@ -21,6 +22,7 @@ def trees(server, signed_in, tmp_path_factory):
     homes, awkward = folder / "homes", folder / "awkward"
     simulate_households(homes, n_homes=80, n_days=84)
     write_awkward(awkward)
+    write_awkward(folder / "minutes", n_meters=60, points=720)
     eight = TreeSettings(leaves=8)
     return plant(
         server,
@@ -30,6 +32,7 @@ def trees(server, signed_in, tmp_path_factory):
             "to edit": (homes, eight),
             "shared": (homes, eight),
             "awkward": (awkward, TreeSettings(leaves=16, scale="none")),
+            "minutes": (folder / "minutes", TreeSettings(leaves=6, scale="none")),
         },
     )
 
@@ -275,3 +278,15 @@ def test_curves_show_before_plotly_and_slow_requests_say_what_they_do(page, tree
       return sizes.map((kw) => powerUnit(kw)[1]);
     }"""
     assert page.evaluate(in_browser, sizes) == [Unit.fitting(kw).label for kw in sizes]
+
+
+def test_long_curves_come_as_sketches_and_in_full_for_the_panel(page, trees):
+    page.goto(trees["minutes"])
+    deep = next(node for node in nodes(page).values() if node["parent"] and not node["children"])
+    assert "kw" not in deep
+    page.locator(f"[data-node='{deep['id']}']").click()
+    expect(page.locator("#chart-title")).to_have_text("This segment’s load")
+    page.wait_for_function("() => document.getElementById('chart').data?.length === 3")
+    in_runs_of_five = np.reshape(plotted(page)[-1], (144, 5)).mean(axis=1)
+    np.testing.assert_allclose(in_runs_of_five, deep["sketch"]["kw"]["mean"], atol=1e-4)
+    expect(page.locator("#figures")).to_be_visible()

@@ -93,6 +93,7 @@ ROUTES = {
     "trees:new": page("dataset", NOT_TO_VIEW),
     "trees:detail": [get("tree", SHARED)],
     "trees:rule": [get("tree", SHARED)],
+    "trees:curves": [get("tree", SHARED)],
     "trees:splits": [get("tree", SHARED)],
     "trees:edit": [post("tree", NOT_TO_VIEW, 200, {"action": "collapse"})],
     "trees:go": [post("tree", NOT_TO_VIEW)],

@@ -10,8 +10,9 @@ from engine.analysis.class_mix import split_explains
 from engine.analysis.colours import class_colour
 from engine.analysis.editing import OtherSplit
 from engine.analysis.names import condition_parts
-from engine.analysis.profiles import Profile
+from engine.analysis.profiles import Spread
 from engine.analysis.reshaping import condition_at
+from engine.analysis.segmented import ratio
 from engine.jit import Array
 from engine.tree import Node, Tree
 from engine.tree.conditions import conditions
@@ -24,6 +25,8 @@ from webapp.trees.viewing import TreeView
 
 SHAPE_UNITS = {"meter": "Load ÷ the meter’s mean", "day": "Load ÷ the curve’s own mean"}
 DIGITS = 5
+# Longer curves come with the page as sketches of this many points at most.
+SKETCH_POINTS = 144
 
 
 def drawing(view: TreeView) -> dict[str, Any]:
@@ -53,6 +56,13 @@ def drawing(view: TreeView) -> dict[str, Any]:
     }
 
 
+def full_curves(view: TreeView, node_id: int) -> dict[int, dict[str, Any]]:
+    """What the panel shows of a node and its children, where the page has only sketches."""
+    tree = view.tree.grown or view.tree
+    shown = (node_id, *tree.nodes[node_id].children) if tree.schema.points else ()
+    return {node: _curves(view, node) for node in shown}
+
+
 def ways_to_split(tree: Tree, node_id: int, others: list[OtherSplit]) -> dict[str, Any]:
     """The ranked splits, and what a split by hand may choose from."""
     current = tree.nodes[node_id].split
@@ -67,7 +77,7 @@ def ways_to_split(tree: Tree, node_id: int, others: list[OtherSplit]) -> dict[st
                 "merit": other.merit,
                 "labels": list(map(phrase, other.conditions)),
                 "shares": other.shares,
-                "means": list(map(_short, other.means)),
+                "means": list(map(_short if tree.settings.classes else _sketch, other.means)),
             }
             for other in others
         ],
@@ -88,8 +98,14 @@ def _node(view: TreeView, tree: Tree, node: Node) -> dict[str, Any]:
     if node.id != ROOT and (split := tree.nodes[tree.parents[node.id]].split):
         branch = condition_parts(conditions(tree, node.id)[split.attribute])
     colour, more = view.colours[node.id], {}
-    if tree.schema.points:
-        more = _curves(view.profiles.nodes[node.id], scaled=tree.settings.scale != "none")
+    is_long, is_at_top = tree.schema.points > SKETCH_POINTS, tree.parents.get(node.id, ROOT) == ROOT
+    if tree.schema.points and (is_at_top or not is_long):
+        more = _curves(view, node.id)
+    if is_long:
+        more["sketch"] = {
+            unit: {name: _sketch(getattr(spread, name)) for name in ("mean", "p10", "p90")}
+            for unit, spread in _spreads(view, node.id).items()
+        }
     if tree.settings.classes:
         colour, more["mix"] = class_colour(int(node.mean.argmax())), _short(node.mean)
     return {
@@ -111,15 +127,28 @@ def _node(view: TreeView, tree: Tree, node: Node) -> dict[str, Any]:
     }
 
 
-def _curves(profile: Profile, scaled: bool) -> dict[str, Any]:
+def _spreads(view: TreeView, node_id: int) -> dict[str, Spread]:
+    profile = view.profiles.nodes[node_id]
+    return {"kw": profile.kw} | ({} if view.settings.scale == "none" else {"shape": profile.shape})
+
+
+def _curves(view: TreeView, node_id: int) -> dict[str, Any]:
+    profile = view.profiles.nodes[node_id]
     curves: dict[str, Any] = {"hours": profile.split_explains.round(3).tolist()}
-    for unit in ("shape", "kw") if scaled else ("kw",):
-        curves[unit] = {name: _short(curve) for name, curve in vars(getattr(profile, unit)).items()}
+    for unit, spread in _spreads(view, node_id).items():
+        curves[unit] = {name: _short(curve) for name, curve in vars(spread).items()}
         curves[unit]["seasons"] = [
             {"season": part.season, "dayType": part.day_type, "mean": _short(getattr(part, unit))}
             for part in profile.seasons
         ]
     return curves
+
+
+def _sketch(curve: Array) -> list[float | None]:
+    """The means of runs of slots, for a picture that is too small to show each one."""
+    starts = np.arange(0, len(curve), -(-len(curve) // SKETCH_POINTS))
+    sums, counts = np.add.reduceat([np.nan_to_num(curve), np.isfinite(curve)], starts, axis=1)
+    return _short(ratio(sums, counts))
 
 
 def _short(curve: Array) -> list[float | None]:

@@ -66,6 +66,11 @@ def full_rule(request: SignedInRequest, view: TreeView, node_id: int) -> dict[st
 
 
 @about_a_node
+def full_curves(request: SignedInRequest, view: TreeView, node_id: int) -> dict[str, Any]:
+    return {"curves": drawing.full_curves(view, node_id)}
+
+
+@about_a_node
 def other_splits(request: SignedInRequest, view: TreeView, node_id: int) -> dict[str, Any]:
     if view.policy:
         raise InputError(CHOOSING_GROUPS)

@@ -1,4 +1,5 @@
-from functools import cached_property
+from functools import cached_property, lru_cache
+from pathlib import Path
 
 from django.db import models
 from django.db.models import F, Q
@@ -70,7 +71,14 @@ class StoredTree(OwnedFolder):
 
     @cached_property
     def fitted(self) -> Tree:
-        return load_tree(self.folder / TREE_FILE)
+        path = self.folder / TREE_FILE
+        return _read_tree(path, path.stat().st_mtime_ns) if path.exists() else load_tree(path)
+
+
+@lru_cache(maxsize=4)
+def _read_tree(path: Path, written: int) -> Tree:
+    """Each of a page's requests needs it, and with long curves it has megabytes."""
+    return load_tree(path)
 
 
 class Revision(models.Model):

@@ -9,6 +9,7 @@ urlpatterns = [
     path("new/<uuid:dataset_pk>/", views.new, name="new"),
     path("<uuid:pk>/", explorer_views.detail, name="detail"),
     path("<uuid:pk>/nodes/<int:node_id>/rule/", explorer_views.full_rule, name="rule"),
+    path("<uuid:pk>/nodes/<int:node_id>/curves/", explorer_views.full_curves, name="curves"),
     path("<uuid:pk>/nodes/<int:node_id>/splits/", explorer_views.other_splits, name="splits"),
     path("<uuid:pk>/nodes/<int:node_id>/edit/", explorer_views.edit, name="edit"),
     path("<uuid:pk>/go/", explorer_views.go, name="go"),

@@ -4,11 +4,11 @@ import { likeliest, mixBar } from "./classes.js";
 import { byId, colourOf, html } from "./dom.js";
 import { count, countOf, extent, load, percent, rounded, unbroken } from "./format.js";
 import { bandAndMean, rescale, sparkline } from "./sparkline.js";
-import { curvesOf, hasClasses, hasCurves, isFork, leavesBelow, ROOT, state } from "./state.js";
+import { curvesOf, hasClasses, hasCurves, isFork, leavesBelow, ROOT, sketchOf, state } from "./state.js";
 
 const built = new Map();
 
-const sizeOfCurves = () => extent([state.nodes.get(ROOT)[state.unit].mean.map(Math.abs)])[1];
+const sizeOfCurves = () => extent([sketchOf(state.nodes.get(ROOT)).mean.map(Math.abs)])[1];
 
 function figures(node) {
   const { byCustomer, curveNoun, hasMeters } = state.tree;
@@ -35,7 +35,7 @@ function ticks() {
 
 function build(node) {
   const card = {
-    picture: hasCurves() && sparkline(bandAndMean(node[state.unit], sizeOfCurves())),
+    picture: hasCurves() && sparkline(bandAndMean(sketchOf(node), sizeOfCurves())),
     high: html("span"),
     low: html("span"),
     folded: html("span", { class: "badge" }),

@@ -4,8 +4,8 @@ import { drawMixes } from "./classes.js";
 import { byId, colourOf, html, press, write } from "./dom.js";
 import { count, countOf, energy, extent, load, percent, unbroken } from "./format.js";
 import { drawPlots, isDashed } from "./plots.js";
-import { ask } from "./server.js";
-import { childrenOf, hasClasses, hasCurves, isFork, pathTo, ROOT, selected, state, toggleFold, update } from "./state.js";
+import { ask, refusal } from "./server.js";
+import { childrenOf, hasClasses, hasCurves, isFork, lackCurves, pathTo, ROOT, selected, state, toggleFold, update } from "./state.js";
 
 // With more slots than this, a cell has no room for its number.
 const NUMBERED_CELLS = 24;
@@ -82,8 +82,20 @@ export function drawPanel() {
   if (hasCurves()) drawLoad(node);
 }
 
+async function fetchCurves(node) {
+  const { nodes } = state;
+  const answer = await ask(node, "curves");
+  for (const [id, curves] of Object.entries(answer.curves ?? {})) Object.assign(nodes.get(Number(id)), curves);
+  if (node !== selected()) return;
+  if (answer.refused) write("notices", refusal(answer));
+  else drawLoad(node);
+}
+
 function drawLoad(node) {
   const children = childrenOf(node);
+  const isWaiting = lackCurves([node, ...children]);
+  for (const id of ["chart", "seasons"]) byId(id).parentNode.classList.toggle("stale", isWaiting);
+  if (isWaiting) return fetchCurves(node);
   const { intervalBy, shapeUnit } = state.tree;
   const ofFork = hasClasses() ? "The branches’ load" : `Split by ${node.splitBy}`;
   write("chart-title", children.length ? ofFork : "This segment’s load");

@@ -4,7 +4,7 @@ import { config, dark, layout, plainText, slotAxis, token, valueAxis } from "../
 import { byId, html, svg, write } from "./dom.js";
 import { extent, scaleOf } from "./format.js";
 import { bandAndMean, rescale, sparkline } from "./sparkline.js";
-import { childrenOf, curvesOf, selected, state } from "./state.js";
+import { childrenOf, curvesOf, lackCurves, selected, sketchOf, state } from "./state.js";
 
 const SEASON_COLOURS = {
   ...{ Winter: 0, Spring: 2, Summer: 4, Autumn: 1 },
@@ -68,7 +68,7 @@ function plot(id, traces, overrides = {}) {
 function sketch(shown) {
   const range = extent(shown.flatMap(curvesOf)).map((end) => 1.05 * end);
   const size = range[1] - range[0];
-  const paths = shown.map((one) => svg("g", { style: `--colour: ${hexOf(one)}` }, bandAndMean(one[state.unit], size)));
+  const paths = shown.map((one) => svg("g", { style: `--colour: ${hexOf(one)}` }, bandAndMean(sketchOf(one), size)));
   write("chart", rescale(sparkline(paths), range, size));
 }
 
@@ -77,6 +77,7 @@ export function drawPlots() {
   const children = childrenOf(node);
   const shown = children.length ? children : [node];
   if (!window.Plotly) return sketch(shown);
+  if (lackCurves([node, ...children])) return;
   const traces = [
     ...shown.flatMap(spread),
     ...shown.map((one) => curve(one.branch?.[1] ?? one.name, one[state.unit].mean, { color: hexOf(one), dash: isDashed(one, shown) ? "8px,4px" : "solid" })),

@@ -28,8 +28,13 @@ export const hasClasses = () => state.tree.classes.length > 0;
 // A plain table has none.
 export const hasCurves = () => state.tree.slots.length > 0;
 
-// What a chart of the node must have room for.
-export const curvesOf = ({ [state.unit]: load }) => (load ? [load.mean, load.p10, load.p90] : []);
+// For thumbnails. Long curves come as sketches, and in full only once the panel asks for them.
+export const sketchOf = (node) => (node.sketch ?? node)[state.unit];
+
+export const lackCurves = (nodes) => nodes.some((node) => !node.kw);
+
+// What a thumbnail of the node must have room for.
+export const curvesOf = (node) => (hasCurves() ? ["mean", "p10", "p90"].map((name) => sketchOf(node)[name]) : []);
 
 export const selected = () => state.nodes.get(state.node);
 
