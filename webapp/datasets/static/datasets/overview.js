@@ -3,6 +3,9 @@
 import * as charts from "../loadtree/charts.js";
 import { drawCurves, withLegend } from "./curves.js";
 
+// Each bar is an element of the page, and thousands take a second to draw.
+const MOST_BARS = 400;
+
 const { slots, coverage, groupings } = charts.readData("overview");
 const chooser = document.getElementById("grouping");
 
@@ -19,18 +22,22 @@ function drawMeans() {
 
 function drawCoverage() {
   if (!coverage) return;
-  const bars = (name, y, colour) => ({
+  const bars = (y, color) => ({
     type: "bar",
-    x: coverage.dates,
     // A bar of no height would still be outlined.
     y: y.map((count) => count || null),
+    marker: { color, line: { width: 0.5, color } },
+  });
+  const area = (y, color) => ({ y, mode: "lines", stackgroup: "dates", fillcolor: color, line: { width: 0, shape: "hvh", color } });
+  const layer = (name, y, colour) => ({
+    ...(y.length > MOST_BARS ? area : bars)(y, charts.token(colour)),
+    x: coverage.dates,
     name,
-    marker: { color: charts.token(colour), line: { width: 0.5, color: charts.token(colour) } },
     hovertemplate: `%{y:,} ${name.toLowerCase()}<extra></extra>`,
   });
   const traces = [
-    bars("Whole", coverage.whole, "branch"),
-    bars("With empty slots", coverage.with_gaps, "series-1"),
+    layer("Whole", coverage.whole, "branch"),
+    layer("With empty slots", coverage.with_gaps, "series-1"),
   ];
   const most = Math.max(...coverage.whole.map((whole, at) => whole + coverage.with_gaps[at]));
   const layout = withLegend({
