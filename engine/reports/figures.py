@@ -5,7 +5,7 @@ have no legend, since long names wrap better in the page around them.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from html import escape
 from typing import Any
@@ -14,6 +14,7 @@ import numpy as np
 
 from engine.analysis.colours import PALETTE, Colour, segment_colours
 from engine.analysis.names import segment_names
+from engine.analysis.segmented import ratio
 from engine.dataset import Schema
 from engine.jit import Array
 from engine.reports.quantities import Unit
@@ -33,6 +34,8 @@ DARK = {shade.light: shade.dark for shade in (*PALETTE, INK, MUTED, FAINT, GRID,
 FONT = '-apple-system, BlinkMacSystemFont, "Segoe UI", Roboto, "Liberation Sans", Arial, sans-serif'
 SHAPE_UNITS = {"meter": "× meter’s mean", "day": "× curve’s mean"}
 LONGEST_LABEL = 48
+# The most points that a small picture of a curve has.
+SKETCH_POINTS = 144
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +44,12 @@ class Look:
 
     tree: Tree
     wants_kw: bool = False
+    # How many slots make one point of a curve.
+    stride: int = 1
+
+    def sketched(self) -> "Look":
+        stride = sketch_stride(self.tree.schema.points)
+        return replace(self, stride=stride) if stride > 1 else self
 
     @property
     def in_kw(self) -> bool:
@@ -56,7 +65,7 @@ class Look:
 
     @cached_property
     def slots(self) -> list[str]:
-        return self.tree.schema.slot_labels()
+        return self.tree.schema.slot_labels()[:: self.stride]
 
     @cached_property
     def unit(self) -> Unit:
@@ -67,14 +76,17 @@ class Look:
     def mean(self, node: Node) -> Array:
         return node.mean_kw if self.in_kw else node.mean
 
+    def points(self, values: Values) -> Array:
+        return run_means(values, self.stride) / self.unit.divisor
+
     def line(self, name: str, values: Values, colour: Colour, **style: Any) -> Trace:
         """A curve of kW or of a shape."""
-        points = np.array(values, float) / self.unit.divisor
+        points = self.points(values)
         return line(name, self.slots, points, colour, f"%{{y:,.3~r}} {self.unit.label}", **style)
 
     def band(self, low: Values, high: Values, colour: Colour) -> list[Trace]:
         """A shape for each run of known slots, so that a gap stays empty."""
-        edges = np.array([low, high], float) / self.unit.divisor
+        edges = np.array([self.points(low), self.points(high)])
         known = np.flatnonzero(np.isfinite(edges).all(axis=0))
         return [
             {
@@ -99,17 +111,33 @@ class Look:
             if small
             else value_axis(**{"title": f"Load ({self.unit.label})", **y_axis})
         )
-        return figure(traces, slot_axis(self.tree.schema, small), y_axis)
+        return figure(traces, slot_axis(self.tree.schema, small, self.stride), y_axis)
 
     def common_range(self, curves: Sequence[Values]) -> list[float]:
         """One scale for small multiples."""
-        values = np.nan_to_num(np.array(curves, float)) / self.unit.divisor
+        values = np.nan_to_num([self.points(curve) for curve in curves])
         return [1.05 * float(values.min(initial=0)), 1.05 * float(values.max(initial=0)) or 1.0]
 
 
 @lru_cache(maxsize=1)
 def largest_kw(tree: Tree) -> float:
     return float(np.nanmax(np.abs([leaf.mean_kw for leaf in tree.leaves]), initial=0))
+
+
+def sketch_stride(points: int) -> int:
+    """One that divides a day, so that ticks stay on whole hours."""
+    least = max(1, -(-points // SKETCH_POINTS))
+    per_day = points // 7 if points % 7 == 0 else points
+    return next((n for n in range(least, 2 * least) if per_day % n == 0), least)
+
+
+def run_means(values: Values, stride: int) -> Array:
+    """The mean of the known values in each run of slots."""
+    curve = np.array(values, float)
+    if stride == 1:
+        return curve
+    parts = [np.nan_to_num(curve), np.isfinite(curve)]
+    return ratio(*np.add.reduceat(parts, np.arange(0, len(curve), stride), axis=1))
 
 
 def label(text: str, longest: int = LONGEST_LABEL) -> str:
@@ -169,9 +197,9 @@ def value_axis(title: str, **more: Any) -> dict[str, Any]:
     return axis(title, **{**lines, **numbering, "zerolinecolor": FAINT.light, **more})
 
 
-def slot_axis(schema: Schema, small: bool = False) -> dict[str, Any]:
+def slot_axis(schema: Schema, small: bool = False, stride: int = 1) -> dict[str, Any]:
     """A tick every three or six hours, or for each day of a weekly curve."""
-    slots, weekly = schema.slot_labels(), schema.period == "week"
+    slots, weekly = schema.slot_labels()[::stride], schema.period == "week"
     n_ticks = 7 if weekly else 4 if small else 8
     ticks = slots[:: max(1, round(len(slots) / n_ticks))]
     title = "Point" if schema.step_minutes is None else f"Time of {schema.period}"

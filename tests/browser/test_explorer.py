@@ -284,9 +284,20 @@ def test_long_curves_come_as_sketches_and_in_full_for_the_panel(page, trees):
     page.goto(trees["minutes"])
     deep = next(node for node in nodes(page).values() if node["parent"] and not node["children"])
     assert "kw" not in deep
+    overall = np.reshape(nodes(page)[0]["kw"]["mean"], (144, 5)).mean(axis=1)
     page.locator(f"[data-node='{deep['id']}']").click()
     expect(page.locator("#chart-title")).to_have_text("This segment’s load")
     page.wait_for_function("() => document.getElementById('chart').data?.length === 3")
     in_runs_of_five = np.reshape(plotted(page)[-1], (144, 5)).mean(axis=1)
     np.testing.assert_allclose(in_runs_of_five, deep["sketch"]["kw"]["mean"], atol=1e-4)
     expect(page.locator("#figures")).to_be_visible()
+
+    page.goto(f"{trees['minutes']}segments/")
+    page.locator(".multiple .chart").first.scroll_into_view_if_needed()
+    page.locator(".multiple [data-drawn]").first.wait_for()
+    lines = page.locator("[data-drawn]").evaluate_all("all => all.map(one => one.data.at(-1))")
+    assert [(line["x"][1], len(line["y"])) for line in lines[:2]] == [
+        ("00:02", 720),
+        ("00:10", 144),
+    ]
+    np.testing.assert_allclose(lines[1]["y"], overall, atol=1e-3)

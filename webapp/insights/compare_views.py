@@ -86,7 +86,8 @@ def datasets(request: SignedInRequest, pk: UUID) -> HttpResponseBase:
     except InputError as error:
         refusal = without_folders(str(error))
         return page.render("drift", TAB, others=others, other=other, refusal=refusal)
-    curves = figures.drift_curves(page.look, drift, other.name) if page.has_curves else {}
+    look = page.look.sketched()
+    curves = figures.drift_curves(look, drift, other.name) if page.has_curves else {}
     segments = [
         page.segment(row["node"], figure=curves.get(row["node"]), empty=row["empty"])
         for row in drift["segments"]

@@ -12,7 +12,7 @@ from django.shortcuts import redirect
 from engine.analysis.colours import PALETTE
 from engine.analysis.meters import DRAWN_DAYS, MeterList, Order, list_meters, meter_days
 from engine.analysis.privacy_figures import protected_metrics
-from engine.analysis.segmented import TreeData
+from engine.analysis.segmented import TreeData, split_on
 from engine.growth.compute import Runner
 from engine.reports import figures_segments as figures
 from engine.reports.figures import Look
@@ -48,8 +48,8 @@ def segments(request: SignedInRequest, pk: UUID) -> HttpResponseBase:
         return page.render("segments", TAB, **classes)
     look, profiles = page.look, page.view.profiles
     one_scale = request.GET.get("scale") != "own"
-    multiples = figures.small_multiples(look, profiles, one_scale)
-    seasons = figures.season_panels(look, profiles, one_scale)
+    multiples = figures.small_multiples(look.sketched(), profiles, one_scale)
+    seasons = figures.season_panels(look.sketched(), profiles, one_scale)
     return page.render(
         "segments",
         TAB,
@@ -159,10 +159,12 @@ def meter(request: SignedInRequest, pk: UUID) -> HttpResponseBase:
     if days is None:
         raise Http404
     look, profiles = page.look, page.view.profiles
+    used = split_on(look.tree.walk())
     return page.render(
         "meter",
         TAB,
         meter=days,
+        attributes=sorted(days["attributes"].items(), key=lambda item: item[0] not in used),
         drawn_days=DRAWN_DAYS,
         timeline=days["dates"] and figures.meter_timeline(look, days),
         segments=[

@@ -12,8 +12,8 @@ from engine.analysis.editing import OtherSplit
 from engine.analysis.names import condition_parts
 from engine.analysis.profiles import Spread
 from engine.analysis.reshaping import condition_at
-from engine.analysis.segmented import ratio
 from engine.jit import Array
+from engine.reports.figures import SKETCH_POINTS, run_means, sketch_stride
 from engine.tree import Node, Tree
 from engine.tree.conditions import conditions
 from engine.tree.fractions import is_fractional
@@ -25,8 +25,6 @@ from webapp.trees.viewing import TreeView
 
 SHAPE_UNITS = {"meter": "Load ÷ the meter’s mean", "day": "Load ÷ the curve’s own mean"}
 DIGITS = 5
-# Longer curves come with the page as sketches of this many points at most.
-SKETCH_POINTS = 144
 
 
 def drawing(view: TreeView) -> dict[str, Any]:
@@ -145,10 +143,7 @@ def _curves(view: TreeView, node_id: int) -> dict[str, Any]:
 
 
 def _sketch(curve: Array) -> list[float | None]:
-    """The means of runs of slots, for a picture that is too small to show each one."""
-    starts = np.arange(0, len(curve), -(-len(curve) // SKETCH_POINTS))
-    sums, counts = np.add.reduceat([np.nan_to_num(curve), np.isfinite(curve)], starts, axis=1)
-    return _short(ratio(sums, counts))
+    return _short(run_means(curve, sketch_stride(len(curve))))
 
 
 def _short(curve: Array) -> list[float | None]:

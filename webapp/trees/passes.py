@@ -13,7 +13,7 @@ class NeedsJob(Exception):
 
 
 def is_large(*datasets: Dataset) -> bool:
-    return sum(data.n_values for data in datasets) > settings.QUICK_VALUES
+    return sum(data.n_values for data in datasets) > int(settings.QUICK_VALUES)
 
 
 def runner_for(*datasets: Dataset) -> Runner:
