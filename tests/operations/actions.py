@@ -15,6 +15,7 @@ from django.urls import reverse
 from engine.tree import TreeSettings
 from engine.tree.rules import rule
 from webapp.accounts.models import User
+from webapp.api.models import Token
 from webapp.datasets.models import StoredDataset, Upload
 from webapp.datasets.uploads import store_upload
 from webapp.datasets.work import submit_import
@@ -133,15 +134,29 @@ def invite_viewers(count):
     tree, team = StoredTree.objects.earliest("created"), Group.objects.create(name="team")
     Share.objects.create(group=team, tree=tree)
     Share.objects.create(group=team, series=tree.dataset.series)
-    cookies = []
-    for number in range(count):
-        viewer = team.user_set.create(username=f"viewer-{number}")
-        (browser := Client()).force_login(viewer)
-        name = settings.SESSION_COOKIE_NAME
-        cookies.append(f"{name}={browser.cookies[name].value}")
+    cookies = [_cookie(team.user_set.create(username=f"viewer-{n}")) for n in range(count)]
     pages = {
         name: reverse(name) for name in ("home", "datasets:index", "trees:index", "jobs:index")
     }
     for tab in ("trees:detail", "insights:segments", "insights:calendar", "insights:validation"):
         pages[tab] = reverse(tab, args=[tree.pk])
     return cookies, pages | {"datasets:detail": tree.dataset.get_absolute_url()}
+
+
+def admit_owner():
+    """A cookie and an API token of the owner, who may see customer data."""
+    User.objects.filter(pk=owner().pk).update(is_superuser=True)
+    return _cookie(owner()), Token.issue(owner(), "script")
+
+
+def admit_viewer(tree):
+    """The cookie of someone who may see this tree, but no customer data."""
+    team = Group.objects.create(name=tree)
+    Share.objects.create(group=team, tree_id=tree)
+    return _cookie(team.user_set.create(username=f"viewer-{tree}"))
+
+
+def _cookie(user):
+    (browser := Client()).force_login(user)
+    name = settings.SESSION_COOKIE_NAME
+    return f"{name}={browser.cookies[name].value}"

@@ -1,0 +1,248 @@
+"""Every feature through each interface, on simulated inputs of five unusual shapes.
+
+A page is timed until the charts in view are drawn, and a job until its result has arrived.
+"""
+
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from subprocess import DEVNULL, PIPE
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+import requests
+from playwright.sync_api import Browser, Page, sync_playwright
+
+from engine import CurveTree
+from tests.browser.server import LOADTREE, Server
+from tests.operations.inside import inside
+
+Timer = Callable[[str], AbstractContextManager[None]]
+
+
+class Shape(NamedTuple):
+    meters: int
+    days: int
+    step_minutes: int = 30
+    gaps: float = 0
+    attributes: int = 2
+
+
+SHAPES = {
+    "30k meters": Shape(30_000, 3, 60),
+    "10 years": Shape(1, 3650),
+    "1 minute": Shape(20, 45, 1),
+    "30% gaps": Shape(100, 365, gaps=0.3),
+    "200 attrs": Shape(1000, 5, attributes=200),
+}
+LEAVES = 16
+TABS = {
+    "Segments": "segments/",
+    "Load metrics": "segments/metrics/",
+    "Calendar": "calendar/",
+    "Drivers": "drivers/",
+    "Validation": "validation/",
+    "Compare": "compare/",
+}
+DRAWN = """() => ![...document.querySelectorAll(".chart:not(.js-plotly-plot)")].some((chart) =>
+  chart.checkVisibility() && chart.getBoundingClientRect().top < innerHeight)"""
+NEXT_FRAME = "() => new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
+
+
+def write_inputs(folder: Path, shape: Shape) -> None:
+    """Readings, the meters' attributes, and the same meters as new customers."""
+    random, per_meter = np.random.default_rng(0), shape.days * 1440 // shape.step_minutes
+    ids = pl.Series([f"M{number:07}" for number in range(shape.meters)])
+    minutes = np.arange(per_meter) * shape.step_minutes
+    stamps = pl.Series(np.datetime64("2015-01-01", "ms") + minutes * 60_000).dt.strftime("%F %T")
+    kept = np.flatnonzero(random.random(shape.meters * per_meter) >= shape.gaps)
+    meter, slot = np.divmod(kept, per_meter)
+    day, hour = np.divmod(minutes[slot] // 60, 24)
+    habits = 1 + (meter % 2) * (hour < 6) + (day % 7 == 2) * (hour > 17)
+    kwh = (random.gamma(2, 0.1, len(kept)) * habits).round(3)
+    readings = pl.DataFrame({"meter": ids.gather(meter), "time": stamps.gather(slot), "kwh": kwh})
+    folder.mkdir()
+    readings.write_csv(folder / "readings.csv")
+    columns = {"meter": ids, "tariff": np.resize(["flat", "night"], shape.meters)}
+    for number in range(1, shape.attributes):
+        choices = np.arange(1000) / 10 if number % 2 else ["gas", "oil", "wood", "none"]
+        columns[f"answer {number}"] = random.choice(choices, shape.meters)
+    pl.DataFrame(columns).write_csv(folder / "homes.csv")
+    pl.DataFrame(columns).with_columns(annual_kwh=3000).write_csv(folder / "new.csv")
+
+
+def command_line(timed: Timer, folder: Path) -> None:
+    for name, arguments in {
+        "--help": "",
+        "import": "readings.csv --attributes homes.csv --timezone UTC --out data",
+        "curves": "data",
+        "fit": f"data --leaves {LEAVES} --out tree.json",
+        "apply": "tree.json data --out segments.csv",
+        "profiles": "tree.json new.csv --year 2026 --out year.csv",
+        "export": "tree.json --dataset data --out report.pdf",
+    }.items():
+        with timed(f"Command: {name}"):
+            command = [LOADTREE, name, *arguments.split()]
+            done = subprocess.run(command, cwd=folder, stdout=DEVNULL, stderr=PIPE, check=False)
+        assert not done.returncode, done.stderr
+
+
+def python(timed: Timer, folder: Path) -> None:
+    data = folder / "data"
+    with timed("Python: fit"):
+        tree = CurveTree(max_leaves=LEAVES).fit(data)
+    for method in (tree.apply, tree.predict, tree.score):
+        with timed(f"Python: {method.__name__}"):
+            method(data)
+    with timed("Python: save and load"):
+        tree.save(folder / "saved.json")
+        CurveTree.load(folder / "saved.json")
+
+
+def api(timed: Timer, folder: Path, url: str, token: str) -> tuple[str, str]:
+    """The ids of the dataset and of the tree."""
+    session = requests.Session()
+    session.trust_env, session.headers["Authorization"] = False, f"Bearer {token}"
+
+    def call(method: str, path: str, **options: Any) -> requests.Response:
+        answer = session.request(method, f"{url}/api/v1/{path}", **options)
+        assert answer.ok, answer.text
+        return answer
+
+    def finish(kind: str, path: str, **options: Any) -> Any:
+        work = call("POST", path, **options).json()
+        while work["state"] in ("queued", "running"):
+            time.sleep(0.05)
+            work = call("GET", f"{kind}/{work['id']}").json()
+        assert work["state"] == "done", work
+        return work
+
+    def attach(field: str, *names: str) -> list[Any]:
+        return [(field, (name, (folder / name).read_bytes())) for name in names]
+
+    with timed("API: upload and import"):
+        upload = call("POST", "uploads", files=attach("files", "readings.csv", "homes.csv")).json()
+        asked = {"mapping": {"timezone": "UTC"}}
+        dataset = finish("jobs", f"uploads/{upload['id']}/import", json=asked)["result"]
+    with timed("API: fit"):
+        fit = {"settings": {"leaves": LEAVES}}
+        tree = finish("jobs", f"datasets/{dataset}/trees", json=fit)["result"]
+    formats = ("html", "pdf", "xlsx", "csv", "sql", "json", "png")
+    orders: dict[str, Any] = {f"exports {name}": {"json": {"format": name}} for name in formats}
+    orders["segments"] = {"data": {"format": "csv"}}
+    orders["profiles"] = {"data": {"year": 2026}, "files": attach("customers", "new.csv")}
+    for name, options in orders.items():
+        with timed(f"API: {name}"):
+            export = finish("exports", f"trees/{tree}/{name.split()[0]}", **options)
+            call("GET", f"exports/{export['id']}/file")
+    return dataset, tree
+
+
+def visit(timed: Timer, page: Page, name: str, path: str, until: str = "main") -> None:
+    with timed(name):
+        response = page.goto(path)
+        assert response
+        assert response.ok, page.inner_text("main")
+        page.wait_for_selector(until, state="attached")
+        page.wait_for_function(DRAWN)
+        page.evaluate(NEXT_FRAME)
+
+
+def fetch_tabs(timed: Timer, page: Page, name: str, tree: str) -> None:
+    with timed(name):
+        for path in TABS.values():
+            assert page.request.get(f"/trees/{tree}/{path}?rev=0").ok
+
+
+def as_owner(timed: Timer, page: Page, dataset: str, tree: str) -> None:
+    show, home = partial(visit, timed, page), f"/trees/{tree}/"
+    show("Browser: dataset", f"/datasets/{dataset}/", "#mean-chart .js-line")
+    show("Browser: New tree", f"/trees/new/{dataset}/")
+    show("Browser: Tree, with other splits", home, ".others button")
+    for name, path in TABS.items():
+        show(f"Browser: {name}", home + path)
+    show("Browser: meters", f"{home}segments/0/")
+    show("Browser: one meter", f"{home}meter/?id=M0000000")
+    show("Browser: drift", f"{home}compare/datasets/?dataset={dataset}")
+    fetch_tabs(timed, page, "Browser: six tabs again, server only", tree)
+    page.goto(f"{home}validation/")
+    for study in ("stability", "ensembles"):
+        # Stability that is quick comes with the page, and has no button.
+        for button in page.locator(f"#{study} form button").all():
+            with timed(f"Browser: {study}, as a job"):
+                button.click()
+                page.wait_for_url(f"**#{study}")
+    page.goto(f"{home}?node=0")
+    page.wait_for_selector(".others button")
+    with timed("Browser: replace the root"):
+        page.locator(".others button").first.click()
+        page.wait_for_url("**rev=1*")
+
+
+def as_viewer(timed: Timer, page: Page, tree: str) -> None:
+    """Without the permission for customer data."""
+    visit(timed, page, "Viewer: Tree", f"/trees/{tree}/?rev=0", "#chart .js-line")
+    fetch_tabs(timed, page, "Viewer: six tabs, server only", tree)
+
+
+def open_page(browser: Browser, url: str, cookie: str) -> Page:
+    page = browser.new_page(base_url=url, viewport={"width": 1440, "height": 900})
+    name, value = cookie.split("=")
+    page.context.add_cookies([{"name": name, "value": value, "url": url}])
+    page.set_default_timeout(300_000)
+    return page
+
+
+def measure(timed: Callable[[str, str], AbstractContextManager[None]], folder: Path) -> None:
+    """One server takes all shapes, so the first of them bears the cold starts."""
+    first = partial(timed, next(iter(SHAPES)))
+    with sync_playwright() as playwright, ExitStack() as stack:
+        with first("Start a new server"):
+            server = stack.enter_context(Server(folder))
+        do = stack.enter_context(inside(server.environment))
+        chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+        browser = stack.enter_context(playwright.chromium.launch(executable_path=chromium))
+        cookie, token = do("admit_owner")
+        page = open_page(browser, server.url, cookie)
+        visit(first, page, "First page", "/")
+        for name, shape in SHAPES.items():
+            print(f"{name}: {shape}", flush=True)
+            own = partial(timed, name)
+            write_inputs(inputs := folder / name, shape)
+            command_line(own, inputs)
+            python(own, inputs)
+            dataset, tree = api(own, inputs, server.url, token)
+            as_owner(own, page, dataset, tree)
+            # A viewer may not see one meter's tree.
+            if shape.meters > 1:
+                with open_page(browser, server.url, do("admit_viewer", tree)) as other:
+                    as_viewer(own, other, tree)
+
+
+def main() -> None:
+    seconds: dict[str, dict[str, str]] = defaultdict(dict)
+
+    @contextmanager
+    def timed(shape: str, feature: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        seconds[feature][shape] = f"{time.perf_counter() - start:.2f}"
+
+    # An installed package has its bytecode. Without it, each command would time Python's compiler.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    with tempfile.TemporaryDirectory() as folder:
+        measure(timed, Path(folder))
+    for feature, cells in {"Seconds": {name: name for name in SHAPES}, **seconds}.items():
+        print(f"{feature:<38}" + "".join(f"{cells.get(name, '-'):>12}" for name in SHAPES))
+
+
+if __name__ == "__main__":
+    main()
