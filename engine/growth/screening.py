@@ -26,7 +26,7 @@ def gain_limits(
     no = len(ways) < 0
     for attribute in range(len(ways)):
         first, end = first_lines[attribute], first_lines[attribute + 1]
-        codes_a_bin = 1 + np.int64(cross_fitted[attribute])
+        codes_a_bin = 1 + int(cross_fitted[attribute])
         groups, rows, present = as_groups(sums[first:end], codes_a_bin, points, has_gaps, no)
         if len(present) < 2:
             continue
