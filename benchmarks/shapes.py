@@ -37,7 +37,7 @@ class Shape(NamedTuple):
 
 
 SHAPES = {
-    "30k meters": Shape(30_000, 3, 60),
+    "20k meters": Shape(20_000, 3, 60),
     "10 years": Shape(1, 3650),
     "1 minute": Shape(20, 45, 1),
     "30% gaps": Shape(100, 365, gaps=0.3),
@@ -73,7 +73,7 @@ def write_inputs(folder: Path, shape: Shape) -> None:
     readings.write_csv(folder / "readings.csv")
     columns = {"meter": ids, "tariff": np.resize(["flat", "night"], shape.meters)}
     for number in range(1, shape.attributes):
-        choices = np.arange(1000) / 10 if number % 2 else ["gas", "oil", "wood", "none"]
+        choices = np.arange(1000) / 10 if number % 5 == 1 else ["gas", "oil", "wood", "none"]
         columns[f"answer {number}"] = random.choice(choices, shape.meters)
     pl.DataFrame(columns).write_csv(folder / "homes.csv")
     pl.DataFrame(columns).with_columns(annual_kwh=3000).write_csv(folder / "new.csv")
