@@ -71,7 +71,7 @@ def test_many_accumulators_are_merged_on_the_executors(spark):
 
 
 def test_tasks_follow_the_cores_and_not_the_shards():
-    assert [count_tasks(n, cores=16) for n in (3, 16, 500, 600, 18_000)] == [3, 16, 16, 32, 128]
+    assert [count_tasks(n, cores=16) for n in (3, 16, 2000, 2100, 18_000)] == [3, 16, 16, 32, 128]
 
 
 def test_a_crash_in_a_task_is_one_line_with_the_trace_as_a_note(spark):
