@@ -5,6 +5,9 @@ from django.conf import settings
 from django.core.paginator import Page, Paginator
 from django.db.models import Model, QuerySet
 from django.http import HttpRequest
+from django.utils.html import format_html
+from django.utils.safestring import mark_safe
+from pydantic_core import to_json
 
 from engine.wording import count_of
 from webapp.operations import policy
@@ -28,6 +31,15 @@ def percent(share: float, digits: int = 0) -> str:
 def unbroken(name: str) -> str:
     """A line never ends between a sign and its number."""
     return name.replace("≤ ", "≤\xa0").replace("> ", ">\xa0")
+
+
+@register.filter
+def large_json_script(value: object, element_id: str) -> str:
+    """As Django's `json_script`, which takes several times as long over a megabyte of curves."""
+    text = to_json(value).decode().replace("<", "\\u003C")
+    return format_html(
+        '<script id="{}" type="application/json">{}</script>', element_id, mark_safe(text)
+    )
 
 
 @register.filter

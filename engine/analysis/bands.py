@@ -11,7 +11,8 @@ import numpy as np
 
 from engine.dataset import Shard
 from engine.dataset.hashing import hash_integers
-from engine.jit import Array, frozen
+from engine.intrinsics import ROWS_AHEAD, prefetch_row
+from engine.jit import Array, frozen, kernel
 
 BAND = (0.1, 0.9)
 SAMPLE_ROWS = 2000
@@ -56,14 +57,15 @@ def draws(shard: Shard) -> Array:
     return uniform
 
 
-def band(by_slot: Array, weights: Array) -> Array:
-    """(2, points): the lowest values that 10% and 90% of the weight do not exceed."""
-    if not len(weights):
-        return np.full((2, len(by_slot)), np.nan)
+def band(curves: Array, rows: Array, factors: Array, weights: Array) -> Array:
+    """(2, points): the lowest values that 10% and 90% of these rows' weight do not exceed."""
+    if not len(rows):
+        return np.full((2, curves.shape[1]), np.nan)
+    by_slot, n_known = _by_slot(curves, rows, factors)
     shares = np.array(BAND)[:, None] - 1e-12
     if weights.min() == weights.max():
-        by_slot = np.sort(by_slot, axis=1)
-        ranks = (shares * np.count_nonzero(~np.isnan(by_slot), axis=1)).astype(int)
+        by_slot.sort(axis=1)
+        ranks = (shares * n_known).astype(int)
     else:
         order = by_slot.argsort(axis=1)
         by_slot = np.take_along_axis(by_slot, order, axis=1)
@@ -71,3 +73,18 @@ def band(by_slot: Array, weights: Array) -> Array:
         ranks = (reached < (shares * reached[:, -1])[:, :, None]).sum(axis=2)
     limits: Array = by_slot[np.arange(len(by_slot)), ranks].astype(float)
     return limits
+
+
+@kernel
+def _by_slot(curves: Array, rows: Array, factors: Array) -> tuple[Array, Array]:
+    """(points, rows), each row times its factor; and how many values each slot has."""
+    by_slot = np.empty((curves.shape[1], len(rows)), curves.dtype)
+    n_known = np.zeros(curves.shape[1], np.int64)
+    for index in range(len(rows)):
+        prefetch_row(curves, rows[min(index + ROWS_AHEAD, len(rows) - 1)])
+        curve = curves[rows[index]]
+        for slot in range(len(curve)):
+            by_slot[slot, index] = curve[slot] * factors[index]
+        for slot in range(len(curve)):
+            n_known[slot] += curve[slot] == curve[slot]
+    return by_slot, n_known

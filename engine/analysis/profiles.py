@@ -101,14 +101,16 @@ def profile_tree(
     margins = margin(np.moveaxis(sums.units, 2, 0))
 
     def profile(index: int, node: Node) -> Profile:
-        rows = sample.take(taken[index])
-        weights = np.maximum(rows.weights, job.steps[index])
-        steers = slice(None) if rows.steers.all() else rows.steers
-        by_slot = np.ascontiguousarray(rows.curves.T)
-        shapes = by_slot[:, steers] * rows.factors[steers]
-        kw = shape = _spread(node.mean, shapes, weights[steers], margins[0, index])
+        def spread(mean: Array, rows: Array, factors: Array, margin: Array) -> Spread:
+            weights = np.maximum(sample.weights[rows], job.steps[index])
+            p10, p90 = band(sample.curves, rows, factors, weights)
+            return Spread(mean, p10, p90, margin)
+
+        rows = taken[index]
+        steering = rows[sample.steers[rows]]
+        kw = shape = spread(node.mean, steering, sample.factors[steering], margins[0, index])
         if job.scaled:
-            kw = _spread(node.mean_kw, by_slot, weights, margins[1, index])
+            kw = spread(node.mean_kw, rows, np.ones(len(rows), np.float32), margins[1, index])
         children = [job.positions[child] for child in node.children]
         explains = _split_explains(sums.moments[index], sums.moments[children])
         return Profile(shape, kw, explains, seasons.get(node.id, ()))
@@ -278,17 +280,13 @@ class ProfilePass:
         return sums
 
 
-def _spread(mean: Array, sample: Array, weights: Array, margin: Array) -> Spread:
-    p10, p90 = band(sample, weights)
-    return Spread(mean, p10, p90, margin)
-
-
 def _split_explains(moments: Array, children: Array) -> Array:
     mean = mean_of(moments)
     inertia = inertia_about(moments, mean)
     gain = np.zeros_like(inertia)
     for child in children:
-        gain += np.nan_to_num(child[WEIGHTS] * (mean_of(child) - mean) ** 2)
+        # An empty slot's NaN counts as 0.
+        gain += np.fmax(child[WEIGHTS] * (mean_of(child) - mean) ** 2, 0)
     # Where all rows are alike, both are rounding error.
     varies = inertia > 1e-12 * moments[SQUARES]
     share: Array = np.divide(gain, inertia, out=np.zeros_like(gain), where=varies).clip(0, 1)

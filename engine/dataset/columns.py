@@ -9,10 +9,11 @@ import pyarrow.compute as pc
 from engine.dataset import uncertain
 from engine.dataset.schema import Attribute, Band
 from engine.errors import InputError
-from engine.jit import Array
+from engine.jit import Array, frozen
 
 MISSING = -1
 UNSEEN = -2
+FEW_ENTRIES = 16
 
 
 def encode(table: pa.Table, attribute: Attribute) -> Array:
@@ -41,13 +42,28 @@ def encode_lazily(table: pa.Table, attribute: Attribute) -> tuple[Array, Array |
         raise InputError(f"The column {attribute.name!r} should hold one value a row.")
     if not pa.types.is_dictionary(column.type):
         column = column.dictionary_encode()
-    labels = as_text(column.dictionary)
-    positions = pc.index_in(labels, _level_array(attribute.levels)).fill_null(UNSEEN).to_numpy()
-    positions = np.where(labels.is_null().to_numpy(zero_copy_only=False), MISSING, positions)
-    indices = column.indices
+    entries, indices = column.dictionary, column.indices
+    if len(entries) <= FEW_ENTRIES and pa.types.is_string(entries.type):
+        codes = _codes_of_few(tuple(entries.to_pylist()), attribute.levels)
+    else:
+        codes = _codes_of(entries, attribute.levels)
     if indices.null_count:
-        indices = indices.cast(pa.int32()).fill_null(len(positions))
-    return indices.to_numpy(), np.append(positions, MISSING).astype(np.int32)
+        indices = indices.cast(pa.int32()).fill_null(len(entries))
+    return indices.to_numpy(), codes
+
+
+def _codes_of(entries: pa.Array, levels: tuple[str, ...]) -> Array:
+    """Followed by MISSING."""
+    labels = as_text(entries)
+    positions = pc.index_in(labels, _level_array(levels)).fill_null(UNSEEN).to_numpy()
+    positions = np.where(labels.is_null().to_numpy(zero_copy_only=False), MISSING, positions)
+    return frozen(np.append(positions, MISSING).astype(np.int32))
+
+
+@lru_cache(maxsize=1024)
+def _codes_of_few(entries: tuple[str | None, ...], levels: tuple[str, ...]) -> Array:
+    """Shard after shard has the same weekdays or tariffs."""
+    return _codes_of(pa.array(entries, pa.string()), levels)
 
 
 def band_codes(values: Array, bands: tuple[Band, ...]) -> Array:
