@@ -30,7 +30,11 @@ TIMED = """async ([action, until]) => {
     element.value = action.value;
     element.dispatchEvent(new Event("input", { bubbles: true }));
   } else element.click();
-  while (!document.querySelector(until)) await new Promise((done) => setTimeout(done, 5));
+  // Polling would take processor time from the server.
+  while (!document.querySelector(until)) await new Promise((done) => {
+    const watch = new MutationObserver(() => done(watch.disconnect()));
+    watch.observe(document, { subtree: true, childList: true, attributes: true });
+  });
   await frame();
   if (document.querySelector("[role=alert]")) return null;
   return performance.now() - start;
