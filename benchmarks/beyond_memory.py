@@ -10,13 +10,14 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks._timing import best_of, verdict
+from benchmarks._timing import verdict
 from engine.dataset import Dataset
 from engine.growth import Compute, fit_tree
 from engine.planted import Plant, generate
 from engine.tree import TreeSettings
 
 BUDGET = 256 * 2**20
+REPEATS = 2
 
 
 def private_peak(dataset: Dataset, out: Path) -> tuple[int, int]:
@@ -33,19 +34,27 @@ def private_peak(dataset: Dataset, out: Path) -> tuple[int, int]:
         return peak, json.load(process.stdout)["passes"]
 
 
+def timed_fit(dataset: Dataset, settings: TreeSettings, compute: Compute) -> tuple[float, int, int]:
+    """Its seconds, the bytes that came from the disk itself, and its passes."""
+    before, start = psutil.Process().io_counters().read_bytes, time.perf_counter()
+    fit = fit_tree(dataset.schema, dataset.shards, settings, compute)
+    seconds = time.perf_counter() - start
+    return seconds, psutil.Process().io_counters().read_bytes - before, fit.usage.passes
+
+
 def seconds_a_curve(n_curves: int) -> float:
     with tempfile.TemporaryDirectory() as scratch:
         dataset = generate(Path(scratch) / "data", n_curves, Plant.random())
         on_disk = sum(Path(shard.location).stat().st_size for shard in dataset.shards)
         settings, compute = TreeSettings(depth=4, folds=0), Compute(memory=BUDGET)
-        seconds, fit = best_of(
-            2, lambda: fit_tree(dataset.schema, dataset.shards, settings, compute)
-        )
+        runs = [timed_fit(dataset, settings, compute) for _ in range(REPEATS)]
+        seconds, from_disk, n_passes = min(runs)
         peak, passes = private_peak(dataset, Path(scratch) / "tree.json")
     print(
         f"{n_curves:,} curves, {on_disk / n_curves:.0f} bytes each on disk: {seconds:.1f} s in",
-        f"{fit.usage.passes} passes, {n_curves / seconds / compute.backend.workers:,.0f} curves a",
-        f"core-second\n  with five folds, {passes} passes: {peak / 2**20:.0f} MB of private memory",
+        f"{n_passes} passes, {n_curves / seconds / compute.backend.workers:,.0f} curves a",
+        f"core-second, {from_disk / 1e9:.1f} GB of them not in the page cache",
+        f"\n  with five folds, {passes} passes: {peak / 2**20:.0f} MB of private memory",
         verdict(peak < 10**9, "under 1 GB"),
         flush=True,
     )

@@ -18,7 +18,7 @@ from engine.jit import Array, frozen
 from engine.tree.fractions import Portion
 
 # A tile of so many rows stays in a core's own cache, and the whole block in the shared one.
-BLOCK_ROWS = 6144
+BLOCK_ROWS = 4096
 BLOCK_BYTES = 8 * 2**20
 
 
