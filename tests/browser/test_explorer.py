@@ -181,7 +181,7 @@ def test_editing_undoing_and_the_way_back_to_the_fitted_tree(page, trees):
     expect_segments(page, 9)
 
     press(page, "Split by hand")
-    page.get_by_label("Attribute").select_option("temperature (°C)")
+    page.get_by_label("Attribute", exact=True).select_option("temperature (°C)")
     page.get_by_label("Threshold").fill("4.25")
     press(page, "Apply")
     expect(page.locator("#figures th")).to_have_text(["≤ 4.25", "> 4.25", "This node"])
@@ -224,7 +224,7 @@ def test_500_levels_are_shortened_listed_on_demand_and_moved_by_hand(page, trees
     expect(page.locator("#figures td:nth-child(2)")).to_have_text(["1,494", "1,506", "3,000"])
 
     press(page, "Split by hand")
-    page.get_by_label("Attribute").select_option("floor area")
+    page.get_by_label("Attribute", exact=True).select_option("floor area")
     page.get_by_label("Threshold").fill("300.5")
     page.get_by_label("Unknown values go with").select_option(index=0)
     press(page, "Apply")

@@ -23,7 +23,7 @@ from engine.errors import BackendError
 # One task merges this many accumulators, and no more than this many reach the driver.
 FAN_IN = 4
 # A long pass runs in a few waves of tasks: it shows progress, and a lost task costs less.
-SHARDS_A_WAVE = 128
+SHARDS_A_WAVE = 64
 MOST_WAVES = 8
 # Executors register one by one. They count as all there after this long without a new one.
 SETTLE_SECONDS = 2

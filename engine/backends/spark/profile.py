@@ -22,6 +22,8 @@ DEFAULT_SETTINGS = {
     # A driver lives for thousands of passes.
     "spark.ui.retainedJobs": "100",
     "spark.ui.retainedStages": "100",
+    # Or the end of a task goes unreported when the next one has just begun.
+    "spark.ui.liveUpdate.period": "0",
     "spark.log.level": "WARN",
     "spark.locality.wait": "0",
     # Only a few merged accumulators reach the driver, but each may be large.

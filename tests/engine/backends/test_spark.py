@@ -65,13 +65,13 @@ def test_equal_profiles_share_a_jvm_that_listens_on_loopback_only(spark):
 
 
 def test_many_accumulators_are_merged_on_the_executors(spark):
-    events = spark.run(Lineage(), range(600))
+    events = spark.run(Lineage(), range(1200))
     assert sum(kind == "start" for kind, _ in events) == 16
     assert events.count(("merge", os.getpid())) == FAN_IN - 1
 
 
 def test_tasks_follow_the_cores_and_not_the_shards():
-    assert [count_tasks(n, cores=16) for n in (3, 16, 2000, 2100, 18_000)] == [3, 16, 16, 32, 128]
+    assert [count_tasks(n, cores=16) for n in (3, 16, 1000, 1100, 18_000)] == [3, 16, 16, 32, 128]
 
 
 def test_a_crash_in_a_task_is_one_line_with_the_trace_as_a_note(spark):
