@@ -13,7 +13,7 @@ from engine.tree import Tree
 from engine.tree.fractions import is_fractional
 from engine.tree.model import ROOT
 from engine.tree.routes import NO_NODE
-from engine.tree.routing import assign
+from engine.tree.routing import assign, routes_of
 
 # The rows of (2, groups, points) counts. Near-empty meters report, but hide nobody.
 METERS, REPORTED = range(2)
@@ -43,8 +43,7 @@ class SlotPass(ArrayPass):
         leaves[~weighed.kept] = NO_NODE
         if self.weekends is not None and shard.dates is not None:
             leaves[(weekday_numbers(shard.dates) >= 5) != self.weekends] = NO_NODE
-        parents = np.full(counts.shape[1], NO_NODE)
-        parents[list(self.tree.parents)] = list(self.tree.parents.values())
+        parents = routes_of(self.tree).parents
         count_by_slot(counts, shard, leaves, weighed.steers, self.enough, parents)
 
 

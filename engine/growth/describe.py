@@ -46,13 +46,6 @@ class TallyPass:
     def _routes(self) -> Routes:
         return Routes(self.attributes, self.nodes, self.top)
 
-    @cached_property
-    def _parents(self) -> Array:
-        parents = np.full(max(self.nodes) + 1, NO_NODE)
-        for fork, node in self.nodes.items():
-            parents[list(node.children)] = fork
-        return parents
-
     def start(self) -> Tallies:
         size = max(self.nodes) + 1
         explained, in_kw = (np.zeros((size, 3, n)) for n in (len(self.centre), self.kw_points))
@@ -85,7 +78,7 @@ class TallyPass:
                 self._add_moments(tallies, shard, weighed, part.rows, leaves, shares)
 
     def _count_meters(self, shard: Shard, leaf_of_row: Array) -> Array:
-        return _count_meters(shard.meter_starts(), leaf_of_row, self._parents)
+        return _count_meters(shard.meter_starts(), leaf_of_row, self._routes.parents)
 
     def _add_moments(
         self,

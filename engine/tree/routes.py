@@ -65,11 +65,14 @@ class Routes:
     def __init__(
         self, attributes: Mapping[str, Attribute], nodes: Mapping[int, Fork], top: int = ROOT
     ) -> None:
-        parents = {child: fork for fork in below(nodes, ROOT) for child in nodes[fork].children}
+        # By node id.
+        self.parents = np.full(max(nodes) + 1, NO_NODE)
+        for fork in below(nodes, ROOT):
+            self.parents[list(nodes[fork].children)] = fork
         reached = below(nodes, top)
         self.leaves = {node for node in reached if nodes[node].split is None}
         while reached[0] != ROOT:
-            reached.insert(0, parents[reached[0]])
+            reached.insert(0, int(self.parents[reached[0]]))
         steps, passes, columns = [], list[bool](), dict[str, int]()
         for fork in reached:
             split, children = nodes[fork].split, nodes[fork].children
@@ -90,7 +93,6 @@ class Routes:
         # The attributes that it splits on.
         self.columns = list(columns)
         self._steps, self._passes = np.array(steps, STEP), np.array(passes, bool)
-        self._n_ids = max(parents, default=ROOT) + 1
 
     def follow(
         self, columns: Sequence[tuple[Array, Array | None]], rows: Array, leaves: Array
@@ -99,7 +101,7 @@ class Routes:
 
         Columns are as `encode_lazily` gives them. `rows` is uint32, and keeps its order in a leaf.
         """
-        bounds = np.zeros((self._n_ids, 2), np.int64)
+        bounds = np.zeros((len(self.parents), 2), np.int64)
         bounds[ROOT, 1] = len(rows)
         if not self.columns:
             leaves[rows] = ROOT
