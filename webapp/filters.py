@@ -9,7 +9,7 @@ from django.utils.html import format_html
 from django.utils.safestring import mark_safe
 from pydantic_core import to_json
 
-from engine.wording import count_of
+from engine.formatting import count_of
 from webapp.operations import policy
 
 register = template.Library()

@@ -6,8 +6,8 @@ from typing import TypedDict
 
 import numpy as np
 
-from engine.analysis.privacy import Census, Privacy
-from engine.analysis.privacy_slots import hidden_slots
+from engine.analysis.privacy.policy import Census, Privacy
+from engine.analysis.privacy.slots import hidden_slots
 from engine.analysis.segmented import ArrayPass, TreeData, ratio, split_on
 from engine.dataset import Attribute, Schema, ShardSource
 from engine.dataset.columns import MISSING, UNSEEN

@@ -8,16 +8,10 @@ import numpy as np
 
 from engine.analysis.class_mix import impurity_removed
 from engine.analysis.profiles import Profiles, profile_tree
-from engine.analysis.reshaping import (
-    check_split,
-    condition_at,
-    count_children,
-    edited,
-    find_node,
-)
 from engine.dataset import Attribute, Schema, ShardSource
 from engine.dataset.columns import MISSING
 from engine.errors import InputError
+from engine.formatting import count_of
 from engine.growth.binned import BinnedShard, BinnedSource
 from engine.growth.compute import Runner
 from engine.growth.describe import describe
@@ -30,11 +24,17 @@ from engine.growth.sums import SumPass, SumRequest
 from engine.jit import Array
 from engine.tree import LevelSplit, Node, Split, Tree, TreeSettings
 from engine.tree.conditions import Condition
+from engine.tree.edits import (
+    check_split,
+    condition_at,
+    count_children,
+    edited,
+    find_node,
+)
 from engine.tree.model import ROOT, Twig
 from engine.tree.routes import Fork, Routes, below
 from engine.tree.routing import Router, child_of_value
 from engine.tree.rules import phrase
-from engine.wording import count_of
 
 
 @dataclass(frozen=True, eq=False)

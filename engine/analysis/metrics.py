@@ -10,7 +10,6 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from engine.analysis.metrics_temperature import Sensitivity, sensitivities, temperature_attribute
 from engine.analysis.segmented import (
     KeyedSums,
     Segmenter,
@@ -21,6 +20,7 @@ from engine.analysis.segmented import (
     meter_numbers,
     sum_by_cell,
 )
+from engine.analysis.temperature import Sensitivity, sensitivities, temperature_attribute
 from engine.dataset import Schema, ShardSource
 from engine.dataset.calendar import weekday_numbers
 from engine.growth.compute import Runner

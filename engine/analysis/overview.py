@@ -7,8 +7,8 @@ from typing import TypedDict
 
 import numpy as np
 
-from engine.analysis.privacy import Privacy
-from engine.analysis.privacy_groups import absolute_energy
+from engine.analysis.privacy.groups import absolute_energy
+from engine.analysis.privacy.policy import Privacy
 from engine.analysis.segmented import meter_numbers
 from engine.backends import Backend, ThreadBackend
 from engine.dataset import Attribute, Schema, Shard, ShardSource

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.analysis.privacy_slots import METERS, count_by_slot, hidden_slots
+from engine.analysis.privacy.slots import METERS, count_by_slot, hidden_slots
 from engine.dataset import Attribute, Shard, ShardSource
 from engine.dataset.calendar import SEASONS, calendar_attributes, season_names
 from engine.dataset.columns import encode

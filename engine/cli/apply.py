@@ -55,8 +55,8 @@ def apply(
     as_json: JsonFlag = False,
 ) -> None:
     """Give each row of a dataset or a table its segment."""
-    from engine.analysis.assignment import remarks
-    from engine.analysis.assignment_parts import publish_parts
+    from engine.apply.assign import remarks
+    from engine.apply.parts import publish_parts
     from engine.backends import open_backend
     from engine.dataset import Dataset, files
     from engine.growth.compute import Compute, Runner

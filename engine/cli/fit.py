@@ -85,7 +85,7 @@ def fit(
     scratch: ScratchOption = None,
 ) -> None:
     """Fit a tree to a dataset."""
-    from engine.analysis.privacy_files import Withheld
+    from engine.analysis.privacy.model_files import Withheld
     from engine.backends import open_backend
     from engine.dataset import Dataset
     from engine.dataset.bands import bands_from_text
@@ -144,7 +144,7 @@ def fit(
 
 def _without_ids(settings: "TreeSettings", data: "Dataset") -> "TreeSettings":
     """Before the fit, so that no work is lost: refuse ids that were named, and ignore the rest."""
-    from engine.analysis.privacy_ids import id_attributes, refuse_ids
+    from engine.analysis.privacy.identifiers import id_attributes, refuse_ids
 
     ids = id_attributes(data.schema, data.n_meters)
     refuse_ids([settings.target, *(set(settings.use) - set(settings.ignore))], ids)

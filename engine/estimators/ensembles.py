@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from engine.analysis.privacy_files import Withheld
+from engine.analysis.privacy.model_files import Withheld
 from engine.errors import InputError
 from engine.estimators.base import Estimator
 from engine.estimators.class_tree import ClassTree

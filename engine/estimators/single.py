@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from engine.analysis.privacy_files import Withheld
+from engine.analysis.privacy.model_files import Withheld
 from engine.analysis.segmented import split_on
 from engine.backends.threads import available_cores
 from engine.dataset import Dataset, Schema, Shard, ShardSource

@@ -4,7 +4,7 @@ An export goes `findings` (gather, under privacy), `contents` (one `document.Rep
 a writer: `webpage`, `pdf`, `workbook` or `svg_chart`. Rules for other systems come from `sql`.
 """
 
-from engine.analysis.privacy import Privacy
+from engine.analysis.privacy.policy import Privacy
 from engine.reports.exporting import (
     FORMATS,
     Export,
@@ -13,7 +13,7 @@ from engine.reports.exporting import (
     export_segments,
     export_tree,
 )
-from engine.reports.files import ROW_FORMATS, file_name
+from engine.reports.writers.rows import ROW_FORMATS, file_name
 
 __all__ = [
     "FORMATS",

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from math import isfinite
 from typing import Any, Literal
 
+from engine.formatting import decimals
 from engine.jit import Array
-from engine.reports.quantities import decimals
 
 Kind = Literal["text", "id", "count", "share", "number"]
 Value = str | float | None

@@ -8,28 +8,28 @@ from typing import Any
 
 import polars as pl
 
-from engine.analysis.assignment import Assignment, remarks
-from engine.analysis.assignment_matching import Matcher
-from engine.analysis.assignment_parts import read_parts, write_parts
-from engine.analysis.portfolio import Portfolio, Year, unit_profiles
-from engine.analysis.portfolio_customers import Customers
-from engine.analysis.privacy import Privacy, protect
+from engine.analysis.privacy.policy import Privacy, protect
+from engine.apply.assign import Assignment, remarks
+from engine.apply.customers import Customers
+from engine.apply.matching import Matcher
+from engine.apply.parts import read_parts, write_parts
+from engine.apply.portfolio import Portfolio, Year, unit_profiles
 from engine.dataset import Dataset
 from engine.dataset.files import published
 from engine.errors import InputError
 from engine.growth.compute import Compute, Runner
 from engine.ingest import Mapping
 from engine.progress import Progress, silent
-from engine.reports.contents import describe_report
 from engine.reports.document import Chart, Report
-from engine.reports.files import ROW_FORMATS, format_of, write_rows
 from engine.reports.findings import gather, own_data
-from engine.reports.pdf import report_pdf, svg_to_png
-from engine.reports.sql import Dialect, case_expression, sql_notes
-from engine.reports.svg_chart import figure_svg
-from engine.reports.svg_tree import tree_svg
-from engine.reports.webpage import report_html
-from engine.reports.workbook import report_workbook
+from engine.reports.sections.summary import describe_report
+from engine.reports.writers.excel import report_workbook
+from engine.reports.writers.html import report_html
+from engine.reports.writers.pdf import report_pdf, svg_to_png
+from engine.reports.writers.rows import ROW_FORMATS, format_of, write_rows
+from engine.reports.writers.sql import Dialect, case_expression, sql_notes
+from engine.reports.writers.svg_chart import figure_svg
+from engine.reports.writers.svg_tree import tree_svg
 from engine.tree import Tree
 from engine.tree.settings import DEFAULT_MIN_METERS
 from engine.tree.storage import save_tree

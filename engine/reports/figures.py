@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from engine.analysis.colours import PALETTE, Colour, segment_colours
-from engine.analysis.names import segment_names
 from engine.analysis.segmented import ratio
 from engine.dataset import Schema
+from engine.formatting import Unit
 from engine.jit import Array
-from engine.reports.quantities import Unit
+from engine.reports.colours import PALETTE, Colour, segment_colours
 from engine.tree import Node, Tree
+from engine.tree.names import segment_names
 
 Figure = dict[str, Any]
 Trace = dict[str, Any]

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from engine.analysis.colours import PALETTE
-from engine.analysis.segment_calendar import Calendar
+from engine.analysis.calendar import Calendar
 from engine.dataset.calendar import weekday_numbers
 from engine.dataset.schema import MONTHS, WEEKDAYS
 from engine.jit import Array
+from engine.reports.colours import PALETTE
 from engine.reports.figures import (
     FAINT,
     SUNKEN,

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from engine.analysis.colours import PALETTE
 from engine.analysis.compare import Comparison
 from engine.analysis.drift import Drift
+from engine.reports.colours import PALETTE
 from engine.reports.figures import INK, MUTED, Figure, Look
 
 GROUP_COLOURS = PALETTE[:2]

@@ -6,10 +6,10 @@ import numpy as np
 
 from engine.analysis.alternatives import ScoresBySize, nested_sizes
 from engine.analysis.class_scores import fitted_accuracy
-from engine.analysis.colours import PALETTE, Colour
 from engine.analysis.drivers import Drivers
 from engine.analysis.segmented import ratio
 from engine.jit import Array
+from engine.reports.colours import PALETTE, Colour
 from engine.reports.figures import (
     FAINT,
     INK,

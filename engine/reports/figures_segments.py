@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from engine.analysis.colours import PALETTE, Colour
 from engine.analysis.meters import MeterDays, MeterRow, MeterSegment
 from engine.analysis.metrics import LoadMetrics
 from engine.analysis.profiles import Profiles, Spread
 from engine.analysis.seasons import SeasonCurve
+from engine.formatting import Unit
+from engine.reports.colours import PALETTE, Colour
 from engine.reports.figures import (
     INK,
     MUTED,
@@ -22,7 +23,6 @@ from engine.reports.figures import (
     numbers,
     value_axis,
 )
-from engine.reports.quantities import Unit
 
 MANY_LINES = 16
 

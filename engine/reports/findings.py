@@ -7,8 +7,8 @@ import numpy as np
 
 from engine.analysis.drift import Drift, find_drift
 from engine.analysis.metrics import GroupLoad
-from engine.analysis.privacy import Privacy, Protected, protect
-from engine.analysis.privacy_figures import protected_loads, protected_profiles
+from engine.analysis.privacy.policy import Privacy, Protected, protect
+from engine.analysis.privacy.results import protected_loads, protected_profiles
 from engine.analysis.profiles import Profile, profile_tree
 from engine.analysis.segmented import ArrayPass, TreeData
 from engine.dataset import Dataset, ShardSource

@@ -1,6 +1,6 @@
 import pytest
 
-from engine.reports.quantities import Unit
+from engine.formatting import Unit
 from engine.tree import RowFilter, TreeSettings
 from webapp.filters import percent
 from webapp.insights import pages, views

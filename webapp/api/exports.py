@@ -7,7 +7,7 @@ from ninja import Field, File, Form, Router, Schema, Status, UploadedFile
 from ninja.pagination import paginate
 
 from engine.ingest.mapping import DateOrder, DecimalMark
-from engine.reports.sql import Dialect
+from engine.reports.writers.sql import Dialect
 from webapp.api.common import Body, Count, Pages, Text, Thing
 from webapp.datasets.models import StoredDataset
 from webapp.exports import downloads

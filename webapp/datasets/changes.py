@@ -10,9 +10,9 @@ from typing import Any, get_args
 from engine.dataset import Attribute
 from engine.dataset.schema import Kind, Uncertainty
 from engine.errors import InputError
+from engine.formatting import count_of
 from engine.ingest import Mapping
 from engine.tree.rules import number
-from engine.wording import count_of
 from webapp.datasets.models import Recipe, StoredDataset
 
 # The parts of a mapping that are chosen on the dataset's page, not on the import page.

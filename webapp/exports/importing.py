@@ -7,7 +7,6 @@ from django.core.exceptions import PermissionDenied
 from django.core.files.uploadedfile import UploadedFile
 
 from engine.analysis.editing import Editor
-from engine.analysis.reshaping import annotate
 from engine.analysis.segmented import split_on
 from engine.dataset import Dataset
 from engine.errors import InputError
@@ -16,6 +15,7 @@ from engine.growth.compute import Runner
 from engine.progress import Progress, part
 from engine.reports.findings import own_data
 from engine.tree import RowFilter, Tree, TreeSettings
+from engine.tree.edits import annotate
 from engine.tree.model import ROOT
 from engine.tree.storage import settings_to_dict, tree_from_dict, tree_to_dict
 from webapp.accounts.models import User

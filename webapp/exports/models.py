@@ -8,7 +8,7 @@ from django.db.models import Q
 from django.urls import reverse
 from django.utils import timezone
 
-from engine.reports.sql import Dialect
+from engine.reports.writers.sql import Dialect
 from webapp.accounts.models import User
 from webapp.datasets.models import StoredDataset
 from webapp.jobs.models import Job, State

@@ -7,12 +7,12 @@ from django.core.exceptions import PermissionDenied
 from django.http import FileResponse, HttpResponse
 from django.shortcuts import redirect, render
 
-from engine.analysis.assignment_matching import used_attributes
-from engine.analysis.privacy import Privacy, Protected, protect
+from engine.analysis.privacy.policy import Privacy, Protected, protect
+from engine.apply.matching import used_attributes
 from engine.errors import InputError, MissingOption
-from engine.reports.contents import describe_report
 from engine.reports.document import Chart
 from engine.reports.findings import Findings
+from engine.reports.sections.summary import describe_report
 from webapp.datasets.models import StoredDataset
 from webapp.exports import downloads
 from webapp.exports.forms import ApplyForm, ExportForm, TreeFileForm

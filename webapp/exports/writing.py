@@ -7,7 +7,7 @@ from typing import Any
 from django.utils import timezone
 
 from engine import reports
-from engine.analysis.privacy import Privacy, protect
+from engine.analysis.privacy.policy import Privacy, protect
 from engine.growth.compute import Compute, Runner
 from engine.ingest import Mapping
 from engine.progress import Progress, part, silent

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from engine.analysis.class_scores import chain_divergences, confusion, fitted_accuracy
-from engine.analysis.colours import class_colour
 from engine.analysis.segmented import ratio
+from engine.reports.colours import class_colour
 from engine.reports.figures import Look, Values
 from engine.reports.figures_quality import accuracy_by_size
 from engine.tree.chains import chains

@@ -9,12 +9,12 @@ from django.http import HttpResponseBase
 
 from engine.analysis.compare import Comparison, Groups, comparable_attributes
 from engine.analysis.drift import Drift, find_drift
-from engine.analysis.privacy_comparisons import open_levels, protected_comparison, whole_groupings
+from engine.analysis.privacy.comparisons import open_levels, protected_comparison, whole_groupings
 from engine.analysis.tariffs import hours_of
 from engine.dataset import Attribute
 from engine.errors import InputError
+from engine.formatting import significant
 from engine.reports import figures_compare as figures
-from engine.reports.quantities import significant
 from webapp.datasets.models import StoredDataset
 from webapp.insights.classes import mix
 from webapp.insights.forms import GroupsForm

@@ -9,14 +9,14 @@ from django.core.paginator import Paginator
 from django.http import Http404, HttpResponseBase
 from django.shortcuts import redirect
 
-from engine.analysis.colours import PALETTE
 from engine.analysis.meters import DRAWN_DAYS, MeterList, Order, list_meters, meter_days
-from engine.analysis.privacy_figures import protected_metrics
+from engine.analysis.privacy.results import protected_metrics
 from engine.analysis.segmented import TreeData, split_on
+from engine.formatting import Unit
 from engine.growth.compute import Runner
 from engine.reports import figures_segments as figures
+from engine.reports.colours import PALETTE
 from engine.reports.figures import Look
-from engine.reports.quantities import Unit
 from engine.tree.model import ROOT
 from engine.tree.rules import rule
 from webapp.datasets.models import StoredDataset

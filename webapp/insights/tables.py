@@ -8,7 +8,7 @@ from typing import Any
 from engine.analysis.metrics import BASE_PERCENT, LoadMetrics, SegmentMetrics
 from engine.analysis.tariffs import TariffWindow, hours_of, slot_shares, window_energy
 from engine.dataset import Schema
-from engine.reports.quantities import Unit, significant
+from engine.formatting import Unit, significant
 from webapp.filters import NOISE, percent
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from django.http import Http404, HttpResponseBase
 from django.shortcuts import redirect
 
+from engine.analysis.calendar import segment_calendar
 from engine.analysis.drivers import Drivers, find_drivers
-from engine.analysis.segment_calendar import segment_calendar
 from engine.analysis.stability import SplitStability, find_stability, resampling_work
 from engine.reports import figures_calendar, figures_quality
 from engine.reports.figures import Look

@@ -5,7 +5,7 @@ from django.db.models import QuerySet
 from django.forms import ModelForm
 from django.http import HttpRequest
 
-from engine.wording import count_of
+from engine.formatting import count_of
 from webapp.admin import OwnedAdmin
 from webapp.jobs import queue
 from webapp.jobs.models import Job

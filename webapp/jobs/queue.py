@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models.functions import Now
 
 from engine.errors import InputError
-from engine.wording import count_of
+from engine.formatting import count_of
 from webapp.accounts.models import User
 from webapp.celery import RUN_JOB, app, open_broker
 from webapp.jobs.models import Job, State, ended, requeued

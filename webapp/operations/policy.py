@@ -6,7 +6,7 @@ from typing import cast
 from django.apps import apps
 from django.conf import settings
 
-from engine.analysis.privacy import Privacy
+from engine.analysis.privacy.policy import Privacy
 from engine.analysis.tariffs import Days, TariffWindow
 from engine.dataset.schema import Scale, Schema
 from engine.errors import InputError

@@ -12,7 +12,7 @@ from django.shortcuts import render
 from django.template.defaultfilters import filesizeformat
 
 from engine.errors import BackendError
-from engine.wording import count_of
+from engine.formatting import count_of
 from webapp.celery import open_broker
 from webapp.jobs.models import Job, State, Worker
 from webapp.operations.models import ComputeProfile

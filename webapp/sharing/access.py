@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from django.core.exceptions import PermissionDenied
 
-from engine.analysis.privacy import Privacy
-from engine.analysis.privacy_ids import id_attributes
+from engine.analysis.privacy.identifiers import id_attributes
+from engine.analysis.privacy.policy import Privacy
 from engine.dataset import Schema
 from engine.tree import TreeSettings
 from webapp.accounts.models import User

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 
 from engine.analysis.class_mix import split_explains
-from engine.analysis.colours import class_colour
 from engine.analysis.editing import OtherSplit
-from engine.analysis.names import condition_parts
 from engine.analysis.profiles import Spread
-from engine.analysis.reshaping import condition_at
 from engine.jit import Array
+from engine.reports.colours import class_colour
 from engine.reports.figures import SKETCH_POINTS, run_means, sketch_stride
 from engine.tree import Node, Tree
 from engine.tree.conditions import conditions
+from engine.tree.edits import condition_at
 from engine.tree.fractions import is_fractional
 from engine.tree.model import ROOT
+from engine.tree.names import condition_parts
 from engine.tree.rules import phrase, rule
 from engine.tree.storage import curve_to_list
 from webapp.trees.class_fields import target_name

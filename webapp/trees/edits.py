@@ -9,9 +9,9 @@ import numpy as np
 
 from engine.analysis.editing import Editor
 from engine.analysis.profiles import Profile
-from engine.analysis.reshaping import annotate, collapse, topmost_change
 from engine.errors import InputError
 from engine.tree import LevelSplit, Split, Tree
+from engine.tree.edits import annotate, collapse, topmost_change
 from engine.tree.rules import branch_label
 from engine.tree.storage import split_from_dict
 from webapp.accounts.models import User

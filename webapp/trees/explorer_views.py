@@ -11,8 +11,8 @@ from django.http import HttpResponse, JsonResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
-from engine.analysis.reshaping import LONGEST_NAME, LONGEST_NOTE, find_node
 from engine.errors import InputError
+from engine.tree.edits import LONGEST_NAME, LONGEST_NOTE, find_node
 from engine.tree.rules import rule
 from webapp.jobs.runner import current_attempt
 from webapp.operations.policy import privacy_floor

@@ -9,9 +9,9 @@ import numpy as np
 from django.core.exceptions import PermissionDenied
 
 from engine.analysis.alternatives import nested_sizes
-from engine.analysis.privacy import Census, Privacy, Protected, protect
-from engine.analysis.privacy_figures import protected_profiles
-from engine.analysis.privacy_groups import Groups
+from engine.analysis.privacy.groups import Groups
+from engine.analysis.privacy.policy import Census, Privacy, Protected, protect
+from engine.analysis.privacy.results import protected_profiles
 from engine.analysis.profiles import Profiles
 from engine.errors import InputError
 from engine.jit import Array

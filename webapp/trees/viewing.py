@@ -14,16 +14,16 @@ from pydantic_core import from_json, to_json
 
 from engine.analysis.alternatives import nested_sizes
 from engine.analysis.class_mix import accuracy_by_size
-from engine.analysis.colours import Colour, segment_colours
-from engine.analysis.names import segment_names
-from engine.analysis.privacy import Privacy
+from engine.analysis.privacy.policy import Privacy
 from engine.analysis.profiles import Profiles, profile_tree, profiles_from_dict, profiles_to_dict
 from engine.analysis.segmented import TreeData
 from engine.dataset import Dataset
 from engine.dataset.files import published
 from engine.errors import InputError
 from engine.jit import Array
+from engine.reports.colours import Colour, segment_colours
 from engine.tree import Tree, TreeSettings
+from engine.tree.names import segment_names
 from engine.tree.storage import settings_from_dict, tree_from_dict
 from webapp.datasets.models import StoredDataset
 from webapp.jobs.models import Job

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from engine.analysis.editing import Editor
-from engine.analysis.reshaping import annotate, collapse
 from engine.errors import InputError
 from engine.growth import fit_tree
 from engine.growth.compute import Runner
 from engine.tree import LevelSplit, RowFilter, ThresholdSplit, TreeSettings
+from engine.tree.edits import annotate, collapse
 from engine.tree.routing import Router
 from engine.tree.rules import rule
 from engine.tree.storage import tree_from_dict, tree_to_dict

@@ -1,11 +1,11 @@
 from dataclasses import replace
 
+from engine.analysis.calendar import segment_calendar
 from engine.analysis.compare import Groups, compare_groups
 from engine.analysis.drift import find_drift
 from engine.analysis.drivers import find_drivers
 from engine.analysis.meters import list_meters, meter_days
 from engine.analysis.metrics import load_metrics
-from engine.analysis.segment_calendar import segment_calendar
 from engine.analysis.stability import find_stability
 from engine.backends import open_backend
 from engine.growth.compute import Compute, Runner

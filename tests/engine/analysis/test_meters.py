@@ -1,8 +1,8 @@
 import pytest
 
 from engine.analysis import meters
+from engine.analysis.calendar import segment_calendar
 from engine.analysis.meters import list_meters, meter_days
-from engine.analysis.segment_calendar import segment_calendar
 from engine.errors import InputError
 from engine.growth.compute import Runner
 from engine.tree import RowFilter

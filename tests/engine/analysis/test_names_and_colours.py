@@ -3,13 +3,13 @@ from itertools import pairwise
 
 import pytest
 
-from engine.analysis.colours import PALETTE, segment_colours
-from engine.analysis.names import _word, segment_names
 from engine.dataset import Attribute
 from engine.dataset.households import simulate_households
 from engine.growth import fit_tree
+from engine.reports.colours import PALETTE, segment_colours
 from engine.tree import ThresholdSplit, TreeSettings
 from engine.tree.conditions import Condition
+from engine.tree.names import _word, segment_names
 
 FUELS = ("district heating", "heat pump", "storage heaters", "wood")
 FUEL = Attribute("fuel", "category", FUELS, has_missing=True)

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 from engine.analysis.overview import groupings_above, make_overview
-from engine.analysis.privacy import Privacy
+from engine.analysis.privacy.policy import Privacy
 from engine.dataset import Attribute, Schema, Shard
 
 SCHEMA = Schema(

@@ -3,8 +3,8 @@ import pyarrow as pa
 import pytest
 
 from engine.analysis.compare import Groups
-from engine.analysis.privacy import Privacy
-from engine.analysis.privacy_comparisons import open_levels, protected_comparison
+from engine.analysis.privacy.comparisons import open_levels, protected_comparison
+from engine.analysis.privacy.policy import Privacy
 from engine.analysis.segmented import TreeData
 from engine.dataset import Attribute, Schema, Shard
 from engine.errors import InputError

@@ -11,9 +11,9 @@ import pytest
 from engine import Bagging, ClassTree, CurveTree
 from engine.analysis.drift import find_drift
 from engine.analysis.drivers import find_drivers
-from engine.analysis.privacy import Privacy, protect
-from engine.analysis.privacy_figures import protected_metrics
-from engine.analysis.privacy_slots import METERS, SlotPass
+from engine.analysis.privacy.policy import Privacy, protect
+from engine.analysis.privacy.results import protected_metrics
+from engine.analysis.privacy.slots import METERS, SlotPass
 from engine.analysis.segmented import TreeData
 from engine.backends import ThreadBackend
 from engine.cli import main

@@ -3,9 +3,9 @@
 import pickle
 from dataclasses import dataclass, field
 
-from engine.analysis.assignment_parts import publish_parts
 from engine.analysis.editing import Editor
 from engine.analysis.profiles import profile_tree
+from engine.apply.parts import publish_parts
 from engine.dataset import files
 from engine.growth import Compute, fit_tree
 from engine.growth.compute import Runner

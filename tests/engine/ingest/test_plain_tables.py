@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from engine import ClassTree
-from engine.analysis.assignment import Assignment
+from engine.apply.assign import Assignment
 from engine.dataset.schema import Uncertainty
 from engine.errors import InputError
 from engine.ingest import Mapping, OpenQuestion, import_dataset, propose

@@ -6,10 +6,10 @@ import polars as pl
 import pytest
 from typer.testing import CliRunner
 
-from engine.analysis.colours import segment_colours
 from engine.cli import app
 from engine.growth import fit_tree
 from engine.reports import export_tree
+from engine.reports.colours import segment_colours
 from engine.tree import TreeSettings
 from engine.tree.fractions import likeliest, predict
 from engine.tree.routing import assign

@@ -4,16 +4,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from engine.analysis.calendar import segment_calendar
 from engine.analysis.drivers import find_drivers
 from engine.analysis.meters import meter_days
 from engine.analysis.metrics import load_metrics
 from engine.analysis.profiles import profile_tree
-from engine.analysis.segment_calendar import segment_calendar
 from engine.dataset import Attribute
+from engine.formatting import Unit, significant
 from engine.growth.compute import Runner
 from engine.reports import figures_calendar, figures_quality, figures_segments
 from engine.reports.figures import INK, Look
-from engine.reports.quantities import Unit, significant
 from engine.tree import LevelSplit
 from tests.engine.analysis.tiny import FRIDAY, ROWS, tiny
 

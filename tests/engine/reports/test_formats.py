@@ -11,9 +11,8 @@ import openpyxl
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from engine.analysis.calendar import segment_calendar
 from engine.analysis.drivers import find_drivers
-from engine.analysis.reshaping import annotate, collapse
-from engine.analysis.segment_calendar import segment_calendar
 from engine.analysis.segmented import TreeData
 from engine.errors import InputError
 from engine.growth.compute import Runner
@@ -22,7 +21,8 @@ from engine.reports.document import Branch, Cell
 from engine.reports.figures import Look
 from engine.reports.figures_calendar import shares_by_date, year_grids
 from engine.reports.figures_quality import drivers_grid, drivers_stacked
-from engine.reports.svg_tree import PAGE_ROWS, ROW, tree_parts
+from engine.reports.writers.svg_tree import PAGE_ROWS, ROW, tree_parts
+from engine.tree.edits import annotate, collapse
 from engine.tree.storage import load_tree, tree_to_dict
 from tests.engine.reports.homes import MARKUP, fit, text_of
 

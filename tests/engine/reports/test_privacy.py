@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from engine.analysis.privacy import protect
+from engine.analysis.privacy.policy import protect
 from engine.dataset import Dataset
 from engine.errors import InputError
 from engine.growth.compute import Runner

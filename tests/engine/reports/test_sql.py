@@ -17,7 +17,7 @@ from engine.dataset import Attribute, Shard
 from engine.dataset.bands import banded
 from engine.dataset.schema import MONTHS, Band
 from engine.errors import InputError
-from engine.reports.sql import case_expression
+from engine.reports.writers.sql import case_expression
 from engine.tree import LevelSplit, ThresholdSplit
 from engine.tree.routing import assign
 from tests.engine.trees_by_hand import tree_of

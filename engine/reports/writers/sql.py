@@ -6,7 +6,7 @@ from math import inf
 from textwrap import wrap
 from typing import Literal, get_args
 
-from engine.analysis.assignment_matching import holds_numbers, used_attributes
+from engine.apply.matching import holds_numbers, used_attributes
 from engine.dataset import Attribute
 from engine.errors import InputError
 from engine.tree import Tree

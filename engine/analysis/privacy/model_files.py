@@ -6,9 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from engine.analysis.privacy import fold
-from engine.analysis.privacy_ids import id_attributes, refuse_ids, tree_without_ids, without_ids
-from engine.analysis.privacy_slots import SlotPass, hidden_slots, with_siblings, without_slots
+from engine.analysis.privacy.identifiers import (
+    id_attributes,
+    refuse_ids,
+    tree_without_ids,
+    without_ids,
+)
+from engine.analysis.privacy.policy import fold
+from engine.analysis.privacy.slots import SlotPass, hidden_slots, with_siblings, without_slots
 from engine.analysis.segmented import split_on
 from engine.dataset import Schema, Shard, ShardSource
 from engine.dataset.shard import ShardFile

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 import pyarrow.parquet as pq
 
-from engine.analysis.assignment import STAGE, Assignment
+from engine.apply.assign import STAGE, Assignment
 from engine.dataset import Dataset, DatasetWriter, ShardFile, files
 from engine.growth.compute import Runner
 from engine.ingest import Mapping

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from engine.analysis.privacy_groups import Groups, NodeGroups
-from engine.analysis.privacy_ids import id_attributes, tree_without_ids
-from engine.analysis.privacy_slots import (
+from engine.analysis.privacy.groups import Groups, NodeGroups
+from engine.analysis.privacy.identifiers import id_attributes, tree_without_ids
+from engine.analysis.privacy.slots import (
     METERS,
     SlotPass,
     hidden_slots,
@@ -17,13 +17,13 @@ from engine.analysis.privacy_slots import (
 from engine.analysis.segmented import TreeData
 from engine.dataset import Attribute, Schema
 from engine.errors import InputError
+from engine.formatting import count_of
 from engine.growth.compute import Runner
 from engine.growth.request import check_count
 from engine.jit import Array
 from engine.tree import Node, Tree, Validation
 from engine.tree.model import ROOT
 from engine.tree.settings import DEFAULT_MIN_METERS
-from engine.wording import count_of
 
 # With fewer, the top or bottom tenth of a group's curves can be one meter's.
 FEWEST_FOR_A_BAND = 20

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from engine.jit import Array
-from engine.reports import svg
 from engine.reports.figures import Figure, Trace
-from engine.reports.svg import element, label
+from engine.reports.writers import svg
+from engine.reports.writers.svg import element, label
 
 SIZE, LEGEND_ROW, CELL_HEIGHT = 11, 15, 18
 LONGEST_LEGEND = 20

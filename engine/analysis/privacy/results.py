@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from engine.analysis.metrics import LoadMetrics, load_metrics
-from engine.analysis.privacy import Privacy, Protected
-from engine.analysis.privacy_groups import MomentGroups
-from engine.analysis.privacy_slots import SlotPass, hidden_slots
+from engine.analysis.privacy.groups import MomentGroups
+from engine.analysis.privacy.policy import Privacy, Protected
+from engine.analysis.privacy.slots import SlotPass, hidden_slots
 from engine.analysis.profiles import Profile, Profiles, Spread
 from engine.analysis.segmented import TreeData
 from engine.growth.compute import Runner

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from engine.analysis.assignment_matching import find_columns, holds_numbers, used_attributes
+from engine.apply.matching import find_columns, holds_numbers, used_attributes
 from engine.dataset.columns import contiguous
 from engine.dataset.schema import Attribute
 from engine.errors import InputError

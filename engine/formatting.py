@@ -34,3 +34,7 @@ def significant(value: float, signed: bool = False, at_least: float = 0.0) -> st
     size = float(f"{max(abs(value), at_least):.3g}")
     places = decimals(size) if size > 5e-7 else 0
     return f"{value:{'+' * signed}z,.{places}f}".replace("-", "−")
+
+
+def count_of(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -3,14 +3,7 @@
 from collections.abc import Iterator
 
 from engine.analysis.drift import Drift
-from engine.reports.contents_background import (
-    data_section,
-    scores_of,
-    settings_section,
-    validation_section,
-    worded_for,
-)
-from engine.reports.contents_segments import profiles_table, segment_figures, segment_section
+from engine.formatting import count_of
 from engine.reports.document import (
     Block,
     Branch,
@@ -27,9 +20,16 @@ from engine.reports.document import (
 from engine.reports.figures import Look
 from engine.reports.figures_segments import overlay
 from engine.reports.findings import Findings
+from engine.reports.sections.background import (
+    data_section,
+    scores_of,
+    settings_section,
+    validation_section,
+    worded_for,
+)
+from engine.reports.sections.segments import profiles_table, segment_figures, segment_section
 from engine.tree.fractions import is_fractional
 from engine.tree.rules import branch_label, headline, rule
-from engine.wording import count_of
 
 SHARED_ROWS = (
     "A row with uncertain values is shared between segments. Means and mixes of classes follow "

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from engine.reports import svg
+from engine.formatting import count_of
 from engine.reports.document import Branch, Cell
-from engine.reports.svg import element, label
-from engine.wording import count_of
+from engine.reports.writers import svg
+from engine.reports.writers.svg import element, label
 
 ROW, CARD, CURVE, BEND, THICKEST = 48, 250, 76, 22, 22
 LABEL_SIZE = 9

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from engine.analysis.compare import Comparison, Groups, comparable_attributes, compare_groups
-from engine.analysis.privacy import Census, Privacy
-from engine.analysis.privacy_ids import id_attributes
-from engine.analysis.privacy_slots import METERS, REPORTED
+from engine.analysis.privacy.identifiers import id_attributes
+from engine.analysis.privacy.policy import Census, Privacy
+from engine.analysis.privacy.slots import METERS, REPORTED
 from engine.analysis.segmented import TreeData
 from engine.analysis.tariffs import TariffWindow
 from engine.dataset import Attribute

@@ -18,9 +18,9 @@ from engine.reports.document import (
     Text,
     printable,
 )
-from engine.reports.svg import FONTS
-from engine.reports.svg_chart import LONGEST_LEGEND, figure_svg
-from engine.reports.svg_tree import PAGE_WIDTH, tree_parts
+from engine.reports.writers.svg import FONTS
+from engine.reports.writers.svg_chart import LONGEST_LEGEND, figure_svg
+from engine.reports.writers.svg_tree import PAGE_WIDTH, tree_parts
 
 PICTURE = b"""#set page(width: auto, height: auto, margin: 0pt)
 #image(bytes(json(bytes(sys.inputs.data))), format: "svg")"""
@@ -44,7 +44,7 @@ def report_pdf(report: Report) -> bytes:
             for section in report.sections
         ],
     }
-    template = files("engine.reports").joinpath("templates", "report.typ").read_bytes()
+    template = files("engine.reports.writers").joinpath("templates", "report.typ").read_bytes()
     return _compile(template, data, "pdf")
 
 

@@ -8,8 +8,6 @@ from math import gcd
 import numpy as np
 import polars as pl
 
-from engine.analysis.assignment_matching import Matcher
-from engine.analysis.portfolio_customers import Customers
 from engine.analysis.segmented import (
     ArrayPass,
     Segmenter,
@@ -18,6 +16,8 @@ from engine.analysis.segmented import (
     ratio,
     sum_by_cell,
 )
+from engine.apply.customers import Customers
+from engine.apply.matching import Matcher
 from engine.dataset import Schema, ShardSource
 from engine.errors import InputError
 from engine.growth.compute import Runner

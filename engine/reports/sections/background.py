@@ -7,12 +7,12 @@ from collections import Counter, defaultdict
 
 from engine.analysis.class_scores import confusion, fitted_accuracy
 from engine.analysis.segmented import ratio
+from engine.formatting import Unit
 from engine.ingest import Summary
 from engine.reports.document import Block, Cell, Chart, Facts, Kind, Section, Table, Text, Value
 from engine.reports.figures import Look, largest_kw
 from engine.reports.figures_quality import accuracy_by_size, explained_by_size
 from engine.reports.findings import Findings
-from engine.reports.quantities import Unit
 from engine.tree import RowFilter, Tree
 from engine.tree.fractions import is_fractional
 

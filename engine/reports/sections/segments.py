@@ -2,12 +2,9 @@
 
 import numpy as np
 
-from engine.analysis.colours import PALETTE
 from engine.analysis.seasons import SeasonCurve
 from engine.dataset.calendar import season_names
-from engine.reports.contents_background import (
-    worded_for,
-)
+from engine.reports.colours import PALETTE
 from engine.reports.document import (
     Block,
     Cell,
@@ -21,6 +18,9 @@ from engine.reports.document import (
 )
 from engine.reports.figures import MUTED, Look
 from engine.reports.findings import Findings
+from engine.reports.sections.background import (
+    worded_for,
+)
 from engine.tree import Node, Tree
 from engine.tree.rules import rule
 

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from engine.analysis.assignment import Assignment
+from engine.apply.assign import Assignment
 from engine.dataset import Attribute
 from engine.dataset.schema import MONTHS, WEEKDAYS
 from engine.errors import InputError

@@ -8,11 +8,11 @@ from importlib.resources import files
 
 from engine.reports.document import Block, Cell, Chart, Facts, Report, Section, Table, Text
 from engine.reports.figures import Figure
-from engine.reports.svg import element
-from engine.reports.svg_chart import legend_of
-from engine.reports.svg_tree import tree_svg
+from engine.reports.writers.svg import element
+from engine.reports.writers.svg_chart import legend_of
+from engine.reports.writers.svg_tree import tree_svg
 
-TEMPLATES = files("engine.reports") / "templates"
+TEMPLATES = files("engine.reports.writers") / "templates"
 
 
 def report_html(report: Report) -> str:

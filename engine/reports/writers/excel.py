@@ -9,9 +9,9 @@ from typing import Any
 
 import xlsxwriter
 
+from engine.formatting import decimals
 from engine.reports.document import Chart, Facts, Kind, Report, Table, Text, Value, printable
 from engine.reports.figures import FAINT, GRID, MUTED, Figure, Trace
-from engine.reports.quantities import decimals
 
 MOST_ROWS, MOST_SERIES = 1_048_000, 255
 CHART_ROWS, CHART_PIXELS = 19, {"width": 760, "height": 360}

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from engine.analysis.portfolio import Year, unit_profiles
+from engine.apply.portfolio import Year, unit_profiles
 from engine.dataset import Attribute, Schema
 from engine.errors import InputError
 from engine.growth.compute import Runner

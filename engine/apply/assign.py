@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from engine.analysis.assignment_matching import Matcher, find_columns
-from engine.analysis.assignment_tables import TableReader, opened_tables
+from engine.apply.matching import Matcher, find_columns
+from engine.apply.tables import TableReader, opened_tables
 from engine.dataset import Dataset, Shard
 from engine.dataset.columns import contiguous
 from engine.ingest import Mapping

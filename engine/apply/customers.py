@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from engine.analysis.assignment_matching import Matcher, find_column, find_columns
-from engine.analysis.assignment_tables import TableReader, opened_tables
+from engine.apply.matching import Matcher, find_column, find_columns
+from engine.apply.tables import TableReader, opened_tables
 from engine.dataset import Attribute
 from engine.errors import InputError, MissingOption
 from engine.ingest import Mapping, words
