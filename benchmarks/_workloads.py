@@ -8,7 +8,7 @@ import pandas as pd
 
 from engine.dataset.schema import MONTHS, WEEKDAYS
 from engine.jit import Array
-from engine.planted import Plant
+from engine.simulate.planted import Plant
 
 
 @dataclass(frozen=True)

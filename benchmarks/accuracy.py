@@ -14,8 +14,8 @@ from benchmarks._timing import verdict
 from engine.dataset import Dataset
 from engine.growth import fit_tree
 from engine.growth.compute import Runner
-from engine.growth.folds import is_scored, trains
 from engine.growth.prepare import prepare
+from engine.growth.rows.folds import is_scored, trains
 from engine.tree import TreeSettings
 
 SIZES = (4, 8, 16, 32)

@@ -13,7 +13,7 @@ import psutil
 from benchmarks._timing import verdict
 from engine.dataset import Dataset
 from engine.growth import Compute, fit_tree
-from engine.planted import Plant, generate
+from engine.simulate.planted import Plant, generate
 from engine.tree import TreeSettings
 
 BUDGET = 256 * 2**20

@@ -13,7 +13,7 @@ import numpy as np
 from playwright.sync_api import Page, sync_playwright
 
 from benchmarks._timing import verdict
-from engine.dataset.households import simulate_households
+from engine.simulate.households import simulate_households
 from engine.tree import TreeSettings
 from tests.browser.planting import plant
 from tests.browser.server import PASSWORD, Server

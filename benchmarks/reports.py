@@ -11,9 +11,9 @@ from sklearn.tree import DecisionTreeRegressor
 from benchmarks._timing import best_of, verdict
 from benchmarks._workloads import Workload, meter_by_day, planted
 from engine import CurveTree
-from engine.dataset.households import simulate_households
 from engine.growth import fit_tree
 from engine.reports import export_profiles, export_segments, export_tree
+from engine.simulate.households import simulate_households
 from engine.tree import TreeSettings
 
 LEAVES = 32

@@ -17,7 +17,7 @@ from engine.backends import SparkBackend, SparkProfile
 from engine.backends.spark.java import java_home
 from engine.dataset import Dataset
 from engine.growth import Compute, fit_tree
-from engine.planted import Plant, generate
+from engine.simulate.planted import Plant, generate
 from engine.tree import TreeSettings
 
 ROWS, DEPTH, BINS = 4_000_000, 4, 64

@@ -12,7 +12,7 @@ from sklearn.datasets import load_iris
 from typer.main import get_command
 
 from engine.cli import app
-from engine.dataset.sample_files import write_sample_files
+from engine.simulate.sample_files import write_sample_files
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]

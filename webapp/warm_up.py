@@ -10,13 +10,13 @@ from engine.analysis.overview import make_overview
 from engine.analysis.profiles import profile_tree
 from engine.analysis.segmented import TreeData
 from engine.dataset import Dataset
-from engine.dataset.households import simulate_households
-from engine.dataset.sample_files import write_sample_files
 from engine.errors import Cancelled
 from engine.growth import fit_tree
 from engine.growth.compute import Compute, Runner
 from engine.ingest import Mapping, import_dataset
 from engine.progress import Progress
+from engine.simulate.households import simulate_households
+from engine.simulate.sample_files import write_sample_files
 from engine.tree import TreeSettings
 
 HOMES = 20

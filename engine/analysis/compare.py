@@ -28,12 +28,11 @@ from engine.dataset import Attribute, Schema, Shard, ShardSource
 from engine.dataset.calendar import weekday_numbers
 from engine.errors import InputError
 from engine.growth.compute import Runner
-from engine.growth.weighing import WeighedRows
+from engine.growth.rows.weights import WeighedRows
 from engine.jit import Array
 from engine.tree import LevelSplit
 from engine.tree.model import ROOT
-from engine.tree.routes import NO_NODE
-from engine.tree.routing import Router, child_of_value
+from engine.tree.routing import NO_NODE, Router, child_of_value
 from engine.tree.storage import curve_to_list
 
 ALL_HOURS = "All hours"

@@ -14,16 +14,15 @@ from engine.dataset.columns import MISSING, UNSEEN
 from engine.dataset.targets import load_unit
 from engine.errors import InputError
 from engine.growth.compute import Runner
-from engine.growth.describe import TallyPass
-from engine.growth.moments import inertia_about, mean_of
+from engine.growth.node_stats import TallyPass, inertia_about, mean_of
+from engine.growth.rows.weights import Weighing, passes_filter
 from engine.growth.scoring import PredictionPass
-from engine.growth.weighing import Weighing, passes_filter
 from engine.jit import Array
 from engine.tree import RowFilter, Tree
 from engine.tree.ensemble import Ensemble
-from engine.tree.fractions import is_fractional
 from engine.tree.settings import DEFAULT_MIN_METERS
 from engine.tree.storage import curve_to_list
+from engine.tree.uncertain_routing import is_fractional
 
 
 class Shown(TypedDict):

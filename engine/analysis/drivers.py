@@ -6,8 +6,7 @@ import numpy as np
 
 from engine.analysis.segmented import TreeData, ratio
 from engine.growth.compute import Runner
-from engine.growth.describe import TallyPass
-from engine.growth.moments import WEIGHTS, add_up, inertia_about, mean_of
+from engine.growth.node_stats import WEIGHTS, TallyPass, add_up, inertia_about, mean_of
 from engine.jit import Array
 from engine.tree.model import ROOT
 from engine.tree.storage import curve_to_list

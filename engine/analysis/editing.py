@@ -12,15 +12,15 @@ from engine.dataset import Attribute, Schema, ShardSource
 from engine.dataset.columns import MISSING
 from engine.errors import InputError
 from engine.formatting import count_of
-from engine.growth.binned import BinnedShard, BinnedSource
+from engine.growth.checks import MAX_LEAVES
 from engine.growth.compute import Runner
-from engine.growth.describe import describe
 from engine.growth.grower import grow
+from engine.growth.histogram.binned import BinnedShard, BinnedSource
+from engine.growth.histogram.build import SumPass, SumRequest
+from engine.growth.histogram.node_rows import Branch, Place, TrainingRows
+from engine.growth.node_stats import describe
 from engine.growth.prepare import Prepared, prepare
-from engine.growth.request import MAX_LEAVES
-from engine.growth.rows_of_nodes import Branch, Place, TrainingRows
-from engine.growth.search import Choice, Search
-from engine.growth.sums import SumPass, SumRequest
+from engine.growth.splitting.search import Choice, Search
 from engine.jit import Array
 from engine.tree import LevelSplit, Node, Split, Tree, TreeSettings
 from engine.tree.conditions import Condition
@@ -32,8 +32,7 @@ from engine.tree.edits import (
     find_node,
 )
 from engine.tree.model import ROOT, Twig
-from engine.tree.routes import Fork, Routes, below
-from engine.tree.routing import Router, child_of_value
+from engine.tree.routing import Fork, Router, Routes, below, child_of_value
 from engine.tree.rules import phrase
 
 

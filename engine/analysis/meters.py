@@ -21,8 +21,7 @@ from engine.dataset.columns import as_text, contiguous
 from engine.errors import InputError
 from engine.growth.compute import Runner
 from engine.jit import Array
-from engine.tree.routes import NO_NODE
-from engine.tree.routing import Router
+from engine.tree.routing import NO_NODE, Router
 from engine.tree.storage import curve_to_list
 
 Order = Literal["unusual", "typical", "largest", "smallest", "id"]

@@ -26,7 +26,7 @@ from engine.dataset.calendar import weekday_numbers
 from engine.growth.compute import Runner
 from engine.jit import Array, frozen, kernel
 from engine.tree import Node
-from engine.tree.routes import NO_NODE
+from engine.tree.routing import NO_NODE
 
 # The base load is exceeded for this percentage of the time.
 BASE_PERCENT = 95

@@ -12,7 +12,7 @@ from engine.analysis.privacy.policy import Privacy
 from engine.analysis.segmented import meter_numbers
 from engine.backends import Backend, ThreadBackend
 from engine.dataset import Attribute, Schema, Shard, ShardSource
-from engine.growth.moments import add_moments, mean_of
+from engine.growth.node_stats import add_moments, mean_of
 from engine.jit import Array
 from engine.progress import Progress, part, silent
 

@@ -14,15 +14,14 @@ from engine.analysis.seasons import SeasonCurve, season_curves
 from engine.backends.threads import available_cores
 from engine.dataset import ShardSource
 from engine.growth.compute import Runner
-from engine.growth.moments import SQUARES, WEIGHTS, add_moments, inertia_about, mean_of
+from engine.growth.node_stats import SQUARES, WEIGHTS, add_moments, inertia_about, mean_of
 from engine.growth.prepare import FEW_METERS
-from engine.growth.survey import week_numbers
-from engine.growth.weighing import Weighing
+from engine.growth.rows.scan import week_numbers
+from engine.growth.rows.weights import Weighing
 from engine.jit import Array, frozen
 from engine.tree import Node, Tree
 from engine.tree.model import ROOT
-from engine.tree.routes import NO_NODE, Routes
-from engine.tree.routing import Router
+from engine.tree.routing import NO_NODE, Router, Routes
 from engine.tree.storage import curve_to_list
 
 Unit = Literal["meter", "week", "curve"]

@@ -11,12 +11,11 @@ from engine.dataset.calendar import SEASONS, calendar_attributes, season_names
 from engine.dataset.columns import encode
 from engine.dataset.schema import WEEKDAYS
 from engine.growth.compute import Runner
-from engine.growth.moments import add_moments, add_up, mean_of
-from engine.growth.weighing import Weighing
+from engine.growth.node_stats import add_moments, add_up, mean_of
+from engine.growth.rows.weights import Weighing
 from engine.jit import Array
 from engine.tree import Tree
-from engine.tree.routes import NO_NODE
-from engine.tree.routing import assign
+from engine.tree.routing import NO_NODE, assign
 
 DAY_TYPES = ("Mon–Fri", "Sat–Sun", "")
 N_CELLS = (len(SEASONS) + 1) * len(DAY_TYPES)

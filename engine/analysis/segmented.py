@@ -7,12 +7,11 @@ import numpy as np
 
 from engine.dataset import Schema, Shard, ShardSource
 from engine.errors import InputError
-from engine.growth.moments import add_moments
-from engine.growth.weighing import WeighedRows, Weighing
+from engine.growth.node_stats import add_moments
+from engine.growth.rows.weights import WeighedRows, Weighing
 from engine.jit import Array
 from engine.tree import Tree
-from engine.tree.routes import NO_NODE, Fork
-from engine.tree.routing import assign
+from engine.tree.routing import NO_NODE, Fork, assign
 
 # A key holds a group in its high bits and a day, counted from long before any meter, in the rest.
 DAY_BITS = 24

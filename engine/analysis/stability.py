@@ -20,14 +20,14 @@ from engine.analysis.segmented import TreeData
 from engine.backends.threads import available_cores
 from engine.dataset import Shard, ShardSource
 from engine.errors import InputError
-from engine.growth.binned import BinnedShard, BinnedSource
 from engine.growth.compute import Runner
-from engine.growth.layout import ROWS, Layout
+from engine.growth.histogram.binned import BinnedShard, BinnedSource
+from engine.growth.histogram.build import NodeSums, SumPass, SumRequest
+from engine.growth.histogram.layout import ROWS, Layout
+from engine.growth.histogram.node_rows import times_drawn
 from engine.growth.prepare import FEW_METERS, prepare
-from engine.growth.resampling import times_drawn
-from engine.growth.search import Choice, Search
-from engine.growth.sums import NodeSums, SumPass, SumRequest
-from engine.growth.survey import week_numbers
+from engine.growth.rows.scan import week_numbers
+from engine.growth.splitting.search import Choice, Search
 from engine.jit import Array
 from engine.tree import Node, Tree
 from engine.tree.routing import Router

@@ -14,7 +14,7 @@ from engine.analysis.segmented import ArrayPass, Segmenter, TreeData, meter_numb
 from engine.dataset import Attribute, Schema, ShardSource
 from engine.growth.compute import Runner
 from engine.jit import Array, kernel
-from engine.tree.routes import NO_NODE
+from engine.tree.routing import NO_NODE
 
 MAX_THRESHOLDS = 40
 # A slope needs this share of the days on its side, and must explain this share of the variation.

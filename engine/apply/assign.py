@@ -15,7 +15,7 @@ from engine.dataset.columns import contiguous
 from engine.ingest import Mapping
 from engine.progress import Progress, silent
 from engine.tree import Tree
-from engine.tree.fractions import likeliest, predict
+from engine.tree.uncertain_routing import likeliest, predict
 
 STAGE = "Assigning segments"
 

@@ -19,7 +19,7 @@ from engine.ingest.join_keys import Known
 from engine.ingest.joins import AttributeTable, join_tables
 from engine.jit import Array
 from engine.tree import ThresholdSplit, Tree
-from engine.tree.fractions import is_fractional
+from engine.tree.uncertain_routing import is_fractional
 
 ANNUAL = words.Words("annual* year* jahr* annuel* anual* annu[oa]* jaar* eac")
 ENERGY = words.Words("[kmg]?wh energy consum* consom* usage *verbrauch* *verbruik* eac")

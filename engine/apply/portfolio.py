@@ -28,7 +28,7 @@ from engine.ingest.zones import zone_named
 from engine.jit import Array
 from engine.progress import Progress, silent
 from engine.tree import Tree
-from engine.tree.fractions import likeliest
+from engine.tree.uncertain_routing import likeliest
 
 CUSTOMERS_A_BATCH = 1000
 ROWS_A_FRAME = 1_000_000

@@ -22,9 +22,9 @@ def generate(
     master: MasterOption = None,
 ) -> None:
     """Write random curves that follow a planted tree."""
-    from engine import planted
     from engine.backends import open_backend
     from engine.growth import Compute
+    from engine.simulate import planted
 
     plant = planted.Plant.random(points, numeric, categorical, levels, depth, seed)
     with progress_bar() as progress:
@@ -37,6 +37,6 @@ def sample(
     homes: Annotated[int, typer.Option(min=1, max=1000, help="How many homes.")] = 120,
 ) -> None:
     """Write a year of simulated homes as CSV files, to try an import on."""
-    from engine.dataset.sample_files import write_sample_files
+    from engine.simulate.sample_files import write_sample_files
 
     print(*write_sample_files(folder, homes), sep="\n")

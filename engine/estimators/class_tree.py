@@ -20,8 +20,8 @@ from engine.jit import Array
 from engine.tree import RowFilter, TreeSettings
 from engine.tree.chains import Chain, chains
 from engine.tree.ensemble import Ensemble
-from engine.tree.fractions import predict
 from engine.tree.settings import Approach, Criterion, Question
+from engine.tree.uncertain_routing import predict
 
 # What `y` is called in `bins` and in messages, unless `target` names it.
 TARGET = "target"

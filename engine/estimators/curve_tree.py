@@ -16,8 +16,8 @@ from engine.growth.compute import Schedule
 from engine.jit import Array
 from engine.tree import RowFilter, TreeSettings
 from engine.tree.ensemble import Ensemble
-from engine.tree.fractions import predict
 from engine.tree.settings import Approach, Question
+from engine.tree.uncertain_routing import predict
 
 
 class CurveTree(SingleTree):

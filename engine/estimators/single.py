@@ -23,9 +23,9 @@ from engine.growth.scoring import Score, score_rows
 from engine.jit import Array
 from engine.tree import Tree, TreeSettings
 from engine.tree.ensemble import Ensemble
-from engine.tree.fractions import likeliest
 from engine.tree.rules import rule
 from engine.tree.storage import load_tree, save_tree
+from engine.tree.uncertain_routing import likeliest
 
 # Fewer are not worth a thread of their own.
 ROWS_TO_ROUTE = 200_000

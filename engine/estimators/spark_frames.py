@@ -21,7 +21,7 @@ from engine.dataset.uncertain import holds_samples
 from engine.errors import InputError
 from engine.estimators.rows import as_curves, as_rows, describe_rows
 from engine.estimators.tables import describe_column
-from engine.growth.request import MAX_LEVELS
+from engine.growth.checks import MAX_LEVELS
 from engine.ingest.attributes import DATE
 from engine.ingest.spread import Spread
 from engine.jit import Array

@@ -11,8 +11,8 @@ A fit is a series of passes over shards, with all decisions taken between them:
 Sums are fixed-point integers, so no split depends on row order, shards, threads or backend.
 """
 
+from engine.growth.checks import check_settings
 from engine.growth.compute import Compute
 from engine.growth.fit import Fit, fit_tree
-from engine.growth.request import check_settings
 
 __all__ = ["Compute", "Fit", "check_settings", "fit_tree"]

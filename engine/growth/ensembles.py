@@ -1,24 +1,28 @@
 """Fit bagged and boosted trees, and score them on the folds that a single tree is scored on."""
 
+import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from math import log
 
 import numpy as np
 
-from engine.dataset import Schema, ShardSource
+from engine.dataset import Attribute, Schema, ShardSource, files
 from engine.errors import InputError
-from engine.growth.boosting import boost
+from engine.growth.checks import MAX_LEAVES, check_count
 from engine.growth.compute import Compute, Runner
 from engine.growth.grower import grow
+from engine.growth.histogram.binned import BinnedShard, BinnedSource, keep
+from engine.growth.histogram.layout import FixedPoint
+from engine.growth.histogram.node_rows import Resampled, RowChoice, TrainingRows
 from engine.growth.prepare import Prepared, prepare
-from engine.growth.request import MAX_LEAVES, check_count
-from engine.growth.resampling import Resampled
-from engine.growth.rows_of_nodes import RowChoice, TrainingRows
 from engine.growth.scoring import PredictionPass, Score
+from engine.jit import Array, frozen
 from engine.progress import Progress, silent
 from engine.tree import TreeSettings
 from engine.tree.ensemble import Ensemble, Kind, Member
-from engine.tree.model import ROOT, HeldOut
+from engine.tree.model import ROOT, HeldOut, Twig
+from engine.tree.routing import Router
 
 MAX_TREES = 1000
 # The members' size where the settings give none.
@@ -96,3 +100,144 @@ def _grow(data: Prepared, row_choices: Sequence[RowChoice], recipe: Recipe) -> l
             Ensemble(recipe.kind, data.schema, settings, tuple(members), baseline, typical_kw)
         )
     return ensembles
+
+
+Sources = tuple[int, ShardSource, BinnedSource]
+
+
+@dataclass(frozen=True, eq=False)
+class MissPass:
+    """The weight of the training rows, and of those that the tree gets wrong."""
+
+    attributes: dict[str, Attribute]
+    member: Member
+    rows: RowChoice
+    stage = "Boosting"
+
+    def start(self) -> Array:
+        return np.zeros(2)
+
+    def add(self, weights: Array, sources: Sources) -> None:
+        binned = sources[2].load()
+        rows = self.rows.rows(binned)
+        wrong = _is_wrong(self.member.predict(Router(self.attributes, sources[1].load())), binned)
+        row_weights = binned.explained(rows)[1]
+        weights += row_weights.sum(), row_weights[wrong[rows]].sum()
+
+    def merge(self, weights: Array, other: Array) -> Array:
+        weights += other
+        return weights
+
+
+@dataclass
+class Updated:
+    binned: dict[int, BinnedSource] = field(default_factory=dict)
+    # The greatest weight for classes; the greatest residual, of either sign, for curves.
+    greatest: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class UpdatePass:
+    """Make the binned shards that the next tree grows on."""
+
+    attributes: dict[str, Attribute]
+    member: Member
+    # For classes: what the weights of right and of wrong rows are multiplied by.
+    multipliers: tuple[float, float] | None
+    folder: str | None
+    stage = "Boosting"
+
+    def start(self) -> Updated:
+        return Updated()
+
+    def add(self, updated: Updated, sources: Sources) -> None:
+        index, binned = sources[0], sources[2].load()
+        predicted = self.member.predict(Router(self.attributes, sources[1].load()))
+        vectors, weights = binned.explained(np.arange(len(predicted)))
+        if self.multipliers:
+            changed = weights * np.take(self.multipliers, _is_wrong(predicted, binned))
+            binned = replace(binned, weights=frozen(changed))
+        else:
+            changed = (vectors - self.member.say * predicted).astype(np.float32)
+            binned = replace(binned, curves=frozen(changed), factors=binned.factors[:0])
+        greatest = np.fmax.reduce(np.abs(changed[binned.steers]), axis=None, initial=0)
+        updated.greatest = max(updated.greatest, float(greatest))
+        updated.binned[index] = keep(binned, self.folder)
+
+    def merge(self, updated: Updated, other: Updated) -> Updated:
+        return Updated(updated.binned | other.binned, max(updated.greatest, other.greatest))
+
+
+def boost(
+    data: Prepared,
+    rows: RowChoice,
+    baseline: Array,
+    n_trees: int,
+    learning_rate: float,
+    size: tuple[int, int | None],
+) -> list[Member]:
+    """`size` is each tree's most leaves and greatest depth."""
+    booster = _Booster(data)
+    n_classes = len(data.weighing.settings.classes)
+    if not n_classes:
+        booster.update(Member({ROOT: Twig(baseline)}), None)
+    members: list[Member] = []
+    while len(members) < n_trees:
+        with data.runner.step(1 / (n_trees - len(members))):
+            (grown,) = grow(booster.data, [rows], *size)
+        member, multipliers = Member(grown.nodes, learning_rate), None
+        if n_classes:
+            error = booster.error(member, rows)
+            if not 0 < error < 1 - 1 / n_classes:
+                # A perfect tree needs no others, and one no better than chance helps none.
+                return members if error and members else [Member(grown.nodes)]
+            odds = ((1 - error) / error * (n_classes - 1)) ** learning_rate
+            # The total weight stays as it is, so that it neither overflows nor vanishes.
+            right = 1 / (1 - error + error * odds)
+            member, multipliers = Member(grown.nodes, log(odds)), (right, right * odds)
+        members.append(member)
+        if len(members) < n_trees:
+            booster.update(member, multipliers)
+    return members
+
+
+class _Booster:
+    def __init__(self, data: Prepared) -> None:
+        self.data = data
+        self._attributes = {attribute.name: attribute for attribute in data.schema.attributes}
+        self._folder: str | None = None
+
+    def error(self, member: Member, rows: RowChoice) -> float:
+        job = MissPass(self._attributes, member, rows)
+        total, wrong = self.data.runner.run(job, self._sources(), 0)
+        # Rounded, so that the order of adding leaves no trace in the next tree's weights.
+        return float(f"{wrong / total:.9g}")
+
+    def update(self, member: Member, multipliers: tuple[float, float] | None) -> None:
+        data, previous = self.data, self._folder
+        if not data.in_memory:
+            self._folder = files.make_folder(f"{data.runner.scratch()}/{uuid.uuid4().hex}")
+        job = UpdatePass(self._attributes, member, multipliers, self._folder)
+        updated = data.runner.run(job, self._sources(), 0)
+        if previous:
+            files.remove_folder(previous)
+        if multipliers:
+            survey = replace(data.survey, max_weight=updated.greatest)
+        else:
+            reach = np.full(data.layout.points, updated.greatest)
+            survey = replace(data.survey, lowest=-reach, highest=reach)
+        weighted = bool(multipliers) or data.layout.weighted
+        layout = replace(
+            data.layout, fixed_point=FixedPoint.of(survey, weighted, bool(multipliers))
+        )
+        binned = [updated.binned[index] for index in range(len(data.shards))]
+        self.data = replace(data, layout=layout, binned=binned)
+
+    def _sources(self) -> list[Sources]:
+        pairs = zip(self.data.shards, self.data.binned, strict=True)
+        return [(index, *pair) for index, pair in enumerate(pairs)]
+
+
+def _is_wrong(predicted: Array, binned: BinnedShard) -> Array:
+    wrong: Array = predicted.argmax(axis=1) != binned.curves.argmax(axis=1)
+    return wrong

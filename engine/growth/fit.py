@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from engine.dataset import Schema, ShardSource
+from engine.growth.checks import MAX_LEAVES
 from engine.growth.compute import Compute, Runner, Schedule, Usage
-from engine.growth.describe import describe
 from engine.growth.grower import grow
+from engine.growth.histogram.node_rows import TrainingRows
+from engine.growth.node_stats import describe
 from engine.growth.prepare import prepare
-from engine.growth.request import MAX_LEAVES
-from engine.growth.rows_of_nodes import TrainingRows
 from engine.growth.validation import choose_splits, validate
 from engine.progress import Progress, silent
 from engine.tree import Tree, TreeSettings

@@ -6,12 +6,12 @@ from math import log2
 
 import numpy as np
 
-from engine.growth.criteria import TIE
-from engine.growth.layout import Layout
+from engine.growth.growing_node import Family, Sprout
+from engine.growth.histogram.layout import Layout
+from engine.growth.histogram.node_rows import Place
 from engine.growth.prepare import Prepared
-from engine.growth.rows_of_nodes import Place
 from engine.growth.schedule import Scheduler
-from engine.growth.sprout import Family, Sprout
+from engine.growth.splitting.criteria import TIE
 from engine.jit import Array
 from engine.tree.model import ROOT, Twig
 

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from engine.dataset import Schema, Shard, ShardFile, ShardSource, files
-from engine.growth.binned import BYTES_A_ROW_BESIDE_CODES, BinnedSource, BinPass
-from engine.growth.classes import settle_classes
+from engine.growth.checks import check_settings
 from engine.growth.compute import Runner, curve_bytes
-from engine.growth.folds import Folds
-from engine.growth.layout import Layout
-from engine.growth.request import check_settings
-from engine.growth.survey import Survey, SurveyPass, check_survey
-from engine.growth.weighing import CountLoadLevels, Weighing
+from engine.growth.histogram.binned import BYTES_A_ROW_BESIDE_CODES, BinnedSource, BinPass
+from engine.growth.histogram.layout import Layout
+from engine.growth.rows.classes import settle_classes
+from engine.growth.rows.folds import Folds
+from engine.growth.rows.scan import Survey, SurveyPass, check_survey
+from engine.growth.rows.weights import CountLoadLevels, Weighing
 from engine.tree import TreeSettings
 
 FEW_METERS = 10

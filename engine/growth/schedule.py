@@ -1,16 +1,160 @@
 """Carry out the planner's passes, and search the sums that they bring."""
 
 import uuid
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 
 from engine.backends.threads import available_cores
 from engine.dataset import Shard, files
-from engine.growth.planner import Batch, Planner
+from engine.errors import InputError
+from engine.growth.compute import Compute
+from engine.growth.growing_node import Family, Sprout
+from engine.growth.histogram.build import NodeSums, SumPass, SumRequest
+from engine.growth.histogram.layout import Layout
 from engine.growth.prepare import Prepared
-from engine.growth.search import Search
-from engine.growth.sprout import Family, Sprout
+from engine.growth.splitting.search import Search
 from engine.growth.stores import Reading, Store, StorePass
-from engine.growth.sums import NodeSums, SumPass, SumRequest
+
+# Fit the nodes that wait for their sums into passes, within the memory budget.
+#
+# These are the RainForest schedules. All of them sum the same integers, so all give the same tree.
+
+# Partitioning reads and writes the rows once each, which pays from the third reading on.
+READINGS_WORTH_A_PARTITION = 3
+
+
+@dataclass(frozen=True)
+class Task:
+    """Nodes that must be summed in the same pass. With a parent, the last is had by subtraction."""
+
+    nodes: list[Sprout]
+    attributes: range
+    parent: Sprout | None = None
+
+
+@dataclass
+class Batch:
+    """The work of one pass."""
+
+    tasks: list[Task] = field(default_factory=list)
+    # Each of these groups of nodes gets a store of its own rows.
+    partitions: list[list[Sprout]] = field(default_factory=list)
+
+
+class Planner:
+    def __init__(self, layout: Layout, compute: Compute, in_memory: bool) -> None:
+        self._layout, self._schedule, self._in_memory = layout, compute.schedule, in_memory
+        self._budget, self._copies = compute.memory, compute.backend.workers
+        self._everything = range(len(layout.binnings))
+        self._node_bytes = layout.node_bytes(self._everything)
+        self.attribute_groups = self._group_attributes()
+        # Half of the budget may hold parents, if a family fits in the other half.
+        subtracts = (
+            len(self.attribute_groups) == 1 and 4 * self._cost(self._everything) <= self._budget
+        )
+        # Fractions of rows are rounded anew in each node, so they would not subtract exactly.
+        subtracts &= not layout.uncertain
+        self._max_kept = self._budget // 2 // self._node_bytes if subtracts else 0
+        self._kept: list[Sprout] = []
+        # Parents that this round's tasks count on, and that may not be dropped.
+        self._promised: list[Sprout] = []
+
+    def plan(self, families: list[Family]) -> list[Batch]:
+        tasks = [
+            task
+            for group in self.attribute_groups
+            for family in families
+            for task in _tasks(family, group)
+        ]
+        self._promised = [task.parent for task in tasks if task.parent]
+        self._kept = [node for node in self._kept if node.sums and node not in self._promised]
+        batches = self._pack(tasks)
+        if self._schedule == "write":
+            parents = {node for family in families if not family.last for node in family.children}
+            for batch in batches:
+                for node in (node for task in batch.tasks for node in task.nodes):
+                    if node in parents and node.depth:
+                        parents.remove(node)
+                        batch.partitions.append([node])
+        elif self._schedule != "read" and not self._in_memory:
+            _partition_what_is_read_often(batches)
+        return batches
+
+    def keep(self, node: Sprout) -> None:
+        """Hold on to a node's sums if there is room. Subtraction saves least on small nodes."""
+        self._kept.append(node)
+        self._promised = [parent for parent in self._promised if parent.sums]
+        if len(self._kept) + len(self._promised) > self._max_kept:
+            smallest = min(self._kept, key=lambda kept: kept.n_rows)
+            smallest.sums = None
+            self._kept.remove(smallest)
+
+    def _cost(self, attributes: range) -> int:
+        return self._layout.node_bytes(attributes) * self._copies
+
+    def _group_attributes(self) -> list[range]:
+        """All attributes at once if one node's sums fit; otherwise as many as do."""
+        count = len(self._everything)
+        largest = max((range(at, at + 1) for at in self._everything), key=self._cost)
+        if self._cost(largest) > self._budget:
+            raise InputError(
+                "The memory budget is too small for the attribute "
+                f"{self._layout.binnings[largest.start].attribute.name!r}: "
+                f"this fit needs at least {-(-self._cost(largest) // 1024)}KB."
+            )
+        most = -(-count // 2) if self._schedule == "vertical" else count
+        groups, start = [], 0
+        for end in range(1, count):
+            if end - start == most or self._cost(range(start, end + 1)) > self._budget:
+                groups.append(range(start, end))
+                start = end
+        return [*groups, range(start, count)]
+
+    def _pack(self, tasks: list[Task]) -> list[Batch]:
+        batches: list[Batch] = []
+        free, n_held = 0, len(self._kept) + len(self._promised)
+        for task in tasks:
+            n_summed = len(task.nodes) - (task.parent is not None)
+            needed = n_summed * self._cost(task.attributes)
+            if needed > free or task.attributes != batches[-1].tasks[-1].attributes:
+                batches.append(Batch())
+                free = self._budget - min(n_held, self._max_kept) * self._node_bytes
+            batches[-1].tasks.append(task)
+            free -= needed
+            n_held += n_summed
+        return batches
+
+
+def _tasks(family: Family, attributes: range) -> list[Task]:
+    if family.parent and family.parent.sums:
+        by_size = sorted(family.children, key=lambda child: child.n_rows)
+        return [Task(by_size, attributes, family.parent)]
+    return [Task([node], attributes) for node in family.children]
+
+
+def _partition_what_is_read_often(batches: list[Batch]) -> None:
+    """The first pass to read such a store also writes, for each pass, the rows of its nodes."""
+    nodes_by_pass = [
+        {node: None for task in batch.tasks for node in task.nodes} for batch in batches
+    ]
+    readings = Counter(store for nodes in nodes_by_pass for store in {node.store for node in nodes})
+    for store, count in readings.items():
+        if count < READINGS_WORTH_A_PARTITION:
+            continue
+        readers = [[node for node in nodes if node.store is store] for nodes in nodes_by_pass]
+        first = next(batch for batch, nodes in zip(batches, readers, strict=True) if nodes)
+        # A node that is taken in groups of attributes goes with the first pass that has it.
+        seen: set[Sprout] = set()
+        groups = []
+        for nodes in readers:
+            groups.append([node for node in nodes if node not in seen])
+            seen.update(nodes)
+        groups = [group for group in groups if group]
+        # Trees that grow side by side share rows, which would be written once for each.
+        disjoint = sum(node.n_rows for node in seen) <= store.n_rows
+        if len(groups) > 1 and disjoint and all(node.depth for node in seen):
+            first.partitions += groups
 
 
 class Scheduler:

@@ -8,8 +8,8 @@ import numpy as np
 from engine.dataset import ShardSource
 from engine.dataset.columns import MISSING
 from engine.growth.compute import Runner
-from engine.growth.folds import Folds, is_scored
-from engine.growth.weighing import Weighing, class_codes, refuse_infinite
+from engine.growth.rows.folds import Folds, is_scored
+from engine.growth.rows.weights import Weighing, class_codes, refuse_infinite
 from engine.tree import RowFilter
 from engine.tree.ensemble import Ensemble
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.dataset import files
-from engine.growth.binned import BinnedFile, BinnedSource
-from engine.growth.rows_of_nodes import Place, RowFinder, portion_finder
-from engine.growth.sums import NodeSums, SumPass
+from engine.growth.histogram.binned import BinnedFile, BinnedSource
+from engine.growth.histogram.build import NodeSums, SumPass
+from engine.growth.histogram.node_rows import Place, RowFinder, portion_finder
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,8 +13,8 @@ from engine.analysis.profiles import Profile, profile_tree
 from engine.analysis.segmented import ArrayPass, TreeData
 from engine.dataset import Dataset, ShardSource
 from engine.growth.compute import Runner
-from engine.growth.describe import describe
-from engine.growth.weighing import Weighing, passes_filter
+from engine.growth.node_stats import describe
+from engine.growth.rows.weights import Weighing, passes_filter
 from engine.jit import Array
 from engine.tree import RowFilter, Tree
 

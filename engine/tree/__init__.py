@@ -1,8 +1,7 @@
 """The tree model: nodes, splits, rules in words, routing and JSON."""
 
-from engine.tree.model import Node, Tree, Validation
+from engine.tree.model import LevelSplit, Node, Split, ThresholdSplit, Tree, Validation
 from engine.tree.settings import RowFilter, TreeSettings
-from engine.tree.splits import LevelSplit, Split, ThresholdSplit
 
 __all__ = [
     "LevelSplit",

@@ -6,9 +6,8 @@ from functools import lru_cache
 from math import inf
 
 from engine.dataset import Attribute
-from engine.tree.model import ROOT, Tree
-from engine.tree.routes import child_of_level
-from engine.tree.splits import LevelSplit, Split
+from engine.tree.model import ROOT, LevelSplit, Split, Tree
+from engine.tree.routing import child_of_level
 
 
 @dataclass(frozen=True)

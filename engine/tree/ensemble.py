@@ -12,10 +12,10 @@ from engine.dataset.store import check_format, schema_from_dict
 from engine.errors import InputError
 from engine.jit import Array
 from engine.tree import storage
-from engine.tree.fractions import blend
 from engine.tree.model import Node, Tree, Twig
 from engine.tree.routing import Router
 from engine.tree.settings import TreeSettings
+from engine.tree.uncertain_routing import blend
 
 FORMAT = "loadtree-ensemble"
 VERSION = 1

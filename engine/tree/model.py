@@ -10,7 +10,31 @@ import numpy as np
 from engine.dataset import Attribute, Schema
 from engine.jit import Array
 from engine.tree.settings import TreeSettings
-from engine.tree.splits import Split
+
+
+@dataclass(frozen=True)
+class ThresholdSplit:
+    """Values up to and including the threshold go to child 0, greater ones to child 1."""
+
+    attribute: str
+    # None sends every known value to child 0, which sets the missing ones apart.
+    threshold: float | None
+    missing_child: int
+
+
+@dataclass(frozen=True)
+class LevelSplit:
+    """Each child takes a group of levels."""
+
+    attribute: str
+    groups: tuple[tuple[str, ...], ...]
+    missing_child: int
+    # Takes the levels that no group lists. Growth chooses the heaviest child.
+    default_child: int
+
+
+Split = ThresholdSplit | LevelSplit
+
 
 ROOT = 0
 

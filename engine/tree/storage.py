@@ -13,9 +13,17 @@ from engine.dataset.schema import Band, Uncertainty
 from engine.dataset.store import check_format, schema_from_dict
 from engine.errors import InputError
 from engine.jit import Array
-from engine.tree.model import ROOT, ChainScore, Node, Tree, Validation
+from engine.tree.model import (
+    ROOT,
+    ChainScore,
+    LevelSplit,
+    Node,
+    Split,
+    ThresholdSplit,
+    Tree,
+    Validation,
+)
 from engine.tree.settings import RowFilter, TreeSettings
-from engine.tree.splits import LevelSplit, Split, ThresholdSplit
 
 FORMAT = "loadtree-tree"
 VERSION = 1

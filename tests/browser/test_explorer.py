@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from engine.dataset.households import simulate_households
 from engine.formatting import Unit
+from engine.simulate.households import simulate_households
 from engine.tree import TreeSettings
 from tests.browser.accessibility import assert_accessible
 from tests.browser.awkward import LONG, MARKUP, write_awkward

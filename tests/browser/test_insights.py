@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from engine.dataset import DatasetWriter
-from engine.dataset.households import simulate_households
+from engine.simulate.households import simulate_households
 from engine.tree import TreeSettings
 from tests.browser.accessibility import assert_accessible
 from tests.browser.awkward import MARKUP, write_awkward

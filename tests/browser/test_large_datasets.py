@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from engine.dataset.households import simulate_households
+from engine.simulate.households import simulate_households
 from engine.tree import TreeSettings
 from tests.browser.accessibility import assert_accessible
 from tests.browser.planting import plant

@@ -1,7 +1,7 @@
 import pytest
 from django.contrib.auth.models import Group, Permission
 
-from engine.dataset.households import simulate_households
+from engine.simulate.households import simulate_households
 from webapp.datasets.models import DATASET_FOLDER
 from webapp.datasets.work import record_dataset
 from webapp.home import INCOMING, prepare_home

@@ -6,7 +6,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 
 from engine.dataset import Dataset
-from engine.dataset.households import simulate_households
+from engine.simulate.households import simulate_households
 from engine.tree import TreeSettings
 from webapp.api.models import Token
 from webapp.datasets.models import DATASET_FOLDER

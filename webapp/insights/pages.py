@@ -18,8 +18,8 @@ from engine.dataset import Dataset
 from engine.errors import InputError
 from engine.growth.compute import Runner
 from engine.reports.figures import DARK, Look
-from engine.tree.fractions import is_fractional
 from engine.tree.rules import rule
+from engine.tree.uncertain_routing import is_fractional
 from webapp.insights.pictures import send_picture, view_to_save
 from webapp.jobs.runner import current_attempt
 from webapp.ownership import SignedInRequest

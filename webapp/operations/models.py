@@ -7,8 +7,8 @@ from django.urls import reverse
 
 from engine.analysis.tariffs import DAY_NAMES
 from engine.backends import SparkProfile
+from engine.growth.checks import MAX_FOLDS, MAX_LEAVES
 from engine.growth.compute import Schedule, parse_memory
-from engine.growth.request import MAX_FOLDS, MAX_LEAVES
 from engine.tree.settings import DEFAULT_MIN_METERS
 
 AT_LEAST_ONE = MinValueValidator(1)

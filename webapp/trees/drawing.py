@@ -15,11 +15,11 @@ from engine.reports.figures import SKETCH_POINTS, run_means, sketch_stride
 from engine.tree import Node, Tree
 from engine.tree.conditions import conditions
 from engine.tree.edits import condition_at
-from engine.tree.fractions import is_fractional
 from engine.tree.model import ROOT
 from engine.tree.names import condition_parts
 from engine.tree.rules import phrase, rule
 from engine.tree.storage import curve_to_list
+from engine.tree.uncertain_routing import is_fractional
 from webapp.trees.class_fields import target_name
 from webapp.trees.viewing import TreeView
 

@@ -6,8 +6,8 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from engine.errors import InputError
-from engine.growth.classes import settle_classes
 from engine.growth.compute import Runner
+from engine.growth.rows.classes import settle_classes
 from engine.tree.storage import settings_from_dict
 from webapp.datasets.models import StoredDataset
 from webapp.jobs.models import Job

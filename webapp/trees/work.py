@@ -5,12 +5,12 @@ from typing import Any
 from django.urls import reverse
 
 from engine.analysis.profiles import profile_tree
-from engine.dataset.households import simulate_households
 from engine.errors import InputError
 from engine.formatting import count_of
 from engine.growth import fit_tree
 from engine.growth.compute import Compute, Runner
 from engine.progress import part
+from engine.simulate.households import simulate_households
 from engine.tree import Tree, TreeSettings
 from engine.tree.storage import save_tree, settings_from_dict, settings_to_dict
 from webapp.accounts.models import User

@@ -6,11 +6,10 @@ import numpy as np
 
 from engine.analysis.segmented import Segmenter, meter_numbers
 from engine.dataset import Shard, ShardSource
-from engine.growth.weighing import Weighing
+from engine.growth.rows.weights import Weighing
 from engine.jit import Array
 from engine.tree import Tree
-from engine.tree.routes import NO_NODE
-from engine.tree.routing import Router
+from engine.tree.routing import NO_NODE, Router
 
 
 @dataclass

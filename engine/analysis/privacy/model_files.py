@@ -19,7 +19,7 @@ from engine.dataset import Schema, Shard, ShardSource
 from engine.dataset.shard import ShardFile
 from engine.growth.compute import Compute, Runner
 from engine.growth.fit import Fit
-from engine.growth.weighing import Weighing
+from engine.growth.rows.weights import Weighing
 from engine.jit import Array
 from engine.tree import Node, Tree
 from engine.tree.ensemble import Ensemble, Member

@@ -18,8 +18,8 @@ from engine.analysis.segmented import TreeData
 from engine.dataset import Attribute, Schema
 from engine.errors import InputError
 from engine.formatting import count_of
+from engine.growth.checks import check_count
 from engine.growth.compute import Runner
-from engine.growth.request import check_count
 from engine.jit import Array
 from engine.tree import Node, Tree, Validation
 from engine.tree.model import ROOT

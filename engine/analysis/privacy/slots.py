@@ -7,13 +7,12 @@ import numpy as np
 from engine.analysis.segmented import ArrayPass, meter_numbers
 from engine.dataset import Shard, ShardSource
 from engine.dataset.calendar import weekday_numbers
-from engine.growth.weighing import Weighing
+from engine.growth.rows.weights import Weighing
 from engine.jit import Array, frozen, kernel
 from engine.tree import Tree
-from engine.tree.fractions import is_fractional
 from engine.tree.model import ROOT
-from engine.tree.routes import NO_NODE
-from engine.tree.routing import assign, routes_of
+from engine.tree.routing import NO_NODE, assign, routes_of
+from engine.tree.uncertain_routing import is_fractional
 
 # The rows of (2, groups, points) counts. Near-empty meters report, but hide nobody.
 METERS, REPORTED = range(2)

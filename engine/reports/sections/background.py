@@ -14,7 +14,7 @@ from engine.reports.figures import Look, largest_kw
 from engine.reports.figures_quality import accuracy_by_size, explained_by_size
 from engine.reports.findings import Findings
 from engine.tree import RowFilter, Tree
-from engine.tree.fractions import is_fractional
+from engine.tree.uncertain_routing import is_fractional
 
 SCALES = {
     "meter": "Shapes: each curve divided by its meter's mean load",

@@ -28,8 +28,8 @@ from engine.reports.sections.background import (
     worded_for,
 )
 from engine.reports.sections.segments import profiles_table, segment_figures, segment_section
-from engine.tree.fractions import is_fractional
 from engine.tree.rules import branch_label, headline, rule
+from engine.tree.uncertain_routing import is_fractional
 
 SHARED_ROWS = (
     "A row with uncertain values is shared between segments. Means and mixes of classes follow "

@@ -5,10 +5,10 @@ import pytest
 
 from engine.analysis.class_mix import accuracy_by_size, impurity_removed, split_explains
 from engine.analysis.editing import Editor
-from engine.dataset.households import simulate_households
 from engine.dataset.schema import Uncertainty
 from engine.growth import fit_tree
 from engine.growth.compute import Runner
+from engine.simulate.households import simulate_households
 from engine.tree import TreeSettings
 from engine.tree.edits import collapse
 from engine.tree.names import segment_names

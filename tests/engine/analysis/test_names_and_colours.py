@@ -4,9 +4,9 @@ from itertools import pairwise
 import pytest
 
 from engine.dataset import Attribute
-from engine.dataset.households import simulate_households
 from engine.growth import fit_tree
 from engine.reports.colours import PALETTE, segment_colours
+from engine.simulate.households import simulate_households
 from engine.tree import ThresholdSplit, TreeSettings
 from engine.tree.conditions import Condition
 from engine.tree.names import _word, segment_names

@@ -20,7 +20,7 @@ from engine.cli import main
 from engine.errors import InputError
 from engine.growth import Compute, fit_tree
 from engine.growth.compute import Runner
-from engine.growth.weighing import Weighing
+from engine.growth.rows.weights import Weighing
 from engine.reports import export_tree
 from engine.reports.findings import gather
 from engine.tree import RowFilter, TreeSettings

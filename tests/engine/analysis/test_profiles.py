@@ -7,9 +7,9 @@ import pytest
 from engine.analysis import bands
 from engine.analysis.confidence import t_95
 from engine.analysis.profiles import profile_tree, profiles_from_dict, profiles_to_dict
-from engine.dataset.households import simulate_households
 from engine.growth import fit_tree
 from engine.growth.compute import Runner
+from engine.simulate.households import simulate_households
 from engine.tree import TreeSettings
 from engine.tree.routing import Router
 from tests.engine.samples import homes

@@ -9,9 +9,9 @@ import pytest
 from engine.backends import SparkBackend, ThreadBackend, open_backend
 from engine.backends.spark import backend as backend_module
 from engine.backends.spark.process import borrow_driver
-from engine.dataset.households import simulate_households
 from engine.errors import BackendError
 from engine.growth import Compute, fit_tree
+from engine.simulate.households import simulate_households
 from engine.tree import TreeSettings
 from tests.engine.backends.passes import Stalling, Tally
 from tests.spark_cluster import wait_until

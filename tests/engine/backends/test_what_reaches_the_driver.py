@@ -10,7 +10,7 @@ from engine.dataset import files
 from engine.growth import Compute, fit_tree
 from engine.growth.compute import Runner
 from engine.ingest import Mapping
-from engine.planted import Plant, generate
+from engine.simulate.planted import Plant, generate
 from engine.tree import TreeSettings
 
 

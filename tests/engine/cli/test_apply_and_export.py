@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 from engine.cli import main
-from engine.dataset.households import simulate_households
 from engine.growth import fit_tree
+from engine.simulate.households import simulate_households
 from engine.tree import TreeSettings
 from engine.tree.routing import assign
 from engine.tree.storage import load_tree, save_tree

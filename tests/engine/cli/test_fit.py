@@ -7,7 +7,7 @@ import pytest
 
 from engine import CurveTree
 from engine.dataset import Dataset
-from engine.dataset.households import simulate_households
+from engine.simulate.households import simulate_households
 
 
 def loadtree(*arguments):

@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from engine import CurveTree
-from engine.planted import Plant, generate
+from engine.simulate.planted import Plant, generate
 from tests.engine.samples import assert_same_tree, homes
 
 RANDOM = np.random.default_rng(0)

@@ -7,7 +7,7 @@ from engine.backends import ThreadBackend, open_backend
 from engine.dataset import DatasetWriter
 from engine.errors import Cancelled, InputError
 from engine.growth import Compute, fit_tree
-from engine.planted import Plant, generate
+from engine.simulate.planted import Plant, generate
 from engine.tree import TreeSettings
 from tests.engine.samples import assert_same_tree, homes
 

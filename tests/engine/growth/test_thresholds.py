@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from engine import CurveTree
-from engine.growth.thresholds import candidate_thresholds, shortest_decimal
+from engine.growth.rows.thresholds import candidate_thresholds, shortest_decimal
 
 
 @pytest.mark.parametrize(

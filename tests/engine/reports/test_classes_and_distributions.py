@@ -11,9 +11,9 @@ from engine.growth import fit_tree
 from engine.reports import export_tree
 from engine.reports.colours import segment_colours
 from engine.tree import TreeSettings
-from engine.tree.fractions import likeliest, predict
 from engine.tree.routing import assign
 from engine.tree.storage import save_tree
+from engine.tree.uncertain_routing import likeliest, predict
 from tests.engine.plain_tables import CLASSES, write_survey
 
 

@@ -1,0 +1,1 @@
+"""Bin the attributes, and add up each node's rows by bin."""

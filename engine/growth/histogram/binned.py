@@ -1,0 +1,193 @@
+"""Shards with their attributes binned: a cache that lasts for one piece of work."""
+
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+import pyarrow as pa
+
+from engine.dataset import Attribute, Shard, ShardSource, files
+from engine.dataset.hashing import hash_integers
+from engine.dataset.masses import masses
+from engine.growth.histogram.layout import Layout
+from engine.growth.rows.folds import Folds
+from engine.growth.rows.scan import week_numbers
+from engine.growth.rows.weights import Weighing
+from engine.jit import Array, frozen, kernel
+
+HALVES_SEED = 0x68616C66
+BYTES_A_ROW_BESIDE_CODES = 15
+# The fields of a binned shard that have rows along their last axis.
+BY_ROW = ("weights", "factors", "steers", "codes", "meter_keys", "folds", "weeks")
+
+
+@dataclass(frozen=True, eq=False)
+class BinnedShard:
+    """Arrays that do not apply are empty, so that kernels always get the same types."""
+
+    # Or whichever other vectors the tree explains.
+    curves: Array
+    weights: Array
+    factors: Array
+    steers: Array
+    # (bytes a row, rows) uint8, laid out by `Layout.first_bytes`.
+    codes: Array
+    meter_keys: Array
+    # (2, rows) uint8: the fold of each row's meter, and of its week.
+    folds: Array
+    # Whether each attribute's code is constant within meters that have many rows.
+    by_meter: Array
+    # (rows, bins of uncertain attributes) float32 probabilities, laid out by `Layout.uncertain`.
+    masses: Array
+    # What resampling draws where that is not meters: each row's week.
+    weeks: Array
+
+    def load(self) -> "BinnedShard":
+        return self
+
+    def select(self, rows: Array) -> "BinnedShard":
+        def taken(values: Array) -> Array:
+            return frozen(values.take(rows, axis=-1) if values.size else values)
+
+        columns = {name: taken(getattr(self, name)) for name in BY_ROW}
+        curves, masses = (frozen(each.take(rows, axis=0)) for each in (self.curves, self.masses))
+        return replace(self, curves=curves, masses=masses, **columns)
+
+    def explained(self, rows: Array) -> tuple[Array, Array]:
+        """These rows' scaled vectors in float64, and their weights."""
+        vectors = self.curves.take(rows, axis=0).astype(np.float64)
+        if len(self.factors):
+            vectors *= self.factors.take(rows)[:, None]
+        return vectors, self.weights.take(rows) if len(self.weights) else np.ones(len(rows))
+
+
+class BinnedSource(Protocol):
+    def load(self) -> BinnedShard: ...
+
+
+@dataclass(frozen=True, eq=False)
+class BinnedFile:
+    """A binned shard in a scratch file."""
+
+    location: str
+    # Of each array in the file.
+    forms: dict[str, tuple[tuple[int, ...], str]]
+    # The shard that holds the curves, if they were not worth copying.
+    source: ShardSource | None
+
+    @property
+    def n_rows(self) -> int:
+        return self.forms["steers"][0][0]
+
+    @classmethod
+    def write(cls, folder: str, shard: BinnedShard, source: ShardSource | None) -> "BinnedFile":
+        location = files.new_table(folder)
+        arrays = {
+            name: array for name, array in vars(shard).items() if name != "curves" or not source
+        }
+        cells = {
+            name: pa.LargeListArray.from_arrays([0, array.nbytes], array.reshape(-1).view(np.uint8))
+            for name, array in arrays.items()
+        }
+        files.write_table(location, pa.table(cells))
+        forms = {name: (array.shape, array.dtype.str) for name, array in arrays.items()}
+        return cls(location, forms, source)
+
+    def load(self) -> BinnedShard:
+        table = files.read_table(self.location)
+        arrays = {
+            name: frozen(table[name].chunk(0).values.to_numpy().view(dtype).reshape(shape))
+            for name, (shape, dtype) in self.forms.items()
+        }
+        if self.source and (curves := self.source.load().curves) is not None:
+            arrays["curves"] = frozen(curves)
+        return BinnedShard(**arrays)
+
+
+def keep(shard: BinnedShard, folder: str | None, source: ShardSource | None = None) -> BinnedSource:
+    """In a file in the folder or, without one, in memory."""
+    return shard if folder is None else BinnedFile.write(folder, shard, source)
+
+
+@dataclass(frozen=True)
+class BinPass:
+    layout: Layout
+    weighing: Weighing
+    folds: Folds | None
+    few_meters: bool
+    # Where to write the binned shards; None keeps them in memory.
+    folder: str | None
+    stage = "Binning the attributes"
+
+    def start(self) -> list[tuple[int, BinnedSource]]:
+        return []
+
+    def add(self, binned: list[tuple[int, BinnedSource]], item: tuple[int, ShardSource]) -> None:
+        index, source = item
+        explains_curves = not self.weighing.settings.target
+        shard = self._bin(source.load())
+        binned.append((index, keep(shard, self.folder, source if explains_curves else None)))
+
+    def merge(
+        self, binned: list[tuple[int, BinnedSource]], other: list[tuple[int, BinnedSource]]
+    ) -> list[tuple[int, BinnedSource]]:
+        return binned + other
+
+    def _bin(self, shard: Shard) -> BinnedShard:
+        rows, keys = self.weighing.weigh(shard), frozen(shard.meter_keys())
+        first_bytes = self.layout.first_bytes
+        codes = np.empty((first_bytes[-1], shard.n_rows), np.uint8)
+        all_masses = np.empty((shard.n_rows, self.layout.n_masses), np.float32)
+        halves: dict[str, Array] = {}
+        for index, binning in enumerate(self.layout.binnings):
+            column = binning.bins(shard.column(binning.attribute))
+            if binning.cross_fitted:
+                kind = binning.attribute.varies_by
+                if kind not in halves:
+                    halves[kind] = self._halves(shard, keys, binning.attribute)
+                column = 2 * column + halves[kind]
+            self.layout.write(codes, index, column)
+            if index in self.layout.uncertain:
+                cells = masses(shard.attributes, binning.attribute, binning.thresholds)
+                all_masses[:, self.layout.uncertain[index]] = cells[:, : binning.n_bins]
+        weeks = week_numbers(shard.dates) if self.few_meters and shard.dates is not None else None
+        binned = BinnedShard(
+            curves=frozen(rows.vectors),
+            weights=_or_empty(rows.weights, np.float64),
+            factors=_or_empty(rows.factors, np.float32),
+            steers=rows.steers,
+            codes=frozen(codes),
+            meter_keys=keys,
+            folds=np.empty((2, 0), np.uint8) if self.folds is None else self.folds.of_rows(shard),
+            by_meter=frozen(np.zeros(len(self.layout.binnings), bool)),
+            masses=frozen(all_masses),
+            weeks=_or_empty(weeks, np.int64),
+        )
+        if shard.n_rows < 4 * (len(shard.meter_starts()) - 1):
+            return binned
+        constant = _constant_within_meters(binned.codes, keys)
+        return replace(binned, by_meter=frozen(np.logical_and.reduceat(constant, first_bytes[:-1])))
+
+    def _halves(self, shard: Shard, keys: Array, attribute: Attribute) -> Array:
+        """Halves that share no meter; or no week, where chance patterns would follow the date."""
+        units = keys
+        if attribute.varies_by == "date" or (attribute.varies_by == "row" and self.few_meters):
+            units = keys if shard.dates is None else week_numbers(shard.dates)
+        seed = HALVES_SEED + self.weighing.settings.seed
+        return (hash_integers(frozen(units), seed) >> np.uint64(63)).astype(np.uint8)
+
+
+def _or_empty(values: Array | None, dtype: type[np.generic]) -> Array:
+    return frozen(np.empty(0, dtype) if values is None else values.astype(dtype, copy=False))
+
+
+@kernel
+def _constant_within_meters(codes: Array, meter_keys: Array) -> Array:
+    constant = np.ones(len(codes), np.bool_)
+    for byte in range(len(codes)):
+        changes = 0
+        for row in range(codes.shape[1] - 1):
+            same_meter = meter_keys[row] == meter_keys[row + 1]
+            changes += same_meter & (codes[byte, row] != codes[byte, row + 1])
+        constant[byte] = changes == 0
+    return constant

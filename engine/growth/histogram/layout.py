@@ -1,0 +1,187 @@
+"""Everything about a fit that is settled before growth starts, and that workers are sent."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import frexp
+
+import numpy as np
+
+from engine.dataset import Schema
+from engine.growth.histogram.binning import EXACT_LEVELS, WAYS, Binning
+from engine.growth.rows.scan import Survey
+from engine.growth.rows.thresholds import candidate_thresholds
+from engine.growth.rows.weights import Weighing
+from engine.jit import CACHE_LINE, Array
+from engine.tree.settings import Criterion
+
+# Four values must add up within an int32.
+VALUE_BITS = 28
+# The total weight must be exact in a float64.
+TOTAL_WEIGHT_BITS = 52
+
+
+def _power_of_two_above(value: float) -> float:
+    return 2.0 ** frexp(value)[1]
+
+
+@dataclass(frozen=True)
+class FixedPoint:
+    """A row adds round(weight * (curve - centre) / value_step) and round(weight / weight_step).
+
+    Steps are powers of two and the centre is the middle of each slot's range, so shifting all
+    curves changes no integer.
+    """
+
+    centre: Array
+    value_step: float
+    weight_step: float
+
+    @classmethod
+    def of(cls, survey: Survey, weighted: bool, counts: bool = False) -> "FixedPoint":
+        """With `counts` the centre is 0, so that sums are the weights of classes."""
+        measured = survey.lowest <= survey.highest
+        lowest, highest = np.where(measured, [survey.lowest, survey.highest], 0.0)
+        if counts:
+            lowest, highest = -np.ones_like(lowest), np.ones_like(highest)
+        reach = float((highest - lowest).max()) / 2 * survey.max_weight
+        # Resampling may repeat rows, so leave room for twice as many.
+        weight_bits = TOTAL_WEIGHT_BITS - (2 * survey.n_rows).bit_length()
+        if survey.has_gaps:
+            # The weight that a slot misses is added up like a value.
+            weight_bits = min(weight_bits, VALUE_BITS)
+        return cls(
+            centre=(lowest + highest) / 2,
+            value_step=_power_of_two_above(reach) / 2**VALUE_BITS,
+            weight_step=_power_of_two_above(survey.max_weight) / 2**weight_bits
+            if weighted
+            else 1.0,
+        )
+
+    def mean(self, sums: Array, weights: Array) -> Array:
+        """NaN in slots without weight."""
+        means = np.divide(sums, weights, out=np.full(len(sums), np.nan), where=weights > 0)
+        curve: Array = self.centre + means * (self.value_step / self.weight_step)
+        return curve
+
+    def inertia(self, gain: float) -> float:
+        """A gain that was worked out from the integers, in the curves' own units."""
+        return gain * self.value_step**2 / self.weight_step
+
+
+# The columns of a code's sums that follow its `points` values.
+WEIGHT, ROWS, MISSING_WEIGHTS = 0, 1, 2
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """A node's sums are one int64 matrix, with a line for each code of each attribute.
+
+    A line holds the curve's sums, the weight and the rows; then, if curves have gaps, the weight
+    that each slot misses.
+    """
+
+    binnings: tuple[Binning, ...]
+    fixed_point: FixedPoint
+    points: int
+    has_gaps: bool
+    weighted: bool
+    # The fewest meters in a node: `min_meters`, or all of them in a smaller dataset.
+    floor: int
+    # Distinct meters to remember for each code; 0 where counting rows is enough.
+    n_witnesses: int
+    # None for curves, which are judged by inertia.
+    criterion: Criterion | None = None
+    multiway: bool = False
+
+    @classmethod
+    def of(cls, schema: Schema, weighing: Weighing, survey: Survey) -> "Layout":
+        settings = weighing.settings
+        _, weights, values = survey.sample.rows()
+        samples = iter(values)
+        binnings = []
+        for attribute in schema.attributes:
+            thresholds = np.empty(0)
+            if attribute.kind == "numeric":
+                centred = attribute.name in survey.spread_out
+                thresholds = candidate_thresholds(next(samples), weights, settings.bins, centred)
+            many_levels = attribute.kind == "category" and len(attribute.levels) > EXACT_LEVELS
+            competes = len(schema.attributes) > 1 and not settings.multiway
+            cross_fitted = many_levels and competes and not attribute.uncertainty
+            binnings.append(Binning(attribute, thresholds, cross_fitted))
+        weighted = schema.has_weights and settings.use_weights
+        weighted |= any(attribute.uncertainty for attribute in schema.attributes)
+        floor = min(settings.min_meters or 1, survey.n_meters)
+        return cls(
+            binnings=tuple(binnings),
+            fixed_point=FixedPoint.of(survey, weighted, bool(settings.target)),
+            points=len(survey.lowest),
+            has_gaps=survey.has_gaps,
+            weighted=weighted,
+            floor=floor,
+            n_witnesses=floor if floor > 1 and survey.n_meters < survey.n_rows else 0,
+            criterion=settings.criterion if settings.target else None,
+            multiway=settings.multiway,
+        )
+
+    @property
+    def by_entropy(self) -> bool:
+        return self.criterion in ("entropy", "gain_ratio")
+
+    @cached_property
+    def width(self) -> int:
+        used = self.points + MISSING_WEIGHTS + (self.points if self.has_gaps else 0)
+        return used + -used % (CACHE_LINE // 8)
+
+    @cached_property
+    def first_lines(self) -> Array:
+        """Where each attribute's lines start, followed by the number of lines."""
+        return np.cumsum([0, *(binning.n_codes for binning in self.binnings)])
+
+    @cached_property
+    def ways(self) -> Array:
+        return np.array([WAYS[binning.attribute.kind] for binning in self.binnings])
+
+    @cached_property
+    def cross_fitted(self) -> Array:
+        return np.array([binning.cross_fitted for binning in self.binnings])
+
+    @cached_property
+    def first_bytes(self) -> Array:
+        """Where each attribute's codes start in a binned shard. Over 256 codes take two bytes."""
+        return np.cumsum([0, *(1 if binning.n_codes <= 256 else 2 for binning in self.binnings)])
+
+    @cached_property
+    def uncertain(self) -> dict[int, slice]:
+        """By uncertain attribute: its columns of a binned shard's masses."""
+        lines, start = {}, 0
+        for index, binning in enumerate(self.binnings):
+            if binning.attribute.uncertainty:
+                lines[index] = slice(start, start + binning.n_bins)
+                start += binning.n_bins
+        return lines
+
+    @cached_property
+    def n_masses(self) -> int:
+        return max((lines.stop for lines in self.uncertain.values()), default=0)
+
+    def masses_of(self, masses: Array, attribute: int) -> Array:
+        """(rows, bins)."""
+        return masses[:, self.uncertain[attribute]]
+
+    def codes_of(self, codes: Array, attribute: int) -> Array:
+        return codes[self.first_bytes[attribute] : self.first_bytes[attribute + 1]]
+
+    def write(self, codes: Array, attribute: int, values: Array) -> None:
+        for byte, line in enumerate(self.codes_of(codes, attribute)):
+            line[:] = values >> 8 if byte else values
+
+    def read(self, codes: Array, attribute: int, rows: Array) -> Array:
+        low, *high = self.codes_of(codes, attribute).take(rows, axis=1).astype(np.uint16)
+        values: Array = low + (high[0] << 8) if high else low
+        return values
+
+    def n_lines(self, attributes: range) -> int:
+        return int(self.first_lines[attributes.stop] - self.first_lines[attributes.start])
+
+    def node_bytes(self, attributes: range) -> int:
+        return self.n_lines(attributes) * (self.width + self.n_witnesses + 1) * 8

@@ -1,0 +1,153 @@
+"""Which of a binned shard's rows are in a node that is still growing."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import accumulate
+from math import exp, factorial
+from typing import Generic, Protocol, TypeVar
+
+import numpy as np
+
+from engine.dataset.hashing import hash_integers
+from engine.growth.histogram.binned import BinnedShard
+from engine.growth.histogram.kernels import follow_branches
+from engine.growth.histogram.layout import Layout
+from engine.growth.rows.folds import trains
+from engine.jit import Array, frozen
+from engine.tree.uncertain_routing import Portion
+
+Found = TypeVar("Found")
+
+
+class RowChoice(Protocol):
+    """The rows at the root of one tree."""
+
+    def rows(self, shard: BinnedShard) -> Array:
+        """Their positions in ascending order. A row that is listed twice counts twice."""
+
+
+@dataclass(frozen=True)
+class TrainingRows:
+    """All rows that steer, less those that a fold holds out."""
+
+    fold: int | None = None
+
+    def rows(self, shard: BinnedShard) -> Array:
+        if self.fold is None:
+            return np.flatnonzero(shard.steers)
+        return np.flatnonzero(shard.steers & trains(shard.folds, self.fold))
+
+
+@dataclass(frozen=True, eq=False)
+class Branch:
+    """The rows of a parent that have certain codes of one attribute."""
+
+    parent: "Branch | RowChoice"
+    attribute: int
+    wanted: Array
+
+
+Place = Branch | RowChoice
+
+
+class Descent(Generic[Found]):
+    """Works something out step by step from the root, and remembers it along the latest path."""
+
+    def __init__(
+        self, at_root: Callable[[RowChoice], Found], step: Callable[[Found, Branch], Found]
+    ) -> None:
+        self._at_root, self._step = at_root, step
+        self._known: dict[int, Found] = {}
+
+    def __call__(self, place: Place) -> Found:
+        path = [place]
+        while isinstance(path[-1], Branch):
+            path.append(path[-1].parent)
+        known: dict[int, Found] = {}
+        for step in reversed(path):
+            if id(step) in self._known:
+                found = self._known[id(step)]
+            else:
+                found = self._step(found, step) if isinstance(step, Branch) else self._at_root(step)
+            known[id(step)] = found
+        self._known = known
+        return found
+
+
+class RowFinder:
+    """Finds some nodes' rows in any shard, with one call of a kernel for each of their trees.
+
+    An uncertain value goes by its mean or its likeliest level.
+    """
+
+    def __init__(self, layout: Layout, places: Iterable[Place]) -> None:
+        trees: list[tuple[RowChoice, list[tuple[int, ...]], list[bool], list[int]]] = []
+
+        def start(root: RowChoice) -> int:
+            trees.append((root, [], [], []))
+            return 0
+
+        def step(parent: int, branch: Branch) -> int:
+            _, steps, wanted, _ = trees[-1]
+            first, end = layout.first_bytes[branch.attribute : branch.attribute + 2]
+            steps.append((parent, first, end, len(wanted)))
+            wanted += branch.wanted.tolist()
+            return len(steps)
+
+        for end in map(Descent(start, step), places):
+            trees[-1][3].append(end)
+        self._trees = [
+            (root, np.array(steps, np.int64), np.array(wanted, bool), ends)
+            for root, steps, wanted, ends in trees
+        ]
+
+    def __call__(self, shard: BinnedShard) -> Iterator[Array]:
+        """Each node's rows, as uint32."""
+        for root, steps, wanted, ends in self._trees:
+            found = [root.rows(shard).astype(np.uint32)]
+            if len(steps):
+                found = follow_branches(steps, wanted, shard.codes, found[0])
+            yield from map(found.__getitem__, ends)
+
+
+def portion_finder(layout: Layout, shard: BinnedShard) -> Descent[Portion]:
+    """The parts of rows that reach a node when uncertain values are spread over their bins."""
+
+    def step(portion: Portion, branch: Branch) -> Portion:
+        if branch.attribute in layout.uncertain:
+            name = layout.binnings[branch.attribute].attribute.name
+            return portion.within(
+                name, layout.masses_of(shard.masses, branch.attribute), branch.wanted
+            )
+        return portion.where(
+            branch.wanted.take(layout.read(shard.codes, branch.attribute, portion.rows))
+        )
+
+    return Descent(lambda choice: Portion.whole(choice.rows(shard).astype(np.uint32)), step)
+
+
+SEED = 0x626F6F74
+# The hashes at which a unit is taken once more: each is drawn a Poisson number of times.
+POISSON_BOUNDS = np.array(
+    [int(share * 2**64) for share in accumulate(exp(-1) / factorial(n) for n in range(9))],
+    np.uint64,
+)
+
+
+def times_drawn(units: Array, seed: int, resample: int) -> Array:
+    hashes = hash_integers(frozen(units), SEED + seed * 2**20 + resample)
+    return POISSON_BOUNDS.searchsorted(hashes).astype(np.uint8)
+
+
+@dataclass(frozen=True)
+class Resampled:
+    """Draws meters; or weeks, where the meters are too few."""
+
+    among: RowChoice
+    seed: int
+    resample: int
+
+    def rows(self, shard: BinnedShard) -> Array:
+        rows = self.among.rows(shard)
+        units = shard.weeks if len(shard.weeks) else shard.meter_keys
+        return rows.repeat(times_drawn(units.take(rows), self.seed, self.resample))

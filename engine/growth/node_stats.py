@@ -1,0 +1,247 @@
+"""Work out every node's figures from the rows, for a tree that was grown or edited."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from engine.dataset import Attribute, Schema, Shard, ShardSource
+from engine.growth.compute import Runner, curve_bytes
+from engine.growth.rows.weights import WeighedRows, Weighing
+from engine.intrinsics import ROWS_AHEAD, prefetch_row
+from engine.jit import Array, frozen, kernel
+from engine.tree import Node
+from engine.tree.model import ROOT
+from engine.tree.routing import NO_NODE, Fork, Router, Routes, below
+from engine.tree.uncertain_routing import is_fractional, portions
+
+# The rows of a node's (3, points) moments.
+WEIGHTS, SUMS, SQUARES = range(3)
+
+
+def add_moments(
+    moments: Array,
+    node_of_row: Array,
+    curves: Array,
+    weights: Array | None,
+    factors: Array | None,
+    centre: Array,
+) -> None:
+    """Add each row, times its factor and less the centre, to its node's moments."""
+    _add_moments(
+        moments,
+        node_of_row,
+        frozen(curves),
+        frozen(np.empty(0) if weights is None else weights),
+        frozen(np.empty(0, np.float32) if factors is None else factors),
+        centre,
+    )
+
+
+def add_up(values: Array, nodes: Mapping[int, Fork], order: Iterable[int]) -> None:
+    """Give each fork the total of its children. `values` is indexed by node id."""
+    for fork in reversed(list(order)):
+        values[fork] = values[list(nodes[fork].children)].sum(axis=0)
+
+
+def mean_of(moments: Array) -> Array:
+    """Less the centre; NaN in slots without weight."""
+    empty = np.full(moments.shape[1], np.nan)
+    mean: Array = np.divide(moments[SUMS], moments[WEIGHTS], out=empty, where=moments[WEIGHTS] > 0)
+    return mean
+
+
+def inertia_about(moments: Array, mean: Array) -> Array:
+    """By slot, about a mean that is less the same centre. Slots where it is NaN add nothing."""
+    inertia = moments[SQUARES] - 2 * mean * moments[SUMS] + mean * mean * moments[WEIGHTS]
+    return np.fmax(inertia, 0.0)  # type: ignore[no-any-return]
+
+
+@kernel
+def _add_moments(
+    moments: Array, node_of_row: Array, curves: Array, weights: Array, factors: Array, centre: Array
+) -> None:
+    # Complete curves weigh the same in every slot, so one number a node will do for them.
+    complete = np.zeros(len(moments))
+    for row in range(len(curves)):
+        if node_of_row[row] == NO_NODE:
+            continue
+        node = np.uint64(node_of_row[row])
+        prefetch_row(curves, min(row + ROWS_AHEAD, len(curves) - 1))
+        weight = weights[row] if len(weights) else 1.0
+        factor = np.float64(factors[row]) if len(factors) else 1.0
+        has_gap = False
+        for slot in range(curves.shape[1]):
+            value = curves[row, slot] * factor - centre[slot]
+            has_gap |= value != value
+            value = value if value == value else 0.0
+            moments[node, SUMS, slot] += weight * value
+            moments[node, SQUARES, slot] += weight * value * value
+        if not has_gap:
+            complete[node] += weight
+            continue
+        for slot in range(curves.shape[1]):
+            moments[node, WEIGHTS, slot] += 0.0 if np.isnan(curves[row, slot]) else weight
+    for index in range(len(moments)):
+        for slot in range(curves.shape[1]):
+            moments[index, WEIGHTS, slot] += complete[index]
+
+
+@dataclass
+class Tallies:
+    """By node id. Counts of meters are made for every node, the rest for leaves."""
+
+    explained: Array
+    in_kw: Array
+    curves: Array
+    meters: Array
+    steering_meters: Array
+    energy_kwh: Array
+
+
+@dataclass(frozen=True, eq=False)
+class TallyPass:
+    attributes: dict[str, Attribute]
+    nodes: Mapping[int, Fork]
+    weighing: Weighing
+    centre: Array
+    # Of the curves to show in kW beside what is explained; 0 for none.
+    kw_points: int = 0
+    # Only the rows that reach this node count.
+    top: int = ROOT
+    stage = "Describing the segments"
+
+    @cached_property
+    def _routes(self) -> Routes:
+        return Routes(self.attributes, self.nodes, self.top)
+
+    def start(self) -> Tallies:
+        size = max(self.nodes) + 1
+        explained, in_kw = (np.zeros((size, 3, n)) for n in (len(self.centre), self.kw_points))
+        curves, meters, steering_meters = np.zeros((3, size), np.int64)
+        return Tallies(explained, in_kw, curves, meters, steering_meters, np.zeros(size))
+
+    def add(self, tallies: Tallies, source: ShardSource) -> None:
+        shard = source.load()
+        weighed = self.weighing.weigh(shard)
+        router, size = Router(self.attributes, shard), len(tallies.curves)
+        leaf_of_row = router.leaf_of_rows(self._routes, np.flatnonzero(weighed.kept))
+        # Counted from 1, so that the rows of no node have a place too.
+        places = np.add(leaf_of_row, 1, dtype=np.intp)
+        tallies.curves += np.bincount(places, minlength=size + 1)[1:]
+        if shard.energy_kwh is not None:
+            tallies.energy_kwh += np.bincount(places, np.nan_to_num(shard.energy_kwh), size + 1)[1:]
+        meters = self._count_meters(shard, leaf_of_row)
+        tallies.meters += meters
+        if (weighed.steers != weighed.kept).any():
+            meters = self._count_meters(shard, np.where(weighed.steers, leaf_of_row, NO_NODE))
+        tallies.steering_meters += meters
+        if not is_fractional(self.attributes):
+            self._add_moments(tallies, shard, weighed, slice(None), leaf_of_row, weighed.weights)
+            return
+        weights = weighed.all_weights
+        for node, part in portions(router, self.nodes, np.flatnonzero(weighed.kept)):
+            if node in self._routes.leaves:
+                leaves = np.full(len(part.rows), node, np.int32)
+                shares = part.fractions * weights.take(part.rows)
+                self._add_moments(tallies, shard, weighed, part.rows, leaves, shares)
+
+    def _count_meters(self, shard: Shard, leaf_of_row: Array) -> Array:
+        return _count_meters(shard.meter_starts(), leaf_of_row, self._routes.parents)
+
+    def _add_moments(
+        self,
+        tallies: Tallies,
+        shard: Shard,
+        weighed: WeighedRows,
+        rows: slice | Array,
+        leaves: Array,
+        weights: Array | None,
+    ) -> None:
+        if self.kw_points and shard.curves is not None:
+            no_centre = np.zeros(self.kw_points)
+            add_moments(tallies.in_kw, leaves, shard.curves[rows], weights, None, no_centre)
+        leaves[~weighed.steers[rows]] = NO_NODE
+        factors = None if weighed.factors is None else weighed.factors[rows]
+        add_moments(tallies.explained, leaves, weighed.vectors[rows], weights, factors, self.centre)
+
+    def merge(self, tallies: Tallies, other: Tallies) -> Tallies:
+        for name, values in vars(tallies).items():
+            values += getattr(other, name)
+        return tallies
+
+
+@dataclass(frozen=True, eq=False)
+class Described:
+    nodes: dict[int, Node]
+    # By node id: the meters that count towards `min_meters`, which near-empty ones do not.
+    steering_meters: Array
+
+
+def describe(
+    schema: Schema,
+    shards: Sequence[ShardSource],
+    weighing: Weighing,
+    nodes: Mapping[int, Fork],
+    near: Array,
+    runner: Runner,
+    top: int = ROOT,
+) -> Described:
+    """The nodes from `top` down. Sums are taken about `near`, for precision."""
+    attributes = {attribute.name: attribute for attribute in schema.attributes}
+    # Shares of classes stay exactly 0 or 1 when taken about nothing.
+    centre = np.nan_to_num(near) * (not weighing.settings.target)
+    explains_kw = weighing.settings.scale == "none" and not weighing.settings.target
+    wanted = below(nodes, top)
+    order = [node for node in wanted if nodes[node].children]
+    job = TallyPass(attributes, nodes, weighing, centre, 0 if explains_kw else schema.points, top)
+    tallies = runner.run(job, shards, 0.9, curve_bytes(schema, shards))
+    for values in (tallies.explained, tallies.in_kw, tallies.curves, tallies.energy_kwh):
+        add_up(values, nodes, order)
+
+    def means(moments: Array) -> dict[int, Array]:
+        found = {top: mean_of(moments[top])}
+        for fork in order:
+            for child in nodes[fork].children:
+                mean = mean_of(moments[child])
+                found[child] = np.where(np.isnan(mean), found[fork], mean)
+        return found
+
+    offsets = means(tallies.explained)
+    in_kw = None if explains_kw else means(tallies.in_kw)
+    described = {}
+    for node_id in sorted(wanted):
+        node, moments, offset = nodes[node_id], tallies.explained[node_id], offsets[node_id]
+        gain = sum(
+            np.nansum(tallies.explained[child, WEIGHTS] * (offsets[child] - offset) ** 2)
+            for child in node.children
+        )
+        described[node_id] = Node(
+            id=node_id,
+            mean=centre + offset,
+            weight=float(moments[WEIGHTS].max()),
+            inertia=float(inertia_about(moments, offset).sum()),
+            mean_kw=centre + offset if in_kw is None else in_kw[node_id],
+            curves=int(tallies.curves[node_id]),
+            meters=int(tallies.meters[node_id]),
+            energy_kwh=float(tallies.energy_kwh[node_id]),
+            split=node.split,
+            children=node.children,
+            gain=float(gain),
+        )
+    return Described(described, tallies.steering_meters)
+
+
+@kernel
+def _count_meters(meter_starts: Array, leaf_of_row: Array, parents: Array) -> Array:
+    """By node. A row climbs from its leaf until it meets a node that has counted its meter."""
+    counts, latest = np.zeros(len(parents), np.int64), np.zeros(len(parents), np.int64)
+    for meter in range(1, len(meter_starts)):
+        for row in range(meter_starts[meter - 1], meter_starts[meter]):
+            node = np.int64(leaf_of_row[row])
+            while node != NO_NODE and latest[node] != meter:
+                counts[node] += 1
+                latest[node] = meter
+                node = parents[node]
+    return counts

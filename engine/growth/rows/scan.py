@@ -1,0 +1,157 @@
+"""The first look at the rows: all that binning, fixed-point sums and folds need to know."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from engine.dataset import Attribute, Schema, ShardSource
+from engine.dataset.masses import has_spread, spreads
+from engine.errors import InputError
+from engine.growth.rows.sample import HashSample, row_hashes
+from engine.growth.rows.weights import Weighing, refuse_infinite
+from engine.jit import Array, frozen, kernel
+from engine.tree import RowFilter
+
+SAMPLED_ROWS_A_BIN = 256
+LEAST_SAMPLE = 16_384
+# Up to this many meters are dealt into folds evenly; chance evens out more.
+LISTED_METERS = 2048
+
+
+def week_numbers(dates: Array) -> Array:
+    """Weeks run from Monday, and 1970 began on a Thursday."""
+    return (dates.view(np.int64) + 3) // 7
+
+
+@dataclass
+class Survey:
+    """Of the rows that steer the splits."""
+
+    lowest: Array
+    highest: Array
+    sample: HashSample
+    n_rows: int = 0
+    n_meters: int = 0
+    has_gaps: bool = False
+    # Whether some kept row does not steer, which a blank curve may be the reason for.
+    has_blanks: bool = False
+    max_weight: float = 0.0
+    total_weight: float = 0.0
+    # Complete only while `n_meters` is at most LISTED_METERS.
+    meter_keys: list[Array] = field(default_factory=list)
+    weeks: set[int] = field(default_factory=set)
+    # The first LISTED_METERS of them in alphabetical order, and how many there are.
+    near_empty_meters: list[str] = field(default_factory=list)
+    n_near_empty: int = 0
+    # Those of the filter's meter ids that exist.
+    named_meters: set[str] = field(default_factory=set)
+    # The uncertain numbers that have some spread.
+    spread_out: set[str] = field(default_factory=set)
+
+    def add_near_empty(self, meters: list[str], count: int) -> None:
+        self.near_empty_meters = sorted(self.near_empty_meters + meters)[:LISTED_METERS]
+        self.n_near_empty += count
+
+
+@dataclass(frozen=True)
+class SurveyPass:
+    schema: Schema
+    weighing: Weighing
+    stage = "Surveying the curves"
+
+    def start(self) -> Survey:
+        size = max(LEAST_SAMPLE, SAMPLED_ROWS_A_BIN * self.weighing.settings.bins)
+        nothing = np.full(len(self.weighing.settings.classes) or self.schema.points, np.inf)
+        return Survey(nothing, -nothing, HashSample(size))
+
+    def add(self, survey: Survey, source: ShardSource) -> None:
+        shard = source.load()
+        rows = self.weighing.weigh(shard)
+        steering = np.flatnonzero(rows.steers)
+        factors = np.empty(0, np.float32) if rows.factors is None else rows.factors
+        survey.has_blanks |= bool((rows.kept != rows.steers).any())
+        survey.has_gaps |= _widen(
+            frozen(rows.vectors), factors, steering, survey.lowest, survey.highest
+        )
+        weights = rows.all_weights
+        survey.max_weight = max(survey.max_weight, weights.max(initial=0, where=rows.steers))
+        survey.total_weight += weights.sum(where=rows.steers)
+        survey.n_rows += len(steering)
+
+        keys = shard.meter_keys()
+        first_rows = steering if shard.meters is None else steering[_is_new(keys.take(steering))]
+        survey.n_meters += len(first_rows)
+        if survey.n_meters <= LISTED_METERS:
+            survey.meter_keys.append(keys.take(first_rows))
+        if shard.dates is not None and len(steering):
+            weeks = week_numbers(shard.dates).take(steering)
+            found = np.flatnonzero(np.bincount(weeks - weeks.min())) + weeks.min()
+            survey.weeks.update(found.tolist())
+        if shard.meters is not None and self.weighing.settings.scale == "meter":
+            empty = np.flatnonzero(rows.near_empty)
+            meters = shard.meters.take(empty[_is_new(keys[empty])]).to_pylist()
+            survey.add_near_empty(meters, len(meters))
+        row_filter = self.weighing.settings.rows
+        if shard.meters is not None and (
+            named := {*row_filter.meters, *row_filter.excluded_meters}
+        ):
+            survey.named_meters |= named.intersection(shard.meters.dictionary.to_pylist())
+
+        numeric = [attribute for attribute in self.schema.attributes if attribute.kind == "numeric"]
+        columns = [shard.column(attribute) for attribute in numeric]
+        survey.sample.add(row_hashes(shard, columns), weights, columns, rows.steers)
+        for name, uncertainty in self.weighing.settings.uncertain.items():
+            # Averaging has no use for a spread, but a negative one shows that the column is wrong.
+            spreads(shard.attributes, Attribute(name, uncertainty=uncertainty))
+        survey.spread_out.update(
+            each.name for each in numeric if each.uncertainty and has_spread(shard.attributes, each)
+        )
+
+    def merge(self, survey: Survey, other: Survey) -> Survey:
+        np.minimum(survey.lowest, other.lowest, out=survey.lowest)
+        np.maximum(survey.highest, other.highest, out=survey.highest)
+        survey.sample.merge(other.sample)
+        survey.total_weight += other.total_weight
+        survey.n_rows += other.n_rows
+        survey.n_meters += other.n_meters
+        survey.has_gaps |= other.has_gaps
+        survey.has_blanks |= other.has_blanks
+        survey.max_weight = max(survey.max_weight, other.max_weight)
+        survey.meter_keys += other.meter_keys
+        survey.weeks |= other.weeks
+        survey.spread_out |= other.spread_out
+        survey.add_near_empty(other.near_empty_meters, other.n_near_empty)
+        survey.named_meters |= other.named_meters
+        return survey
+
+
+def check_survey(survey: Survey, rows: RowFilter) -> None:
+    # A mistyped id would silently keep a meter that was meant to be left out.
+    if unknown := {*rows.meters, *rows.excluded_meters} - survey.named_meters:
+        raise InputError(f"The dataset has no meter {min(unknown)!r}.")
+    if not survey.n_rows:
+        raise InputError(
+            "No curve is left to explain: every one is filtered out, blank, without weight "
+            "or (when explaining shapes) without load."
+        )
+    measured = survey.lowest <= survey.highest
+    refuse_infinite(np.append(survey.lowest[measured], survey.highest[measured]))
+
+
+def _is_new(keys: Array) -> Array:
+    """Whether each key differs from the one before."""
+    return np.append(True, keys[1:] != keys[:-1])[: len(keys)]
+
+
+@kernel
+def _widen(curves: Array, factors: Array, rows: Array, lowest: Array, highest: Array) -> bool:
+    """Widen each slot's range to hold these rows, and say whether any has a gap."""
+    n_missing = 0
+    for row in rows:
+        factor = np.float64(factors[row]) if len(factors) else 1.0
+        for slot in range(curves.shape[1]):
+            value = curves[np.uint64(row), slot] * factor
+            lowest[slot] = value if value < lowest[slot] else lowest[slot]
+            highest[slot] = value if value > highest[slot] else highest[slot]
+            n_missing += value != value
+    return n_missing > 0

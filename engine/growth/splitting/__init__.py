@@ -1,0 +1,1 @@
+"""Choose a node's best split from its histogram."""

@@ -1,0 +1,129 @@
+"""Search the ways to put one attribute's bins on two sides.
+
+`groups` is (bins, 2 * points) float64, as the criteria take it, for the bins that have rows in
+the node. `meters` is (witnesses, rows, floor): a candidate counts only if both of its sides have
+`floor` meters. Every search returns the best gain, and each bin's side as int8.
+"""
+
+import numpy as np
+
+from engine.growth.histogram.binning import ARCS, SUBSETS
+from engine.growth.histogram.distinct_meters import count_meters
+from engine.growth.splitting.criteria import TIE, split_gain
+from engine.jit import Array, kernel
+
+Meters = tuple[Array, Array, int]
+
+
+@kernel
+def has_enough_meters(meters: Meters, sides: Array) -> bool:
+    witnesses, rows, floor = meters
+    enough = True
+    # A loop, since Numba would compile `count_meters` anew for each side given as a constant.
+    for side in range(2):
+        enough = enough and count_meters(witnesses, rows, sides, side, floor) == floor
+    return enough
+
+
+@kernel
+def totals_by_side(groups: Array, sides: Array) -> Array:
+    totals = np.zeros((max(2, sides.max() + 1), groups.shape[1]))
+    for group in range(len(groups)):
+        side = np.uint64(sides[group])
+        for column in range(groups.shape[1]):
+            totals[side, column] += groups[group, column]
+    return totals
+
+
+@kernel
+def flip(groups: Array, group: int, sides: Array, left: Array, right: Array) -> None:
+    """Move a bin to the other side."""
+    direction = 1.0 if sides[group] else -1.0
+    sides[group] = 1 - sides[group]
+    for column in range(len(left)):
+        amount = direction * groups[group, column]
+        left[column] += amount
+        right[column] -= amount
+
+
+@kernel
+def best_along(groups: Array, meters: Meters, flips: Array, entropy: bool) -> tuple[float, Array]:
+    """Start with every bin on side 1, and try the partition that follows each flip."""
+    sides = np.ones(len(groups), np.int8)
+    totals = totals_by_side(groups, sides)
+    left, right = totals[0], totals[1]
+    best_gain, best_sides = 0.0, sides.copy()
+    for group in flips:
+        flip(groups, group, sides, left, right)
+        gain = split_gain(left, right, entropy)
+        if gain > best_gain * (1 + TIE) and has_enough_meters(meters, sides):
+            best_gain, best_sides = gain, sides.copy()
+    return best_gain, best_sides
+
+
+@kernel
+def flips_for(way: int, n_groups: int, has_missing: bool) -> Array:
+    if way == SUBSETS:
+        return flips_for_subsets(n_groups)
+    if way == ARCS:
+        return flips_for_arcs(n_groups, has_missing)
+    return flips_for_cuts(n_groups, has_missing)
+
+
+@kernel
+def flips_for_cuts(n_groups: int, has_missing: bool) -> Array:
+    """Every cut. Missing values, in bin 0, join the high side, stand alone, then join the low."""
+    first = int(has_missing)
+    flips = np.empty((n_groups - first) * (1 + first), np.int64)
+    for step in range(len(flips)):
+        flips[step] = first + step % (n_groups - first)
+    return flips
+
+
+@kernel
+def flips_for_arcs(n_groups: int, has_missing: bool) -> Array:
+    """Every arc against the rest, with missing values on either side."""
+    first = int(has_missing)
+    flips = np.empty(2 * n_groups * (n_groups + 1), np.int64)
+    count = 0
+    for _ in range(1 + first):
+        for start in range(first, n_groups):
+            # Grow an arc to the end, then undo it. Arcs round the end are the others' complements.
+            for step in range(2 * (n_groups - start)):
+                flips[count] = start + step % (n_groups - start)
+                count += 1
+        flips[count] = 0
+        count += 1
+    return flips[: count - 1]
+
+
+@kernel
+def flips_for_subsets(n_groups: int) -> Array:
+    """Every partition, one flip apart (a Gray code)."""
+    flips = np.zeros(2 ** (n_groups - 1) - 1, np.int64)
+    for step in range(1, len(flips) + 1):
+        while not step >> flips[step - 1] & 1:
+            flips[step - 1] += 1
+    return flips
+
+
+def child_for_each(groups: Array, meters: Meters, entropy: bool) -> tuple[float, Array]:
+    """Values with too few meters share one child, or else join the lightest of the others."""
+    witnesses, rows, floor = meters
+
+    def has_enough(chosen: Array) -> bool:
+        return count_meters(witnesses, rows, chosen.astype(np.int8), 1, floor) == floor
+
+    sides = np.arange(len(groups))
+    small = np.array([not has_enough(sides == group) for group in sides])
+    if small.any():
+        weights = np.where(small, np.inf, groups[:, groups.shape[1] // 2 :].sum(axis=1))
+        sides[small] = small.argmax() if has_enough(small) else weights.argmin()
+    sides = np.unique(sides, return_inverse=True)[1]
+    # Splitting off one child after another adds up to the gain of them all.
+    gain, rest = 0.0, groups.sum(axis=0)
+    for child in range(sides.max()):
+        total = groups[sides == child].sum(axis=0)
+        rest -= total
+        gain += split_gain(total, rest, entropy)
+    return gain, sides

@@ -1,0 +1,251 @@
+"""Find a node's best split from its sums."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.growth.histogram.binning import (
+    ABSENT,
+    EXACT_LEVELS,
+    MISSING_BIN,
+    SUBSETS,
+    WAYS,
+    Binning,
+)
+from engine.growth.histogram.build import NodeSums
+from engine.growth.histogram.distinct_meters import count_meters
+from engine.growth.histogram.layout import MISSING_WEIGHTS, ROWS, WEIGHT, Layout
+from engine.growth.splitting.candidates import (
+    Meters,
+    best_along,
+    child_for_each,
+    flips_for,
+    totals_by_side,
+)
+from engine.growth.splitting.categorical import cross_fitted_gain, divide_levels, gain_limit
+from engine.growth.splitting.criteria import TIE
+from engine.growth.splitting.threshold_bounds import best_cut
+from engine.jit import Array, kernel
+from engine.tree import Split
+
+# A category that fails cross-fitting still ranks above no split at all.
+LAST_RESORT = 1e-7
+ROUNDED_ENTROPY = 1e-12
+COPIES_A_ROW = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """The best split on one attribute. Figures are in fixed-point units."""
+
+    attribute: int
+    binning: Binning
+    gain: float
+    # What it competes with: the gain, or for many levels the cross-fitted gain.
+    merit: float
+    # Each bin's child, or ABSENT.
+    sides: Array
+    # By child: its sums and weights as the criteria take them, and its rows.
+    totals: Array
+    rows: Array
+
+    def beats(self, other: "Choice | None") -> bool:
+        if other is None or self.merit > other.merit * (1 + TIE):
+            return True
+        return self.attribute < other.attribute and self.merit * (1 + TIE) >= other.merit
+
+    def split(self) -> Split:
+        weights = self.totals[:, self.totals.shape[1] // 2 :].sum(axis=1)
+        return self.binning.split(self.sides, int(weights.argmax()))
+
+
+class Search:
+    def __init__(self, layout: Layout, node: NodeSums, floor: int, shortcuts: bool = True) -> None:
+        self._layout, self._node, self._floor = layout, node, floor
+        self._entropy = layout.by_entropy
+        self._shortcuts = shortcuts and layout.criterion is not None
+        # Of the ordered cuts in a class tree: how many there were, and how many sums it took.
+        self.n_cuts = self.n_evaluations = 0
+
+    def best(self) -> Choice | None:
+        """Attributes are taken from the most promising on, for as long as they could win."""
+        best, limits, attributes = None, self._limits(), self._node.attributes
+        for position in np.argsort(-limits, kind="stable").tolist():
+            to_beat = best.merit if best else 0
+            if limits[position] == 0 or limits[position] * (1 + TIE) < to_beat:
+                break
+            if (choice := self.on(attributes[position], to_beat)) and choice.beats(best):
+                best = choice
+        return best
+
+    def _limits(self) -> Array:
+        layout, node = self._layout, self._node
+        if layout.criterion:
+            # A class tree has shortcuts of its own.
+            return np.full(len(node.attributes), np.inf)
+        first, end = node.attributes.start, node.attributes.stop
+        return gain_limits(
+            node.sums,
+            node.witnesses,
+            layout.first_lines[first : end + 1] - layout.first_lines[first],
+            layout.ways[first:end],
+            layout.cross_fitted[first:end],
+            layout.points,
+            layout.has_gaps,
+            self._floor,
+        )
+
+    def on(self, attribute: int, to_beat: float = 0.0) -> Choice | None:
+        """None if the attribute offers no split, or none that is worth `to_beat`."""
+        binning = self._layout.binnings[attribute]
+        groups, rows, present = self._groups(attribute, binning.codes_a_bin)
+        if len(present) < 2:
+            return None
+        limit = np.inf
+        if binning.cross_fitted:
+            halves = self._groups(attribute, 1, keep_empty=True)[0]
+            limit = cross_fitted_gain(halves.reshape(binning.n_bins, 2, -1)[present], self._entropy)
+            limit = max(limit, LAST_RESORT * self._impurity_scale(groups))
+            if limit * (1 + TIE) < to_beat and self._layout.criterion != "gain_ratio":
+                return None
+
+        meters = (self._witnesses(attribute)[present], rows, self._floor)
+        has_missing = bool(present[0] == MISSING_BIN)
+        gain, sides = self._divide(binning, groups, meters, has_missing, to_beat)
+        if gain <= 0:
+            return None
+        merit, totals = min(gain, limit), totals_by_side(groups, sides)
+        if self._layout.criterion == "gain_ratio":
+            shares = totals[:, -1] / totals[:, -1].sum()
+            merit /= float(-(shares * np.log(shares)).sum())
+        if merit * (1 + TIE) < to_beat or gain <= self._rounding_gain(groups, rows):
+            return None
+
+        if len(totals) == 2 and sides[int(has_missing)]:
+            # Child 0 takes the lowest value, or the first level.
+            sides, totals = 1 - sides, totals[::-1]
+        all_sides = np.full(binning.n_bins, ABSENT, np.int16)
+        all_sides[present] = sides
+        return Choice(attribute, binning, gain, merit, all_sides, totals, np.bincount(sides, rows))
+
+    def _divide(
+        self, binning: Binning, groups: Array, meters: Meters, has_missing: bool, to_beat: float
+    ) -> tuple[float, Array]:
+        kind, entropy = binning.attribute.kind, self._entropy
+        if self._layout.multiway and kind != "numeric":
+            return child_for_each(groups, meters, entropy)
+        if kind == "category":
+            return divide_levels(groups, meters, has_missing, entropy)
+        flips = flips_for(WAYS[kind], len(groups), has_missing)
+        if kind == "cyclic" or has_missing or not self._shortcuts:
+            return best_along(groups, meters, flips, entropy)
+        # A ratio that is to be beaten says nothing of the gain that it takes.
+        least_gain = 0.0 if self._layout.criterion == "gain_ratio" else float(to_beat)
+        gain, sides, evaluations = best_cut(groups, meters, entropy, least_gain)
+        self.n_cuts += len(groups) - 1
+        self.n_evaluations += evaluations
+        return gain, sides
+
+    def _impurity_scale(self, groups: Array) -> float:
+        return float(
+            groups[:, : self._layout.points].sum() if self._entropy else gain_limit(groups)
+        )
+
+    def total(self) -> Array:
+        """The node's own sums and weights."""
+        total: Array = self._groups(self._node.attributes.start, 1)[0].sum(axis=0)
+        return total
+
+    def count_meters(self) -> int:
+        """The node's meters, counted no further than the floor."""
+        attribute = self._node.attributes.start
+        _, rows, present = self._groups(attribute, self._layout.binnings[attribute].codes_a_bin)
+        one_side = np.zeros(len(rows), np.int8)
+        return count_meters(self._witnesses(attribute)[present], rows, one_side, 0, self._floor)
+
+    def _rounding_gain(self, groups: Array, rows: Array) -> float:
+        """The most that rounding the rows to integers could give, if they were all alike."""
+        points = self._layout.points
+        if self._entropy:
+            return float(ROUNDED_ENTROPY * groups[:, :points].sum())
+        # Each row is off by half a step, and so is each copy of a row that is spread over bins.
+        n_terms = float(rows.sum()) * (COPIES_A_ROW if self._layout.uncertain else 1)
+        return float(points * n_terms**2 / max(1.0, groups[:, points:].sum(axis=0).max()))
+
+    def _lines(self, attribute: int) -> slice:
+        first_lines = self._layout.first_lines
+        offset = first_lines[self._node.attributes.start]
+        return slice(first_lines[attribute] - offset, first_lines[attribute + 1] - offset)
+
+    def _witnesses(self, attribute: int) -> Array:
+        binning = self._layout.binnings[attribute]
+        width = binning.codes_a_bin * self._layout.n_witnesses
+        return self._node.witnesses[self._lines(attribute)].reshape(binning.n_bins, width)
+
+    def _groups(
+        self, attribute: int, lines_a_group: int, keep_empty: bool = False
+    ) -> tuple[Array, Array, Array]:
+        lines, layout = self._node.sums[self._lines(attribute)], self._layout
+        return as_groups(lines, lines_a_group, layout.points, layout.has_gaps, keep_empty)
+
+
+@kernel
+def gain_limits(
+    sums: Array,
+    witnesses: Array,
+    first_lines: Array,
+    ways: Array,
+    cross_fitted: Array,
+    points: int,
+    has_gaps: bool,
+    floor: int,
+) -> Array:
+    """The most inertia that each attribute can remove. It is exact but for many levels."""
+    limits = np.zeros(len(ways))
+    # Numba would compile the kernels below once more for a plain False.
+    no = len(ways) < 0
+    for attribute in range(len(ways)):
+        first, end = first_lines[attribute], first_lines[attribute + 1]
+        codes_a_bin = 1 + int(cross_fitted[attribute])
+        groups, rows, present = as_groups(sums[first:end], codes_a_bin, points, has_gaps, no)
+        if len(present) < 2:
+            continue
+        has_missing = present[0] == MISSING_BIN
+        if codes_a_bin > 1 or (
+            ways[attribute] == SUBSETS and len(groups) - has_missing > EXACT_LEVELS
+        ):
+            limits[attribute] = gain_limit(groups)
+            continue
+        own = np.empty((len(present), witnesses.shape[1]), np.uint64)
+        for group in range(len(present)):
+            for index in range(witnesses.shape[1]):
+                own[group, index] = witnesses[first + present[group], index]
+        flips = flips_for(ways[attribute], len(groups), has_missing)
+        limits[attribute] = best_along(groups, (own, rows, floor), flips, no)[0]
+    return limits
+
+
+@kernel
+def as_groups(
+    lines: Array, lines_a_group: int, points: int, has_gaps: bool, keep_empty: bool
+) -> tuple[Array, Array, Array]:
+    """Lines of sums as the criteria take them; with each group's rows, and its position."""
+    n_groups = len(lines) // lines_a_group
+    groups = np.zeros((n_groups, 2 * points))
+    rows = np.zeros(n_groups, np.int64)
+    positions = np.zeros(n_groups, np.int64)
+    count = 0
+    for position in range(n_groups):
+        sums, weights = groups[count, :points], groups[count, points:]
+        occupied = keep_empty
+        for line in lines[position * lines_a_group : (position + 1) * lines_a_group]:
+            if line[points + WEIGHT] or line[points + ROWS]:
+                occupied = True
+                rows[count] += line[points + ROWS]
+                weight, missing = line[points + WEIGHT], line[points + MISSING_WEIGHTS :]
+                for slot in range(points):
+                    sums[slot] += line[slot]
+                    weights[slot] += weight - missing[slot] if has_gaps else weight
+        positions[count] = position
+        count += occupied
+    return groups[:count], rows[:count], positions[:count]

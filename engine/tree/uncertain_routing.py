@@ -1,0 +1,125 @@
+"""Send a fraction of each row down every branch, by the distributions of its uncertain values."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from engine.dataset import Attribute, Shard
+from engine.dataset.columns import MISSING, UNSEEN
+from engine.dataset.masses import masses
+from engine.jit import Array
+from engine.tree.model import ROOT, ThresholdSplit, Tree
+from engine.tree.routing import Fork, Router, Routes, assign, child_of_value
+
+# A smaller part of a row is left out of a node. It is near the precision of the probabilities.
+NEGLIGIBLE = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Portion:
+    """The parts of rows that reach a node."""
+
+    rows: Array
+    fractions: Array
+    # By uncertain attribute: the cells that the splits above have left open.
+    open_cells: dict[str, Array] = field(default_factory=dict)
+
+    @classmethod
+    def whole(cls, rows: Array) -> "Portion":
+        return cls(rows, np.ones(len(rows)))
+
+    def where(self, chosen: Array) -> "Portion":
+        positions = np.flatnonzero(chosen)
+        return Portion(self.rows.take(positions), self.fractions.take(positions), self.open_cells)
+
+    def within(self, name: str, cell_masses: Array, wanted: Array) -> "Portion":
+        """Each distribution is first cut down to the open cells and scaled to add to 1."""
+        masses = cell_masses[self.rows].astype(np.float64)
+        masses *= self.open_cells.get(name, True)
+        fractions = self.fractions * (masses * wanted).sum(axis=1) / masses.sum(axis=1)
+        open_cells = {**self.open_cells, name: wanted & self.open_cells.get(name, True)}
+        return Portion(self.rows, fractions, open_cells).where(fractions > NEGLIGIBLE)
+
+
+def is_fractional(attributes: Mapping[str, Attribute]) -> bool:
+    return any(attribute.uncertainty for attribute in attributes.values())
+
+
+def portions(
+    router: Router, nodes: Mapping[int, Fork], rows: Array | None = None
+) -> Iterator[tuple[int, Portion]]:
+    """Every node's id with what reaches it, parents first."""
+    cells: dict[str, tuple[Array, Array]] = {}
+    waiting = [(ROOT, Portion.whole(np.arange(router.shard.n_rows) if rows is None else rows))]
+    while waiting:
+        node_id, portion = waiting.pop()
+        yield node_id, portion
+        split, children = nodes[node_id].split, nodes[node_id].children
+        if split is None:
+            continue
+        name, attribute = split.attribute, router.attributes[split.attribute]
+        if attribute.uncertainty is None:
+            taken = router.children(split, portion.rows)
+            waiting += [(child, portion.where(taken == at)) for at, child in enumerate(children)]
+            continue
+        if name not in cells:
+            cells[name] = _cells(router.shard, attribute, nodes)
+        values, cell_masses = cells[name]
+        taken = child_of_value(split, attribute, values)
+        waiting += [
+            (child, portion.within(name, cell_masses, taken == at))
+            for at, child in enumerate(children)
+        ]
+
+
+def leaf_portions(router: Router, nodes: Mapping[int, Fork]) -> Iterator[tuple[int, Portion]]:
+    return ((node, part) for node, part in portions(router, nodes) if not nodes[node].children)
+
+
+def predict(tree: Tree, shard: Shard, in_kw: bool = False) -> Array:
+    """Each row's shape or mix of classes; or its curve in kW."""
+    means = {leaf.id: leaf.mean_kw if in_kw else leaf.mean for leaf in tree.leaves}
+    return blend(Router(tree.attributes, shard), tree.nodes, means)
+
+
+def blend(router: Router, nodes: Mapping[int, Fork], means: Mapping[int, Array]) -> Array:
+    """Each row's mix of the means of the leaves that it reaches."""
+    values = np.zeros((max(nodes) + 1, len(next(iter(means.values())))))
+    values[list(means)] = list(means.values())
+    if not is_fractional(router.attributes):
+        return values.take(router.leaf_of_rows(Routes(router.attributes, nodes)), axis=0)
+    mixed = np.zeros((router.shard.n_rows, values.shape[1]))
+    for leaf, portion in leaf_portions(router, nodes):
+        mixed[portion.rows] += portion.fractions[:, None] * values[leaf]
+    return mixed
+
+
+def likeliest(tree: Tree, shard: Shard) -> Array:
+    """Each row's segment id: the leaf that gets most of it."""
+    if not is_fractional(tree.attributes):
+        return assign(tree, shard)
+    segments, most = np.empty(shard.n_rows, np.int32), np.zeros(shard.n_rows)
+    for leaf, portion in leaf_portions(Router(tree.attributes, shard), tree.nodes):
+        better = portion.where(portion.fractions > most.take(portion.rows))
+        segments[better.rows], most[better.rows] = leaf, better.fractions
+    return segments
+
+
+def _cells(shard: Shard, attribute: Attribute, nodes: Mapping[int, Fork]) -> tuple[Array, Array]:
+    """An encoded value in each of the cells that the tree tells apart, and the rows' masses."""
+    splits = (node.split for node in nodes.values())
+    thresholds = np.unique(
+        [
+            split.threshold
+            for split in splits
+            if isinstance(split, ThresholdSplit)
+            and split.attribute == attribute.name
+            and split.threshold is not None
+        ]
+    ).astype(float)
+    if attribute.kind == "numeric":
+        values = np.array([np.nan, *thresholds, np.finfo(float).max])
+    else:
+        values = np.array([MISSING, *range(len(attribute.levels)), UNSEEN])
+    return values, masses(shard.attributes, attribute, thresholds)
