@@ -7,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 from numpy.random import Generator, default_rng
 
-from engine.dataset import household_load as model
 from engine.dataset.calendar import calendar_attributes
 from engine.dataset.schema import Attribute, Schema
 from engine.dataset.shard import Shard
@@ -15,6 +14,7 @@ from engine.dataset.store import Dataset, DatasetWriter, rows_a_shard
 from engine.errors import InputError
 from engine.jit import Array
 from engine.progress import Progress, silent
+from engine.simulate import household_load as model
 
 FIRST_DATE = date(2025, 1, 1)
 YES_NO = ("no", "yes")
