@@ -13,16 +13,17 @@ from engine.apply.matching import Matcher, find_column, find_columns
 from engine.apply.tables import TableReader, opened_tables
 from engine.dataset import Attribute
 from engine.errors import InputError, MissingOption
-from engine.ingest import Mapping, words
-from engine.ingest.attributes import DATE, METER
-from engine.ingest.join_keys import Known
-from engine.ingest.joins import AttributeTable, join_tables
+from engine.ingest import Mapping
+from engine.ingest.attributes.columns import DATE, METER
+from engine.ingest.attributes.join_keys import Known
+from engine.ingest.attributes.joins import AttributeTable, join_tables
+from engine.ingest.parsing import vocabulary
 from engine.jit import Array
 from engine.tree import ThresholdSplit, Tree
 from engine.tree.uncertain_routing import is_fractional
 
-ANNUAL = words.Words("annual* year* jahr* annuel* anual* annu[oa]* jaar* eac")
-ENERGY = words.Words("[kmg]?wh energy consum* consom* usage *verbrauch* *verbruik* eac")
+ANNUAL = vocabulary.Words("annual* year* jahr* annuel* anual* annu[oa]* jaar* eac")
+ENERGY = vocabulary.Words("[kmg]?wh energy consum* consom* usage *verbrauch* *verbruik* eac")
 KWH_IN = {"wh": 1e-3, "kwh": 1.0, "mwh": 1e3, "gwh": 1e6}
 
 
@@ -125,7 +126,7 @@ def _energy_column(reader: TableReader, chosen: str | None) -> str:
         raise InputError(f"{name} has no column {chosen!r}.")
     energies = [column for column in columns if ENERGY(column)]
     annual = [column for column in energies if ANNUAL(column)]
-    annual = annual or [column for column in energies if words.plain(column) in KWH_IN]
+    annual = annual or [column for column in energies if vocabulary.plain(column) in KWH_IN]
     if len(annual) != 1:
         raise MissingOption(
             f"{name} needs one column of annual energy, such as 'annual kWh'. "
@@ -159,7 +160,9 @@ def _read_all(
             "for each customer, or name the column that tells them apart.",
             "meter",
         )
-    unit = next((word for word in reversed(words.plain(energy).split()) if word in KWH_IN), "kwh")
+    unit = next(
+        (word for word in reversed(vocabulary.plain(energy).split()) if word in KWH_IN), "kwh"
+    )
     columns = {
         name: pa.concat_arrays([part[name] for part in attributes]) for name in attributes[0]
     }

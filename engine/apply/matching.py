@@ -14,9 +14,9 @@ from engine.dataset.calendar import calendar_attributes
 from engine.dataset.columns import as_text, contiguous
 from engine.dataset.schema import MONTHS, WEEKDAYS
 from engine.errors import InputError, MissingOption
-from engine.ingest import words
-from engine.ingest.attributes import folded
-from engine.ingest.cells import MISSING_WORDS
+from engine.ingest.attributes.columns import folded
+from engine.ingest.parsing import vocabulary
+from engine.ingest.parsing.cells import MISSING_WORDS
 from engine.jit import Array
 from engine.tree import Tree
 
@@ -47,7 +47,7 @@ def find_column(name: str, columns: Collection[str]) -> str | None:
     """The column of that name, or else the only one that differs just in how it is written."""
     if name in columns:
         return name
-    for key in (folded, lambda text: words.plain(text.removesuffix(" (mean)")) or text):
+    for key in (folded, lambda text: vocabulary.plain(text.removesuffix(" (mean)")) or text):
         found = [column for column in columns if key(column) == key(name)]
         if len(found) == 1:
             return found[0]

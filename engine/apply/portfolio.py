@@ -22,9 +22,8 @@ from engine.dataset import Schema, ShardSource
 from engine.errors import InputError
 from engine.growth.compute import Runner
 from engine.ingest import limits
-from engine.ingest.curves import period_bounds
-from engine.ingest.stamps import DAY, HOUR
-from engine.ingest.zones import zone_named
+from engine.ingest.parsing.timestamps import DAY, HOUR, period_bounds
+from engine.ingest.parsing.zones import zone_named
 from engine.jit import Array
 from engine.progress import Progress, silent
 from engine.tree import Tree

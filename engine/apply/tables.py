@@ -16,19 +16,25 @@ from engine.apply.matching import find_columns, holds_numbers, used_attributes
 from engine.dataset.columns import contiguous
 from engine.dataset.schema import Attribute
 from engine.errors import InputError
-from engine.ingest import Mapping, words
-from engine.ingest.attributes import folded
-from engine.ingest.cells import Coded, decimal_mark, parse_numbers, settle_decimal
-from engine.ingest.containers import Unpacker
-from engine.ingest.distributions import parts_of, placing_errors, read_probabilities, read_samples
-from engine.ingest.head import Head
-from engine.ingest.header import is_unnamed
+from engine.ingest import Mapping
+from engine.ingest.attributes.columns import folded
+from engine.ingest.detection.head import Head
+from engine.ingest.detection.sources import Opened, date_order, open_tables
+from engine.ingest.detection.time_columns import TimeColumns, date_texts, find_time, read_times
+from engine.ingest.formats.containers import Unpacker
+from engine.ingest.formats.header import is_unnamed
+from engine.ingest.formats.table import Table
 from engine.ingest.mapping import DateOrder, DecimalMark
-from engine.ingest.sources import Opened, date_order, open_tables
-from engine.ingest.stamps import DAY, DateEvidence
-from engine.ingest.tables import Table
-from engine.ingest.time_columns import TimeColumns, date_texts, find_time, read_times
-from engine.ingest.zones import zone_named
+from engine.ingest.parsing import vocabulary
+from engine.ingest.parsing.cells import Coded, decimal_mark, parse_numbers, settle_decimal
+from engine.ingest.parsing.distributions import (
+    parts_of,
+    placing_errors,
+    read_probabilities,
+    read_samples,
+)
+from engine.ingest.parsing.timestamps import DAY, DateEvidence
+from engine.ingest.parsing.zones import zone_named
 from engine.jit import Array
 from engine.tree import Tree
 
@@ -91,11 +97,11 @@ class TableReader:
         if self.mapping.meter is not None:
             return self.mapping.meter or None
         free = [name for name in self.table.columns if name not in self.tree.attributes]
-        ranks = {name: rank for name in free if (rank := words.meter_rank(name)) is not None}
+        ranks = {name: rank for name in free if (rank := vocabulary.meter_rank(name)) is not None}
         first = self.table.columns[0]
         is_label = first in free and first not in self.columns.values() and not is_unnamed(first)
         is_label = is_label and not find_time(self.head.cells, [first], chosen=False)
-        is_label = is_label and (words.LABEL(first) or not self.head.holds_numbers(first))
+        is_label = is_label and (vocabulary.LABEL(first) or not self.head.holds_numbers(first))
         return min(ranks, key=ranks.__getitem__, default=first if is_label else None)
 
     @cached_property

@@ -22,8 +22,8 @@ from engine.errors import InputError
 from engine.estimators.rows import as_curves, as_rows, describe_rows
 from engine.estimators.tables import describe_column
 from engine.growth.checks import MAX_LEVELS
-from engine.ingest.attributes import DATE
-from engine.ingest.spread import Spread
+from engine.ingest.attributes.columns import DATE
+from engine.ingest.attributes.variation import Spread
 from engine.jit import Array
 
 

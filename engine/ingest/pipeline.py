@@ -13,22 +13,23 @@ from engine.backends import Backend, ThreadBackend
 from engine.dataset import Attribute, Dataset, DatasetWriter, Schema, files
 from engine.dataset.calendar import calendar_attributes
 from engine.errors import InputError
-from engine.ingest import spill
-from engine.ingest.attributes import make_column, settle_attributes
-from engine.ingest.building import BuildShards, Built
-from engine.ingest.containers import Unpacker
-from engine.ingest.curves import Recipe
-from engine.ingest.decisions import decide, set_clocks
-from engine.ingest.join_keys import Known
-from engine.ingest.joins import join_tables
+from engine.ingest.attributes.columns import make_column, settle_attributes
+from engine.ingest.attributes.join_keys import Known
+from engine.ingest.attributes.joins import join_tables
+from engine.ingest.detection.plan import Plan
+from engine.ingest.detection.sources import Files, Opened, open_tables, settle, study_files
+from engine.ingest.formats.containers import Unpacker
 from engine.ingest.ledger import REASONS, Ledger
 from engine.ingest.mapping import Mapping
-from engine.ingest.plain_tables import write_table
-from engine.ingest.plan import Plan
-from engine.ingest.reading import Piece, Read, ReadPieces, Seen
+from engine.ingest.plain_table.build import write_table
+from engine.ingest.plain_table.rows import stage_rows
+from engine.ingest.readings import spill
+from engine.ingest.readings.build import BuildShards, Built
+from engine.ingest.readings.curves import Recipe
+from engine.ingest.readings.inference import decide, set_clocks
+from engine.ingest.readings.read import Piece, Read, ReadPieces, Seen
+from engine.ingest.readings.survey import Survey, SurveyPartitions, usable_steps
 from engine.ingest.results import REJECTED_FILE, Summary
-from engine.ingest.sources import Files, Opened, open_tables, settle
-from engine.ingest.study import study_files
 from engine.ingest.summary import (
     MAX_NOTES,
     FetchRows,
@@ -38,8 +39,6 @@ from engine.ingest.summary import (
     listed_rows,
     rejected_csv,
 )
-from engine.ingest.survey import Survey, SurveyPartitions, usable_steps
-from engine.ingest.table_rows import stage_rows
 from engine.progress import Progress, part, silent
 
 

@@ -6,7 +6,7 @@ import polars as pl
 
 from engine.dataset import Dataset
 from engine.errors import InputError
-from engine.ingest.cells import excel_safe
+from engine.ingest.parsing.cells import excel_safe
 
 
 def curves_csv(dataset: Dataset) -> Iterator[str]:

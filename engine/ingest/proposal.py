@@ -12,20 +12,19 @@ import pyarrow as pa
 
 from engine.backends import ThreadBackend
 from engine.errors import InputError
-from engine.ingest import words
-from engine.ingest.cells import Coded
-from engine.ingest.containers import Unpacker
-from engine.ingest.curves import choose_readings, make_curves, make_intervals
-from engine.ingest.decisions import FarApart
-from engine.ingest.head import Head
+from engine.ingest.detection.head import Head
+from engine.ingest.detection.plan import STANDARDS, NoReadings, Plan, find_times
+from engine.ingest.detection.sources import Files, Opened, open_tables, settle, study_files
+from engine.ingest.formats.containers import Unpacker
+from engine.ingest.formats.table import Table
 from engine.ingest.mapping import CHOICES, Mapping, OpenQuestion, Question
-from engine.ingest.partitions import load
+from engine.ingest.parsing import vocabulary
+from engine.ingest.parsing.cells import Coded
 from engine.ingest.pipeline import Surveyed, read_and_survey, schema_of
-from engine.ingest.plan import STANDARDS, NoReadings, Plan, find_times
+from engine.ingest.readings.curves import choose_readings, make_curves, make_intervals
+from engine.ingest.readings.inference import FarApart
+from engine.ingest.readings.spill import load
 from engine.ingest.results import FileDescription, Preview, PreviewCurve, Proposal
-from engine.ingest.sources import Files, Opened, open_tables, settle
-from engine.ingest.study import study_files
-from engine.ingest.tables import Table
 from engine.progress import silent
 
 File = TypeVar("File", str, Path)
@@ -140,8 +139,8 @@ def _holds_readings(table: Table, head: Head) -> bool:
     numeric = [
         name for name in table.columns if name not in time.names and head.holds_numbers(name)
     ]
-    possible = [name for name in numeric if not words.is_other_quantity(name)]
-    plainly = any(words.is_load(name) or words.VALUE(name) for name in possible)
+    possible = [name for name in numeric if not vocabulary.is_other_quantity(name)]
+    plainly = any(vocabulary.is_load(name) or vocabulary.VALUE(name) for name in possible)
     return plainly or 2 * len(possible) > len(numeric)
 
 

@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from engine.ingest.cells import excel_safe
-from engine.ingest.curves import Recipe
+from engine.ingest.detection.plan import Plan
 from engine.ingest.ledger import EXAMPLES, OUTCOMES, REASONS, REJECTED, Ledger
-from engine.ingest.plan import Plan
-from engine.ingest.reading import Piece
+from engine.ingest.parsing.cells import excel_safe
+from engine.ingest.readings.curves import Recipe
+from engine.ingest.readings.read import Piece
 from engine.ingest.results import Example, Outcome
 
 MAX_NOTES = 200

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from engine.dataset import files
 from engine.errors import InputError
-from engine.ingest.folders import data_files
+from engine.ingest.formats.folders import data_files
 from webapp.accounts.models import User
 from webapp.places.models import DataRoot
 

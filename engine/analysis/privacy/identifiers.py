@@ -48,12 +48,12 @@ def tree_without_ids(tree: Tree, ids: Set[str], known: Schema) -> Tree:
 
 def _identifies(attribute: Attribute, n_meters: int) -> bool:
     # Here, so that a fit from Python does not wait for the importer to load.
-    from engine.ingest import words
+    from engine.ingest.parsing import vocabulary
 
     if attribute.varies_by == "date":
         return False
-    if attribute.left_out and (attribute.levels or not words.restates_load(attribute.name)):
+    if attribute.left_out and (attribute.levels or not vocabulary.restates_load(attribute.name)):
         return True
     many = len(attribute.levels) >= max(FEWEST_LEVELS_OF_AN_ID, 0.8 * n_meters)
-    is_named_so = words.meter_rank(attribute.name) == 0 and len(attribute.levels) >= n_meters
+    is_named_so = vocabulary.meter_rank(attribute.name) == 0 and len(attribute.levels) >= n_meters
     return is_named_so or (many and attribute.varies_by == "meter")

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from engine.dataset.files import published
 from engine.errors import InputError
-from engine.ingest.cells import excel_safe
+from engine.ingest.parsing.cells import excel_safe
 
 ROW_FORMATS = ("csv", "parquet")
 LONGEST_STEM = 60

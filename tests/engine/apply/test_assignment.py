@@ -8,7 +8,7 @@ from engine.apply.assign import Assignment
 from engine.dataset import Attribute
 from engine.dataset.schema import MONTHS, WEEKDAYS
 from engine.errors import InputError
-from engine.ingest import Mapping, tables
+from engine.ingest import Mapping
 from engine.tree import LevelSplit, ThresholdSplit
 from tests.engine.trees_by_hand import tree_of
 
@@ -67,7 +67,7 @@ def apply(tmp_path):
 
 @pytest.mark.parametrize(("text", "encoding"), [(CLEAN, "utf-8"), (AS_SAVED, "cp1252")])
 def test_a_table_gets_keys_and_segments_in_order(apply, text, encoding, monkeypatch):
-    monkeypatch.setattr(tables, "PIECE_BYTES", 10)
+    monkeypatch.setattr("engine.ingest.formats.table.PIECE_BYTES", 10)
     rows, assignment = apply(text, encoding=encoding)
     assert [name.lower() for name in rows.columns] == ["meter", "date", "segment"]
     assert rows[:, 0].to_list() == ["007", *"bcdefg"]

@@ -9,7 +9,9 @@ import pytest
 
 from engine.dataset import files
 from engine.errors import InputError
-from engine.ingest import Mapping, import_dataset, limits, meter_sizes, spill, study, survey, tables
+from engine.ingest import Mapping, import_dataset, limits
+from engine.ingest.detection import sources
+from engine.ingest.readings import build, spill, survey
 from tests.engine.ingest.samples import stamps, table, wavy
 
 FILES = 4
@@ -63,9 +65,9 @@ def save(frame, folder):
 def test_four_times_the_rows_bring_the_driver_no_more(tmp_path, monkeypatch, make):
     # What is kept up to a limit must have reached it.
     monkeypatch.setattr(limits, "MAX_LEVELS", 10)
-    monkeypatch.setattr(meter_sizes, "MAX_FLAGGED", 10)
+    monkeypatch.setattr(build, "MAX_FLAGGED", 10)
     monkeypatch.setattr(survey, "KNOWN_METERS", 10)
-    monkeypatch.setattr(study, "FIRST_FILES", 1)
+    monkeypatch.setattr(sources, "FIRST_FILES", 1)
     open_for_arrow, traffic = files.open_for_arrow, []
 
     def open_within_a_pass(location):
@@ -83,7 +85,7 @@ def test_four_times_the_rows_bring_the_driver_no_more(tmp_path, monkeypatch, mak
 
 
 def test_a_table_in_many_partitions_keeps_its_order_or_its_meters(tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "PIECE_BYTES", 1500)
+    monkeypatch.setattr("engine.ingest.formats.table.PIECE_BYTES", 1500)
     monkeypatch.setattr(spill, "EXTRAS_BATCH_ROWS", 16)
     monkeypatch.setenv("LOADTREE_SHARD_BYTES", "2000")
     for name, frame in (("rows", plain_table(400)), ("meters", table_of_meters(400))):
@@ -102,7 +104,7 @@ def test_a_table_in_many_partitions_keeps_its_order_or_its_meters(tmp_path, monk
     [("1,2,a,more", "line 302: more cells"), ("1,-2,a", "line 302: 'y' is '-2'")],
 )
 def test_a_fault_in_a_later_piece_has_its_line(tmp_path, write, monkeypatch, row, message):
-    monkeypatch.setattr(tables, "PIECE_BYTES", 500)
+    monkeypatch.setattr("engine.ingest.formats.table.PIECE_BYTES", 500)
     lines = ["x,y,class", *["1,2,a"] * 300]
     paths = [write(lines), write([*lines, row, "1,2,b"], "b.csv")]
     with pytest.raises(InputError, match=f"b.csv, {message}"):
@@ -124,7 +126,7 @@ def test_later_files_keep_their_own_numbers_dates_and_headers(read):
 
 
 def test_meters_are_flagged_among_more_than_are_kept(read, monkeypatch):
-    monkeypatch.setattr(meter_sizes, "MAX_FLAGGED", 10)
+    monkeypatch.setattr(build, "MAX_FLAGGED", 10)
     monkeypatch.setattr(spill, "PARTITION_READINGS", 500)
     sizes = {f"m{n}": 1 + n / 100 for n in range(100)} | {"zero": 0, "huge": 1000, "short": 1}
     lines = ["meter,time,kW"]

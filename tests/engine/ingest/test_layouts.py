@@ -10,7 +10,7 @@ import pytest
 import xlsxwriter
 
 from engine.errors import Cancelled, InputError
-from engine.ingest import import_dataset, limits, tables
+from engine.ingest import import_dataset, limits
 from tests.engine.ingest.samples import stamps, table, wavy
 
 TIMES, VALUES = stamps("2024-01-15", 4), [0.25, 1234.5, 3, 0.5]
@@ -101,7 +101,7 @@ def test_a_decimal_comma_that_splits_a_cell_is_not_cut_short(read):
 
 
 def test_lines_are_counted_across_pieces_and_quoted_breaks(read, monkeypatch):
-    monkeypatch.setattr(tables, "PIECE_BYTES", 200)
+    monkeypatch.setattr("engine.ingest.formats.table.PIECE_BYTES", 200)
     values, notes = wavy(96), ['"two\nlines"', '5" pipe'] + ["x"] * 94
     values[80] = "oops"
     found = read(["Title", *table("time,kW,note", stamps("2024-01-15", 96), values, notes)])

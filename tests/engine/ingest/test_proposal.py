@@ -3,7 +3,8 @@ import json
 import pytest
 
 from engine.errors import InputError
-from engine.ingest import Mapping, containers, propose, split_files
+from engine.ingest import Mapping, propose, split_files
+from engine.ingest.formats import containers
 from tests.engine.ingest.samples import stamps, table, wavy
 
 DAY = stamps("2024-01-15", 48)

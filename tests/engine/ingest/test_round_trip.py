@@ -8,7 +8,7 @@ from datetime import UTC, timedelta
 import numpy as np
 import pytest
 
-from engine.ingest import spill, tables
+from engine.ingest.readings import spill
 from tests.engine.ingest.samples import local_times, stamps, table, wavy
 
 # Each starts the day before a change of the clocks, if the zone has any.
@@ -48,7 +48,7 @@ def by_day(times, cells, step):
 @pytest.mark.parametrize("seed", range(60))
 def test_round_trip(read, monkeypatch, seed):
     draw = random.Random(seed)
-    monkeypatch.setattr(tables, "PIECE_BYTES", draw.choice([4000, 2**20]))
+    monkeypatch.setattr("engine.ingest.formats.table.PIECE_BYTES", draw.choice([4000, 2**20]))
     monkeypatch.setattr(spill, "PARTITION_READINGS", draw.choice([100, 10**6]))
     (zone, start), step = draw.choice(STARTS), draw.choice([15, 30, 60])
     times = local_times(start, 4 * 1440 // step, zone, step)
@@ -120,7 +120,7 @@ def test_round_trip(read, monkeypatch, seed):
 
 
 def test_spark_gives_what_threads_give(read, monkeypatch, cluster_backend):
-    monkeypatch.setattr(tables, "PIECE_BYTES", 4000)
+    monkeypatch.setattr("engine.ingest.formats.table.PIECE_BYTES", 4000)
     monkeypatch.setattr(spill, "PARTITION_READINGS", 50)
     meters = [f"m{n}" for n in range(6)]
     lines = table(

@@ -1,0 +1,1 @@
+"""Turn columns into attributes, and join tables of attributes to the curves."""

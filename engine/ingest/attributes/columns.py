@@ -1,0 +1,302 @@
+"""Columns of text become attributes: their kind, their levels, and a value for each curve."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from engine.dataset.schema import MONTHS, WEEKDAYS, Attribute, Uncertainty
+from engine.errors import InputError
+from engine.ingest import limits
+from engine.ingest.mapping import DecimalMark, Mapping
+from engine.ingest.parsing import distributions, vocabulary
+from engine.ingest.parsing.cells import BAR, decimal_mark, parse_numbers
+
+# Columns of our own in frames of attributes. No header can start this way.
+METER, DATE, CURVE, HOURS = "\0meter", "\0date", "\0curve", "\0hours"
+_TRUTHS = {"true": "yes", "false": "no"}
+_CYCLES = {
+    r"(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?": WEEKDAYS,
+    r"jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
+    r"|oct(ober)?|(nov|dec)(ember)?": MONTHS,
+}
+
+NUMBERS_A_SLIP = 9
+MAX_TIMED_LEVELS = 12
+
+
+@dataclass
+class Facts:
+    """What a column's cells are like. The facts of parts add up."""
+
+    spellings: Counter[str] = field(default_factory=Counter)
+    numbers: int = 0
+    texts: int = 0
+    marks: Counter[DecimalMark] = field(default_factory=Counter)
+    has_codes: bool = False
+    # Whether it changes within a curve's day or week.
+    varies: bool = False
+    # Of cells with bars: what stands between them, and the levels that it names.
+    forms: Counter[str] = field(default_factory=Counter)
+    share_levels: Counter[str] = field(default_factory=Counter)
+
+    def add(self, cells: pl.Series) -> None:
+        found = cells.drop_nulls().rename("text").value_counts()
+        text, counts = found["text"], found["count"].to_numpy()
+        numbers, unreadable = parse_numbers(text, "point")
+        plain = text
+        if text.str.contains_any([BAR, ":"]).any():
+            parts = distributions.parts_of(text)
+            plain = parts["text"]
+            self.forms.update(distributions.forms_of(text))
+            levels = parts["level"].value_counts().head(2 * limits.MAX_LEVELS + 1)
+            self.merge(Facts(share_levels=Counter(dict(levels.iter_rows()))))
+        mark = decimal_mark(plain)
+        self.merge(
+            Facts(
+                Counter(dict(found.head(2 * limits.MAX_LEVELS + 1).iter_rows())),
+                int(counts[np.isfinite(numbers)].sum()),
+                int(counts[unreadable].sum()),
+                Counter([mark] if mark else []),
+                bool(text.str.contains(r"^0\d+$|^\d{16,}$").any()),
+            )
+        )
+
+    @property
+    def uncertainty(self) -> Uncertainty | None:
+        """That which the cells show by themselves."""
+        for way in (Uncertainty("samples"), Uncertainty("probabilities")):
+            if 2 * self.forms[way.kind] > self.forms.total():
+                return way
+        return None
+
+    @property
+    def looks_numeric(self) -> bool:
+        """Numbers with the odd slip among them; not codes, nor bands such as 1, 2, `3+`."""
+        few = len(self.spellings) <= MAX_TIMED_LEVELS
+        bands = few and any(
+            re.fullmatch(r"[<>]=? ?\d+|\d+ ?(\+|- ?\d+)", text) for text in self.spellings
+        )
+        slips = max(self.numbers > 1, self.numbers // NUMBERS_A_SLIP)
+        return self.texts <= slips and not bands and not self.has_codes
+
+    def merge(self, other: "Facts") -> None:
+        if len(self.spellings) <= 2 * limits.MAX_LEVELS:
+            self.spellings.update(other.spellings)
+        if len(self.share_levels) <= 2 * limits.MAX_LEVELS:
+            self.share_levels.update(other.share_levels)
+        self.forms += other.forms
+        self.numbers += other.numbers
+        self.texts += other.texts
+        self.marks += other.marks
+        self.has_codes |= other.has_codes
+        self.varies |= other.varies
+
+
+def folded(text: str) -> str:
+    """The same for spellings that differ in case or spacing."""
+    key = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return _TRUTHS.get(key, key)
+
+
+@dataclass(frozen=True)
+class Column:
+    """How a column's cells become one attribute or, if they change within a curve, several."""
+
+    attribute: Attribute
+    decimal: DecimalMark = "point"
+    # The level of each spelling.
+    levels: dict[str, str] = field(default_factory=dict)
+    varies: bool = False
+    # What its numbers are, if they cannot be negative: a weight or a spread.
+    amount: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.attribute.name
+
+    def clean(self, cells: pl.Series) -> pl.Series:
+        """Raises `BadCell`."""
+        cells, way = cells.rename(self.name), self.attribute.uncertainty
+        if way and way.kind == "samples":
+            return distributions.read_samples(cells, self.decimal)
+        if way and way.kind == "probabilities":
+            return distributions.read_probabilities(cells, self.levels)
+        if self.attribute.kind == "numeric":
+            numbers = parse_numbers(cells, self.decimal)[0]
+            if self.amount:
+                cause = f"but a {self.amount} cannot be negative"
+                distributions.refuse_first(cells, np.flatnonzero(numbers < 0), cause)
+            return pl.Series(self.name, numbers).fill_nan(None)
+        return cells.replace_strict(self.levels, default=None, return_dtype=pl.String).rename(
+            self.name
+        )
+
+    def summaries(self) -> dict[Attribute, pl.Expr]:
+        """Aggregations over a curve's cleaned cells, each of which lasts HOURS."""
+        cell, hours = pl.col(self.name), pl.col(HOURS)
+        if not self.varies:
+            longest = cell.sort_by(hours, descending=True, maintain_order=True)
+            return {self.attribute: longest.drop_nulls().first()}
+        if self.attribute.kind == "numeric":
+            mean = (cell * hours).sum() / hours.filter(cell.is_not_null()).sum()
+            parts = {"mean": mean.fill_nan(None), "min": cell.min(), "max": cell.max()}
+        else:
+            parts = {
+                f"hours {level}": pl.when(cell.count() > 0).then(hours.filter(cell == level).sum())
+                for level in self.attribute.levels
+            }
+        return {
+            Attribute(f"{self.name} ({part})", left_out=self.attribute.left_out): summary
+            for part, summary in parts.items()
+        }
+
+    def condense(self, frame: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
+        summaries = (summary.alias(made.name) for made, summary in self.summaries().items())
+        return frame.group_by(keys, maintain_order=True).agg(*summaries)
+
+
+def make_column(name: str, facts: Facts, mapping: Mapping, notes: list[str]) -> Column | None:
+    """None, with a note, for a column that cannot be an attribute."""
+    cells = facts.numbers + facts.texts
+    if not cells:
+        return None
+    spreads = {way.spread for way in mapping.uncertain.values()}
+    amount = "weight" if name == mapping.weight else "spread" if name in spreads else ""
+    kind = "numeric" if amount else mapping.kinds.get(name)
+    way = mapping.uncertain.get(name) or facts.uncertainty
+    if way and way.kind == "samples" and name not in mapping.uncertain:
+        # Such as the ticks of a question with several answers.
+        way = way if kind in (None, "numeric") and name not in mapping.orders else None
+    if way and way.kind in ("samples", "probabilities"):
+        if facts.varies or amount:
+            problem = f"it is a {amount}" if amount else "it changes within a curve"
+            raise InputError(f"{name!r} cannot hold {way.kind}: {problem}.")
+        notes.append(f"{name!r} is uncertain: its cells hold {way.kind}.")
+        if way.kind == "samples":
+            return Column(Attribute(name, uncertainty=way), _mark(facts, mapping))
+        plain = {text: n for text, n in facts.spellings.items() if not re.search(r"[|:]", text)}
+        facts = replace(facts, spellings=Counter(plain) + facts.share_levels)
+        kind = kind or "category"
+    elif kind == "numeric" or (
+        kind is None and (way or facts.looks_numeric) and name not in mapping.orders
+    ):
+        column = _numeric_column(name, facts, mapping, notes)
+        return replace(column, amount=amount)
+    spellings: dict[str, list[str]] = {}
+    # The commonest spelling names the level; of equals, one such as `Gas`.
+    for text in sorted(facts.spellings, key=lambda t: (-facts.spellings[t], t.isupper(), t)):
+        spellings.setdefault(folded(text), []).append(text)
+    most = MAX_TIMED_LEVELS if facts.varies else limits.MAX_LEVELS
+    if len(spellings) > most:
+        problem = f"{name!r} has over {most:,} levels, the limit"
+        problem += " for text that changes within a curve." if facts.varies else "."
+        if kind:
+            raise InputError(problem)
+        notes.append(f"Not kept: {problem}")
+        return None
+    levels: dict[str, str] = {}
+    for key, texts in spellings.items():
+        level = key if texts[0].casefold() in _TRUTHS else " ".join(texts[0].split())
+        levels |= dict.fromkeys(texts, level)
+        if len(texts) > 1:
+            notes.append(f"In {name!r}, {', '.join(map(repr, texts))} are one level: {level!r}.")
+    attribute = _with_cycle(
+        Attribute(name, "category", tuple(sorted(set(levels.values()), key=_naturally)))
+    )
+    left_out = "" if kind else _why_unfit(attribute, cells)
+    attribute = replace(attribute, left_out=left_out, uncertainty=way)
+    return Column(as_chosen(attribute, mapping), levels=levels, varies=facts.varies)
+
+
+def _mark(facts: Facts, mapping: Mapping) -> DecimalMark:
+    if facts.marks["comma"] == facts.marks["point"] and mapping.layout == "table":
+        return mapping.decimal or "point"
+    return "comma" if facts.marks["comma"] > facts.marks["point"] else "point"
+
+
+def _numeric_column(name: str, facts: Facts, mapping: Mapping, notes: list[str]) -> Column:
+    mark = _mark(facts, mapping)
+    if not facts.numbers:
+        example = min(facts.spellings)
+        raise InputError(f"{name!r} cannot be numeric: it holds text, such as {example!r}.")
+    if facts.texts:
+        spelt = pl.Series(sorted(facts.spellings))
+        examples = ", ".join(map(repr, spelt.filter(parse_numbers(spelt, mark)[1]).head(3)))
+        notes.append(f"In {name!r}, text among the numbers is taken as missing: {examples}.")
+    left_out = ""
+    if mapping.layout != "table" and vocabulary.restates_load(name):
+        left_out = "It restates the load."
+    elif vocabulary.LABEL(name) or vocabulary.meter_rank(name) == 0:
+        left_out = "It is an id."
+    return Column(Attribute(name, left_out=left_out), mark, varies=facts.varies)
+
+
+def _why_unfit(attribute: Attribute, cells: int) -> str:
+    levels = attribute.levels
+    if (vocabulary.LABEL(attribute.name) or vocabulary.meter_rank(attribute.name) == 0) and (
+        len(levels) == cells or len(levels) > 50
+    ):
+        return "It is an id or a name."
+    if vocabulary.COST(attribute.name) and re.search(r"\d", levels[0]):
+        return "It restates the load."
+    if len(levels) >= 20 and len(levels) > 0.8 * cells:
+        return "Nearly every value is different."
+    return "It is free text." if sum(map(len, levels)) > 60 * len(levels) else ""
+
+
+def _with_cycle(attribute: Attribute) -> Attribute:
+    for pattern, cycle in _CYCLES.items():
+        levels = attribute.levels
+        if len(levels) > 2 and all(re.fullmatch(pattern, level.lower()) for level in levels):
+            ordered = sorted(levels, key=lambda level: cycle.index(level[:3].title()))
+            return replace(attribute, kind="cyclic", levels=tuple(ordered))
+    return attribute
+
+
+def settle_attributes(attributes: Sequence[Attribute], mapping: Mapping) -> list[Attribute]:
+    """All that an import has made, as the mapping asks for them, and without the weight."""
+    made = {attribute.name: attribute for attribute in attributes}
+    if mapping.weight and mapping.weight not in made:
+        raise InputError(f"No column {mapping.weight!r} gives each curve one weight.")
+    spreads = [way.spread for way in mapping.uncertain.values() if isinstance(way.spread, str)]
+    # A kind applies to the column that `name (mean)` and the like are made of.
+    unknown = [
+        name
+        for name in (*mapping.kinds, *mapping.orders)
+        if not any(known == name or known.startswith(f"{name} (") for known in made)
+    ]
+    for name in unknown + [name for name in (*mapping.uncertain, *spreads) if name not in made]:
+        raise InputError(f"There is no attribute {name!r}. There are: {', '.join(made)}.")
+    for name, way in mapping.uncertain.items():
+        if way.kind in ("gaussian", "uniform") and made[name].kind != "numeric":
+            raise InputError(f"{name!r} is not a number, so it cannot be {way.kind}.")
+        if way.spread in (name, mapping.weight):
+            raise InputError(f"The spread of {name!r} needs a column of its own.")
+        made[name] = replace(made[name], uncertainty=way)
+    return [as_chosen(each, mapping) for name, each in made.items() if name != mapping.weight]
+
+
+def as_chosen(attribute: Attribute, mapping: Mapping) -> Attribute:
+    """With the kind and the order of levels that the user has asked for."""
+    order = [folded(level) for level in mapping.orders.get(attribute.name, ())]
+    usual = "ordered" if order and attribute.kind == "category" else attribute.kind
+    kind = mapping.kinds.get(attribute.name, usual)
+    if (kind == "numeric") != (attribute.kind == "numeric"):
+        raise InputError(f"{attribute.name!r} is made by the import and cannot be {kind}.")
+    unplaced = [level for level in attribute.levels if folded(level) not in order]
+    if order and unplaced:
+        raise InputError(f"The order of {attribute.name!r} lacks the level {unplaced[0]!r}.")
+    levels = sorted(attribute.levels, key=lambda level: order.index(folded(level)) if order else 0)
+    return replace(attribute, kind=kind, levels=tuple(levels))
+
+
+def _naturally(level: str) -> tuple[float, list[str]]:
+    """Numbers by their value, and `B2` before `B10`."""
+    number = float(level) if re.fullmatch(r"-?\d+(\.\d+)?", level) else np.inf
+    parts = re.split(r"(\d+)", level.casefold())
+    return number, [part.zfill(20) if part.isdigit() else part for part in parts] + [level]

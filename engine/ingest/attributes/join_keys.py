@@ -1,0 +1,90 @@
+"""Find the columns on which a table of attributes joins the curves."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from engine.dataset.schema import Attribute
+from engine.ingest.detection.head import Head
+from engine.ingest.detection.time_columns import TimeColumns, find_time
+from engine.ingest.formats.table import Table
+from engine.ingest.parsing import vocabulary
+
+# Each row's file, and its line there.
+FILE, LINE = "\0file", "\0line"
+
+
+@dataclass(frozen=True)
+class Known:
+    """What the curves have that a table may be joined on."""
+
+    # All of them, or many.
+    meters: Collection[str]
+    meter_column: str | None
+    has_dates: bool
+    attributes: Sequence[Attribute]
+
+
+@dataclass(frozen=True)
+class Keys:
+    meter: str | None
+    time: TimeColumns | None
+    # By the table's name for each.
+    shared: dict[str, Attribute]
+
+    @property
+    def headers(self) -> list[str]:
+        return [*filter(None, [self.meter]), *(self.time.names if self.time else ()), *self.shared]
+
+
+def find_keys(table: Table, head: Head, frame: pl.DataFrame, known: Known) -> Keys:
+    by_name = {
+        vocabulary.plain(attribute.name) or attribute.name: attribute
+        for attribute in known.attributes
+        if attribute.uncertainty is None
+    }
+    meter = _find_meter(table, frame, known)
+    others = [name for name in table.columns if name != meter]
+    time = find_time(head.cells, others, chosen=False) if known.has_dates else None
+    if meter and time:
+        # Where each meter has one row, a date is more likely that of its installation.
+        once = frame.drop(LINE).unique()[meter].drop_nulls().is_unique().mean()
+        plainly = vocabulary.DATE.is_all_of(time.date[0]) or len(time.date) == 3
+        time = time if plainly or (isinstance(once, float) and once < 0.5) else None
+    used = time.names + time.unused if time else ()
+    named = {
+        name: by_name.get(vocabulary.plain(name) or name) for name in others if name not in used
+    }
+    shared = {name: attribute for name, attribute in named.items() if attribute}
+    keys = Keys(meter, time, {})
+    if meter or time:
+        repeats = frame.select(keys.headers).drop_nulls().is_duplicated().any()
+        # One site's weather must not be given to the others.
+        shared = {
+            name: to
+            for name, to in shared.items()
+            if repeats or (not meter and to.levels and to.varies_by != "date")
+        }
+    return replace(keys, shared=shared)
+
+
+def _find_meter(table: Table, frame: pl.DataFrame, known: Known) -> str | None:
+    ids = pl.Series(list(known.meters), dtype=pl.String).implode()
+    scores = {}
+    for at, name in enumerate(table.columns):
+        distinct = frame[name].drop_nulls().unique()
+        matches = int(distinct.is_in(ids).sum())
+        same = vocabulary.plain(name) == vocabulary.plain(known.meter_column or "\0") != ""
+        named = same or vocabulary.meter_rank(name) is not None
+        # Small numbers may match by chance: occupants with meters 1, 2 and 3.
+        numbers = distinct.str.contains(r"^\d{1,3}$").all()
+        if matches and (
+            named
+            or not numbers
+            or (at == 0 and not vocabulary.CALENDAR(name) and not vocabulary.DATE(name))
+        ):
+            scores[name] = (same, matches, named)
+        elif same:
+            scores[name] = (False, 0, True)
+    return max(scores, key=scores.__getitem__, default=None)

@@ -1,0 +1,260 @@
+"""Tables of attributes, joined on the meter, on the date, or on other attributes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from engine.dataset.schema import Attribute
+from engine.errors import InputError
+from engine.ingest import limits
+from engine.ingest.attributes.columns import DATE, HOURS, METER, Column, Facts, folded, make_column
+from engine.ingest.attributes.join_keys import LINE, Keys, Known, find_keys
+from engine.ingest.detection.head import Head
+from engine.ingest.detection.sources import date_order
+from engine.ingest.detection.time_columns import COUNTED, TimeColumns, date_texts, read_times
+from engine.ingest.formats.header import is_unnamed
+from engine.ingest.formats.table import Table
+from engine.ingest.ledger import EXAMPLES
+from engine.ingest.mapping import Mapping, ask
+from engine.ingest.parsing import vocabulary
+from engine.ingest.parsing.cells import Coded, parse_numbers, tidy
+from engine.ingest.parsing.distributions import placing_errors
+from engine.ingest.parsing.timestamps import DAY, HOUR, DateEvidence, period_bounds
+from engine.ingest.parsing.zones import zone_named
+
+_TIME = "\0time"
+
+Loaded = tuple[Table, Head, pl.DataFrame]
+
+
+@dataclass(frozen=True)
+class AttributeTable:
+    name: str
+    # METER, DATE and names of attributes; then the table's own names for them.
+    keys: list[str]
+    headers: list[str]
+    # One row a key.
+    frame: pl.DataFrame
+    attributes: list[Attribute]
+
+    def join(self, curves: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The curves with this table's attributes, and the keys of those that it lacks."""
+        keys = pl.DataFrame([_as_key(curves[key]) for key in self.keys])
+        found = keys.join(
+            self.frame.with_columns(pl.lit(True).alias(LINE)),
+            self.keys,
+            "left",
+            maintain_order="left",
+        )
+        unmatched = curves.select(self.keys).filter(found[LINE].is_null())
+        return curves.hstack(found.drop(*self.keys, LINE)), unmatched
+
+    def examples(self, unmatched: pl.DataFrame) -> list[str]:
+        keys = unmatched.unique().sort(self.keys).head(EXAMPLES).iter_rows()
+        return [
+            ", ".join("(missing)" if part is None else str(part) for part in key) for key in keys
+        ]
+
+
+def _as_key(values: pl.Series) -> pl.Series:
+    if values.name == METER or values.dtype != pl.String:
+        return values
+    keys = {text: folded(text) for text in values.drop_nulls().unique()}
+    return values.replace_strict(keys, default=None, return_dtype=pl.String) if keys else values
+
+
+def join_tables(
+    tables: Sequence[tuple[Table, Head]], known: Known, mapping: Mapping, notes: list[str]
+) -> list[AttributeTable]:
+    """In an order in which each table finds its keys: sites before the weather at each site."""
+    loaded = [(table, head, load_text(table)) for table, head in tables]
+    joined: list[AttributeTable] = []
+    while loaded:
+        keys = [find_keys(table, head, frame, known) for table, head, frame in loaded]
+        at = min(
+            range(len(keys)),
+            key=lambda at: (not keys[at].meter, not keys[at].headers, bool(keys[at].time)),
+        )
+        table, _, frame = loaded.pop(at)
+        if keys[at].headers:
+            table, frame, loaded = with_continuations(table, frame, loaded, keys[at].headers, LINE)
+            joined.append(_prepare(table, frame, keys[at], known, mapping, notes))
+            known = replace(known, attributes=[*known.attributes, *joined[-1].attributes])
+        elif table.source.within and any(
+            done.name.startswith(table.source.within) for done in joined
+        ):
+            notes.append(f"Passed over: {table.name} has no column of meters or dates.")
+        else:
+            raise InputError(
+                f"{table.name} cannot be joined: no column holds the readings' meter ids (such as "
+                f"{min(known.meters, default='')!r}) or dates, or is named like another attribute."
+            )
+    return joined
+
+
+def load_text(table: Table) -> pl.DataFrame:
+    """Every row that is not blank, as text. Words for missing are still there."""
+    if len(table.columns) > limits.MAX_ATTRIBUTES:
+        raise InputError(f"{table.name} has over {limits.MAX_ATTRIBUTES:,} columns, the limit.")
+    frames, first_line = [], table.first_line
+    for piece in table.pieces():
+        end = 0
+        for block in table.blocks(piece):
+            if len(block.overlong):
+                line = first_line + block.lines[block.overlong[0]]
+                raise InputError(
+                    f"{table.name}, line {line}: more cells than the header has names."
+                )
+            cells = {name: Coded.of(block.cells[name], True).text() for name in table.columns}
+            frames.append(pl.DataFrame({**cells, LINE: block.lines + first_line}))
+            end = block.end
+        first_line += end
+        if first_line > limits.MAX_ATTRIBUTE_ROWS:
+            raise InputError(
+                f"{table.name} has over {limits.MAX_ATTRIBUTE_ROWS:,} rows, the limit."
+            )
+    return pl.concat(frames).filter(pl.any_horizontal(pl.exclude(LINE).is_not_null()))
+
+
+def _prepare(
+    table: Table,
+    frame: pl.DataFrame,
+    found: Keys,
+    known: Known,
+    mapping: Mapping,
+    notes: list[str],
+) -> AttributeTable:
+    columns = [frame[LINE]]
+    if found.meter:
+        columns.append(frame[found.meter].rename(METER))
+    for name, attribute in found.shared.items():
+        key = frame[name].rename(attribute.name)
+        numeric = attribute.kind == "numeric"
+        columns.append(
+            pl.Series(key.name, parse_numbers(key, "point")[0]) if numeric else _as_key(key)
+        )
+    keys = [column.name for column in columns[1:]]
+    if found.time:
+        columns += _times(table, frame, found.time, mapping)
+        keys.append(DATE)
+    used = {*found.headers, *(found.time.unused if found.time else ())}
+    taken = {attribute.name for attribute in known.attributes}
+    names = {
+        name: f"{name} ({table.name})" if name in taken else name
+        for name in table.columns
+        if name not in used and not is_unnamed(name)
+    }
+    rows = pl.DataFrame(columns + [tidy(frame[name]).rename(new) for name, new in names.items()])
+    keyed = rows.drop_nulls(keys)
+    if len(keyed) < len(rows):
+        line = rows.filter(pl.any_horizontal(pl.col(keys).is_null()))[LINE][0]
+        notes.append(
+            f"{table.name}: {len(rows) - len(keyed):,} rows, first on line {line}, "
+            f"have no readable {' or '.join(found.headers)}."
+        )
+    rows = _without_repeats(table, keyed, keys, found)
+    result = rows.select(keys).unique(maintain_order=True)
+    made, attributes = list[pl.Series](), list[Attribute]()
+    for name in names.values():
+        facts = Facts(
+            varies=bool(found.time) and (len(result) < len(rows)) and _varies(rows, keys, name)
+        )
+        facts.add(rows[name])
+        if column := make_column(name, facts, mapping, notes):
+            with placing_errors(table.name, rows[LINE]):
+                made += _condensed(rows, keys, column)
+            attributes += column.summaries()
+    return AttributeTable(table.name, keys, found.headers, result.hstack(made), attributes)
+
+
+def _varies(rows: pl.DataFrame, keys: list[str], name: str) -> bool:
+    distinct = pl.col(name).str.to_lowercase().drop_nulls().n_unique()
+    return bool((rows.group_by(keys).agg(distinct)[name] > 1).any())
+
+
+def _condensed(rows: pl.DataFrame, keys: list[str], column: Column) -> list[pl.Series]:
+    """A value for each key, in the order in which they first come."""
+    cleaned = column.clean(rows[column.name])
+    if HOURS not in rows.columns:
+        return [cleaned]
+    timed = rows.select(*keys, HOURS).with_columns(cleaned)
+    return column.condense(timed, keys).drop(keys).get_columns()
+
+
+def _without_repeats(
+    table: Table, rows: pl.DataFrame, keys: list[str], found: Keys
+) -> pl.DataFrame:
+    """Rows repeated exactly count once. Others with the same keys would multiply the curves."""
+    rows = rows.unique(
+        [name for name in rows.columns if name != LINE], keep="first", maintain_order=True
+    )
+    exact = [*keys, _TIME] if found.time else keys
+    clashes = rows.filter(pl.struct(exact).is_duplicated())
+    # Weather stations repeat a stamp now and then, if only when the clocks go back.
+    allowed = max(2, 0.05 * len(rows)) if found.time and found.time.has_clock else 0
+    if len(clashes) > allowed:
+        first, second = clashes.join(clashes.head(1), exact, "semi")[LINE].sort()[:2]
+        raise InputError(
+            f"{table.name}, lines {first} and {second}: two different rows have the same "
+            f"{' and '.join(map(repr, found.headers))}, so the join would multiply curves. "
+            "Keep one row of each, or add a table that tells which belongs to which meter."
+        )
+    return rows
+
+
+def _times(
+    table: Table, frame: pl.DataFrame, time: TimeColumns, mapping: Mapping
+) -> list[pl.Series]:
+    """Each row's curve date, its own time, and the hours that it lasts."""
+    cells = frame.select(time.names).to_arrow()
+    evidence = DateEvidence()
+    evidence.add(date_texts(cells, time))
+    order = evidence.order or date_order(evidence, mapping, table.name)
+    times = read_times(cells, time, order or "dmy")
+    seconds, readable = times.seconds, times.seconds >= 0
+    step = DAY
+    if time.has_clock:
+        if times.offset[0] == COUNTED:
+            numbers = seconds[readable] % DAY
+            distance = DAY // max(24, (int(numbers.max()) + 1) // 24 * 24)
+            seconds = seconds // DAY * DAY + np.minimum(
+                (seconds % DAY - min(1, numbers.min())) * distance, DAY - 1
+            )
+        elif (times.offset[readable if len(times.offset) > 1 else 0] == 0).all():
+            if not mapping.timezone:
+                raise ask(
+                    "timezone", f"{table.name} has stamps in UTC. Which zone are the meters in?"
+                )
+            seconds = seconds + zone_named(mapping.timezone).offset_at(seconds)
+        distances, counts = np.unique(np.diff(np.unique(seconds[readable])), return_counts=True)
+        step = min(DAY, int(distances[counts.argmax()])) if len(counts) else DAY
+        if times.has_2400 or (vocabulary.END(time.header) and times.offset[0] != COUNTED):
+            seconds = seconds - step
+    origin, length = period_bounds(mapping.period)
+    days = np.where(readable, ((seconds - origin) // length * length + origin) // DAY, 0)
+    dates = pl.Series(DATE, days).cast(pl.Date).set(pl.Series(~readable), None)
+    instants = times.seconds - np.where(times.offset > COUNTED, times.offset, 0)
+    return [dates, pl.Series(_TIME, instants), pl.Series(HOURS, np.full(len(days), step / HOUR))]
+
+
+def with_continuations(
+    table: Table, frame: pl.DataFrame, others: list[Loaded], keys: list[str], line: str
+) -> tuple[Table, pl.DataFrame, list[Loaded]]:
+    """The table with the rows of those that continue it, and the tables that are left."""
+    left = []
+    for other, head, rows in others:
+        if set(other.columns) == set(table.columns) and not _disagree(frame, rows, keys, line):
+            frame = pl.concat([frame, rows], how="diagonal")
+            name = f"{table.name} + {other.name}"
+            table = replace(table, source=replace(table.source, name=name))
+        else:
+            left.append((other, head, rows))
+    return table, frame, left
+
+
+def _disagree(frame: pl.DataFrame, rows: pl.DataFrame, keys: list[str], line: str) -> bool:
+    """Other values for most of the same keys are of another quantity, under the same header."""
+    new = rows.join(frame, frame.drop(line).columns, "anti", nulls_equal=True)
+    return 2 * len(new.join(frame, keys, "semi")) > len(rows)

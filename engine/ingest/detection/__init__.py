@@ -1,0 +1,1 @@
+"""Find what each table and each of its columns holds."""

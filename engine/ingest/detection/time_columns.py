@@ -1,0 +1,259 @@
+"""Find the columns that tell a row's time, and read them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from engine.ingest.mapping import DateOrder
+from engine.ingest.parsing import vocabulary
+from engine.ingest.parsing.cells import Coded
+from engine.ingest.parsing.timestamps import DAY, HOUR, NONE, Parsed, parse_stamps
+from engine.jit import Array
+
+# In place of an offset: a wall clock with none, and a period counted from midnight.
+NAIVE, COUNTED = NONE, NONE + 1
+NO_TIME = -(2**62)
+_HOUR_RANGE = r"^(\d\d?)\s*[-–]\s*(\d\d?)$"
+_SAMPLE = 60
+
+
+@dataclass(frozen=True)
+class TimeColumns:
+    # One column of dates or whole stamps, or three: year, month and day.
+    date: tuple[str, ...]
+    # At most one of these two. `count` is an hour or a period.
+    clock: str | None = None
+    count: str | None = None
+    minute: str | None = None
+    end: str | None = None
+    # Whether the time is finer than a day.
+    has_clock: bool = True
+    # Other columns that only repeat the time.
+    unused: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (*self.date, *filter(None, (self.clock, self.count, self.minute, self.end)))
+
+    @property
+    def header(self) -> str:
+        return self.clock or self.count or self.date[0]
+
+
+@dataclass(frozen=True)
+class Times:
+    # As written, since 1970; NO_TIME where unreadable. Where COUNTED, midnight plus the period.
+    seconds: Array
+    offset: Array
+    # Seconds, where the row gives its end; else 0.
+    duration: Array
+    has_2400: bool = False
+
+
+def find_time(head: pa.Table, candidates: Sequence[str], chosen: bool) -> TimeColumns | None:
+    """With `chosen`, the user has said that the candidates tell the time."""
+    dated: dict[str, bool] = {}
+    clocks: list[str] = []
+    whole: dict[str, float] = {}
+    distinct: dict[str, int] = {}
+    for position, name in enumerate(candidates):
+        named = chosen or (is_time_word(name) and not vocabulary.measure_in(name))
+        if position >= 40 and not named:
+            continue
+        labels = Coded.of(head[name]).labels.drop_nulls()
+        distinct[name] = len(labels)
+        labels = labels.sample(min(len(labels), _SAMPLE), seed=0)
+        numbers = (
+            labels.str.replace(",", ".").cast(pl.Float64, strict=False).drop_nulls().to_numpy()
+        )
+        numeric = 2 * len(numbers) > len(labels)
+        may_be_epoch = named or not (position or vocabulary.meter_rank(name) is not None)
+        if not len(labels) or not (may_be_epoch if numeric else labels.str.contains(r"\d").any()):
+            continue
+        if numeric and np.median(numbers) < 3000:
+            if named and (numbers == numbers.round()).mean() > 0.9:
+                # The highest may be a total under the column.
+                whole[name] = float(np.sort(numbers)[-2 if len(numbers) > 4 else -1])
+            continue
+        orders: tuple[DateOrder, ...] = ("dmy", "mdy")
+        for order in orders:
+            parsed = parse_stamps(labels.str.replace(_HOUR_RANGE, "$1:00-$2:00"), order)
+            if (parsed.day != NONE).mean() > 0.4:
+                dated[name] = bool((parsed.clock > 0).any())
+                break
+        else:
+            if (parsed.clock != NONE).mean() > 0.5:
+                clocks.append(name)
+    return _choose(dated, clocks, whole, distinct)
+
+
+def is_time_word(name: str) -> bool:
+    kinds = (
+        vocabulary.TIME,
+        vocabulary.HOUR,
+        vocabulary.PERIOD,
+        vocabulary.MINUTE,
+        vocabulary.YEAR,
+        vocabulary.MONTH,
+    )
+    return any(kind(name) for kind in kinds)
+
+
+def _preference(name: str) -> tuple[bool, ...]:
+    return (
+        _is_end(name),
+        not vocabulary.LOCAL(name),
+        not vocabulary.START(name),
+        not vocabulary.TIME(name),
+    )
+
+
+def _is_end(name: str) -> bool:
+    return vocabulary.END(name) and not vocabulary.START(name)
+
+
+def _choose(
+    dated: dict[str, bool], clocks: list[str], whole: dict[str, float], distinct: dict[str, int]
+) -> TimeColumns | None:
+    def first(kind: vocabulary.Words, highest: int) -> str | None:
+        return next((name for name in whole if kind(name) and whole[name] <= highest), None)
+
+    # The export's own start and end, or a date of revision, tell few moments apart.
+    a_day = max((distinct[name] for name in (*clocks, *whole)), default=1)
+    moments = {name: distinct[name] * (1 if dated[name] else a_day) for name in dated}
+    fine = [name for name in dated if 2 * moments[name] >= max(moments.values())]
+    fine = [name for name in fine if not vocabulary.RECORDED(name)] or fine
+    ranked = sorted(
+        fine,
+        key=lambda name: (
+            not vocabulary.TIME(name),
+            not dated[name] and not vocabulary.START(name),
+            _preference(name),
+        ),
+    )
+    date = tuple(ranked[:1])
+    if not date:
+        parts = (
+            first(vocabulary.YEAR, 9999),
+            first(vocabulary.MONTH, 12),
+            first(vocabulary.DATE, 31),
+        )
+        date = tuple(filter(None, parts))
+        if len(date) < 3:
+            return None
+    whole = {name: highest for name, highest in whole.items() if name not in date}
+    clock = count = minute = None
+    if not dated.get(date[0]):
+        clocks += [name for name in whole if vocabulary.TIME(name) and whole[name] > 300]
+        clock = min(clocks, key=_preference, default=None)
+        if clock is None:
+            count = first(vocabulary.PERIOD, 300) or first(vocabulary.HOUR, 300)
+            count = count or next(
+                (
+                    n
+                    for n in whole
+                    if vocabulary.TIME(n) and not vocabulary.DATE(n) and not vocabulary.CALENDAR(n)
+                ),
+                None,
+            )
+            minute = first(vocabulary.MINUTE, 60) if count and vocabulary.HOUR(count) else None
+    start = clock or date[0]
+    ends = (name for name in (clocks if clock else ranked + clocks) if _is_end(name))
+    end = None if _is_end(start) or count else next(ends, None)
+    has_clock = bool(clock or count or dated.get(date[0]))
+    twins = [
+        name for name in dated if dated[name] or _is_end(name) or vocabulary.DATE.is_all_of(name)
+    ]
+    return TimeColumns(date, clock, count, minute, end, has_clock, (*twins, *clocks))
+
+
+def date_texts(cells: pa.Table, columns: TimeColumns) -> list[str]:
+    """The distinct dates whose order of day and month needs settling."""
+    labels = Coded.of(cells[columns.date[0]]).labels
+    pattern = r"(?:^|[^\d./-])(\d\d?[./ -] ?\d\d?[./ -] ?\d{2,4})(?:[^\d:]|$)"
+    if not pc.match_substring_regex(labels.to_arrow(), pattern).true_count:
+        return []
+    return labels.str.extract(pattern).drop_nulls().unique(maintain_order=True).to_list()
+
+
+def read_times(cells: pa.Table, columns: TimeColumns, order: DateOrder) -> Times:
+    dates = _dates(cells, columns)
+    parsed = parse_stamps(dates.labels, order)
+    midnights = np.where(parsed.day == NONE, NO_TIME, parsed.day * DAY)
+    if columns.count:
+        return _counted(cells, columns, midnights[dates.codes])
+    coded = dates
+    if columns.clock:
+        coded, parsed = _clocks(cells, columns.clock)
+        seconds = (
+            midnights[dates.codes]
+            + np.where(parsed.clock == NONE, NO_TIME, parsed.clock)[coded.codes]
+        )
+    else:
+        seconds = (midnights + np.maximum(parsed.clock, 0)).take(dates.codes)
+    offsets = np.where(parsed.clock == NONE, NAIVE, parsed.offset)
+    if vocabulary.UTC(columns.header) and not re.search(
+        r"(?i)(utc|gmt) ?[+-]|local|bst", columns.header
+    ):
+        offsets = np.where(offsets == NAIVE, 0, offsets)
+    duration = np.zeros(1, np.int64)
+    if columns.end or (parsed.end != NONE).any():
+        ends = parsed.end[coded.codes]
+        if columns.end:
+            end_coded, end_parsed = _clocks(cells, columns.end)
+            ends = np.where(
+                end_parsed.day == NONE, end_parsed.clock, np.maximum(end_parsed.clock, 0)
+            )[end_coded.codes]
+        duration = _durations(np.maximum(parsed.clock, 0)[coded.codes], ends)
+    offset = offsets[:1] if (offsets == offsets[:1]).all() else offsets[coded.codes]
+    return Times(seconds, offset, duration, bool((parsed.clock == DAY).any()))
+
+
+def _dates(cells: pa.Table, columns: TimeColumns) -> Coded:
+    parts = [Coded.of(cells[name]) for name in columns.date]
+    if len(parts) == 1:
+        return parts[0]
+    joined = parts[0].text() + "-" + parts[1].text() + "-" + parts[2].text()
+    return Coded.of(pa.chunked_array([joined.to_arrow()]))
+
+
+def _clocks(cells: pa.Table, name: str) -> tuple[Coded, Parsed]:
+    coded = Coded.of(cells[name])
+    text = coded.labels.str.replace(_HOUR_RANGE, "$1:00-$2:00")
+    digits = text.str.zfill(4).str.replace(r"^(\d\d)(\d\d)$", "$1:$2")
+    text = digits.zip_with(text.str.contains(r"^\d{1,4}$").fill_null(False), text)
+    return coded, parse_stamps(text, "dmy")
+
+
+def _counted(cells: pa.Table, columns: TimeColumns, midnights: Array) -> Times:
+    def whole(name: str, highest: int, unit: int) -> Array:
+        coded = Coded.of(cells[name])
+        numbers = coded.labels.str.replace(",", ".").cast(pl.Float64, strict=False).to_numpy()
+        good = (numbers >= 0) & (numbers <= highest) & (numbers == numbers.round())
+        seconds: Array = np.where(good, numbers * unit, NO_TIME // 4).astype(np.int64)[coded.codes]
+        return seconds
+
+    assert columns.count
+    unstated = np.zeros(1, np.int64)
+    if columns.minute:
+        clock = whole(columns.count, 24, HOUR) + whole(columns.minute, 60, 60)
+        return Times(midnights + clock, np.array([NAIVE]), unstated)
+    return Times(midnights + whole(columns.count, 1500, 1), np.array([COUNTED]), unstated)
+
+
+def _durations(starts: Array, ends: Array) -> Array:
+    """Whole minutes from start to end, so that 12:00 to 12:59 is an hour."""
+    spans = (ends - starts) % DAY
+    spans = np.where(spans % 300 == 240, spans + 60, spans + (spans % 60 == 59))
+    known = ends != NONE
+    if not known.any():
+        return np.zeros(1, np.int64)
+    usual = np.bincount(spans[known]).argmax()
+    # Across a change of the clocks, the end is an hour out.
+    shifted = np.isin((spans - usual) % DAY, (HOUR, DAY - HOUR))
+    return np.where(known, np.where(shifted, usual, spans), 0)

@@ -1,0 +1,1 @@
+"""Open files of each supported format as tables."""

@@ -1,0 +1,241 @@
+"""Open folders, archives and workbooks, down to plain text, Parquet or XML files."""
+
+import gzip
+import io
+import re
+import shutil
+import uuid
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import IO, Literal
+
+import charset_normalizer
+import fastexcel
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyarrow.fs import FileType
+
+from engine.dataset import files
+from engine.errors import InputError
+from engine.ingest import limits
+from engine.ingest.formats import folders
+from engine.progress import Progress, silent
+
+SAMPLE_BYTES = 2 * 2**20
+SAMPLE_MEMBERS = 40
+SAMPLE_FILES = 12
+SAMPLE_CELLS = 200_000
+PARQUET, ZIP, GZIP, OLD_EXCEL = b"PAR1", b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11\xe0"
+DAMAGE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, UnicodeError, NotImplementedError)
+
+
+@dataclass(frozen=True)
+class Source:
+    # For messages only: never a path.
+    name: str
+    # A local path or a URI.
+    path: str
+    form: Literal["text", "parquet", "xml", "nem12", "green_button"] = "text"
+    # Only the start of the file is at `path`.
+    partial: bool = False
+    # The folder, archive or workbook that holds it, which may also hold a cover sheet or a read-me.
+    within: str | None = None
+    # Columns that its folders name, as `site=north` does, with their value.
+    constants: tuple[tuple[str, str], ...] = ()
+
+
+# A file as it lies, and its bytes.
+Member = tuple[Source, int]
+
+
+def as_utf8(data: bytes, name: str) -> bytes:
+    """UTF-16 has been rewritten by now."""
+    if data.isascii():
+        return data
+    matches = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "cp1252"], threshold=10.0)
+    if not matches:
+        raise InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252.")
+    # Tables have too few words for its ranking, and text is not valid UTF-8 by chance.
+    return str(min(matches, key=lambda match: match.encoding != "utf_8")).encode()
+
+
+@contextmanager
+def _damage_as_error(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (*DAMAGE, pa.ArrowException, fastexcel.FastExcelError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{name} is damaged or cannot be read: {cause}") from error
+
+
+@dataclass
+class Unpacker:
+    scratch: str | Path
+    # Whether the start of each file is enough.
+    sample: bool = False
+    progress: Progress = silent
+    # By a member's path, so that none is unpacked or rewritten twice.
+    done: dict[str, list[Source]] = field(default_factory=dict)
+    _allowance: int = 0
+
+    def members(self, file: str | Path) -> list[Member]:
+        """The file, or those of the folder. None of them is opened."""
+        path = files.absolute(file)
+        name = Path(path).name
+        with _damage_as_error(name):
+            found = files.info(path)
+            sizes = folders.data_files(path) if found.type == FileType.Directory else {}
+        if found.type not in (FileType.File, FileType.Directory):
+            raise InputError(f"{file} is not there.")
+        if found.is_file:
+            return [(Source(name, path), found.size)]
+        return [
+            (
+                Source(
+                    f"{name}/{member}",
+                    f"{path}/{member}",
+                    within=name,
+                    constants=folders.constants(member),
+                ),
+                sizes[member],
+            )
+            for member in list(sizes)[: SAMPLE_FILES if self.sample else None]
+        ]
+
+    def unpack(self, member: Member) -> list[Source]:
+        source, size = member
+        in_proportion = limits.RATIO_FREE_BYTES + limits.MAX_PACKING_RATIO * size
+        self._allowance = min(limits.MAX_UNPACKED_BYTES, in_proportion)
+        with _damage_as_error(source.name):
+            return [replace(inner, constants=source.constants) for inner in self._open(source, 0)]
+
+    def new_path(self) -> str:
+        return f"{self.scratch}/{uuid.uuid4().hex}"
+
+    def _open(self, source: Source, depth: int) -> Iterator[Source]:
+        if depth > limits.MAX_ARCHIVE_DEPTH:
+            raise InputError(f"{source.name} lies in over {limits.MAX_ARCHIVE_DEPTH} archives.")
+        with files.open_file(source.path) as file:
+            start = file.read(2**16)
+        if start.startswith(GZIP):
+            with files.open_file(source.path) as file, gzip.open(file) as stream:
+                yield from self._open(self._extract(source, stream), depth + 1)
+        elif start.startswith(ZIP):
+            yield from self._open_zip(source, depth)
+        elif start.startswith(OLD_EXCEL):
+            yield from self._open_workbook(source)
+        elif start.startswith(PARQUET):
+            yield self._open_parquet(replace(source, form="parquet"))
+        elif start.strip():
+            yield self._open_text(source, start)
+
+    def _open_zip(self, source: Source, depth: int) -> Iterator[Source]:
+        with files.open_file(source.path) as file, zipfile.ZipFile(file) as archive:
+            members = archive.infolist()
+            size = sum(member.file_size for member in members)
+            if len(members) > limits.MAX_ARCHIVE_MEMBERS:
+                raise InputError(f"{source.name} holds over {limits.MAX_ARCHIVE_MEMBERS:,} files.")
+            self._check_size(source, size)
+            if {"xl/workbook.xml", "xl/workbook.bin", "content.xml"} & set(archive.namelist()):
+                _check_workbook(source.name, archive, size)
+                yield from self._open_workbook(source)
+                return
+            members = sorted(members, key=lambda member: member.filename)
+            for member in members[: SAMPLE_MEMBERS if self.sample else None]:
+                if member.is_dir() or re.search(r"(^|/)(__MACOSX|\.[^./])", member.filename):
+                    continue
+                if member.flag_bits & 1:
+                    raise InputError(f"{source.name} has a password. Unpack it first.")
+                inner = Source(f"{source.name}/{member.filename}", source.path, within=source.name)
+                with archive.open(member) as stream:
+                    yield from self._open(self._extract(inner, stream), depth + 1)
+
+    def _extract(self, source: Source, stream: IO[bytes] | io.BufferedIOBase) -> Source:
+        path = self.new_path()
+        chunk = stream.read(2 * SAMPLE_BYTES)
+        enough = self.sample and not chunk.startswith((PARQUET, ZIP, GZIP, OLD_EXCEL))
+        with files.create_file(path) as file:
+            while chunk:
+                self._check_size(source, len(chunk))
+                self._allowance -= file.write(chunk)
+                self.progress(f"Unpacking {source.name}", 0.0)
+                chunk = b"" if enough else stream.read(2**24)
+        return replace(source, path=path)
+
+    def _check_size(self, source: Source, size: int) -> None:
+        if size > self._allowance:
+            raise InputError(
+                f"{source.name} unpacks to more than the limit: {limits.MAX_PACKING_RATIO} times "
+                f"the archive's size, or {limits.MAX_UNPACKED_BYTES // 2**30} GB."
+            )
+
+    def _open_workbook(self, source: Source) -> Iterator[Source]:
+        with files.open_file(source.path) as file:
+            workbook = fastexcel.read_excel(file.read())
+        for name in workbook.sheet_names:
+            sheet = workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+            if sheet.height and sheet.visible == "visible":
+                path = self.new_path()
+                with files.create_file(path) as out:
+                    sheet.to_polars().write_csv(out, include_header=False, separator="\t")
+                label = source.name if len(workbook.sheet_names) == 1 else f"{source.name}/{name}"
+                yield self._shorten(Source(label, path, within=source.within or source.name))
+
+    def _open_parquet(self, source: Source) -> Source:
+        with files.open_for_arrow(source.path) as stream, pq.ParquetFile(stream) as file:
+            rows = max(100, SAMPLE_CELLS // max(1, len(file.schema_arrow)))
+            if not self.sample or file.metadata.num_rows <= rows:
+                return source
+            path = self.new_path()
+            pq.write_table(pa.table(next(file.iter_batches(rows))), path)
+        return replace(source, path=path, partial=True)
+
+    def _open_text(self, source: Source, start: bytes) -> Source:
+        """Leave text that can be cut at line feeds."""
+        if re.match(rb"(\xef\xbb\xbf)?\s*<[?!a-zA-Z]", start):
+            return replace(source, form="xml")
+        wide = start.startswith((b"\xff\xfe", b"\xfe\xff"))
+        if wide or (b"\r" in start and b"\n" not in start):
+            path = self.new_path()
+            # Latin-1 passes bytes through unchanged.
+            before, after = ("utf-16", "utf-8") if wide else ("latin-1", "latin-1")
+            with (
+                io.TextIOWrapper(files.open_file(source.path), before) as old,
+                io.TextIOWrapper(files.create_file(path), after) as new,
+            ):
+                if self.sample:
+                    new.write(old.read(SAMPLE_BYTES + 1))
+                else:
+                    shutil.copyfileobj(old, new)
+            source = replace(source, path=path)
+        return self._shorten(source)
+
+    def _shorten(self, source: Source) -> Source:
+        if not self.sample or files.info(source.path).size <= SAMPLE_BYTES:
+            return source
+        path = self.new_path()
+        with files.open_file(source.path) as file, files.create_file(path) as out:
+            start = file.read(SAMPLE_BYTES)
+            out.write(start[: start.rfind(b"\n") + 1] or start)
+        return replace(source, path=path, partial=True)
+
+
+def _check_workbook(name: str, archive: zipfile.ZipFile, size: int) -> None:
+    """A sheet is read into memory as one rectangle, however few of its cells are filled."""
+    too_large = size > limits.MAX_WORKBOOK_BYTES
+    for member in archive.namelist():
+        if member.startswith("xl/worksheets/sheet"):
+            with archive.open(member) as sheet:
+                corner = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', sheet.read(4096))
+            if corner:
+                width = sum((c - 64) * 26**place for place, c in enumerate(corner[1][::-1]))
+                too_large |= width * int(corner[2]) > limits.MAX_SHEET_CELLS
+    if too_large:
+        raise InputError(
+            f"{name} is past the limit for workbooks: {limits.MAX_SHEET_CELLS:,} cells a sheet, "
+            f"{limits.MAX_WORKBOOK_BYTES // 2**30} GB unpacked. Save it as CSV."
+        )

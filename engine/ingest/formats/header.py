@@ -1,0 +1,167 @@
+"""Find the delimiter and the header among the first lines of a text file."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from engine.ingest.parsing import vocabulary
+from engine.ingest.parsing.slot_headers import find_slots
+from engine.ingest.parsing.timestamps import looks_like_date
+from engine.ingest.parsing.vocabulary import Measure
+
+Row = list[str]
+_NUMBER = re.compile(r"[+−-]?[\d.,' ]*\d(?:[eE][+-]?\d+)?")
+
+
+@dataclass(frozen=True)
+class Header:
+    names: tuple[str, ...]
+    # Rows above the header: titles and metadata.
+    preamble: tuple[Row, ...]
+    first_data_row: int
+
+
+def split_line(line: str, delimiter: str) -> Row:
+    try:
+        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    except csv.Error:
+        return line.split(delimiter)
+
+
+def find_delimiter(lines: Sequence[str]) -> str:
+    """The one that cuts most lines alike. A comma comes last, since it also marks decimals."""
+    scores = {}
+    for delimiter in "\t;|,":
+        widths = [len(split_line(line, delimiter)) for line in lines if delimiter in line]
+        scores[delimiter] = sum(width > 1 for width in widths)
+    if any(_holds_the_bars(lines, delimiter) for delimiter in "\t;,"):
+        del scores["|"]
+    best = max(scores.values())
+    return next(mark for mark, score in scores.items() if score >= 0.6 * best) if best else ","
+
+
+def _holds_the_bars(lines: Sequence[str], delimiter: str) -> bool:
+    """Whether bars stand only inside cells, under a header that has none: `a,1.2|1.4`."""
+    barred = [at for at, line in enumerate(lines) if "|" in line]
+    if not barred or not barred[0]:
+        return False
+    above = len(split_line(lines[barred[0] - 1], delimiter))
+    return above > 1 and all(len(split_line(lines[at], delimiter)) == above for at in barred[:5])
+
+
+def find_header(rows: Sequence[Row]) -> Header:
+    """`rows` have tidy cells, no trailing empty ones, and are not all empty."""
+    filled = [index for index, row in enumerate(rows) if row]
+    body = [rows[index] for index in filled[len(filled) // 2 :]]
+    width = Counter(sorted(map(len, body), reverse=True)).most_common(1)[0][0]
+    wide = [index for index in filled if sum(map(bool, rows[index][1:])) + 1 >= 0.75 * width]
+    slotted = next((index for index in wide[:30] if _names_slots(rows[index])), None)
+    if slotted is not None:
+        return _header_at(rows, slotted)
+    dated = _date_column(body[:20], width)
+    first = next((index for index in filled if _is_reading(rows[index], dated, body[0])), None)
+    if dated is None or first is None:
+        return _header_at(rows, (wide or filled)[0])
+    # A row with digits where the date belongs is a reading, even if a broken one.
+    above = [
+        index
+        for index in wide
+        if index < first and not re.match(r"\d", "".join(rows[index][dated : dated + 1]))
+    ]
+    if not above:
+        return Header(tuple([""] * width), tuple(rows[:first]), first)
+    if len(above) > 1 and _holds_units(rows[above[-1]]):
+        return _with_units(rows, above[-2], above[-1])
+    under = next(index for index in filled if index > above[-1])
+    if under < first and _holds_units(rows[under]):
+        return _with_units(rows, above[-1], under)
+    return _header_at(rows, above[-1])
+
+
+def unique_names(names: Sequence[str]) -> tuple[str, ...]:
+    seen: dict[str, None] = {}
+    for position, given in enumerate(names, 1):
+        # Polars would take `*` or `^...$` for a pattern.
+        name = " ".join(given.split()).lstrip("^*#\0 ") or f"column {position}"
+        while name in seen:
+            name = f"{name} ({position})"
+        seen[name] = None
+    return tuple(seen)
+
+
+def is_unnamed(column: str) -> bool:
+    return bool(re.fullmatch(r"column \d+|Unnamed: \d+", column))
+
+
+def _header_at(rows: Sequence[Row], index: int) -> Header:
+    return Header(tuple(rows[index]), tuple(rows[:index]), index + 1)
+
+
+def _with_units(rows: Sequence[Row], index: int, units: int) -> Header:
+    padded = rows[units] + [""] * len(rows[index])
+    names = (
+        f"{name} {unit * bool(vocabulary.plain(unit))}"
+        for name, unit in zip(rows[index], padded, strict=False)
+    )
+    return Header(tuple(names), tuple(rows[:index]), units + 1)
+
+
+def _holds_units(row: Row) -> bool:
+    has_unit = any(vocabulary.plain(cell) in vocabulary.MEASURES for cell in row)
+    dashes = not any(map(vocabulary.plain, row))
+    return dashes or (has_unit and not any(vocabulary.TIME(cell) for cell in row))
+
+
+def _names_slots(row: Row) -> bool:
+    return not any(map(looks_like_date, row[:8])) and find_slots(row) is not None
+
+
+def _date_column(body: Sequence[Row], width: int) -> int | None:
+    for column in range(min(width, 30)):
+        dates = sum(looks_like_date(row[column]) for row in body if column < len(row))
+        if 2 * dates > len(body):
+            return column
+    return None
+
+
+def _is_reading(row: Row, dated: int | None, typical: Row) -> bool:
+    """Whether it has the date, and a number too where a typical row has one."""
+    if dated is None or dated >= len(row) or not looks_like_date(row[dated]):
+        return False
+    numbers = [at for at, cell in enumerate(typical) if at != dated and _NUMBER.fullmatch(cell)]
+    if not numbers:
+        return len(row) >= len(typical)
+    return any(_NUMBER.fullmatch(row[at]) for at in numbers if at < len(row))
+
+
+def stated_measure(preamble: Sequence[Row]) -> Measure | None:
+    """The unit that titles and metadata name, apart from figures such as `Total: 12 kWh`."""
+    found = set()
+    for row in preamble:
+        line = " ".join(row)
+        if not vocabulary.UNIT(line) and (vocabulary.CAPACITY(line) or vocabulary.TOTAL(line)):
+            continue
+        cells = (cell for cell in row if not re.search(r"(?i)\d\s*[kmg]?wh?\b", cell))
+        found |= set(map(vocabulary.measure_in, cells)) - {None}
+    return found.pop() if len(found) == 1 else None
+
+
+def stated_meter(preamble: Sequence[Row]) -> str | None:
+    """An id after, beside or under a label such as `Meter number`."""
+    found = []
+    for line, row in enumerate(preamble):
+        under = preamble[line + 1] if line + 1 < len(preamble) else []
+        for at, cell in enumerate(row):
+            label, _, after = cell.partition(":")
+            rank = vocabulary.meter_rank(label)
+            if rank is not None and rank <= 2 and len(label.split()) <= 4:
+                near = (
+                    after.strip(),
+                    *row[at + 1 : at + 2],
+                    *(under[at : at + 1] if len(row) > 1 else ()),
+                )
+                ids = (text for text in near if re.fullmatch(r"(?=.*\d)[\w.-]+(?: \d+)*", text))
+                found += [(rank, text) for text in ids][:1]
+    return min(found, key=lambda ranked: ranked[0])[1] if found else None

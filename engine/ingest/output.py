@@ -1,0 +1,83 @@
+"""What the workers of an import have written, and what the dataset must know of it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from engine.dataset import Attribute, DatasetWriter, Shard
+from engine.dataset.store import WrittenShard, rows_a_shard
+from engine.errors import InputError
+from engine.ingest.attributes.joins import AttributeTable
+from engine.ingest.attributes.variation import Spread
+from engine.ingest.ledger import EXAMPLES
+from engine.ingest.results import Join
+
+
+@dataclass
+class Written:
+    shards: dict[tuple[int, int], WrittenShard] = field(default_factory=dict)
+    spreads: dict[str, Spread] = field(default_factory=dict)
+    # By table of attributes: the rows that it lacks, and some of their keys.
+    unmatched: Counter[int] = field(default_factory=Counter)
+    unmatched_keys: dict[int, list[str]] = field(default_factory=dict)
+
+    @property
+    def in_order(self) -> list[WrittenShard]:
+        return [shard for _, shard in sorted(self.shards.items())]
+
+    @property
+    def n_rows(self) -> int:
+        return sum(shard.file.n_rows for shard in self.shards.values())
+
+    @property
+    def n_meters(self) -> int:
+        return sum(shard.file.n_meters for shard in self.shards.values())
+
+    def join(self, frame: pl.DataFrame, tables: Sequence[AttributeTable]) -> pl.DataFrame:
+        for number, table in enumerate(tables):
+            frame, unmatched = table.join(frame)
+            self._add_unmatched(number, len(unmatched), table.examples(unmatched))
+        return frame
+
+    def write(self, folder: str, partition: int, rows: Shard) -> None:
+        points = 0 if rows.curves is None else rows.curves.shape[1]
+        for number, shard in enumerate(rows.cut(rows_a_shard(points, rows.attributes.num_columns))):
+            location = f"{folder}/{partition:04}-{number:04}.arrow"
+            # Rows without meters are told apart by their position in the whole dataset.
+            written = WrittenShard.write(location, replace(shard, row_keys=None))
+            self.shards[partition, number] = written
+
+    def merge(self, other: "Written") -> None:
+        self.shards |= other.shards
+        for name, spread in other.spreads.items():
+            self.spreads.setdefault(name, Spread()).merge(spread)
+        for table, keys in other.unmatched_keys.items():
+            self._add_unmatched(table, other.unmatched[table], keys)
+
+    def hand_to(self, writer: DatasetWriter) -> None:
+        for shard in self.in_order:
+            writer.adopt(shard)
+
+    def described(self, attributes: Sequence[Attribute]) -> tuple[Attribute, ...]:
+        spreads = self.spreads
+        return tuple(spreads[a.name].describe(a) if a.name in spreads else a for a in attributes)
+
+    def checked_joins(self, tables: Sequence[AttributeTable]) -> list[Join]:
+        joins = []
+        for number, table in enumerate(tables):
+            lacking, keys = self.unmatched[number], self.unmatched_keys[number]
+            if lacking == self.n_rows:
+                raise InputError(
+                    f"{table.name} matches no curve: its {' and '.join(map(repr, table.headers))} "
+                    f"has none of {'; '.join(keys)}."
+                )
+            joins.append(
+                Join(file=table.name, on=table.headers, unmatched_curves=lacking, examples=keys)
+            )
+        return joins
+
+    def _add_unmatched(self, table: int, rows: int, keys: list[str]) -> None:
+        self.unmatched[table] += rows
+        self.unmatched_keys[table] = sorted({*self.unmatched_keys.get(table, []), *keys})[:EXAMPLES]

@@ -1,0 +1,1 @@
+"""Read single cells and headers: numbers, times, zones, distributions and words."""

@@ -1,0 +1,244 @@
+"""Parse dates, clock times, offsets and ranges, as people write them."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import date
+from functools import lru_cache
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from engine.dataset.schema import Period
+from engine.ingest import limits
+from engine.ingest.mapping import DateOrder
+from engine.ingest.parsing.vocabulary import plain
+from engine.jit import Array
+
+HOUR, DAY = 3600, 86400
+NONE = -(2**30)
+EPOCH = date(1970, 1, 1).toordinal()
+FIRST_DAY = date(limits.FIRST_YEAR, 1, 1).toordinal() - EPOCH
+LAST_DAY = date(limits.LAST_YEAR, 12, 31).toordinal() - EPOCH
+EXCEL_EPOCH = 25569
+FIRST_MONDAY = -3 * DAY
+
+MONTH_NAMES = (
+    "jan|ene|gen",
+    "feb|fev",
+    "mar|mrz|mrt|maa|maer",
+    "apr|avr|abr",
+    "may|mai|mag|mei|maj",
+    "jun|juin|giu",
+    "jul|juil|lug",
+    "aug|aou|ago",
+    "sep|set",
+    "oct|okt|ott|out",
+    "nov",
+    "dec|dez|dic|des",
+)
+ZONE_HOURS = {
+    **dict.fromkeys(("Z", "UTC", "GMT", "WET"), 0),
+    **{"BST": 1, "WEST": 1, "CET": 1, "MEZ": 1, "CEST": 2, "MESZ": 2, "EET": 2, "EEST": 3},
+    **{"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7},
+    **{"AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13},
+}
+
+_CLOCK = r"\d{1,2}[:h]\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s*[AaPp]\.?[Mm]\b\.?)?|\d{1,2}\s*[AaPp][Mm]\b"
+_STAMP = rf"^(?P<date>.*?)(?P<clock>{_CLOCK})(?P<rest>.*)$"
+_RANGE_END = rf"(?:\s-\s|\s(?:to|bis|à)\s|–|/)\D*?(?:\S.*?[\sT])??({_CLOCK})"
+_DIGITS = r"^(\d{4})(\d\d)(\d\d)[T ]?(\d\d)(\d\d)(\d\d)?(Z|[+-]\d{4})?$"
+_DAY_AND_MONTH = re.compile(r"(?<![\d./-])(\d{1,2})([./ -])\s?(\d{1,2})\2\s?(\d{4}|\d\d)(?![\d:])")
+# How a spreadsheet's time of day comes out, and its 24:00.
+_EXCEL_DAYS = {"1899-12-30": 0, "1899-12-31": 0, "1900-01-01": DAY}
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """For each text, with NONE for the parts that it lacks."""
+
+    # Days since 1970.
+    day: Array
+    # Seconds since midnight, up to a whole day for `24:00`.
+    clock: Array
+    offset: Array
+    # The clock at the end of a range.
+    end: Array
+
+
+def parse_stamps(text: pl.Series, order: DateOrder) -> Parsed:
+    quick = _parse_iso(text) or _parse_counts(text)
+    if quick:
+        return quick
+    text = text.str.replace(_DIGITS, "$1-$2-$3 $4:$5$7")
+    text = text.str.replace(r"(\d{4}[\sT]+\d\d?)\.(\d\d)(?:\.\d\d)?$", "$1:$2")
+    parts = text.str.extract_groups(_STAMP).struct.unnest()
+    dates, rest = parts["date"].fill_null(text).str.strip_chars(" T,_-"), parts["rest"]
+    end = rest.str.extract(_RANGE_END)
+    rest = rest.str.replace(_RANGE_END + ".*", "").str.strip_chars()
+    # After a time, `-05:00` is an offset; but offsets are few, and they follow a date.
+    dashed = rest.str.extract(rf"^-\s*({_CLOCK})$")
+    if dashed.drop_nulls().n_unique() > 3 or not dates.str.len_bytes().sum():
+        end, rest = end.fill_null(dashed), rest.set(dashed.is_not_null(), "")
+    days = _each(dates, {text: parse_date(text, order) for text in dates.drop_nulls().unique()})
+    clocks, ends = (
+        _each(column, {text: parse_clock(text) for text in column.drop_nulls().unique()})
+        for column in (parts["clock"], end)
+    )
+    offsets = _each(rest, {text: _parse_offset(text) for text in rest.drop_nulls().unique()})
+    clocks = np.where(clocks == NONE, NONE, clocks + np.maximum(0, _each(dates, _EXCEL_DAYS)))
+    broken = (offsets == -NONE) | ((clocks == NONE) & parts["clock"].is_not_null().to_numpy())
+    return Parsed(np.where(broken, NONE, days), np.where(broken, NONE, clocks), offsets, ends)
+
+
+def _each(text: pl.Series, numbers: dict[str, int]) -> Array:
+    if not numbers:
+        return np.full(len(text), NONE)
+    return text.replace_strict(numbers, default=NONE, return_dtype=pl.Int64).to_numpy()
+
+
+def _parse_iso(text: pl.Series) -> Parsed | None:
+    """The commonest form, without the cost of taking it apart."""
+    cells = text.to_arrow()
+    first = cells.drop_null()[:1].to_pylist()
+    if not first or not re.fullmatch(r"(?!1899)\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d)?", first[0]):
+        return None
+    try:
+        seconds = cells.cast(pa.timestamp("s")).cast(pa.int64())
+    except pa.ArrowInvalid:
+        return None
+    return _from_seconds(seconds.fill_null(0).to_numpy(), NONE)
+
+
+def _parse_counts(text: pl.Series) -> Parsed | None:
+    """Seconds or finer units since 1970, or a spreadsheet's days since 1900."""
+    start = text.drop_nulls().head(50)
+    if not len(start) or start.str.contains(r"^\d{5,}([.,]\d+)?$").sum() * 2 <= len(start):
+        return None
+    numbers = text.str.replace(",", ".").cast(pl.Float64, strict=False).fill_nan(0).fill_null(0)
+    counts = np.clip(numbers.to_numpy(), 0, 5e18)
+    typical = np.median(counts[counts > 0]) if counts.any() else 0
+    if 30_000 < typical < 73_000:
+        seconds = np.minimum(counts - EXCEL_EPOCH, 1e6) * DAY
+        return _from_seconds(np.round(seconds).astype(np.int64), NONE)
+    for unit in (1, 1e3, 1e6, 1e9):
+        if 6e8 < typical / unit < 4e9:
+            return _from_seconds(np.round(counts / unit).astype(np.int64), 0)
+    return None
+
+
+def _from_seconds(seconds: Array, offset: int) -> Parsed:
+    day, clock = np.divmod(seconds, DAY)
+    day[(day < FIRST_DAY) | (day > LAST_DAY)] = NONE
+    return Parsed(day, clock, np.full(len(day), offset), np.full(len(day), NONE))
+
+
+@lru_cache(maxsize=65536)
+def parse_date(text: str, order: DateOrder) -> int:
+    parts = _date_parts(text, order)
+    if not parts:
+        return NONE
+    year, month, day = parts
+    try:
+        days = date(year + (2000 if year < 70 else 1900 * (year < 100)), month, day).toordinal()
+    except ValueError:
+        return NONE
+    return days - EPOCH if FIRST_DAY <= days - EPOCH <= LAST_DAY else NONE
+
+
+def _date_parts(text: str, order: DateOrder) -> tuple[int, int, int] | None:
+    # A weekday's name may stand at either end.
+    core = re.sub(r"^[^\W\d]+\.?,?\s+|,?\s+\(?[^\W\d]+\.?\)?$|^'", "", text)
+    iso = re.fullmatch(r"(\d{4})[-/.年] ?(\d\d?)[-/.月] ?(\d\d?)[.日]?|(\d{4})(\d\d)(\d\d)", core)
+    if iso:
+        year, month, day = (int(part) for part in iso.groups() if part)
+        return year, month, day
+    if found := _DAY_AND_MONTH.fullmatch(core):
+        first, second, year = int(found[1]), int(found[3]), int(found[4])
+        return (year, second, first) if order == "dmy" else (year, first, second)
+    numbers = re.findall(r"\d+", text)
+    months = [
+        month
+        for word in re.findall(r"[a-z]{3,}", plain(text))
+        for month, names in enumerate(MONTH_NAMES, 1)
+        if re.match(names, word)
+    ]
+    if not months or len(numbers) != 2 or max(map(len, numbers)) > 4:
+        return None
+    day, year = map(int, numbers[::-1] if len(numbers[0]) == 4 else numbers)
+    # The last, since Tuesday is `mardi` or `martes`.
+    return year, months[-1], day
+
+
+@lru_cache(maxsize=2**17)
+def parse_clock(text: str) -> int:
+    hour, minute, second = (*map(int, re.findall(r"\d+", text)), 0, 0)[:3]
+    if half := re.search(r"[ap](?=\.?m)", text.lower()):
+        hour = hour % 12 + 12 * (half[0] == "p")
+    clock = hour * HOUR + minute * 60 + second
+    return clock if minute < 60 and second < 60 and clock <= DAY else NONE
+
+
+def _parse_offset(text: str) -> int:
+    """Seconds east of UTC; NONE if none is given, and -NONE for text that makes no sense."""
+    text = re.sub(r"\[.*\]$", "", text.upper()).strip("() ")
+    if found := re.fullmatch(r"(?:UTC|GMT)?\s*([+-])(1[0-4]|0?\d):?([0-5]\d)?(?: \w+)?", text):
+        return int(f"{found[1]}1") * (int(found[2]) * HOUR + int(found[3] or 0) * 60)
+    if text in ZONE_HOURS:
+        return ZONE_HOURS[text] * HOUR
+    return NONE if text in ("", "UHR", "H", "HRS", "CET/CEST") else -NONE
+
+
+@lru_cache(maxsize=65536)
+def looks_like_date(text: str) -> bool:
+    """Whether a cell starts with a date, in either order."""
+    found = re.match(_STAMP, text)
+    day = (found["date"] if found else text).strip(" T,_-")
+    known = parse_date(day, "dmy") != NONE or parse_date(day, "mdy") != NONE
+    return known or bool(re.match(_DIGITS, text))
+
+
+@dataclass
+class DateEvidence:
+    """What dates such as 03/04/2024 have shown of their order."""
+
+    day_first: str | None = None
+    month_first: str | None = None
+    doubtful: str | None = None
+    # The first and second numbers of doubtful dates.
+    numbers: tuple[set[int], set[int]] = field(default_factory=lambda: (set(), set()))
+
+    def add(self, texts: Iterable[str]) -> None:
+        for text in texts:
+            found = _DAY_AND_MONTH.search(text)
+            if not found:
+                continue
+            dmy, mdy = parse_date(found[0], "dmy"), parse_date(found[0], "mdy")
+            if dmy == mdy:
+                continue
+            # Nobody writes the month first with full stops.
+            if mdy == NONE or (found[2] == "." and dmy != NONE):
+                self.day_first = self.day_first or found[0]
+            elif dmy == NONE:
+                self.month_first = self.month_first or found[0]
+            else:
+                self.doubtful = self.doubtful or found[0]
+                self.numbers[0].add(int(found[1]))
+                self.numbers[1].add(int(found[3]))
+
+    @property
+    def choices(self) -> tuple[DateOrder, ...]:
+        """The likelier order first: days change more often than months."""
+        return ("mdy", "dmy") if len(self.numbers[1]) > len(self.numbers[0]) else ("dmy", "mdy")
+
+    @property
+    def order(self) -> DateOrder | None:
+        if bool(self.day_first) == bool(self.month_first):
+            return None
+        return "dmy" if self.day_first else "mdy"
+
+
+def period_bounds(period: Period) -> tuple[int, int]:
+    """When the curves' periods are counted from, and their length, in seconds."""
+    return (FIRST_MONDAY, 7 * DAY) if period == "week" else (0, DAY)

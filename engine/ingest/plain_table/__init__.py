@@ -1,0 +1,1 @@
+"""Import tables without curves, which class trees take."""

@@ -1,0 +1,1 @@
+"""Turn meter readings into curves, in three passes: read, survey and build."""

@@ -1,0 +1,244 @@
+"""Put stamps on one line of time, through offsets, counted periods and changes of the clock."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from engine.ingest import ledger
+from engine.ingest.detection.time_columns import COUNTED, NAIVE
+from engine.ingest.parsing.timestamps import DAY, HOUR
+from engine.ingest.parsing.zones import Zone, zone_named
+from engine.ingest.readings.spill import OVERLONG_VALUE, UNREADABLE_VALUE, Readings, order_within
+from engine.jit import Array
+
+# Days, as 100 * month + day, on whose Sunday some country puts its clocks forward or back.
+FORWARD_DAYS = ((308, 314), (325, 331), (924, 1007))
+BACK_DAYS = ((401, 407), (1025, 1107))
+
+
+@dataclass(frozen=True)
+class Clocks:
+    """How the files' stamps are meant. The arrays are by file."""
+
+    # The zone of stamps without an offset, and the zone of the curves.
+    source_zone: str | None
+    zone: str | None
+    # Whether stamps with an offset are converted to the zone, and so lose their own wall clock.
+    converts: Array
+    # Seconds a period, and the number of the first, in files that count periods.
+    period_seconds: Array
+    first_period: Array
+    # Whether a stamp closes its interval.
+    ending: Array
+    southern: bool | None
+
+
+@dataclass
+class ClockSigns:
+    """How often stamps did what at a change of the clocks, and the first day that showed it."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    examples: dict[str, tuple[int, int]] = field(default_factory=dict)
+
+    def note(self, sign: str, sources: Array, walls: Array) -> None:
+        if len(walls):
+            first = int(np.argmin(walls))
+            example = (int(walls[first]) // DAY, int(sources[first]))
+            self.merge(ClockSigns(Counter({sign: len(walls)}), {sign: example}))
+
+    def merge(self, other: "ClockSigns") -> None:
+        self.counts += other.counts
+        for sign, example in other.examples.items():
+            self.examples[sign] = min(example, self.examples.get(sign, example))
+
+
+@dataclass
+class Timeline:
+    """Readings by series and then by time."""
+
+    readings: Readings
+    # Seconds in UTC, or on the wall clock where no zone is known.
+    instant: Array
+    # Of the stamp as written.
+    offset: Array
+    status: Array
+
+    def sorted(self) -> "Timeline":
+        order = order_within(self.readings.starts, self.instant)
+        return self if order is None else self.reordered(order)
+
+    def reordered(self, order: Array) -> "Timeline":
+        moved = (array[order] for array in (self.instant, self.offset, self.status))
+        return Timeline(self.readings.reordered(order), *moved)
+
+
+def place(readings: Readings, clocks: Clocks, signs: ClockSigns) -> Timeline:
+    groups = readings.groups
+    counted = groups["offset"] == COUNTED
+    groups["duration"][counted] = clocks.period_seconds[groups["source"][counted]]
+    groups["ending"] = clocks.ending[groups["source"]] & (groups["duration"] == 0)
+    zoneless = groups["offset"] <= COUNTED
+    groups["converts"] = (zoneless | clocks.converts[groups["source"]]) & bool(clocks.zone)
+    status = _first_status(readings.value)
+    line = Timeline(
+        readings, readings.seconds, readings.of("offset").astype(np.int32), status
+    ).sorted()
+    zone = zone_named(clocks.source_zone) if clocks.source_zone else None
+    if counted.any():
+        _count_periods(line, clocks, zone, signs)
+    if zoneless.any() and zone:
+        _apply_zone(line, zone, signs)
+    elif zoneless.any():
+        _note_repeated_hours(line, signs)
+        line.offset *= line.offset != NAIVE
+    if not line.offset.any():
+        return line
+    line.instant -= line.offset
+    return line.sorted()
+
+
+def _first_status(values: Array) -> Array:
+    """Leaves NaN wherever there is no number."""
+    status, at = np.zeros(len(values), np.int8), np.flatnonzero(~np.isfinite(values))
+    marks = [values[at] == UNREADABLE_VALUE, values[at] == OVERLONG_VALUE]
+    status[at] = np.select(marks, [ledger.BAD_NUMBER, ledger.OVERLONG], ledger.MISSING)
+    values[at] = np.nan
+    return status
+
+
+def local_offsets(line: Timeline, clocks: Clocks) -> Array:
+    """What turns each instant into the curves' wall clock."""
+    converts = line.readings.groups["converts"]
+    if not clocks.zone or not converts.any():
+        return line.offset
+    offsets = zone_named(clocks.zone).offset_at(line.instant)
+    return (
+        offsets if converts.all() else np.where(line.readings.of("converts"), offsets, line.offset)
+    )
+
+
+def _count_periods(line: Timeline, clocks: Clocks, zone: Zone | None, signs: ClockSigns) -> None:
+    """Periods run on from midnight, unless a changing day numbers them as on any other."""
+    at = np.flatnonzero(line.offset == COUNTED)
+    sources, step = line.readings.of("source", at), line.readings.of("duration", at)
+    days, number = np.divmod(line.instant[at], DAY)
+    midnight, present = days * DAY, line.status[at] == ledger.ACCEPTED
+    elapsed = (number - clocks.first_period[sources]) * step
+    series = line.readings.of("series", at)
+    firsts = np.flatnonzero(np.diff(days, prepend=-1) | np.diff(series, prepend=-1))
+    # Spare columns for the long day may be filled with zeros on the others.
+    filler = (elapsed >= DAY) & (line.readings.value[at] == 0)
+    reach = np.maximum.reduceat((elapsed + step) * (present & ~filler), firsts)
+    reach = np.repeat(reach, np.diff(firsts, append=len(at)))
+    line.offset[at], line.instant[at] = NAIVE, midnight + elapsed
+    length = np.full(len(at), DAY)
+    if zone:
+        start, end = (wall - zone.offset_of_wall(wall) for wall in (midnight, midnight + DAY))
+        runs_on = (end - start != DAY) & (reach != DAY) & (clocks.first_period[sources] == 1)
+        instants, moved = (start + elapsed)[runs_on], at[runs_on]
+        line.offset[moved] = zone.offset_at(instants)
+        line.instant[moved] = instants + line.offset[moved]
+        length = np.where(runs_on, end - start, DAY)
+        shows = runs_on & (reach == length)
+        signs.note("follows", sources[shows], midnight[shows])
+    else:
+        short = (reach == DAY - HOUR) & _is_sunday_in(days, FORWARD_DAYS)
+        odd = short | ((reach > DAY) & _is_sunday_in(days, BACK_DAYS)) | (reach == DAY + HOUR)
+        signs.note("odd day", sources[odd], midnight[odd])
+    line.status[at[present & (elapsed >= length)]] = ledger.SKIPPED_TIME
+
+
+def _apply_zone(line: Timeline, zone: Zone, signs: ClockSigns) -> None:
+    walls, naive = line.instant, line.offset == NAIVE
+    lows, highs = zone.windows
+    change = np.searchsorted(highs, walls)
+    near = np.flatnonzero(walls >= lows[change])
+    np.copyto(line.offset, zone.before[change], where=naive)
+    near = near[naive[near]]
+    if len(near):
+        _cross_changes(line, zone, near, change[near], signs)
+
+
+def _cross_changes(line: Timeline, zone: Zone, at: Array, change: Array, signs: ClockSigns) -> None:
+    """Settle the stamps in, or at the end of, an hour that is skipped or repeated."""
+    readings, walls = line.readings, line.instant[at]
+    lows, highs = (edges[change] for edges in zone.windows)
+    series, sources = readings.of("series", at), readings.of("source", at)
+    newest_first = readings.places(readings.starts[:-1]) > readings.places(readings.starts[1:] - 1)
+    value, wall = pl.col("value"), pl.col("wall")
+    stamp, hour = ("series", "wall"), ("series", "change")
+    real = value.is_not_null() & (value != 0)
+    frame = (
+        pl.DataFrame(
+            {"series": series, "change": change, "wall": walls, "low": lows, "high": highs}
+        )
+        .with_columns(
+            value=pl.Series(readings.value[at]).fill_nan(None),
+            place=readings.places(at) * np.where(newest_first[series], -1, 1),
+            row=np.arange(len(at)),
+        )
+        .sort("place", maintain_order=True)
+        .with_columns(differs=value.ne_missing(value.first().over(stamp)))
+        .with_columns(
+            # Of a stamp's readings, copies of the first are earlier too, unless all are alike.
+            later=pl.when(pl.col("differs").any().over(stamp))
+            .then("differs")
+            .otherwise(pl.int_range(pl.len()).over(stamp) > 0),
+            repeats=value.count().over(stamp) > 1,
+            through=(real & (wall == pl.col("low"))).any().over(hour)
+            & (real & (wall == pl.col("high"))).any().over(hour),
+            seen=real.any().over(hour),
+        )
+        .with_columns(repeated=pl.col("repeats").any().over(hour))
+        .sort("row")
+    )
+    later, repeats, repeated, through, seen = (
+        frame[name].to_numpy() for name in ("later", "repeats", "repeated", "through", "seen")
+    )
+    forward, ending = zone.after[change] > zone.before[change], readings.of("ending", at)
+    # The end of the first pass through the hour may be stamped with the old clock.
+    first_end = ~forward & ending & repeats & ~later
+    after = np.where(walls == highs, ~first_end, later & ~forward)
+    line.offset[at] = np.where(after, zone.after[change], zone.before[change])
+    skipped = forward & (walls < highs) & ~((walls == lows) & ending)
+    line.status[at[skipped & (line.status[at] == ledger.ACCEPTED)]] = ledger.SKIPPED_TIME
+    for sign, shows in (
+        ("through spring", forward & through),
+        ("through autumn", ~forward & through & ~repeated),
+        ("follows", np.where(forward, seen & ~through, repeated)),
+    ):
+        signs.note(sign, sources[shows], walls[shows])
+
+
+def _note_repeated_hours(line: Timeline, signs: ClockSigns) -> None:
+    """Look for one night hour that comes twice, on a day when some clocks go back."""
+    at = np.flatnonzero(line.instant[1:] == line.instant[:-1]) + 1
+    at = at[_is_sunday_in(line.instant[at] // DAY, BACK_DAYS) & (line.offset[at] == NAIVE)]
+    at = at[(line.status[at] == ledger.ACCEPTED) & ~np.isin(at, line.readings.starts)]
+    if not len(at):
+        return
+    wall, day = pl.col("wall"), pl.col("wall") // DAY
+    before = line.instant[at] - line.instant[np.maximum(at - 2, 0)]
+    hours = (
+        pl.DataFrame({"wall": line.instant[at], "step": before})
+        .with_columns(series=line.readings.of("series", at), source=line.readings.of("source", at))
+        .group_by("series", day.alias("day"))
+        .agg(
+            pl.col("source").min(), wall.max(), span=wall.max() - wall.min() + pl.col("step").min()
+        )
+        .filter(pl.col("span") == HOUR, wall % DAY <= 4 * HOUR)
+    )
+    signs.note("repeated hour", hours["source"].to_numpy(), hours["wall"].to_numpy())
+
+
+def _is_sunday_in(days: Array, ranges: tuple[tuple[int, int], ...]) -> Array:
+    found = np.zeros(len(days), bool)
+    sundays = np.flatnonzero(days % 7 == 3)
+    dates = days[sundays].astype("datetime64[D]")
+    months = dates.astype("datetime64[M]")
+    numbers = (months.astype(np.int64) % 12 + 1) * 100 + (dates - months).astype(np.int64) + 1
+    for first, last in ranges:
+        found[sundays[(numbers >= first) & (numbers <= last)]] = True
+    return found

@@ -1,0 +1,296 @@
+"""From a partition's readings to its curves."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.ingest import ledger, limits
+from engine.ingest.mapping import Mapping
+from engine.ingest.parsing import vocabulary
+from engine.ingest.parsing.timestamps import DAY, HOUR, period_bounds
+from engine.ingest.readings import intervals
+from engine.ingest.readings.clocks import Clocks, ClockSigns, Timeline, local_offsets, place
+from engine.ingest.readings.intervals import find_steps
+from engine.ingest.readings.spill import Readings, order_within
+from engine.jit import Array, kernel
+
+# The weeks since 1970 began on this Monday.
+
+METER_SHIFT = 40
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that is decided before curves are made."""
+
+    mapping: Mapping
+    clocks: Clocks
+    cumulative: bool
+    # Seconds: of a slot, and of a reading whose own series does not show it.
+    step: int
+    usual_step: int
+
+    @property
+    def points(self) -> int:
+        return period_bounds(self.mapping.period)[1] // self.step
+
+
+@dataclass(frozen=True)
+class Curves:
+    # By curve.
+    kw: Array
+    energy_kwh: Array
+    meter: Array
+    dates: Array
+    incomplete: Array
+    # By reading, in the order of `readings`: its curve or -1, and the time that it alone covers.
+    readings: Readings
+    curve: Array
+    seconds: Array
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """Readings whose instant is the start of their interval."""
+
+    line: Timeline
+    seconds: Array
+    kwh: Array
+
+    def sorted(self, starts: Array) -> "Intervals":
+        order = order_within(starts, self.line.instant)
+        if order is None:
+            return self
+        return Intervals(self.line.reordered(order), self.seconds[order], self.kwh[order])
+
+
+def steps_of(line: Timeline) -> Array:
+    readings = line.readings
+    groups = readings.groups
+    return find_steps(
+        readings.starts, line.instant, readings.group, groups["duration"], groups["ending"]
+    )
+
+
+def make_intervals(readings: Readings, recipe: Recipe) -> Intervals:
+    line = place(readings, recipe.clocks, ClockSigns())
+    readings, groups = line.readings, readings.groups
+    seconds = steps_of(line)
+    unsure = np.flatnonzero(seconds <= 0)
+    guesses = np.minimum(-seconds[unsure], recipe.usual_step)
+    seconds[unsure] = np.where(guesses, guesses, recipe.usual_step)
+    if seconds.max() > limits.MAX_STEP_SECONDS:
+        _reject(line, seconds > limits.MAX_STEP_SECONDS, ledger.TOO_FAR_APART)
+    kwh = readings.value * readings.of("factor")
+    if groups["is_power"].any():
+        np.multiply(kwh, seconds / HOUR, out=kwh, where=readings.of("is_power"))
+    if recipe.cumulative:
+        return _from_registers(Intervals(line, seconds, kwh), recipe)
+    _drop_estimated(line, recipe)
+    if groups["ending"].any():
+        _move_to_starts(line, seconds * readings.of("ending"))
+    found = Intervals(line, seconds, kwh).sorted(readings.starts)
+    line = found.line
+    overlaps = np.diff(line.instant) < found.seconds[:-1]
+    overlaps[readings.starts[1:-1] - 1] = False
+    if not overlaps.any():
+        return found
+    intervals.merge_repeats(readings.starts, line.instant, found.kwh, line.status)
+    is_power = np.array(line.readings.of("is_power"))
+    intervals.cut_overlaps(
+        readings.starts, line.instant, found.seconds, found.kwh, line.status, is_power
+    )
+    return found
+
+
+def _reject(line: Timeline, chosen: Array, status: int) -> None:
+    line.status[chosen & (line.status == ledger.ACCEPTED)] = status
+
+
+def _drop_estimated(line: Timeline, recipe: Recipe) -> None:
+    if recipe.mapping.drop_estimated:
+        _reject(line, line.readings.of("estimated"), ledger.ESTIMATED)
+
+
+def _move_to_starts(line: Timeline, back: Array) -> None:
+    """An interval that ends as the clocks change began on the old clock."""
+    starts = line.instant - back
+    at = np.flatnonzero(line.offset[1:] != line.offset[:-1]) + 1
+    on_the_change = (line.instant[at] + line.offset[at]) % HOUR == 0
+    at = at[on_the_change & (back[at] > 0) & (starts[at] == line.instant[at - 1])]
+    line.offset[at] = line.offset[at - 1]
+    line.instant = starts
+
+
+def _from_registers(found: Intervals, recipe: Recipe) -> Intervals:
+    line, readings = found.line, found.line.readings
+    _drop_estimated(line, recipe)
+    # A register is read at the end of a stated interval.
+    line.instant = line.instant + readings.of("duration")
+    found = found.sorted(readings.starts)
+    line = found.line
+    intervals.merge_repeats(readings.starts, line.instant, found.kwh, line.status)
+    intervals.difference_registers(
+        readings.starts, line.instant, found.seconds, found.kwh, line.status
+    )
+    found.kwh[~np.isin(line.status, (ledger.ACCEPTED, ledger.LONG_GAP))] = 0
+    return found
+
+
+def choose_readings(found: Intervals, mapping: Mapping) -> dict[str, float]:
+    """Set aside other meters and channels. Returns the energy of each direction."""
+    line, readings = found.line, found.line.readings
+    if mapping.leave_out:
+        unwanted = readings.meters.is_in(list(mapping.leave_out)).to_numpy()
+        _reject(line, unwanted[readings.of("meter")], ledger.METER_LEFT_OUT)
+    accepted = np.where(line.status, 0, found.kwh) if line.status.any() else found.kwh
+    by_series = np.add.reduceat(accepted, readings.starts[:-1])
+    exports = readings.of_series("direction") == vocabulary.EXPORT
+    if exports.any() or mapping.channel == "export":
+        exported = np.repeat(exports, np.diff(readings.starts))
+        if mapping.channel == "net":
+            found.kwh[exported] *= -1
+        else:
+            _reject(line, exported != (mapping.channel == "export"), ledger.OTHER_DIRECTION)
+    return {"import": float(by_series[~exports].sum()), "export": float(by_series[exports].sum())}
+
+
+def make_curves(found: Intervals, recipe: Recipe) -> tuple[Curves, Intervals]:
+    readings = found.line.readings
+    firsts = np.flatnonzero(np.diff(readings.of_series("meter"), prepend=-1))
+    starts = np.append(readings.starts[firsts], len(readings))
+    found = found.sorted(starts)
+    line = found.line
+    origin, length = period_bounds(recipe.mapping.period)
+    offset = local_offsets(line, recipe.clocks)
+    wall = line.instant + offset
+    if origin:
+        wall -= origin
+    keys = np.sort(periods_met(starts, wall, found.seconds, line.status, length))
+    keys = keys[np.diff(keys, prepend=-1) > 0]
+    kwh, covered = np.zeros((2, len(keys), recipe.points))
+    shapeless, skipped = np.zeros(len(keys)), np.zeros(len(keys), np.int64)
+    curve, alone = fill(
+        starts,
+        line.instant,
+        wall,
+        found.seconds,
+        found.kwh,
+        line.status,
+        keys,
+        recipe.step,
+        kwh,
+        covered,
+        shapeless,
+        skipped,
+    )
+    energy = kwh.sum(axis=1) + shapeless
+    with np.errstate(invalid="ignore", divide="ignore"):
+        kwh /= covered
+    kw = np.multiply(kwh, HOUR, out=kwh).astype(np.float32)
+    periods = keys & (2**METER_SHIFT - 1)
+    dates = ((periods * length + origin) // DAY).astype("datetime64[D]")
+    incomplete = (covered == 0).sum(axis=1) * recipe.step > skipped
+    return Curves(
+        kw, energy, keys >> METER_SHIFT, dates, incomplete, line.readings, curve, alone
+    ), found
+
+
+@kernel
+def periods_met(starts: Array, wall: Array, seconds: Array, status: Array, length: int) -> Array:
+    """The keys of the curves that intervals reach: the meter, then the day or the week."""
+    keys, n = np.empty(2 * len(wall), np.int64), 0
+    for meter in range(len(starts) - 1):
+        low = high = 0
+        for at in range(starts[meter], starts[meter + 1]):
+            if status[at] == ledger.ACCEPTED and seconds[at] > 0:
+                for moment in (wall[at], wall[at] + seconds[at] - 1):
+                    if not low <= moment < high:
+                        period = moment // length
+                        low, high = period * length, (period + 1) * length
+                        keys[n], n = (meter << METER_SHIFT) + period, n + 1
+    return keys[:n]
+
+
+@kernel
+def fill(
+    starts: Array,
+    instant: Array,
+    wall: Array,
+    seconds: Array,
+    energy: Array,
+    status: Array,
+    keys: Array,
+    step: int,
+    kwh: Array,
+    covered: Array,
+    shapeless: Array,
+    skipped: Array,
+) -> tuple[Array, Array]:
+    """Spread intervals over slots. Registers that overlap add energy, but cover their time once."""
+    length = step * kwh.shape[1]
+    curve, alone = np.full(len(wall), -1, np.int32), np.zeros(len(wall), np.int32)
+    row = len(keys)
+    for meter in range(len(starts) - 1):
+        low = high = offset = 0
+        until = instant[starts[meter]]
+        for at in range(starts[meter], starts[meter + 1]):
+            if status[at] != ledger.ACCEPTED or seconds[at] == 0:
+                continue
+            if seconds[at] < 0:
+                if not _add_shapeless(
+                    meter, wall[at], -seconds[at], energy[at], keys, row, length, shapeless
+                ):
+                    status[at] = ledger.LONG_GAP
+                continue
+            moment, end = wall[at], wall[at] + seconds[at]
+            if low <= moment < high:
+                skipped[row] += max(0, moment - instant[at] - offset)
+            offset = moment - instant[at]
+            fresh = max(until, instant[at]) + offset
+            until, alone[at] = max(until, end - offset), max(0, end - fresh)
+            while moment < end:
+                if not low <= moment < high:
+                    period = moment // length
+                    low, high = period * length, (period + 1) * length
+                    row = _seek(keys, row, (meter << METER_SHIFT) + period)
+                if curve[at] < 0:
+                    curve[at] = row
+                slot = np.uint32(moment - low) // np.uint32(step)
+                stop = min(end, low + (slot + 1) * step)
+                kwh[row, slot] += energy[at] * ((stop - moment) / seconds[at])
+                covered[row, slot] += max(0, stop - max(moment, fresh))
+                moment = stop
+    return curve, alone
+
+
+@kernel
+def _add_shapeless(
+    meter: int,
+    wall: int,
+    seconds: int,
+    energy: float,
+    keys: Array,
+    near: int,
+    length: int,
+    shapeless: Array,
+) -> bool:
+    """Share a gap's energy between the curves at its ends, by their time in it."""
+    first, last = wall // length, (wall + seconds - 1) // length
+    lowest = (meter << METER_SHIFT) + first
+    row, end = _seek(keys, near, lowest), _seek(keys, near, lowest + last - first + 1)
+    if end > row:
+        share = (last * length - wall) / seconds if end - row == 2 else 1.0
+        shapeless[row] += energy * share
+        shapeless[end - 1] += energy * (1 - share)
+    return bool(end > row)
+
+
+@kernel
+def _seek(keys: Array, row: int, key: int) -> int:
+    """The first row with at least this key, from one nearby. `searchsorted` is slow to compile."""
+    while row < len(keys) and keys[row] < key:
+        row += 1
+    while row > 0 and keys[row - 1] >= key:
+        row -= 1
+    return row

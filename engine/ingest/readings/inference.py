@@ -1,0 +1,236 @@
+"""Decide what the readings settle, and ask what they leave open."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from engine.dataset.calendar import is_southern
+from engine.errors import InputError
+from engine.ingest import limits
+from engine.ingest.detection.plan import Plan
+from engine.ingest.mapping import Mapping, ask
+from engine.ingest.parsing import vocabulary
+from engine.ingest.parsing.slot_headers import periods_a_day
+from engine.ingest.parsing.timestamps import DAY, HOUR
+from engine.ingest.readings.clocks import Clocks, ClockSigns
+from engine.ingest.readings.curves import Recipe
+from engine.ingest.readings.intervals import INTERVALS, MAYBE_REGISTER, REGISTER
+from engine.ingest.readings.read import Seen
+from engine.ingest.readings.survey import Survey, usable_steps
+
+LEAST_CLASHES = 4
+# From here eastwards, nearly everyone lives in Australia or New Zealand.
+AUSTRALASIA = 9.5 * HOUR
+USUAL_STEPS = ("5", "10", "15", "30", "60")
+
+
+class FarApart(InputError):
+    """No meter's readings follow each other closely enough."""
+
+
+def set_clocks(plans: Sequence[Plan], seen: Sequence[Seen], mapping: Mapping) -> Clocks:
+    zone = mapping.timezone or mapping.source_timezone or _stated_zone(plans)
+    if plans[0].time is None:
+        zone = None
+    in_utc = [found.has_utc and not found.offsets for found in seen]
+    if not zone and plans[0].time and any(in_utc):
+        name = plans[in_utc.index(True)].name
+        raise ask("timezone", f"{name} has stamps in UTC. Which time zone are the meters in?")
+    return Clocks(
+        source_zone=zone and (mapping.source_timezone or zone),
+        zone=zone,
+        converts=np.array(
+            [utc or plan.is_standard for utc, plan in zip(in_utc, plans, strict=True)]
+        ),
+        period_seconds=np.array(
+            [_period_seconds(*pair, mapping) for pair in zip(plans, seen, strict=True)]
+        ),
+        first_period=np.array([0 if 0 in found.periods else 1 for found in seen]),
+        ending=np.array(
+            [bool(_stated_ending(*pair, mapping)) for pair in zip(plans, seen, strict=True)]
+        ),
+        southern=_is_southern(mapping.holidays, zone, seen) if plans[0].time else False,
+    )
+
+
+def _is_southern(country: str | None, zone: str | None, seen: Sequence[Seen]) -> bool | None:
+    """Failing a known place: clocks that are further ahead in January than in July, or far east."""
+    if (known := is_southern(country, zone)) is not None:
+        return known
+    offsets = {pair for found in seen for pair in found.offsets}
+    # Beside a local offset, +00:00 is the winter time of western Europe.
+    if any(found.has_utc and found.offsets for found in seen):
+        offsets.add((0, 0))
+    if zone:
+        # Such as CET or US/Eastern, which stand for no one place.
+        for month in (0, 6):
+            offset = ZoneInfo(zone).utcoffset(datetime(2024, month + 1, 15)) or timedelta()
+            offsets.add((int(offset.total_seconds()), month))
+    turn = [offset for offset, month in offsets if month in (11, 0, 1)]
+    middle = [offset for offset, month in offsets if month in (5, 6, 7)]
+    if turn and middle and max(turn) != max(middle):
+        return max(turn) > max(middle)
+    return True if offsets and min(offsets)[0] >= AUSTRALASIA else None
+
+
+def _stated_zone(plans: Sequence[Plan]) -> str | None:
+    headers = " ".join(plan.time.header for plan in plans if plan.time)
+    named = set(re.findall(r"\b[CEW]ET\b", headers))
+    return named.pop() if len(named) == 1 else None
+
+
+def _stated_ending(plan: Plan, seen: Seen, mapping: Mapping) -> bool | None:
+    if plan.slots and plan.slots.ranged:
+        return False
+    if mapping.stamps:
+        return mapping.stamps == "end"
+    return (seen.has_2400 or None) if plan.ending is None else plan.ending
+
+
+def _period_seconds(plan: Plan, seen: Seen, mapping: Mapping) -> int:
+    if not seen.periods:
+        return 0
+    # A stray number is not the length of the day.
+    highest = max((n for n in seen.periods if n - 1 in seen.periods), default=max(seen.periods))
+    periods = periods_a_day(highest + (0 in seen.periods))
+    header = plan.time.header if plan.time else ""
+    if periods:
+        return DAY // periods
+    if highest < 24 and vocabulary.HOUR(header) and not vocabulary.PERIOD(header):
+        return HOUR
+    if mapping.step:
+        return 60 * mapping.step
+    problem = f"{plan.name} counts periods up to {highest}, which is not a whole day"
+    raise ask("step", f"{problem}. How many minutes is each?", USUAL_STEPS)
+
+
+def decide(
+    plans: Sequence[Plan], seen: Sequence[Seen], clocks: Clocks, survey: Survey, mapping: Mapping
+) -> Recipe:
+    _check_meters(plans, survey, mapping)
+    _check_channel(plans, survey, mapping)
+    _check_clock(plans, survey.signs, mapping, clocks)
+    cumulative = _is_cumulative(plans, survey, mapping)
+    openings = survey.openings
+    late = openings["end"] > openings["start"] and 3 * openings["end"] >= openings.total()
+    stated = [_stated_ending(*pair, mapping) for pair in zip(plans, seen, strict=True)]
+    # A register's stamp is a moment, which closes the time before it.
+    ending = np.array([cumulative or (late if said is None else said) for said in stated])
+    recipe = Recipe(
+        mapping, replace(clocks, ending=ending), cumulative, *_steps(plans, survey, mapping)
+    )
+    if recipe.points > limits.MAX_POINTS:
+        raise ask(
+            "step",
+            f"Curves would have {recipe.points:,} points, and the limit is {limits.MAX_POINTS:,}. "
+            "Choose a longer step.",
+            USUAL_STEPS,
+        )
+    return recipe
+
+
+def _check_meters(plans: Sequence[Plan], survey: Survey, mapping: Mapping) -> None:
+    """Where most readings clash, they are of meters that have not been told apart."""
+    if survey.clashes < max(LEAST_CLASHES, 0.3 * survey.readings):
+        return
+    nameless = [plan for plan in plans if not plan.has_meter_ids]
+    if len(nameless) > 1 and mapping.meter_per_file is None:
+        raise ask(
+            "meter_per_file",
+            f"{nameless[0].name} and {nameless[1].name} name no meter, and readings of the same "
+            "times differ. Is each file a meter of its own?",
+        )
+    plan = next((plan for plan in plans if not plan.meter), plans[0])
+    one_meter = len(nameless) > 1 and mapping.meter_per_file is False
+    if mapping.meter is not None or one_meter or (plan.meter and not plan.extras):
+        return
+    # An id may have been taken for one more column of readings.
+    taken = {*(plan.time.names if plan.time else ()), *plan.extras}
+    taken |= set(plan.values) if plan.layout != "meters" else set()
+    columns = [*plan.extras, *(name for name in plan.table.columns if name not in taken)]
+    problem = f"{plan.name} has many different readings for the same time"
+    which = "Which column tells the meters apart?"
+    if not columns:
+        which = "No column tells meters apart: add one, or say that there is none."
+    raise ask("meter", f"{problem}. {which} With none, they are averaged.", (*columns, ""))
+
+
+def _check_channel(plans: Sequence[Plan], survey: Survey, mapping: Mapping) -> None:
+    wanted = vocabulary.EXPORT if mapping.channel == "export" else vocabulary.IMPORT
+    if survey.directions and wanted not in survey.directions and mapping.channel != "net":
+        other = "import" if wanted == vocabulary.EXPORT else "export"
+        raise ask("channel", f"{plans[0].name} has only {other} readings.", (other, "net"))
+
+
+def _check_clock(
+    plans: Sequence[Plan], signs: ClockSigns, mapping: Mapping, clocks: Clocks
+) -> None:
+    def shown(sign: str) -> tuple[str, str]:
+        day, source = signs.examples[sign]
+        return plans[source].name, str(np.datetime64(day, "D"))
+
+    for sign, what in (
+        ("repeated hour", "repeats an hour"),
+        ("odd day", "has a short or long day"),
+    ):
+        if signs.counts[sign] and plans[0].time:
+            name, day = shown(sign)
+            raise ask(
+                "timezone",
+                f"{name} {what} on {day}, as when the clocks change. "
+                "Which time zone are the meters in?",
+            )
+    for sign in ("through spring", "through autumn"):
+        outweighed = sign == "through autumn" and signs.counts["follows"]
+        if signs.counts[sign] and not outweighed and not mapping.source_timezone:
+            name, day = shown(sign)
+            raise ask(
+                "source_timezone",
+                f"The stamps of {name} run straight through {day}, when the clocks change in "
+                f"{clocks.zone}. Which zone are they written in? For GMT all year that is UTC, "
+                "and for an hour ahead of it Etc/GMT-1.",
+            )
+
+
+def _is_cumulative(plans: Sequence[Plan], survey: Survey, mapping: Mapping) -> bool:
+    if mapping.cumulative and survey.directions and not survey.looks:
+        raise InputError(f"{plans[0].name}: a cumulative register counts energy, not power.")
+    if mapping.cumulative is not None:
+        return mapping.cumulative
+    looks = survey.looks
+    named = all(any(map(vocabulary.CUMULATIVE, plan.values)) for plan in plans)
+    rising = looks[REGISTER] + looks[MAYBE_REGISTER]
+    if not looks[INTERVALS] and (looks[REGISTER] or (named and looks)):
+        return True
+    if (named and looks) or looks[REGISTER] or rising > looks[INTERVALS]:
+        raise ask(
+            "cumulative",
+            f"The values of {plans[0].name} look like a register that counts up. "
+            "Are they cumulative?",
+        )
+    return False
+
+
+def _steps(plans: Sequence[Plan], survey: Survey, mapping: Mapping) -> tuple[int, int]:
+    """The slots' seconds, and the usual seconds of a reading."""
+    steps = usable_steps(survey)
+    if steps:
+        commonest = min(steps, key=lambda step: (-steps[step], step))
+        # Where no step is sure, each series keeps its own guess.
+        usual = commonest if max(survey.steps) > 0 else max(steps)
+        return 60 * mapping.step if mapping.step else math.lcm(60, *steps), usual
+    if any(abs(step) > limits.MAX_STEP_SECONDS for step in survey.steps):
+        hours = limits.MAX_STEP_SECONDS // HOUR
+        raise FarApart(
+            f"The readings of {plans[0].name} are over {hours} hours apart, "
+            "so they do not show the shape of a day."
+        )
+    if mapping.step or not survey.steps:
+        return 60 * (mapping.step or 60), 60 * (mapping.step or 60)
+    problem = f"The stamps of {plans[0].name} keep no step"
+    raise ask("step", f"{problem}. How many minutes does a reading last?", USUAL_STEPS)

@@ -1,0 +1,229 @@
+"""Turn readings into intervals of energy: repeats, overlaps and cumulative registers."""
+
+import numpy as np
+
+from engine.ingest.ledger import ACCEPTED, CONFLICT, DUPLICATE, GLITCH, LONG_GAP, NEW_REGISTER
+from engine.ingest.parsing.timestamps import DAY, HOUR
+from engine.jit import Array, kernel
+
+# Bounds the work when a missing column of ids puts every meter on the same stamps.
+MAX_COMPARED = 16
+# Zeros in a row that may still be a glitch.
+MAX_ZEROS = 3000
+# What a series' values look like.
+UNKNOWN, INTERVALS, MAYBE_REGISTER, REGISTER = range(4)
+
+# So many equal distances in a row do not come from readings lost by chance.
+SURE_RUN = 12
+SHORT_RUN = 3
+
+
+@kernel
+def merge_repeats(starts: Array, instant: Array, kwh: Array, status: Array) -> None:
+    """Leave one reading a stamp, with the mean of its distinct values.
+
+    The conflicting ones are left holding the rest, so that the energy of all still adds up.
+    """
+    for series in range(len(starts) - 1):
+        first = starts[series]
+        for end in range(first + 1, starts[series + 1] + 1):
+            if end == starts[series + 1] or instant[end] != instant[first]:
+                if end - first > 1:
+                    _merge(kwh[first:end], status[first:end])
+                first = end
+
+
+@kernel
+def _merge(kwh: Array, status: Array) -> None:
+    kept, distinct, total = -1, 0, 0.0
+    for at in range(len(kwh)):
+        if status[at] != ACCEPTED:
+            continue
+        for other in range(min(at, MAX_COMPARED)):
+            counted = other == kept or status[other] == CONFLICT
+            if counted and abs(kwh[at] - kwh[other]) <= 1e-12 * abs(kwh[at]):
+                status[at] = DUPLICATE
+        if status[at] == ACCEPTED:
+            distinct, total = distinct + 1, total + kwh[at]
+            if kept < 0:
+                kept = at
+            else:
+                status[at] = CONFLICT
+    for at in range(len(kwh)):
+        if at == kept or status[at] == CONFLICT:
+            kwh[at] = total / distinct
+
+
+@kernel
+def cut_overlaps(
+    starts: Array, instant: Array, seconds: Array, kwh: Array, status: Array, is_power: Array
+) -> None:
+    """End each interval where the next begins, if that is sooner."""
+    for series in range(len(starts) - 1):
+        last = -1
+        for at in range(starts[series], starts[series + 1]):
+            if status[at] == ACCEPTED:
+                if last >= 0 and instant[at] - instant[last] < seconds[last]:
+                    if is_power[last]:
+                        kwh[last] *= (instant[at] - instant[last]) / seconds[last]
+                    seconds[last] = instant[at] - instant[last]
+                last = at
+
+
+@kernel
+def difference_registers(
+    starts: Array, instant: Array, seconds: Array, kwh: Array, status: Array
+) -> None:
+    """Give each reading the energy and the time up to the next. The last gets none of either.
+
+    Where over one reading is lost between, the seconds are negative: the shape is not known.
+    """
+    for series in range(len(starts) - 1):
+        good = starts[series] + np.flatnonzero(
+            status[starts[series] : starts[series + 1]] == ACCEPTED
+        )
+        last = -1
+        for index, at in enumerate(good):
+            if _is_glitch(kwh, good, index, last):
+                status[at] = GLITCH
+                continue
+            if last >= 0:
+                span, rise = instant[at] - instant[last], kwh[at] - kwh[last]
+                if rise < 0:
+                    status[last], rise = NEW_REGISTER, 0.0
+                elif span > DAY:
+                    status[last] = LONG_GAP
+                seconds[last], kwh[last] = (span if span <= 2 * seconds[last] else -span), rise
+            last = at
+        if last >= 0:
+            seconds[last], kwh[last] = 0, 0.0
+
+
+@kernel
+def _is_glitch(kwh: Array, good: Array, index: int, last: int) -> bool:
+    """Whether a reading leaves the register's course, which the next ones take up again."""
+    value, ahead = kwh[good[index]], index + 1
+    while value == 0 and ahead < min(len(good) - 1, index + MAX_ZEROS) and kwh[good[ahead]] == 0:
+        ahead += 1
+    following = kwh[good[ahead]] if ahead < len(good) else -np.inf
+    beyond = kwh[good[ahead + 1]] if ahead + 1 < len(good) else following
+    if last < 0 or (kwh[last] == 0 and value == 0):
+        return bool(value == 0 and following > max(100.0, 100 * (beyond - following)))
+    if value >= kwh[last]:
+        return bool(kwh[last] <= following < value and following > 0 and beyond < value)
+    # A fall that is made good soon, or that is too small for a new meter.
+    return bool(following >= kwh[last] or (beyond >= kwh[last] and value > 0.5 * kwh[last]))
+
+
+@kernel
+def judge_series(starts: Array, instant: Array, value: Array) -> Array:
+    """Whether each series looks like a register: it never falls, and dwarfs its own rises."""
+    verdicts = np.zeros(len(starts) - 1, np.int64)
+    for series in range(len(verdicts)):
+        first, end = starts[series], starts[series + 1]
+        rises = falls = resets = 0
+        opening = last = np.nan
+        risen, smallest, largest = 0.0, np.inf, 0.0
+        for at in range(first, end):
+            if value[at] == 0 or np.isnan(value[at]):
+                continue
+            change = value[at] - last
+            if change > 0:
+                rises, risen = rises + 1, risen + change
+                smallest, largest = min(smallest, change), max(largest, change)
+            elif change < 0:
+                resets += value[at] < 0.01 * last
+                falls += 1
+            opening, last = (value[at] if np.isnan(opening) else opening), value[at]
+        if falls - min(resets, 1) > 0.02 * rises:
+            verdicts[series] = INTERVALS
+        elif rises:
+            high, long = (
+                opening * rises >= 20 * risen,
+                instant[end - 1] - instant[first] > 36 * HOUR,
+            )
+            uneven = rises >= 12 and largest > 1.01 * smallest
+            if high and long and rises >= 24:
+                verdicts[series] = REGISTER
+            elif high or uneven or (long and rises >= 24):
+                verdicts[series] = MAYBE_REGISTER
+    return verdicts
+
+
+@kernel
+def find_steps(starts: Array, instant: Array, group: Array, stated: Array, ending: Array) -> Array:
+    """Seconds for each reading: negative where it is a guess, 0 where there is nothing to go by.
+
+    `stated` and `ending` are by group. Stamps a few seconds off the grid are moved onto it.
+    """
+    steps = np.zeros(len(instant), np.int32)
+    counts = np.zeros(DAY + 1, np.int32)
+    for series in range(len(starts) - 1):
+        first, end = starts[series], starts[series + 1]
+        times = instant[first:end]
+        usual = _usual_distance(times, counts)
+        _snap(times, usual)
+        forward, backward = _steps_by_stamp(times, usual)
+        stamp = 0
+        for at in range(first, end):
+            stamp += at > first and instant[at] != instant[at - 1]
+            found = backward[stamp] if ending[group[at]] else forward[stamp]
+            steps[at] = stated[group[at]] if stated[group[at]] else found
+    return steps
+
+
+@kernel
+def _usual_distance(times: Array, counts: Array) -> int:
+    """The commonest distance that divides a day, and the shortest of equals."""
+    usual, last, rounded = 0, -1, 0
+    for clearing in (False, True):
+        for at in range(1, len(times)):
+            if times[at] - times[at - 1] != last:
+                last = times[at] - times[at - 1]
+                rounded = min(DAY, (last + 30) // 60 * 60 if last > 54 else last)
+                rounded = rounded if rounded and DAY % rounded == 0 else 0
+            if clearing:
+                counts[rounded] = 0
+            elif rounded:
+                counts[rounded] += 1
+                if counts[rounded] + (rounded < usual) > counts[usual]:
+                    usual = rounded
+    return usual
+
+
+@kernel
+def _snap(times: Array, usual: int) -> None:
+    for at in range(len(times) if usual >= 60 else 0):
+        if usual % 300 == 0:
+            off = (times[at] + 150) % 300 - 150
+            times[at] -= off * (abs(off) <= 60)
+        else:
+            off = (times[at] + 30) % 60 - 30
+            times[at] -= off * (abs(off) <= 5)
+
+
+@kernel
+def _steps_by_stamp(times: Array, usual: int) -> tuple[Array, Array]:
+    """For each distinct stamp, the step of the interval that it opens and of the one it closes."""
+    distances, n = np.empty(len(times), np.int64), 0
+    for at in range(1, len(times)):
+        distances[n] = times[at] - times[at - 1]
+        n += distances[n] > 0
+    forward, backward = np.zeros(n + 1, np.int32), np.zeros(n + 1, np.int32)
+    first = opening = closing = 0
+    for end in range(1, n + 1):
+        if end < n and distances[end] == distances[first]:
+            continue
+        step, run = distances[first], end - first
+        at_edge = (first == 0 or end == n) and 3 * run >= n
+        sure = run >= SURE_RUN or (run >= SHORT_RUN and (step <= usual or at_edge))
+        if sure and DAY % step == 0:
+            for stamp in range(first, end):
+                forward[stamp] = backward[stamp + 1] = step
+            opening, closing = opening or step, step
+        first = end
+    opening, closing = opening or -usual, closing or -usual
+    for stamp in range(n + 1):
+        opening = forward[stamp] = forward[stamp] or opening
+        closing = backward[n - stamp] = backward[n - stamp] or closing
+    return forward, backward

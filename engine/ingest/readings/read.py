@@ -1,0 +1,336 @@
+"""The first pass: pieces of files become readings on disk, ordered by meter."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from engine.ingest import ledger
+from engine.ingest.detection.plan import ONE_METER, Plan
+from engine.ingest.detection.time_columns import COUNTED, NAIVE, Times, read_times
+from engine.ingest.formats.table import Block
+from engine.ingest.ledger import Ledger
+from engine.ingest.mapping import Mapping
+from engine.ingest.parsing import vocabulary
+from engine.ingest.parsing.cells import Coded, parse_numbers, settle_decimal, without_unit
+from engine.ingest.parsing.timestamps import DAY
+from engine.ingest.readings.spill import GROUP, OVERLONG_VALUE, UNREADABLE_VALUE, Groups, Spills
+from engine.jit import Array
+
+# Rows without a date each get a day of their own, numbered by where they stand.
+UNDATED_DAYS_A_PIECE = 2**26
+
+
+@dataclass(frozen=True)
+class Piece:
+    # Among the pieces of all files.
+    number: int
+    source: int
+    plan: Plan
+    span: tuple[int, int]
+
+
+@dataclass
+class Seen:
+    """What a file's stamps have shown."""
+
+    has_2400: bool = False
+    has_utc: bool = False
+    periods: set[int] = field(default_factory=set)
+    # Local offsets in seconds, each with a month (0 to 11) in which it was seen.
+    offsets: set[tuple[int, int]] = field(default_factory=set)
+
+
+@dataclass
+class Read:
+    spills: Spills = field(default_factory=Spills)
+    # The lines in each piece.
+    lengths: dict[int, int] = field(default_factory=dict)
+    seen: dict[int, Seen] = field(default_factory=dict)
+    ledger: Ledger = field(default_factory=Ledger)
+
+
+@dataclass(frozen=True)
+class ReadPieces:
+    folder: str
+    mapping: Mapping
+    stage = "Reading the files"
+
+    def start(self) -> Read:
+        return Read()
+
+    def add(self, read: Read, piece: Piece, /) -> None:
+        plan = piece.plan
+        for number, block in enumerate(plan.table.blocks(piece.span, plan.values, plan.decimal)):
+            read.lengths[piece.number] = block.end
+            if block.cells.num_rows:
+                self._spill(read, piece, block, f"{self.folder}/{piece.number:09}.{number:06}")
+
+    def merge(self, read: Read, other: Read, /) -> Read:
+        read.spills.merge(other.spills)
+        read.lengths |= other.lengths
+        read.ledger.merge(other.ledger)
+        for source, theirs in other.seen.items():
+            seen = read.seen.setdefault(source, Seen())
+            seen.has_2400 |= theirs.has_2400
+            seen.has_utc |= theirs.has_utc
+            seen.periods |= theirs.periods
+            seen.offsets |= theirs.offsets
+        return read
+
+    def _spill(self, read: Read, piece: Piece, block: Block, path: str) -> None:
+        plan, cells = piece.plan, block.cells
+        width = len(plan.values)
+        times = _times(piece, block)
+        values, unreadable = _values(plan, cells)
+        group, groups, status = make_groups(plan, cells, times, self.mapping)
+        groups.records["source"], groups.records["piece"] = piece.source, piece.number
+        seconds = _each_value(times.seconds, width)
+        if plan.slots:
+            seconds = (times.seconds[:, None] + np.array(plan.slots.times)).ravel()
+        lines = _each_value(
+            cells["line"].to_numpy() - 1 if plan.is_standard else block.lines, width
+        )
+
+        status = status[group] if status.any() else np.zeros(len(group), np.int8)
+        status[seconds < 0] = ledger.BAD_TIME
+        # These keep their place in the series, where a hole could change what its stamps mean.
+        values[unreadable] = UNREADABLE_VALUE
+        values.reshape(-1, width)[block.overlong] = OVERLONG_VALUE
+        if len(dropped := np.flatnonzero(status)):
+            group = group.copy()
+            group[dropped] = len(groups.records)
+            dropped = dropped[_has_content(cells, dropped // width, status[dropped])]
+            read.ledger.enter(status[dropped], ledger.places(piece.number, lines[dropped]))
+
+        seen = read.seen.setdefault(piece.source, Seen())
+        seen.has_2400 |= times.has_2400
+        seen.has_utc |= bool((times.offset == 0).any())
+        seen.offsets |= _local_offsets(times)
+        if times.offset[0] == COUNTED:
+            seen.periods.update(np.flatnonzero(np.bincount(seconds[seconds >= 0] % DAY)).tolist())
+        extras = pa.table({name: _extra(cells[name], width) for name in plan.extras})
+        readings = {"seconds": seconds, "value": values, "line": lines}
+        read.spills.write(path, groups, group, readings, extras)
+
+
+def _local_offsets(times: Times) -> set[tuple[int, int]]:
+    local = (times.offset > COUNTED) & (times.offset != 0)
+    if not local.any():
+        return set()
+    days, offsets = np.broadcast_arrays(times.seconds // DAY, times.offset)
+    firsts = np.flatnonzero(local & (np.diff(days, prepend=-1) | np.diff(offsets, prepend=0) != 0))
+    months = days[firsts].astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) % 12
+    return set(zip(offsets[firsts].tolist(), months.tolist(), strict=True))
+
+
+def _extra(column: pa.ChunkedArray, width: int) -> pa.DictionaryArray:
+    coded = Coded.of(column)
+    # An empty label stands for a missing cell.
+    labels = coded.labels.to_arrow().fill_null("")
+    return pa.DictionaryArray.from_arrays(_each_value(coded.codes, width), labels)
+
+
+def _each_value(by_row: Array, width: int) -> Array:
+    return by_row if width == 1 else np.repeat(by_row, width)
+
+
+def _times(piece: Piece, block: Block) -> Times:
+    plan, none = piece.plan, np.zeros(1, np.int64)
+    if plan.time is None:
+        # Two days a row, since its last slot may be stamped with the next midnight.
+        seconds = (piece.number * UNDATED_DAYS_A_PIECE + 2 * block.lines.astype(np.int64) + 2) * DAY
+        return Times(seconds, np.array([COUNTED if plan.slots and plan.slots.counted else 0]), none)
+    times = read_times(block.cells, plan.time, plan.dates or "dmy")
+    if plan.is_standard:
+        return Times(times.seconds, times.offset, block.cells["seconds"].to_numpy())
+    if plan.slots:
+        utc = vocabulary.UTC(plan.time.header)
+        offset = COUNTED if plan.slots.counted else 0 if utc else NAIVE
+        return Times(times.seconds // DAY * DAY, np.array([offset]), none)
+    return times
+
+
+def _values(plan: Plan, cells: pa.Table) -> tuple[Array, Array]:
+    """Row after row: the numbers, and where a cell is not one."""
+    numbers = np.empty((len(plan.values), cells.num_rows))
+    unreadable = np.zeros(numbers.shape, bool)
+    written = {}
+    for at, name in enumerate(plan.values):
+        column = cells[name]
+        if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
+            numbers[at] = column.to_numpy()
+        else:
+            written[at] = column.cast(pa.string()).chunks
+    if written:
+        text = pl.Series(
+            pa.chunked_array([chunk for chunks in written.values() for chunk in chunks])
+        )
+        if not plan.unit and text.str.contains_any(["W", "w"]).any():
+            columns = zip(written, range(0, len(text), cells.num_rows), strict=True)
+            text = pl.concat(
+                without_unit(text.slice(first, cells.num_rows), plan.measures[at])
+                for at, first in columns
+            )
+        mark = plan.decimal or settle_decimal(text, plan.table.delimiter, plan.name)
+        parsed = (array.reshape(len(written), -1) for array in parse_numbers(text, mark))
+        numbers[list(written)], unreadable[list(written)] = parsed
+    # Nothing is metered in such numbers, and a curve could not hold them.
+    unreadable |= np.abs(numbers) > 1e18
+    return numbers.T.ravel(), unreadable.T.ravel()
+
+
+def _has_content(cells: pa.Table, rows: Array, statuses: Array) -> Array:
+    """Blank rows are no readings. Only a row without a time or a meter can be blank."""
+    content = ~np.isin(statuses, (ledger.BAD_TIME, ledger.NO_METER))
+    for column in cells.columns:
+        doubtful = np.flatnonzero(~content)
+        if not len(doubtful):
+            break
+        content[doubtful] = (
+            Coded.of(column.take(rows[doubtful]), True).text().is_not_null().to_numpy()
+        )
+    return content
+
+
+class _Meaning(NamedTuple):
+    """What a row's labels and a column's header say of a reading."""
+
+    register: str
+    direction: int
+    factor: float
+    is_power: bool
+    estimated: bool
+    status: int
+
+
+def make_groups(
+    plan: Plan, cells: pa.Table, times: Times, mapping: Mapping
+) -> tuple[Array, Groups, Array]:
+    """The group of each reading, row after row; the groups; and the status of each."""
+    names = plan.values[:1] if plan.slots else plan.values
+    labelling = filter(None, (plan.unit, plan.quality, *plan.registers))
+    labels = {name: Coded.of(cells[name]) for name in labelling}
+    ids = Coded.of(cells[plan.meter], keep_words=True) if plan.meter else None
+    wording, worded_rows = _combine([coded.codes for coded in labels.values()], len(cells))
+    own = [ids.codes] if ids else []
+    kind, rows = _combine([*own, wording, times.offset, times.duration], len(cells))
+
+    texts = {name: coded.at(worded_rows) for name, coded in labels.items()}
+    meanings = [
+        meaning
+        for at in range(len(worded_rows))
+        for meaning in _meanings(plan, {name: texts[name][at] for name in texts}, names, mapping)
+    ]
+    said = dict(zip(_Meaning._fields, zip(*meanings, strict=True), strict=True))
+    meaning = _by_column(wording[rows], len(names))
+    rows = np.repeat(rows, len(names))
+    records = np.zeros(len(rows), GROUP)
+    for name in ("direction", "factor", "is_power", "estimated"):
+        records[name] = np.take(said[name], meaning)
+    for name, values in (("offset", times.offset), ("duration", times.duration)):
+        records[name] = np.broadcast_to(values, len(cells))[rows]
+    if ids:
+        meters = ids.labels.to_arrow().take(ids.codes[rows])
+    else:
+        every = pa.array(_meters_without_ids(plan, names, mapping), pa.large_string())
+        meters = every.take(meaning % len(every))
+    status = np.array(said["status"], np.int8)[meaning]
+    status[meters.is_null().to_numpy(zero_copy_only=False)] = ledger.NO_METER
+    registers = pa.array(said["register"], pa.large_string()).take(meaning)
+    group = np.repeat(kind, len(plan.values)) if plan.slots else _by_column(kind, len(names))
+    return group, Groups(records, meters.fill_null(""), registers), status
+
+
+def _by_column(kinds: Array, columns: int) -> Array:
+    """A number for each kind of row and each column."""
+    if columns == 1:
+        return kinds
+    numbers: Array = kinds[:, None] * columns + np.arange(columns, dtype=np.int32)
+    return numbers.ravel()
+
+
+def _combine(columns: Sequence[Array], n_rows: int) -> tuple[Array, Array]:
+    """A number for each row's combination of values, and a row that has each."""
+    kind, count = np.zeros(n_rows, np.int32), 1
+    for values in columns:
+        low, high = int(values.min()), int(values.max())
+        if low == high:
+            continue
+        if count == 1 and low == 0 and high < n_rows and values.dtype == np.int32:
+            kind, count = values, high + 1
+        else:
+            encoded = pa.array(values.astype(np.int64) * count + kind).dictionary_encode()
+            kind, count = encoded.indices.to_numpy(), len(encoded.dictionary)
+    rows = np.zeros(count, np.int32)
+    if count > 1:
+        rows[kind] = np.arange(n_rows, dtype=np.int32)
+    return kind, rows
+
+
+def _meanings(
+    plan: Plan, row: dict[str, str | None], names: Sequence[str], mapping: Mapping
+) -> list[_Meaning]:
+    """For each column of readings, in a row with these labels."""
+    parts = [row[name] or "" for name in plan.registers]
+    label, said = " ".join(parts).lower(), _stated_direction(plan, parts, mapping)
+    unit, flag = row.get(plan.unit or ""), row.get(plan.quality or "")
+    estimated = bool(flag and _is_estimated(plan, flag))
+    several = len(names) > 1 and plan.layout != "meters"
+    meanings = []
+    for name, own in zip(names, plan.measures, strict=False):
+        measure = vocabulary.measure_in(unit) if unit else own
+        direction = _column_direction(plan, name, mapping) if said is None else said
+        status = ledger.ACCEPTED if measure else ledger.BAD_UNIT
+        if direction == vocabulary.REACTIVE or (unit and vocabulary.NOT_ACTIVE(unit)):
+            status = ledger.NOT_ACTIVE
+        scale = (measure.factor, measure.is_power) if measure else (np.nan, False)
+        meanings.append(_Meaning(label + name * several, direction, *scale, estimated, status))
+    return meanings
+
+
+def _stated_direction(plan: Plan, labels: Sequence[str], mapping: Mapping) -> int | None:
+    said = vocabulary.direction_of(" ".join(labels).lower())
+    if len(labels) > 1:
+        said = max(said or 0, *(vocabulary.direction_of(label) or 0 for label in labels))
+    if not mapping.imports or not labels or plan.is_standard:
+        return said
+    if {label.lower() for label in labels} & {label.lower() for label in mapping.imports}:
+        return vocabulary.IMPORT
+    return vocabulary.EXPORT if said == vocabulary.EXPORT else vocabulary.REACTIVE
+
+
+def _meters_without_ids(plan: Plan, names: Sequence[str], mapping: Mapping) -> Sequence[str]:
+    """One for each column, or one for the file."""
+    if plan.layout != "meters":
+        return [_only_meter(plan, mapping)]
+    bare = [_without_unit(name) for name in names]
+    return bare if len(set(bare)) == len(bare) else names
+
+
+def _column_direction(plan: Plan, name: str, mapping: Mapping) -> int:
+    """A column that the user singles out is the load, whatever it is called."""
+    singled_out = len(mapping.value) == 1 and mapping.channel is None
+    if plan.layout != "readings" or singled_out:
+        return vocabulary.IMPORT
+    return vocabulary.direction_of(name) or vocabulary.IMPORT
+
+
+def _without_unit(name: str) -> str:
+    return re.sub(r"(?i)[\s_]*[(\[][km]?wh?[)\]]$|[\s_][km]wh?$", "", name) or name
+
+
+def _only_meter(plan: Plan, mapping: Mapping) -> str:
+    if mapping.meter_per_file and not plan.meter_id:
+        return re.sub(r"(?i)(\.(csv|tsv|txt|xlsx?|parquet|gz|zip))+$", "", plan.name)
+    return plan.meter_id or ONE_METER
+
+
+def _is_estimated(plan: Plan, flag: str) -> bool:
+    if plan.quality and vocabulary.ESTIMATED(plan.quality):
+        return flag.casefold() in ("1", "y", "yes", "true", "x") or vocabulary.ESTIMATED(flag)
+    return vocabulary.ESTIMATED(flag)

@@ -1,0 +1,146 @@
+"""The second pass: what only whole series show, such as their step and what their stamps mean."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import islice
+
+import numpy as np
+
+from engine.ingest import ledger, limits
+from engine.ingest.attributes.columns import Facts
+from engine.ingest.mapping import Mapping
+from engine.ingest.parsing import vocabulary
+from engine.ingest.parsing.timestamps import DAY, period_bounds
+from engine.ingest.readings.clocks import Clocks, ClockSigns, Timeline, local_offsets, place
+from engine.ingest.readings.curves import steps_of
+from engine.ingest.readings.intervals import judge_series
+from engine.ingest.readings.spill import Partition, Spills, load
+from engine.jit import Array
+
+KNOWN_METERS = 100_000
+
+
+@dataclass
+class Survey:
+    # Runs of readings by their step in seconds, which is negative where it is a guess.
+    steps: Counter[int] = field(default_factory=Counter)
+    # Meters by where their readings start: at midnight, a step after it, or elsewhere.
+    openings: Counter[str] = field(default_factory=Counter)
+    # Series by what their values look like.
+    looks: Counter[int] = field(default_factory=Counter)
+    signs: ClockSigns = field(default_factory=ClockSigns)
+    directions: set[int] = field(default_factory=set)
+    readings: int = 0
+    # Readings that differ from another of their meter and time.
+    clashes: int = 0
+    # All of their ids, or enough to recognise a table's column of them.
+    meters: list[str] = field(default_factory=list)
+    facts: dict[str, Facts] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class SurveyPartitions:
+    spills: Spills
+    mapping: Mapping
+    clocks: Clocks
+    extras: tuple[str, ...]
+    stage = "Checking the readings"
+
+    def start(self) -> Survey:
+        return Survey(facts={name: Facts() for name in self.extras})
+
+    def add(self, survey: Survey, part: Partition, /) -> None:
+        line = place(load(self.spills, part), self.clocks, survey.signs)
+        readings, steps = line.readings, steps_of(line)
+        starts, present = readings.starts, line.status == ledger.ACCEPTED
+        used = np.logical_or.reduceat(present, starts[:-1])
+        used &= ~readings.meters.is_in(list(self.mapping.leave_out)).to_numpy()[
+            readings.of_series("meter")
+        ]
+        direction = readings.of_series("direction")
+        survey.directions.update(np.unique(direction[used]).tolist())
+        if self.mapping.channel != "net":
+            used &= (direction == vocabulary.EXPORT) == (self.mapping.channel == "export")
+
+        runs = np.union1d(np.flatnonzero(steps[1:] != steps[:-1]) + 1, starts[:-1])
+        # One row's own end may be a slip, which must not coarsen every curve.
+        shown = np.where(np.diff(runs, append=len(steps)) > 1, steps[runs], -np.abs(steps[runs]))
+        counted = used[readings.of("series", runs)] & np.logical_or.reduceat(present, runs)
+        survey.steps.update(shown[counted].tolist())
+        looks = judge_series(starts, line.instant, readings.value)
+        survey.looks.update(looks[~readings.of_series("is_power")].tolist())
+        self._note_openings(survey, line, steps)
+        again = np.flatnonzero(line.instant[1:] == line.instant[:-1])
+        again = again[readings.of("series", again) == readings.of("series", again + 1)]
+        survey.clashes += int((np.abs(readings.value[again] - readings.value[again + 1]) > 0).sum())
+        survey.readings += int(present.sum())
+        add_known_meters(survey.meters, readings.meters)
+        if self.extras:
+            self._note_extras(survey, line)
+
+    def merge(self, survey: Survey, other: Survey, /) -> Survey:
+        survey.steps += other.steps
+        survey.openings += other.openings
+        survey.looks += other.looks
+        survey.signs.merge(other.signs)
+        survey.directions |= other.directions
+        survey.readings += other.readings
+        survey.clashes += other.clashes
+        add_known_meters(survey.meters, other.meters)
+        for name, facts in other.facts.items():
+            survey.facts[name].merge(facts)
+        return survey
+
+    def _note_openings(self, survey: Survey, line: Timeline, steps: Array) -> None:
+        firsts = line.readings.starts[:-1]
+        meters = line.readings.of_series("meter")
+        order = np.lexsort((line.instant[firsts], meters))
+        firsts = firsts[order[np.diff(meters[order], prepend=-1) > 0]]
+        firsts = firsts[line.readings.of("duration", firsts) == 0]
+        opening = Timeline(
+            line.readings.reordered(firsts), line.instant[firsts], line.offset[firsts], firsts
+        )
+        # Stamps in UTC may cover whole days there, or whole local days.
+        clocks = (
+            opening.instant + np.array([opening.offset, local_offsets(opening, self.clocks)])
+        ) % DAY
+        at_midnight = (clocks == 0).any(axis=0)
+        after = (clocks == np.abs(steps[firsts])).any(axis=0)
+        survey.openings.update(np.select([at_midnight, after], ["start", "end"], "other").tolist())
+
+    def _note_extras(self, survey: Survey, line: Timeline) -> None:
+        origin, length = period_bounds(self.mapping.period)
+        wall = line.instant + local_offsets(line, self.clocks) - origin
+        # Midnight may belong to either day, so it shows nothing.
+        inside, readings = wall % DAY != 0, line.readings
+        for name, facts in survey.facts.items():
+            cells = readings.extra(name)
+            # A cell counts once for as long as its meter keeps it, as in a table.
+            fresh = np.append(True, cells.codes[1:] != cells.codes[:-1])
+            fresh[readings.starts[:-1]] = True
+            facts.add(cells.at(np.flatnonzero(fresh)))
+            if facts.varies or fresh.sum() < len(readings.starts):
+                continue
+            at = np.flatnonzero(cells.labels.is_not_null().to_numpy()[cells.codes] & inside)
+            changes = np.flatnonzero(np.diff(cells.codes[at]))
+            now, before = at[changes + 1], at[changes]
+            within = wall[now] // length == wall[before] // length
+            within &= readings.of("series", now) == readings.of("series", before)
+            new, old = (cells.at(rows[within]).str.to_lowercase() for rows in (now, before))
+            facts.varies = bool((new != old).any())
+
+
+def add_known_meters(known: list[str], more: Iterable[str]) -> None:
+    known += islice(more, KNOWN_METERS - len(known))
+
+
+def usable_steps(survey: Survey) -> Counter[int]:
+    """The steps that series have shown for sure or, failing those, the guesses."""
+    short = {
+        step: n
+        for step, n in survey.steps.items()
+        if 0 < abs(step) <= limits.MAX_STEP_SECONDS and DAY % step == 0
+    }
+    sure = Counter({step: n for step, n in short.items() if step > 0})
+    return sure or Counter({-step: n for step, n in short.items() if step < 0})
