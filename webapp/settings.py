@@ -37,15 +37,16 @@ if BEHIND_TLS:
 INSTALLED_APPS = [
     "webapp",
     "webapp.accounts",
+    "webapp.site",
     "webapp.jobs",
-    "webapp.operations",
-    "webapp.datasets",
-    "webapp.places",
-    "webapp.trees",
-    "webapp.insights",
     "webapp.sharing",
+    "webapp.places",
+    "webapp.datasets",
+    "webapp.trees",
     "webapp.exports",
+    "webapp.insights",
     "webapp.api",
+    "webapp.operations",
     "django.contrib.admin",
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -60,8 +61,8 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "webapp.middleware.content_security_policy",
-    "webapp.middleware.limit_request_size",
+    "webapp.site.middleware.content_security_policy",
+    "webapp.site.middleware.limit_request_size",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
@@ -71,7 +72,7 @@ MIDDLEWARE = [
     "webapp.accounts.middleware.require_password",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
-    "webapp.middleware.ExplainInputErrors",
+    "webapp.site.middleware.ExplainInputErrors",
     "webapp.trees.slow_pages.OfferJob",
     "axes.middleware.AxesMiddleware",
 ]
@@ -89,13 +90,13 @@ TEMPLATES = [
             "builtins": [
                 "django.contrib.humanize.templatetags.humanize",
                 "django.templatetags.static",
-                "webapp.filters",
+                "webapp.site.filters",
                 "webapp.sharing.tags",
             ],
         },
     }
 ]
-FORM_RENDERER = "webapp.forms.Renderer"
+FORM_RENDERER = "webapp.core.forms.Renderer"
 TIME_ZONE = "UTC"
 
 DATABASE_URL = env.str("DATABASE_URL", "")
@@ -156,7 +157,7 @@ JOB_SLOTS = env.int("LOADTREE_JOB_SLOTS", 4)
 JOB_STALE_SECONDS = env.float("LOADTREE_JOB_STALE_SECONDS", 60)
 # The function that does each kind of job. `webapp.jobs.runner.Handler` is their contract.
 JOB_HANDLERS = {
-    "check-profile": "webapp.operations.compute.check_profile",
+    "check-profile": "webapp.jobs.compute.check_profile",
     "demo": "webapp.trees.work.start_demo",
     "import": "webapp.datasets.work.import_upload",
     "fit": "webapp.trees.work.fit",

@@ -1,19 +1,18 @@
 from django.contrib import admin
 from django.urls import include, path
 
-from webapp import views
+from webapp import dashboard
 from webapp.operations.status import status
 
 urlpatterns = [
-    path("", views.home, name="home"),
-    path("healthz", views.health, name="health"),
+    path("", dashboard.home, name="home"),
+    path("healthz", dashboard.health, name="health"),
     path("accounts/", include("webapp.accounts.urls")),
-    path("datasets/in-place/", include("webapp.places.urls")),
     path("datasets/", include("webapp.datasets.urls")),
     path("trees/", include("webapp.trees.urls")),
     path("trees/<uuid:pk>/", include("webapp.insights.urls")),
     path("jobs/", include("webapp.jobs.urls")),
-    path("", include("webapp.sharing.urls")),
+    path("", include("webapp.trees.share_urls")),
     path("", include("webapp.exports.urls")),
     path("", include("webapp.api.urls")),
     path("admin/status/", admin.site.admin_view(status), name="status"),

@@ -22,8 +22,8 @@ from webapp.datasets.work import submit_import
 from webapp.jobs import queue, runner
 from webapp.jobs.models import Job
 from webapp.operations import backups, startup, status
-from webapp.operations.policy import stored_locations
 from webapp.sharing.models import Share
+from webapp.site.policy import stored_locations
 from webapp.trees.models import StoredTree
 from webapp.trees.viewing import TreeView
 from webapp.trees.work import submit_demo, submit_fit

@@ -2,12 +2,13 @@ import pytest
 from django.contrib.auth.models import Group, Permission
 
 from engine.simulate.households import simulate_households
+from webapp.core.ownership import Role
 from webapp.datasets.models import DATASET_FOLDER
 from webapp.datasets.work import record_dataset
 from webapp.home import INCOMING, prepare_home
 from webapp.jobs import queue, runner, sweep
 from webapp.jobs.models import Job
-from webapp.sharing.models import Role, Share
+from webapp.sharing.models import Share
 from webapp.trees.models import StoredTree
 
 

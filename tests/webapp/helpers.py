@@ -12,7 +12,7 @@ from webapp.api.models import Token
 from webapp.datasets.models import DATASET_FOLDER
 from webapp.datasets.work import record_dataset
 from webapp.jobs.models import Job
-from webapp.operations.models import SiteSettings
+from webapp.site.models import SiteSettings
 from webapp.trees.models import StoredTree
 from webapp.trees.work import submit_fit
 

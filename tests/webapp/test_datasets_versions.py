@@ -4,7 +4,7 @@ from django.urls import reverse
 from engine.tree import TreeSettings
 from tests.webapp.test_datasets import readings, send, start_import
 from webapp.datasets.models import OVERVIEW_FILE, StoredDataset, Upload
-from webapp.operations.policy import stored_bytes
+from webapp.site.policy import stored_bytes
 from webapp.trees.models import StoredTree
 from webapp.trees.work import submit_fit
 

@@ -7,11 +7,11 @@ import pytest
 from django.utils import timezone
 
 from tests.webapp.helpers import api_of, browser_of, file, grow, post_json, set_site, simulate
+from webapp.core.ownership import Role
 from webapp.exports import work as export_work
 from webapp.exports.models import Download, Export
 from webapp.jobs.models import Job
 from webapp.jobs.sweep import sweep
-from webapp.sharing.models import Role
 from webapp.trees.edits import apply_edit
 from webapp.trees.models import StoredTree
 from webapp.trees.viewing import TreeView

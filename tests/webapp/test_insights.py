@@ -2,12 +2,12 @@ import pytest
 
 from engine.formatting import Unit
 from engine.tree import RowFilter, TreeSettings
-from webapp.filters import percent
+from webapp.datasets import access
 from webapp.insights import pages, views
 from webapp.insights.models import Tariff, tariff_windows
 from webapp.insights.tables import measured
 from webapp.jobs.models import Job
-from webapp.sharing import access
+from webapp.site.filters import percent
 from webapp.trees.edits import apply_edit
 from webapp.trees.models import StoredTree
 from webapp.trees.viewing import TreeView

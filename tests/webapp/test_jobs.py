@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from engine.errors import InputError
 from tests.browser.server import wait_for
-from webapp.jobs import queue, runner, turns
+from webapp.jobs import queue, runner, scheduling
 from webapp.jobs.models import MAX_WORKERS_LOST, Job, State
 from webapp.jobs.sweep import sweep
 
@@ -150,7 +150,7 @@ def test_the_heartbeat_keeps_a_quiet_job_from_the_sweep(scripted, work, settings
 def test_a_job_that_keeps_killing_its_worker_is_given_up(scripted):
     job = scripted()
     for _ in range(MAX_WORKERS_LOST):
-        assert turns.claim(job.pk)
+        assert scheduling.claim(job.pk)
         fall_silent(job)
         sweep()
     assert fresh(job).state == State.FAILED
@@ -187,20 +187,20 @@ def submit_many(user, count):
 
 def test_a_long_queue_does_not_keep_a_latecomer_waiting(owner, stranger):
     first, second, third, *_ = submit_many(owner, 5)
-    assert turns.claim_next() == first
+    assert scheduling.claim_next() == first
     first.refresh_from_db()
     first.this_attempt().update(state=State.DONE)
     late, later = submit_many(stranger, 2)
-    assert [turns.claim_next() for _ in range(4)] == [late, second, later, third]
+    assert [scheduling.claim_next() for _ in range(4)] == [late, second, later, third]
 
 
 def test_one_person_cannot_fill_every_slot(owner, stranger, settings):
     submit_many(owner, settings.JOB_SLOTS)
-    assert [turns.claim_next() for _ in range(settings.JOB_SLOTS)][-1] is None
-    assert submit_many(stranger, 1) == [turns.claim_next()]
+    assert [scheduling.claim_next() for _ in range(settings.JOB_SLOTS)][-1] is None
+    assert submit_many(stranger, 1) == [scheduling.claim_next()]
 
 
 def test_jobs_on_their_last_chance_run_apart(owner):
     first, _ = submit_many(owner, 2)
     Job.objects.update(workers_lost=MAX_WORKERS_LOST - 1)
-    assert [turns.claim_next(), turns.claim_next()] == [first, None]
+    assert [scheduling.claim_next(), scheduling.claim_next()] == [first, None]

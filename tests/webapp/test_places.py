@@ -8,8 +8,8 @@ from engine.dataset import files
 from tests.webapp.test_datasets import readings, send, start_import
 from webapp.datasets.models import StoredDataset, Upload
 from webapp.jobs.models import Job, State
-from webapp.operations.models import ComputeProfile
 from webapp.places.models import DataRoot
+from webapp.site.models import ComputeProfile
 
 CONTENTS = {
     "raw/a.csv": readings(),

@@ -3,7 +3,8 @@ from django.contrib.auth.models import Group
 
 from engine.tree import RowFilter
 from tests.webapp.helpers import METER, api_of, browser_of, grow, post_json, set_site, simulate
-from webapp.sharing.models import Role, Share
+from webapp.core.ownership import Role
+from webapp.sharing.models import Share
 from webapp.trees.models import StoredTree
 
 

@@ -9,10 +9,10 @@ import pytest
 from engine.tree.storage import tree_from_dict, tree_to_dict
 from tests.engine.gappy_homes import EXPOSED, LONE_OIL, OIL_AND_WOOD_KW, write_homes
 from tests.webapp.helpers import api_of, browser_of, file, grow, post_json, set_site
+from webapp.core.ownership import Role
 from webapp.datasets.models import DATASET_FOLDER
 from webapp.datasets.work import record_dataset
 from webapp.jobs.models import Job
-from webapp.sharing.models import Role
 
 TABS = ("", "segments/", "segments/metrics/", "calendar/", "drivers/", "validation/", "compare/")
 BY_AREA = {"attribute": "area", "threshold": 11.5, "missing_child": 0}

@@ -9,7 +9,7 @@ from engine.tree import TreeSettings
 from webapp.exports.models import Download
 from webapp.jobs import queue, runner
 from webapp.jobs.models import Job, State
-from webapp.operations.models import ComputeProfile
+from webapp.site.models import ComputeProfile
 from webapp.trees.models import StoredTree
 from webapp.trees.viewing import TreeView
 from webapp.trees.work import submit_fit

@@ -1,9 +1,12 @@
+from collections.abc import Callable
+
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 
 from webapp.accounts.models import User
-from webapp.middleware import View
+
+View = Callable[[HttpRequest], HttpResponse]
 
 
 def require_password(get_response: View) -> View:

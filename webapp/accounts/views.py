@@ -9,7 +9,7 @@ from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_GET
 
 from webapp.accounts.links import user_of_link
-from webapp.ownership import SignedInRequest
+from webapp.accounts.models import SignedInRequest
 
 
 @login_not_required

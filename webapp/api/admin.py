@@ -1,8 +1,8 @@
 from django.contrib import admin
 from django.http import HttpRequest
 
-from webapp.admin import ForAdministrators
 from webapp.api.models import Token
+from webapp.core.admin import ForAdministrators
 
 
 @admin.register(Token)

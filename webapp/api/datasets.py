@@ -9,15 +9,15 @@ from ninja.pagination import paginate
 
 from engine.errors import InputError
 from engine.ingest import Mapping, Question
+from webapp.accounts.models import SignedInRequest
 from webapp.api.common import Body, Pages, Text, Thing
 from webapp.api.jobs import JobOut
+from webapp.core.ownership import Role
 from webapp.datasets import uploads
+from webapp.datasets.access import usable_schema
 from webapp.datasets.models import StoredDataset, Upload
 from webapp.datasets.work import submit_import
 from webapp.jobs.models import Job
-from webapp.ownership import SignedInRequest
-from webapp.sharing.access import usable_schema
-from webapp.sharing.models import Role
 
 router = Router(tags=["Datasets"])
 

@@ -8,13 +8,13 @@ from ninja.pagination import paginate
 
 from engine.ingest.mapping import DateOrder, DecimalMark
 from engine.reports.writers.sql import Dialect
+from webapp.accounts.models import SignedInRequest
 from webapp.api.common import Body, Count, Pages, Text, Thing
 from webapp.datasets.models import StoredDataset
 from webapp.exports import downloads
 from webapp.exports.models import Export, Order
 from webapp.exports.work import start_export
 from webapp.jobs.models import State
-from webapp.ownership import SignedInRequest
 from webapp.trees.models import StoredTree
 from webapp.trees.viewing import TreeView
 

@@ -5,10 +5,10 @@ from django.urls import resolve
 from ninja import Field, Router
 from ninja.pagination import paginate
 
+from webapp.accounts.models import SignedInRequest
 from webapp.api.common import Pages, Thing
 from webapp.jobs import queue
 from webapp.jobs.models import Job, State
-from webapp.ownership import SignedInRequest
 
 router = Router(tags=["Jobs"])
 

@@ -8,7 +8,7 @@ from django.dispatch import receiver
 from django.utils import timezone
 
 from webapp.accounts.models import User
-from webapp.ownership import Owned
+from webapp.core.ownership import Owned
 
 PREFIX = "loadtree_"
 # So that a client that polls does not write with every request.

@@ -12,7 +12,7 @@ from ninja.security import HttpBearer
 from engine.errors import InputError, MissingOption
 from webapp.api import datasets, exports, jobs, trees
 from webapp.api.models import Token
-from webapp.ownership import without_folders
+from webapp.core.ownership import without_folders
 
 DESCRIPTION = """
 Upload meter readings, grow trees on them, and export or apply the trees.

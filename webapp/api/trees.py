@@ -9,15 +9,15 @@ from pydantic import field_validator
 from engine.growth import check_settings
 from engine.tree import TreeSettings
 from engine.tree.storage import settings_to_dict
+from webapp.accounts.models import SignedInRequest
 from webapp.api.common import Body, Pages, Text, Thing
 from webapp.api.jobs import JobOut
+from webapp.core.ownership import Role
+from webapp.datasets.access import require_settings
 from webapp.datasets.models import StoredDataset
 from webapp.exports.importing import submit_tree_file
 from webapp.jobs.models import Job
-from webapp.operations.policy import default_tree_settings
-from webapp.ownership import SignedInRequest
-from webapp.sharing.access import require_settings
-from webapp.sharing.models import Role
+from webapp.site.policy import default_tree_settings
 from webapp.trees.models import StoredTree, Where
 from webapp.trees.work import submit_fit
 

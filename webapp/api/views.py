@@ -9,8 +9,8 @@ from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
+from webapp.accounts.models import SignedInRequest
 from webapp.api.models import Token
-from webapp.ownership import SignedInRequest
 
 
 class TokenForm(forms.Form):

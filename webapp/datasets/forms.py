@@ -12,9 +12,9 @@ from engine.dataset import Attribute
 from engine.errors import InputError
 from engine.ingest import CHOICES, Mapping, Proposal
 from engine.ingest.mapping import LISTS
+from webapp.core.forms import Checks, card_field
 from webapp.datasets import changes
 from webapp.datasets.models import StoredDataset, Upload
-from webapp.forms import Checks, card_field
 
 # A mapping says "there is no such column" with the empty text, which a form sends for "Automatic".
 NO_COLUMN = "<no column>"

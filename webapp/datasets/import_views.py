@@ -12,14 +12,15 @@ from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRedirect
 
 from engine.errors import InputError
+from webapp.accounts.models import SignedInRequest
+from webapp.core.ownership import without_folders
+from webapp.core.views import confirm_delete
 from webapp.datasets import changes, display, uploads
 from webapp.datasets.forms import ImportForm
 from webapp.datasets.models import StoredDataset, Upload
 from webapp.datasets.views import find_own
 from webapp.datasets.work import submit_import
 from webapp.jobs.models import Job, State
-from webapp.ownership import SignedInRequest, without_folders
-from webapp.views import confirm_delete
 
 
 def receive(request: SignedInRequest, store: Callable[[uploads.Files], Upload]) -> HttpResponse:

@@ -13,8 +13,8 @@ from engine.analysis.overview import Overview, make_overview
 from engine.dataset import Dataset
 from engine.ingest import Summary
 from webapp.accounts.models import User
-from webapp.ownership import OwnedFolder
-from webapp.sharing.models import Role, Share
+from webapp.core.ownership import OwnedFolder, Role
+from webapp.sharing.models import Share
 
 DATASET_FOLDER = "dataset"
 FILES_FOLDER = "files"

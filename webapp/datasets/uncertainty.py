@@ -6,9 +6,9 @@ from django.http import QueryDict
 from engine.dataset import Attribute
 from engine.dataset.schema import Uncertainty
 from engine.errors import InputError
+from webapp.core.forms import card_field
 from webapp.datasets import changes
 from webapp.datasets.models import StoredDataset
-from webapp.forms import card_field
 
 WAYS = {
     "exact": ("Exact", "Each value is taken as it is."),

@@ -14,10 +14,10 @@ from django.db import transaction
 from engine.errors import InputError
 from engine.ingest import Mapping, Proposal, Question, propose, split_files
 from webapp.accounts.models import User
+from webapp.core.ownership import saved_if_filled, without_folders
 from webapp.datasets.models import StoredDataset, Upload
-from webapp.operations.policy import check_storage
-from webapp.ownership import saved_if_filled, without_folders
 from webapp.places.pointers import located
+from webapp.site.policy import check_storage
 
 LONGEST_NAME_BYTES = 200
 

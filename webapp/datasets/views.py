@@ -1,30 +1,25 @@
 """The list of datasets, a dataset's page, and the changes that make its next version."""
 
-from pathlib import Path
 from typing import Any
 from uuid import UUID
 
 from django.contrib import messages
 from django.db.models import Count
-from django.http import FileResponse, Http404, HttpResponse
+from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from engine.analysis.overview import groupings_above
-from engine.ingest import REJECTED_FILE
 from engine.ingest.limits import MAX_LISTED_ROWS
-from webapp.accounts.models import User
+from webapp.accounts.models import SignedInRequest, User
+from webapp.core.ownership import Role
 from webapp.datasets import changes, display
+from webapp.datasets.access import may_see_customer_data, privacy_for
 from webapp.datasets.forms import KindForm
 from webapp.datasets.models import Recipe, StoredDataset, Upload
 from webapp.datasets.uncertainty import UncertaintyForm
 from webapp.datasets.work import submit_import
-from webapp.exports.log import send_file
 from webapp.jobs.models import Job
-from webapp.ownership import SignedInRequest
-from webapp.sharing.access import may_see_customer_data, privacy_for, require_customer_data
-from webapp.sharing.models import Role
-from webapp.trees.models import StoredTree
 
 
 def find_own(request: SignedInRequest, pk: UUID) -> StoredDataset:
@@ -70,19 +65,10 @@ def detail(request: SignedInRequest, pk: UUID) -> HttpResponse:
         "attributes": display.attribute_rows(dataset),
         "files": display.file_rows(dataset),
         "versions": list(versions.annotate(n_trees=Count("trees"))),
-        "trees": StoredTree.visible_to(request.user).filter(dataset=dataset),
+        "trees": dataset.trees.model.visible_to(request.user).filter(dataset=dataset),
         "job": jobs.filter(state__in=Job.ACTIVE).first(),
     }
     return render(request, "datasets/detail.html", context)
-
-
-def rejected(request: SignedInRequest, pk: UUID) -> FileResponse:
-    dataset = StoredDataset.find(request.user, pk)
-    require_customer_data(request.user, dataset)
-    path = Path(dataset.data.location, REJECTED_FILE)
-    if not path.exists():
-        raise Http404
-    return send_file(request, path, path.name, [dataset], dataset.data.schema.personal)
 
 
 def change(request: SignedInRequest, dataset: StoredDataset, recipe: Recipe) -> HttpResponse:
@@ -130,7 +116,7 @@ def delete(request: SignedInRequest, pk: UUID) -> HttpResponse:
             "dataset": dataset,
             "others": others,
             "trees": dataset.trees.all(),
-            "n_other_trees": StoredTree.objects.filter(dataset__in=others).count(),
+            "n_other_trees": others.aggregate(n=Count("trees"))["n"],
             "has_uploads": Upload.objects.filter(base__in=versions).exists(),
         }
         return render(request, "datasets/delete.html", context)

@@ -21,10 +21,10 @@ from webapp.datasets.models import (
     Upload,
 )
 from webapp.datasets.uploads import link_files
+from webapp.jobs.compute import compute_for_size
 from webapp.jobs.models import Job
 from webapp.jobs.queue import submit
 from webapp.jobs.runner import Attempt, Publish
-from webapp.operations.compute import compute_for_size
 from webapp.places.pointers import located
 
 

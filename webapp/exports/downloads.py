@@ -3,11 +3,11 @@
 from django.http import FileResponse
 
 from engine.errors import InputError
+from webapp.accounts.models import SignedInRequest
+from webapp.datasets.access import require_customer_data
 from webapp.exports.log import send_file
 from webapp.exports.models import Export
 from webapp.exports.writing import privacy_of
-from webapp.ownership import SignedInRequest
-from webapp.sharing.access import require_customer_data
 
 
 def download(request: SignedInRequest, export: Export) -> FileResponse:

@@ -4,9 +4,9 @@ from django import forms
 from django.core.files.uploadedfile import UploadedFile
 from django.db.models import QuerySet
 
+from webapp.core.forms import card_field
 from webapp.datasets.models import StoredDataset
 from webapp.exports.models import Order
-from webapp.forms import card_field
 
 ROW_FORMATS = [("csv", "CSV"), ("parquet", "Parquet")]
 AUTOMATIC = ("", "Automatic")

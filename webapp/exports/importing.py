@@ -19,13 +19,13 @@ from engine.tree.edits import annotate
 from engine.tree.model import ROOT
 from engine.tree.storage import settings_to_dict, tree_from_dict, tree_to_dict
 from webapp.accounts.models import User
+from webapp.datasets.access import CHOOSING_GROUPS, may_see_small_groups
 from webapp.datasets.models import StoredDataset
+from webapp.jobs.compute import compute_for
 from webapp.jobs.models import Job
 from webapp.jobs.queue import submit
 from webapp.jobs.runner import Attempt, Publish
-from webapp.operations.compute import compute_for
-from webapp.operations.policy import MB, with_privacy_floor
-from webapp.sharing.access import CHOOSING_GROUPS, may_see_small_groups
+from webapp.site.policy import MB, with_privacy_floor
 from webapp.trees.work import find_dataset, keep_tree
 
 LARGEST_FILE = 50 * MB

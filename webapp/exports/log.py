@@ -5,9 +5,9 @@ from typing import Any
 
 from django.http import FileResponse
 
+from webapp.accounts.models import SignedInRequest
 from webapp.datasets.models import StoredDataset
 from webapp.exports.models import Download
-from webapp.ownership import SignedInRequest
 
 CONTENT_TYPES = {
     ".csv": "text/csv; charset=utf-8",

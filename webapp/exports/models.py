@@ -5,15 +5,15 @@ from typing import Any, Literal
 
 from django.db import models
 from django.db.models import Q
+from django.dispatch import receiver
 from django.urls import reverse
 from django.utils import timezone
 
 from engine.reports.writers.sql import Dialect
 from webapp.accounts.models import User
+from webapp.core.ownership import OwnedFolder, Role
 from webapp.datasets.models import StoredDataset
-from webapp.jobs.models import Job, State
-from webapp.ownership import OwnedFolder
-from webapp.sharing.models import Role
+from webapp.jobs.models import Job, State, sweeping
 from webapp.trees.models import StoredTree
 
 KEPT_FOR = timedelta(days=7)
@@ -74,10 +74,6 @@ class Export(OwnedFolder):
         has_dataset = Q(dataset=None) | Q(dataset__in=StoredDataset.visible_to(user))
         return Q(owner=user, tree__in=StoredTree.visible_to(user)) & has_dataset
 
-    @classmethod
-    def remove_expired(cls) -> None:
-        cls.objects.filter(created__lt=timezone.now() - KEPT_FOR).delete()
-
     @property
     def order(self) -> Order:
         return Order(**self.asked)
@@ -96,6 +92,11 @@ class Export(OwnedFolder):
         if self.tables:
             return None
         return self.dataset if self.order.kind == "segments" else self.tree.dataset
+
+
+@receiver(sweeping)
+def remove_expired(**_: object) -> None:
+    Export.objects.filter(created__lt=timezone.now() - KEPT_FOR).delete()
 
 
 class Download(models.Model):

@@ -9,4 +9,5 @@ urlpatterns = [
     path("trees/<uuid:pk>/apply/", views.apply, name="apply"),
     path("exports/<uuid:pk>/", views.detail, name="detail"),
     path("exports/<uuid:pk>/file/", views.download, name="download"),
+    path("datasets/<uuid:pk>/rejected.csv", views.rejected, name="rejected"),
 ]

@@ -1,28 +1,31 @@
 """The Export and Apply pages, a finished file's page, and the import of a tree file."""
 
 from dataclasses import replace
+from pathlib import Path
 from uuid import UUID
 
 from django.core.exceptions import PermissionDenied
-from django.http import FileResponse, HttpResponse
+from django.http import FileResponse, Http404, HttpResponse
 from django.shortcuts import redirect, render
 
 from engine.analysis.privacy.policy import Privacy, Protected, protect
 from engine.apply.matching import used_attributes
 from engine.errors import InputError, MissingOption
+from engine.ingest import REJECTED_FILE
 from engine.reports.document import Chart
 from engine.reports.findings import Findings
 from engine.reports.sections.summary import describe_report
+from webapp.accounts.models import SignedInRequest
+from webapp.core.ownership import Role, without_folders
+from webapp.datasets.access import may_see_customer_data, require_customer_data
 from webapp.datasets.models import StoredDataset
 from webapp.exports import downloads
 from webapp.exports.forms import ApplyForm, ExportForm, TreeFileForm
 from webapp.exports.importing import submit_tree_file
+from webapp.exports.log import send_file
 from webapp.exports.models import KEPT_FOR, Export
 from webapp.exports.work import start_export
-from webapp.operations.policy import site_privacy
-from webapp.ownership import SignedInRequest, without_folders
-from webapp.sharing.access import may_see_customer_data
-from webapp.sharing.models import Role
+from webapp.site.policy import site_privacy
 from webapp.trees.readers import find_view
 from webapp.trees.viewing import TreeView
 
@@ -127,3 +130,12 @@ def import_tree(request: SignedInRequest) -> HttpResponse:
         except (InputError, PermissionDenied) as error:
             form.add_error(None, without_folders(str(error)))
     return render(request, "exports/import.html", {"form": form, "datasets": datasets})
+
+
+def rejected(request: SignedInRequest, pk: UUID) -> FileResponse:
+    dataset = StoredDataset.find(request.user, pk)
+    require_customer_data(request.user, dataset)
+    path = Path(dataset.data.location, REJECTED_FILE)
+    if not path.exists():
+        raise Http404
+    return send_file(request, path, path.name, [dataset], dataset.data.schema.personal)

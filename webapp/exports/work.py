@@ -12,17 +12,17 @@ from engine.errors import InputError
 from engine.ingest import Mapping
 from engine.reports import FORMATS, ROW_FORMATS, file_name
 from webapp.accounts.models import User
+from webapp.core.ownership import saved_if_filled
+from webapp.datasets.access import require_customer_data
 from webapp.datasets.models import StoredDataset
 from webapp.datasets.uploads import Files, save_files
 from webapp.exports.models import Export, Order
 from webapp.exports.writing import write
+from webapp.jobs.compute import compute_for
 from webapp.jobs.queue import submit
 from webapp.jobs.runner import Attempt, Publish
-from webapp.operations.compute import compute_for
-from webapp.operations.disk import folder_bytes
-from webapp.operations.policy import check_storage
-from webapp.ownership import saved_if_filled
-from webapp.sharing.access import require_customer_data
+from webapp.site.disk import folder_bytes
+from webapp.site.policy import check_storage
 from webapp.trees.viewing import TreeView
 
 # Up to these sizes, an export takes a second or two.

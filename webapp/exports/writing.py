@@ -12,9 +12,9 @@ from engine.growth.compute import Compute, Runner
 from engine.ingest import Mapping
 from engine.progress import Progress, part, silent
 from engine.reports.findings import own_data
+from webapp.datasets.access import require_customer_data
 from webapp.exports.models import Export
-from webapp.operations.policy import site_privacy
-from webapp.sharing.access import require_customer_data
+from webapp.site.policy import site_privacy
 from webapp.trees.viewing import TreeView
 
 

@@ -15,14 +15,15 @@ from engine.dataset import Attribute
 from engine.errors import InputError
 from engine.formatting import significant
 from engine.reports import figures_compare as figures
+from webapp.accounts.models import SignedInRequest
+from webapp.core.ownership import without_folders
+from webapp.datasets.access import privacy_for
 from webapp.datasets.models import StoredDataset
 from webapp.insights.classes import mix
 from webapp.insights.forms import GroupsForm
 from webapp.insights.models import tariff_windows
 from webapp.insights.pages import Page
 from webapp.insights.tables import Column, column, share, table
-from webapp.ownership import SignedInRequest, without_folders
-from webapp.sharing.access import privacy_for
 
 TAB = "Compare"
 

@@ -12,7 +12,7 @@ from engine.reports.figures import Look
 from engine.tree.conditions import Condition
 from engine.tree.model import ROOT
 from engine.tree.rules import phrase
-from webapp.forms import Checks
+from webapp.core.forms import Checks
 
 MAX_WINDOWS = 12
 

@@ -4,7 +4,7 @@ from django.db import models, transaction
 
 from engine.analysis.tariffs import TariffWindow
 from webapp.datasets.models import StoredDataset
-from webapp.operations.policy import default_tariff_windows
+from webapp.site.policy import default_tariff_windows
 
 # Shown, as examples, until the dataset or the site has its own.
 EXAMPLE_WINDOWS = (TariffWindow("Night", 23 * 60, 7 * 60), TariffWindow("Peak", 16 * 60, 20 * 60))

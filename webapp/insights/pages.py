@@ -20,10 +20,10 @@ from engine.growth.compute import Runner
 from engine.reports.figures import DARK, Look
 from engine.tree.rules import rule
 from engine.tree.uncertain_routing import is_fractional
+from webapp.accounts.models import SignedInRequest
+from webapp.datasets.access import may_see_customer_data
 from webapp.insights.pictures import send_picture, view_to_save
 from webapp.jobs.runner import current_attempt
-from webapp.ownership import SignedInRequest
-from webapp.sharing.access import may_see_customer_data
 from webapp.trees.passes import runner_for
 from webapp.trees.readers import view_tree
 from webapp.trees.viewing import TreeView, cached_json

@@ -11,10 +11,10 @@ from engine.errors import InputError
 from engine.reports import export_figure, file_name
 from engine.reports.exporting import PICTURE_FORMATS
 from engine.reports.figures import Figure
+from webapp.accounts.models import SignedInRequest
+from webapp.datasets.access import privacy_for, require_customer_data
 from webapp.exports.log import send_file
-from webapp.operations.policy import site_privacy
-from webapp.ownership import SignedInRequest
-from webapp.sharing.access import privacy_for, require_customer_data
+from webapp.site.policy import site_privacy
 from webapp.trees.readers import ProtectedView, protected_view
 from webapp.trees.viewing import TreeView
 

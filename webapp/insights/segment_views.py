@@ -19,16 +19,16 @@ from engine.reports.colours import PALETTE
 from engine.reports.figures import Look
 from engine.tree.model import ROOT
 from engine.tree.rules import rule
+from webapp.accounts.models import SignedInRequest
+from webapp.core.ownership import Role
+from webapp.datasets.access import require_customer_data
 from webapp.datasets.models import StoredDataset
-from webapp.filters import ROWS_A_PAGE
 from webapp.insights.classes import mixes_and_chains
 from webapp.insights.forms import WindowForm, WindowFormSet
 from webapp.insights.models import EXAMPLE_WINDOWS, save_tariff_windows, tariff_windows
 from webapp.insights.pages import Page
 from webapp.insights.tables import measured, metric_columns, table, tariff_columns
-from webapp.ownership import SignedInRequest
-from webapp.sharing.access import require_customer_data
-from webapp.sharing.models import Role
+from webapp.site.filters import ROWS_A_PAGE
 
 TAB = "Segments"
 METERS_NEED = "Meters are ranked and drawn by their curves."

@@ -9,7 +9,7 @@ from engine.analysis.metrics import BASE_PERCENT, LoadMetrics, SegmentMetrics
 from engine.analysis.tariffs import TariffWindow, hours_of, slot_shares, window_energy
 from engine.dataset import Schema
 from engine.formatting import Unit, significant
-from webapp.filters import NOISE, percent
+from webapp.site.filters import NOISE, percent
 
 
 @dataclass(frozen=True)

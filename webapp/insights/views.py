@@ -14,11 +14,11 @@ from engine.analysis.stability import SplitStability, find_stability, resampling
 from engine.reports import figures_calendar, figures_quality
 from engine.reports.figures import Look
 from engine.tree.rules import branch_label
+from webapp.accounts.models import SignedInRequest
 from webapp.insights import alternatives
 from webapp.insights.classes import class_validation
 from webapp.insights.pages import Page
 from webapp.insights.work import JOB_NAMES, STABILITY, saved_stability, submit_study
-from webapp.ownership import SignedInRequest
 from webapp.trees.viewing import whole_number
 
 # Up to this much resampling, about a second's worth, is done while the page loads.

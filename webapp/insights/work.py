@@ -12,10 +12,10 @@ from engine.analysis.stability import Stability, find_stability
 from engine.growth.compute import Runner
 from webapp.accounts.models import User
 from webapp.insights.pages import cache_file
+from webapp.jobs.compute import compute_for
 from webapp.jobs.models import Job
 from webapp.jobs.queue import submit
 from webapp.jobs.runner import Attempt, Publish
-from webapp.operations.compute import compute_for
 from webapp.trees.models import FITTED
 from webapp.trees.viewing import TreeView, cache_folder, cached_json
 

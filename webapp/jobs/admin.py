@@ -6,7 +6,7 @@ from django.forms import ModelForm
 from django.http import HttpRequest
 
 from engine.formatting import count_of
-from webapp.admin import OwnedAdmin
+from webapp.core.admin import OwnedAdmin
 from webapp.jobs import queue
 from webapp.jobs.models import Job
 

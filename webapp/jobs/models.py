@@ -8,14 +8,18 @@ from django.db import models
 from django.db.models import F, Value
 from django.db.models.expressions import Combinable
 from django.db.models.functions import Concat, Now
+from django.dispatch import Signal
 from django.urls import reverse
 from django.utils import timezone
 
 from engine.dataset import files
 from engine.errors import InputError
-from webapp.ownership import Owned
+from webapp.core.ownership import Owned
 
 MAX_WORKERS_LOST = 3
+
+# Sent by every sweep, so that other apps can remove what has expired.
+sweeping = Signal()
 
 
 class State(models.TextChoices):

@@ -12,7 +12,7 @@ from engine.formatting import count_of
 from webapp.accounts.models import User
 from webapp.celery import RUN_JOB, app, open_broker
 from webapp.jobs.models import Job, State, ended, requeued
-from webapp.operations.models import SiteSettings
+from webapp.site.models import SiteSettings
 
 logger = logging.getLogger(__name__)
 

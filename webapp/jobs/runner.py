@@ -16,11 +16,11 @@ from django.utils.module_loading import import_string
 
 from engine.errors import BackendError, Cancelled, InputError
 from engine.growth.compute import Usage
+from webapp.core.ownership import without_folders
 from webapp.jobs.models import Job, State, ended, logged, requeued
-from webapp.jobs.turns import claim_next
-from webapp.operations import disk
-from webapp.operations.policy import check_storage
-from webapp.ownership import without_folders
+from webapp.jobs.scheduling import claim_next
+from webapp.site import disk
+from webapp.site.policy import check_storage
 
 logger = logging.getLogger(__name__)
 

@@ -11,8 +11,16 @@ from django.db.models import F, Q
 from django.db.models.functions import Now
 
 from webapp.celery import prune_broker
-from webapp.exports.models import Export
-from webapp.jobs.models import MAX_WORKERS_LOST, Job, State, Worker, ended, long_ago, requeued
+from webapp.jobs.models import (
+    MAX_WORKERS_LOST,
+    Job,
+    State,
+    Worker,
+    ended,
+    long_ago,
+    requeued,
+    sweeping,
+)
 from webapp.jobs.queue import send
 
 logger = logging.getLogger(__name__)
@@ -43,7 +51,7 @@ def sweep(resend_all: bool = False) -> None:
     # A slot that is woken works through the whole queue, so more messages would only pile up.
     for job_id in waiting.values_list("pk", flat=True)[: settings.JOB_SLOTS]:
         send(job_id)
-    Export.remove_expired()
+    sweeping.send(Job)
 
 
 def report_alive() -> None:

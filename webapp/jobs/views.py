@@ -5,9 +5,9 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRedirect
 
+from webapp.accounts.models import SignedInRequest
 from webapp.jobs import queue
 from webapp.jobs.models import Job
-from webapp.ownership import SignedInRequest
 
 
 def index(request: SignedInRequest) -> HttpResponse:

@@ -1,1 +1,1 @@
-"""What the administrator sets and watches: limits, privacy, compute, health and backups."""
+"""Running a site: the admin pages, the status page, backups and start-up."""

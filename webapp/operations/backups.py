@@ -23,9 +23,9 @@ from engine.errors import InputError
 from webapp.accounts.models import User
 from webapp.home import INCOMING
 from webapp.jobs.models import Job, State, Worker
-from webapp.operations.disk import flush
-from webapp.operations.policy import stored_locations
 from webapp.operations.startup import is_up_to_date, migrate
+from webapp.site.disk import flush
+from webapp.site.policy import stored_locations
 
 FORMAT = "loadtree-backup"
 VERSION = 1

@@ -13,10 +13,10 @@ from django.template.defaultfilters import filesizeformat
 
 from engine.errors import BackendError
 from engine.formatting import count_of
+from webapp.accounts.models import SignedInRequest
 from webapp.celery import open_broker
 from webapp.jobs.models import Job, State, Worker
-from webapp.operations.models import ComputeProfile
-from webapp.ownership import SignedInRequest
+from webapp.site.models import ComputeProfile
 
 LOW_DISK_BYTES = 10**9
 

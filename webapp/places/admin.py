@@ -1,6 +1,6 @@
 from django.contrib import admin
 
-from webapp.admin import ForAdministrators
+from webapp.core.admin import ForAdministrators
 from webapp.places.models import DataRoot
 
 

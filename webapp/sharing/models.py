@@ -7,14 +7,7 @@ from django.db.models.signals import post_delete
 from django.dispatch import receiver
 
 from webapp.accounts.models import User
-
-
-class Role(models.IntegerChoices):
-    """Each may do all that those before it may."""
-
-    VIEWER = 1, "Can view"
-    EDITOR = 2, "Can edit"
-    OWNER = 3, "Owner"
+from webapp.core.ownership import Role
 
 
 class Share(models.Model):

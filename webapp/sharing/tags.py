@@ -3,8 +3,7 @@
 from django import template
 
 from webapp.accounts.models import User
-from webapp.ownership import Owned
-from webapp.sharing.models import Role
+from webapp.core.ownership import Owned, Role
 
 register = template.Library()
 

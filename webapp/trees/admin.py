@@ -1,6 +1,6 @@
 from django.contrib import admin
 
-from webapp.admin import OwnedAdmin
+from webapp.core.admin import OwnedAdmin
 from webapp.trees.models import StoredTree
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from engine.analysis.editing import Editor
 from engine.growth.compute import Compute, Runner
 from engine.tree import TreeSettings
-from webapp.operations.policy import with_privacy_floor
+from webapp.site.policy import with_privacy_floor
 from webapp.trees.passes import is_large, runner_for
 from webapp.trees.viewing import TreeView, cache_folder
 

@@ -15,10 +15,10 @@ from engine.tree.edits import annotate, collapse, topmost_change
 from engine.tree.rules import branch_label
 from engine.tree.storage import split_from_dict
 from webapp.accounts.models import User
+from webapp.core.ownership import Role
 from webapp.jobs.models import Job
 from webapp.jobs.queue import submit
 from webapp.jobs.runner import Attempt, Publish
-from webapp.sharing.models import Role
 from webapp.trees.editors import editor_for
 from webapp.trees.revisions import check_is_latest, save_revision
 from webapp.trees.viewing import TreeView, cache_folder, forget_old_profiles, save_profiles

@@ -14,11 +14,11 @@ from django.views.decorators.http import require_POST
 from engine.errors import InputError
 from engine.tree.edits import LONGEST_NAME, LONGEST_NOTE, find_node
 from engine.tree.rules import rule
+from webapp.accounts.models import SignedInRequest
+from webapp.core.ownership import Role, without_folders
+from webapp.datasets.access import CHOOSING_GROUPS
 from webapp.jobs.runner import current_attempt
-from webapp.operations.policy import privacy_floor
-from webapp.ownership import SignedInRequest, without_folders
-from webapp.sharing.access import CHOOSING_GROUPS
-from webapp.sharing.models import Role
+from webapp.site.policy import privacy_floor
 from webapp.trees import drawing
 from webapp.trees.editors import editor_for
 from webapp.trees.edits import apply_edit, submit_edit

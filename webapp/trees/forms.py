@@ -13,7 +13,7 @@ from engine.dataset.schema import Band
 from engine.errors import InputError
 from engine.growth import check_settings
 from engine.tree import RowFilter, TreeSettings
-from webapp.forms import Checks, card_field
+from webapp.core.forms import Checks, card_field
 from webapp.trees.class_fields import (
     CLASS,
     BandsField,

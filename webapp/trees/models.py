@@ -9,9 +9,9 @@ from engine.analysis.class_mix import accuracy_by_size, guessing
 from engine.tree import Tree
 from engine.tree.storage import load_tree
 from webapp.accounts.models import User
+from webapp.core.ownership import OwnedFolder, Role
 from webapp.datasets.models import StoredDataset
-from webapp.ownership import OwnedFolder
-from webapp.sharing.models import Role, Share
+from webapp.sharing.models import Share
 
 TREE_FILE = "tree.json"
 # The number of the revision that is the fitted tree itself.

@@ -4,8 +4,8 @@ from django.conf import settings
 
 from engine.dataset import Dataset
 from engine.growth.compute import Runner, curve_bytes
+from webapp.jobs.compute import compute_for_size
 from webapp.jobs.runner import current_attempt
-from webapp.operations.compute import compute_for_size
 
 
 class NeedsJob(Exception):

@@ -15,9 +15,9 @@ from engine.analysis.privacy.results import protected_profiles
 from engine.analysis.profiles import Profiles
 from engine.errors import InputError
 from engine.jit import Array
-from webapp.ownership import SignedInRequest
-from webapp.sharing.access import NEEDS_PERMISSION, privacy_for
-from webapp.sharing.models import Role
+from webapp.accounts.models import SignedInRequest
+from webapp.core.ownership import Role
+from webapp.datasets.access import NEEDS_PERMISSION, privacy_for
 from webapp.trees.models import StoredTree
 from webapp.trees.passes import runner_for
 from webapp.trees.viewing import TreeView, cached_json, whole_number

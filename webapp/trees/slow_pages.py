@@ -11,9 +11,9 @@ from django.utils.deprecation import MiddlewareMixin
 from django.views.decorators.http import require_POST
 
 from engine.errors import InputError
+from webapp.accounts.models import SignedInRequest
 from webapp.jobs.queue import submit
 from webapp.jobs.runner import Attempt, Publish
-from webapp.ownership import SignedInRequest
 from webapp.trees.models import StoredTree
 from webapp.trees.passes import NeedsJob
 

@@ -25,9 +25,9 @@ from engine.reports.colours import Colour, segment_colours
 from engine.tree import Tree, TreeSettings
 from engine.tree.names import segment_names
 from engine.tree.storage import settings_from_dict, tree_from_dict
+from webapp.core.ownership import Role
 from webapp.datasets.models import StoredDataset
 from webapp.jobs.models import Job
-from webapp.sharing.models import Role
 from webapp.trees.models import FITTED, Revision, StoredTree, figures_of
 from webapp.trees.passes import runner_for
 

@@ -9,16 +9,16 @@ from engine.errors import InputError
 from engine.growth.compute import Runner
 from engine.growth.rows.classes import settle_classes
 from engine.tree.storage import settings_from_dict
+from webapp.accounts.models import SignedInRequest
+from webapp.core.ownership import Role
+from webapp.core.views import confirm_delete
+from webapp.datasets.access import may_see_small_groups, require_settings, usable_schema
 from webapp.datasets.models import StoredDataset
 from webapp.jobs.models import Job
-from webapp.operations.policy import default_tree_settings, privacy_floor
-from webapp.ownership import SignedInRequest
-from webapp.sharing.access import may_see_small_groups, require_settings, usable_schema
-from webapp.sharing.models import Role
+from webapp.site.policy import default_tree_settings, privacy_floor
 from webapp.trees.forms import TreeForm
 from webapp.trees.models import StoredTree
 from webapp.trees.work import default_name, submit_demo, submit_fit
-from webapp.views import confirm_delete
 
 # Up to this many values, the classes are checked while the form waits.
 QUICK_VALUES = 20_000_000

@@ -14,14 +14,14 @@ from engine.simulate.households import simulate_households
 from engine.tree import Tree, TreeSettings
 from engine.tree.storage import save_tree, settings_from_dict, settings_to_dict
 from webapp.accounts.models import User
+from webapp.core.ownership import Role
 from webapp.datasets.models import DATASET_FOLDER, StoredDataset
 from webapp.datasets.work import record_dataset, save_overview
+from webapp.jobs.compute import compute_for
 from webapp.jobs.models import Job
 from webapp.jobs.queue import submit
 from webapp.jobs.runner import Attempt, Publish
-from webapp.operations.compute import compute_for
-from webapp.operations.policy import with_privacy_floor
-from webapp.sharing.models import Role
+from webapp.site.policy import with_privacy_floor
 from webapp.trees.class_fields import target_name
 from webapp.trees.models import TREE_FILE, StoredTree, Where, figures_of
 from webapp.trees.viewing import cache_folder, save_profiles

@@ -9,7 +9,7 @@ from engine.tree import TreeSettings
 from webapp.datasets.models import StoredDataset
 from webapp.jobs import queue, sweep
 from webapp.jobs.models import Job
-from webapp.operations.models import SiteSettings
+from webapp.site.models import SiteSettings
 from webapp.trees.models import StoredTree
 from webapp.trees.work import submit_fit
 

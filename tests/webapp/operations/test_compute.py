@@ -3,9 +3,9 @@ from django.core.exceptions import ValidationError
 
 from engine.tree import TreeSettings
 from tests.services import free_port
+from webapp.jobs.compute import choose_profile
 from webapp.jobs.models import Job
-from webapp.operations.compute import choose_profile
-from webapp.operations.models import ComputeProfile
+from webapp.site.models import ComputeProfile
 from webapp.trees.work import submit_fit
 
 PROFILES = "/admin/operations/computeprofile/"

@@ -14,8 +14,8 @@ from webapp.datasets.models import DATASET_FOLDER, StoredDataset, Upload
 from webapp.exports.models import Export
 from webapp.exports.writing import privacy_of
 from webapp.jobs.models import Job
-from webapp.operations import disk, policy
-from webapp.operations.models import SiteSettings
+from webapp.site import disk, policy
+from webapp.site.models import SiteSettings
 from webapp.trees.models import StoredTree
 from webapp.trees.work import submit_fit
 

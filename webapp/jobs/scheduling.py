@@ -9,7 +9,7 @@ from django.db.models.functions import Now
 
 from webapp.accounts.models import User
 from webapp.jobs.models import MAX_WORKERS_LOST, Job, State, logged
-from webapp.operations.models import SiteSettings
+from webapp.site.models import SiteSettings
 
 NEVER = datetime.min.replace(tzinfo=UTC)
 RUNNING = Q(state=State.RUNNING)

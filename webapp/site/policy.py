@@ -12,9 +12,9 @@ from engine.dataset.schema import Scale, Schema
 from engine.errors import InputError
 from engine.tree.settings import DEFAULT_MIN_METERS, Question, TreeSettings
 from webapp.accounts.models import User
-from webapp.operations.disk import folder_bytes
-from webapp.operations.models import DefaultWindow, SiteSettings
-from webapp.ownership import OwnedFolder
+from webapp.core.ownership import OwnedFolder
+from webapp.site.disk import folder_bytes
+from webapp.site.models import DefaultWindow, SiteSettings
 
 MB = 10**6
 

@@ -5,10 +5,10 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from webapp.admin import ForAdministrators
+from webapp.accounts.models import SignedInRequest
+from webapp.core.admin import ForAdministrators
 from webapp.jobs.queue import submit
-from webapp.operations.models import ComputeProfile, DefaultWindow, SiteSettings
-from webapp.ownership import SignedInRequest
+from webapp.site.models import ComputeProfile, DefaultWindow, SiteSettings
 
 
 class WindowInline(admin.TabularInline[DefaultWindow, SiteSettings]):

@@ -8,9 +8,9 @@ from django.shortcuts import render
 from django.utils.deprecation import MiddlewareMixin
 
 from engine.errors import InputError
-from webapp.operations import disk
-from webapp.operations.policy import MB, max_upload_bytes
-from webapp.ownership import without_folders
+from webapp.core.ownership import without_folders
+from webapp.site import disk
+from webapp.site.policy import MB, max_upload_bytes
 
 logger = logging.getLogger(__name__)
 

@@ -12,10 +12,10 @@ from pyarrow import fs
 from engine.dataset import files
 from engine.errors import InputError
 from engine.ingest import split_files
-from webapp.accounts.models import User
+from webapp.accounts.models import SignedInRequest, User
+from webapp.core.ownership import saved_if_filled
 from webapp.datasets.models import Upload
 from webapp.datasets.uploads import save_files
-from webapp.ownership import SignedInRequest, saved_if_filled
 from webapp.places import pointers
 from webapp.places.models import DataRoot
 
@@ -38,7 +38,7 @@ def browse(request: SignedInRequest, pk: int) -> HttpResponse:
         "entries": entries[:ENTRIES_SHOWN],
         "more": max(0, len(entries) - ENTRIES_SHOWN),
     }
-    return render(request, "places/browse.html", context)
+    return render(request, "datasets/browse.html", context)
 
 
 def register(owner: User, root: DataRoot, paths: list[str]) -> Upload:

@@ -9,11 +9,12 @@ from django.contrib.auth.models import Group
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
+from webapp.accounts.models import SignedInRequest
+from webapp.core.forms import card_field
+from webapp.core.ownership import Role
 from webapp.datasets.models import StoredDataset
-from webapp.forms import card_field
-from webapp.operations.policy import site_privacy
-from webapp.ownership import SignedInRequest
-from webapp.sharing.models import Role, Share
+from webapp.sharing.models import Share
+from webapp.site.policy import site_privacy
 from webapp.trees.models import StoredTree
 from webapp.trees.readers import protected_view
 from webapp.trees.viewing import TreeView
@@ -66,4 +67,4 @@ def _manage(
         messages.success(request, f"Shared with {group}.")
         return redirect(request.path)
     context |= {"form": form, "shares": shares, "has_groups": Group.objects.exists()}
-    return render(request, "sharing/share.html", context)
+    return render(request, "trees/share.html", context)

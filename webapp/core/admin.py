@@ -3,7 +3,7 @@ from typing import Any
 from django.contrib import admin
 from django.http import HttpRequest
 
-from webapp.ownership import Owned
+from webapp.core.ownership import Owned
 
 admin.site.site_header = admin.site.site_title = "LoadTree administration"
 

@@ -8,8 +8,8 @@ from django.utils.html import format_html
 
 from webapp.accounts.links import reset_password
 from webapp.accounts.models import User
-from webapp.admin import ForAdministrators
-from webapp.operations.policy import stored_bytes
+from webapp.core.admin import ForAdministrators
+from webapp.site.policy import stored_bytes
 
 admin.site.unregister(Group)
 

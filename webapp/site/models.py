@@ -15,7 +15,7 @@ AT_LEAST_ONE = MinValueValidator(1)
 
 
 class SiteSettings(models.Model):
-    """At most one row. `webapp.operations.policy` says what each field comes to."""
+    """At most one row. `webapp.site.policy` says what each field comes to."""
 
     max_upload_mb = models.PositiveIntegerField(
         "Largest upload (MB)", default=20_000, validators=[AT_LEAST_ONE]

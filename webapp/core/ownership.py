@@ -14,17 +14,18 @@ from django.db import models, transaction
 from django.db.models import Q
 from django.db.models.signals import post_delete
 from django.dispatch import receiver
-from django.http import Http404, HttpRequest
+from django.http import Http404
 from django.shortcuts import get_object_or_404
 
 from webapp.accounts.models import User
-from webapp.sharing.models import Role
 
 
-class SignedInRequest(HttpRequest):
-    """What a view is given unless it is marked `login_not_required`."""
+class Role(models.IntegerChoices):
+    """Each may do all that those before it may."""
 
-    user: User
+    VIEWER = 1, "Can view"
+    EDITOR = 2, "Can edit"
+    OWNER = 3, "Owner"
 
 
 class Owned(models.Model):

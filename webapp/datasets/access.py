@@ -10,7 +10,7 @@ from engine.dataset import Schema
 from engine.tree import TreeSettings
 from webapp.accounts.models import User
 from webapp.datasets.models import StoredDataset
-from webapp.operations.policy import privacy_floor, site_privacy
+from webapp.site.policy import privacy_floor, site_privacy
 
 PERMISSION = "sharing.see_customer_data"
 NEEDS_PERMISSION = (

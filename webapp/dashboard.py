@@ -1,14 +1,13 @@
-"""Pages that belong to no one app."""
+"""The home page and the health check."""
 
-from django.contrib import messages
 from django.contrib.auth.decorators import login_not_required
 from django.db import DatabaseError
 from django.http import HttpRequest, HttpResponse, JsonResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import render
 
+from webapp.accounts.models import SignedInRequest
 from webapp.datasets.models import StoredDataset
 from webapp.jobs.models import Job
-from webapp.ownership import Owned, SignedInRequest
 from webapp.trees.models import StoredTree
 
 RECENT = 5
@@ -30,13 +29,3 @@ def health(request: HttpRequest) -> HttpResponse:
     except DatabaseError:
         return JsonResponse({"status": "the database does not answer"}, status=503)
     return JsonResponse({"status": "ok"})
-
-
-def confirm_delete(
-    request: SignedInRequest, thing: Owned, next_page: str, warning: str = ""
-) -> HttpResponse:
-    if request.method != "POST":
-        return render(request, "confirm_delete.html", {"thing": thing, "warning": warning})
-    thing.delete()
-    messages.success(request, f"Deleted “{thing.name}”.")
-    return redirect(next_page)

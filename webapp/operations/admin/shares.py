@@ -1,7 +1,7 @@
 from django.contrib import admin
 from django.http import HttpRequest
 
-from webapp.admin import ForAdministrators
+from webapp.core.admin import ForAdministrators
 from webapp.datasets.models import StoredDataset
 from webapp.sharing.models import Share
 

@@ -10,7 +10,7 @@ from django.utils.safestring import mark_safe
 from pydantic_core import to_json
 
 from engine.formatting import count_of
-from webapp.operations import policy
+from webapp.site import policy
 
 register = template.Library()
 register.filter(count_of)

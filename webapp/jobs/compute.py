@@ -10,8 +10,8 @@ from engine.dataset import Dataset, files
 from engine.errors import BackendError, InputError
 from engine.growth.compute import Compute, Schedule, curve_bytes, parse_memory
 from webapp.jobs.runner import Attempt, Publish
-from webapp.operations.models import ComputeProfile
-from webapp.operations.policy import MB
+from webapp.site.models import ComputeProfile
+from webapp.site.policy import MB
 
 
 def choose_profile(where: str, n_bytes: int) -> ComputeProfile:

@@ -1,0 +1,1 @@
+"""The settings that an administrator chooses for the whole site, and their enforcement."""
