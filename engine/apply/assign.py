@@ -99,10 +99,10 @@ class Assignment:
                 self.unreadable += reader.unreadable
 
     def notes(self) -> list[str]:
-        return remarks(self.unseen, self.unreadable)
+        return assignment_notes(self.unseen, self.unreadable)
 
 
-def remarks(unseen: dict[str, Counter[str]], unreadable: Counter[str]) -> list[str]:
+def assignment_notes(unseen: dict[str, Counter[str]], unreadable: Counter[str]) -> list[str]:
     notes = [
         f"Rows with a level of {name!r} that the tree has not seen: {levels.total():,} "
         f"({', '.join(repr(level) for level, _ in levels.most_common(5))}"

@@ -76,7 +76,7 @@ class Year:
 
 
 @dataclass(frozen=True, eq=False)
-class MeterSizes(ArrayPass):
+class LeafMeterLoads(ArrayPass):
     """By leaf: its rows' weight, and the weighted sum of their meters' mean loads."""
 
     segmenter: Segmenter
@@ -104,7 +104,7 @@ def unit_profiles(tree: Tree, data: TreeData | None, runner: Runner) -> Array:
     kw = np.array([leaf.mean_kw for leaf in tree.leaves])
     sizes = np.ones(len(kw))
     if data and data.schema.has_meters:
-        weights, levels = runner.run(MeterSizes(data.segmenter), runner.reachable(data.shards))
+        weights, levels = runner.run(LeafMeterLoads(data.segmenter), runner.reachable(data.shards))
         sizes = ratio(levels, weights)
     elif tree.settings.scale == "meter":
         shapes = np.array([leaf.mean for leaf in tree.leaves])

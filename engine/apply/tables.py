@@ -23,10 +23,10 @@ from engine.ingest.detection.sources import Opened, date_order, open_tables
 from engine.ingest.detection.time_columns import TimeColumns, date_texts, find_time, read_times
 from engine.ingest.formats.containers import Unpacker
 from engine.ingest.formats.header import is_unnamed
-from engine.ingest.formats.table import Table
+from engine.ingest.formats.table import SourceTable
 from engine.ingest.mapping import DateOrder, DecimalMark
 from engine.ingest.parsing import vocabulary
-from engine.ingest.parsing.cells import Coded, decimal_mark, parse_numbers, settle_decimal
+from engine.ingest.parsing.cells import Coded, decimal_mark, infer_decimal_mark, parse_numbers
 from engine.ingest.parsing.distributions import (
     parts_of,
     placing_errors,
@@ -50,7 +50,7 @@ def opened_tables(files: Sequence[str | Path]) -> Iterator[list[Opened]]:
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class TableBlock:
     cells: pa.Table
     lines: Array
 
@@ -71,7 +71,7 @@ class TableReader:
     """Of the mapping it takes `meter`, `time`, `dates` and `decimal`."""
 
     tree: Tree
-    table: Table
+    table: SourceTable
     head: Head
     mapping: Mapping
     # By column: cells of text among its numbers, which count as missing.
@@ -112,7 +112,7 @@ class TableReader:
         others = [name for name in self.table.columns if name not in taken]
         return find_time(self.head.cells, others, chosen=False)
 
-    def blocks(self) -> Iterator[Rows]:
+    def blocks(self) -> Iterator[TableBlock]:
         """Without the rows that are blank, ruled lines or totals."""
         first_line = self.table.first_line
         for piece in self.table.pieces():
@@ -124,13 +124,13 @@ class TableReader:
                         f"{self.table.name}, line {lines[block.overlong[0]]}: "
                         "more cells than the header has names."
                     )
-                rows = Rows(block.cells, lines)
+                rows = TableBlock(block.cells, lines)
                 kept = ~(rows.all_match(self.table.columns, BLANK) | self._totals(rows))
                 if kept.any():
-                    yield Rows(block.cells.filter(kept), lines[kept])
+                    yield TableBlock(block.cells.filter(kept), lines[kept])
             first_line += end
 
-    def _totals(self, rows: Rows) -> Array:
+    def _totals(self, rows: TableBlock) -> Array:
         """A customer may be called Total too, but then the row has other text."""
         first, *others = self.table.columns
         totals = rows.all_match([first], TOTAL)
@@ -140,7 +140,7 @@ class TableReader:
             totals &= rows.all_match(texts, BLANK)
         return totals
 
-    def attributes(self, rows: Rows) -> dict[str, pa.Array]:
+    def attributes(self, rows: TableBlock) -> dict[str, pa.Array]:
         for name, column in self.columns.items():
             is_single = name.endswith(" (mean)") and "mean" not in column.lower()
             if is_single and self.time and self.time.has_clock:
@@ -163,7 +163,9 @@ class TableReader:
                 found[attribute.name] = rows.text(column).to_arrow()
         return found
 
-    def _distributions(self, rows: Rows, column: str, attribute: Attribute) -> pl.Series | None:
+    def _distributions(
+        self, rows: TableBlock, column: str, attribute: Attribute
+    ) -> pl.Series | None:
         """Cells such as `1.2|1.4` or `gas:0.7|oil:0.3`, if there are any."""
         if pa.types.is_floating(rows.cells[column].type):
             return None
@@ -182,7 +184,7 @@ class TableReader:
             levels = {text: own.get(folded(text), text) for text in parts["level"].unique()}
             return read_probabilities(cells, levels)
 
-    def numbers(self, rows: Rows, column: str) -> Array:
+    def numbers(self, rows: TableBlock, column: str) -> Array:
         cells = rows.cells[column]
         if cells.type == pa.float64() or pa.types.is_integer(cells.type):
             exact: Array = cells.cast(pa.float64(), safe=False).to_numpy()
@@ -201,7 +203,7 @@ class TableReader:
         self.unreadable[column] += int(unreadable.sum())
         return numbers
 
-    def dates(self, rows: Rows) -> Array | None:
+    def dates(self, rows: TableBlock) -> Array | None:
         """Each row's local day, or its week's Monday. NaT where the cell is empty."""
         if self.time is None:
             return None
@@ -216,7 +218,7 @@ class TableReader:
             days -= (days + 3) % 7
         return np.where(written, days.astype("datetime64[D]"), np.datetime64("NaT", "D"))
 
-    def _refuse_any(self, wrong: Array, rows: Rows, column: str, what: str) -> None:
+    def _refuse_any(self, wrong: Array, rows: TableBlock, column: str, what: str) -> None:
         if wrong.any():
             row = int(wrong.argmax())
             raise InputError(
@@ -239,7 +241,7 @@ class TableReader:
             if mark := decimal_mark(labels):
                 return mark
             marked = pl.concat([marked, labels.filter(labels.str.contains("[.,]"))]).head(100)
-        return settle_decimal(marked, self.table.delimiter, f"{self.table.name}, {column!r}")
+        return infer_decimal_mark(marked, self.table.delimiter, f"{self.table.name}, {column!r}")
 
     @cached_property
     def _date_order(self) -> DateOrder:

@@ -55,7 +55,7 @@ def apply(
     as_json: JsonFlag = False,
 ) -> None:
     """Give each row of a dataset or a table its segment."""
-    from engine.apply.assign import remarks
+    from engine.apply.assign import assignment_notes
     from engine.apply.parts import publish_parts
     from engine.backends import open_backend
     from engine.dataset import Dataset, files
@@ -73,7 +73,9 @@ def apply(
         if out or not isinstance(rows, Dataset):
             raise InputError("--out-folder takes the place of --out, and needs a dataset.")
         with progress_bar() as progress, Runner(compute, progress) as runner:
-            notes = remarks(publish_parts(fitted, rows, mapping, out_folder, runner), Counter())
+            notes = assignment_notes(
+                publish_parts(fitted, rows, mapping, out_folder, runner), Counter()
+            )
         if as_json:
             print_json({"path": out_folder, "customer_data": rows.schema.personal, "notes": notes})
         else:

@@ -16,7 +16,7 @@ from engine.ingest.results import Join
 
 
 @dataclass
-class Written:
+class ShardOutput:
     shards: dict[tuple[int, int], WrittenShard] = field(default_factory=dict)
     spreads: dict[str, Spread] = field(default_factory=dict)
     # By table of attributes: the rows that it lacks, and some of their keys.
@@ -49,7 +49,7 @@ class Written:
             written = WrittenShard.write(location, replace(shard, row_keys=None))
             self.shards[partition, number] = written
 
-    def merge(self, other: "Written") -> None:
+    def merge(self, other: "ShardOutput") -> None:
         self.shards |= other.shards
         for name, spread in other.spreads.items():
             self.spreads.setdefault(name, Spread()).merge(spread)

@@ -24,16 +24,16 @@ from engine.ingest.mapping import Mapping
 from engine.ingest.plain_table.build import write_table
 from engine.ingest.plain_table.rows import stage_rows
 from engine.ingest.readings import spill
-from engine.ingest.readings.build import BuildShards, Built
-from engine.ingest.readings.curves import Recipe
-from engine.ingest.readings.inference import decide, set_clocks
+from engine.ingest.readings.build import BuildResult, BuildShards
+from engine.ingest.readings.curves import CurveSettings
+from engine.ingest.readings.inference import infer_clocks, infer_curve_settings
 from engine.ingest.readings.read import Piece, Read, ReadPieces, Seen
-from engine.ingest.readings.survey import Survey, SurveyPartitions, usable_steps
+from engine.ingest.readings.survey import ReadingStats, SurveyPartitions, usable_steps
 from engine.ingest.results import REJECTED_FILE, Summary
 from engine.ingest.summary import (
     MAX_NOTES,
     FetchRows,
-    Found,
+    RowTexts,
     describe_reading,
     list_outcomes,
     listed_rows,
@@ -49,8 +49,8 @@ class Surveyed:
     plans: Sequence[Plan]
     pieces: list[Piece]
     read: Read
-    survey: Survey
-    recipe: Recipe
+    survey: ReadingStats
+    recipe: CurveSettings
 
     def partitions(self) -> list[spill.Partition]:
         # Slots finer than the readings take more memory a reading.
@@ -113,12 +113,14 @@ def read_and_survey(
         pieces += [Piece(n, at, bare, span) for n, span in enumerate(plan.spans, len(pieces))]
     read = backend.run(ReadPieces(scratch, mapping), pieces, part(progress, 0.0, 0.75))
     seen = [read.seen.get(source, Seen()) for source in range(len(plans))]
-    clocks = set_clocks(plans, seen, mapping)
+    clocks = infer_clocks(plans, seen, mapping)
     extras = tuple(dict.fromkeys(name for plan in plans for name in plan.extras))
     partitions = read.spills.partitions(spill.PARTITION_READINGS)
     job = SurveyPartitions(read.spills, mapping, clocks, extras)
     survey = backend.run(job, partitions, part(progress, 0.75, 1.0)) if partitions else job.start()
-    return Surveyed(plans, pieces, read, survey, decide(plans, seen, clocks, survey, mapping))
+    return Surveyed(
+        plans, pieces, read, survey, infer_curve_settings(plans, seen, clocks, survey, mapping)
+    )
 
 
 def schema_of(surveyed: Surveyed, attributes: tuple[Attribute, ...] = ()) -> Schema:
@@ -185,7 +187,7 @@ def _calendar(
     }
 
 
-def _check_usable(built: Built, found: Found, plans: Sequence[Plan]) -> None:
+def _check_usable(built: BuildResult, found: RowTexts, plans: Sequence[Plan]) -> None:
     """A file that is mostly unreadable has been misunderstood, and its few curves would mislead."""
     ledger = built.ledger
     counts = {status: n for status, n in ledger.readings.items() if n}
@@ -207,7 +209,7 @@ def _check_usable(built: Built, found: Found, plans: Sequence[Plan]) -> None:
 
 
 def _summarise(
-    surveyed: Surveyed, job: BuildShards, built: Built, found: Found, notes: list[str]
+    surveyed: Surveyed, job: BuildShards, built: BuildResult, found: RowTexts, notes: list[str]
 ) -> Summary:
     recipe, written = surveyed.recipe, built.written
     energy = sum(shard.energy_kwh for shard in written.in_order)
@@ -232,7 +234,7 @@ def _summarise(
     )
 
 
-def _write_rejected(writer: DatasetWriter, ledger: Ledger, found: Found) -> int:
+def _write_rejected(writer: DatasetWriter, ledger: Ledger, found: RowTexts) -> int:
     content, rows = rejected_csv(ledger, found)
     with files.create_file(f"{writer.staging}/{REJECTED_FILE}") as stream:
         stream.write(content)

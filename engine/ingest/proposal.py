@@ -16,7 +16,7 @@ from engine.ingest.detection.head import Head
 from engine.ingest.detection.plan import STANDARDS, NoReadings, Plan, find_times
 from engine.ingest.detection.sources import Files, Opened, open_tables, settle, study_files
 from engine.ingest.formats.containers import Unpacker
-from engine.ingest.formats.table import Table
+from engine.ingest.formats.table import SourceTable
 from engine.ingest.mapping import CHOICES, Mapping, OpenQuestion, Question
 from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.cells import Coded
@@ -127,7 +127,7 @@ def split_files(files: Sequence[File]) -> tuple[list[File], list[File]]:
     return readings, attributes
 
 
-def _holds_readings(table: Table, head: Head) -> bool:
+def _holds_readings(table: SourceTable, head: Head) -> bool:
     if table.source.form in STANDARDS:
         return True
     try:

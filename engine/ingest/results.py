@@ -57,7 +57,7 @@ class Outcome(TypedDict):
     examples: list[Example]
 
 
-class Flag(TypedDict):
+class MeterFlag(TypedDict):
     # all_zero, near_empty or extreme
     flag: str
     label: str
@@ -91,7 +91,7 @@ class Summary(TypedDict):
     estimated_readings: int
     # Rows in REJECTED_FILE.
     rejected_rows: int
-    flags: list[Flag]
+    flags: list[MeterFlag]
     joins: list[Join]
     # Sentences on what was decided or changed: the unit, ending stamps, merged spellings.
     notes: list[str]

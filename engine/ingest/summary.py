@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from engine.ingest.detection.plan import Plan
 from engine.ingest.ledger import EXAMPLES, OUTCOMES, REASONS, REJECTED, Ledger
 from engine.ingest.parsing.cells import excel_safe
-from engine.ingest.readings.curves import Recipe
+from engine.ingest.readings.curves import CurveSettings
 from engine.ingest.readings.read import Piece
 from engine.ingest.results import Example, Outcome
 
 MAX_NOTES = 200
 MAX_TEXT = 500
-Found = dict[int, tuple[str, int, str]]
+RowTexts = dict[int, tuple[str, int, str]]
 
 
 @dataclass(frozen=True)
@@ -26,10 +26,10 @@ class FetchRows:
     wanted: dict[int, tuple[int, list[int]]]
     stage = "Listing the rejected rows"
 
-    def start(self) -> Found:
+    def start(self) -> RowTexts:
         return {}
 
-    def add(self, found: Found, piece: Piece, /) -> None:
+    def add(self, found: RowTexts, piece: Piece, /) -> None:
         first_line, lines = self.wanted[piece.number]
         texts = piece.plan.table.text_of(piece.span, lines)
         for line, text in zip(lines, texts, strict=True):
@@ -39,7 +39,7 @@ class FetchRows:
                 text[:MAX_TEXT],
             )
 
-    def merge(self, found: Found, other: Found, /) -> Found:
+    def merge(self, found: RowTexts, other: RowTexts, /) -> RowTexts:
         return found | other
 
     @classmethod
@@ -58,7 +58,7 @@ class FetchRows:
         return cls(wanted)
 
 
-def listed_rows(ledger: Ledger, found: Found, outcomes: Sequence[str]) -> list[Example]:
+def listed_rows(ledger: Ledger, found: RowTexts, outcomes: Sequence[str]) -> list[Example]:
     places = sorted(
         (place, status)
         for status, where in ledger.places.items()
@@ -71,7 +71,7 @@ def listed_rows(ledger: Ledger, found: Found, outcomes: Sequence[str]) -> list[E
     ]
 
 
-def list_outcomes(ledger: Ledger, found: Found, accepted: int, kwh: float) -> list[Outcome]:
+def list_outcomes(ledger: Ledger, found: RowTexts, accepted: int, kwh: float) -> list[Outcome]:
     outcomes = []
     for outcome, label in OUTCOMES.items():
         statuses = [status for status in ledger.places if REASONS[status][0] == outcome]
@@ -92,7 +92,7 @@ def list_outcomes(ledger: Ledger, found: Found, accepted: int, kwh: float) -> li
     return outcomes
 
 
-def rejected_csv(ledger: Ledger, found: Found) -> tuple[bytes, int]:
+def rejected_csv(ledger: Ledger, found: RowTexts) -> tuple[bytes, int]:
     rows, text = listed_rows(ledger, found, REJECTED), io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(["file", "line", "reason", "text"])
@@ -103,7 +103,9 @@ def rejected_csv(ledger: Ledger, found: Found) -> tuple[bytes, int]:
     return text.getvalue().encode("utf-8-sig"), len(rows)
 
 
-def describe_reading(plans: Sequence[Plan], recipe: Recipe, steps: Sequence[int]) -> list[str]:
+def describe_reading(
+    plans: Sequence[Plan], recipe: CurveSettings, steps: Sequence[int]
+) -> list[str]:
     """What was decided, so that the user can check it."""
     notes = []
     for plan in plans:

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from engine.analysis.privacy.policy import Privacy, protect
-from engine.apply.assign import Assignment, remarks
+from engine.apply.assign import Assignment, assignment_notes
 from engine.apply.customers import Customers
 from engine.apply.matching import Matcher
 from engine.apply.parts import read_parts, write_parts
@@ -108,7 +108,7 @@ def export_segments(
             runner.reachable(source.shards)
             unseen = write_parts(tree, source, mapping or Mapping(), runner.scratch(), runner)
             write_rows(read_parts(runner.scratch(), len(source.shards)), Path(out))
-        return Export(Path(out), source.schema.personal, remarks(unseen, Counter()))
+        return Export(Path(out), source.schema.personal, assignment_notes(unseen, Counter()))
     assignment = Assignment(tree, source, mapping or Mapping())
     write_rows(assignment.frames(progress), Path(out))
     is_personal = source.schema.personal if isinstance(source, Dataset) else True
@@ -158,7 +158,7 @@ def export_profiles(
         matcher.unseen[name] = Counter(
             {level: rows // len(calendar.dates) for level, rows in matcher.unseen[name].items()}
         )
-    notes = protected.notes() + remarks(matcher.unseen, listed.unreadable)
+    notes = protected.notes() + assignment_notes(matcher.unseen, listed.unreadable)
     return Export(out, each or is_small or protected.customer_data, notes)
 
 

@@ -8,7 +8,7 @@ import polars as pl
 from engine.dataset.schema import Attribute
 from engine.ingest.detection.head import Head
 from engine.ingest.detection.time_columns import TimeColumns, find_time
-from engine.ingest.formats.table import Table
+from engine.ingest.formats.table import SourceTable
 from engine.ingest.parsing import vocabulary
 
 # Each row's file, and its line there.
@@ -38,7 +38,7 @@ class Keys:
         return [*filter(None, [self.meter]), *(self.time.names if self.time else ()), *self.shared]
 
 
-def find_keys(table: Table, head: Head, frame: pl.DataFrame, known: Known) -> Keys:
+def find_keys(table: SourceTable, head: Head, frame: pl.DataFrame, known: Known) -> Keys:
     by_name = {
         vocabulary.plain(attribute.name) or attribute.name: attribute
         for attribute in known.attributes
@@ -69,7 +69,7 @@ def find_keys(table: Table, head: Head, frame: pl.DataFrame, known: Known) -> Ke
     return replace(keys, shared=shared)
 
 
-def _find_meter(table: Table, frame: pl.DataFrame, known: Known) -> str | None:
+def _find_meter(table: SourceTable, frame: pl.DataFrame, known: Known) -> str | None:
     ids = pl.Series(list(known.meters), dtype=pl.String).implode()
     scores = {}
     for at, name in enumerate(table.columns):

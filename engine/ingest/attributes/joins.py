@@ -15,7 +15,7 @@ from engine.ingest.detection.head import Head
 from engine.ingest.detection.sources import date_order
 from engine.ingest.detection.time_columns import COUNTED, TimeColumns, date_texts, read_times
 from engine.ingest.formats.header import is_unnamed
-from engine.ingest.formats.table import Table
+from engine.ingest.formats.table import SourceTable
 from engine.ingest.ledger import EXAMPLES
 from engine.ingest.mapping import Mapping, ask
 from engine.ingest.parsing import vocabulary
@@ -26,7 +26,7 @@ from engine.ingest.parsing.zones import zone_named
 
 _TIME = "\0time"
 
-Loaded = tuple[Table, Head, pl.DataFrame]
+Loaded = tuple[SourceTable, Head, pl.DataFrame]
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def _as_key(values: pl.Series) -> pl.Series:
 
 
 def join_tables(
-    tables: Sequence[tuple[Table, Head]], known: Known, mapping: Mapping, notes: list[str]
+    tables: Sequence[tuple[SourceTable, Head]], known: Known, mapping: Mapping, notes: list[str]
 ) -> list[AttributeTable]:
     """In an order in which each table finds its keys: sites before the weather at each site."""
     loaded = [(table, head, load_text(table)) for table, head in tables]
@@ -94,7 +94,7 @@ def join_tables(
     return joined
 
 
-def load_text(table: Table) -> pl.DataFrame:
+def load_text(table: SourceTable) -> pl.DataFrame:
     """Every row that is not blank, as text. Words for missing are still there."""
     if len(table.columns) > limits.MAX_ATTRIBUTES:
         raise InputError(f"{table.name} has over {limits.MAX_ATTRIBUTES:,} columns, the limit.")
@@ -119,7 +119,7 @@ def load_text(table: Table) -> pl.DataFrame:
 
 
 def _prepare(
-    table: Table,
+    table: SourceTable,
     frame: pl.DataFrame,
     found: Keys,
     known: Known,
@@ -184,7 +184,7 @@ def _condensed(rows: pl.DataFrame, keys: list[str], column: Column) -> list[pl.S
 
 
 def _without_repeats(
-    table: Table, rows: pl.DataFrame, keys: list[str], found: Keys
+    table: SourceTable, rows: pl.DataFrame, keys: list[str], found: Keys
 ) -> pl.DataFrame:
     """Rows repeated exactly count once. Others with the same keys would multiply the curves."""
     rows = rows.unique(
@@ -205,7 +205,7 @@ def _without_repeats(
 
 
 def _times(
-    table: Table, frame: pl.DataFrame, time: TimeColumns, mapping: Mapping
+    table: SourceTable, frame: pl.DataFrame, time: TimeColumns, mapping: Mapping
 ) -> list[pl.Series]:
     """Each row's curve date, its own time, and the hours that it lasts."""
     cells = frame.select(time.names).to_arrow()
@@ -240,8 +240,8 @@ def _times(
 
 
 def with_continuations(
-    table: Table, frame: pl.DataFrame, others: list[Loaded], keys: list[str], line: str
-) -> tuple[Table, pl.DataFrame, list[Loaded]]:
+    table: SourceTable, frame: pl.DataFrame, others: list[Loaded], keys: list[str], line: str
+) -> tuple[SourceTable, pl.DataFrame, list[Loaded]]:
     """The table with the rows of those that continue it, and the tables that are left."""
     left = []
     for other, head, rows in others:

@@ -24,7 +24,7 @@ from engine.ingest.detection.value_columns import (
     with_namesakes,
 )
 from engine.ingest.formats.header import is_unnamed, stated_measure, stated_meter
-from engine.ingest.formats.table import Table
+from engine.ingest.formats.table import SourceTable
 from engine.ingest.mapping import DateOrder, DecimalMark, Layout, Mapping, ask
 from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.cells import decimal_mark
@@ -41,7 +41,7 @@ class NoReadings(InputError):
 
 @dataclass(frozen=True)
 class Plan:
-    table: Table
+    table: SourceTable
     layout: Layout
     # None where rows have no date.
     time: TimeColumns | None
@@ -80,7 +80,7 @@ class Plan:
         return bool(self.meter or self.meter_id) or self.layout == "meters"
 
 
-def make_plan(table: Table, head: Head, mapping: Mapping) -> Plan:
+def make_plan(table: SourceTable, head: Head, mapping: Mapping) -> Plan:
     if table.source.form in STANDARDS:
         return _standard_plan(table)
     values = [column_named(table, name) for name in mapping.value]
@@ -137,7 +137,7 @@ def make_plan(table: Table, head: Head, mapping: Mapping) -> Plan:
     return fit_plan(plan, table, head, mapping)
 
 
-def fit_plan(plan: Plan, table: Table, head: Head, mapping: Mapping) -> Plan:
+def fit_plan(plan: Plan, table: SourceTable, head: Head, mapping: Mapping) -> Plan:
     """The plan for a table with the same columns, but its own metadata and numbers."""
     stated = stated_measure(table.preamble)
     numbers = pl.concat([head.coded(column).labels for column in plan.values[:50]])
@@ -152,7 +152,7 @@ def fit_plan(plan: Plan, table: Table, head: Head, mapping: Mapping) -> Plan:
     )
 
 
-def _standard_plan(table: Table) -> Plan:
+def _standard_plan(table: SourceTable) -> Plan:
     """For the table that NEM12 and Green Button are rewritten as."""
     plan = Plan(table, "readings", TimeColumns(("start",)), ("value",), measures=(None,))
     return replace(
@@ -176,7 +176,7 @@ def _flags_a_slot(column: str) -> bool:
 
 
 def find_times(
-    table: Table, head: Head, mapping: Mapping, taken: set[str | None]
+    table: SourceTable, head: Head, mapping: Mapping, taken: set[str | None]
 ) -> tuple[TimeColumns | None, Slots | None]:
     chosen = [column_named(table, name) for name in mapping.time]
     slots = find_slots(table.columns) if mapping.layout in (None, "days") else None
@@ -213,7 +213,7 @@ def _has_midnights(head: Head, time: TimeColumns) -> bool:
     return len(labels) == 1 and (":" in labels[0] or (len(labels[0]) > 8 and labels[0].isdecimal()))
 
 
-def column_named(table: Table, name: str) -> str:
+def column_named(table: SourceTable, name: str) -> str:
     """The column of this name, or the only one that has it within its own."""
     wanted = " ".join(name.split()).casefold()
     same = [column for column in table.columns if column.casefold() == wanted]

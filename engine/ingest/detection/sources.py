@@ -19,10 +19,10 @@ from engine.ingest.detection.plan import (
     with_units,
 )
 from engine.ingest.detection.time_columns import date_texts, is_time_word
-from engine.ingest.formats.containers import Member, Source, Unpacker
+from engine.ingest.formats.containers import ListedFile, SourceFile, Unpacker
 from engine.ingest.formats.green_button import rewrite_green_button
 from engine.ingest.formats.nem12 import nem12_delimiter, rewrite_nem12
-from engine.ingest.formats.table import EmptyTable, Table, open_like, open_table
+from engine.ingest.formats.table import EmptyTable, SourceTable, open_like, open_table
 from engine.ingest.mapping import DateOrder, Mapping, ask
 from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.cells import BAR
@@ -30,7 +30,7 @@ from engine.ingest.parsing.timestamps import DateEvidence
 from engine.progress import Progress, silent
 
 Files = Sequence[str | Path]
-Opened = tuple[Table, Head]
+Opened = tuple[SourceTable, Head]
 Full = TypeVar("Full")
 # Enough for the decimal mark and the form of the dates.
 SHORT_HEAD_BYTES = 2**13
@@ -49,7 +49,7 @@ def open_tables(file: str | Path, unpacker: Unpacker, notes: list[str]) -> list[
 
 
 def open_member(
-    member: Member, unpacker: Unpacker, like: Table | None = None
+    member: ListedFile, unpacker: Unpacker, like: SourceTable | None = None
 ) -> Iterator[Opened | EmptyTable]:
     """Tables that start as `like` does are opened more quickly, and with a shorter head."""
     path = member[0].path
@@ -78,7 +78,7 @@ def without_empty(
     return [each for each in found if not isinstance(each, EmptyTable)]
 
 
-def _as_table(source: Source, unpacker: Unpacker) -> Source:
+def _as_table(source: SourceFile, unpacker: Unpacker) -> SourceFile:
     if source.form == "xml":
         return rewrite_green_button(source, unpacker.new_path(), unpacker.sample)
     if source.form == "text" and (delimiter := nem12_delimiter(source)):
@@ -169,7 +169,7 @@ def _evidence(plan: Plan, progress: Progress) -> DateEvidence:
 
 @dataclass(frozen=True)
 class Studied:
-    table: Table
+    table: SourceTable
     spans: tuple[tuple[int, int], ...]
     plan: Plan | None = None
     # Why it has no plan, and whether its times may only have gone unrecognised.
@@ -190,7 +190,7 @@ class StudyFiles:
     def start(self) -> Found:
         return {}
 
-    def add(self, found: Found, item: tuple[int, Member], /) -> None:
+    def add(self, found: Found, item: tuple[int, ListedFile], /) -> None:
         number, member = item
         found[number], plans, usual = [], list(self.earlier), _usual(self.earlier)
         # An unpacker keeps count of one file's bytes, so threads cannot share it.
@@ -202,7 +202,7 @@ class StudyFiles:
     def merge(self, found: Found, other: Found, /) -> Found:
         return found | other
 
-    def _study(self, table: Table, head: Head, earlier: Sequence[Plan]) -> Studied:
+    def _study(self, table: SourceTable, head: Head, earlier: Sequence[Plan]) -> Studied:
         if _is_declared_table(self.mapping):
             return Studied(table, tuple(table.pieces()))
         try:
@@ -270,7 +270,7 @@ def _usual(plans: Sequence[Plan]) -> Plan | None:
     return plans[-1] if shapes and shapes.count(shapes[0]) == AGREEING_FILES else None
 
 
-def _plan(table: Table, head: Head, usual: Plan | None, mapping: Mapping) -> Plan:
+def _plan(table: SourceTable, head: Head, usual: Plan | None, mapping: Mapping) -> Plan:
     if usual and usual.table.columns == table.columns:
         return fit_plan(usual, table, head, mapping)
     chosen = mapping.time or mapping.value or mapping.meter

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from engine.ingest.mapping import DateOrder
 from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.cells import Coded
-from engine.ingest.parsing.timestamps import DAY, HOUR, NONE, Parsed, parse_stamps
+from engine.ingest.parsing.timestamps import DAY, HOUR, NONE, ParsedStamps, parse_stamps
 from engine.jit import Array
 
 # In place of an offset: a wall clock with none, and a period counted from midnight.
@@ -222,7 +222,7 @@ def _dates(cells: pa.Table, columns: TimeColumns) -> Coded:
     return Coded.of(pa.chunked_array([joined.to_arrow()]))
 
 
-def _clocks(cells: pa.Table, name: str) -> tuple[Coded, Parsed]:
+def _clocks(cells: pa.Table, name: str) -> tuple[Coded, ParsedStamps]:
     coded = Coded.of(cells[name])
     text = coded.labels.str.replace(_HOUR_RANGE, "$1:00-$2:00")
     digits = text.str.zfill(4).str.replace(r"^(\d\d)(\d\d)$", "$1:$2")

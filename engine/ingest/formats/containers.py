@@ -34,7 +34,7 @@ DAMAGE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, UnicodeError, NotIm
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceFile:
     # For messages only: never a path.
     name: str
     # A local path or a URI.
@@ -49,7 +49,7 @@ class Source:
 
 
 # A file as it lies, and its bytes.
-Member = tuple[Source, int]
+ListedFile = tuple[SourceFile, int]
 
 
 def as_utf8(data: bytes, name: str) -> bytes:
@@ -79,10 +79,10 @@ class Unpacker:
     sample: bool = False
     progress: Progress = silent
     # By a member's path, so that none is unpacked or rewritten twice.
-    done: dict[str, list[Source]] = field(default_factory=dict)
+    done: dict[str, list[SourceFile]] = field(default_factory=dict)
     _allowance: int = 0
 
-    def members(self, file: str | Path) -> list[Member]:
+    def members(self, file: str | Path) -> list[ListedFile]:
         """The file, or those of the folder. None of them is opened."""
         path = files.absolute(file)
         name = Path(path).name
@@ -92,10 +92,10 @@ class Unpacker:
         if found.type not in (FileType.File, FileType.Directory):
             raise InputError(f"{file} is not there.")
         if found.is_file:
-            return [(Source(name, path), found.size)]
+            return [(SourceFile(name, path), found.size)]
         return [
             (
-                Source(
+                SourceFile(
                     f"{name}/{member}",
                     f"{path}/{member}",
                     within=name,
@@ -106,7 +106,7 @@ class Unpacker:
             for member in list(sizes)[: SAMPLE_FILES if self.sample else None]
         ]
 
-    def unpack(self, member: Member) -> list[Source]:
+    def unpack(self, member: ListedFile) -> list[SourceFile]:
         source, size = member
         in_proportion = limits.RATIO_FREE_BYTES + limits.MAX_PACKING_RATIO * size
         self._allowance = min(limits.MAX_UNPACKED_BYTES, in_proportion)
@@ -116,7 +116,7 @@ class Unpacker:
     def new_path(self) -> str:
         return f"{self.scratch}/{uuid.uuid4().hex}"
 
-    def _open(self, source: Source, depth: int) -> Iterator[Source]:
+    def _open(self, source: SourceFile, depth: int) -> Iterator[SourceFile]:
         if depth > limits.MAX_ARCHIVE_DEPTH:
             raise InputError(f"{source.name} lies in over {limits.MAX_ARCHIVE_DEPTH} archives.")
         with files.open_file(source.path) as file:
@@ -133,7 +133,7 @@ class Unpacker:
         elif start.strip():
             yield self._open_text(source, start)
 
-    def _open_zip(self, source: Source, depth: int) -> Iterator[Source]:
+    def _open_zip(self, source: SourceFile, depth: int) -> Iterator[SourceFile]:
         with files.open_file(source.path) as file, zipfile.ZipFile(file) as archive:
             members = archive.infolist()
             size = sum(member.file_size for member in members)
@@ -150,11 +150,13 @@ class Unpacker:
                     continue
                 if member.flag_bits & 1:
                     raise InputError(f"{source.name} has a password. Unpack it first.")
-                inner = Source(f"{source.name}/{member.filename}", source.path, within=source.name)
+                inner = SourceFile(
+                    f"{source.name}/{member.filename}", source.path, within=source.name
+                )
                 with archive.open(member) as stream:
                     yield from self._open(self._extract(inner, stream), depth + 1)
 
-    def _extract(self, source: Source, stream: IO[bytes] | io.BufferedIOBase) -> Source:
+    def _extract(self, source: SourceFile, stream: IO[bytes] | io.BufferedIOBase) -> SourceFile:
         path = self.new_path()
         chunk = stream.read(2 * SAMPLE_BYTES)
         enough = self.sample and not chunk.startswith((PARQUET, ZIP, GZIP, OLD_EXCEL))
@@ -166,14 +168,14 @@ class Unpacker:
                 chunk = b"" if enough else stream.read(2**24)
         return replace(source, path=path)
 
-    def _check_size(self, source: Source, size: int) -> None:
+    def _check_size(self, source: SourceFile, size: int) -> None:
         if size > self._allowance:
             raise InputError(
                 f"{source.name} unpacks to more than the limit: {limits.MAX_PACKING_RATIO} times "
                 f"the archive's size, or {limits.MAX_UNPACKED_BYTES // 2**30} GB."
             )
 
-    def _open_workbook(self, source: Source) -> Iterator[Source]:
+    def _open_workbook(self, source: SourceFile) -> Iterator[SourceFile]:
         with files.open_file(source.path) as file:
             workbook = fastexcel.read_excel(file.read())
         for name in workbook.sheet_names:
@@ -183,9 +185,9 @@ class Unpacker:
                 with files.create_file(path) as out:
                     sheet.to_polars().write_csv(out, include_header=False, separator="\t")
                 label = source.name if len(workbook.sheet_names) == 1 else f"{source.name}/{name}"
-                yield self._shorten(Source(label, path, within=source.within or source.name))
+                yield self._shorten(SourceFile(label, path, within=source.within or source.name))
 
-    def _open_parquet(self, source: Source) -> Source:
+    def _open_parquet(self, source: SourceFile) -> SourceFile:
         with files.open_for_arrow(source.path) as stream, pq.ParquetFile(stream) as file:
             rows = max(100, SAMPLE_CELLS // max(1, len(file.schema_arrow)))
             if not self.sample or file.metadata.num_rows <= rows:
@@ -194,7 +196,7 @@ class Unpacker:
             pq.write_table(pa.table(next(file.iter_batches(rows))), path)
         return replace(source, path=path, partial=True)
 
-    def _open_text(self, source: Source, start: bytes) -> Source:
+    def _open_text(self, source: SourceFile, start: bytes) -> SourceFile:
         """Leave text that can be cut at line feeds."""
         if re.match(rb"(\xef\xbb\xbf)?\s*<[?!a-zA-Z]", start):
             return replace(source, form="xml")
@@ -214,7 +216,7 @@ class Unpacker:
             source = replace(source, path=path)
         return self._shorten(source)
 
-    def _shorten(self, source: Source) -> Source:
+    def _shorten(self, source: SourceFile) -> SourceFile:
         if not self.sample or files.info(source.path).size <= SAMPLE_BYTES:
             return source
         path = self.new_path()

@@ -16,7 +16,7 @@ from defusedxml import DefusedXmlException, sax
 from engine.dataset import files
 from engine.errors import InputError
 from engine.ingest import limits
-from engine.ingest.formats.containers import Source
+from engine.ingest.formats.containers import SourceFile
 from engine.ingest.parsing.timestamps import DAY, EPOCH, HOUR
 from engine.jit import Array
 
@@ -99,7 +99,7 @@ class _Feed(ContentHandler):
         return [entry for entry in self.entries if entry.kind == kind]
 
 
-def rewrite_green_button(source: Source, path: str, sample: bool) -> Source:
+def rewrite_green_button(source: SourceFile, path: str, sample: bool) -> SourceFile:
     feed = _Feed(source.name, sample)
     try:
         with files.open_file(source.path) as file:

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from engine.dataset import files
 from engine.dataset.schema import MINUTES_A_DAY
 from engine.errors import InputError
-from engine.ingest.formats.containers import Source
+from engine.ingest.formats.containers import SourceFile
 from engine.ingest.formats.table import first_lines
 
 # The market keeps Eastern Standard Time all year.
@@ -35,7 +35,7 @@ class _Day:
     line: int
 
 
-def nem12_delimiter(source: Source) -> str | None:
+def nem12_delimiter(source: SourceFile) -> str | None:
     """The delimiter, if the file is NEM12. Portals often leave out its first record."""
     lines = first_lines(source)
     if re.match(rb"\W*100\W+NEM13", lines[0]):
@@ -45,7 +45,7 @@ def nem12_delimiter(source: Source) -> str | None:
     return stream[1].decode() if stream and has_days else None
 
 
-def rewrite_nem12(source: Source, delimiter: str, path: str) -> Source:
+def rewrite_nem12(source: SourceFile, delimiter: str, path: str) -> SourceFile:
     days = _days(source, delimiter)
     readings = _readings(list(islice(days, DAYS_A_BATCH))).to_arrow()
     with files.create_file(path) as file, pq.ParquetWriter(file, readings.schema) as writer:
@@ -55,7 +55,7 @@ def rewrite_nem12(source: Source, delimiter: str, path: str) -> Source:
     return replace(source, path=path, form="nem12")
 
 
-def _days(source: Source, delimiter: str) -> Iterator[_Day]:
+def _days(source: SourceFile, delimiter: str) -> Iterator[_Day]:
     stream: _Day | None = None
     day: _Day | None = None
     with io.TextIOWrapper(files.open_file(source.path), "utf-8-sig", "replace") as file:

@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 from engine.dataset import files
 from engine.errors import InputError
 from engine.ingest import limits
-from engine.ingest.formats.containers import Source, as_utf8
+from engine.ingest.formats.containers import SourceFile, as_utf8
 from engine.ingest.formats.header import Row, find_delimiter, find_header, split_line, unique_names
 from engine.ingest.mapping import DecimalMark
 from engine.ingest.parsing.cells import Coded
@@ -35,7 +35,7 @@ class EmptyTable(InputError):
 
 
 @dataclass(frozen=True)
-class Block:
+class RowBlock:
     """Consecutive rows of a piece."""
 
     cells: pa.Table
@@ -48,8 +48,8 @@ class Block:
 
 
 @dataclass(frozen=True)
-class Table:
-    source: Source
+class SourceTable:
+    source: SourceFile
     columns: tuple[str, ...]
     preamble: tuple[Row, ...] = ()
     delimiter: str = ","
@@ -68,7 +68,7 @@ class Table:
     def first_line(self) -> int:
         return self.above.count(b"\n") + 1
 
-    def without_constants(self) -> "Table":
+    def without_constants(self) -> "SourceTable":
         own = len(self.columns) - len(self.constants)
         return replace(self, columns=self.columns[:own], constants=())
 
@@ -98,7 +98,7 @@ class Table:
         numbers: Sequence[str] = (),
         mark: DecimalMark | None = None,
         cells: int = BLOCK_CELLS,
-    ) -> Iterator[Block]:
+    ) -> Iterator[RowBlock]:
         """Text is dictionary-encoded, except in the columns of `numbers`.
 
         Given their decimal mark, those come as floats if all their cells are plain.
@@ -116,7 +116,7 @@ class Table:
             with files.open_for_arrow(self.source.path) as stream, pq.ParquetFile(stream) as file:
                 for batch in file.iter_batches(rows, [piece[0]], use_threads=False):
                     lines = np.arange(line, line := line + len(batch), dtype=np.int32)
-                    yield Block(pa.table(batch.columns, self.columns), lines, line, lines[:0])
+                    yield RowBlock(pa.table(batch.columns, self.columns), lines, line, lines[:0])
         except (OSError, pa.ArrowException) as error:
             raise InputError(f"{self.name} is damaged: {error}") from error
 
@@ -151,7 +151,7 @@ class Table:
             file.seek(piece[0])
             return as_utf8(file.read(piece[1] - piece[0]), self.name)
 
-    def _parse(self, data: bytes, numbers: set[str], mark: DecimalMark | None) -> Block:
+    def _parse(self, data: bytes, numbers: set[str], mark: DecimalMark | None) -> RowBlock:
         try:
             cells = self._read_csv(data, numbers, mark)
             lines = np.arange(end := cells.num_rows, dtype=np.int32)
@@ -169,7 +169,7 @@ class Table:
             coded = Coded.of(spare, keep_words=True)
             overlong |= coded.labels.is_not_null().to_numpy()[coded.codes]
         cells = pa.table(cells.columns[:named], self.columns)
-        return Block(cells, lines, end, np.flatnonzero(overlong))
+        return RowBlock(cells, lines, end, np.flatnonzero(overlong))
 
     def _read_csv(self, data: bytes, numbers: set[str], mark: DecimalMark | None) -> pa.Table:
         plain = {str(at) for at, name in enumerate(self.columns) if name in numbers}
@@ -222,11 +222,11 @@ def read_line(file: io.BufferedReader, name: str) -> bytes:
     return line
 
 
-def open_table(source: Source) -> Table:
+def open_table(source: SourceFile) -> SourceTable:
     return _with_constants(_open_text(source) if source.form == "text" else _open_parquet(source))
 
 
-def open_like(source: Source, known: Table) -> Table | None:
+def open_like(source: SourceFile, known: SourceTable) -> SourceTable | None:
     """The quick way, for a text file that is the same as a known one down to its first row."""
     if source.form != "text" or not known.above.endswith(b"\n"):
         return None
@@ -236,22 +236,22 @@ def open_like(source: Source, known: Table) -> Table | None:
     return _with_constants(replace(known.without_constants(), source=source))
 
 
-def _with_constants(table: Table) -> Table:
+def _with_constants(table: SourceTable) -> SourceTable:
     more = {name: value for name, value in table.source.constants if name not in table.columns}
     columns = unique_names([*table.columns, *more])
     return replace(table, columns=columns, constants=tuple(more.values()))
 
 
-def _open_parquet(source: Source) -> Table:
+def _open_parquet(source: SourceFile) -> SourceTable:
     with files.open_for_arrow(source.path) as stream:
         names = pq.read_schema(stream).names
     _check_width(source.name, len(names))
-    return Table(
+    return SourceTable(
         source, unique_names(["" if name.startswith("__index") else name for name in names])
     )
 
 
-def first_lines(source: Source) -> list[bytes]:
+def first_lines(source: SourceFile) -> list[bytes]:
     lines: list[bytes] = []
     size = 0
     with files.open_file(source.path) as file:
@@ -271,7 +271,7 @@ def first_lines(source: Source) -> list[bytes]:
     return lines
 
 
-def _open_text(source: Source) -> Table:
+def _open_text(source: SourceFile) -> SourceTable:
     raw = first_lines(source)
     start = b"".join(raw)
     if start[:4096].count(b"\0") > len(start[:4096]) // 100 or start.startswith(b"%PDF"):
@@ -291,7 +291,7 @@ def _open_text(source: Source) -> Table:
     width = max(len(header.names), widths.most_common(1)[0][0] if widths else 0)
     _check_width(source.name, width)
     columns = unique_names(header.names)
-    return Table(source, columns, header.preamble, delimiter, width, above)
+    return SourceTable(source, columns, header.preamble, delimiter, width, above)
 
 
 def _trimmed(row: Row) -> Row:

@@ -130,7 +130,7 @@ def decimal_mark(text: pl.Series) -> DecimalMark | None:
     return None if points == commas else "point" if points > commas else "comma"
 
 
-def settle_decimal(text: pl.Series, delimiter: str, place: str) -> DecimalMark:
+def infer_decimal_mark(text: pl.Series, delimiter: str, place: str) -> DecimalMark:
     marked = text.filter(text.str.contains_any([".", ","])).unique(maintain_order=True)
     if mark := decimal_mark(marked):
         return mark

@@ -55,7 +55,7 @@ _EXCEL_DAYS = {"1899-12-30": 0, "1899-12-31": 0, "1900-01-01": DAY}
 
 
 @dataclass(frozen=True)
-class Parsed:
+class ParsedStamps:
     """For each text, with NONE for the parts that it lacks."""
 
     # Days since 1970.
@@ -67,7 +67,7 @@ class Parsed:
     end: Array
 
 
-def parse_stamps(text: pl.Series, order: DateOrder) -> Parsed:
+def parse_stamps(text: pl.Series, order: DateOrder) -> ParsedStamps:
     quick = _parse_iso(text) or _parse_counts(text)
     if quick:
         return quick
@@ -89,7 +89,7 @@ def parse_stamps(text: pl.Series, order: DateOrder) -> Parsed:
     offsets = _each(rest, {text: _parse_offset(text) for text in rest.drop_nulls().unique()})
     clocks = np.where(clocks == NONE, NONE, clocks + np.maximum(0, _each(dates, _EXCEL_DAYS)))
     broken = (offsets == -NONE) | ((clocks == NONE) & parts["clock"].is_not_null().to_numpy())
-    return Parsed(np.where(broken, NONE, days), np.where(broken, NONE, clocks), offsets, ends)
+    return ParsedStamps(np.where(broken, NONE, days), np.where(broken, NONE, clocks), offsets, ends)
 
 
 def _each(text: pl.Series, numbers: dict[str, int]) -> Array:
@@ -98,7 +98,7 @@ def _each(text: pl.Series, numbers: dict[str, int]) -> Array:
     return text.replace_strict(numbers, default=NONE, return_dtype=pl.Int64).to_numpy()
 
 
-def _parse_iso(text: pl.Series) -> Parsed | None:
+def _parse_iso(text: pl.Series) -> ParsedStamps | None:
     """The commonest form, without the cost of taking it apart."""
     cells = text.to_arrow()
     first = cells.drop_null()[:1].to_pylist()
@@ -111,7 +111,7 @@ def _parse_iso(text: pl.Series) -> Parsed | None:
     return _from_seconds(seconds.fill_null(0).to_numpy(), NONE)
 
 
-def _parse_counts(text: pl.Series) -> Parsed | None:
+def _parse_counts(text: pl.Series) -> ParsedStamps | None:
     """Seconds or finer units since 1970, or a spreadsheet's days since 1900."""
     start = text.drop_nulls().head(50)
     if not len(start) or start.str.contains(r"^\d{5,}([.,]\d+)?$").sum() * 2 <= len(start):
@@ -128,10 +128,10 @@ def _parse_counts(text: pl.Series) -> Parsed | None:
     return None
 
 
-def _from_seconds(seconds: Array, offset: int) -> Parsed:
+def _from_seconds(seconds: Array, offset: int) -> ParsedStamps:
     day, clock = np.divmod(seconds, DAY)
     day[(day < FIRST_DAY) | (day > LAST_DAY)] = NONE
-    return Parsed(day, clock, np.full(len(day), offset), np.full(len(day), NONE))
+    return ParsedStamps(day, clock, np.full(len(day), offset), np.full(len(day), NONE))
 
 
 @lru_cache(maxsize=65536)

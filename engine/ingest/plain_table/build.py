@@ -15,8 +15,8 @@ from engine.ingest.attributes.joins import AttributeTable, join_tables
 from engine.ingest.attributes.variation import add_spreads
 from engine.ingest.detection.sources import Opened
 from engine.ingest.mapping import DecimalMark
-from engine.ingest.output import Written
-from engine.ingest.parsing.cells import settle_decimal
+from engine.ingest.output import ShardOutput
+from engine.ingest.parsing.cells import infer_decimal_mark
 from engine.ingest.parsing.distributions import parts_of, placing_errors
 from engine.ingest.plain_table.rows import TableRows
 from engine.ingest.readings.spill import Partition
@@ -97,7 +97,7 @@ class SurveyTable:
             some = pl.concat([column.head(DECIMAL_ROWS).rename("") for column in columns]).unique(
                 maintain_order=True
             )
-            survey.mark = settle_decimal(parts_of(some)["text"], first.delimiter, first.name)
+            survey.mark = infer_decimal_mark(parts_of(some)["text"], first.delimiter, first.name)
 
     def merge(self, survey: TableSurvey, other: TableSurvey, /) -> TableSurvey:
         survey.n_rows += other.n_rows
@@ -118,10 +118,10 @@ class BuildTable:
     names: list[str]
     stage = "Writing the table"
 
-    def start(self) -> Written:
-        return Written()
+    def start(self) -> ShardOutput:
+        return ShardOutput()
 
-    def add(self, written: Written, partition: Partition, /) -> None:
+    def add(self, written: ShardOutput, partition: Partition, /) -> None:
         cells, weight = self.rows.load(partition, []), self.rows.mapping.weight
         if cells.is_empty():
             return
@@ -143,12 +143,14 @@ class BuildTable:
         )
         written.write(self.folder, partition.number, shard)
 
-    def merge(self, written: Written, other: Written, /) -> Written:
+    def merge(self, written: ShardOutput, other: ShardOutput, /) -> ShardOutput:
         written.merge(other)
         return written
 
 
-def _summarise(rows: TableRows, written: Written, joins: list[Join], notes: list[str]) -> Summary:
+def _summarise(
+    rows: TableRows, written: ShardOutput, joins: list[Join], notes: list[str]
+) -> Summary:
     return Summary(
         files=rows.places[FILE].unique(maintain_order=True).to_list(),
         meters=written.n_meters,

@@ -17,11 +17,11 @@ from engine.ingest.attributes.join_keys import FILE, LINE
 from engine.ingest.detection.plan import column_named
 from engine.ingest.detection.sources import Studied
 from engine.ingest.formats.header import is_unnamed
-from engine.ingest.formats.table import Block, Table
+from engine.ingest.formats.table import RowBlock, SourceTable
 from engine.ingest.mapping import Mapping
 from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.cells import BAR, Coded, tidy
-from engine.ingest.readings.spill import BUCKETS, GROUP, Groups, Partition, Spills, load
+from engine.ingest.readings.spill import BUCKETS, GROUP, Partition, ReadingGroups, Spills, load
 from engine.jit import Array
 from engine.progress import Progress, part
 
@@ -32,12 +32,12 @@ _FOOTER = r"(?i)((grand )?total[se]?|totaal|sum|summe|gesamt):?|```"
 LEAST_METERS = 20
 
 # Its number among the pieces of all files, its table and its span.
-Piece = tuple[int, Table, tuple[int, int]]
+TablePiece = tuple[int, SourceTable, tuple[int, int]]
 
 
 @dataclass(frozen=True)
 class TableRows:
-    first: Table
+    first: SourceTable
     mapping: Mapping
     # The columns of the meters, and of the cases whose rows are samples.
     meter: str | None
@@ -111,7 +111,7 @@ def stage_rows(
     return TableRows(first, mapping, meter, key, staged.spills, places)
 
 
-def _check_headers(tables: Sequence[Table]) -> None:
+def _check_headers(tables: Sequence[SourceTable]) -> None:
     first = tables[0]
     if len(first.columns) > limits.MAX_ATTRIBUTES:
         raise InputError(f"{first.name} has over {limits.MAX_ATTRIBUTES:,} columns, the limit.")
@@ -127,7 +127,7 @@ def _check_headers(tables: Sequence[Table]) -> None:
             )
 
 
-def _cases(block: Block) -> tuple[dict[str, Coded], Array, int | None]:
+def _cases(block: RowBlock) -> tuple[dict[str, Coded], Array, int | None]:
     """The rows that say anything, their lines, and the line of a closing total, which is no case.
 
     Words for missing are still there.
@@ -147,14 +147,14 @@ def _cases(block: Block) -> tuple[dict[str, Coded], Array, int | None]:
 
 
 @dataclass
-class Ids:
+class IdEvidence:
     """Whether a column could hold meters' ids."""
 
     some: set[str] = field(default_factory=set)
     rows: int = 0
     unfit: bool = False
 
-    def merge(self, other: "Ids") -> None:
+    def merge(self, other: "IdEvidence") -> None:
         self.some = set(sorted(self.some | other.some)[:LEAST_METERS])
         self.rows += other.rows
         self.unfit |= other.unfit
@@ -165,25 +165,25 @@ class FindIds:
     columns: list[str]
     stage = "Looking for the meters"
 
-    def start(self) -> list[Ids]:
-        return [Ids() for _ in self.columns]
+    def start(self) -> list[IdEvidence]:
+        return [IdEvidence() for _ in self.columns]
 
-    def add(self, found: list[Ids], piece: Piece, /) -> None:
+    def add(self, found: list[IdEvidence], piece: TablePiece, /) -> None:
         for block in piece[1].blocks(piece[2]):
             cells, lines, _ = _cases(block)
             for ids, name in zip(found, self.columns, strict=True):
                 texts = cells[name].text().unique()
                 unfit = texts.has_nulls() or texts.str.contains(r"^-?\d*[.,]\d+$").any()
-                ids.merge(Ids(set(texts.drop_nulls().head(LEAST_METERS)), len(lines), unfit))
+                ids.merge(IdEvidence(set(texts.drop_nulls().head(LEAST_METERS)), len(lines), unfit))
 
-    def merge(self, found: list[Ids], other: list[Ids], /) -> list[Ids]:
+    def merge(self, found: list[IdEvidence], other: list[IdEvidence], /) -> list[IdEvidence]:
         for ids, theirs in zip(found, other, strict=True):
             ids.merge(theirs)
         return found
 
 
 def _find_meter(
-    first: Table, pieces: Sequence[Piece], backend: Backend, progress: Progress
+    first: SourceTable, pieces: Sequence[TablePiece], backend: Backend, progress: Progress
 ) -> str | None:
     named = [name for name in first.columns if vocabulary.meter_rank(name) == 0]
     found = backend.run(FindIds(named), pieces, progress) if named else []
@@ -194,7 +194,7 @@ def _find_meter(
 
 
 @dataclass
-class Staged:
+class StagedRows:
     spills: Spills = field(default_factory=Spills)
     # By piece: its number of lines, one that has too many cells, and one that is a total.
     lengths: dict[int, int] = field(default_factory=dict)
@@ -213,10 +213,10 @@ class StageRows:
     n_pieces: int
     stage = "Reading the table"
 
-    def start(self) -> Staged:
-        return Staged()
+    def start(self) -> StagedRows:
+        return StagedRows()
 
-    def add(self, staged: Staged, piece: Piece, /) -> None:
+    def add(self, staged: StagedRows, piece: TablePiece, /) -> None:
         number, table, span = piece
         for at, block in enumerate(table.blocks(span)):
             staged.lengths[number] = block.end
@@ -228,7 +228,7 @@ class StageRows:
             if len(lines):
                 self._spill(staged, number, cells, lines, f"{self.folder}/{number:09}.{at:06}")
 
-    def merge(self, staged: Staged, other: Staged, /) -> Staged:
+    def merge(self, staged: StagedRows, other: StagedRows, /) -> StagedRows:
         staged.spills.merge(other.spills)
         staged.lengths |= other.lengths
         staged.overlong |= other.overlong
@@ -237,7 +237,7 @@ class StageRows:
         return staged
 
     def _spill(
-        self, staged: Staged, piece: int, cells: dict[str, Coded], lines: Array, path: str
+        self, staged: StagedRows, piece: int, cells: dict[str, Coded], lines: Array, path: str
     ) -> None:
         texts = {}
         for name in self.columns:
@@ -255,7 +255,7 @@ class StageRows:
         if self.meter and by_meter:
             ids = cells[self.meter]
         meters = ids.labels.to_arrow().fill_null("")
-        groups = Groups(
+        groups = ReadingGroups(
             np.zeros(len(meters), GROUP), meters, pa.repeat("", len(meters)).cast(meters.type)
         )
         groups.records["piece"] = piece

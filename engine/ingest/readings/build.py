@@ -18,17 +18,17 @@ from engine.ingest.attributes.columns import CURVE, DATE, HOURS, METER, Column
 from engine.ingest.attributes.joins import AttributeTable
 from engine.ingest.attributes.variation import add_spreads
 from engine.ingest.ledger import Ledger
-from engine.ingest.output import Written
+from engine.ingest.output import ShardOutput
 from engine.ingest.parsing.timestamps import HOUR
 from engine.ingest.readings.curves import (
     Curves,
-    Recipe,
+    CurveSettings,
     choose_readings,
     make_curves,
     make_intervals,
 )
 from engine.ingest.readings.spill import Partition, Spills, load
-from engine.ingest.results import Flag
+from engine.ingest.results import MeterFlag
 from engine.jit import Array
 
 # Of each flag. What is usual is judged from as many meters, drawn by their ids.
@@ -36,7 +36,7 @@ MAX_FLAGGED = 100_000
 
 
 @dataclass
-class MeterSizes:
+class MeterFlagger:
     # A row a meter: its id and that id's hash, its filled slots, and its mean absolute kW.
     frames: list[pl.DataFrame] = field(default_factory=list)
 
@@ -48,14 +48,14 @@ class MeterSizes:
         total = np.add.reduceat(sizes.sum(axis=1, where=filled), firsts, dtype=np.float64)
         ids = curves.readings.meters.gather(curves.meter[firsts])
         own = {"meter": ids, "hash": hash_text(ids.to_arrow()), "slots": slots, "kw": total / slots}
-        self.merge(MeterSizes([pl.DataFrame(own)]))
+        self.merge(MeterFlagger([pl.DataFrame(own)]))
 
-    def merge(self, other: "MeterSizes") -> None:
+    def merge(self, other: "MeterFlagger") -> None:
         self.frames += other.frames
         if sum(map(len, self.frames)) > 5 * MAX_FLAGGED:
             self.frames = [self._telling()]
 
-    def flags(self) -> list[Flag]:
+    def flags(self) -> list[MeterFlag]:
         meters = self._telling()
         kw, slots = meters["kw"].to_numpy(), meters["slots"].to_numpy()
         usual, fence = kw[:MAX_FLAGGED][kw[:MAX_FLAGGED] > 0], np.inf
@@ -70,7 +70,7 @@ class MeterSizes:
             ("extreme", "Use far more than the others", kw > fence),
         )
         return [
-            Flag(flag=flag, label=label, meters=ids.sort().head(MAX_FLAGGED).to_list())
+            MeterFlag(flag=flag, label=label, meters=ids.sort().head(MAX_FLAGGED).to_list())
             for flag, label, chosen in flags
             if len(ids := meters["meter"].filter(chosen))
         ]
@@ -83,13 +83,13 @@ class MeterSizes:
 
 
 @dataclass
-class Built:
-    written: Written = field(default_factory=Written)
+class BuildResult:
+    written: ShardOutput = field(default_factory=ShardOutput)
     ledger: Ledger = field(default_factory=Ledger)
     # accepted, estimated and incomplete
     counts: Counter[str] = field(default_factory=Counter)
     channels_kwh: dict[str, float] = field(default_factory=dict)
-    meters: MeterSizes = field(default_factory=MeterSizes)
+    meters: MeterFlagger = field(default_factory=MeterFlagger)
 
     def add_channels(self, channels_kwh: dict[str, float]) -> None:
         for name, kwh in channels_kwh.items():
@@ -100,7 +100,7 @@ class Built:
 class BuildShards:
     spills: Spills
     folder: str
-    recipe: Recipe
+    recipe: CurveSettings
     columns: tuple[Column, ...]
     tables: tuple[AttributeTable, ...]
     # By their name in the calendar; none where rows have no date.
@@ -108,10 +108,10 @@ class BuildShards:
     has_meters: bool
     stage = "Making the curves"
 
-    def start(self) -> Built:
-        return Built()
+    def start(self) -> BuildResult:
+        return BuildResult()
 
-    def add(self, built: Built, part: Partition, /) -> None:
+    def add(self, built: BuildResult, part: Partition, /) -> None:
         found = make_intervals(load(self.spills, part), self.recipe)
         built.add_channels(choose_readings(found, self.recipe.mapping))
         curves, found = make_curves(found, self.recipe)
@@ -128,7 +128,7 @@ class BuildShards:
         built.meters.add(curves)
         built.written.write(self.folder, part.number, self._rows(built.written, curves))
 
-    def merge(self, built: Built, other: Built, /) -> Built:
+    def merge(self, built: BuildResult, other: BuildResult, /) -> BuildResult:
         built.written.merge(other.written)
         built.ledger.merge(other.ledger)
         built.counts += other.counts
@@ -136,7 +136,7 @@ class BuildShards:
         built.meters.merge(other.meters)
         return built
 
-    def _rows(self, written: Written, curves: Curves) -> Shard:
+    def _rows(self, written: ShardOutput, curves: Curves) -> Shard:
         mapping, ids = self.recipe.mapping, curves.readings.meters
         frame = pl.DataFrame({METER: ids.gather(curves.meter)})
         if self.calendar:

@@ -20,7 +20,7 @@ METER_SHIFT = 40
 
 
 @dataclass(frozen=True)
-class Recipe:
+class CurveSettings:
     """All that is decided before curves are made."""
 
     mapping: Mapping
@@ -72,7 +72,7 @@ def steps_of(line: Timeline) -> Array:
     )
 
 
-def make_intervals(readings: Readings, recipe: Recipe) -> Intervals:
+def make_intervals(readings: Readings, recipe: CurveSettings) -> Intervals:
     line = place(readings, recipe.clocks, ClockSigns())
     readings, groups = line.readings, readings.groups
     seconds = steps_of(line)
@@ -107,7 +107,7 @@ def _reject(line: Timeline, chosen: Array, status: int) -> None:
     line.status[chosen & (line.status == ledger.ACCEPTED)] = status
 
 
-def _drop_estimated(line: Timeline, recipe: Recipe) -> None:
+def _drop_estimated(line: Timeline, recipe: CurveSettings) -> None:
     if recipe.mapping.drop_estimated:
         _reject(line, line.readings.of("estimated"), ledger.ESTIMATED)
 
@@ -122,7 +122,7 @@ def _move_to_starts(line: Timeline, back: Array) -> None:
     line.instant = starts
 
 
-def _from_registers(found: Intervals, recipe: Recipe) -> Intervals:
+def _from_registers(found: Intervals, recipe: CurveSettings) -> Intervals:
     line, readings = found.line, found.line.readings
     _drop_estimated(line, recipe)
     # A register is read at the end of a stated interval.
@@ -155,7 +155,7 @@ def choose_readings(found: Intervals, mapping: Mapping) -> dict[str, float]:
     return {"import": float(by_series[~exports].sum()), "export": float(by_series[exports].sum())}
 
 
-def make_curves(found: Intervals, recipe: Recipe) -> tuple[Curves, Intervals]:
+def make_curves(found: Intervals, recipe: CurveSettings) -> tuple[Curves, Intervals]:
     readings = found.line.readings
     firsts = np.flatnonzero(np.diff(readings.of_series("meter"), prepend=-1))
     starts = np.append(readings.starts[firsts], len(readings))

@@ -18,10 +18,10 @@ from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.slot_headers import periods_a_day
 from engine.ingest.parsing.timestamps import DAY, HOUR
 from engine.ingest.readings.clocks import Clocks, ClockSigns
-from engine.ingest.readings.curves import Recipe
+from engine.ingest.readings.curves import CurveSettings
 from engine.ingest.readings.intervals import INTERVALS, MAYBE_REGISTER, REGISTER
 from engine.ingest.readings.read import Seen
-from engine.ingest.readings.survey import Survey, usable_steps
+from engine.ingest.readings.survey import ReadingStats, usable_steps
 
 LEAST_CLASHES = 4
 # From here eastwards, nearly everyone lives in Australia or New Zealand.
@@ -33,7 +33,7 @@ class FarApart(InputError):
     """No meter's readings follow each other closely enough."""
 
 
-def set_clocks(plans: Sequence[Plan], seen: Sequence[Seen], mapping: Mapping) -> Clocks:
+def infer_clocks(plans: Sequence[Plan], seen: Sequence[Seen], mapping: Mapping) -> Clocks:
     zone = mapping.timezone or mapping.source_timezone or _stated_zone(plans)
     if plans[0].time is None:
         zone = None
@@ -109,9 +109,13 @@ def _period_seconds(plan: Plan, seen: Seen, mapping: Mapping) -> int:
     raise ask("step", f"{problem}. How many minutes is each?", USUAL_STEPS)
 
 
-def decide(
-    plans: Sequence[Plan], seen: Sequence[Seen], clocks: Clocks, survey: Survey, mapping: Mapping
-) -> Recipe:
+def infer_curve_settings(
+    plans: Sequence[Plan],
+    seen: Sequence[Seen],
+    clocks: Clocks,
+    survey: ReadingStats,
+    mapping: Mapping,
+) -> CurveSettings:
     _check_meters(plans, survey, mapping)
     _check_channel(plans, survey, mapping)
     _check_clock(plans, survey.signs, mapping, clocks)
@@ -121,7 +125,7 @@ def decide(
     stated = [_stated_ending(*pair, mapping) for pair in zip(plans, seen, strict=True)]
     # A register's stamp is a moment, which closes the time before it.
     ending = np.array([cumulative or (late if said is None else said) for said in stated])
-    recipe = Recipe(
+    recipe = CurveSettings(
         mapping, replace(clocks, ending=ending), cumulative, *_steps(plans, survey, mapping)
     )
     if recipe.points > limits.MAX_POINTS:
@@ -134,7 +138,7 @@ def decide(
     return recipe
 
 
-def _check_meters(plans: Sequence[Plan], survey: Survey, mapping: Mapping) -> None:
+def _check_meters(plans: Sequence[Plan], survey: ReadingStats, mapping: Mapping) -> None:
     """Where most readings clash, they are of meters that have not been told apart."""
     if survey.clashes < max(LEAST_CLASHES, 0.3 * survey.readings):
         return
@@ -160,7 +164,7 @@ def _check_meters(plans: Sequence[Plan], survey: Survey, mapping: Mapping) -> No
     raise ask("meter", f"{problem}. {which} With none, they are averaged.", (*columns, ""))
 
 
-def _check_channel(plans: Sequence[Plan], survey: Survey, mapping: Mapping) -> None:
+def _check_channel(plans: Sequence[Plan], survey: ReadingStats, mapping: Mapping) -> None:
     wanted = vocabulary.EXPORT if mapping.channel == "export" else vocabulary.IMPORT
     if survey.directions and wanted not in survey.directions and mapping.channel != "net":
         other = "import" if wanted == vocabulary.EXPORT else "export"
@@ -197,7 +201,7 @@ def _check_clock(
             )
 
 
-def _is_cumulative(plans: Sequence[Plan], survey: Survey, mapping: Mapping) -> bool:
+def _is_cumulative(plans: Sequence[Plan], survey: ReadingStats, mapping: Mapping) -> bool:
     if mapping.cumulative and survey.directions and not survey.looks:
         raise InputError(f"{plans[0].name}: a cumulative register counts energy, not power.")
     if mapping.cumulative is not None:
@@ -216,7 +220,7 @@ def _is_cumulative(plans: Sequence[Plan], survey: Survey, mapping: Mapping) -> b
     return False
 
 
-def _steps(plans: Sequence[Plan], survey: Survey, mapping: Mapping) -> tuple[int, int]:
+def _steps(plans: Sequence[Plan], survey: ReadingStats, mapping: Mapping) -> tuple[int, int]:
     """The slots' seconds, and the usual seconds of a reading."""
     steps = usable_steps(survey)
     if steps:

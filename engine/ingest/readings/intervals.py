@@ -116,7 +116,7 @@ def _is_glitch(kwh: Array, good: Array, index: int, last: int) -> bool:
 
 
 @kernel
-def judge_series(starts: Array, instant: Array, value: Array) -> Array:
+def classify_series(starts: Array, instant: Array, value: Array) -> Array:
     """Whether each series looks like a register: it never falls, and dwarfs its own rises."""
     verdicts = np.zeros(len(starts) - 1, np.int64)
     for series in range(len(verdicts)):

@@ -12,13 +12,19 @@ import pyarrow as pa
 from engine.ingest import ledger
 from engine.ingest.detection.plan import ONE_METER, Plan
 from engine.ingest.detection.time_columns import COUNTED, NAIVE, Times, read_times
-from engine.ingest.formats.table import Block
+from engine.ingest.formats.table import RowBlock
 from engine.ingest.ledger import Ledger
 from engine.ingest.mapping import Mapping
 from engine.ingest.parsing import vocabulary
-from engine.ingest.parsing.cells import Coded, parse_numbers, settle_decimal, without_unit
+from engine.ingest.parsing.cells import Coded, infer_decimal_mark, parse_numbers, without_unit
 from engine.ingest.parsing.timestamps import DAY
-from engine.ingest.readings.spill import GROUP, OVERLONG_VALUE, UNREADABLE_VALUE, Groups, Spills
+from engine.ingest.readings.spill import (
+    GROUP,
+    OVERLONG_VALUE,
+    UNREADABLE_VALUE,
+    ReadingGroups,
+    Spills,
+)
 from engine.jit import Array
 
 # Rows without a date each get a day of their own, numbered by where they stand.
@@ -82,7 +88,7 @@ class ReadPieces:
             seen.offsets |= theirs.offsets
         return read
 
-    def _spill(self, read: Read, piece: Piece, block: Block, path: str) -> None:
+    def _spill(self, read: Read, piece: Piece, block: RowBlock, path: str) -> None:
         plan, cells = piece.plan, block.cells
         width = len(plan.values)
         times = _times(piece, block)
@@ -139,7 +145,7 @@ def _each_value(by_row: Array, width: int) -> Array:
     return by_row if width == 1 else np.repeat(by_row, width)
 
 
-def _times(piece: Piece, block: Block) -> Times:
+def _times(piece: Piece, block: RowBlock) -> Times:
     plan, none = piece.plan, np.zeros(1, np.int64)
     if plan.time is None:
         # Two days a row, since its last slot may be stamped with the next midnight.
@@ -176,7 +182,7 @@ def _values(plan: Plan, cells: pa.Table) -> tuple[Array, Array]:
                 without_unit(text.slice(first, cells.num_rows), plan.measures[at])
                 for at, first in columns
             )
-        mark = plan.decimal or settle_decimal(text, plan.table.delimiter, plan.name)
+        mark = plan.decimal or infer_decimal_mark(text, plan.table.delimiter, plan.name)
         parsed = (array.reshape(len(written), -1) for array in parse_numbers(text, mark))
         numbers[list(written)], unreadable[list(written)] = parsed
     # Nothing is metered in such numbers, and a curve could not hold them.
@@ -210,7 +216,7 @@ class _Meaning(NamedTuple):
 
 def make_groups(
     plan: Plan, cells: pa.Table, times: Times, mapping: Mapping
-) -> tuple[Array, Groups, Array]:
+) -> tuple[Array, ReadingGroups, Array]:
     """The group of each reading, row after row; the groups; and the status of each."""
     names = plan.values[:1] if plan.slots else plan.values
     labelling = filter(None, (plan.unit, plan.quality, *plan.registers))
@@ -243,7 +249,7 @@ def make_groups(
     status[meters.is_null().to_numpy(zero_copy_only=False)] = ledger.NO_METER
     registers = pa.array(said["register"], pa.large_string()).take(meaning)
     group = np.repeat(kind, len(plan.values)) if plan.slots else _by_column(kind, len(names))
-    return group, Groups(records, meters.fill_null(""), registers), status
+    return group, ReadingGroups(records, meters.fill_null(""), registers), status
 
 
 def _by_column(kinds: Array, columns: int) -> Array:

@@ -54,7 +54,7 @@ EXTRAS_BATCH_ROWS = 2**15
 
 
 @dataclass(frozen=True)
-class Groups:
+class ReadingGroups:
     records: Array
     meter: pa.LargeStringArray
     register: pa.LargeStringArray
@@ -99,7 +99,7 @@ class Spills:
     def write(
         self,
         path: str,
-        groups: Groups,
+        groups: ReadingGroups,
         group: Array,
         readings: dict[str, Array],
         extras: pa.Table,

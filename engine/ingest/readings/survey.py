@@ -14,7 +14,7 @@ from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.timestamps import DAY, period_bounds
 from engine.ingest.readings.clocks import Clocks, ClockSigns, Timeline, local_offsets, place
 from engine.ingest.readings.curves import steps_of
-from engine.ingest.readings.intervals import judge_series
+from engine.ingest.readings.intervals import classify_series
 from engine.ingest.readings.spill import Partition, Spills, load
 from engine.jit import Array
 
@@ -22,7 +22,7 @@ KNOWN_METERS = 100_000
 
 
 @dataclass
-class Survey:
+class ReadingStats:
     # Runs of readings by their step in seconds, which is negative where it is a guess.
     steps: Counter[int] = field(default_factory=Counter)
     # Meters by where their readings start: at midnight, a step after it, or elsewhere.
@@ -47,10 +47,10 @@ class SurveyPartitions:
     extras: tuple[str, ...]
     stage = "Checking the readings"
 
-    def start(self) -> Survey:
-        return Survey(facts={name: Facts() for name in self.extras})
+    def start(self) -> ReadingStats:
+        return ReadingStats(facts={name: Facts() for name in self.extras})
 
-    def add(self, survey: Survey, part: Partition, /) -> None:
+    def add(self, survey: ReadingStats, part: Partition, /) -> None:
         line = place(load(self.spills, part), self.clocks, survey.signs)
         readings, steps = line.readings, steps_of(line)
         starts, present = readings.starts, line.status == ledger.ACCEPTED
@@ -68,7 +68,7 @@ class SurveyPartitions:
         shown = np.where(np.diff(runs, append=len(steps)) > 1, steps[runs], -np.abs(steps[runs]))
         counted = used[readings.of("series", runs)] & np.logical_or.reduceat(present, runs)
         survey.steps.update(shown[counted].tolist())
-        looks = judge_series(starts, line.instant, readings.value)
+        looks = classify_series(starts, line.instant, readings.value)
         survey.looks.update(looks[~readings.of_series("is_power")].tolist())
         self._note_openings(survey, line, steps)
         again = np.flatnonzero(line.instant[1:] == line.instant[:-1])
@@ -79,7 +79,7 @@ class SurveyPartitions:
         if self.extras:
             self._note_extras(survey, line)
 
-    def merge(self, survey: Survey, other: Survey, /) -> Survey:
+    def merge(self, survey: ReadingStats, other: ReadingStats, /) -> ReadingStats:
         survey.steps += other.steps
         survey.openings += other.openings
         survey.looks += other.looks
@@ -92,7 +92,7 @@ class SurveyPartitions:
             survey.facts[name].merge(facts)
         return survey
 
-    def _note_openings(self, survey: Survey, line: Timeline, steps: Array) -> None:
+    def _note_openings(self, survey: ReadingStats, line: Timeline, steps: Array) -> None:
         firsts = line.readings.starts[:-1]
         meters = line.readings.of_series("meter")
         order = np.lexsort((line.instant[firsts], meters))
@@ -109,7 +109,7 @@ class SurveyPartitions:
         after = (clocks == np.abs(steps[firsts])).any(axis=0)
         survey.openings.update(np.select([at_midnight, after], ["start", "end"], "other").tolist())
 
-    def _note_extras(self, survey: Survey, line: Timeline) -> None:
+    def _note_extras(self, survey: ReadingStats, line: Timeline) -> None:
         origin, length = period_bounds(self.mapping.period)
         wall = line.instant + local_offsets(line, self.clocks) - origin
         # Midnight may belong to either day, so it shows nothing.
@@ -135,7 +135,7 @@ def add_known_meters(known: list[str], more: Iterable[str]) -> None:
     known += islice(more, KNOWN_METERS - len(known))
 
 
-def usable_steps(survey: Survey) -> Counter[int]:
+def usable_steps(survey: ReadingStats) -> Counter[int]:
     """The steps that series have shown for sure or, failing those, the guesses."""
     short = {
         step: n
