@@ -43,11 +43,11 @@ def nested_sizes(tree: Tree) -> list[int]:
 
 
 def held_out_score(tree: Tree) -> float | None:
-    return tree.accuracy_heldout if tree.settings.classes else tree.explained_heldout
+    return tree.accuracy_heldout if tree.predicts_classes else tree.explained_heldout
 
 
 def recipes_for(tree: Tree) -> tuple[Recipe, Recipe]:
-    return BAGGING, CLASS_BOOSTING if tree.settings.classes else CURVE_BOOSTING
+    return BAGGING, CLASS_BOOSTING if tree.predicts_classes else CURVE_BOOSTING
 
 
 def score_ensembles(data: TreeData, runner: Runner) -> list[EnsembleScore]:
@@ -63,7 +63,7 @@ def score_ensembles(data: TreeData, runner: Runner) -> list[EnsembleScore]:
         own = replace(prepared, weighing=weighing) if recipe.kind == "bagging" else prepared
         with runner.step(1 / (len(recipes) - index)):
             found = validate_ensemble(own, recipe)
-        score = found.score.accuracy if settings.classes else found.score.explained
+        score = found.score.accuracy if settings.predicts_classes else found.score.explained
         scores.append(
             EnsembleScore(
                 kind=recipe.kind, trees=recipe.n_trees, score=score, importances=found.importances
@@ -99,8 +99,8 @@ def _same_folds(data: TreeData) -> TreeSettings:
 
 
 def _by_size(tree: Tree) -> ScoresBySize:
-    whole = tree.grown or tree
+    whole = tree.unpruned
     if whole.validation is None:
         raise InputError("Nothing could be held out.")
-    scores = whole.validation.accuracy if tree.settings.classes else whole.validation.explained
+    scores = whole.validation.accuracy if tree.predicts_classes else whole.validation.explained
     return {"leaves": nested_sizes(whole), "scores": scores.tolist()}

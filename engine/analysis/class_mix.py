@@ -10,7 +10,7 @@ from engine.tree.settings import Criterion
 
 def accuracy_by_size(tree: Tree) -> list[float]:
     """By the number of splits: held out where the tree was validated, else on the fitted rows."""
-    whole = tree.grown or tree
+    whole = tree.unpruned
     scores = fitted_accuracy(whole) if whole.validation is None else whole.validation.accuracy
     return list(map(float, scores))
 
@@ -34,7 +34,7 @@ def impurity_removed(criterion: Criterion, weights: Array, mixes: Array) -> floa
 
 def split_explains(tree: Tree, node: Node) -> float:
     """The share of a node's variation, or of its impurity, that its split removes."""
-    if not tree.settings.classes or not node.children:
+    if not tree.predicts_classes or not node.children:
         return min(1.0, node.gain / node.inertia) if node.inertia > 0 else 0.0
     children = [tree.nodes[child] for child in node.children]
     weights, mixes = np.array([c.weight for c in children]), np.array([c.mean for c in children])

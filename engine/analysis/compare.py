@@ -103,7 +103,7 @@ class Grouper:
         rows = Router(tree.attributes, shard).rows_in(tree, chosen.node)
         groups = np.full(shard.n_rows, NO_NODE, np.int32)
         groups[rows] = sides[rows]
-        in_kw = chosen.in_kw or tree.settings.classes
+        in_kw = chosen.in_kw or tree.predicts_classes
         groups[~(weighed.kept if in_kw else weighed.steers)] = NO_NODE
         if weighed.weights is not None:
             groups[weighed.weights == 0] = NO_NODE

@@ -43,7 +43,7 @@ def find_drivers(data: TreeData, runner: Runner, hidden: Array | None = None) ->
     moments = runner.run(job, runner.reachable(data.shards), 1).explained
     add_up(moments, tree.nodes, tree.order)
     inertia = {node: inertia_about(moments[node], mean_of(moments[node])) for node in tree.nodes}
-    if hidden is None or tree.settings.classes:
+    if hidden is None or tree.predicts_classes:
         hidden = np.zeros_like(moments[:, WEIGHTS], bool)
     weights = moments[ROOT, WEIGHTS] * ~hidden[ROOT]
     gains: dict[str, list[Array]] = {}

@@ -83,7 +83,7 @@ class Editor:
             split, units, children = choice.split(), layout.fixed_point, range(len(choice.rows))
             before = condition_at(tree, node_id, split.attribute)
             means = tuple(units.mean(*total.reshape(2, -1)) for total in choice.totals)
-            if tree.settings.classes:
+            if tree.predicts_classes:
                 criterion, weights = tree.settings.criterion, choice.totals[:, -1]
                 explains = impurity_removed(criterion, weights, np.array(means))
             else:

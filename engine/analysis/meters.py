@@ -111,7 +111,7 @@ class RankPass:
             energy = sum_by_cell(cells, size, np.nan_to_num(shard.energy_kwh))
         node, steering = tree.nodes[self.node], np.where(weighed.steers, cells, np.int32(NO_NODE))
         # A class tree's own means are mixes of classes, and its curves are those of all rows.
-        centre, steering = (node.mean_kw, cells) if tree.settings.classes else (node.mean, steering)
+        centre, steering = (node.mean_kw, cells) if tree.predicts_classes else (node.mean, steering)
         sums = curve_sums(shard, steering, size, weighed.weights, weighed.factors)
         means = ratio(sums[:, 1], sums[:, 0])
         squares = (means - centre) ** 2

@@ -68,10 +68,10 @@ def profile_tree(
     The shards are those that the tree's figures were made from. Give `weighing` where the tree's
     own settings lack the filter's meters, as they do once it has been saved.
     """
-    tree = tree.grown or tree
+    tree = tree.unpruned
     if not tree.schema.points:
         return Profiles({}, "curve")
-    if tree.settings.classes:
+    if tree.predicts_classes:
         # A class tree's means are shares of classes, not curves.
         tree = replace(tree, nodes={n.id: replace(n, mean=n.mean_kw) for n in tree.walk()})
     weighing = weighing or Weighing(tree.settings, tree.typical_kw)
@@ -231,7 +231,7 @@ class ProfilePass:
         shard = source.load()
         assert shard.curves is not None
         weighed = self.weighing.weigh(shard)
-        if self.tree.settings.classes:
+        if self.tree.predicts_classes:
             # The load is that of all rows, whether or not their class is known.
             weighed = replace(weighed, steers=weighed.kept)
         leaves = self._position_of_id[

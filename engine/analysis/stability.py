@@ -106,10 +106,10 @@ class ResamplePass:
             ]
         ]
 
-    def start(self) -> list[NodeSums]:
+    def start(self) -> tuple[NodeSums, ...]:
         return self._empty.start()
 
-    def add(self, sums: list[NodeSums], sources: tuple[ShardSource, BinnedSource]) -> None:
+    def add(self, sums: tuple[NodeSums, ...], sources: tuple[ShardSource, BinnedSource]) -> None:
         shard, binned = sources[0].load(), sources[1].load()
         router = Router(self.tree.attributes, shard)
         rows = dict(router.rows_by_node(self.tree.nodes, np.flatnonzero(binned.steers)))
@@ -125,7 +125,9 @@ class ResamplePass:
         ]
         self._summing(places).add(sums, binned)
 
-    def merge(self, sums: list[NodeSums], other: list[NodeSums]) -> list[NodeSums]:
+    def merge(
+        self, sums: tuple[NodeSums, ...], other: tuple[NodeSums, ...]
+    ) -> tuple[NodeSums, ...]:
         return self._empty.merge(sums, other)
 
     @property

@@ -58,7 +58,7 @@ class Assignment:
 
     def _classes(self, rows: Shard) -> list[pl.Series]:
         """From the blend of all segments that a row reaches, not from its likeliest alone."""
-        if not self.tree.settings.classes:
+        if not self.tree.predicts_classes:
             return []
         mixes, names = predict(self.tree, rows), pl.Series("class", self.tree.settings.classes)
         chances = pl.Series("probability", mixes.max(axis=1).round(6))

@@ -1,7 +1,8 @@
 """The contract between work on shards and whatever runs it."""
 
-from collections.abc import Sequence
-from typing import Protocol, TypeVar
+from collections.abc import Callable, Sequence
+from dataclasses import fields, is_dataclass
+from typing import Any, Protocol, TypeVar
 
 from engine.progress import Progress, silent
 
@@ -29,6 +30,47 @@ class Pass(Protocol[Item_contra, Accumulator]):
 
     def merge(self, accumulator: Accumulator, other: Accumulator, /) -> Accumulator:
         """Combine two accumulators. Either may be reused for the result."""
+
+
+def merge(mine: Any, theirs: Any) -> Any:
+    """Join two accumulators by their type, reusing the first where it can be changed in place.
+
+    Numbers and arrays add, lists are joined, and sets and booleans take their union. Tuples, dicts
+    and dataclasses are merged part by part, and None gives way. A class with a `merge` method of
+    its own, or a field that is marked with `merged_by`, is merged by that.
+    """
+    if mine is None or theirs is None:
+        return theirs if mine is None else mine
+    if hasattr(mine, "merge"):
+        mine.merge(theirs)
+    elif is_dataclass(mine):
+        for field in fields(mine):
+            join = field.metadata.get("merge", merge)
+            joined = join(getattr(mine, field.name), getattr(theirs, field.name))
+            object.__setattr__(mine, field.name, joined)
+    elif isinstance(mine, dict):
+        for key, value in theirs.items():
+            mine[key] = merge(mine.get(key), value)
+    elif isinstance(mine, tuple):
+        mine = tuple(merge(*pair) for pair in zip(mine, theirs, strict=True))
+    elif isinstance(mine, bool | set):
+        mine |= theirs
+    else:
+        mine += theirs
+    return mine
+
+
+def merged_by(join: Callable[[Any, Any], Any]) -> dict[str, Any]:
+    """The metadata of a field that does not add, as in `field(metadata=merged_by(max))`."""
+    return {"merge": join}
+
+
+class MergingPass:
+    """The base of a pass whose accumulators `merge` can join."""
+
+    def merge(self, accumulator: Accumulator, other: Accumulator, /) -> Accumulator:
+        merged: Accumulator = merge(accumulator, other)
+        return merged
 
 
 class Backend(Protocol):

@@ -81,7 +81,7 @@ class TreeEnsemble(Estimator):
         ensemble = load_ensemble(path)
         if ensemble.kind != cls.kind:
             raise InputError(f"{path} was made by {ensemble.kind}, not by {cls.kind}.")
-        kind_of_tree = ClassTree if ensemble.settings.target else CurveTree
+        kind_of_tree = ClassTree if ensemble.settings.predicts_classes else CurveTree
         base = kind_of_tree.with_settings(ensemble.schema, ensemble.settings, str(path))
         # The file does not say how many meters there were.
         withheld = Withheld(ensemble.schema, sys.maxsize)

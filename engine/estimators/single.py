@@ -77,7 +77,7 @@ class SingleTree(Trainer):
     def with_settings(cls, schema: Schema, settings: TreeSettings, source: str) -> Self:
         """Unfitted, but able to take rows for a model that was saved."""
         estimator = cls()
-        if bool(settings.target) != estimator.is_classifier:
+        if settings.predicts_classes != estimator.is_classifier:
             raise InputError(f"{source} was not made by a {cls.__name__}.")
         names = {"max_leaves": "leaves", "max_depth": "depth", "random_state": "seed"}
         names["max_bins"] = "bins"

@@ -37,14 +37,14 @@ def check_settings(schema: Schema, settings: TreeSettings) -> tuple[Schema, Tree
     _check_choice("question", settings.question, Question)
     _check_choice("criterion", settings.criterion, Criterion)
     _check_choice("approach", settings.approach, Approach)
-    if settings.target:
+    if settings.predicts_classes:
         _check_target(schema, settings.target)
     elif not schema.points:
         raise InputError("This dataset has no curves to explain. Choose a target to classify.")
     _check_filter(schema, settings.rows)
     return replace(schema, attributes=_chosen_attributes(schema, settings)), replace(
         settings,
-        scale="none" if settings.target else settings.scale or schema.default_scale,
+        scale="none" if settings.predicts_classes else settings.scale or schema.default_scale,
         min_meters=settings.min_meters or (DEFAULT_MIN_METERS if schema.personal else 1),
     )
 

@@ -7,6 +7,7 @@ from math import log
 
 import numpy as np
 
+from engine.backends.base import MergingPass, merged_by
 from engine.dataset import Attribute, Schema, ShardSource, files
 from engine.errors import InputError
 from engine.growth.checks import MAX_LEAVES, check_count
@@ -93,7 +94,9 @@ def _grow(data: Prepared, row_choices: Sequence[RowChoice], recipe: Recipe) -> l
                 trees = [tree for tree in grow(data, draws, *size) if tree.nodes[ROOT].weight]
                 members = [Member(tree.nodes) for tree in trees or [stump]]
             else:
-                rate = recipe.learning_rate or (1 if settings.classes else CURVE_LEARNING_RATE)
+                rate = recipe.learning_rate or (
+                    1 if settings.predicts_classes else CURVE_LEARNING_RATE
+                )
                 members = boost(data, rows, baseline, n_trees, rate, size)
         typical_kw = data.weighing.typical_kw
         ensembles.append(
@@ -106,7 +109,7 @@ Sources = tuple[int, ShardSource, BinnedSource]
 
 
 @dataclass(frozen=True, eq=False)
-class MissPass:
+class MissPass(MergingPass):
     """The weight of the training rows, and of those that the tree gets wrong."""
 
     attributes: dict[str, Attribute]
@@ -124,20 +127,16 @@ class MissPass:
         row_weights = binned.explained(rows)[1]
         weights += row_weights.sum(), row_weights[wrong[rows]].sum()
 
-    def merge(self, weights: Array, other: Array) -> Array:
-        weights += other
-        return weights
-
 
 @dataclass
 class Updated:
     binned: dict[int, BinnedSource] = field(default_factory=dict)
     # The greatest weight for classes; the greatest residual, of either sign, for curves.
-    greatest: float = 0.0
+    greatest: float = field(default=0.0, metadata=merged_by(max))
 
 
 @dataclass(frozen=True, eq=False)
-class UpdatePass:
+class UpdatePass(MergingPass):
     """Make the binned shards that the next tree grows on."""
 
     attributes: dict[str, Attribute]
@@ -163,9 +162,6 @@ class UpdatePass:
         greatest = np.fmax.reduce(np.abs(changed[binned.steers]), axis=None, initial=0)
         updated.greatest = max(updated.greatest, float(greatest))
         updated.binned[index] = keep(binned, self.folder)
-
-    def merge(self, updated: Updated, other: Updated) -> Updated:
-        return Updated(updated.binned | other.binned, max(updated.greatest, other.greatest))
 
 
 def boost(

@@ -70,5 +70,5 @@ def fit_tree(
         runner.schedule_used,
         tuple(data.survey.near_empty_meters),
         data.survey.n_near_empty,
-        data.survey.has_gaps or bool(settings.target),
+        data.survey.has_gaps or settings.predicts_classes,
     )

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from engine.backends.base import MergingPass
 from engine.dataset import Attribute, Schema, Shard, ShardSource
 from engine.growth.compute import Runner, curve_bytes
 from engine.growth.rows.weights import WeighedRows, Weighing
@@ -101,7 +102,7 @@ class Tallies:
 
 
 @dataclass(frozen=True, eq=False)
-class TallyPass:
+class TallyPass(MergingPass):
     attributes: dict[str, Attribute]
     nodes: Mapping[int, Fork]
     weighing: Weighing
@@ -166,11 +167,6 @@ class TallyPass:
         factors = None if weighed.factors is None else weighed.factors[rows]
         add_moments(tallies.explained, leaves, weighed.vectors[rows], weights, factors, self.centre)
 
-    def merge(self, tallies: Tallies, other: Tallies) -> Tallies:
-        for name, values in vars(tallies).items():
-            values += getattr(other, name)
-        return tallies
-
 
 @dataclass(frozen=True, eq=False)
 class Described:
@@ -191,8 +187,8 @@ def describe(
     """The nodes from `top` down. Sums are taken about `near`, for precision."""
     attributes = {attribute.name: attribute for attribute in schema.attributes}
     # Shares of classes stay exactly 0 or 1 when taken about nothing.
-    centre = np.nan_to_num(near) * (not weighing.settings.target)
-    explains_kw = weighing.settings.scale == "none" and not weighing.settings.target
+    centre = np.nan_to_num(near) * (not weighing.settings.predicts_classes)
+    explains_kw = weighing.settings.scale == "none" and not weighing.settings.predicts_classes
     wanted = below(nodes, top)
     order = [node for node in wanted if nodes[node].children]
     job = TallyPass(attributes, nodes, weighing, centre, 0 if explains_kw else schema.points, top)

@@ -43,7 +43,7 @@ def prepare(
     shards = runner.reachable(shards)
     n_rows, n_bytes = sum(shard.n_rows for shard in shards), curve_bytes(schema, shards)
 
-    if settings.target and not settings.classes:
+    if settings.predicts_classes and not settings.classes:
         settings = settle_classes(whole_schema, shards, settings, runner)
     weighing = Weighing(settings)
     if settings.scale != "none":

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from engine.backends.base import MergingPass
 from engine.dataset import ShardSource
 from engine.dataset.columns import MISSING
 from engine.growth.compute import Runner
@@ -35,7 +36,7 @@ class Score:
 
 
 @dataclass(frozen=True, eq=False)
-class PredictionPass:
+class PredictionPass(MergingPass):
     # One model for all rows, or one for each fold's held-out rows.
     models: Sequence[Ensemble]
     weighing: Weighing
@@ -50,7 +51,7 @@ class PredictionPass:
         weighed = self.weighing.weigh(shard)
         folds = None if self.folds is None else self.folds.of_rows(shard)
         known = weighed.steers
-        if self.weighing.settings.target:
+        if self.weighing.settings.predicts_classes:
             # A class that training never met is always predicted wrongly, and must count.
             known = weighed.kept & (class_codes(self.weighing.settings, shard) != MISSING)
         for fold, model in enumerate(self.models):
@@ -69,9 +70,6 @@ class PredictionPass:
                 score.weight_right += weights @ (
                     truth[np.arange(len(rows)), predicted.argmax(axis=1)] == 1
                 )
-
-    def merge(self, score: Score, other: Score) -> Score:
-        return Score(*(value + getattr(other, name) for name, value in vars(score).items()))
 
 
 def score_rows(model: Ensemble, shards: Sequence[ShardSource], runner: Runner) -> Score:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from engine.backends.base import MergingPass
 from engine.dataset import files
 from engine.growth.histogram.binned import BinnedFile, BinnedSource
 from engine.growth.histogram.build import NodeSums, SumPass
@@ -34,13 +35,13 @@ class Reading:
 
 @dataclass
 class Gathered:
-    nodes: list[NodeSums]
+    nodes: tuple[NodeSums, ...]
     # For each partition, the shards written for it.
-    written: list[list[BinnedFile]]
+    written: tuple[list[BinnedFile], ...]
 
 
 @dataclass(frozen=True, eq=False)
-class StorePass:
+class StorePass(MergingPass):
     """Sums nodes from their own stores, and writes new stores during the same reading."""
 
     sums: SumPass
@@ -52,7 +53,7 @@ class StorePass:
         return self.sums.stage
 
     def start(self) -> Gathered:
-        return Gathered(self.sums.start(), [[] for _ in self.partitions])
+        return Gathered(self.sums.start(), tuple([] for _ in self.partitions))
 
     def add(self, gathered: Gathered, reading: Reading) -> None:
         shard = reading.source.load()
@@ -69,9 +70,3 @@ class StorePass:
             if wanted.any():
                 part = shard.select(np.flatnonzero(wanted))
                 gathered.written[index].append(BinnedFile.write(folder, part, None))
-
-    def merge(self, gathered: Gathered, other: Gathered) -> Gathered:
-        self.sums.merge(gathered.nodes, other.nodes)
-        for written, more in zip(gathered.written, other.written, strict=True):
-            written += more
-        return gathered

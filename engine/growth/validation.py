@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from engine.backends.base import MergingPass
 from engine.dataset import Attribute, ShardSource
 from engine.growth.compute import curve_bytes
 from engine.growth.grower import Grown
@@ -31,7 +32,7 @@ class BlendedScores:
 
 
 @dataclass(frozen=True, eq=False)
-class BlendedScorePass:
+class BlendedScorePass(MergingPass):
     attributes: dict[str, Attribute]
     trees: list[Grown]
     n_splits: int
@@ -55,11 +56,6 @@ class BlendedScorePass:
                 router = Router(self.attributes, shard.select(scored))
                 truth, weights = binned.explained(scored)
                 self._add_fold(scores, fold, router, truth, weights)
-
-    def merge(self, scores: BlendedScores, other: BlendedScores) -> BlendedScores:
-        for name, values in vars(scores).items():
-            values += getattr(other, name)
-        return scores
 
     def _add_fold(
         self, scores: BlendedScores, fold: int, router: Router, truth: Array, weights: Array
@@ -98,7 +94,7 @@ class BlendedScorePass:
 
 
 @dataclass(frozen=True, eq=False)
-class ScorePass:
+class ScorePass(MergingPass):
     """The moments of each fold's held-out rows, by the leaf of that fold's tree."""
 
     attributes: dict[str, Attribute]
@@ -121,10 +117,6 @@ class ScorePass:
         cells = moments.reshape(-1, *moments.shape[2:])
         add_moments(cells, cell_of_row, binned.curves, binned.weights, binned.factors, self.centre)
 
-    def merge(self, moments: Array, other: Array) -> Array:
-        moments += other
-        return moments
-
 
 def validate(data: Prepared, trees: list[Grown], n_splits: int, near: Array) -> Validation | None:
     """Scores for 0 to `n_splits` splits. A fold's tree that stops short stays as it is.
@@ -136,7 +128,7 @@ def validate(data: Prepared, trees: list[Grown], n_splits: int, near: Array) -> 
     centre = np.nan_to_num(near)
     sources = list(zip(data.shards, data.binned, strict=True))
     n_bytes = curve_bytes(data.schema, data.shards)
-    if data.weighing.settings.classes or is_fractional(attributes):
+    if data.weighing.settings.predicts_classes or is_fractional(attributes):
         job = BlendedScorePass(attributes, trees, n_splits, len(data.weighing.settings.classes))
         return _from_blends(data, trees, data.runner.run(job, sources, 0.3, n_bytes))
     routes = [Routes(attributes, tree.nodes) for tree in trees]
@@ -170,7 +162,7 @@ def _from_blends(data: Prepared, trees: list[Grown], found: BlendedScores) -> Va
     if not len(scores):
         return None
     validation = Validation(data.folds.held_out, scores.sum(axis=2), scores.sum(axis=0))
-    if not data.weighing.settings.classes:
+    if not data.weighing.settings.predicts_classes:
         return validation
     chains = [
         chain

@@ -60,7 +60,7 @@ def segment_colours(tree: Tree) -> dict[int, Colour]:
     neither resizing nor an edit elsewhere changes. Large trees repeat colours, but at no size in
     segments that are next to each other.
     """
-    tree = tree.grown or tree
+    tree = tree.unpruned
     colours, leaves = {ROOT: PALETTE[0]}, [ROOT]
     multiway = [node.children for node in tree.walk() if len(node.children) > 2]
     for fork in map(tree.nodes.__getitem__, tree.order):

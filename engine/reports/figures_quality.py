@@ -103,14 +103,14 @@ def drivers_by_class(look: Look, drivers: Drivers) -> Figure:
 
 def explained_by_size(tree: Tree) -> Figure:
     """Over all of the nested sizes, with the one in use marked."""
-    whole = tree.grown or tree
+    whole = tree.unpruned
     gains = np.cumsum([0, *(whole.nodes[fork].gain for fork in whole.order)])
     held_out = whole.validation.explained if whole.validation else None
     return _fitted_and_held_out(tree, EXPLAINED, gains / (whole.root.inertia or 1), held_out)
 
 
 def accuracy_by_size(tree: Tree) -> Figure:
-    whole = tree.grown or tree
+    whole = tree.unpruned
     held_out = whole.validation.accuracy if whole.validation else None
     return _fitted_and_held_out(tree, ACCURACY, fitted_accuracy(whole), held_out)
 
@@ -122,13 +122,13 @@ def approaches_by_size(tree: Tree, found: Mapping[Approach, ScoresBySize]) -> Fi
     ]
     # The lines are often close, so one shows through the other and the scale need not reach 0.
     traces[-1]["line"]["dash"] = "dash"
-    drawn = _by_size(tree, ACCURACY if tree.settings.classes else EXPLAINED, traces)
+    drawn = _by_size(tree, ACCURACY if tree.predicts_classes else EXPLAINED, traces)
     drawn["layout"]["yaxis"]["rangemode"] = "normal"
     return drawn
 
 
 def _fitted_and_held_out(tree: Tree, title: str, fitted: Array, held_out: Array | None) -> Figure:
-    sizes, name = nested_sizes(tree.grown or tree), "curves" if tree.schema.points else "rows"
+    sizes, name = nested_sizes(tree.unpruned), "curves" if tree.schema.points else "rows"
     traces = [line(f"Fitted {name}", sizes, fitted, FITTED, SHARE, dash="dash")]
     if held_out is not None:
         traces.append(line("Held out", sizes, held_out, HELD_OUT, SHARE))

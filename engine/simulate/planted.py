@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from engine.backends.base import MergingPass
 from engine.dataset import Attribute, Dataset, DatasetWriter, Schema, Shard, files
 from engine.dataset.schema import MINUTES_A_DAY
 from engine.dataset.store import WrittenShard, rows_a_shard
@@ -112,7 +113,7 @@ class Plant:
 
 
 @dataclass(frozen=True)
-class GeneratePass:
+class GeneratePass(MergingPass):
     plant: Plant
     folder: str
     stage = "Generating curves"
@@ -124,11 +125,6 @@ class GeneratePass:
         index, rows = item
         shard = self.plant.rows(len(rows), index)
         written[index] = WrittenShard.write(f"{self.folder}/{index:06}.arrow", shard)
-
-    def merge(
-        self, written: dict[int, WrittenShard], other: dict[int, WrittenShard]
-    ) -> dict[int, WrittenShard]:
-        return written | other
 
 
 def generate(

@@ -22,7 +22,7 @@ def annotate(tree: Tree, node_id: int, name: str, note: str) -> Tree:
     for what, text, most in (("name", name, LONGEST_NAME), ("note", note, LONGEST_NOTE)):
         if len(text) > most or "\0" in text:
             raise InputError(f"A {what} must be text of up to {most:,} characters.")
-    whole = tree.grown or tree
+    whole = tree.unpruned
     others = (node for node in whole.nodes.values() if node.id != node_id)
     if name and any(node.name.casefold() == name.casefold() for node in others):
         raise InputError(f"Another segment is already called “{name}”. Choose another name.")

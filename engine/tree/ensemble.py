@@ -51,7 +51,7 @@ class Ensemble:
     def predict(self, shard: Shard) -> Array:
         """Curves in the unit that is explained, or shares of the classes (boosted: of the vote)."""
         router = Router({attribute.name: attribute for attribute in self.schema.attributes}, shard)
-        votes = self.kind == "boosting" and bool(self.settings.classes)
+        votes = self.kind == "boosting" and self.settings.predicts_classes
         total = np.zeros((shard.n_rows, len(self.baseline)))
         for member in self.members:
             predicted = member.predict(router)

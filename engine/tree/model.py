@@ -163,14 +163,24 @@ class Tree:
     @property
     def accuracy_heldout(self) -> float | None:
         """None for a curve tree too."""
-        if self.validation is None or not self.settings.classes:
+        if self.validation is None or not self.predicts_classes:
             return None
         return float(self.validation.accuracy[len(self.order)])
 
     @property
+    def predicts_classes(self) -> bool:
+        """True for a class tree, False for a curve tree."""
+        return self.settings.predicts_classes
+
+    @property
+    def unpruned(self) -> "Tree":
+        """The largest of the nested trees, of which this one is the first few splits."""
+        return self.grown or self
+
+    @property
     def max_leaves(self) -> int:
         """The largest size that `resized` can give."""
-        return len((self.grown or self).leaves)
+        return len(self.unpruned.leaves)
 
     def walk(self, start: int = ROOT) -> Iterator[Node]:
         """Parents before their children, first children first."""
@@ -191,7 +201,7 @@ class Tree:
 
     def resized(self, n_leaves: int) -> "Tree":
         """The largest of the nested trees that has at most this many leaves."""
-        grown = self.grown or self
+        grown = self.unpruned
         nodes = {ROOT: grown.root.as_leaf()}
         order: list[int] = []
         for fork in map(grown.nodes.__getitem__, grown.order):

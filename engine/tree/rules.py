@@ -15,7 +15,7 @@ LISTED_LEVELS = 4
 def headline(tree: Tree) -> str:
     """The figure to quote: the held-out one, or else the trained one with a caution."""
     count = len(tree.leaves)
-    if tree.settings.classes:
+    if tree.predicts_classes:
         return _class_headline(tree)
     subject = "1 segment explains" if count == 1 else f"{count} segments explain"
     if tree.validation is None:

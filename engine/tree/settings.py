@@ -62,6 +62,11 @@ class TreeSettings:
     classes: tuple[str, ...] = ()
 
     @property
+    def predicts_classes(self) -> bool:
+        """True for a class tree, False for a curve tree."""
+        return bool(self.target)
+
+    @property
     def target_attribute(self) -> Attribute:
         """Its levels are the classes, unless it has bands: some of those may not be classes."""
         if self.target in self.bands:

@@ -54,7 +54,7 @@ def read_json(path: str | Path) -> Any:
 
 def tree_to_dict(tree: Tree) -> dict[str, Any]:
     """The whole nested sequence and the size in use. It holds no meter's id."""
-    grown = tree.grown or tree
+    grown = tree.unpruned
     validation = tree.validation and {
         "held_out": tree.validation.held_out,
         "fold_inertia": tree.validation.fold_inertia.tolist(),

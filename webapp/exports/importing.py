@@ -45,7 +45,7 @@ def submit_tree_file(
     tree = tree_from_dict(document, str(file.name))
     try:
         # What every page reads: a wrong type is to fail here, not there.
-        for node in (tree.grown or tree).walk():
+        for node in tree.unpruned.walk():
             (node.name + node.note).encode()
             float(node.meters + node.curves + node.weight + node.inertia + node.gain)
         float(tree.explained_heldout or 0)

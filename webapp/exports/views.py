@@ -82,7 +82,7 @@ def _has_open_rows(request: SignedInRequest, dataset: StoredDataset) -> bool:
 
 def _charts(view: TreeView, findings: Findings) -> dict[str, str]:
     """The report's own, by name. The cached profiles tell which segments have seasons."""
-    has_seasons = view.settings.question == "customers" and not view.settings.target
+    has_seasons = view.settings.question == "customers" and not view.settings.predicts_classes
     if has_seasons and not site_privacy(view.data.schema).max_share:
         findings = replace(findings, profiles=view.unfolded.profiles.nodes)
     charts = {"tree": "The tree"}

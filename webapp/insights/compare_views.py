@@ -94,7 +94,7 @@ def datasets(request: SignedInRequest, pk: UUID) -> HttpResponseBase:
         for row in drift["segments"]
     ]
     for segment, row in zip(segments, drift["segments"], strict=True):
-        if page.view.settings.classes and row["other"]:
+        if page.view.settings.predicts_classes and row["other"]:
             segment["fitted_mix"] = mix(page.look, segment["node"].mean)
             segment["other_mix"] = mix(page.look, row["other"]["mean"])
     return page.render(

@@ -43,7 +43,7 @@ ORDERS = dict(
 
 def segments(request: SignedInRequest, pk: UUID) -> HttpResponseBase:
     page = Page.open(request, pk)
-    classes = mixes_and_chains(page) if page.view.settings.classes else {}
+    classes = mixes_and_chains(page) if page.view.settings.predicts_classes else {}
     if not page.has_curves:
         return page.render("segments", TAB, **classes)
     look, profiles = page.look, page.view.profiles

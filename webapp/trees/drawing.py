@@ -29,7 +29,7 @@ DIGITS = 5
 
 def drawing(view: TreeView) -> dict[str, Any]:
     """All of the nested sizes, so that the slider needs no request."""
-    tree, schema = view.tree.grown or view.tree, view.tree.schema
+    tree, schema = view.tree.unpruned, view.tree.schema
     settings, row_noun = tree.settings, "curve" if schema.points else "row"
     return {
         "rev": view.number,
@@ -44,7 +44,7 @@ def drawing(view: TreeView) -> dict[str, Any]:
             for position, name in enumerate(settings.classes)
         ],
         "impurity": "Gini impurity" if settings.criterion == "gini" else "entropy",
-        "byRatio": bool(settings.classes) and settings.criterion == "gain_ratio",
+        "byRatio": settings.predicts_classes and settings.criterion == "gain_ratio",
         "isFractional": is_fractional(tree.attributes),
         "hasMeters": schema.has_meters and (schema.points or tree.root.meters < tree.root.curves),
         "byCustomer": tree.settings.question == "customers",
@@ -56,7 +56,7 @@ def drawing(view: TreeView) -> dict[str, Any]:
 
 def full_curves(view: TreeView, node_id: int) -> dict[int, dict[str, Any]]:
     """What the panel shows of a node and its children, where the page has only sketches."""
-    tree = view.tree.grown or view.tree
+    tree = view.tree.unpruned
     shown = (node_id, *tree.nodes[node_id].children) if tree.schema.points else ()
     return {node: _curves(view, node) for node in shown}
 
@@ -75,7 +75,7 @@ def ways_to_split(tree: Tree, node_id: int, others: list[OtherSplit]) -> dict[st
                 "merit": other.merit,
                 "labels": list(map(phrase, other.conditions)),
                 "shares": other.shares,
-                "means": list(map(_short if tree.settings.classes else _sketch, other.means)),
+                "means": list(map(_short if tree.predicts_classes else _sketch, other.means)),
             }
             for other in others
         ],
@@ -104,7 +104,7 @@ def _node(view: TreeView, tree: Tree, node: Node) -> dict[str, Any]:
             unit: {name: _sketch(getattr(spread, name)) for name in ("mean", "p10", "p90")}
             for unit, spread in _spreads(view, node.id).items()
         }
-    if tree.settings.classes:
+    if tree.predicts_classes:
         colour, more["mix"] = class_colour(int(node.mean.argmax())), _short(node.mean)
     return {
         "id": node.id,

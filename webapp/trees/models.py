@@ -26,7 +26,7 @@ class Where(models.TextChoices):
 
 def figures_of(tree: Tree) -> dict[str, float | None]:
     """The fields of a stored tree that lists and headlines show."""
-    has_classes = bool(tree.settings.classes)
+    has_classes = tree.predicts_classes
     return {
         "n_segments": len(tree.leaves),
         "explained": tree.explained,

@@ -43,7 +43,7 @@ class ProtectedView(TreeView):
     def unfolded(self) -> TreeView:
         if self.tree.order == self.protected.tree.order:
             return self.saved
-        whole = self.saved.tree.grown or self.saved.tree
+        whole = self.saved.tree.unpruned
         n_splits = whole.order.index(self.tree.order[-1]) + 1 if self.tree.order else 0
         return self.saved.resized(nested_sizes(whole)[n_splits])
 
@@ -54,7 +54,7 @@ class ProtectedView(TreeView):
 
     def like(self, other: TreeView) -> "ProtectedView":
         """At the size that shows what is left of another view of the same revision."""
-        whole = self.tree.grown or self.tree
+        whole = self.tree.unpruned
         n_splits = len({*whole.order} & {*other.tree.order})
         return self.resized(nested_sizes(whole)[n_splits])
 
@@ -101,7 +101,7 @@ def protected_view(saved: TreeView, privacy: Privacy) -> ProtectedView | None:
     if protected.customer_data or safe.attributes != saved.tree.attributes:
         return None
     # Passes need the whole filter, which no page shows.
-    tree = replace(safe.grown or safe, settings=saved.settings).resized(len(safe.leaves))
+    tree = replace(safe.unpruned, settings=saved.settings).resized(len(safe.leaves))
     return ProtectedView(saved.stored, saved.revision, tree, saved, protected)
 
 

@@ -62,7 +62,7 @@ class TreeView:
         revision = None if number == FITTED else get_object_or_404(stored.revisions, number=number)
         saved = stored.fitted if revision is None else tree_from_dict(revision.document)
         settings = replace(saved.settings, rows=settings_from_dict(stored.settings).rows)
-        whole = replace(saved.grown or saved, settings=settings)
+        whole = replace(saved.unpruned, settings=settings)
         return cls(stored, revision, whole.resized(size or len(saved.leaves)))
 
     def resized(self, size: int) -> Self:
@@ -173,8 +173,8 @@ class TreeView:
 
     def sizes(self) -> list[dict[str, Any]]:
         """Each nested size with its score: held out if there is one, else on the fitted rows."""
-        whole = self.tree.grown or self.tree
-        if self.settings.classes:
+        whole = self.tree.unpruned
+        if self.settings.predicts_classes:
             scores = accuracy_by_size(whole)
         elif whole.validation:
             scores = whole.validation.explained.tolist()

@@ -42,7 +42,7 @@ def earlier_choices(request: SignedInRequest) -> dict[str, Any]:
 
 def check_classes(form: TreeForm, dataset: StoredDataset) -> None:
     data, settings = dataset.data, form.tree_settings()
-    if settings.target and data.n_values <= QUICK_VALUES:
+    if settings.predicts_classes and data.n_values <= QUICK_VALUES:
         try:
             with Runner() as runner:
                 settle_classes(data.schema, data.shards, settings, runner)

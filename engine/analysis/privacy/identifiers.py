@@ -43,7 +43,7 @@ def without_ids(
 def tree_without_ids(tree: Tree, ids: Set[str], known: Schema) -> Tree:
     """None of its splits may be on an id."""
     schema, settings = without_ids(tree.schema, tree.settings, ids, known)
-    return replace(tree.grown or tree, schema=schema, settings=settings).resized(len(tree.leaves))
+    return replace(tree.unpruned, schema=schema, settings=settings).resized(len(tree.leaves))
 
 
 def _identifies(attribute: Attribute, n_meters: int) -> bool:

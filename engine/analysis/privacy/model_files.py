@@ -49,12 +49,12 @@ class Withheld:
         model = fit.tree if isinstance(fit, Fit) else fit
         n_meters = model.root.meters if isinstance(model, Tree) else found.n_meters
         # A class tree's nodes may be single meters by default, and it predicts without its curves.
-        least = DEFAULT_MIN_METERS if model.settings.classes else 1
+        least = DEFAULT_MIN_METERS if model.settings.predicts_classes else 1
         floor = min(max(model.settings.min_meters or 1, least), n_meters)
         # So few meters are customer data as a whole, and hiding their gaps would gain nothing.
         if floor == 1 or n_meters < DEFAULT_MIN_METERS or not (schema.personal and schema.points):
             return found
-        trees = [model.grown or model] if isinstance(model, Tree) else _curve_trees(model)
+        trees = [model.unpruned] if isinstance(model, Tree) else _curve_trees(model)
         weighing = Weighing(model.settings, model.typical_kw)
         runner = Runner(compute)
         if isinstance(shards[0], Shard):
@@ -78,7 +78,7 @@ class Withheld:
             tree = fold(tree, lambda fork: getattr(fork.split, "attribute", "") in self.ids, True)
         if self.slots:
             tree = without_slots(tree, self.slots[0])
-            tree = _without_small_nodes_energy(tree) if tree.settings.classes else tree
+            tree = _without_small_nodes_energy(tree) if tree.predicts_classes else tree
         return tree_without_ids(tree, self.ids, self.schema)
 
     def from_ensemble(self, ensemble: Ensemble) -> Ensemble:
@@ -98,7 +98,7 @@ class Withheld:
 
 def _without_small_nodes_energy(tree: Tree) -> Tree:
     """They and their siblings take their parent's energy per curve, as they take its mean."""
-    grown = tree.grown or tree
+    grown = tree.unpruned
     nodes, small = dict(grown.nodes), np.zeros(max(grown.nodes) + 1, bool)
     small[list(nodes)] = [0 < node.meters < DEFAULT_MIN_METERS for node in nodes.values()]
     hidden = with_siblings(grown, small)
@@ -125,4 +125,4 @@ def _curve_trees(ensemble: Ensemble) -> list[Tree]:
         forks = tuple(at for at in sorted(nodes) if nodes[at].children)
         return Tree(ensemble.schema, ensemble.settings, nodes, forks)
 
-    return [] if ensemble.settings.classes else list(map(as_tree, ensemble.members))
+    return [] if ensemble.settings.predicts_classes else list(map(as_tree, ensemble.members))

@@ -75,7 +75,7 @@ class Census:
         with_slots: bool = True,
     ) -> "Census":
         """`fitted` says that these are the rows that the tree was grown on."""
-        tree, weighing = data.tree.grown or data.tree, data.segmenter.weighing
+        tree, weighing = data.tree.unpruned, data.segmenter.weighing
         shards = runner.reachable(data.shards)
         job = SlotPass(tree, weighing, max(FEWEST_FOR_A_BAND, policy.floor))
         slots = runner.run(job, shards) if with_slots and tree.schema.points else job.start()
@@ -139,7 +139,7 @@ def protect(
     Rules alone show no load, so without curves a tree keeps the segments of one meter that its
     own `min_meters` allowed. `census` saves taking it again.
     """
-    known, grown = data.schema if data else tree.schema, tree.grown or tree
+    known, grown = data.schema if data else tree.schema, tree.unpruned
     nowhere = np.zeros((max(grown.nodes) + 1, tree.schema.points), bool)
     if not (tree.schema.personal or known.personal):
         filtered = Schema(tuple(map(Attribute, tree.settings.rows.levels)))
@@ -179,7 +179,7 @@ def protect(
 
 def fold(tree: Tree, fails: Callable[[Node], bool], has_ids: bool) -> Tree:
     """A split goes as a whole, since parent minus sibling would reveal a hidden child."""
-    grown = tree.grown or tree
+    grown = tree.unpruned
     nodes, order = {ROOT: grown.root.as_leaf()}, list[int]()
     whole = True
     for position, fork in enumerate(map(grown.nodes.__getitem__, grown.order)):

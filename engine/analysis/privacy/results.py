@@ -34,7 +34,7 @@ def protected_profiles(protected: Protected, profiles: Profiles, season_floor: i
             p10, p90 = (np.where(banded, edge, np.nan) for edge in (own.p10, own.p90))
             return Spread(mean, p10, p90, np.where(hidden, np.nan, own.margin))
 
-        shape = node.mean_kw if protected.tree.settings.classes else node.mean
+        shape = node.mean_kw if protected.tree.predicts_classes else node.mean
         below = protected.hidden[list(node.children)].any(axis=0)
         return Profile(
             spread(profile.shape, shape),
@@ -43,7 +43,7 @@ def protected_profiles(protected: Protected, profiles: Profiles, season_floor: i
             profile.seasons if has_seasons else (),
         )
 
-    nodes = (protected.tree.grown or protected.tree).nodes
+    nodes = protected.tree.unpruned.nodes
     found = {at: shown(nodes[at], profile) for at, profile in profiles.nodes.items() if at in nodes}
     return replace(profiles, nodes=found)
 

@@ -84,16 +84,16 @@ def without_slots(tree: Tree, hidden: Array) -> Tree:
     """A hidden slot takes its nearest ancestor's value, as an empty one does; the root's, NaN."""
     if not hidden.any():
         return tree
-    grown, nodes = tree.grown or tree, {}
+    grown, nodes = tree.unpruned, {}
     # A class tree explains no curve.
-    curves = ["mean_kw"] if tree.settings.classes else ["mean_kw", "mean"]
+    curves = ["mean_kw"] if tree.predicts_classes else ["mean_kw", "mean"]
     for node in grown.walk():
         nodes[node.id] = node
         for name in curves:
             above = np.nan if node.id == ROOT else getattr(nodes[grown.parents[node.id]], name)
             shown = np.where(hidden[node.id], above, getattr(node, name))
             nodes[node.id] = replace(nodes[node.id], **{name: shown})  # type: ignore[arg-type]
-    if (scores := grown.validation) and not tree.settings.classes:
+    if (scores := grown.validation) and not tree.predicts_classes:
         scores = replace(scores, slot_inertia=scores.slot_inertia * ~hidden[ROOT])
     return replace(grown, nodes=nodes, validation=scores).resized(len(tree.leaves))
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any
 
-from engine.backends.base import Accumulator, Item, Pass
+from engine.backends.base import Accumulator, Item, MergingPass, Pass
 from engine.backends.spark.messages import Cluster, Request
 from engine.backends.spark.process import borrow_driver, stop_drivers
 from engine.backends.spark.profile import LOCAL, SparkProfile
@@ -137,7 +137,7 @@ def active_session() -> Any:
     return SparkSession._instantiatedSession
 
 
-class _PythonVersions:
+class _PythonVersions(MergingPass):
     stage = "Connecting to Spark"
 
     def start(self) -> set[str]:
@@ -145,6 +145,3 @@ class _PythonVersions:
 
     def add(self, versions: set[str], task: int) -> None:
         versions.add(platform.python_version())
-
-    def merge(self, versions: set[str], other: set[str]) -> set[str]:
-        return versions | other

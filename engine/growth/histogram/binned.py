@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 import pyarrow as pa
 
+from engine.backends.base import MergingPass
 from engine.dataset import Attribute, Shard, ShardSource, files
 from engine.dataset.hashing import hash_integers
 from engine.dataset.masses import masses
@@ -110,7 +111,7 @@ def keep(shard: BinnedShard, folder: str | None, source: ShardSource | None = No
 
 
 @dataclass(frozen=True)
-class BinPass:
+class BinPass(MergingPass):
     layout: Layout
     weighing: Weighing
     folds: Folds | None
@@ -124,14 +125,9 @@ class BinPass:
 
     def add(self, binned: list[tuple[int, BinnedSource]], item: tuple[int, ShardSource]) -> None:
         index, source = item
-        explains_curves = not self.weighing.settings.target
+        explains_curves = not self.weighing.settings.predicts_classes
         shard = self._bin(source.load())
         binned.append((index, keep(shard, self.folder, source if explains_curves else None)))
-
-    def merge(
-        self, binned: list[tuple[int, BinnedSource]], other: list[tuple[int, BinnedSource]]
-    ) -> list[tuple[int, BinnedSource]]:
-        return binned + other
 
     def _bin(self, shard: Shard) -> BinnedShard:
         rows, keys = self.weighing.weigh(shard), frozen(shard.meter_keys())

@@ -7,6 +7,7 @@ from itertools import groupby
 
 import numpy as np
 
+from engine.backends.base import MergingPass
 from engine.growth.histogram.binned import BinnedShard, BinnedSource
 from engine.growth.histogram.distinct_meters import add_witnesses, merge_witnesses
 from engine.growth.histogram.kernels import Columns, add_rows, empty_block, read_codes, zero_sums
@@ -35,16 +36,20 @@ class NodeSums:
     witnesses: Array
     n_witnesses: Array
 
+    def merge(self, other: "NodeSums") -> None:
+        self.sums += other.sums
+        merge_witnesses(self.witnesses, self.n_witnesses, other.witnesses, other.n_witnesses)
+
 
 @dataclass(frozen=True, eq=False)
-class SumPass:
+class SumPass(MergingPass):
     layout: Layout
     # Those of one tree are best adjacent.
     requests: list[SumRequest]
     stage: str
     _finders: dict[Sequence[int], RowFinder] = field(default_factory=dict, init=False)
 
-    def start(self) -> list[NodeSums]:
+    def start(self) -> tuple[NodeSums, ...]:
         nodes = []
         for request in self.requests:
             n_lines = self.layout.n_lines(request.attributes)
@@ -56,13 +61,13 @@ class SumPass:
                     np.zeros(n_lines, np.int64),
                 )
             )
-        return nodes
+        return tuple(nodes)
 
-    def add(self, nodes: list[NodeSums], source: BinnedSource) -> None:
+    def add(self, nodes: tuple[NodeSums, ...], source: BinnedSource) -> None:
         self.add_requests(nodes, source.load(), range(len(nodes)))
 
     def add_requests(
-        self, nodes: list[NodeSums], shard: BinnedShard, chosen: Sequence[int]
+        self, nodes: tuple[NodeSums, ...], shard: BinnedShard, chosen: Sequence[int]
     ) -> None:
         layout, block = self.layout, _block_for(self.layout, shard)
         chosen = tuple(at for at in chosen if self.requests[at].with_sums or layout.n_witnesses)
@@ -129,12 +134,6 @@ class SumPass:
             self.layout.first_bytes[first : end + 1],
             first_lines[first : end + 1] - first_lines[node_start],
         )
-
-    def merge(self, nodes: list[NodeSums], others: list[NodeSums]) -> list[NodeSums]:
-        for node, other in zip(nodes, others, strict=True):
-            node.sums += other.sums
-            merge_witnesses(node.witnesses, node.n_witnesses, other.witnesses, other.n_witnesses)
-        return nodes
 
 
 def _block_for(layout: Layout, shard: BinnedShard) -> Array:

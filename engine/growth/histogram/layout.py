@@ -113,13 +113,13 @@ class Layout:
         floor = min(settings.min_meters or 1, survey.n_meters)
         return cls(
             binnings=tuple(binnings),
-            fixed_point=FixedPoint.of(survey, weighted, bool(settings.target)),
+            fixed_point=FixedPoint.of(survey, weighted, settings.predicts_classes),
             points=len(survey.lowest),
             has_gaps=survey.has_gaps,
             weighted=weighted,
             floor=floor,
             n_witnesses=floor if floor > 1 and survey.n_meters < survey.n_rows else 0,
-            criterion=settings.criterion if settings.target else None,
+            criterion=settings.criterion if settings.predicts_classes else None,
             multiway=settings.multiway,
         )
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from engine.backends.base import MergingPass
 from engine.dataset import Attribute, Schema, ShardSource
 from engine.dataset.bands import banded, parse_bands
 from engine.dataset.schema import Band
@@ -30,12 +31,16 @@ class TargetValues:
     # The lowest few.
     distinct: Array = field(default_factory=lambda: np.empty(0))
 
+    def merge(self, other: "TargetValues") -> None:
+        self.sample.merge(other.sample)
+        self.add_distinct(other.distinct)
+
     def add_distinct(self, values: Array) -> None:
         self.distinct = np.union1d(self.distinct, np.unique(values))[: MAX_CLASSES + 1]
 
 
 @dataclass(frozen=True)
-class TargetPass:
+class TargetPass(MergingPass):
     target: Attribute
     rows: RowFilter
     stage = "Finding the classes"
@@ -53,11 +58,6 @@ class TargetPass:
         found.add_distinct(values[known])
         if is_number:
             found.sample.add(row_hashes(shard, [values]), np.ones(shard.n_rows), [values], known)
-
-    def merge(self, found: TargetValues, other: TargetValues) -> TargetValues:
-        found.sample.merge(other.sample)
-        found.add_distinct(other.distinct)
-        return found
 
 
 def settle_classes(

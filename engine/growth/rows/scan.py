@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from engine.backends.base import MergingPass, merged_by
 from engine.dataset import Attribute, Schema, ShardSource
 from engine.dataset.masses import has_spread, spreads
 from engine.errors import InputError
@@ -23,38 +24,38 @@ def week_numbers(dates: Array) -> Array:
     return (dates.view(np.int64) + 3) // 7
 
 
+def _first_listed(meters: list[str], more: list[str]) -> list[str]:
+    return sorted(meters + more)[:LISTED_METERS]
+
+
 @dataclass
 class Survey:
     """Of the rows that steer the splits."""
 
-    lowest: Array
-    highest: Array
+    lowest: Array = field(metadata=merged_by(np.minimum))
+    highest: Array = field(metadata=merged_by(np.maximum))
     sample: HashSample
     n_rows: int = 0
     n_meters: int = 0
     has_gaps: bool = False
     # Whether some kept row does not steer, which a blank curve may be the reason for.
     has_blanks: bool = False
-    max_weight: float = 0.0
+    max_weight: float = field(default=0.0, metadata=merged_by(max))
     total_weight: float = 0.0
     # Complete only while `n_meters` is at most LISTED_METERS.
     meter_keys: list[Array] = field(default_factory=list)
     weeks: set[int] = field(default_factory=set)
     # The first LISTED_METERS of them in alphabetical order, and how many there are.
-    near_empty_meters: list[str] = field(default_factory=list)
+    near_empty_meters: list[str] = field(default_factory=list, metadata=merged_by(_first_listed))
     n_near_empty: int = 0
     # Those of the filter's meter ids that exist.
     named_meters: set[str] = field(default_factory=set)
     # The uncertain numbers that have some spread.
     spread_out: set[str] = field(default_factory=set)
 
-    def add_near_empty(self, meters: list[str], count: int) -> None:
-        self.near_empty_meters = sorted(self.near_empty_meters + meters)[:LISTED_METERS]
-        self.n_near_empty += count
-
 
 @dataclass(frozen=True)
-class SurveyPass:
+class SurveyPass(MergingPass):
     schema: Schema
     weighing: Weighing
     stage = "Surveying the curves"
@@ -90,7 +91,8 @@ class SurveyPass:
         if shard.meters is not None and self.weighing.settings.scale == "meter":
             empty = np.flatnonzero(rows.near_empty)
             meters = shard.meters.take(empty[_is_new(keys[empty])]).to_pylist()
-            survey.add_near_empty(meters, len(meters))
+            survey.near_empty_meters = _first_listed(survey.near_empty_meters, meters)
+            survey.n_near_empty += len(meters)
         row_filter = self.weighing.settings.rows
         if shard.meters is not None and (
             named := {*row_filter.meters, *row_filter.excluded_meters}
@@ -106,23 +108,6 @@ class SurveyPass:
         survey.spread_out.update(
             each.name for each in numeric if each.uncertainty and has_spread(shard.attributes, each)
         )
-
-    def merge(self, survey: Survey, other: Survey) -> Survey:
-        np.minimum(survey.lowest, other.lowest, out=survey.lowest)
-        np.maximum(survey.highest, other.highest, out=survey.highest)
-        survey.sample.merge(other.sample)
-        survey.total_weight += other.total_weight
-        survey.n_rows += other.n_rows
-        survey.n_meters += other.n_meters
-        survey.has_gaps |= other.has_gaps
-        survey.has_blanks |= other.has_blanks
-        survey.max_weight = max(survey.max_weight, other.max_weight)
-        survey.meter_keys += other.meter_keys
-        survey.weeks |= other.weeks
-        survey.spread_out |= other.spread_out
-        survey.add_near_empty(other.near_empty_meters, other.n_near_empty)
-        survey.named_meters |= other.named_meters
-        return survey
 
 
 def check_survey(survey: Survey, rows: RowFilter) -> None:

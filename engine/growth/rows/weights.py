@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from engine.backends.base import MergingPass
 from engine.dataset import Attribute, Shard, ShardSource
 from engine.dataset.columns import MISSING, UNSEEN
 from engine.dataset.targets import target_values
@@ -58,7 +59,7 @@ class Weighing:
                 raise InputError("Weights must be finite and not negative.")
             weights = weights.astype(np.float64, copy=False)
             steers &= weights > 0
-        if self.settings.target:
+        if self.settings.predicts_classes:
             classes = class_codes(self.settings, shard)
             one_hot = (classes[:, None] == np.arange(len(self.settings.classes))).astype(np.float32)
             return WeighedRows(
@@ -100,7 +101,7 @@ class Weighing:
 
 
 @dataclass(frozen=True)
-class CountLoadLevels:
+class CountLoadLevels(MergingPass):
     """A histogram of the meters' (or days') loads, on a log scale."""
 
     weighing: Weighing
@@ -115,10 +116,6 @@ class CountLoadLevels:
         level = self.weighing.load_levels(shard, kept)[0]
         steps = (np.log2(level[level > 0]) + OCTAVES / 2) * STEPS_AN_OCTAVE
         counts += np.bincount(steps.clip(0, len(counts) - 1).astype(int), minlength=len(counts))
-
-    def merge(self, counts: Array, other: Array) -> Array:
-        counts += other
-        return counts
 
 
 def class_codes(settings: TreeSettings, shard: Shard) -> Array:

@@ -71,7 +71,7 @@ def _in_fitting_unit(tree: Tree, name: str, cell: Cell) -> tuple[str, Cell]:
 
 def scores_of(tree: Tree) -> tuple[str, Cell, Cell]:
     """The name of the tree's score, and its value on the fitted and on the held-out rows."""
-    if not tree.settings.classes:
+    if not tree.predicts_classes:
         return "Explained", Cell(tree.explained, "share"), Cell(tree.explained_heldout, "share")
     right = float(fitted_accuracy(tree)[-1])
     return "Accuracy", Cell(right, "share"), Cell(tree.accuracy_heldout, "share")
@@ -197,7 +197,7 @@ def settings_section(findings: Findings) -> Section:
         "Bins for each number": Cell(settings.bins, "count"),
         "Seed": Cell(settings.seed, "id"),
     }
-    if settings.classes:
+    if settings.predicts_classes:
         facts["Question"] = Cell("Which class")
         facts["Splits are chosen by"] = Cell(CRITERIA[settings.criterion])
     if settings.multiway:

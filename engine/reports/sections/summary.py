@@ -39,7 +39,7 @@ SHARED_ROWS = (
 
 def describe_report(findings: Findings, title: str) -> Report:
     tree = findings.tree
-    look = Look(tree, wants_kw=bool(tree.settings.classes))
+    look = Look(tree, wants_kw=tree.predicts_classes)
     looks = [look] if look.in_kw else [look, Look(tree, wants_kw=True)]
     sections = [
         _summary(look),
@@ -117,7 +117,7 @@ def _summary(look: Look) -> Section:
         *([Chart("segments", "Each segment's mean curve", overlay(look))] if look.slots else []),
         _by_segment(look, "Segments", [segment_figures(look, leaf) for leaf in tree.leaves]),
     ]
-    if tree.settings.classes:
+    if tree.predicts_classes:
         blocks.insert(0, Text(f"The tree predicts the class of “{tree.settings.target}”."))
     if is_fractional(tree.attributes):
         blocks.append(Text(SHARED_ROWS))
@@ -165,7 +165,7 @@ def _drift(look: Look, drift: Drift) -> Section:
         "Meters": Cell(drift["meters"], "count"),
         "Curves": Cell(drift["curves"], "count"),
     }
-    if look.tree.settings.classes:
+    if look.tree.predicts_classes:
         figures = {"Accuracy on the other data": Cell(drift["accuracy"], "share"), **figures}
     figures = worded_for(look.tree, figures)
     strays = [

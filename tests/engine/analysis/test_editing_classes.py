@@ -50,7 +50,7 @@ def test_the_editor_agrees_with_the_fit(data, changes):
     assert [rule(again, leaf.id) for leaf in again.leaves] == [
         rule(tree, leaf.id) for leaf in tree.leaves
     ]
-    if settings.target:
+    if settings.predicts_classes:
         right = sum(leaf.weight * leaf.mean.max() for leaf in again.leaves) / again.root.weight
         assert accuracy_by_size(again)[-1] == pytest.approx(right)
         assert not any(" peak" in name for name in segment_names(tree).values())

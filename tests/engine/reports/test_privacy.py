@@ -22,7 +22,7 @@ def exported(tree, homes, folder, **policy):
 
 
 def sizes(tree):
-    return {node.meters for node in (tree.grown or tree).walk()}
+    return {node.meters for node in tree.unpruned.walk()}
 
 
 @pytest.fixture(scope="module")
