@@ -30,11 +30,11 @@ def peer_shares(dataset: Dataset, settings: TreeSettings) -> list[float]:
     frame = pd.concat(file.load().attributes.select(names).to_pandas() for file in dataset.shards)
     X = pd.get_dummies(frame).to_numpy(float)
     Y = np.vstack([shard.curves * shard.factors[:, None].astype(float) for shard in binned])
-    steers = np.concatenate([shard.steers for shard in binned])
+    in_training = np.concatenate([shard.in_training for shard in binned])
     folds = np.hstack([shard.folds for shard in binned])
     left, total = np.zeros(len(SIZES)), 0.0
     for fold in range(settings.folds):
-        training, scored = steers & trains(folds, fold), steers & is_scored(folds, fold)
+        training, scored = in_training & trains(folds, fold), in_training & is_scored(folds, fold)
         mean = np.nanmean(Y[training], axis=0)
         filled = np.where(np.isnan(Y[training]), mean, Y[training])
         total += np.nansum((Y[scored] - mean) ** 2)

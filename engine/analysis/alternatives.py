@@ -8,23 +8,23 @@ from engine.analysis.segmented import TreeData
 from engine.errors import InputError
 from engine.growth import fit_tree
 from engine.growth.compute import Compute, Runner
-from engine.growth.ensembles import Recipe, validate_ensemble
+from engine.growth.ensembles import EnsembleSettings, validate_ensemble
 from engine.growth.prepare import prepare
 from engine.progress import Progress, silent
 from engine.tree import Tree, TreeSettings
-from engine.tree.ensemble import Kind
+from engine.tree.ensemble import EnsembleKind
 from engine.tree.settings import Approach
 
 # Every fold grows all of these, so they are few. Boosting of curves, which rewrites every curve
 # for each tree, makes up for that with long steps.
-BAGGING = Recipe("bagging", 8)
+BAGGING = EnsembleSettings("bagging", 8)
 BAGGED_LEAVES = 64
-CURVE_BOOSTING = Recipe("boosting", 10, 0.5)
-CLASS_BOOSTING = Recipe("boosting", 20)
+CURVE_BOOSTING = EnsembleSettings("boosting", 10, 0.5)
+CLASS_BOOSTING = EnsembleSettings("boosting", 20)
 
 
 class EnsembleScore(TypedDict):
-    kind: Kind
+    kind: EnsembleKind
     trees: int
     # Held out: accuracy for classes, and otherwise the share of the variation explained.
     score: float
@@ -46,7 +46,7 @@ def held_out_score(tree: Tree) -> float | None:
     return tree.accuracy_heldout if tree.predicts_classes else tree.explained_heldout
 
 
-def recipes_for(tree: Tree) -> tuple[Recipe, Recipe]:
+def recipes_for(tree: Tree) -> tuple[EnsembleSettings, EnsembleSettings]:
     return BAGGING, CLASS_BOOSTING if tree.predicts_classes else CURVE_BOOSTING
 
 
@@ -58,9 +58,9 @@ def score_ensembles(data: TreeData, runner: Runner) -> list[EnsembleScore]:
     recipes = recipes_for(data.tree)
     scores: list[EnsembleScore] = []
     for index, recipe in enumerate(recipes):
-        sized = replace(prepared.weighing.settings, leaves=BAGGED_LEAVES)
-        weighing = replace(prepared.weighing, settings=sized)
-        own = replace(prepared, weighing=weighing) if recipe.kind == "bagging" else prepared
+        sized = replace(prepared.weighter.settings, leaves=BAGGED_LEAVES)
+        weighter = replace(prepared.weighter, settings=sized)
+        own = replace(prepared, weighter=weighter) if recipe.kind == "bagging" else prepared
         with runner.step(1 / (len(recipes) - index)):
             found = validate_ensemble(own, recipe)
         score = found.score.accuracy if settings.predicts_classes else found.score.explained

@@ -28,7 +28,7 @@ class Rows:
     curves: Array
     factors: Array
     weights: Array
-    steers: Array
+    in_training: Array
     leaves: Array
     # What they were taken by: a sampling priority, or a week.
     keys: Array

@@ -28,7 +28,7 @@ from engine.dataset import Attribute, Schema, Shard, ShardSource
 from engine.dataset.calendar import weekday_numbers
 from engine.errors import InputError
 from engine.growth.compute import Runner
-from engine.growth.rows.weights import WeighedRows
+from engine.growth.rows.weights import WeightedRows
 from engine.jit import Array
 from engine.tree import LevelSplit
 from engine.tree.model import ROOT
@@ -90,10 +90,10 @@ class Grouper:
     groups: Groups
     attribute: Attribute
 
-    def read(self, source: ShardSource) -> tuple[Shard, WeighedRows, Array, Array | None]:
+    def read(self, source: ShardSource) -> tuple[Shard, WeightedRows, Array, Array | None]:
         """With each row's group or NO_NODE, and the factors to apply."""
         shard, tree, chosen = source.load(), self.segmenter.tree, self.groups
-        weighed, values = self.segmenter.weighing.weigh(shard), shard.column(self.attribute)
+        weighed, values = self.segmenter.weighter.weigh(shard), shard.column(self.attribute)
         if chosen.threshold is not None:
             sides = np.where(np.isnan(values), NEITHER, values > chosen.threshold)
         else:
@@ -104,7 +104,7 @@ class Grouper:
         groups = np.full(shard.n_rows, NO_NODE, np.int32)
         groups[rows] = sides[rows]
         in_kw = chosen.in_kw or tree.predicts_classes
-        groups[~(weighed.kept if in_kw else weighed.steers)] = NO_NODE
+        groups[~(weighed.kept if in_kw else weighed.in_training)] = NO_NODE
         if weighed.weights is not None:
             groups[weighed.weights == 0] = NO_NODE
         return shard, weighed, groups, None if chosen.in_kw else weighed.factors

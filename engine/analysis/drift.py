@@ -14,8 +14,8 @@ from engine.dataset.columns import MISSING, UNSEEN
 from engine.dataset.targets import load_unit
 from engine.errors import InputError
 from engine.growth.compute import Runner
-from engine.growth.node_stats import TallyPass, inertia_about, mean_of
-from engine.growth.rows.weights import Weighing, passes_filter
+from engine.growth.node_stats import NodeTotalsPass, inertia_about, mean_of
+from engine.growth.rows.weights import RowWeighter, passes_filter
 from engine.growth.scoring import PredictionPass
 from engine.jit import Array
 from engine.tree import RowFilter, Tree
@@ -102,22 +102,22 @@ def find_drift(
     _check_fit(tree, schema, [*names, *rows.levels, *class_column, *spreads])
     shards, used = runner.reachable(shards), tuple(tree.attributes[name] for name in names)
     strays = runner.run(StrayPass(used, rows), shards, 0.2)
-    weighing = Weighing(replace(tree.settings, rows=rows), tree.typical_kw)
+    weighter = RowWeighter(replace(tree.settings, rows=rows), tree.typical_kw)
     centre, score = np.nan_to_num(tree.root.mean), None
     if classes or is_fractional(tree.attributes):
         # Row by row, as such trees' held-out scores are.
-        score = runner.run(PredictionPass([Ensemble.of_one(tree)], weighing), shards, 0.4)
-    job = TallyPass(tree.attributes, tree.nodes, weighing, centre, schema.points)
+        score = runner.run(PredictionPass([Ensemble.of_one(tree)], weighter), shards, 0.4)
+    job = NodeTotalsPass(tree.attributes, tree.nodes, weighter, centre, schema.points)
     tallies = runner.run(job, shards, 1)
     total = int(tallies.curves.sum())
     if not total:
         raise InputError("No curve of the other dataset passes this tree's filter.")
 
-    withheld = tallies.steering_meters < (tree.settings.min_meters or 1)
+    withheld = tallies.training_meters < (tree.settings.min_meters or 1)
     hidden = np.zeros((len(withheld), schema.points), bool)
     if privacy and schema.personal:
         policy = privacy.for_tree(tree, DEFAULT_MIN_METERS)
-        applied = replace(tree, settings=weighing.settings, grown=None)
+        applied = replace(tree, settings=weighter.settings, grown=None)
         census = Census.take(TreeData(applied, schema, shards), policy, runner, fitted=False)
         withheld |= census.withheld(tree, policy)
         hidden = hidden_slots(tree, census.slots, policy.floor)

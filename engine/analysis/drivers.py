@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.analysis.segmented import TreeData, ratio
 from engine.growth.compute import Runner
-from engine.growth.node_stats import WEIGHTS, TallyPass, add_up, inertia_about, mean_of
+from engine.growth.node_stats import WEIGHTS, NodeTotalsPass, add_up, inertia_about, mean_of
 from engine.jit import Array
 from engine.tree.model import ROOT
 from engine.tree.storage import curve_to_list
@@ -37,8 +37,8 @@ def find_drivers(data: TreeData, runner: Runner, hidden: Array | None = None) ->
     A split explains nothing in the slots that are `hidden`, by node id, in its children.
     """
     tree = data.tree
-    job = TallyPass(
-        tree.attributes, tree.nodes, data.segmenter.weighing, np.nan_to_num(tree.root.mean)
+    job = NodeTotalsPass(
+        tree.attributes, tree.nodes, data.segmenter.weighter, np.nan_to_num(tree.root.mean)
     )
     moments = runner.run(job, runner.reachable(data.shards), 1).explained
     add_up(moments, tree.nodes, tree.order)

@@ -16,11 +16,11 @@ from engine.growth.checks import MAX_LEAVES
 from engine.growth.compute import Runner
 from engine.growth.grower import grow
 from engine.growth.histogram.binned import BinnedShard, BinnedSource
-from engine.growth.histogram.build import SumPass, SumRequest
-from engine.growth.histogram.node_rows import Branch, Place, TrainingRows
+from engine.growth.histogram.build import HistogramPass, HistogramRequest
+from engine.growth.histogram.node_rows import BranchRows, RowSelector, TrainingRows
 from engine.growth.node_stats import describe
-from engine.growth.prepare import Prepared, prepare
-from engine.growth.splitting.search import Choice, Search
+from engine.growth.prepare import TrainingData, prepare
+from engine.growth.splitting.search import SplitCandidate, SplitSearch
 from engine.jit import Array
 from engine.tree import LevelSplit, Node, Split, Tree, TreeSettings
 from engine.tree.conditions import Condition
@@ -31,8 +31,8 @@ from engine.tree.edits import (
     edited,
     find_node,
 )
-from engine.tree.model import ROOT, Twig
-from engine.tree.routing import Fork, Router, Routes, below, child_of_value
+from engine.tree.model import ROOT, BareNode
+from engine.tree.routing import RoutableNode, Router, Routes, below, child_of_value
 from engine.tree.rules import phrase
 
 
@@ -75,11 +75,11 @@ class Editor:
         node, layout = find_node(tree, node_id), self._data.layout
         data = self._routed(tree, tree.nodes | {node_id: node.as_leaf()}, node_id)
         attributes = range(len(layout.binnings))
-        request = SumRequest(self._place(tree.nodes, node_id), attributes)
-        job = SumPass(layout, [request], "Trying other splits")
-        search = Search(layout, data.runner.run(job, data.binned)[0], layout.floor)
+        request = HistogramRequest(self._place(tree.nodes, node_id), attributes)
+        job = HistogramPass(layout, [request], "Trying other splits")
+        search = SplitSearch(layout, data.runner.run(job, data.binned)[0], layout.min_meters)
 
-        def offer(choice: Choice) -> OtherSplit:
+        def offer(choice: SplitCandidate) -> OtherSplit:
             split, units, children = choice.split(), layout.fixed_point, range(len(choice.rows))
             before = condition_at(tree, node_id, split.attribute)
             means = tuple(units.mean(*total.reshape(2, -1)) for total in choice.totals)
@@ -91,7 +91,7 @@ class Editor:
             return OtherSplit(
                 split,
                 explains,
-                explains * choice.merit / choice.gain,
+                explains * choice.score / choice.gain,
                 tuple(before.narrowed(split, child) for child in children),
                 means,
                 tuple((choice.rows / choice.rows.sum()).tolist()),
@@ -109,12 +109,12 @@ class Editor:
         node = find_node(tree, node_id)
         check_split(tree, node_id, split)
         n_children, n_leaves = count_children(split), len(_leaves_below(tree, node_id))
-        plan: dict[int, Fork] = dict(tree.nodes)
+        plan: dict[int, RoutableNode] = dict(tree.nodes)
         children = node.children
         if not node.split or (node.split.attribute, len(children)) != (split.attribute, n_children):
             children = tuple(range(max(plan) + 1, max(plan) + 1 + n_children))
-            plan |= {child: Twig(node.mean) for child in children}
-        plan[node_id] = Twig(node.mean, split, children)
+            plan |= {child: BareNode(node.mean) for child in children}
+        plan[node_id] = BareNode(node.mean, split, children)
         fresh = [child for child in children if child not in tree.nodes]
         plan = self._grown(tree, plan, node_id, fresh, n_leaves - n_children)
         nodes = self._describe(tree, plan, node_id)
@@ -132,7 +132,7 @@ class Editor:
             tips, n_more = self._best_fork(tree, node_id, tips)
         plan = self._grown(tree, tree.nodes, node_id, tips, n_more)
         if not (forks := [tip for tip in tips if plan[tip].children]):
-            floor = self._data.layout.floor
+            floor = self._data.layout.min_meters
             limit = f" and keeps at least {floor} meters on each side" if floor > 1 else ""
             raise InputError(f"No further split here explains anything{limit}.")
         return edited(tree, self._describe(tree, plan, node_id if forks[1:] else forks[0]))
@@ -145,7 +145,7 @@ class Editor:
         tip, shoot = max(zip(tips, shoots, strict=True), key=lambda pair: pair[1].nodes[ROOT].gain)
         return [tip], len(shoot.nodes[ROOT].children) - 1
 
-    def _place(self, plan: Mapping[int, Fork], node_id: int) -> Place:
+    def _place(self, plan: Mapping[int, RoutableNode], node_id: int) -> RowSelector:
         """Fractions of rows are kept by bin, so with them the way to a node goes by bins too."""
         layout = self._data.layout
         if not layout.uncertain:
@@ -162,11 +162,16 @@ class Editor:
             values = np.array([np.nan, *binning.thresholds, np.finfo(float).max])
         children = child_of_value(split, binning.attribute, values).repeat(binning.codes_a_bin)
         wanted = children == plan[parent].children.index(node_id)
-        return Branch(self._place(plan, parent), position, wanted)
+        return BranchRows(self._place(plan, parent), position, wanted)
 
     def _grown(
-        self, tree: Tree, planned: Mapping[int, Fork], top: int, tips: list[int], n_more: int
-    ) -> dict[int, Fork]:
+        self,
+        tree: Tree,
+        planned: Mapping[int, RoutableNode],
+        top: int,
+        tips: list[int],
+        n_more: int,
+    ) -> dict[int, RoutableNode]:
         """The planned nodes, and the best `n_more` splits from `tips` down."""
         plan = dict(planned)
         if tips and n_more > 0:
@@ -181,11 +186,11 @@ class Editor:
                     plan[offset + number if number else tip] = replace(twig, children=children)
         return plan
 
-    def _describe(self, tree: Tree, plan: Mapping[int, Fork], top: int) -> dict[int, Node]:
+    def _describe(self, tree: Tree, plan: Mapping[int, RoutableNode], top: int) -> dict[int, Node]:
         """Fresh figures from `top` down, once it is clear that every node has enough meters."""
-        data, floor, old = self._data, self._data.layout.floor, tree.nodes[top]
+        data, floor, old = self._data, self._data.layout.min_meters, tree.nodes[top]
         fresh = describe(
-            tree.schema, data.shards, data.weighing, plan, tree.root.mean, data.runner, top
+            tree.schema, data.shards, data.weighter, plan, tree.root.mean, data.runner, top
         )
         nodes = dict(tree.nodes)
         for number, node in fresh.nodes.items():
@@ -199,11 +204,11 @@ class Editor:
                 note=known.note,
             )
         for number in below(plan, top):
-            if (n_meters := int(fresh.steering_meters[number])) < floor:
+            if (n_meters := int(fresh.training_meters[number])) < floor:
                 raise _too_few(replace(tree, nodes=nodes), number, n_meters, floor, top)
         return nodes
 
-    def _routed(self, tree: Tree, plan: Mapping[int, Fork], top: int) -> Prepared:
+    def _routed(self, tree: Tree, plan: Mapping[int, RoutableNode], top: int) -> TrainingData:
         """Shards that know the rows of the plan's leaves at or below `top`."""
         data, routes = self._data, Routes(tree.attributes, plan, top)
         sources = [
@@ -238,7 +243,7 @@ class RoutedSource:
 
     def _route(self) -> RoutedShard:
         shard, router = self.binned.load(), Router(self.attributes, self.raw.load())
-        found = router.rows_by_leaf(self.routes, np.flatnonzero(shard.steers))
+        found = router.rows_by_leaf(self.routes, np.flatnonzero(shard.in_training))
         return RoutedShard(**vars(shard), rows_by_node=found)
 
 

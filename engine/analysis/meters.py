@@ -95,7 +95,7 @@ class RankPass:
     def add(self, ranking: Ranking, source: ShardSource) -> None:
         shard, tree = source.load(), self.segmenter.tree
         assert shard.meters is not None
-        weighed = self.segmenter.weighing.weigh(shard)
+        weighed = self.segmenter.weighter.weigh(shard)
         ids = shard.meters.take(shard.meter_starts()[:-1]).cast(pa.string())
         matches = pc.match_substring(ids, self.search, ignore_case=True)
         numbers, groups = meter_numbers(shard), np.full(shard.n_rows, NO_NODE)
@@ -109,7 +109,10 @@ class RankPass:
         energy = in_kw[:, 1] * (tree.schema.step_minutes or np.nan) / 60
         if shard.energy_kwh is not None:
             energy = sum_by_cell(cells, size, np.nan_to_num(shard.energy_kwh))
-        node, steering = tree.nodes[self.node], np.where(weighed.steers, cells, np.int32(NO_NODE))
+        node, steering = (
+            tree.nodes[self.node],
+            np.where(weighed.in_training, cells, np.int32(NO_NODE)),
+        )
         # A class tree's own means are mixes of classes, and its curves are those of all rows.
         centre, steering = (node.mean_kw, cells) if tree.predicts_classes else (node.mean, steering)
         sums = curve_sums(shard, steering, size, weighed.weights, weighed.factors)
@@ -193,7 +196,9 @@ class MeterPass:
         factors = np.ones(shard.n_rows) if weighed.factors is None else weighed.factors
         in_kw = curve_sums(shard, segments, len(leaves))
         # A near-empty day among full ones would swamp their mean shape.
-        shaped = np.where(weighed.steers | ~weighed.steers.any(), segments, np.int32(NO_NODE))
+        shaped = np.where(
+            weighed.in_training | ~weighed.in_training.any(), segments, np.int32(NO_NODE)
+        )
         explained = curve_sums(shard, shaped, len(leaves), None, weighed.factors)
 
         def segment(position: int) -> MeterSegment:

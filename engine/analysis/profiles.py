@@ -17,7 +17,7 @@ from engine.growth.compute import Runner
 from engine.growth.node_stats import SQUARES, WEIGHTS, add_moments, inertia_about, mean_of
 from engine.growth.prepare import FEW_METERS
 from engine.growth.rows.scan import week_numbers
-from engine.growth.rows.weights import Weighing
+from engine.growth.rows.weights import RowWeighter
 from engine.jit import Array, frozen
 from engine.tree import Node, Tree
 from engine.tree.model import ROOT
@@ -60,7 +60,7 @@ def profile_tree(
     tree: Tree,
     shards: Sequence[ShardSource],
     runner: Runner,
-    weighing: Weighing | None = None,
+    weighter: RowWeighter | None = None,
     start: int = ROOT,
 ) -> Profiles:
     """Every node from `start` down, in all of the tree's nested sizes; none for a plain table.
@@ -74,9 +74,9 @@ def profile_tree(
     if tree.predicts_classes:
         # A class tree's means are shares of classes, not curves.
         tree = replace(tree, nodes={n.id: replace(n, mean=n.mean_kw) for n in tree.walk()})
-    weighing = weighing or Weighing(tree.settings, tree.typical_kw)
+    weighter = weighter or RowWeighter(tree.settings, tree.typical_kw)
     shards = runner.reachable(shards)
-    job = ProfilePass(tree, weighing, start)
+    job = ProfilePass(tree, weighter, start)
     sums = runner.run(job, shards, 0.7)
     if job.unit == "week":
         rows = Rows.joined(sums.by_week)
@@ -84,7 +84,7 @@ def profile_tree(
         starts = np.append(np.unique(rows.keys, return_index=True)[1], len(rows.keys))
         job.add_units(sums, rows, starts)
     by_season = tree.settings.question == "customers" and tree.schema.has_meters
-    seasons = season_curves(tree, shards, weighing, runner) if by_season else {}
+    seasons = season_curves(tree, shards, weighter, runner) if by_season else {}
 
     sample = Rows.joined(sums.sample)
     by_leaf = sample.leaves.argsort(kind="stable")
@@ -106,7 +106,7 @@ def profile_tree(
             return Spread(mean, p10, p90, margin)
 
         rows = taken[index]
-        steering = rows[sample.steers[rows]]
+        steering = rows[sample.in_training[rows]]
         kw = shape = spread(node.mean, steering, sample.factors[steering], margins[0, index])
         if job.scaled:
             kw = spread(node.mean_kw, rows, np.ones(len(rows), np.float32), margins[1, index])
@@ -169,7 +169,7 @@ class ProfileSums:
 @dataclass(frozen=True, eq=False)
 class ProfilePass:
     tree: Tree
-    weighing: Weighing
+    weighter: RowWeighter
     top: int
     stage = "Profiling the segments"
 
@@ -208,13 +208,13 @@ class ProfilePass:
     def steps(self) -> Array:
         """By node, the weight that one sampled row stands for; 0 where every row is taken."""
         size = sample_size(sum(not node.children for node in self.nodes), self.tree.schema.points)
-        weighted = self.tree.schema.has_weights and self.weighing.settings.use_weights
+        weighted = self.tree.schema.has_weights and self.weighter.settings.use_weights
         curves, weights = np.array([(node.curves, node.weight) for node in self.nodes]).T
         return np.where(curves <= size, 0, (weights if weighted else curves) / size)
 
     @property
     def scaled(self) -> bool:
-        return self.weighing.settings.scale != "none"
+        return self.weighter.settings.scale != "none"
 
     @property
     def unit(self) -> Unit:
@@ -230,10 +230,10 @@ class ProfilePass:
     def add(self, sums: ProfileSums, source: ShardSource) -> None:
         shard = source.load()
         assert shard.curves is not None
-        weighed = self.weighing.weigh(shard)
+        weighed = self.weighter.weigh(shard)
         if self.tree.predicts_classes:
             # The load is that of all rows, whether or not their class is known.
-            weighed = replace(weighed, steers=weighed.kept)
+            weighed = replace(weighed, in_training=weighed.kept)
         leaves = self._position_of_id[
             Router(self.tree.attributes, shard).leaf_of_rows(self._routes)
         ]
@@ -242,12 +242,12 @@ class ProfilePass:
         leaves[~weighed.kept | (weights == 0)] = NO_NODE
 
         priorities = draws(shard) / np.where(weights > 0, weights, 1)
-        rows = Rows(shard.curves, factors, weights, weighed.steers, leaves, priorities)
+        rows = Rows(shard.curves, factors, weights, weighed.in_training, leaves, priorities)
         counted = leaves != NO_NODE
         sums.sample.append(
             rows.take(np.flatnonzero(counted & (priorities * self.steps[leaves] < 1)))
         )
-        steering = np.where(weighed.steers, leaves, np.int32(NO_NODE))
+        steering = np.where(weighed.in_training, leaves, np.int32(NO_NODE))
         centre = np.nan_to_num(self.tree.root.mean)
         add_moments(sums.moments, steering, shard.curves, weighed.weights, weighed.factors, centre)
         if self.unit == "week":
@@ -258,7 +258,7 @@ class ProfilePass:
             self.add_units(sums, rows, shard.meter_starts())
 
     def add_units(self, sums: ProfileSums, rows: Rows, starts: Array) -> None:
-        views = [(np.where(rows.steers, rows.leaves, np.int32(NO_NODE)), rows.factors)]
+        views = [(np.where(rows.in_training, rows.leaves, np.int32(NO_NODE)), rows.factors)]
         if self.scaled:
             views.append((rows.leaves, np.ones_like(rows.factors)))
         for units, means, (leaves, factors) in zip(sums.units, self._means, views, strict=False):

@@ -12,7 +12,7 @@ from engine.dataset.columns import encode
 from engine.dataset.schema import WEEKDAYS
 from engine.growth.compute import Runner
 from engine.growth.node_stats import add_moments, add_up, mean_of
-from engine.growth.rows.weights import Weighing
+from engine.growth.rows.weights import RowWeighter
 from engine.jit import Array
 from engine.tree import Tree
 from engine.tree.routing import NO_NODE, assign
@@ -33,7 +33,7 @@ class SeasonCurve:
 @dataclass(frozen=True, eq=False)
 class SeasonPass:
     tree: Tree
-    weighing: Weighing
+    weighter: RowWeighter
     stage = "Averaging by season and day type"
 
     def start(self) -> list[Array]:
@@ -44,12 +44,12 @@ class SeasonPass:
     def add(self, sums: list[Array], source: ShardSource) -> None:
         shard = source.load()
         assert shard.curves is not None
-        rows, centre = self.weighing.weigh(shard), np.zeros(self.tree.schema.points)
+        rows, centre = self.weighter.weigh(shard), np.zeros(self.tree.schema.points)
         cells = (assign(self.tree, shard) * N_CELLS + self._cells(shard)).astype(np.int32)
         cells[~rows.kept] = NO_NODE
         add_moments(sums[1], cells, shard.curves, rows.weights, None, centre)
-        count_by_slot(sums[2], shard, cells, rows.steers, self.tree.settings.min_meters or 1)
-        cells[~rows.steers] = NO_NODE
+        count_by_slot(sums[2], shard, cells, rows.in_training, self.tree.settings.min_meters or 1)
+        cells[~rows.in_training] = NO_NODE
         add_moments(sums[0], cells, shard.curves, rows.weights, rows.factors, centre)
 
     def merge(self, sums: list[Array], other: list[Array]) -> list[Array]:
@@ -76,14 +76,14 @@ class SeasonPass:
 
 
 def season_curves(
-    tree: Tree, shards: Sequence[ShardSource], weighing: Weighing, runner: Runner
+    tree: Tree, shards: Sequence[ShardSource], weighter: RowWeighter, runner: Runner
 ) -> dict[int, tuple[SeasonCurve, ...]]:
     """By node id, for a tree that puts each meter in one leaf.
 
     Slots of fewer meters than `min_meters` are left out, and so are the same slots of their
     siblings and of those below them. So is a curve with nothing left.
     """
-    shapes, kw, counts = runner.run(SeasonPass(tree, weighing), shards)
+    shapes, kw, counts = runner.run(SeasonPass(tree, weighter), shards)
     shapes, kw, counts = (
         sums.reshape(-1, N_CELLS, *sums.shape[1:]) for sums in (shapes, kw, counts.swapaxes(0, 1))
     )

@@ -8,10 +8,10 @@ import numpy as np
 from engine.dataset import Schema, Shard, ShardSource
 from engine.errors import InputError
 from engine.growth.node_stats import add_moments
-from engine.growth.rows.weights import WeighedRows, Weighing
+from engine.growth.rows.weights import RowWeighter, WeightedRows
 from engine.jit import Array
 from engine.tree import Tree
-from engine.tree.routing import NO_NODE, Fork, assign
+from engine.tree.routing import NO_NODE, RoutableNode, assign
 
 # A key holds a group in its high bits and a day, counted from long before any meter, in the rest.
 DAY_BITS = 24
@@ -42,7 +42,7 @@ class TreeData:
                 "Give the settings that it was fitted with."
             )
         tree = replace(self.tree, grown=None, validation=None)
-        return Segmenter(tree, Weighing(tree.settings, tree.typical_kw))
+        return Segmenter(tree, RowWeighter(tree.settings, tree.typical_kw))
 
     def with_floor(self, min_meters: int | None) -> "TreeData":
         settings = replace(self.tree.settings, min_meters=min_meters)
@@ -56,12 +56,12 @@ class TreeData:
 @dataclass(frozen=True, eq=False)
 class Segmenter:
     tree: Tree
-    weighing: Weighing
+    weighter: RowWeighter
 
-    def read(self, source: ShardSource) -> tuple[Shard, WeighedRows, Array]:
+    def read(self, source: ShardSource) -> tuple[Shard, WeightedRows, Array]:
         """With each row's position among the leaves, or NO_NODE if it is filtered out."""
         shard = source.load()
-        weighed = self.weighing.weigh(shard)
+        weighed = self.weighter.weigh(shard)
         segments = leaf_positions(self.tree).take(assign(self.tree, shard))
         segments[~weighed.kept] = NO_NODE
         return shard, weighed, segments
@@ -98,7 +98,7 @@ def leaf_positions(tree: Tree) -> Array:
     return positions
 
 
-def split_on(nodes: Iterable[Fork]) -> list[str]:
+def split_on(nodes: Iterable[RoutableNode]) -> list[str]:
     """The attributes that these nodes split on, each once."""
     return list(dict.fromkeys(node.split.attribute for node in nodes if node.split))
 

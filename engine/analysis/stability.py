@@ -22,12 +22,12 @@ from engine.dataset import Shard, ShardSource
 from engine.errors import InputError
 from engine.growth.compute import Runner
 from engine.growth.histogram.binned import BinnedShard, BinnedSource
-from engine.growth.histogram.build import NodeSums, SumPass, SumRequest
-from engine.growth.histogram.layout import ROWS, Layout
+from engine.growth.histogram.build import Histogram, HistogramPass, HistogramRequest
+from engine.growth.histogram.layout import ROWS, HistogramLayout
 from engine.growth.histogram.node_rows import times_drawn
 from engine.growth.prepare import FEW_METERS, prepare
 from engine.growth.rows.scan import week_numbers
-from engine.growth.splitting.search import Choice, Search
+from engine.growth.splitting.search import SplitCandidate, SplitSearch
 from engine.jit import Array
 from engine.tree import Node, Tree
 from engine.tree.routing import Router
@@ -88,7 +88,7 @@ class ResamplePass:
     Rows are routed by their raw values, since a threshold set by hand need not be a bin's edge.
     """
 
-    layout: Layout
+    layout: HistogramLayout
     tree: Tree
     forks: list[Node]
     unit: Unit
@@ -106,13 +106,13 @@ class ResamplePass:
             ]
         ]
 
-    def start(self) -> tuple[NodeSums, ...]:
+    def start(self) -> tuple[Histogram, ...]:
         return self._empty.start()
 
-    def add(self, sums: tuple[NodeSums, ...], sources: tuple[ShardSource, BinnedSource]) -> None:
+    def add(self, sums: tuple[Histogram, ...], sources: tuple[ShardSource, BinnedSource]) -> None:
         shard, binned = sources[0].load(), sources[1].load()
         router = Router(self.tree.attributes, shard)
-        rows = dict(router.rows_by_node(self.tree.nodes, np.flatnonzero(binned.steers)))
+        rows = dict(router.rows_by_node(self.tree.nodes, np.flatnonzero(binned.in_training)))
         units, unit_of_row = np.unique(self._units(shard, binned), return_inverse=True)
         seed = self.tree.settings.seed
         chosen = {
@@ -126,17 +126,19 @@ class ResamplePass:
         self._summing(places).add(sums, binned)
 
     def merge(
-        self, sums: tuple[NodeSums, ...], other: tuple[NodeSums, ...]
-    ) -> tuple[NodeSums, ...]:
+        self, sums: tuple[Histogram, ...], other: tuple[Histogram, ...]
+    ) -> tuple[Histogram, ...]:
         return self._empty.merge(sums, other)
 
     @property
-    def _empty(self) -> SumPass:
+    def _empty(self) -> HistogramPass:
         return self._summing([NodeRows(np.empty(0, int))] * len(self.wanted))
 
-    def _summing(self, places: list[NodeRows]) -> SumPass:
+    def _summing(self, places: list[NodeRows]) -> HistogramPass:
         everything = range(len(self.layout.binnings))
-        return SumPass(self.layout, [SumRequest(place, everything) for place in places], self.stage)
+        return HistogramPass(
+            self.layout, [HistogramRequest(place, everything) for place in places], self.stage
+        )
 
     def _units(self, shard: Shard, binned: BinnedShard) -> Array:
         if self.unit == "weeks" and shard.dates is not None:
@@ -180,20 +182,20 @@ def find_stability(data: TreeData, runner: Runner, resamples: int = RESAMPLES) -
     return found
 
 
-def _judge(layout: Layout, fork: Node, sums: list[NodeSums]) -> SplitStability:
+def _judge(layout: HistogramLayout, fork: Node, sums: list[Histogram]) -> SplitStability:
     assert fork.split is not None
     whole, children = sums[0], sums[1 : 1 + len(fork.children)]
     names = [binning.attribute.name for binning in layout.binnings]
     own = names.index(fork.split.attribute)
     rows_by_bin = [_rows_by_bin(layout, child, own) for child in children]
     resamples = (_resampled(layout, whole, repeated) for repeated in sums[1 + len(children) :])
-    best = [Search(layout, resample, layout.floor).best() for resample in resamples]
+    best = [SplitSearch(layout, resample, layout.min_meters).best() for resample in resamples]
     wins = Counter(choice.attribute for choice in best if choice)
     same_cuts = sum(
         _cuts_alike(choice, rows_by_bin) for choice in best if choice and choice.attribute == own
     )
-    search = Search(layout, whole, layout.floor)
-    merits = [choice.merit if choice else 0.0 for choice in map(search.on, whole.attributes)]
+    search = SplitSearch(layout, whole, layout.min_meters)
+    merits = [choice.score if choice else 0.0 for choice in map(search.on, whole.attributes)]
     return {
         "node": fork.id,
         "attribute": names[own],
@@ -212,21 +214,21 @@ def _judge(layout: Layout, fork: Node, sums: list[NodeSums]) -> SplitStability:
     }
 
 
-def _resampled(layout: Layout, whole: NodeSums, repeated: NodeSums) -> NodeSums:
+def _resampled(layout: HistogramLayout, whole: Histogram, repeated: Histogram) -> Histogram:
     sums = whole.sums + EXTRA_TIMES * repeated.sums
     # `min_meters` is about the meters that are really there.
     sums[:, layout.points + ROWS] = whole.sums[:, layout.points + ROWS]
     return replace(whole, sums=sums)
 
 
-def _rows_by_bin(layout: Layout, node: NodeSums, attribute: int) -> Array:
-    first, end = layout.first_lines[attribute : attribute + 2]
+def _rows_by_bin(layout: HistogramLayout, node: Histogram, attribute: int) -> Array:
+    first, end = layout.first_entries[attribute : attribute + 2]
     by_code = node.sums[first:end, layout.points + ROWS]
     rows: Array = by_code.reshape(layout.binnings[attribute].n_bins, -1).sum(axis=1)
     return rows
 
 
-def _cuts_alike(choice: Choice, rows_by_bin: list[Array]) -> bool:
+def _cuts_alike(choice: SplitCandidate, rows_by_bin: list[Array]) -> bool:
     sides = range(len(choice.rows))
     table = np.array([[rows[choice.sides == side].sum() for side in sides] for rows in rows_by_bin])
     table = table[table.any(axis=1)]

@@ -87,8 +87,8 @@ class LeafMeterLoads(ArrayPass):
 
     def add(self, sums: Array, source: ShardSource) -> None:
         shard, weighed, segments = self.segmenter.read(source)
-        weighing = self.segmenter.weighing
-        by_meter = replace(weighing, settings=replace(weighing.settings, scale="meter"))
+        weighter = self.segmenter.weighter
+        by_meter = replace(weighter, settings=replace(weighter.settings, scale="meter"))
         level, _, n_rows = by_meter.load_levels(shard, weighed.kept)
         weights = weighed.all_weights
         sums[0] += sum_by_cell(segments, sums.shape[1], weights)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from math import inf
 from typing import Literal
 
-Kind = Literal["numeric", "category", "ordered", "cyclic"]
+AttributeKind = Literal["numeric", "category", "ordered", "cyclic"]
 VariesBy = Literal["meter", "date", "row"]
-Scale = Literal["meter", "day", "none"]
+CurveScale = Literal["meter", "day", "none"]
 Period = Literal["day", "week"]
 
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
@@ -41,7 +41,7 @@ class Uncertainty:
 @dataclass(frozen=True)
 class Attribute:
     name: str
-    kind: Kind = "numeric"
+    kind: AttributeKind = "numeric"
     # Every value of a non-numeric attribute; in their order if it is ordered or cyclic.
     levels: tuple[str, ...] = ()
     # "meter": one value for all of a meter's rows. "date": one value for all of a date's rows.
@@ -69,7 +69,7 @@ class Schema:
     has_weights: bool = False
     personal: bool = True
     simulated: bool = False
-    default_scale: Scale = "meter"
+    default_scale: CurveScale = "meter"
     # Whether December is in summer; None if that is not known.
     southern: bool | None = False
 

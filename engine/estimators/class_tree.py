@@ -20,7 +20,7 @@ from engine.jit import Array
 from engine.tree import RowFilter, TreeSettings
 from engine.tree.chains import Chain, chains
 from engine.tree.ensemble import Ensemble
-from engine.tree.settings import Approach, Criterion, Question
+from engine.tree.settings import Approach, Criterion, TreeQuestion
 from engine.tree.uncertain_routing import predict
 
 # What `y` is called in `bins` and in messages, unless `target` names it.
@@ -49,7 +49,7 @@ class ClassTree(SingleTree):
         folds: int = 10,
         validate: bool = False,
         max_bins: int = 255,
-        question: Question = "days",
+        question: TreeQuestion = "days",
         use: Sequence[str] | None = None,
         ignore: Sequence[str] | None = None,
         rows: RowFilter | None = None,

@@ -9,14 +9,14 @@ import numpy as np
 import pyarrow as pa
 
 from engine.dataset import Shard
-from engine.dataset.schema import Scale
+from engine.dataset.schema import CurveScale
 from engine.estimators.rows import as_curves, as_rows
 from engine.estimators.single import SingleTree
 from engine.growth.compute import Schedule
 from engine.jit import Array
 from engine.tree import RowFilter, TreeSettings
 from engine.tree.ensemble import Ensemble
-from engine.tree.settings import Approach, Question
+from engine.tree.settings import Approach, TreeQuestion
 from engine.tree.uncertain_routing import predict
 
 
@@ -29,7 +29,7 @@ class CurveTree(SingleTree):
         max_depth: int | None = None,
         min_meters: int | None = None,
         cyclic: Mapping[Any, int] | None = None,
-        scale: Scale = "none",
+        scale: CurveScale = "none",
         backend: str = "local",
         memory: str | int | None = None,
         random_state: int | None = 0,
@@ -42,7 +42,7 @@ class CurveTree(SingleTree):
         folds: int = 5,
         validate: bool = False,
         max_bins: int = 64,
-        question: Question = "days",
+        question: TreeQuestion = "days",
         use: Sequence[str] | None = None,
         ignore: Sequence[str] | None = None,
         rows: RowFilter | None = None,

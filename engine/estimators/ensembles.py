@@ -11,15 +11,15 @@ from engine.errors import InputError
 from engine.estimators.base import Estimator
 from engine.estimators.class_tree import ClassTree
 from engine.estimators.curve_tree import CurveTree
-from engine.growth.ensembles import Recipe, fit_ensemble
+from engine.growth.ensembles import EnsembleSettings, fit_ensemble
 from engine.jit import Array
-from engine.tree.ensemble import Ensemble, Kind, load_ensemble, save_ensemble
+from engine.tree.ensemble import Ensemble, EnsembleKind, load_ensemble, save_ensemble
 
 Base = CurveTree | ClassTree
 
 
 class TreeEnsemble(Estimator):
-    kind: ClassVar[Kind]
+    kind: ClassVar[EnsembleKind]
     estimator: Base
     n_trees: int
 
@@ -43,7 +43,7 @@ class TreeEnsemble(Estimator):
     ) -> Self:
         if not isinstance(self.estimator, Base):
             raise InputError(f"{type(self).__name__} takes a CurveTree or a ClassTree.")
-        recipe = Recipe(self.kind, self.n_trees, getattr(self, "learning_rate", None))
+        recipe = EnsembleSettings(self.kind, self.n_trees, getattr(self, "learning_rate", None))
         base = type(self.estimator)(**self.estimator.get_params())
         with base.prepared(X, Y, sample_weight, groups, dates) as given:
             ensemble = fit_ensemble(

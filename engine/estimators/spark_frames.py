@@ -28,7 +28,7 @@ from engine.jit import Array
 
 
 @dataclass(frozen=True)
-class Roles:
+class ColumnRoles:
     """What the columns are for, by their names."""
 
     # The name that each has as an attribute.
@@ -48,7 +48,7 @@ class Roles:
 
 
 @dataclass
-class Written:
+class FrameShards:
     """Shards, and what their rows have shown. Those of partitions add up."""
 
     shards: list[ShardFile] = field(default_factory=list)
@@ -57,7 +57,7 @@ class Written:
     # The distinct values of the attributes that have levels.
     values: dict[str, pa.Array] = field(default_factory=dict)
 
-    def merge(self, other: "Written") -> "Written":
+    def merge(self, other: "FrameShards") -> "FrameShards":
         if not (self.shards and other.shards):
             return self if self.shards else other
         if self.schema.points != other.schema.points:
@@ -81,7 +81,7 @@ class Written:
         ]
 
 
-def write_frame(frame: Any, roles: Roles, folder: str) -> Written:
+def write_frame(frame: Any, roles: ColumnRoles, folder: str) -> FrameShards:
     if find_spec("pandas") is None:
         raise InputError(
             "Spark needs pandas on every machine to hand over a DataFrame's rows. "
@@ -109,7 +109,7 @@ def write_frame(frame: Any, roles: Roles, folder: str) -> Written:
     for part in parts:
         if isinstance(part, InputError):
             raise part
-    written: Written = reduce(Written.merge, parts, Written())
+    written: FrameShards = reduce(FrameShards.merge, parts, FrameShards())
     if not written.shards:
         raise InputError("X has no rows.")
     return written
@@ -117,13 +117,15 @@ def write_frame(frame: Any, roles: Roles, folder: str) -> Written:
 
 @dataclass(frozen=True)
 class _PartitionWriter:
-    roles: Roles
+    roles: ColumnRoles
     folder: str
 
     def run(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        outcome: Written | InputError
+        outcome: FrameShards | InputError
         try:
-            outcome = reduce(Written.merge, map(self._write, self._tables(batches)), Written())
+            outcome = reduce(
+                FrameShards.merge, map(self._write, self._tables(batches)), FrameShards()
+            )
         except InputError as error:
             # If it were raised, Spark would retry in vain and then hand over only its text.
             outcome = error
@@ -163,7 +165,7 @@ class _PartitionWriter:
         points = lists.flatten().to_numpy(zero_copy_only=False)
         return as_curves(points.reshape(len(table), lengths[0]))
 
-    def _write(self, table: pa.Table) -> Written:
+    def _write(self, table: pa.Table) -> FrameShards:
         roles = self.roles
         given = (
             contiguous(table[name]) if name else None
@@ -177,7 +179,7 @@ class _PartitionWriter:
             }
         )
         schema, rows = describe_rows(as_rows(stored, self._curves(table), *given), None)
-        return Written(
+        return FrameShards(
             [write_shard(files.new_table(self.folder), rows)],
             schema,
             {each.name: _spread(rows, each) for each in schema.attributes},

@@ -20,7 +20,7 @@ from engine.estimators.tables import as_table, column_name, is_spark_frame, peri
 from engine.growth import Compute
 from engine.growth.compute import Runner, Schedule, parse_memory
 from engine.tree import RowFilter, TreeSettings
-from engine.tree.settings import Approach, Question
+from engine.tree.settings import Approach, TreeQuestion
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Trainer(Estimator):
     folds: int
     validate: bool
     max_bins: int
-    question: Question
+    question: TreeQuestion
     use: Sequence[str] | None
     ignore: Sequence[str] | None
     rows: RowFilter | None
@@ -66,7 +66,7 @@ class Trainer(Estimator):
         if not is_spark_frame(X):
             yield self.training(X, Y, sample_weight, groups, dates)
             return
-        from engine.estimators.spark_frames import Roles, write_frame
+        from engine.estimators.spark_frames import ColumnRoles, write_frame
 
         for name, given in {
             "sample_weight": sample_weight,
@@ -87,7 +87,7 @@ class Trainer(Estimator):
         attributes = {name: name for name in columns} | target
         if len(set(attributes.values())) < len(attributes):
             raise InputError("X has another column of the target's name. Give another `target`.")
-        roles = Roles(
+        roles = ColumnRoles(
             attributes, curves, sample_weight, groups, dates, frozenset({*periods, *classes})
         )
         with Runner(compute) as runner:

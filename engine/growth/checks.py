@@ -7,15 +7,15 @@ from typing import get_args
 
 from engine.dataset import Attribute, Schema
 from engine.dataset.bands import banded, check_bands
-from engine.dataset.schema import Scale
+from engine.dataset.schema import CurveScale
 from engine.dataset.targets import load_unit
 from engine.errors import InputError
 from engine.tree.settings import (
     DEFAULT_MIN_METERS,
     Approach,
     Criterion,
-    Question,
     RowFilter,
+    TreeQuestion,
     TreeSettings,
 )
 
@@ -33,8 +33,8 @@ def check_settings(schema: Schema, settings: TreeSettings) -> tuple[Schema, Tree
     check_count("The number of bins", settings.bins, 2, MAX_BINS)
     if settings.folds != 0:
         check_count("The number of folds, unless 0,", settings.folds, 2, MAX_FOLDS)
-    _check_choice("scale", settings.scale or "none", Scale)
-    _check_choice("question", settings.question, Question)
+    _check_choice("scale", settings.scale or "none", CurveScale)
+    _check_choice("question", settings.question, TreeQuestion)
     _check_choice("criterion", settings.criterion, Criterion)
     _check_choice("approach", settings.approach, Approach)
     if settings.predicts_classes:

@@ -50,14 +50,14 @@ def fit_tree(
         grown, *fold_trees = grow(data, [TrainingRows(), *folds], max_leaves, settings.depth)
         mean = grown.nodes[ROOT].mean
         validation = validate(data, fold_trees, len(grown.order), mean) if folds else None
-        described = describe(data.schema, data.shards, data.weighing, grown.nodes, mean, runner)
+        described = describe(data.schema, data.shards, data.weighter, grown.nodes, mean, runner)
     tree = Tree(
         schema=data.schema,
-        settings=replace(data.weighing.settings, min_meters=grown.floor),
+        settings=replace(data.weighter.settings, min_meters=grown.min_meters),
         nodes=described.nodes,
         order=grown.order,
         validation=validation,
-        typical_kw=data.weighing.typical_kw,
+        typical_kw=data.weighter.typical_kw,
     )
     if size_is_open and validation is not None:
         tree = tree.resized(1 + choose_splits(validation))
@@ -68,7 +68,7 @@ def fit_tree(
         tree,
         runner.usage,
         runner.schedule_used,
-        tuple(data.survey.near_empty_meters),
-        data.survey.n_near_empty,
-        data.survey.has_gaps or settings.predicts_classes,
+        tuple(data.scan.near_empty_meters),
+        data.scan.n_near_empty,
+        data.scan.has_gaps or settings.predicts_classes,
     )

@@ -6,41 +6,41 @@ from math import log2
 
 import numpy as np
 
-from engine.growth.growing_node import Family, Sprout
-from engine.growth.histogram.layout import Layout
-from engine.growth.histogram.node_rows import Place
-from engine.growth.prepare import Prepared
+from engine.growth.growing_node import GrowingNode, Siblings
+from engine.growth.histogram.layout import HistogramLayout
+from engine.growth.histogram.node_rows import RowSelector
+from engine.growth.prepare import TrainingData
 from engine.growth.schedule import Scheduler
 from engine.growth.splitting.criteria import TIE
 from engine.jit import Array
-from engine.tree.model import ROOT, Twig
+from engine.tree.model import ROOT, BareNode
 
 
 @dataclass(frozen=True, eq=False)
-class Grown:
-    nodes: dict[int, Twig]
+class GrownTree:
+    nodes: dict[int, BareNode]
     order: tuple[int, ...]
-    floor: int
+    min_meters: int
 
 
 def grow(
-    data: Prepared,
-    row_choices: Sequence[Place],
+    data: TrainingData,
+    selectors: Sequence[RowSelector],
     max_leaves: int,
     max_depth: int | None,
     together: bool = False,
-) -> list[Grown]:
+) -> list[GrownTree]:
     """One tree for each choice of rows. `together`, they share the splits of one such tree."""
     scheduler = Scheduler(data)
-    roots = [Sprout(rows, scheduler.dataset, data.layout.floor) for rows in row_choices]
-    families = [Family(None, [root]) for root in roots]
+    roots = [GrowingNode(rows, scheduler.dataset, data.layout.min_meters) for rows in selectors]
+    families = [Siblings(None, [root]) for root in roots]
     groups = [roots] if together else [[root] for root in roots]
     expected_rounds = max_depth or 2 * log2(max_leaves)
     depth = 0
     while families:
         scheduler.search(families, 1 / max(2, expected_rounds - depth + 1))
         replays = [_replay(group, max_leaves, max_depth) for group in groups]
-        families = [family for _, waiting in replays for family in waiting]
+        families = [siblings for _, waiting in replays for siblings in waiting]
         nodes = (node for root in roots for node in _walk(root))
         scheduler.free_stores({node.store for node in nodes if families and node.needs_its_store})
         depth += 1
@@ -52,23 +52,23 @@ def grow(
 
 
 def _replay(
-    roots: list[Sprout], max_leaves: int, max_depth: int | None
-) -> tuple[list[Sprout], list[Family]]:
+    roots: list[GrowingNode], max_leaves: int, max_depth: int | None
+) -> tuple[list[GrowingNode], list[Siblings]]:
     """Split the best leaf again and again, as far as is known.
 
     Returns the forks in order, and the children among theirs that must still be searched. Those
     may later push other forks out of the tree, which wastes some sums but saves many passes.
     """
-    forks: list[Sprout] = []
-    waiting: list[Family] = []
+    forks: list[GrowingNode] = []
+    waiting: list[Siblings] = []
     n_leaves = 1
-    leaves = [root for root in roots if root.choice and max_depth != 0]
-    merits = [leaf.choice.merit for leaf in leaves if leaf.choice]
+    leaves = [root for root in roots if root.candidate and max_depth != 0]
+    scores = [leaf.candidate.score for leaf in leaves if leaf.candidate]
     while leaves and n_leaves < max_leaves:
-        good_enough = max(merits) / (1 + TIE)
-        best = next(index for index, merit in enumerate(merits) if merit >= good_enough)
+        good_enough = max(scores) / (1 + TIE)
+        best = next(index for index, score in enumerate(scores) if score >= good_enough)
         fork = leaves.pop(best)
-        del merits[best]
+        del scores[best]
         if not fork.children:
             fork.make_children()
         if n_leaves + len(fork.children) - 1 > max_leaves:
@@ -78,18 +78,18 @@ def _replay(
         if n_leaves == max_leaves or fork.depth + 1 == max_depth:
             continue
         if not fork.children[0].searched:
-            waiting.append(Family(fork, fork.children, last=fork.depth + 2 == max_depth))
+            waiting.append(Siblings(fork, fork.children, last=fork.depth + 2 == max_depth))
         for child in fork.children:
-            if child.choice:
+            if child.candidate:
                 leaves.append(child)
-                merits.append(child.choice.merit)
+                scores.append(child.candidate.score)
     # Top to bottom, so that finding one node's rows can start from those of the last.
-    sprouts = (sprout for root in roots for sprout in _walk(root))
-    position = {sprout: index for index, sprout in enumerate(sprouts)}
-    return forks, sorted(waiting, key=lambda family: position[family.children[0]])
+    nodes = (node for root in roots for node in _walk(root))
+    position = {node: index for index, node in enumerate(nodes)}
+    return forks, sorted(waiting, key=lambda siblings: position[siblings.children[0]])
 
 
-def _walk(root: Sprout) -> list[Sprout]:
+def _walk(root: GrowingNode) -> list[GrowingNode]:
     found, waiting = [], [root]
     while waiting:
         found.append(waiting.pop())
@@ -97,29 +97,29 @@ def _walk(root: Sprout) -> list[Sprout]:
     return found
 
 
-def _finish(root: Sprout, forks: list[Sprout], layout: Layout) -> Grown:
+def _finish(root: GrowingNode, forks: list[GrowingNode], layout: HistogramLayout) -> GrownTree:
     """Number the nodes in the order of their making, so that ids do not depend on the size."""
     units = layout.fixed_point
     gain_step = units.value_step if layout.by_entropy else units.inertia(1)
 
-    def leaf(sprout: Sprout, fallback: Array | float) -> Twig:
-        assert sprout.total is not None
-        mean = units.mean(*sprout.total.reshape(2, -1))
-        weight = float(sprout.total[len(mean) :].max()) * units.weight_step
-        return Twig(np.where(np.isnan(mean), fallback, mean), weight=weight)
+    def leaf(node: GrowingNode, fallback: Array | float) -> BareNode:
+        assert node.total is not None
+        mean = units.mean(*node.total.reshape(2, -1))
+        weight = float(node.total[len(mean) :].max()) * units.weight_step
+        return BareNode(np.where(np.isnan(mean), fallback, mean), weight=weight)
 
     ids = {root: ROOT}
     nodes = {ROOT: leaf(root, np.nan)}
     for fork in forks:
-        assert fork.choice is not None
+        assert fork.candidate is not None
         mean = nodes[ids[fork]].mean
         for child in fork.children:
             ids[child] = len(ids)
             nodes[ids[child]] = leaf(child, mean)
         nodes[ids[fork]] = replace(
             nodes[ids[fork]],
-            split=fork.choice.split(),
+            split=fork.candidate.split(),
             children=tuple(ids[child] for child in fork.children),
-            gain=fork.choice.gain * gain_step,
+            gain=fork.candidate.gain * gain_step,
         )
-    return Grown(nodes, tuple(map(ids.__getitem__, forks)), root.floor)
+    return GrownTree(nodes, tuple(map(ids.__getitem__, forks)), root.min_meters)

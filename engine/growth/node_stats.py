@@ -9,13 +9,13 @@ import numpy as np
 from engine.backends.base import MergingPass
 from engine.dataset import Attribute, Schema, Shard, ShardSource
 from engine.growth.compute import Runner, curve_bytes
-from engine.growth.rows.weights import WeighedRows, Weighing
+from engine.growth.rows.weights import RowWeighter, WeightedRows
 from engine.intrinsics import ROWS_AHEAD, prefetch_row
 from engine.jit import Array, frozen, kernel
 from engine.tree import Node
 from engine.tree.model import ROOT
-from engine.tree.routing import NO_NODE, Fork, Router, Routes, below
-from engine.tree.uncertain_routing import is_fractional, portions
+from engine.tree.routing import NO_NODE, RoutableNode, Router, Routes, below
+from engine.tree.uncertain_routing import fractions_by_node, is_fractional
 
 # The rows of a node's (3, points) moments.
 WEIGHTS, SUMS, SQUARES = range(3)
@@ -40,7 +40,7 @@ def add_moments(
     )
 
 
-def add_up(values: Array, nodes: Mapping[int, Fork], order: Iterable[int]) -> None:
+def add_up(values: Array, nodes: Mapping[int, RoutableNode], order: Iterable[int]) -> None:
     """Give each fork the total of its children. `values` is indexed by node id."""
     for fork in reversed(list(order)):
         values[fork] = values[list(nodes[fork].children)].sum(axis=0)
@@ -90,22 +90,22 @@ def _add_moments(
 
 
 @dataclass
-class Tallies:
+class NodeTotals:
     """By node id. Counts of meters are made for every node, the rest for leaves."""
 
     explained: Array
     in_kw: Array
     curves: Array
     meters: Array
-    steering_meters: Array
+    training_meters: Array
     energy_kwh: Array
 
 
 @dataclass(frozen=True, eq=False)
-class TallyPass(MergingPass):
+class NodeTotalsPass(MergingPass):
     attributes: dict[str, Attribute]
-    nodes: Mapping[int, Fork]
-    weighing: Weighing
+    nodes: Mapping[int, RoutableNode]
+    weighter: RowWeighter
     centre: Array
     # Of the curves to show in kW beside what is explained; 0 for none.
     kw_points: int = 0
@@ -117,83 +117,85 @@ class TallyPass(MergingPass):
     def _routes(self) -> Routes:
         return Routes(self.attributes, self.nodes, self.top)
 
-    def start(self) -> Tallies:
+    def start(self) -> NodeTotals:
         size = max(self.nodes) + 1
         explained, in_kw = (np.zeros((size, 3, n)) for n in (len(self.centre), self.kw_points))
-        curves, meters, steering_meters = np.zeros((3, size), np.int64)
-        return Tallies(explained, in_kw, curves, meters, steering_meters, np.zeros(size))
+        curves, meters, training_meters = np.zeros((3, size), np.int64)
+        return NodeTotals(explained, in_kw, curves, meters, training_meters, np.zeros(size))
 
-    def add(self, tallies: Tallies, source: ShardSource) -> None:
+    def add(self, totals: NodeTotals, source: ShardSource) -> None:
         shard = source.load()
-        weighed = self.weighing.weigh(shard)
-        router, size = Router(self.attributes, shard), len(tallies.curves)
-        leaf_of_row = router.leaf_of_rows(self._routes, np.flatnonzero(weighed.kept))
+        weighted = self.weighter.weigh(shard)
+        router, size = Router(self.attributes, shard), len(totals.curves)
+        leaf_of_row = router.leaf_of_rows(self._routes, np.flatnonzero(weighted.kept))
         # Counted from 1, so that the rows of no node have a place too.
         places = np.add(leaf_of_row, 1, dtype=np.intp)
-        tallies.curves += np.bincount(places, minlength=size + 1)[1:]
+        totals.curves += np.bincount(places, minlength=size + 1)[1:]
         if shard.energy_kwh is not None:
-            tallies.energy_kwh += np.bincount(places, np.nan_to_num(shard.energy_kwh), size + 1)[1:]
+            totals.energy_kwh += np.bincount(places, np.nan_to_num(shard.energy_kwh), size + 1)[1:]
         meters = self._count_meters(shard, leaf_of_row)
-        tallies.meters += meters
-        if (weighed.steers != weighed.kept).any():
-            meters = self._count_meters(shard, np.where(weighed.steers, leaf_of_row, NO_NODE))
-        tallies.steering_meters += meters
+        totals.meters += meters
+        if (weighted.in_training != weighted.kept).any():
+            meters = self._count_meters(shard, np.where(weighted.in_training, leaf_of_row, NO_NODE))
+        totals.training_meters += meters
         if not is_fractional(self.attributes):
-            self._add_moments(tallies, shard, weighed, slice(None), leaf_of_row, weighed.weights)
+            self._add_moments(totals, shard, weighted, slice(None), leaf_of_row, weighted.weights)
             return
-        weights = weighed.all_weights
-        for node, part in portions(router, self.nodes, np.flatnonzero(weighed.kept)):
+        weights = weighted.all_weights
+        for node, part in fractions_by_node(router, self.nodes, np.flatnonzero(weighted.kept)):
             if node in self._routes.leaves:
                 leaves = np.full(len(part.rows), node, np.int32)
                 shares = part.fractions * weights.take(part.rows)
-                self._add_moments(tallies, shard, weighed, part.rows, leaves, shares)
+                self._add_moments(totals, shard, weighted, part.rows, leaves, shares)
 
     def _count_meters(self, shard: Shard, leaf_of_row: Array) -> Array:
         return _count_meters(shard.meter_starts(), leaf_of_row, self._routes.parents)
 
     def _add_moments(
         self,
-        tallies: Tallies,
+        totals: NodeTotals,
         shard: Shard,
-        weighed: WeighedRows,
+        weighted: WeightedRows,
         rows: slice | Array,
         leaves: Array,
         weights: Array | None,
     ) -> None:
         if self.kw_points and shard.curves is not None:
             no_centre = np.zeros(self.kw_points)
-            add_moments(tallies.in_kw, leaves, shard.curves[rows], weights, None, no_centre)
-        leaves[~weighed.steers[rows]] = NO_NODE
-        factors = None if weighed.factors is None else weighed.factors[rows]
-        add_moments(tallies.explained, leaves, weighed.vectors[rows], weights, factors, self.centre)
+            add_moments(totals.in_kw, leaves, shard.curves[rows], weights, None, no_centre)
+        leaves[~weighted.in_training[rows]] = NO_NODE
+        factors = None if weighted.factors is None else weighted.factors[rows]
+        add_moments(totals.explained, leaves, weighted.vectors[rows], weights, factors, self.centre)
 
 
 @dataclass(frozen=True, eq=False)
-class Described:
+class DescribedNodes:
     nodes: dict[int, Node]
     # By node id: the meters that count towards `min_meters`, which near-empty ones do not.
-    steering_meters: Array
+    training_meters: Array
 
 
 def describe(
     schema: Schema,
     shards: Sequence[ShardSource],
-    weighing: Weighing,
-    nodes: Mapping[int, Fork],
+    weighter: RowWeighter,
+    nodes: Mapping[int, RoutableNode],
     near: Array,
     runner: Runner,
     top: int = ROOT,
-) -> Described:
+) -> DescribedNodes:
     """The nodes from `top` down. Sums are taken about `near`, for precision."""
     attributes = {attribute.name: attribute for attribute in schema.attributes}
     # Shares of classes stay exactly 0 or 1 when taken about nothing.
-    centre = np.nan_to_num(near) * (not weighing.settings.predicts_classes)
-    explains_kw = weighing.settings.scale == "none" and not weighing.settings.predicts_classes
+    centre = np.nan_to_num(near) * (not weighter.settings.predicts_classes)
+    explains_kw = weighter.settings.scale == "none" and not weighter.settings.predicts_classes
     wanted = below(nodes, top)
     order = [node for node in wanted if nodes[node].children]
-    job = TallyPass(attributes, nodes, weighing, centre, 0 if explains_kw else schema.points, top)
-    tallies = runner.run(job, shards, 0.9, curve_bytes(schema, shards))
-    for values in (tallies.explained, tallies.in_kw, tallies.curves, tallies.energy_kwh):
+    job = NodeTotalsPass(
+        attributes, nodes, weighter, centre, 0 if explains_kw else schema.points, top
+    )
+    totals = runner.run(job, shards, 0.9, curve_bytes(schema, shards))
+    for values in (totals.explained, totals.in_kw, totals.curves, totals.energy_kwh):
         add_up(values, nodes, order)
 
     def means(moments: Array) -> dict[int, Array]:
@@ -204,13 +206,13 @@ def describe(
                 found[child] = np.where(np.isnan(mean), found[fork], mean)
         return found
 
-    offsets = means(tallies.explained)
-    in_kw = None if explains_kw else means(tallies.in_kw)
+    offsets = means(totals.explained)
+    in_kw = None if explains_kw else means(totals.in_kw)
     described = {}
     for node_id in sorted(wanted):
-        node, moments, offset = nodes[node_id], tallies.explained[node_id], offsets[node_id]
+        node, moments, offset = nodes[node_id], totals.explained[node_id], offsets[node_id]
         gain = sum(
-            np.nansum(tallies.explained[child, WEIGHTS] * (offsets[child] - offset) ** 2)
+            np.nansum(totals.explained[child, WEIGHTS] * (offsets[child] - offset) ** 2)
             for child in node.children
         )
         described[node_id] = Node(
@@ -219,14 +221,14 @@ def describe(
             weight=float(moments[WEIGHTS].max()),
             inertia=float(inertia_about(moments, offset).sum()),
             mean_kw=centre + offset if in_kw is None else in_kw[node_id],
-            curves=int(tallies.curves[node_id]),
-            meters=int(tallies.meters[node_id]),
-            energy_kwh=float(tallies.energy_kwh[node_id]),
+            curves=int(totals.curves[node_id]),
+            meters=int(totals.meters[node_id]),
+            energy_kwh=float(totals.energy_kwh[node_id]),
             split=node.split,
             children=node.children,
             gain=float(gain),
         )
-    return Described(described, tallies.steering_meters)
+    return DescribedNodes(described, totals.training_meters)
 
 
 @kernel

@@ -9,12 +9,12 @@ from engine.backends.threads import available_cores
 from engine.dataset import Shard, files
 from engine.errors import InputError
 from engine.growth.compute import Compute
-from engine.growth.growing_node import Family, Sprout
-from engine.growth.histogram.build import NodeSums, SumPass, SumRequest
-from engine.growth.histogram.layout import Layout
-from engine.growth.prepare import Prepared
-from engine.growth.splitting.search import Search
-from engine.growth.stores import Reading, Store, StorePass
+from engine.growth.growing_node import GrowingNode, Siblings
+from engine.growth.histogram.build import Histogram, HistogramPass, HistogramRequest
+from engine.growth.histogram.layout import HistogramLayout
+from engine.growth.prepare import TrainingData
+from engine.growth.splitting.search import SplitSearch
+from engine.growth.stores import Store, StorePass, StoreShard
 
 # Fit the nodes that wait for their sums into passes, within the memory budget.
 #
@@ -28,9 +28,9 @@ READINGS_WORTH_A_PARTITION = 3
 class Task:
     """Nodes that must be summed in the same pass. With a parent, the last is had by subtraction."""
 
-    nodes: list[Sprout]
+    nodes: list[GrowingNode]
     attributes: range
-    parent: Sprout | None = None
+    parent: GrowingNode | None = None
 
 
 @dataclass
@@ -39,11 +39,11 @@ class Batch:
 
     tasks: list[Task] = field(default_factory=list)
     # Each of these groups of nodes gets a store of its own rows.
-    partitions: list[list[Sprout]] = field(default_factory=list)
+    partitions: list[list[GrowingNode]] = field(default_factory=list)
 
 
 class Planner:
-    def __init__(self, layout: Layout, compute: Compute, in_memory: bool) -> None:
+    def __init__(self, layout: HistogramLayout, compute: Compute, in_memory: bool) -> None:
         self._layout, self._schedule, self._in_memory = layout, compute.schedule, in_memory
         self._budget, self._copies = compute.memory, compute.backend.workers
         self._everything = range(len(layout.binnings))
@@ -56,22 +56,24 @@ class Planner:
         # Fractions of rows are rounded anew in each node, so they would not subtract exactly.
         subtracts &= not layout.uncertain
         self._max_kept = self._budget // 2 // self._node_bytes if subtracts else 0
-        self._kept: list[Sprout] = []
+        self._kept: list[GrowingNode] = []
         # Parents that this round's tasks count on, and that may not be dropped.
-        self._promised: list[Sprout] = []
+        self._promised: list[GrowingNode] = []
 
-    def plan(self, families: list[Family]) -> list[Batch]:
+    def plan(self, families: list[Siblings]) -> list[Batch]:
         tasks = [
             task
             for group in self.attribute_groups
-            for family in families
-            for task in _tasks(family, group)
+            for siblings in families
+            for task in _tasks(siblings, group)
         ]
         self._promised = [task.parent for task in tasks if task.parent]
         self._kept = [node for node in self._kept if node.sums and node not in self._promised]
         batches = self._pack(tasks)
         if self._schedule == "write":
-            parents = {node for family in families if not family.last for node in family.children}
+            parents = {
+                node for siblings in families if not siblings.last for node in siblings.children
+            }
             for batch in batches:
                 for node in (node for task in batch.tasks for node in task.nodes):
                     if node in parents and node.depth:
@@ -81,7 +83,7 @@ class Planner:
             _partition_what_is_read_often(batches)
         return batches
 
-    def keep(self, node: Sprout) -> None:
+    def keep(self, node: GrowingNode) -> None:
         """Hold on to a node's sums if there is room. Subtraction saves least on small nodes."""
         self._kept.append(node)
         self._promised = [parent for parent in self._promised if parent.sums]
@@ -126,11 +128,11 @@ class Planner:
         return batches
 
 
-def _tasks(family: Family, attributes: range) -> list[Task]:
-    if family.parent and family.parent.sums:
-        by_size = sorted(family.children, key=lambda child: child.n_rows)
-        return [Task(by_size, attributes, family.parent)]
-    return [Task([node], attributes) for node in family.children]
+def _tasks(siblings: Siblings, attributes: range) -> list[Task]:
+    if siblings.parent and siblings.parent.sums:
+        by_size = sorted(siblings.children, key=lambda child: child.n_rows)
+        return [Task(by_size, attributes, siblings.parent)]
+    return [Task([node], attributes) for node in siblings.children]
 
 
 def _partition_what_is_read_often(batches: list[Batch]) -> None:
@@ -145,7 +147,7 @@ def _partition_what_is_read_often(batches: list[Batch]) -> None:
         readers = [[node for node in nodes if node.store is store] for nodes in nodes_by_pass]
         first = next(batch for batch, nodes in zip(batches, readers, strict=True) if nodes)
         # A node that is taken in groups of attributes goes with the first pass that has it.
-        seen: set[Sprout] = set()
+        seen: set[GrowingNode] = set()
         groups = []
         for nodes in readers:
             groups.append([node for node in nodes if node not in seen])
@@ -158,7 +160,7 @@ def _partition_what_is_read_often(batches: list[Batch]) -> None:
 
 
 class Scheduler:
-    def __init__(self, data: Prepared) -> None:
+    def __init__(self, data: TrainingData) -> None:
         self._runner, self._layout = data.runner, data.layout
         in_memory = isinstance(data.shards[0], Shard)
         self._planner = Planner(data.layout, data.runner.compute, in_memory)
@@ -168,7 +170,7 @@ class Scheduler:
         if len(self._planner.attribute_groups) > 1:
             self._runner.usage.split_attributes = True
 
-    def search(self, families: list[Family], share: float) -> None:
+    def search(self, families: list[Siblings], share: float) -> None:
         """Give every child its best split. `share` is this round's part of the remaining work."""
         batches = self._planner.plan(families)
         for batch in batches:
@@ -179,10 +181,12 @@ class Scheduler:
             store.delete()
         self._stores &= needed
 
-    def _sum(self, batch: Batch, share: float) -> list[tuple[Sprout, NodeSums]]:
+    def _sum(self, batch: Batch, share: float) -> list[tuple[GrowingNode, Histogram]]:
         nodes = [node for task in batch.tasks for node in task.nodes]
         requests = [
-            SumRequest(node.place, task.attributes, not task.parent or node is not task.nodes[-1])
+            HistogramRequest(
+                node.selector, task.attributes, not task.parent or node is not task.nodes[-1]
+            )
             for task in batch.tasks
             for node in task.nodes
         ]
@@ -193,9 +197,11 @@ class Scheduler:
         for index, group in enumerate(batch.partitions):
             served[group[0].store][1].append(index)
             folder = files.make_folder(f"{self._runner.scratch()}/{uuid.uuid4().hex}")
-            partitions.append((folder, [node.place for node in group]))
-        readings = [Reading(source, *served[store]) for store in served for source in store.sources]
-        job = StorePass(SumPass(self._layout, requests, "Growing the tree"), partitions)
+            partitions.append((folder, [node.selector for node in group]))
+        readings = [
+            StoreShard(source, *served[store]) for store in served for source in store.sources
+        ]
+        job = StorePass(HistogramPass(self._layout, requests, "Growing the tree"), partitions)
         n_bytes = sum(store.n_rows for store in served) * self._row_bytes
         gathered = self._runner.run(job, readings, share, n_bytes)
 
@@ -209,30 +215,34 @@ class Scheduler:
                 node.store = store
         sums = iter(gathered.nodes)
         for task in batch.tasks:
-            family_sums = [next(sums) for _ in task.nodes]
+            histograms = [next(sums) for _ in task.nodes]
             if task.parent is not None:
-                _subtract(task.parent, family_sums)
+                _subtract(task.parent, histograms)
         return list(zip(nodes, gathered.nodes, strict=True))
 
-    def _choose_splits(self, found: list[tuple[Sprout, NodeSums]]) -> None:
+    def _choose_splits(self, found: list[tuple[GrowingNode, Histogram]]) -> None:
         for node, sums in found:
             if node.total is None:
                 # Where a fold has fewer meters than the floor, every node must hold them all.
-                search = Search(self._layout, sums, node.floor)
-                node.total, node.floor = search.total(), max(1, search.count_meters())
+                search = SplitSearch(self._layout, sums, node.min_meters)
+                node.total, node.min_meters = search.total(), max(1, search.count_meters())
         shortcuts, usage = self._runner.compute.shortcuts, self._runner.usage
-        searches = [Search(self._layout, sums, node.floor, shortcuts) for node, sums in found]
+        searches = [
+            SplitSearch(self._layout, sums, node.min_meters, shortcuts) for node, sums in found
+        ]
         with ThreadPoolExecutor(available_cores()) as pool:
-            for (node, sums), choice in zip(found, pool.map(Search.best, searches), strict=True):
+            for (node, sums), candidate in zip(
+                found, pool.map(SplitSearch.best, searches), strict=True
+            ):
                 node.searched = True
-                if choice and choice.beats(node.choice):
-                    node.choice, node.sums = choice, sums
+                if candidate and candidate.beats(node.candidate):
+                    node.candidate, node.sums = candidate, sums
                     self._planner.keep(node)
         usage.cuts += sum(search.n_cuts for search in searches)
         usage.evaluations += sum(search.n_evaluations for search in searches)
 
 
-def _subtract(parent: Sprout, children: list[NodeSums]) -> None:
+def _subtract(parent: GrowingNode, children: list[Histogram]) -> None:
     assert parent.sums is not None
     remainder, parent.sums = parent.sums.sums, None
     for sibling in children[:-1]:

@@ -10,7 +10,7 @@ from engine.dataset import ShardSource
 from engine.dataset.columns import MISSING
 from engine.growth.compute import Runner
 from engine.growth.rows.folds import Folds, is_scored
-from engine.growth.rows.weights import Weighing, class_codes, refuse_infinite
+from engine.growth.rows.weights import RowWeighter, class_codes, refuse_infinite
 from engine.tree import RowFilter
 from engine.tree.ensemble import Ensemble
 
@@ -39,7 +39,7 @@ class Score:
 class PredictionPass(MergingPass):
     # One model for all rows, or one for each fold's held-out rows.
     models: Sequence[Ensemble]
-    weighing: Weighing
+    weighter: RowWeighter
     folds: Folds | None = None
     stage = "Scoring the predictions"
 
@@ -48,21 +48,21 @@ class PredictionPass(MergingPass):
 
     def add(self, score: Score, source: ShardSource) -> None:
         shard = source.load()
-        weighed = self.weighing.weigh(shard)
+        weighted = self.weighter.weigh(shard)
         folds = None if self.folds is None else self.folds.of_rows(shard)
-        known = weighed.steers
-        if self.weighing.settings.predicts_classes:
+        known = weighted.in_training
+        if self.weighter.settings.predicts_classes:
             # A class that training never met is always predicted wrongly, and must count.
-            known = weighed.kept & (class_codes(self.weighing.settings, shard) != MISSING)
+            known = weighted.kept & (class_codes(self.weighter.settings, shard) != MISSING)
         for fold, model in enumerate(self.models):
             wanted = known if folds is None else known & is_scored(folds, fold)
             all_rows = np.flatnonzero(wanted)
             for rows in np.array_split(all_rows, 1 + len(all_rows) // ROWS_AT_ONCE):
-                truth = weighed.vectors[rows].astype(np.float64)
+                truth = weighted.vectors[rows].astype(np.float64)
                 refuse_infinite(truth)
-                if weighed.factors is not None:
-                    truth *= weighed.factors[rows, None]
-                weights = weighed.all_weights[rows]
+                if weighted.factors is not None:
+                    truth *= weighted.factors[rows, None]
+                weights = weighted.all_weights[rows]
                 predicted = model.predict(replace(shard, curves=None).select(rows))
                 score.inertia_left += weights @ np.nansum((truth - predicted) ** 2, axis=1)
                 score.inertia += weights @ np.nansum((truth - model.baseline) ** 2, axis=1)
@@ -74,5 +74,5 @@ class PredictionPass(MergingPass):
 
 def score_rows(model: Ensemble, shards: Sequence[ShardSource], runner: Runner) -> Score:
     """On all of these rows, whichever the model's own filter kept."""
-    weighing = Weighing(replace(model.settings, rows=RowFilter()), model.typical_kw)
-    return runner.run(PredictionPass([model], weighing), runner.reachable(shards))
+    weighter = RowWeighter(replace(model.settings, rows=RowFilter()), model.typical_kw)
+    return runner.run(PredictionPass([model], weighter), runner.reachable(shards))

@@ -8,8 +8,8 @@ import numpy as np
 from engine.backends.base import MergingPass
 from engine.dataset import files
 from engine.growth.histogram.binned import BinnedFile, BinnedSource
-from engine.growth.histogram.build import NodeSums, SumPass
-from engine.growth.histogram.node_rows import Place, RowFinder, portion_finder
+from engine.growth.histogram.build import Histogram, HistogramPass
+from engine.growth.histogram.node_rows import RowFinder, RowSelector, fraction_finder
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +25,7 @@ class Store:
 
 
 @dataclass(frozen=True)
-class Reading:
+class StoreShard:
     """One shard of a store, with the positions of the requests and partitions that it serves."""
 
     source: BinnedSource
@@ -34,8 +34,8 @@ class Reading:
 
 
 @dataclass
-class Gathered:
-    nodes: tuple[NodeSums, ...]
+class StoreResults:
+    nodes: tuple[Histogram, ...]
     # For each partition, the shards written for it.
     written: tuple[list[BinnedFile], ...]
 
@@ -44,29 +44,29 @@ class Gathered:
 class StorePass(MergingPass):
     """Sums nodes from their own stores, and writes new stores during the same reading."""
 
-    sums: SumPass
+    sums: HistogramPass
     # Each new store's folder, and the nodes whose rows go into it.
-    partitions: list[tuple[str, list[Place]]]
+    partitions: list[tuple[str, list[RowSelector]]]
 
     @property
     def stage(self) -> str:
         return self.sums.stage
 
-    def start(self) -> Gathered:
-        return Gathered(self.sums.start(), tuple([] for _ in self.partitions))
+    def start(self) -> StoreResults:
+        return StoreResults(self.sums.start(), tuple([] for _ in self.partitions))
 
-    def add(self, gathered: Gathered, reading: Reading) -> None:
+    def add(self, gathered: StoreResults, reading: StoreShard) -> None:
         shard = reading.source.load()
         self.sums.add_requests(gathered.nodes, shard, reading.requests)
         layout = self.sums.layout
-        portion_of = portion_finder(layout, shard)
+        fractions_of = fraction_finder(layout, shard)
         for index in reading.partitions:
-            folder, places = self.partitions[index]
+            folder, selectors = self.partitions[index]
             wanted = np.zeros(len(shard.curves), bool)
-            for place, rows in zip(places, RowFinder(layout, places)(shard), strict=True):
+            for selector, rows in zip(selectors, RowFinder(layout, selectors)(shard), strict=True):
                 wanted[rows] = True
                 if layout.uncertain:
-                    wanted[portion_of(place).rows] = True
+                    wanted[fractions_of(selector).rows] = True
             if wanted.any():
                 part = shard.select(np.flatnonzero(wanted))
                 gathered.written[index].append(BinnedFile.write(folder, part, None))

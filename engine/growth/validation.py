@@ -7,10 +7,10 @@ import numpy as np
 from engine.backends.base import MergingPass
 from engine.dataset import Attribute, ShardSource
 from engine.growth.compute import curve_bytes
-from engine.growth.grower import Grown
+from engine.growth.grower import GrownTree
 from engine.growth.histogram.binned import BinnedSource
 from engine.growth.node_stats import add_moments, add_up, inertia_about
-from engine.growth.prepare import Prepared
+from engine.growth.prepare import TrainingData
 from engine.growth.rows.folds import is_scored
 from engine.jit import Array
 from engine.tree import Node, Tree, Validation
@@ -18,7 +18,7 @@ from engine.tree.chains import divergence
 from engine.tree.model import ROOT, ChainScore
 from engine.tree.routing import NO_NODE, Router, Routes
 from engine.tree.rules import rule
-from engine.tree.uncertain_routing import is_fractional, portions
+from engine.tree.uncertain_routing import fractions_by_node, is_fractional
 
 
 @dataclass
@@ -34,7 +34,7 @@ class BlendedScores:
 @dataclass(frozen=True, eq=False)
 class BlendedScorePass(MergingPass):
     attributes: dict[str, Attribute]
-    trees: list[Grown]
+    trees: list[GrownTree]
     n_splits: int
     n_classes: int
     stage = "Scoring on held-out rows"
@@ -51,7 +51,7 @@ class BlendedScorePass(MergingPass):
     def add(self, scores: BlendedScores, sources: tuple[ShardSource, BinnedSource]) -> None:
         shard, binned = sources[0].load(), sources[1].load()
         for fold, tree in enumerate(self.trees):
-            scored = np.flatnonzero(binned.steers & is_scored(binned.folds, fold))
+            scored = np.flatnonzero(binned.in_training & is_scored(binned.folds, fold))
             if len(scored) and not np.isnan(tree.nodes[ROOT].mean).all():
                 router = Router(self.attributes, shard.select(scored))
                 truth, weights = binned.explained(scored)
@@ -61,7 +61,7 @@ class BlendedScorePass(MergingPass):
         self, scores: BlendedScores, fold: int, router: Router, truth: Array, weights: Array
     ) -> None:
         nodes = self.trees[fold].nodes
-        reached = dict(portions(router, nodes))
+        reached = dict(fractions_by_node(router, nodes))
         predicted = np.tile(nodes[ROOT].mean, (len(truth), 1))
         true_classes, n_classes = truth.argmax(axis=1), self.n_classes
 
@@ -112,13 +112,15 @@ class ScorePass(MergingPass):
         # No row is scored in two folds, so one reading of the curves serves them all.
         cell_of_row = np.full(shard.n_rows, NO_NODE, np.int32)
         for fold, routes in enumerate(self.routes):
-            scored = np.flatnonzero(binned.steers & is_scored(binned.folds, fold))
+            scored = np.flatnonzero(binned.in_training & is_scored(binned.folds, fold))
             cell_of_row[scored] = fold * self.n_nodes + router.leaf_of_rows(routes, scored)[scored]
         cells = moments.reshape(-1, *moments.shape[2:])
         add_moments(cells, cell_of_row, binned.curves, binned.weights, binned.factors, self.centre)
 
 
-def validate(data: Prepared, trees: list[Grown], n_splits: int, near: Array) -> Validation | None:
+def validate(
+    data: TrainingData, trees: list[GrownTree], n_splits: int, near: Array
+) -> Validation | None:
     """Scores for 0 to `n_splits` splits. A fold's tree that stops short stays as it is.
 
     None if no fold had both rows to train on and rows to score.
@@ -128,8 +130,8 @@ def validate(data: Prepared, trees: list[Grown], n_splits: int, near: Array) -> 
     centre = np.nan_to_num(near)
     sources = list(zip(data.shards, data.binned, strict=True))
     n_bytes = curve_bytes(data.schema, data.shards)
-    if data.weighing.settings.predicts_classes or is_fractional(attributes):
-        job = BlendedScorePass(attributes, trees, n_splits, len(data.weighing.settings.classes))
+    if data.weighter.settings.predicts_classes or is_fractional(attributes):
+        job = BlendedScorePass(attributes, trees, n_splits, len(data.weighter.settings.classes))
         return _from_blends(data, trees, data.runner.run(job, sources, 0.3, n_bytes))
     routes = [Routes(attributes, tree.nodes) for tree in trees]
     scoring = ScorePass(attributes, routes, max(len(tree.nodes) for tree in trees), centre)
@@ -156,13 +158,15 @@ def validate(data: Prepared, trees: list[Grown], n_splits: int, near: Array) -> 
     return Validation(data.folds.held_out, scores.sum(axis=2), scores.sum(axis=0))
 
 
-def _from_blends(data: Prepared, trees: list[Grown], found: BlendedScores) -> Validation | None:
+def _from_blends(
+    data: TrainingData, trees: list[GrownTree], found: BlendedScores
+) -> Validation | None:
     assert data.folds is not None
     scores = found.inertia[found.inertia[:, 0].any(axis=1)].cumsum(axis=1).clip(min=0)
     if not len(scores):
         return None
     validation = Validation(data.folds.held_out, scores.sum(axis=2), scores.sum(axis=0))
-    if not data.weighing.settings.predicts_classes:
+    if not data.weighter.settings.predicts_classes:
         return validation
     chains = [
         chain
@@ -173,14 +177,16 @@ def _from_blends(data: Prepared, trees: list[Grown], found: BlendedScores) -> Va
     return replace(validation, confusion=confusion, chains=tuple(chains))
 
 
-def _score_chains(data: Prepared, fold: int, grown: Grown, held_out: Array) -> list[ChainScore]:
+def _score_chains(
+    data: TrainingData, fold: int, grown: GrownTree, held_out: Array
+) -> list[ChainScore]:
     # Rules need only the splits, so the other figures are left empty.
     nodes = {
-        node_id: Node(node_id, twig.mean, 0, 0, np.empty(0), 0, 0, 0, twig.split, twig.children)
-        for node_id, twig in grown.nodes.items()
+        node_id: Node(node_id, node.mean, 0, 0, np.empty(0), 0, 0, 0, node.split, node.children)
+        for node_id, node in grown.nodes.items()
     }
-    tree = Tree(data.schema, data.weighing.settings, nodes, grown.order)
-    row_weight = data.survey.total_weight / data.survey.n_rows
+    tree = Tree(data.schema, data.weighter.settings, nodes, grown.order)
+    row_weight = data.scan.total_weight / data.scan.n_rows
     scores = []
     for size, fork in enumerate(grown.order, start=1):
         for child in grown.nodes[fork].children:

@@ -5,7 +5,7 @@ from math import inf
 from typing import Any, Literal, get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from engine.dataset.schema import MINUTES_A_DAY, Kind, Period, Uncertainty
+from engine.dataset.schema import MINUTES_A_DAY, AttributeKind, Period, Uncertainty
 from engine.errors import InputError
 
 Unit = Literal["W", "kW", "MW", "Wh", "kWh", "MWh"]
@@ -62,7 +62,7 @@ class Mapping:
     # Ids of meters.
     leave_out: tuple[str, ...] = ()
     # By attribute: its kind, and the order of its levels if it is ordered or cyclic.
-    kinds: dict[str, Kind] = field(default_factory=dict)
+    kinds: dict[str, AttributeKind] = field(default_factory=dict)
     orders: dict[str, tuple[str, ...]] = field(default_factory=dict)
     # By attribute. Samples and probabilities are recognised without being named here.
     uncertain: dict[str, Uncertainty] = field(default_factory=dict)
@@ -74,7 +74,7 @@ class Mapping:
             if getattr(self, name) is not None:
                 _check_choice(name, getattr(self, name), choices)
         for name, kind in self.kinds.items():
-            _check_choice(f"kind of {name!r}", kind, get_args(Kind))
+            _check_choice(f"kind of {name!r}", kind, get_args(AttributeKind))
         for name, uncertainty in self.uncertain.items():
             _check_uncertainty(name, uncertainty)
         for name in YES_OR_NO:

@@ -14,7 +14,7 @@ from engine.analysis.segmented import ArrayPass, TreeData
 from engine.dataset import Dataset, ShardSource
 from engine.growth.compute import Runner
 from engine.growth.node_stats import describe
-from engine.growth.rows.weights import Weighing, passes_filter
+from engine.growth.rows.weights import RowWeighter, passes_filter
 from engine.jit import Array
 from engine.tree import RowFilter, Tree
 
@@ -66,8 +66,8 @@ def _has_same_classes(tree: Tree, dataset: Dataset, runner: Runner) -> bool:
     """A plain table has no energy to be known by."""
     if tree.settings.target not in (item.name for item in dataset.schema.attributes):
         return False
-    weighing, near = Weighing(tree.settings), tree.root.mean
-    found = describe(tree.schema, dataset.shards, weighing, tree.nodes, near, runner)
+    weighter, near = RowWeighter(tree.settings), tree.root.mean
+    found = describe(tree.schema, dataset.shards, weighter, tree.nodes, near, runner)
     return all(
         leaf.curves == found.nodes[leaf.id].curves
         and np.allclose(leaf.mean, found.nodes[leaf.id].mean)

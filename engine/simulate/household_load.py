@@ -26,7 +26,7 @@ class Home:
 
 
 @dataclass(frozen=True)
-class Days:
+class SimulatedDays:
     """What all homes share. Each array has one row a date."""
 
     temperature: Array
@@ -53,7 +53,7 @@ def draw_home(random: Generator) -> Home:
     )
 
 
-def draw_days(dates: Array, random: Generator) -> Days:
+def draw_days(dates: Array, random: Generator) -> SimulatedDays:
     day_of_year = (dates - dates.astype("datetime64[Y]")).astype(int)
     summer = -np.cos(2 * np.pi * (day_of_year + 10) / 365)
     # The air lags the sun by a month.
@@ -62,7 +62,7 @@ def draw_days(dates: Array, random: Generator) -> Days:
     clear = 1 / (1 + np.exp(0.6 - 0.4 * summer - 1.5 * _spells(len(dates), 2, random)))
     from_noon = (HOURS - 12.6 - 0.5 * summer[:, None]) / daylight[:, None]
     arc = np.cos(np.pi * from_noon.clip(-0.5, 0.5)).clip(0) ** 1.5
-    return Days(
+    return SimulatedDays(
         temperature=(10.5 + 7.5 * warmth + 2.8 * _spells(len(dates), 5, random)).round(1),
         sunshine_hours=(0.9 * daylight * clear).round(1),
         day_off=~np.is_busday(dates),
@@ -70,7 +70,7 @@ def draw_days(dates: Array, random: Generator) -> Days:
     )
 
 
-def simulate_load(home: Home, days: Days, random: Generator) -> Array:
+def simulate_load(home: Home, days: SimulatedDays, random: Generator) -> Array:
     """(dates, points) mean kW taken from the grid. What the panels export is not metered."""
     present = ~random_runs(len(days.day_off), a_year=2, mean_length=6, random=random)[:, None]
     load = random.uniform(0.07, 0.16) + 0.0005 * home.floor_area
@@ -93,7 +93,7 @@ def random_runs(n_days: int, a_year: float, mean_length: float, random: Generato
     return chosen
 
 
-def _appliances(home: Home, days: Days, random: Generator) -> Array:
+def _appliances(home: Home, days: SimulatedDays, random: Generator) -> Array:
     rising, dinner = random.normal(7.1, 0.5), random.normal(18.4, 0.6)
     evening = 0.5 * _peak(dinner, 1.2) + 0.3 * _peak(dinner + 2.7, 1.5)
     workday = 0.36 * _peak(rising, 0.8) + random.uniform(0.02, 0.2) * _peak(13, 3) + evening
@@ -107,7 +107,7 @@ def _appliances(home: Home, days: Days, random: Generator) -> Array:
     return size * habit * random.gamma(2.5, 0.4, habit.shape)
 
 
-def _heating(home: Home, days: Days, random: Generator) -> Array:
+def _heating(home: Home, days: SimulatedDays, random: Generator) -> Array:
     cold = np.maximum(random.normal(15, 1) - days.temperature, 0)[:, None]
     heat_kwh = cold * home.floor_area * 0.033 * random.lognormal(0, 0.2)
     if home.heating == STORAGE:
@@ -122,7 +122,7 @@ def _heating(home: Home, days: Days, random: Generator) -> Array:
     return (heat_kwh + 2 * home.occupants) / efficiency * programme
 
 
-def _car(home: Home, days: Days, random: Generator) -> Array:
+def _car(home: Home, days: SimulatedDays, random: Generator) -> Array:
     shape = (len(days.day_off), 1)
     if home.tariff == NIGHT_RATE:
         start = np.full(shape, 0.5)

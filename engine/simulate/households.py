@@ -70,7 +70,7 @@ def simulate_households(
 
 
 def _simulate_homes(
-    numbers: range, seed: int, dates: Array, days: model.Days, by_date: pa.Table
+    numbers: range, seed: int, dates: Array, days: model.SimulatedDays, by_date: pa.Table
 ) -> Shard:
     surveys, loads = [], []
     for number in numbers:

@@ -15,12 +15,12 @@ from engine.errors import InputError
 from engine.growth.checks import MAX_LEVELS, check_count
 from engine.growth.compute import Compute, Runner
 from engine.growth.node_stats import describe
-from engine.growth.rows.weights import Weighing
+from engine.growth.rows.weights import RowWeighter
 from engine.jit import Array
 from engine.progress import Progress, silent
 from engine.tree import LevelSplit, Split, ThresholdSplit, Tree, TreeSettings
 from engine.tree.conditions import Condition
-from engine.tree.model import ROOT, Twig
+from engine.tree.model import ROOT, BareNode
 from engine.tree.routing import Router, Routes
 from engine.tree.storage import tree_to_dict
 
@@ -36,7 +36,7 @@ HARMONICS = 4
 @dataclass(frozen=True, eq=False)
 class Plant:
     schema: Schema
-    nodes: dict[int, Twig]
+    nodes: dict[int, BareNode]
     seed: int
 
     @classmethod
@@ -68,7 +68,7 @@ class Plant:
             attributes, points, MINUTES_A_DAY / points, simulated=True, default_scale="none"
         )
         random = np.random.default_rng(seed)
-        nodes = {ROOT: Twig(BASE_KW + ROOT_EFFECT_KW * _wave(points, random))}
+        nodes = {ROOT: BareNode(BASE_KW + ROOT_EFFECT_KW * _wave(points, random))}
         anything = [replace(Condition.anything(a), above=0.0, up_to=1.0) for a in attributes]
         waiting = [(ROOT, 0, anything)]
         for node, level, conditions in waiting:
@@ -81,9 +81,9 @@ class Plant:
             split, mean = _random_split(chosen, random), nodes[node].mean
             effect = ROOT_EFFECT_KW * FADING**level * _wave(points, random)
             children = (len(nodes), len(nodes) + 1)
-            nodes[node] = Twig(mean, split, children)
+            nodes[node] = BareNode(mean, split, children)
             for side, child in enumerate(children):
-                nodes[child] = Twig(mean + (effect if side else -effect))
+                nodes[child] = BareNode(mean + (effect if side else -effect))
                 narrowed = [c.narrowed(split, side) if c is chosen else c for c in conditions]
                 waiting.append((child, level + 1, narrowed))
         return cls(schema, nodes, seed)
@@ -147,7 +147,7 @@ def generate(
         order = tuple(node for node in sorted(plant.nodes) if plant.nodes[node].children)
         shards = [shard.file for shard in written.values()]
         near = plant.nodes[ROOT].mean
-        described = describe(schema, shards, Weighing(settings), plant.nodes, near, runner)
+        described = describe(schema, shards, RowWeighter(settings), plant.nodes, near, runner)
         document = tree_to_dict(Tree(schema, settings, described.nodes, order))
         filesystem, path = files.resolve(f"{writer.staging}/{PLANTED_TREE}")
         with filesystem.open_output_stream(path) as stream:

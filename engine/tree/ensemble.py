@@ -12,7 +12,7 @@ from engine.dataset.store import check_format, schema_from_dict
 from engine.errors import InputError
 from engine.jit import Array
 from engine.tree import storage
-from engine.tree.model import Node, Tree, Twig
+from engine.tree.model import BareNode, Node, Tree
 from engine.tree.routing import Router
 from engine.tree.settings import TreeSettings
 from engine.tree.uncertain_routing import blend
@@ -20,14 +20,14 @@ from engine.tree.uncertain_routing import blend
 FORMAT = "loadtree-ensemble"
 VERSION = 1
 
-Kind = Literal["bagging", "boosting"]
+EnsembleKind = Literal["bagging", "boosting"]
 
 
 @dataclass(frozen=True, eq=False)
-class Member:
-    nodes: Mapping[int, Twig | Node]
+class EnsembleMember:
+    nodes: Mapping[int, BareNode | Node]
     # Its weight in the ensemble.
-    say: float = 1.0
+    weight: float = 1.0
 
     def predict(self, router: Router) -> Array:
         return blend(router, self.nodes, {at: node.mean for at, node in self.nodes.items()})
@@ -35,17 +35,17 @@ class Member:
 
 @dataclass(frozen=True, eq=False)
 class Ensemble:
-    kind: Kind
+    kind: EnsembleKind
     schema: Schema
     settings: TreeSettings
-    members: tuple[Member, ...]
+    members: tuple[EnsembleMember, ...]
     # The training mean.
     baseline: Array
     typical_kw: float = 0.0
 
     @classmethod
     def of_one(cls, tree: Tree) -> "Ensemble":
-        members = (Member(tree.nodes),)
+        members = (EnsembleMember(tree.nodes),)
         return cls("bagging", tree.schema, tree.settings, members, tree.root.mean, tree.typical_kw)
 
     def predict(self, shard: Shard) -> Array:
@@ -56,12 +56,12 @@ class Ensemble:
         for member in self.members:
             predicted = member.predict(router)
             if votes:
-                total[np.arange(shard.n_rows), predicted.argmax(axis=1)] += member.say
+                total[np.arange(shard.n_rows), predicted.argmax(axis=1)] += member.weight
             else:
-                total += member.say * predicted
+                total += member.weight * predicted
         if self.kind == "boosting" and not votes:
             return total + self.baseline
-        return total / sum(member.say for member in self.members)
+        return total / sum(member.weight for member in self.members)
 
     def importances(self) -> dict[str, float]:
         """Each attribute's share of the gain of all splits."""
@@ -69,13 +69,13 @@ class Ensemble:
         for member in self.members:
             for node in member.nodes.values():
                 if node.split:
-                    gains[node.split.attribute] += member.say * node.gain
+                    gains[node.split.attribute] += member.weight * node.gain
         total = sum(gains.values()) or 1.0
         return {name: gain / total for name, gain in gains.items()}
 
 
 def save_ensemble(ensemble: Ensemble, path: str | Path) -> None:
-    def plain(node_id: int, node: Twig | Node) -> dict[str, object]:
+    def plain(node_id: int, node: BareNode | Node) -> dict[str, object]:
         return {
             "id": node_id,
             "mean": storage.curve_to_list(node.mean),
@@ -93,7 +93,7 @@ def save_ensemble(ensemble: Ensemble, path: str | Path) -> None:
         "baseline": storage.curve_to_list(ensemble.baseline),
         "typical_kw": ensemble.typical_kw,
         "members": [
-            {"say": member.say, "nodes": [plain(*item) for item in member.nodes.items()]}
+            {"say": member.weight, "nodes": [plain(*item) for item in member.nodes.items()]}
             for member in ensemble.members
         ],
     }
@@ -107,7 +107,7 @@ def load_ensemble(path: str | Path) -> Ensemble:
         members = []
         for member in document["members"]:
             nodes = {
-                node["id"]: Twig(
+                node["id"]: BareNode(
                     np.array(node["mean"], float),
                     node["split"] and storage.split_from_dict(node["split"]),
                     tuple(node["children"]),
@@ -119,7 +119,7 @@ def load_ensemble(path: str | Path) -> Ensemble:
                 child <= at or child not in nodes for at in nodes for child in nodes[at].children
             ):
                 raise ValueError("the nodes do not form a tree")
-            members.append(Member(nodes, member["say"]))
+            members.append(EnsembleMember(nodes, member["say"]))
         return Ensemble(
             document["kind"],
             schema_from_dict(document["schema"]),

@@ -67,7 +67,7 @@ class Node:
 
 
 @dataclass(frozen=True, eq=False)
-class Twig:
+class BareNode:
     """A node without the figures of its rows: as growth leaves it, and as ensembles keep it."""
 
     # Of the rows that it was grown on. An empty slot has its nearest ancestor's value.

@@ -32,7 +32,7 @@ STEP = np.dtype(
 )
 
 
-class Fork(Protocol):
+class RoutableNode(Protocol):
     """As much of a node as routing needs."""
 
     @property
@@ -51,7 +51,7 @@ def child_of_level(split: LevelSplit, attribute: Attribute) -> Array:
     return table
 
 
-def below(nodes: Mapping[int, Fork], top: int) -> list[int]:
+def below(nodes: Mapping[int, RoutableNode], top: int) -> list[int]:
     """A node and all below it, parents first."""
     found = [top]
     for node in found:
@@ -63,7 +63,10 @@ class Routes:
     """To the leaves at or below `top`. Rows that go elsewhere are left without one."""
 
     def __init__(
-        self, attributes: Mapping[str, Attribute], nodes: Mapping[int, Fork], top: int = ROOT
+        self,
+        attributes: Mapping[str, Attribute],
+        nodes: Mapping[int, RoutableNode],
+        top: int = ROOT,
     ) -> None:
         # By node id.
         self.parents = np.full(max(nodes) + 1, NO_NODE)
@@ -204,7 +207,7 @@ class Router:
         self._column = cache(lambda name: encode_lazily(shard.attributes, attributes[name]))
 
     def rows_by_node(
-        self, nodes: Mapping[int, Fork], rows: Array | None = None
+        self, nodes: Mapping[int, RoutableNode], rows: Array | None = None
     ) -> Iterator[tuple[int, Array]]:
         """Every node's id with its rows in ascending order, parents first."""
         waiting = [(ROOT, np.arange(self.shard.n_rows) if rows is None else rows)]

@@ -5,9 +5,9 @@ from datetime import date
 from typing import Literal
 
 from engine.dataset.bands import banded
-from engine.dataset.schema import Attribute, Band, Scale, Uncertainty
+from engine.dataset.schema import Attribute, Band, CurveScale, Uncertainty
 
-Question = Literal["days", "customers"]
+TreeQuestion = Literal["days", "customers"]
 Criterion = Literal["entropy", "gain_ratio", "gini"]
 Approach = Literal["distribution", "average"]
 
@@ -34,12 +34,12 @@ class TreeSettings:
     leaves: int | None = None
     depth: int | None = None
     # None takes the dataset's default. A fitted tree holds the value that was used.
-    scale: Scale | None = None
+    scale: CurveScale | None = None
     # None is 5, or 1 where the data is not personal. A fitted tree holds the value that was used.
     min_meters: int | None = None
     folds: int = 5
     # "customers" splits only on attributes that are constant for each meter.
-    question: Question = "days"
+    question: TreeQuestion = "days"
     # Only these attributes, even ones left out by default; when empty, the dataset's defaults.
     use: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()

@@ -10,14 +10,14 @@ from engine.dataset.columns import MISSING, UNSEEN
 from engine.dataset.masses import masses
 from engine.jit import Array
 from engine.tree.model import ROOT, ThresholdSplit, Tree
-from engine.tree.routing import Fork, Router, Routes, assign, child_of_value
+from engine.tree.routing import RoutableNode, Router, Routes, assign, child_of_value
 
 # A smaller part of a row is left out of a node. It is near the precision of the probabilities.
 NEGLIGIBLE = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
-class Portion:
+class FractionalRows:
     """The parts of rows that reach a node."""
 
     rows: Array
@@ -26,32 +26,36 @@ class Portion:
     open_cells: dict[str, Array] = field(default_factory=dict)
 
     @classmethod
-    def whole(cls, rows: Array) -> "Portion":
+    def whole(cls, rows: Array) -> "FractionalRows":
         return cls(rows, np.ones(len(rows)))
 
-    def where(self, chosen: Array) -> "Portion":
+    def where(self, chosen: Array) -> "FractionalRows":
         positions = np.flatnonzero(chosen)
-        return Portion(self.rows.take(positions), self.fractions.take(positions), self.open_cells)
+        return FractionalRows(
+            self.rows.take(positions), self.fractions.take(positions), self.open_cells
+        )
 
-    def within(self, name: str, cell_masses: Array, wanted: Array) -> "Portion":
+    def within(self, name: str, cell_masses: Array, wanted: Array) -> "FractionalRows":
         """Each distribution is first cut down to the open cells and scaled to add to 1."""
         masses = cell_masses[self.rows].astype(np.float64)
         masses *= self.open_cells.get(name, True)
         fractions = self.fractions * (masses * wanted).sum(axis=1) / masses.sum(axis=1)
         open_cells = {**self.open_cells, name: wanted & self.open_cells.get(name, True)}
-        return Portion(self.rows, fractions, open_cells).where(fractions > NEGLIGIBLE)
+        return FractionalRows(self.rows, fractions, open_cells).where(fractions > NEGLIGIBLE)
 
 
 def is_fractional(attributes: Mapping[str, Attribute]) -> bool:
     return any(attribute.uncertainty for attribute in attributes.values())
 
 
-def portions(
-    router: Router, nodes: Mapping[int, Fork], rows: Array | None = None
-) -> Iterator[tuple[int, Portion]]:
+def fractions_by_node(
+    router: Router, nodes: Mapping[int, RoutableNode], rows: Array | None = None
+) -> Iterator[tuple[int, FractionalRows]]:
     """Every node's id with what reaches it, parents first."""
     cells: dict[str, tuple[Array, Array]] = {}
-    waiting = [(ROOT, Portion.whole(np.arange(router.shard.n_rows) if rows is None else rows))]
+    waiting = [
+        (ROOT, FractionalRows.whole(np.arange(router.shard.n_rows) if rows is None else rows))
+    ]
     while waiting:
         node_id, portion = waiting.pop()
         yield node_id, portion
@@ -73,8 +77,12 @@ def portions(
         ]
 
 
-def leaf_portions(router: Router, nodes: Mapping[int, Fork]) -> Iterator[tuple[int, Portion]]:
-    return ((node, part) for node, part in portions(router, nodes) if not nodes[node].children)
+def fractions_by_leaf(
+    router: Router, nodes: Mapping[int, RoutableNode]
+) -> Iterator[tuple[int, FractionalRows]]:
+    return (
+        (node, part) for node, part in fractions_by_node(router, nodes) if not nodes[node].children
+    )
 
 
 def predict(tree: Tree, shard: Shard, in_kw: bool = False) -> Array:
@@ -83,14 +91,14 @@ def predict(tree: Tree, shard: Shard, in_kw: bool = False) -> Array:
     return blend(Router(tree.attributes, shard), tree.nodes, means)
 
 
-def blend(router: Router, nodes: Mapping[int, Fork], means: Mapping[int, Array]) -> Array:
+def blend(router: Router, nodes: Mapping[int, RoutableNode], means: Mapping[int, Array]) -> Array:
     """Each row's mix of the means of the leaves that it reaches."""
     values = np.zeros((max(nodes) + 1, len(next(iter(means.values())))))
     values[list(means)] = list(means.values())
     if not is_fractional(router.attributes):
         return values.take(router.leaf_of_rows(Routes(router.attributes, nodes)), axis=0)
     mixed = np.zeros((router.shard.n_rows, values.shape[1]))
-    for leaf, portion in leaf_portions(router, nodes):
+    for leaf, portion in fractions_by_leaf(router, nodes):
         mixed[portion.rows] += portion.fractions[:, None] * values[leaf]
     return mixed
 
@@ -100,13 +108,15 @@ def likeliest(tree: Tree, shard: Shard) -> Array:
     if not is_fractional(tree.attributes):
         return assign(tree, shard)
     segments, most = np.empty(shard.n_rows, np.int32), np.zeros(shard.n_rows)
-    for leaf, portion in leaf_portions(Router(tree.attributes, shard), tree.nodes):
+    for leaf, portion in fractions_by_leaf(Router(tree.attributes, shard), tree.nodes):
         better = portion.where(portion.fractions > most.take(portion.rows))
         segments[better.rows], most[better.rows] = leaf, better.fractions
     return segments
 
 
-def _cells(shard: Shard, attribute: Attribute, nodes: Mapping[int, Fork]) -> tuple[Array, Array]:
+def _cells(
+    shard: Shard, attribute: Attribute, nodes: Mapping[int, RoutableNode]
+) -> tuple[Array, Array]:
     """An encoded value in each of the cells that the tree tells apart, and the rows' masses."""
     splits = (node.split for node in nodes.values())
     thresholds = np.unique(

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from engine.dataset import Attribute
-from engine.dataset.schema import Kind, Uncertainty
+from engine.dataset.schema import AttributeKind, Uncertainty
 from engine.errors import InputError
 from engine.formatting import count_of
 from engine.ingest import Mapping
@@ -36,8 +36,10 @@ def flagged_meters(dataset: StoredDataset, flag: str) -> list[str]:
 def with_kind(dataset: StoredDataset, name: str, kind: str, order: Sequence[str] = ()) -> Recipe:
     """Without an order, levels keep the one that they have."""
     attribute = _find(dataset, name)
-    if kind not in get_args(Kind):
-        raise InputError(f"The kind cannot be {kind!r}: choose one of {', '.join(get_args(Kind))}.")
+    if kind not in get_args(AttributeKind):
+        raise InputError(
+            f"The kind cannot be {kind!r}: choose one of {', '.join(get_args(AttributeKind))}."
+        )
     if kind == "numeric" and not can_be_numeric(attribute):
         raise InputError(f"{name!r} cannot be numeric: none of its levels is a number.")
     has_order = kind in ("ordered", "cyclic")

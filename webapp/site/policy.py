@@ -8,9 +8,9 @@ from django.conf import settings
 
 from engine.analysis.privacy.policy import Privacy
 from engine.analysis.tariffs import Days, TariffWindow
-from engine.dataset.schema import Scale, Schema
+from engine.dataset.schema import CurveScale, Schema
 from engine.errors import InputError
-from engine.tree.settings import DEFAULT_MIN_METERS, Question, TreeSettings
+from engine.tree.settings import DEFAULT_MIN_METERS, TreeQuestion, TreeSettings
 from webapp.accounts.models import User
 from webapp.core.ownership import OwnedFolder
 from webapp.site.disk import folder_bytes
@@ -53,8 +53,8 @@ def check_storage(owner: User, more_bytes: int) -> None:
 def default_tree_settings() -> TreeSettings:
     site = SiteSettings.current()
     return TreeSettings(
-        question=cast(Question, site.question),
-        scale=cast(Scale, site.scale) or None,
+        question=cast(TreeQuestion, site.question),
+        scale=cast(CurveScale, site.scale) or None,
         leaves=site.leaves,
         depth=site.depth,
         folds=site.folds,

@@ -7,7 +7,7 @@ from django.views.decorators.http import require_POST
 
 from engine.errors import InputError
 from engine.growth.compute import Runner
-from engine.growth.rows.classes import settle_classes
+from engine.growth.rows.classes import find_classes
 from engine.tree.storage import settings_from_dict
 from webapp.accounts.models import SignedInRequest
 from webapp.core.ownership import Role
@@ -45,7 +45,7 @@ def check_classes(form: TreeForm, dataset: StoredDataset) -> None:
     if settings.predicts_classes and data.n_values <= QUICK_VALUES:
         try:
             with Runner() as runner:
-                settle_classes(data.schema, data.shards, settings, runner)
+                find_classes(data.schema, data.shards, settings, runner)
         except InputError as error:
             form.add_error("target", str(error))
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.analysis.segmented import Segmenter, meter_numbers
 from engine.dataset import Shard, ShardSource
-from engine.growth.rows.weights import Weighing
+from engine.growth.rows.weights import RowWeighter
 from engine.jit import Array
 from engine.tree import Tree
 from engine.tree.routing import NO_NODE, Router
@@ -51,18 +51,18 @@ class NodeGroups(GroupPass):
     """By node id. Near-empty meters hide nobody, so only those that steer are counted."""
 
     tree: Tree
-    weighing: Weighing
+    weighter: RowWeighter
 
     def start(self) -> Groups:
         return Groups.empty(max(self.tree.nodes) + 1)
 
     def add(self, groups: Groups, source: ShardSource) -> None:
         shard = source.load()
-        weighed, meters = self.weighing.weigh(shard), meter_numbers(shard)
+        weighed, meters = self.weighter.weigh(shard), meter_numbers(shard)
         energy = absolute_energy(shard)
         router = Router(self.tree.attributes, shard)
         for node, rows in router.rows_by_node(self.tree.nodes, np.flatnonzero(weighed.kept)):
-            steering = np.count_nonzero(np.bincount(meters[rows[weighed.steers[rows]]]))
+            steering = np.count_nonzero(np.bincount(meters[rows[weighed.in_training[rows]]]))
             groups.add(node, int(steering), np.bincount(meters[rows], energy[rows]))
 
 

@@ -19,10 +19,10 @@ from engine.dataset import Schema, Shard, ShardSource
 from engine.dataset.shard import ShardFile
 from engine.growth.compute import Compute, Runner
 from engine.growth.fit import Fit
-from engine.growth.rows.weights import Weighing
+from engine.growth.rows.weights import RowWeighter
 from engine.jit import Array
 from engine.tree import Node, Tree
-from engine.tree.ensemble import Ensemble, Member
+from engine.tree.ensemble import Ensemble, EnsembleMember
 from engine.tree.model import ROOT
 from engine.tree.settings import DEFAULT_MIN_METERS
 
@@ -55,7 +55,7 @@ class Withheld:
         if floor == 1 or n_meters < DEFAULT_MIN_METERS or not (schema.personal and schema.points):
             return found
         trees = [model.unpruned] if isinstance(model, Tree) else _curve_trees(model)
-        weighing = Weighing(model.settings, model.typical_kw)
+        weighter = RowWeighter(model.settings, model.typical_kw)
         runner = Runner(compute)
         if isinstance(shards[0], Shard):
             # Threads will do. Small pieces let the count end after the first few.
@@ -63,7 +63,7 @@ class Withheld:
                 Runner(),
                 [part for one in shards for part in one.load().cut(PIECE_ROWS)],
             )
-        counts = (runner.run(SlotPass(tree, weighing, floor), shards) for tree in trees)
+        counts = (runner.run(SlotPass(tree, weighter, floor), shards) for tree in trees)
         slots = (hidden_slots(*each, floor) for each in zip(trees, counts, strict=True))
         return replace(found, slots=tuple(slots))
 
@@ -89,7 +89,7 @@ class Withheld:
             pairs = zip(trees, ensemble.members, strict=True)
             ensemble = replace(
                 ensemble,
-                members=tuple(Member(tree.nodes, member.say) for tree, member in pairs),
+                members=tuple(EnsembleMember(tree.nodes, member.weight) for tree, member in pairs),
                 baseline=np.where(self.slots[0][ROOT], np.nan, ensemble.baseline),
             )
         schema, settings = without_ids(ensemble.schema, ensemble.settings, self.ids, self.schema)
@@ -117,7 +117,7 @@ def _meters_in(shard: ShardSource) -> int:
 def _curve_trees(ensemble: Ensemble) -> list[Tree]:
     """Its members as trees without figures. Those of classes hold no curves."""
 
-    def as_tree(member: Member) -> Tree:
+    def as_tree(member: EnsembleMember) -> Tree:
         nodes = {
             at: Node(at, twig.mean, 0, 0, twig.mean, 0, 0, 0, twig.split, twig.children, twig.gain)
             for at, twig in member.nodes.items()

@@ -75,13 +75,13 @@ class Census:
         with_slots: bool = True,
     ) -> "Census":
         """`fitted` says that these are the rows that the tree was grown on."""
-        tree, weighing = data.tree.unpruned, data.segmenter.weighing
+        tree, weighter = data.tree.unpruned, data.segmenter.weighter
         shards = runner.reachable(data.shards)
-        job = SlotPass(tree, weighing, max(FEWEST_FOR_A_BAND, policy.floor))
+        job = SlotPass(tree, weighter, max(FEWEST_FOR_A_BAND, policy.floor))
         slots = runner.run(job, shards) if with_slots and tree.schema.points else job.start()
         if fitted and not policy.max_share and policy.floor <= (tree.settings.min_meters or 1):
             return cls(slots)
-        return cls(slots, runner.run(NodeGroups(tree, weighing), shards))
+        return cls(slots, runner.run(NodeGroups(tree, weighter), shards))
 
     def withheld(self, tree: Tree, policy: Privacy) -> Array:
         """By node id, for rows that the tree was not grown on. An empty node hides nothing."""

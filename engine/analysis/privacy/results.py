@@ -66,7 +66,7 @@ def protected_metrics(data: TreeData, runner: Runner, policy: Privacy | None) ->
     # Windows are set by the hour, for weekdays or for weekends.
     segmenter, hidden = data.segmenter, set[int]()
     for weekends in (False, True) if data.schema.has_dates else (None,):
-        job = SlotPass(segmenter.tree, segmenter.weighing, policy.floor, weekends)
+        job = SlotPass(segmenter.tree, segmenter.weighter, policy.floor, weekends)
         slots = hidden_slots(segmenter.tree, runner.run(job, data.shards), policy.floor)
         hidden.update(np.flatnonzero(slots.any(axis=1)).tolist())
     for row in (*metrics["segments"], metrics["overall"]):

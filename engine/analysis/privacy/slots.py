@@ -7,7 +7,7 @@ import numpy as np
 from engine.analysis.segmented import ArrayPass, meter_numbers
 from engine.dataset import Shard, ShardSource
 from engine.dataset.calendar import weekday_numbers
-from engine.growth.rows.weights import Weighing
+from engine.growth.rows.weights import RowWeighter
 from engine.jit import Array, frozen, kernel
 from engine.tree import Tree
 from engine.tree.model import ROOT
@@ -23,7 +23,7 @@ class SlotPass(ArrayPass):
     """By node id and slot. Counting stops at `enough`, so few rows are read unless some lack."""
 
     tree: Tree
-    weighing: Weighing
+    weighter: RowWeighter
     enough: int
     # Only the curves of weekends, or only the others.
     weekends: bool | None = None
@@ -37,27 +37,27 @@ class SlotPass(ArrayPass):
             return
         shard = source.load()
         # A blank curve adds to no slot, so there is no need to look for them.
-        weighed = replace(self.weighing, has_blanks=False).weigh(shard)
+        weighed = replace(self.weighter, has_blanks=False).weigh(shard)
         leaves = assign(self.tree, shard)
         leaves[~weighed.kept] = NO_NODE
         if self.weekends is not None and shard.dates is not None:
             leaves[(weekday_numbers(shard.dates) >= 5) != self.weekends] = NO_NODE
         parents = routes_of(self.tree).parents
-        count_by_slot(counts, shard, leaves, weighed.steers, self.enough, parents)
+        count_by_slot(counts, shard, leaves, weighed.in_training, self.enough, parents)
 
 
 def count_by_slot(
     counts: Array,
     shard: Shard,
     group_of_row: Array,
-    steers: Array,
+    in_training: Array,
     enough: int,
     parents: Array | None = None,
 ) -> None:
     """Add each row to its group, and to those above it."""
     assert shard.curves is not None
     parents = np.full(counts.shape[1], NO_NODE) if parents is None else parents
-    rows = frozen(shard.curves), group_of_row, meter_numbers(shard), steers
+    rows = frozen(shard.curves), group_of_row, meter_numbers(shard), in_training
     _count_by_slot(counts[METERS], counts[REPORTED], *rows, parents, enough)
 
 
@@ -105,7 +105,7 @@ def _count_by_slot(
     curves: Array,
     groups: Array,
     meters: Array,
-    steers: Array,
+    in_training: Array,
     parents: Array,
     enough: int,
 ) -> None:
@@ -120,7 +120,7 @@ def _count_by_slot(
             for slot in range(curves.shape[1]):
                 if curves[row, slot] == curves[row, slot]:
                     reported[group, slot] = 1
-                    if steers[row] and last_meter[group, slot] != meter:
+                    if in_training[row] and last_meter[group, slot] != meter:
                         last_meter[group, slot] = meter
                         counts[group, slot] += 1
                 is_whole &= last_meter[group, slot] == meter

@@ -34,7 +34,7 @@ EXIT_SECONDS = 3
 LONGEST_SOCKET_FOLDER = 60
 
 
-class Driver:
+class SparkDriver:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.runner: Future[JobRunner] = Future()
@@ -115,7 +115,7 @@ def _launcher_complaint() -> str:
 
 
 def main() -> None:
-    driver = Driver(Path.cwd())
+    driver = SparkDriver(Path.cwd())
     try:
         control = socket.socket(fileno=os.dup(sys.stdin.fileno()))
         start = Connection(os.dup(control.fileno())).recv()

@@ -29,7 +29,7 @@ MOST_WAVES = 8
 SETTLE_SECONDS = 2
 STOP_SECONDS = 10
 
-Report = Callable[[float], None]
+OnProgress = Callable[[float], None]
 
 
 def count_tasks(n_shards: int, cores: int) -> int:
@@ -53,7 +53,7 @@ class JobRunner:
     wait_seconds: float
     settled: bool = False
 
-    def answer(self, request: Request | None, report: Report) -> list[tasks.Parcel] | Cluster:
+    def answer(self, request: Request | None, report: OnProgress) -> list[tasks.Parcel] | Cluster:
         """The accumulators of a pass or, without one, a description of the cluster."""
         try:
             cores = self._wait_for_cores(report)
@@ -64,7 +64,7 @@ class JobRunner:
         except (Py4JError, ConnectionError) as error:
             raise SparkLost(JVM_DIED) from error
 
-    def _run(self, request: Request, cores: int, report: Report) -> list[tasks.Parcel]:
+    def _run(self, request: Request, cores: int, report: OnProgress) -> list[tasks.Parcel]:
         failures = self.context.accumulator([], _Errors())
         group = f"loadtree-{uuid.uuid4().hex}"
 
@@ -124,7 +124,7 @@ class JobRunner:
         ids = sorted(stage for job in jobs for stage in job.stageIds)
         return list(filter(None, map(tracker.getStageInfo, ids)))
 
-    def _wait_for_cores(self, report: Report) -> int:
+    def _wait_for_cores(self, report: OnProgress) -> int:
         self._check_running()
         if self._scala().isLocal():
             return self._cores()

@@ -10,16 +10,16 @@ from engine.backends.base import MergingPass
 from engine.dataset import Attribute, Shard, ShardSource, files
 from engine.dataset.hashing import hash_integers
 from engine.dataset.masses import masses
-from engine.growth.histogram.layout import Layout
+from engine.growth.histogram.layout import HistogramLayout
 from engine.growth.rows.folds import Folds
 from engine.growth.rows.scan import week_numbers
-from engine.growth.rows.weights import Weighing
+from engine.growth.rows.weights import RowWeighter
 from engine.jit import Array, frozen, kernel
 
 HALVES_SEED = 0x68616C66
 BYTES_A_ROW_BESIDE_CODES = 15
 # The fields of a binned shard that have rows along their last axis.
-BY_ROW = ("weights", "factors", "steers", "codes", "meter_keys", "folds", "weeks")
+BY_ROW = ("weights", "factors", "in_training", "codes", "meter_keys", "folds", "weeks")
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,15 +30,15 @@ class BinnedShard:
     curves: Array
     weights: Array
     factors: Array
-    steers: Array
-    # (bytes a row, rows) uint8, laid out by `Layout.first_bytes`.
+    in_training: Array
+    # (bytes a row, rows) uint8, laid out by `first_bytes` of the layout.
     codes: Array
     meter_keys: Array
     # (2, rows) uint8: the fold of each row's meter, and of its week.
     folds: Array
     # Whether each attribute's code is constant within meters that have many rows.
     by_meter: Array
-    # (rows, bins of uncertain attributes) float32 probabilities, laid out by `Layout.uncertain`.
+    # (rows, bins of uncertain attributes) float32 probabilities; see the layout's `uncertain`.
     masses: Array
     # What resampling draws where that is not meters: each row's week.
     weeks: Array
@@ -78,7 +78,7 @@ class BinnedFile:
 
     @property
     def n_rows(self) -> int:
-        return self.forms["steers"][0][0]
+        return self.forms["in_training"][0][0]
 
     @classmethod
     def write(cls, folder: str, shard: BinnedShard, source: ShardSource | None) -> "BinnedFile":
@@ -112,25 +112,25 @@ def keep(shard: BinnedShard, folder: str | None, source: ShardSource | None = No
 
 @dataclass(frozen=True)
 class BinPass(MergingPass):
-    layout: Layout
-    weighing: Weighing
+    layout: HistogramLayout
+    weighter: RowWeighter
     folds: Folds | None
     few_meters: bool
     # Where to write the binned shards; None keeps them in memory.
     folder: str | None
     stage = "Binning the attributes"
 
-    def start(self) -> list[tuple[int, BinnedSource]]:
-        return []
+    def start(self) -> dict[int, BinnedSource]:
+        return {}
 
-    def add(self, binned: list[tuple[int, BinnedSource]], item: tuple[int, ShardSource]) -> None:
+    def add(self, binned: dict[int, BinnedSource], item: tuple[int, ShardSource]) -> None:
         index, source = item
-        explains_curves = not self.weighing.settings.predicts_classes
+        explains_curves = not self.weighter.settings.predicts_classes
         shard = self._bin(source.load())
-        binned.append((index, keep(shard, self.folder, source if explains_curves else None)))
+        binned[index] = keep(shard, self.folder, source if explains_curves else None)
 
     def _bin(self, shard: Shard) -> BinnedShard:
-        rows, keys = self.weighing.weigh(shard), frozen(shard.meter_keys())
+        rows, keys = self.weighter.weigh(shard), frozen(shard.meter_keys())
         first_bytes = self.layout.first_bytes
         codes = np.empty((first_bytes[-1], shard.n_rows), np.uint8)
         all_masses = np.empty((shard.n_rows, self.layout.n_masses), np.float32)
@@ -151,7 +151,7 @@ class BinPass(MergingPass):
             curves=frozen(rows.vectors),
             weights=_or_empty(rows.weights, np.float64),
             factors=_or_empty(rows.factors, np.float32),
-            steers=rows.steers,
+            in_training=rows.in_training,
             codes=frozen(codes),
             meter_keys=keys,
             folds=np.empty((2, 0), np.uint8) if self.folds is None else self.folds.of_rows(shard),
@@ -169,7 +169,7 @@ class BinPass(MergingPass):
         units = keys
         if attribute.varies_by == "date" or (attribute.varies_by == "row" and self.few_meters):
             units = keys if shard.dates is None else week_numbers(shard.dates)
-        seed = HALVES_SEED + self.weighing.settings.seed
+        seed = HALVES_SEED + self.weighter.settings.seed
         return (hash_integers(frozen(units), seed) >> np.uint64(63)).astype(np.uint8)
 
 

@@ -9,12 +9,12 @@ import numpy as np
 
 from engine.backends.base import MergingPass
 from engine.growth.histogram.binned import BinnedShard, BinnedSource
-from engine.growth.histogram.distinct_meters import add_witnesses, merge_witnesses
+from engine.growth.histogram.distinct_meters import add_to_sketch, merge_sketches
 from engine.growth.histogram.kernels import Columns, add_rows, empty_block, read_codes, zero_sums
-from engine.growth.histogram.layout import MISSING_WEIGHTS, ROWS, WEIGHT, Layout
-from engine.growth.histogram.node_rows import Place, RowFinder, portion_finder
+from engine.growth.histogram.layout import MISSING_WEIGHTS, ROWS, WEIGHT, HistogramLayout
+from engine.growth.histogram.node_rows import RowFinder, RowSelector, fraction_finder
 from engine.jit import Array, frozen, kernel
-from engine.tree.uncertain_routing import NEGLIGIBLE, Portion
+from engine.tree.uncertain_routing import NEGLIGIBLE, FractionalRows
 
 # A tile of so many rows stays in a core's own cache, and the whole block in the shared one.
 BLOCK_ROWS = 4096
@@ -22,71 +22,71 @@ BLOCK_BYTES = 8 * 2**20
 
 
 @dataclass(frozen=True, eq=False)
-class SumRequest:
-    place: Place
+class HistogramRequest:
+    selector: RowSelector
     attributes: range
     # False when the sums will come from a subtraction, which cannot give the witnesses.
     with_sums: bool = True
 
 
 @dataclass(eq=False)
-class NodeSums:
+class Histogram:
     attributes: range
     sums: Array
-    witnesses: Array
-    n_witnesses: Array
+    meter_sketch: Array
+    sketch_size: Array
 
-    def merge(self, other: "NodeSums") -> None:
+    def merge(self, other: "Histogram") -> None:
         self.sums += other.sums
-        merge_witnesses(self.witnesses, self.n_witnesses, other.witnesses, other.n_witnesses)
+        merge_sketches(self.meter_sketch, self.sketch_size, other.meter_sketch, other.sketch_size)
 
 
 @dataclass(frozen=True, eq=False)
-class SumPass(MergingPass):
-    layout: Layout
+class HistogramPass(MergingPass):
+    layout: HistogramLayout
     # Those of one tree are best adjacent.
-    requests: list[SumRequest]
+    requests: list[HistogramRequest]
     stage: str
     _finders: dict[Sequence[int], RowFinder] = field(default_factory=dict, init=False)
 
-    def start(self) -> tuple[NodeSums, ...]:
+    def start(self) -> tuple[Histogram, ...]:
         nodes = []
         for request in self.requests:
-            n_lines = self.layout.n_lines(request.attributes)
+            n_entries = self.layout.n_entries(request.attributes)
             nodes.append(
-                NodeSums(
+                Histogram(
                     request.attributes,
-                    zero_sums(n_lines * request.with_sums, self.layout.width),
-                    np.zeros((n_lines, self.layout.n_witnesses), np.uint64),
-                    np.zeros(n_lines, np.int64),
+                    zero_sums(n_entries * request.with_sums, self.layout.width),
+                    np.zeros((n_entries, self.layout.sketch_size), np.uint64),
+                    np.zeros(n_entries, np.int64),
                 )
             )
         return tuple(nodes)
 
-    def add(self, nodes: tuple[NodeSums, ...], source: BinnedSource) -> None:
+    def add(self, nodes: tuple[Histogram, ...], source: BinnedSource) -> None:
         self.add_requests(nodes, source.load(), range(len(nodes)))
 
     def add_requests(
-        self, nodes: tuple[NodeSums, ...], shard: BinnedShard, chosen: Sequence[int]
+        self, nodes: tuple[Histogram, ...], shard: BinnedShard, chosen: Sequence[int]
     ) -> None:
         layout, block = self.layout, _block_for(self.layout, shard)
-        chosen = tuple(at for at in chosen if self.requests[at].with_sums or layout.n_witnesses)
+        chosen = tuple(at for at in chosen if self.requests[at].with_sums or layout.sketch_size)
         if chosen not in self._finders:
-            self._finders[chosen] = RowFinder(layout, (self.requests[at].place for at in chosen))
-        portion_of = portion_finder(layout, shard)
+            self._finders[chosen] = RowFinder(layout, (self.requests[at].selector for at in chosen))
+        fractions_of = fraction_finder(layout, shard)
         columns_of = cache(lambda attributes: self._columns(shard, attributes, attributes.start))
         for index, rows in zip(chosen, self._finders[chosen](shard), strict=True):
             request, node = self.requests[index], nodes[index]
             columns = columns_of(request.attributes)
-            if layout.n_witnesses and len(rows):
-                add_witnesses(node.witnesses, node.n_witnesses, rows, columns)
+            if layout.sketch_size and len(rows):
+                add_to_sketch(node.meter_sketch, node.sketch_size, rows, columns)
             if layout.uncertain:
-                self._add_portion(node, shard, portion_of(request.place), rows, block)
+                self._add_fractions(node, shard, fractions_of(request.selector), rows, block)
             elif request.with_sums and len(rows):
                 self._add(node, shard, rows, columns, block)
 
-    def _add_portion(
-        self, node: NodeSums, shard: BinnedShard, portion: Portion, rows: Array, block: Array
+    def _add_fractions(
+        self, node: Histogram, shard: BinnedShard, part: FractionalRows, rows: Array, block: Array
     ) -> None:
         """Sums are of fractions. Rows, like meters, count only where their mean values lead."""
         layout = self.layout
@@ -98,17 +98,17 @@ class SumPass(MergingPass):
             columns = self._columns(shard, attributes, node.attributes.start)
             if is_uncertain:
                 first, *_, end = columns[-1]
-                add_spread(node.sums[first:end], layout, shard, portion, attributes)
+                add_spread(node.sums[first:end], layout, shard, part, attributes)
             else:
                 weights = np.empty(len(shard.curves))
-                whole = shard.weights.take(portion.rows) if len(shard.weights) else 1
-                weights[portion.rows] = portion.fractions * whole
+                whole = shard.weights.take(part.rows) if len(shard.weights) else 1
+                weights[part.rows] = part.fractions * whole
                 weighted = replace(shard, weights=frozen(weights))
-                self._add(node, weighted, portion.rows, columns, block)
+                self._add(node, weighted, part.rows, columns, block)
         node.sums[:, layout.points + ROWS] = counts
 
     def _add(
-        self, node: NodeSums, shard: BinnedShard, rows: Array, columns: Columns, block: Array
+        self, node: Histogram, shard: BinnedShard, rows: Array, columns: Columns, block: Array
     ) -> None:
         units = self.layout.fixed_point
         add_rows(
@@ -126,17 +126,17 @@ class SumPass(MergingPass):
 
     def _columns(self, shard: BinnedShard, attributes: range, node_start: int) -> Columns:
         """What kernels need to know of some attributes, in a node whose sums start at another."""
-        first, end, first_lines = attributes.start, attributes.stop, self.layout.first_lines
+        first, end, first_entries = attributes.start, attributes.stop, self.layout.first_entries
         return (
             shard.codes,
             shard.meter_keys,
             shard.by_meter[first:end],
             self.layout.first_bytes[first : end + 1],
-            first_lines[first : end + 1] - first_lines[node_start],
+            first_entries[first : end + 1] - first_entries[node_start],
         )
 
 
-def _block_for(layout: Layout, shard: BinnedShard) -> Array:
+def _block_for(layout: HistogramLayout, shard: BinnedShard) -> Array:
     n_rows = min(BLOCK_ROWS, len(shard.curves), BLOCK_BYTES // (4 * layout.points))
     return empty_block(max(1, n_rows), layout.points)
 
@@ -146,30 +146,36 @@ VALUES_AT_ONCE = 2**16
 
 
 def add_spread(
-    lines: Array, layout: Layout, shard: BinnedShard, portion: Portion, attributes: range
+    entries: Array,
+    layout: HistogramLayout,
+    shard: BinnedShard,
+    part: FractionalRows,
+    attributes: range,
 ) -> None:
-    """`lines` are those of these attributes, which are all uncertain."""
-    first_lines = layout.first_lines[attributes.start : attributes.stop + 1]
-    first_lines = first_lines - first_lines[0]
+    """`entries` are those of these attributes, which are all uncertain."""
+    first_entries = layout.first_entries[attributes.start : attributes.stop + 1]
+    first_entries = first_entries - first_entries[0]
     first_mass = layout.uncertain[attributes.start].start
-    is_open = np.ones(len(lines), bool)
+    is_open = np.ones(len(entries), bool)
     for position, attribute in enumerate(attributes):
-        cells = portion.open_cells.get(layout.binnings[attribute].attribute.name)
+        cells = part.open_cells.get(layout.binnings[attribute].attribute.name)
         if cells is not None:
-            is_open[first_lines[position] : first_lines[position + 1]] = cells
+            is_open[first_entries[position] : first_entries[position + 1]] = cells
     units, size = layout.fixed_point, max(1, VALUES_AT_ONCE // layout.points)
-    for start in range(0, len(portion.rows), size):
-        rows = portion.rows[start : start + size]
+    for start in range(0, len(part.rows), size):
+        rows = part.rows[start : start + size]
         vectors, weights = shard.explained(rows)
-        weights = weights * portion.fractions[start : start + size] / units.weight_step
+        weights = weights * part.fractions[start : start + size] / units.weight_step
         vectors = (vectors - units.centre) * (units.weight_step / units.value_step)
-        _add_spread(lines, first_lines, is_open, shard.masses, first_mass, rows, vectors, weights)
+        _add_spread(
+            entries, first_entries, is_open, shard.masses, first_mass, rows, vectors, weights
+        )
 
 
 @kernel
 def _add_spread(
-    lines: Array,
-    first_lines: Array,
+    entries: Array,
+    first_entries: Array,
     is_open: Array,
     masses: Array,
     first_mass: int,
@@ -179,9 +185,9 @@ def _add_spread(
 ) -> None:
     """Each distribution is cut down to the open bins and scaled to add to 1."""
     points = vectors.shape[1]
-    for attribute in range(len(first_lines) - 1):
-        first, end = first_lines[attribute], first_lines[attribute + 1]
-        own_lines, opened = lines[first:end], is_open[first:end]
+    for attribute in range(len(first_entries) - 1):
+        first, end = first_entries[attribute], first_entries[attribute + 1]
+        own_entries, opened = entries[first:end], is_open[first:end]
         for index in range(len(rows)):
             own = masses[rows[index], first_mass + first :]
             total = 0.0
@@ -193,20 +199,20 @@ def _add_spread(
                 if own[cell] <= least or not opened[cell]:
                     continue
                 weight = max(1.0, np.rint(own[cell] * scale))
-                own_lines[cell, np.uint64(points + WEIGHT)] += np.int64(weight)
+                own_entries[cell, np.uint64(points + WEIGHT)] += np.int64(weight)
                 for slot in range(points):
                     if np.isnan(vectors[index, slot]):
-                        own_lines[cell, points + MISSING_WEIGHTS + slot] += np.int64(weight)
+                        own_entries[cell, points + MISSING_WEIGHTS + slot] += np.int64(weight)
                     else:
-                        own_lines[cell, slot] += np.int64(np.rint(vectors[index, slot] * weight))
+                        own_entries[cell, slot] += np.int64(np.rint(vectors[index, slot] * weight))
 
 
 @kernel
 def count_rows(counts: Array, rows: Array, columns: Columns) -> None:
     """Add each row to one line of each attribute: that of its mean, or its likeliest level."""
-    codes, _, _, first_bytes, first_lines = columns
+    codes, _, _, first_bytes, first_entries = columns
     found = np.empty(len(rows), np.uint16)
     for attribute in range(len(first_bytes) - 1):
         read_codes(codes[first_bytes[attribute] : first_bytes[attribute + 1]], rows, found)
         for code in found:
-            counts[first_lines[attribute] + code] += 1
+            counts[first_entries[attribute] + code] += 1

@@ -16,10 +16,10 @@ FREE = 0
 
 
 @kernel
-def add_witnesses(witnesses: Array, counts: Array, rows: Array, columns: Columns) -> None:
-    """`witnesses` is (lines, floor) uint64, and `counts` how many each line holds."""
-    codes, meter_keys, by_meter, first_bytes, first_lines = columns
-    floor = witnesses.shape[1]
+def add_to_sketch(meter_sketch: Array, counts: Array, rows: Array, columns: Columns) -> None:
+    """`meter_sketch` is (lines, floor) uint64, and `counts` how many each line holds."""
+    codes, meter_keys, by_meter, first_bytes, first_entries = columns
+    min_meters = meter_sketch.shape[1]
     first_rows = np.empty(len(rows), np.uint32)
     n_meters = np.uint64(0)
     previous = np.uint64(FREE)
@@ -32,47 +32,47 @@ def add_witnesses(witnesses: Array, counts: Array, rows: Array, columns: Columns
     for attribute in range(len(by_meter)):
         visited = first_rows[:n_meters] if by_meter[attribute] else rows
         read_codes(codes[first_bytes[attribute] : first_bytes[attribute + 1]], visited, found)
-        first_line = np.uint64(first_lines[attribute])
+        first_entry = np.uint64(first_entries[attribute])
         for index in range(len(visited)):
-            line = first_line + found[index]
-            count = counts[line]
-            if count < floor:
+            entry = first_entry + found[index]
+            count = counts[entry]
+            if count < min_meters:
                 key = meter_keys[visited[index]] | np.uint64(1)
                 # A meter's rows are adjacent, so it can only be the latest one in the list.
-                if count == 0 or witnesses[line, count - 1] != key:
-                    witnesses[line, count] = key
-                    counts[line] += 1
+                if count == 0 or meter_sketch[entry, count - 1] != key:
+                    meter_sketch[entry, count] = key
+                    counts[entry] += 1
 
 
 @kernel
-def merge_witnesses(witnesses: Array, counts: Array, others: Array, other_counts: Array) -> None:
+def merge_sketches(meter_sketch: Array, counts: Array, others: Array, other_counts: Array) -> None:
     """No meter is in two shards, so the lists have none in common."""
-    for line in range(len(counts)):
-        for index in range(min(other_counts[line], witnesses.shape[1] - counts[line])):
-            witnesses[line, counts[line]] = others[line, index]
-            counts[line] += 1
+    for entry in range(len(counts)):
+        for index in range(min(other_counts[entry], meter_sketch.shape[1] - counts[entry])):
+            meter_sketch[entry, counts[entry]] = others[entry, index]
+            counts[entry] += 1
 
 
 @kernel
-def count_meters(witnesses: Array, rows: Array, sides: Array, side: int, limit: int) -> int:
+def count_meters(meter_sketch: Array, rows: Array, sides: Array, side: int, limit: int) -> int:
     """The distinct meters in the bins of one side, counted no further than `limit`.
 
     Without witnesses, each row is a meter.
     """
     count = 0
-    if witnesses.shape[1] == 0:
-        for line in range(len(sides)):
-            count += rows[line] if sides[line] == side else 0
+    if meter_sketch.shape[1] == 0:
+        for entry in range(len(sides)):
+            count += rows[entry] if sides[entry] == side else 0
         return min(count, limit)
     size = 4
     while size < 2 * limit:
         size *= 2
     seen = np.zeros(size, np.uint64)
-    for line in range(len(sides)):
-        if sides[line] != side:
+    for entry in range(len(sides)):
+        if sides[entry] != side:
             continue
-        for index in range(witnesses.shape[1]):
-            key = witnesses[line, index]
+        for index in range(meter_sketch.shape[1]):
+            key = meter_sketch[entry, index]
             place = np.int64(key >> np.uint64(8)) & (size - 1)
             while key != FREE and seen[place] != FREE and seen[place] != key:
                 place = (place + 1) & (size - 1)

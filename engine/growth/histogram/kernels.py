@@ -26,15 +26,15 @@ LANES = 16
 AT_ONCE = 4
 # A last tile adds zeros past the end of its line, so sums need room after them. A line has at
 # least 8 columns.
-SPARE_LINES = 2
+SPARE_ENTRIES = 2
 # The fields of a run: the address of the sums that it adds to, and its part of the order of rows.
 TARGET, START, END = range(3)
 
 _NARROW, _WIDE = (ir.VectorType(ir.IntType(bits), LANES) for bits in (32, 64))
 
 
-def zero_sums(n_lines: int, width: int) -> Array:
-    return aligned(np.zeros, (n_lines + SPARE_LINES, width), np.int64)[:n_lines]
+def zero_sums(n_entries: int, width: int) -> Array:
+    return aligned(np.zeros, (n_entries + SPARE_ENTRIES, width), np.int64)[:n_entries]
 
 
 def empty_block(n_rows: int, n_columns: int) -> Array:
@@ -197,7 +197,7 @@ def _add_block(
 
     Attributes that are constant within meters share one sum of each meter's rows.
     """
-    codes, meter_keys, by_meter, first_bytes, first_lines = columns
+    codes, meter_keys, by_meter, first_bytes, first_entries = columns
     own_codes, first_rows = np.empty(len(rows), np.uint16), np.empty(len(rows), np.uint32)
     meter_of_row, n_meters, n_sorted = np.empty(len(rows), np.uint16), 0, 1
     for shared in by_meter:
@@ -207,20 +207,23 @@ def _add_block(
             first_rows[n_meters] = rows[index]
             n_meters += index == 0 or meter_keys[rows[index]] != meter_keys[rows[index - 1]]
             meter_of_row[index] = n_meters - 1
-    meter_sums = np.zeros((n_meters + SPARE_LINES, sums.shape[1]), np.int64)
+    meter_sums = np.zeros((n_meters + SPARE_ENTRIES, sums.shape[1]), np.int64)
 
     runs = np.empty((min(len(sums) + n_meters, n_sorted * len(rows)), 3), np.int64)
     order = np.empty(n_sorted * len(rows) + (AT_ONCE - 1) * len(runs), np.uint16)
     n_runs: Any = np.int64(0)
     for attribute in range(-1 if n_meters else 0, len(by_meter)):
         if attribute < 0:
-            lines, found = meter_sums, meter_of_row
+            entries, found = meter_sums, meter_of_row
         elif by_meter[attribute]:
             continue
         else:
-            lines, found = sums[first_lines[attribute] : first_lines[attribute + 1]], own_codes
+            entries, found = (
+                sums[first_entries[attribute] : first_entries[attribute + 1]],
+                own_codes,
+            )
             read_codes(codes[first_bytes[attribute] : first_bytes[attribute + 1]], rows, found)
-        n_runs = _sort(lines, found, weights, points, first_column, block, order, runs, n_runs)
+        n_runs = _sort(entries, found, weights, points, first_column, block, order, runs, n_runs)
     add_runs(block, order, runs[:n_runs])
 
     for attribute in range(len(by_meter)):
@@ -228,14 +231,14 @@ def _add_block(
             own_bytes = codes[first_bytes[attribute] : first_bytes[attribute + 1]]
             read_codes(own_bytes, first_rows[:n_meters], own_codes)
             for meter in range(n_meters):
-                line = np.uint64(first_lines[attribute] + own_codes[meter])
+                entry = np.uint64(first_entries[attribute] + own_codes[meter])
                 for column in range(sums.shape[1]):
-                    sums[line, column] += meter_sums[meter, column]
+                    sums[entry, column] += meter_sums[meter, column]
 
 
 @kernel
 def _sort(
-    lines: Array,
+    entries: Array,
     codes: Array,
     weights: Array,
     points: int,
@@ -246,15 +249,15 @@ def _sort(
     n_runs: int,
 ) -> int:
     """Counting-sort the block's rows into one more run for each code. Returns the runs' number."""
-    places = np.zeros(len(lines), np.uint32)
+    places = np.zeros(len(entries), np.uint32)
     for index in range(len(codes)):
         places[codes[index]] += 1
-    first_target = np.int64(lines.ctypes.data) + 8 * first_column
+    first_target = np.int64(entries.ctypes.data) + 8 * first_column
     end = runs[n_runs - 1, END] if n_runs else 0
-    for code in range(len(lines)):
+    for code in range(len(entries)):
         count = np.int64(places[code])
         if count:
-            runs[n_runs, TARGET] = first_target + code * lines.strides[0]
+            runs[n_runs, TARGET] = first_target + code * entries.strides[0]
             runs[n_runs, START] = places[code] = end
             end += count + -count % AT_ONCE
             runs[n_runs, END] = end
@@ -262,11 +265,11 @@ def _sort(
             for spare in range(1, AT_ONCE):
                 order[np.uint64(end - spare)] = block.shape[1] - 1
             if first_column == 0:
-                lines[code, points + ROWS] += count
-                lines[code, points + WEIGHT] += 0 if len(weights) else count
+                entries[code, points + ROWS] += count
+                entries[code, points + WEIGHT] += 0 if len(weights) else count
     for index in range(len(codes)):
         place = places[codes[index]]
         order[place], places[codes[index]] = index, place + 1
     for index in range(len(weights) if first_column == 0 else 0):
-        lines[codes[index], points + WEIGHT] += weights[index]
+        entries[codes[index], points + WEIGHT] += weights[index]
     return n_runs

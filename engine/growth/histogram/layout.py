@@ -8,9 +8,9 @@ import numpy as np
 
 from engine.dataset import Schema
 from engine.growth.histogram.binning import EXACT_LEVELS, WAYS, Binning
-from engine.growth.rows.scan import Survey
+from engine.growth.rows.scan import TrainingScan
 from engine.growth.rows.thresholds import candidate_thresholds
-from engine.growth.rows.weights import Weighing
+from engine.growth.rows.weights import RowWeighter
 from engine.jit import CACHE_LINE, Array
 from engine.tree.settings import Criterion
 
@@ -37,24 +37,22 @@ class FixedPoint:
     weight_step: float
 
     @classmethod
-    def of(cls, survey: Survey, weighted: bool, counts: bool = False) -> "FixedPoint":
+    def of(cls, scan: TrainingScan, weighted: bool, counts: bool = False) -> "FixedPoint":
         """With `counts` the centre is 0, so that sums are the weights of classes."""
-        measured = survey.lowest <= survey.highest
-        lowest, highest = np.where(measured, [survey.lowest, survey.highest], 0.0)
+        measured = scan.lowest <= scan.highest
+        lowest, highest = np.where(measured, [scan.lowest, scan.highest], 0.0)
         if counts:
             lowest, highest = -np.ones_like(lowest), np.ones_like(highest)
-        reach = float((highest - lowest).max()) / 2 * survey.max_weight
+        reach = float((highest - lowest).max()) / 2 * scan.max_weight
         # Resampling may repeat rows, so leave room for twice as many.
-        weight_bits = TOTAL_WEIGHT_BITS - (2 * survey.n_rows).bit_length()
-        if survey.has_gaps:
+        weight_bits = TOTAL_WEIGHT_BITS - (2 * scan.n_rows).bit_length()
+        if scan.has_gaps:
             # The weight that a slot misses is added up like a value.
             weight_bits = min(weight_bits, VALUE_BITS)
         return cls(
             centre=(lowest + highest) / 2,
             value_step=_power_of_two_above(reach) / 2**VALUE_BITS,
-            weight_step=_power_of_two_above(survey.max_weight) / 2**weight_bits
-            if weighted
-            else 1.0,
+            weight_step=_power_of_two_above(scan.max_weight) / 2**weight_bits if weighted else 1.0,
         )
 
     def mean(self, sums: Array, weights: Array) -> Array:
@@ -73,7 +71,7 @@ WEIGHT, ROWS, MISSING_WEIGHTS = 0, 1, 2
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class HistogramLayout:
     """A node's sums are one int64 matrix, with a line for each code of each attribute.
 
     A line holds the curve's sums, the weight and the rows; then, if curves have gaps, the weight
@@ -86,23 +84,23 @@ class Layout:
     has_gaps: bool
     weighted: bool
     # The fewest meters in a node: `min_meters`, or all of them in a smaller dataset.
-    floor: int
+    min_meters: int
     # Distinct meters to remember for each code; 0 where counting rows is enough.
-    n_witnesses: int
+    sketch_size: int
     # None for curves, which are judged by inertia.
     criterion: Criterion | None = None
     multiway: bool = False
 
     @classmethod
-    def of(cls, schema: Schema, weighing: Weighing, survey: Survey) -> "Layout":
-        settings = weighing.settings
-        _, weights, values = survey.sample.rows()
+    def of(cls, schema: Schema, weighter: RowWeighter, scan: TrainingScan) -> "HistogramLayout":
+        settings = weighter.settings
+        _, weights, values = scan.sample.rows()
         samples = iter(values)
         binnings = []
         for attribute in schema.attributes:
             thresholds = np.empty(0)
             if attribute.kind == "numeric":
-                centred = attribute.name in survey.spread_out
+                centred = attribute.name in scan.spread_out
                 thresholds = candidate_thresholds(next(samples), weights, settings.bins, centred)
             many_levels = attribute.kind == "category" and len(attribute.levels) > EXACT_LEVELS
             competes = len(schema.attributes) > 1 and not settings.multiway
@@ -110,15 +108,15 @@ class Layout:
             binnings.append(Binning(attribute, thresholds, cross_fitted))
         weighted = schema.has_weights and settings.use_weights
         weighted |= any(attribute.uncertainty for attribute in schema.attributes)
-        floor = min(settings.min_meters or 1, survey.n_meters)
+        min_meters = min(settings.min_meters or 1, scan.n_meters)
         return cls(
             binnings=tuple(binnings),
-            fixed_point=FixedPoint.of(survey, weighted, settings.predicts_classes),
-            points=len(survey.lowest),
-            has_gaps=survey.has_gaps,
+            fixed_point=FixedPoint.of(scan, weighted, settings.predicts_classes),
+            points=len(scan.lowest),
+            has_gaps=scan.has_gaps,
             weighted=weighted,
-            floor=floor,
-            n_witnesses=floor if floor > 1 and survey.n_meters < survey.n_rows else 0,
+            min_meters=min_meters,
+            sketch_size=min_meters if min_meters > 1 and scan.n_meters < scan.n_rows else 0,
             criterion=settings.criterion if settings.predicts_classes else None,
             multiway=settings.multiway,
         )
@@ -133,7 +131,7 @@ class Layout:
         return used + -used % (CACHE_LINE // 8)
 
     @cached_property
-    def first_lines(self) -> Array:
+    def first_entries(self) -> Array:
         """Where each attribute's lines start, followed by the number of lines."""
         return np.cumsum([0, *(binning.n_codes for binning in self.binnings)])
 
@@ -153,16 +151,16 @@ class Layout:
     @cached_property
     def uncertain(self) -> dict[int, slice]:
         """By uncertain attribute: its columns of a binned shard's masses."""
-        lines, start = {}, 0
+        entries, start = {}, 0
         for index, binning in enumerate(self.binnings):
             if binning.attribute.uncertainty:
-                lines[index] = slice(start, start + binning.n_bins)
+                entries[index] = slice(start, start + binning.n_bins)
                 start += binning.n_bins
-        return lines
+        return entries
 
     @cached_property
     def n_masses(self) -> int:
-        return max((lines.stop for lines in self.uncertain.values()), default=0)
+        return max((entries.stop for entries in self.uncertain.values()), default=0)
 
     def masses_of(self, masses: Array, attribute: int) -> Array:
         """(rows, bins)."""
@@ -172,16 +170,16 @@ class Layout:
         return codes[self.first_bytes[attribute] : self.first_bytes[attribute + 1]]
 
     def write(self, codes: Array, attribute: int, values: Array) -> None:
-        for byte, line in enumerate(self.codes_of(codes, attribute)):
-            line[:] = values >> 8 if byte else values
+        for byte, entry in enumerate(self.codes_of(codes, attribute)):
+            entry[:] = values >> 8 if byte else values
 
     def read(self, codes: Array, attribute: int, rows: Array) -> Array:
         low, *high = self.codes_of(codes, attribute).take(rows, axis=1).astype(np.uint16)
         values: Array = low + (high[0] << 8) if high else low
         return values
 
-    def n_lines(self, attributes: range) -> int:
-        return int(self.first_lines[attributes.stop] - self.first_lines[attributes.start])
+    def n_entries(self, attributes: range) -> int:
+        return int(self.first_entries[attributes.stop] - self.first_entries[attributes.start])
 
     def node_bytes(self, attributes: range) -> int:
-        return self.n_lines(attributes) * (self.width + self.n_witnesses + 1) * 8
+        return self.n_entries(attributes) * (self.width + self.sketch_size + 1) * 8

@@ -11,15 +11,15 @@ import numpy as np
 from engine.dataset.hashing import hash_integers
 from engine.growth.histogram.binned import BinnedShard
 from engine.growth.histogram.kernels import follow_branches
-from engine.growth.histogram.layout import Layout
+from engine.growth.histogram.layout import HistogramLayout
 from engine.growth.rows.folds import trains
 from engine.jit import Array, frozen
-from engine.tree.uncertain_routing import Portion
+from engine.tree.uncertain_routing import FractionalRows
 
-Found = TypeVar("Found")
+NodeValue = TypeVar("NodeValue")
 
 
-class RowChoice(Protocol):
+class RootRows(Protocol):
     """The rows at the root of one tree."""
 
     def rows(self, shard: BinnedShard) -> Array:
@@ -34,41 +34,45 @@ class TrainingRows:
 
     def rows(self, shard: BinnedShard) -> Array:
         if self.fold is None:
-            return np.flatnonzero(shard.steers)
-        return np.flatnonzero(shard.steers & trains(shard.folds, self.fold))
+            return np.flatnonzero(shard.in_training)
+        return np.flatnonzero(shard.in_training & trains(shard.folds, self.fold))
 
 
 @dataclass(frozen=True, eq=False)
-class Branch:
+class BranchRows:
     """The rows of a parent that have certain codes of one attribute."""
 
-    parent: "Branch | RowChoice"
+    parent: "BranchRows | RootRows"
     attribute: int
     wanted: Array
 
 
-Place = Branch | RowChoice
+RowSelector = BranchRows | RootRows
 
 
-class Descent(Generic[Found]):
+class Descent(Generic[NodeValue]):
     """Works something out step by step from the root, and remembers it along the latest path."""
 
     def __init__(
-        self, at_root: Callable[[RowChoice], Found], step: Callable[[Found, Branch], Found]
+        self,
+        at_root: Callable[[RootRows], NodeValue],
+        step: Callable[[NodeValue, BranchRows], NodeValue],
     ) -> None:
         self._at_root, self._step = at_root, step
-        self._known: dict[int, Found] = {}
+        self._known: dict[int, NodeValue] = {}
 
-    def __call__(self, place: Place) -> Found:
-        path = [place]
-        while isinstance(path[-1], Branch):
+    def __call__(self, selector: RowSelector) -> NodeValue:
+        path = [selector]
+        while isinstance(path[-1], BranchRows):
             path.append(path[-1].parent)
-        known: dict[int, Found] = {}
+        known: dict[int, NodeValue] = {}
         for step in reversed(path):
             if id(step) in self._known:
                 found = self._known[id(step)]
             else:
-                found = self._step(found, step) if isinstance(step, Branch) else self._at_root(step)
+                found = (
+                    self._step(found, step) if isinstance(step, BranchRows) else self._at_root(step)
+                )
             known[id(step)] = found
         self._known = known
         return found
@@ -80,21 +84,21 @@ class RowFinder:
     An uncertain value goes by its mean or its likeliest level.
     """
 
-    def __init__(self, layout: Layout, places: Iterable[Place]) -> None:
-        trees: list[tuple[RowChoice, list[tuple[int, ...]], list[bool], list[int]]] = []
+    def __init__(self, layout: HistogramLayout, selectors: Iterable[RowSelector]) -> None:
+        trees: list[tuple[RootRows, list[tuple[int, ...]], list[bool], list[int]]] = []
 
-        def start(root: RowChoice) -> int:
+        def start(root: RootRows) -> int:
             trees.append((root, [], [], []))
             return 0
 
-        def step(parent: int, branch: Branch) -> int:
+        def step(parent: int, branch: BranchRows) -> int:
             _, steps, wanted, _ = trees[-1]
             first, end = layout.first_bytes[branch.attribute : branch.attribute + 2]
             steps.append((parent, first, end, len(wanted)))
             wanted += branch.wanted.tolist()
             return len(steps)
 
-        for end in map(Descent(start, step), places):
+        for end in map(Descent(start, step), selectors):
             trees[-1][3].append(end)
         self._trees = [
             (root, np.array(steps, np.int64), np.array(wanted, bool), ends)
@@ -110,20 +114,18 @@ class RowFinder:
             yield from map(found.__getitem__, ends)
 
 
-def portion_finder(layout: Layout, shard: BinnedShard) -> Descent[Portion]:
+def fraction_finder(layout: HistogramLayout, shard: BinnedShard) -> Descent[FractionalRows]:
     """The parts of rows that reach a node when uncertain values are spread over their bins."""
 
-    def step(portion: Portion, branch: Branch) -> Portion:
+    def step(part: FractionalRows, branch: BranchRows) -> FractionalRows:
         if branch.attribute in layout.uncertain:
             name = layout.binnings[branch.attribute].attribute.name
-            return portion.within(
+            return part.within(
                 name, layout.masses_of(shard.masses, branch.attribute), branch.wanted
             )
-        return portion.where(
-            branch.wanted.take(layout.read(shard.codes, branch.attribute, portion.rows))
-        )
+        return part.where(branch.wanted.take(layout.read(shard.codes, branch.attribute, part.rows)))
 
-    return Descent(lambda choice: Portion.whole(choice.rows(shard).astype(np.uint32)), step)
+    return Descent(lambda choice: FractionalRows.whole(choice.rows(shard).astype(np.uint32)), step)
 
 
 SEED = 0x626F6F74
@@ -143,7 +145,7 @@ def times_drawn(units: Array, seed: int, resample: int) -> Array:
 class Resampled:
     """Draws meters; or weeks, where the meters are too few."""
 
-    among: RowChoice
+    among: RootRows
     seed: int
     resample: int
 

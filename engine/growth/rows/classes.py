@@ -60,7 +60,7 @@ class TargetPass(MergingPass):
             found.sample.add(row_hashes(shard, [values]), np.ones(shard.n_rows), [values], known)
 
 
-def settle_classes(
+def find_classes(
     schema: Schema, shards: Sequence[ShardSource], settings: TreeSettings, runner: Runner
 ) -> TreeSettings:
     """The settings with the classes that occur, and the target's bands if it is a number."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.dataset import Schema, Shard
 from engine.dataset.hashing import hash_integers
-from engine.growth.rows.scan import LISTED_METERS, Survey, week_numbers
+from engine.growth.rows.scan import LISTED_METERS, TrainingScan, week_numbers
 from engine.jit import Array, frozen
 from engine.tree import TreeSettings
 from engine.tree.model import HeldOut
@@ -28,10 +28,10 @@ class Folds:
     weeks: Array
 
     @classmethod
-    def plan(cls, schema: Schema, settings: TreeSettings, survey: Survey) -> "Folds | None":
+    def plan(cls, schema: Schema, settings: TreeSettings, scan: TrainingScan) -> "Folds | None":
         """None if validation is off, or there is only one meter and one week."""
         dated = any(attribute.varies_by != "meter" for attribute in schema.attributes)
-        n_meters, n_weeks = survey.n_meters, len(survey.weeks) if dated and schema.has_dates else 0
+        n_meters, n_weeks = scan.n_meters, len(scan.weeks) if dated and schema.has_dates else 0
         count = min(settings.folds, max(n_meters, n_weeks))
         if count < 2:
             return None
@@ -42,11 +42,11 @@ class Folds:
         if by_week:
             held_out = "meters and weeks" if by_meter and schema.has_meters else "weeks"
         if n_meters <= LISTED_METERS:
-            hashes = hash_integers(frozen(np.concatenate(survey.meter_keys)), settings.seed)
+            hashes = hash_integers(frozen(np.concatenate(scan.meter_keys)), settings.seed)
             bounds = np.sort(hashes)[np.arange(1, count) * n_meters // count]
         else:
             bounds = np.array([2**64 * fold // count for fold in range(1, count)], np.uint64)
-        return cls(count, held_out, settings.seed, bounds, np.array(sorted(survey.weeks)))
+        return cls(count, held_out, settings.seed, bounds, np.array(sorted(scan.weeks)))
 
     def of_rows(self, shard: Shard) -> Array:
         """(2, rows): each row's fold by meter and by week; the same twice if one is unused."""

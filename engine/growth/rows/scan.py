@@ -9,7 +9,7 @@ from engine.dataset import Attribute, Schema, ShardSource
 from engine.dataset.masses import has_spread, spreads
 from engine.errors import InputError
 from engine.growth.rows.sample import HashSample, row_hashes
-from engine.growth.rows.weights import Weighing, refuse_infinite
+from engine.growth.rows.weights import RowWeighter, refuse_infinite
 from engine.jit import Array, frozen, kernel
 from engine.tree import RowFilter
 
@@ -29,7 +29,7 @@ def _first_listed(meters: list[str], more: list[str]) -> list[str]:
 
 
 @dataclass
-class Survey:
+class TrainingScan:
     """Of the rows that steer the splits."""
 
     lowest: Array = field(metadata=merged_by(np.minimum))
@@ -55,72 +55,70 @@ class Survey:
 
 
 @dataclass(frozen=True)
-class SurveyPass(MergingPass):
+class ScanPass(MergingPass):
     schema: Schema
-    weighing: Weighing
+    weighter: RowWeighter
     stage = "Surveying the curves"
 
-    def start(self) -> Survey:
-        size = max(LEAST_SAMPLE, SAMPLED_ROWS_A_BIN * self.weighing.settings.bins)
-        nothing = np.full(len(self.weighing.settings.classes) or self.schema.points, np.inf)
-        return Survey(nothing, -nothing, HashSample(size))
+    def start(self) -> TrainingScan:
+        size = max(LEAST_SAMPLE, SAMPLED_ROWS_A_BIN * self.weighter.settings.bins)
+        nothing = np.full(len(self.weighter.settings.classes) or self.schema.points, np.inf)
+        return TrainingScan(nothing, -nothing, HashSample(size))
 
-    def add(self, survey: Survey, source: ShardSource) -> None:
+    def add(self, scan: TrainingScan, source: ShardSource) -> None:
         shard = source.load()
-        rows = self.weighing.weigh(shard)
-        steering = np.flatnonzero(rows.steers)
+        rows = self.weighter.weigh(shard)
+        training = np.flatnonzero(rows.in_training)
         factors = np.empty(0, np.float32) if rows.factors is None else rows.factors
-        survey.has_blanks |= bool((rows.kept != rows.steers).any())
-        survey.has_gaps |= _widen(
-            frozen(rows.vectors), factors, steering, survey.lowest, survey.highest
-        )
+        scan.has_blanks |= bool((rows.kept != rows.in_training).any())
+        scan.has_gaps |= _widen(frozen(rows.vectors), factors, training, scan.lowest, scan.highest)
         weights = rows.all_weights
-        survey.max_weight = max(survey.max_weight, weights.max(initial=0, where=rows.steers))
-        survey.total_weight += weights.sum(where=rows.steers)
-        survey.n_rows += len(steering)
+        scan.max_weight = max(scan.max_weight, weights.max(initial=0, where=rows.in_training))
+        scan.total_weight += weights.sum(where=rows.in_training)
+        scan.n_rows += len(training)
 
         keys = shard.meter_keys()
-        first_rows = steering if shard.meters is None else steering[_is_new(keys.take(steering))]
-        survey.n_meters += len(first_rows)
-        if survey.n_meters <= LISTED_METERS:
-            survey.meter_keys.append(keys.take(first_rows))
-        if shard.dates is not None and len(steering):
-            weeks = week_numbers(shard.dates).take(steering)
+        first_rows = training if shard.meters is None else training[_is_new(keys.take(training))]
+        scan.n_meters += len(first_rows)
+        if scan.n_meters <= LISTED_METERS:
+            scan.meter_keys.append(keys.take(first_rows))
+        if shard.dates is not None and len(training):
+            weeks = week_numbers(shard.dates).take(training)
             found = np.flatnonzero(np.bincount(weeks - weeks.min())) + weeks.min()
-            survey.weeks.update(found.tolist())
-        if shard.meters is not None and self.weighing.settings.scale == "meter":
+            scan.weeks.update(found.tolist())
+        if shard.meters is not None and self.weighter.settings.scale == "meter":
             empty = np.flatnonzero(rows.near_empty)
             meters = shard.meters.take(empty[_is_new(keys[empty])]).to_pylist()
-            survey.near_empty_meters = _first_listed(survey.near_empty_meters, meters)
-            survey.n_near_empty += len(meters)
-        row_filter = self.weighing.settings.rows
+            scan.near_empty_meters = _first_listed(scan.near_empty_meters, meters)
+            scan.n_near_empty += len(meters)
+        row_filter = self.weighter.settings.rows
         if shard.meters is not None and (
             named := {*row_filter.meters, *row_filter.excluded_meters}
         ):
-            survey.named_meters |= named.intersection(shard.meters.dictionary.to_pylist())
+            scan.named_meters |= named.intersection(shard.meters.dictionary.to_pylist())
 
         numeric = [attribute for attribute in self.schema.attributes if attribute.kind == "numeric"]
         columns = [shard.column(attribute) for attribute in numeric]
-        survey.sample.add(row_hashes(shard, columns), weights, columns, rows.steers)
-        for name, uncertainty in self.weighing.settings.uncertain.items():
+        scan.sample.add(row_hashes(shard, columns), weights, columns, rows.in_training)
+        for name, uncertainty in self.weighter.settings.uncertain.items():
             # Averaging has no use for a spread, but a negative one shows that the column is wrong.
             spreads(shard.attributes, Attribute(name, uncertainty=uncertainty))
-        survey.spread_out.update(
+        scan.spread_out.update(
             each.name for each in numeric if each.uncertainty and has_spread(shard.attributes, each)
         )
 
 
-def check_survey(survey: Survey, rows: RowFilter) -> None:
+def check_scan(scan: TrainingScan, rows: RowFilter) -> None:
     # A mistyped id would silently keep a meter that was meant to be left out.
-    if unknown := {*rows.meters, *rows.excluded_meters} - survey.named_meters:
+    if unknown := {*rows.meters, *rows.excluded_meters} - scan.named_meters:
         raise InputError(f"The dataset has no meter {min(unknown)!r}.")
-    if not survey.n_rows:
+    if not scan.n_rows:
         raise InputError(
             "No curve is left to explain: every one is filtered out, blank, without weight "
             "or (when explaining shapes) without load."
         )
-    measured = survey.lowest <= survey.highest
-    refuse_infinite(np.append(survey.lowest[measured], survey.highest[measured]))
+    measured = scan.lowest <= scan.highest
+    refuse_infinite(np.append(scan.lowest[measured], scan.highest[measured]))
 
 
 def _is_new(keys: Array) -> Array:

@@ -25,13 +25,13 @@ OCTAVES = 128
 
 
 @dataclass(frozen=True)
-class WeighedRows:
+class WeightedRows:
     # The curves; for a class tree, a 1 in the place of the row's class.
     vectors: Array
     # Passes the filter: it is assigned, counted and shown.
     kept: Array
     # Kept, and has a say in the splits.
-    steers: Array
+    in_training: Array
     near_empty: Array
     # None where all are 1.
     weights: Array | None
@@ -44,33 +44,33 @@ class WeighedRows:
 
 
 @dataclass(frozen=True)
-class Weighing:
+class RowWeighter:
     settings: TreeSettings
     typical_kw: float = 0.0
     # False once it is known that no curve is blank, which saves looking.
     has_blanks: bool = True
 
-    def weigh(self, shard: Shard) -> WeighedRows:
+    def weigh(self, shard: Shard) -> WeightedRows:
         kept = passes_filter(self.settings.rows, shard)
-        steers = kept.copy()
+        in_training = kept.copy()
         weights = shard.weights if self.settings.use_weights else None
         if weights is not None:
             if not (np.isfinite(weights) & (weights >= 0)).all():
                 raise InputError("Weights must be finite and not negative.")
             weights = weights.astype(np.float64, copy=False)
-            steers &= weights > 0
+            in_training &= weights > 0
         if self.settings.predicts_classes:
             classes = class_codes(self.settings, shard)
             one_hot = (classes[:, None] == np.arange(len(self.settings.classes))).astype(np.float32)
-            return WeighedRows(
-                one_hot, kept, steers & (classes >= 0), np.zeros_like(kept), weights, None
+            return WeightedRows(
+                one_hot, kept, in_training & (classes >= 0), np.zeros_like(kept), weights, None
             )
         assert shard.curves is not None
         if self.has_blanks:
             suspects = np.flatnonzero(np.isnan(shard.curves[:, 0]))
-            steers[suspects[np.isnan(shard.curves[suspects]).all(axis=1)]] = False
+            in_training[suspects[np.isnan(shard.curves[suspects]).all(axis=1)]] = False
         if self.settings.scale == "none":
-            return WeighedRows(shard.curves, kept, steers, np.zeros_like(kept), weights, None)
+            return WeightedRows(shard.curves, kept, in_training, np.zeros_like(kept), weights, None)
 
         level, root_mean_square, n_rows = self.load_levels(shard, kept)
         near_empty = level <= EMPTY_SHARE * self.typical_kw
@@ -80,9 +80,9 @@ class Weighing:
         factors = np.divide(1, level, out=np.zeros_like(level), where=level > 1e-30)
         near_empty = near_empty.repeat(n_rows) & kept
         if not self.settings.near_empty_steer:
-            steers &= ~near_empty
+            in_training &= ~near_empty
         by_row = factors.astype(np.float32).repeat(n_rows)
-        return WeighedRows(shard.curves, kept, steers, near_empty, weights, by_row)
+        return WeightedRows(shard.curves, kept, in_training, near_empty, weights, by_row)
 
     def load_levels(self, shard: Shard, kept: Array) -> tuple[Array, Array, Array]:
         """For each meter (or day): mean absolute kW, root mean square kW, and number of rows."""
@@ -93,7 +93,7 @@ class Weighing:
         refuse_infinite(level)
         return level, root_mean_square, np.diff(starts)
 
-    def with_typical_load(self, counts: Array) -> "Weighing":
+    def with_typical_load(self, counts: Array) -> "RowWeighter":
         """Take the median from the histogram that `CountLoadLevels` made."""
         step = np.searchsorted(counts.cumsum(), counts.sum() / 2)
         typical = 2.0 ** ((step + 0.5) / STEPS_AN_OCTAVE - OCTAVES / 2) if counts.any() else 0.0
@@ -104,7 +104,7 @@ class Weighing:
 class CountLoadLevels(MergingPass):
     """A histogram of the meters' (or days') loads, on a log scale."""
 
-    weighing: Weighing
+    weighter: RowWeighter
     stage = "Sizing up the meters"
 
     def start(self) -> Array:
@@ -112,8 +112,8 @@ class CountLoadLevels(MergingPass):
 
     def add(self, counts: Array, source: ShardSource) -> None:
         shard = source.load()
-        kept = passes_filter(self.weighing.settings.rows, shard)
-        level = self.weighing.load_levels(shard, kept)[0]
+        kept = passes_filter(self.weighter.settings.rows, shard)
+        level = self.weighter.load_levels(shard, kept)[0]
         steps = (np.log2(level[level > 0]) + OCTAVES / 2) * STEPS_AN_OCTAVE
         counts += np.bincount(steps.clip(0, len(counts) - 1).astype(int), minlength=len(counts))
 

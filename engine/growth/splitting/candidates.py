@@ -12,16 +12,16 @@ from engine.growth.histogram.distinct_meters import count_meters
 from engine.growth.splitting.criteria import TIE, split_gain
 from engine.jit import Array, kernel
 
-Meters = tuple[Array, Array, int]
+MeterCounts = tuple[Array, Array, int]
 
 
 @kernel
-def has_enough_meters(meters: Meters, sides: Array) -> bool:
-    witnesses, rows, floor = meters
+def has_enough_meters(meters: MeterCounts, sides: Array) -> bool:
+    meter_sketch, rows, min_meters = meters
     enough = True
     # A loop, since Numba would compile `count_meters` anew for each side given as a constant.
     for side in range(2):
-        enough = enough and count_meters(witnesses, rows, sides, side, floor) == floor
+        enough = enough and count_meters(meter_sketch, rows, sides, side, min_meters) == min_meters
     return enough
 
 
@@ -47,7 +47,9 @@ def flip(groups: Array, group: int, sides: Array, left: Array, right: Array) -> 
 
 
 @kernel
-def best_along(groups: Array, meters: Meters, flips: Array, entropy: bool) -> tuple[float, Array]:
+def best_along(
+    groups: Array, meters: MeterCounts, flips: Array, entropy: bool
+) -> tuple[float, Array]:
     """Start with every bin on side 1, and try the partition that follows each flip."""
     sides = np.ones(len(groups), np.int8)
     totals = totals_by_side(groups, sides)
@@ -107,12 +109,12 @@ def flips_for_subsets(n_groups: int) -> Array:
     return flips
 
 
-def child_for_each(groups: Array, meters: Meters, entropy: bool) -> tuple[float, Array]:
+def child_for_each(groups: Array, meters: MeterCounts, entropy: bool) -> tuple[float, Array]:
     """Values with too few meters share one child, or else join the lightest of the others."""
-    witnesses, rows, floor = meters
+    meter_sketch, rows, min_meters = meters
 
     def has_enough(chosen: Array) -> bool:
-        return count_meters(witnesses, rows, chosen.astype(np.int8), 1, floor) == floor
+        return count_meters(meter_sketch, rows, chosen.astype(np.int8), 1, min_meters) == min_meters
 
     sides = np.arange(len(groups))
     small = np.array([not has_enough(sides == group) for group in sides])

@@ -4,7 +4,7 @@ import numpy as np
 
 from engine.growth.histogram.binning import EXACT_LEVELS
 from engine.growth.splitting.candidates import (
-    Meters,
+    MeterCounts,
     best_along,
     flip,
     flips_for_subsets,
@@ -18,7 +18,7 @@ COMPONENTS = 3
 
 
 def divide_levels(
-    groups: Array, meters: Meters, has_missing: bool, entropy: bool
+    groups: Array, meters: MeterCounts, has_missing: bool, entropy: bool
 ) -> tuple[float, Array]:
     if len(groups) - has_missing <= EXACT_LEVELS:
         return best_along(groups, meters, flips_for_subsets(len(groups)), entropy)
@@ -31,7 +31,7 @@ def divide_levels(
 
 
 def _from_next_component(
-    groups: Array, meters: Meters, means: Array, weights: Array, entropy: bool
+    groups: Array, meters: MeterCounts, means: Array, weights: Array, entropy: bool
 ) -> tuple[float, Array]:
     order = take_component(means, weights).argsort(kind="stable")
     return _move_singles(groups, meters, best_along(groups, meters, order, entropy)[1], entropy)
@@ -50,9 +50,9 @@ def cross_fitted_gain(halves: Array, entropy: bool) -> float:
         grouped, scored = halves[seen, half], np.ascontiguousarray(halves[:, 1 - half])
         if len(grouped) < 2:
             continue
-        no_floor = (np.empty((len(grouped), 0), np.uint64), np.ones(len(grouped), np.int64), 1)
+        no_minimum = (np.empty((len(grouped), 0), np.uint64), np.ones(len(grouped), np.int64), 1)
         # One start is enough to tell a pattern from chance.
-        sides = _from_next_component(grouped, no_floor, *level_means(grouped), entropy)[1]
+        sides = _from_next_component(grouped, no_minimum, *level_means(grouped), entropy)[1]
         expected = totals_by_side(grouped, sides)
         all_sides = np.full(len(halves), expected[:, points:].sum(axis=1).argmax(), np.int8)
         all_sides[seen] = sides
@@ -78,7 +78,7 @@ def gain_limit(groups: Array) -> float:
 
 @kernel
 def _move_singles(
-    groups: Array, meters: Meters, sides: Array, entropy: bool
+    groups: Array, meters: MeterCounts, sides: Array, entropy: bool
 ) -> tuple[float, Array]:
     """Move one level at a time while the gain rises."""
     totals = totals_by_side(groups, sides)

@@ -12,11 +12,11 @@ from engine.growth.histogram.binning import (
     WAYS,
     Binning,
 )
-from engine.growth.histogram.build import NodeSums
+from engine.growth.histogram.build import Histogram
 from engine.growth.histogram.distinct_meters import count_meters
-from engine.growth.histogram.layout import MISSING_WEIGHTS, ROWS, WEIGHT, Layout
+from engine.growth.histogram.layout import MISSING_WEIGHTS, ROWS, WEIGHT, HistogramLayout
 from engine.growth.splitting.candidates import (
-    Meters,
+    MeterCounts,
     best_along,
     child_for_each,
     flips_for,
@@ -35,47 +35,49 @@ COPIES_A_ROW = 256
 
 
 @dataclass(frozen=True, eq=False)
-class Choice:
+class SplitCandidate:
     """The best split on one attribute. Figures are in fixed-point units."""
 
     attribute: int
     binning: Binning
     gain: float
     # What it competes with: the gain, or for many levels the cross-fitted gain.
-    merit: float
+    score: float
     # Each bin's child, or ABSENT.
     sides: Array
     # By child: its sums and weights as the criteria take them, and its rows.
     totals: Array
     rows: Array
 
-    def beats(self, other: "Choice | None") -> bool:
-        if other is None or self.merit > other.merit * (1 + TIE):
+    def beats(self, other: "SplitCandidate | None") -> bool:
+        if other is None or self.score > other.score * (1 + TIE):
             return True
-        return self.attribute < other.attribute and self.merit * (1 + TIE) >= other.merit
+        return self.attribute < other.attribute and self.score * (1 + TIE) >= other.score
 
     def split(self) -> Split:
         weights = self.totals[:, self.totals.shape[1] // 2 :].sum(axis=1)
         return self.binning.split(self.sides, int(weights.argmax()))
 
 
-class Search:
-    def __init__(self, layout: Layout, node: NodeSums, floor: int, shortcuts: bool = True) -> None:
-        self._layout, self._node, self._floor = layout, node, floor
+class SplitSearch:
+    def __init__(
+        self, layout: HistogramLayout, node: Histogram, min_meters: int, shortcuts: bool = True
+    ) -> None:
+        self._layout, self._node, self._min_meters = layout, node, min_meters
         self._entropy = layout.by_entropy
         self._shortcuts = shortcuts and layout.criterion is not None
         # Of the ordered cuts in a class tree: how many there were, and how many sums it took.
         self.n_cuts = self.n_evaluations = 0
 
-    def best(self) -> Choice | None:
+    def best(self) -> SplitCandidate | None:
         """Attributes are taken from the most promising on, for as long as they could win."""
         best, limits, attributes = None, self._limits(), self._node.attributes
         for position in np.argsort(-limits, kind="stable").tolist():
-            to_beat = best.merit if best else 0
+            to_beat = best.score if best else 0
             if limits[position] == 0 or limits[position] * (1 + TIE) < to_beat:
                 break
-            if (choice := self.on(attributes[position], to_beat)) and choice.beats(best):
-                best = choice
+            if (candidate := self.on(attributes[position], to_beat)) and candidate.beats(best):
+                best = candidate
         return best
 
     def _limits(self) -> Array:
@@ -86,16 +88,16 @@ class Search:
         first, end = node.attributes.start, node.attributes.stop
         return gain_limits(
             node.sums,
-            node.witnesses,
-            layout.first_lines[first : end + 1] - layout.first_lines[first],
+            node.meter_sketch,
+            layout.first_entries[first : end + 1] - layout.first_entries[first],
             layout.ways[first:end],
             layout.cross_fitted[first:end],
             layout.points,
             layout.has_gaps,
-            self._floor,
+            self._min_meters,
         )
 
-    def on(self, attribute: int, to_beat: float = 0.0) -> Choice | None:
+    def on(self, attribute: int, to_beat: float = 0.0) -> SplitCandidate | None:
         """None if the attribute offers no split, or none that is worth `to_beat`."""
         binning = self._layout.binnings[attribute]
         groups, rows, present = self._groups(attribute, binning.codes_a_bin)
@@ -109,16 +111,16 @@ class Search:
             if limit * (1 + TIE) < to_beat and self._layout.criterion != "gain_ratio":
                 return None
 
-        meters = (self._witnesses(attribute)[present], rows, self._floor)
+        meters = (self._sketch(attribute)[present], rows, self._min_meters)
         has_missing = bool(present[0] == MISSING_BIN)
         gain, sides = self._divide(binning, groups, meters, has_missing, to_beat)
         if gain <= 0:
             return None
-        merit, totals = min(gain, limit), totals_by_side(groups, sides)
+        score, totals = min(gain, limit), totals_by_side(groups, sides)
         if self._layout.criterion == "gain_ratio":
             shares = totals[:, -1] / totals[:, -1].sum()
-            merit /= float(-(shares * np.log(shares)).sum())
-        if merit * (1 + TIE) < to_beat or gain <= self._rounding_gain(groups, rows):
+            score /= float(-(shares * np.log(shares)).sum())
+        if score * (1 + TIE) < to_beat or gain <= self._rounding_gain(groups, rows):
             return None
 
         if len(totals) == 2 and sides[int(has_missing)]:
@@ -126,10 +128,17 @@ class Search:
             sides, totals = 1 - sides, totals[::-1]
         all_sides = np.full(binning.n_bins, ABSENT, np.int16)
         all_sides[present] = sides
-        return Choice(attribute, binning, gain, merit, all_sides, totals, np.bincount(sides, rows))
+        return SplitCandidate(
+            attribute, binning, gain, score, all_sides, totals, np.bincount(sides, rows)
+        )
 
     def _divide(
-        self, binning: Binning, groups: Array, meters: Meters, has_missing: bool, to_beat: float
+        self,
+        binning: Binning,
+        groups: Array,
+        meters: MeterCounts,
+        has_missing: bool,
+        to_beat: float,
     ) -> tuple[float, Array]:
         kind, entropy = binning.attribute.kind, self._entropy
         if self._layout.multiway and kind != "numeric":
@@ -161,7 +170,7 @@ class Search:
         attribute = self._node.attributes.start
         _, rows, present = self._groups(attribute, self._layout.binnings[attribute].codes_a_bin)
         one_side = np.zeros(len(rows), np.int8)
-        return count_meters(self._witnesses(attribute)[present], rows, one_side, 0, self._floor)
+        return count_meters(self._sketch(attribute)[present], rows, one_side, 0, self._min_meters)
 
     def _rounding_gain(self, groups: Array, rows: Array) -> float:
         """The most that rounding the rows to integers could give, if they were all alike."""
@@ -173,39 +182,39 @@ class Search:
         return float(points * n_terms**2 / max(1.0, groups[:, points:].sum(axis=0).max()))
 
     def _lines(self, attribute: int) -> slice:
-        first_lines = self._layout.first_lines
-        offset = first_lines[self._node.attributes.start]
-        return slice(first_lines[attribute] - offset, first_lines[attribute + 1] - offset)
+        first_entries = self._layout.first_entries
+        offset = first_entries[self._node.attributes.start]
+        return slice(first_entries[attribute] - offset, first_entries[attribute + 1] - offset)
 
-    def _witnesses(self, attribute: int) -> Array:
+    def _sketch(self, attribute: int) -> Array:
         binning = self._layout.binnings[attribute]
-        width = binning.codes_a_bin * self._layout.n_witnesses
-        return self._node.witnesses[self._lines(attribute)].reshape(binning.n_bins, width)
+        width = binning.codes_a_bin * self._layout.sketch_size
+        return self._node.meter_sketch[self._lines(attribute)].reshape(binning.n_bins, width)
 
     def _groups(
-        self, attribute: int, lines_a_group: int, keep_empty: bool = False
+        self, attribute: int, entries_a_group: int, keep_empty: bool = False
     ) -> tuple[Array, Array, Array]:
-        lines, layout = self._node.sums[self._lines(attribute)], self._layout
-        return as_groups(lines, lines_a_group, layout.points, layout.has_gaps, keep_empty)
+        entries, layout = self._node.sums[self._lines(attribute)], self._layout
+        return as_groups(entries, entries_a_group, layout.points, layout.has_gaps, keep_empty)
 
 
 @kernel
 def gain_limits(
     sums: Array,
-    witnesses: Array,
-    first_lines: Array,
+    meter_sketch: Array,
+    first_entries: Array,
     ways: Array,
     cross_fitted: Array,
     points: int,
     has_gaps: bool,
-    floor: int,
+    min_meters: int,
 ) -> Array:
     """The most inertia that each attribute can remove. It is exact but for many levels."""
     limits = np.zeros(len(ways))
     # Numba would compile the kernels below once more for a plain False.
     no = len(ways) < 0
     for attribute in range(len(ways)):
-        first, end = first_lines[attribute], first_lines[attribute + 1]
+        first, end = first_entries[attribute], first_entries[attribute + 1]
         codes_a_bin = 1 + int(cross_fitted[attribute])
         groups, rows, present = as_groups(sums[first:end], codes_a_bin, points, has_gaps, no)
         if len(present) < 2:
@@ -216,21 +225,21 @@ def gain_limits(
         ):
             limits[attribute] = gain_limit(groups)
             continue
-        own = np.empty((len(present), witnesses.shape[1]), np.uint64)
+        own = np.empty((len(present), meter_sketch.shape[1]), np.uint64)
         for group in range(len(present)):
-            for index in range(witnesses.shape[1]):
-                own[group, index] = witnesses[first + present[group], index]
+            for index in range(meter_sketch.shape[1]):
+                own[group, index] = meter_sketch[first + present[group], index]
         flips = flips_for(ways[attribute], len(groups), has_missing)
-        limits[attribute] = best_along(groups, (own, rows, floor), flips, no)[0]
+        limits[attribute] = best_along(groups, (own, rows, min_meters), flips, no)[0]
     return limits
 
 
 @kernel
 def as_groups(
-    lines: Array, lines_a_group: int, points: int, has_gaps: bool, keep_empty: bool
+    entries: Array, entries_a_group: int, points: int, has_gaps: bool, keep_empty: bool
 ) -> tuple[Array, Array, Array]:
     """Lines of sums as the criteria take them; with each group's rows, and its position."""
-    n_groups = len(lines) // lines_a_group
+    n_groups = len(entries) // entries_a_group
     groups = np.zeros((n_groups, 2 * points))
     rows = np.zeros(n_groups, np.int64)
     positions = np.zeros(n_groups, np.int64)
@@ -238,13 +247,13 @@ def as_groups(
     for position in range(n_groups):
         sums, weights = groups[count, :points], groups[count, points:]
         occupied = keep_empty
-        for line in lines[position * lines_a_group : (position + 1) * lines_a_group]:
-            if line[points + WEIGHT] or line[points + ROWS]:
+        for entry in entries[position * entries_a_group : (position + 1) * entries_a_group]:
+            if entry[points + WEIGHT] or entry[points + ROWS]:
                 occupied = True
-                rows[count] += line[points + ROWS]
-                weight, missing = line[points + WEIGHT], line[points + MISSING_WEIGHTS :]
+                rows[count] += entry[points + ROWS]
+                weight, missing = entry[points + WEIGHT], entry[points + MISSING_WEIGHTS :]
                 for slot in range(points):
-                    sums[slot] += line[slot]
+                    sums[slot] += entry[slot]
                     weights[slot] += weight - missing[slot] if has_gaps else weight
         positions[count] = position
         count += occupied

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from engine.growth.splitting.candidates import Meters, has_enough_meters
+from engine.growth.splitting.candidates import MeterCounts, has_enough_meters
 from engine.growth.splitting.criteria import TIE, split_gain
 from engine.jit import Array, kernel
 
@@ -21,7 +21,7 @@ MARGIN = 1e-6
 
 @kernel
 def best_cut(
-    groups: Array, meters: Meters, entropy: bool, to_beat: float
+    groups: Array, meters: MeterCounts, entropy: bool, to_beat: float
 ) -> tuple[float, Array, int]:
     """As `best_along` every cut, given that the gain must reach `to_beat`; and the evaluations."""
     count = len(groups)

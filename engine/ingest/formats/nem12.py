@@ -13,7 +13,7 @@ from engine.dataset import files
 from engine.dataset.schema import MINUTES_A_DAY
 from engine.errors import InputError
 from engine.ingest.formats.containers import SourceFile
-from engine.ingest.formats.table import first_lines
+from engine.ingest.formats.table import first_entries
 
 # The market keeps Eastern Standard Time all year.
 MARKET_OFFSET = "+10:00"
@@ -37,7 +37,7 @@ class _Day:
 
 def nem12_delimiter(source: SourceFile) -> str | None:
     """The delimiter, if the file is NEM12. Portals often leave out its first record."""
-    lines = first_lines(source)
+    lines = first_entries(source)
     if re.match(rb"\W*100\W+NEM13", lines[0]):
         raise InputError(f"{source.name} is NEM13, which has no interval readings. Ask for NEM12.")
     stream = next(filter(None, map(_STREAM.match, lines[:20])), None)

@@ -251,7 +251,7 @@ def _open_parquet(source: SourceFile) -> SourceTable:
     )
 
 
-def first_lines(source: SourceFile) -> list[bytes]:
+def first_entries(source: SourceFile) -> list[bytes]:
     lines: list[bytes] = []
     size = 0
     with files.open_file(source.path) as file:
@@ -272,7 +272,7 @@ def first_lines(source: SourceFile) -> list[bytes]:
 
 
 def _open_text(source: SourceFile) -> SourceTable:
-    raw = first_lines(source)
+    raw = first_entries(source)
     start = b"".join(raw)
     if start[:4096].count(b"\0") > len(start[:4096]) // 100 or start.startswith(b"%PDF"):
         raise EmptyTable(f"{source.name} is not a table: it is no text, workbook or Parquet file.")

@@ -16,7 +16,7 @@ from engine.dataset.schema import Uncertainty
 from engine.errors import InputError
 from engine.growth import fit_tree
 from engine.growth.compute import Runner
-from engine.growth.ensembles import Recipe, validate_ensemble
+from engine.growth.ensembles import EnsembleSettings, validate_ensemble
 from engine.growth.rows.weights import class_codes
 from engine.simulate.households import simulate_households
 from engine.tree import TreeSettings
@@ -121,9 +121,9 @@ def test_each_approach_scores_as_its_own_fit_does(survey):
 
 def test_ensembles_are_scored_on_the_trees_own_folds(survey, monkeypatch):
     def as_one_tree(prepared, recipe):
-        settings = replace(prepared.weighing.settings, leaves=3)
-        prepared = replace(prepared, weighing=replace(prepared.weighing, settings=settings))
-        return validate_ensemble(prepared, Recipe("boosting", 1))
+        settings = replace(prepared.weighter.settings, leaves=3)
+        prepared = replace(prepared, weighter=replace(prepared.weighter, settings=settings))
+        return validate_ensemble(prepared, EnsembleSettings("boosting", 1))
 
     # One boosted tree is the tree itself, so any other folds would give another score.
     monkeypatch.setattr(alternatives, "validate_ensemble", as_one_tree)

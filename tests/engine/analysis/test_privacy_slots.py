@@ -20,7 +20,7 @@ from engine.cli import main
 from engine.errors import InputError
 from engine.growth import Compute, fit_tree
 from engine.growth.compute import Runner
-from engine.growth.rows.weights import Weighing
+from engine.growth.rows.weights import RowWeighter
 from engine.reports import export_tree
 from engine.reports.findings import gather
 from engine.tree import RowFilter, TreeSettings
@@ -187,7 +187,7 @@ def test_counts_equal_a_plain_count_up_to_the_point_where_they_stop(homes, data,
         gaps = random.random(shard.curves.shape) < [0, 0.5, 0.9, 0.97]
         shards.append(replace(shard, curves=np.where(gaps, np.nan, shard.curves)))
     settings = replace(data.tree.settings, rows=RowFilter(excluded_meters=("SECRET03",)))
-    counts = Runner().run(SlotPass(data.tree, Weighing(settings), 8), shards)[METERS]
+    counts = Runner().run(SlotPass(data.tree, RowWeighter(settings), 8), shards)[METERS]
     expected = np.zeros_like(counts)
     for shard in shards:
         meters = np.array(shard.meters.to_pylist())
@@ -206,5 +206,5 @@ def test_without_gaps_the_count_ends_as_soon_as_each_segment_has_enough(homes, d
 
     loaded = [source.load() for source in homes.shards]
     whole = [replace(shard, curves=np.nan_to_num(shard.curves)) for shard in loaded]
-    job = SlotPass(data.tree, Weighing(data.tree.settings), 5)
+    job = SlotPass(data.tree, RowWeighter(data.tree.settings), 5)
     assert Runner(Compute(ThreadBackend(1))).run(job, [*whole, Unread()])[METERS].min() >= 5

@@ -10,7 +10,7 @@ from engine.backends import open_backend
 from engine.errors import InputError
 from engine.growth import Compute, fit_tree
 from engine.growth.compute import Runner
-from engine.growth.ensembles import Recipe, fit_ensemble, validate_ensemble
+from engine.growth.ensembles import EnsembleSettings, fit_ensemble, validate_ensemble
 from engine.growth.histogram.node_rows import times_drawn
 from engine.growth.prepare import prepare
 from engine.tree import TreeSettings
@@ -35,7 +35,7 @@ def test_bagged_trees_share_their_passes():
     for n_trees in (2, 20):
         with Runner() as runner:
             data = prepare(schema, [rows], TreeSettings(depth=3, folds=2), runner)
-            validate_ensemble(data, Recipe("bagging", n_trees))
+            validate_ensemble(data, EnsembleSettings("bagging", n_trees))
             passes.append(runner.usage.passes)
     assert passes[0] == passes[1]
 
@@ -56,7 +56,7 @@ def test_boosted_classes_equal_scikit_learns_samme(seed):
     stump = DecisionTreeClassifier(criterion="entropy", max_depth=2)
     theirs = AdaBoostClassifier(stump, n_estimators=12).fit(X, y, weights)
     ours = Boosting(ClassTree(max_depth=2), 12).fit(X, y, weights)
-    says = [member.say for member in ours.ensemble_.members]
+    says = [member.weight for member in ours.ensemble_.members]
     np.testing.assert_allclose(says, theirs.estimator_weights_, rtol=1e-6)
     assert np.array_equal(ours.predict(X), theirs.predict(X))
 
@@ -75,8 +75,8 @@ def test_an_ensemble_shows_what_one_tree_leaves_unexplained():
     single = fit_tree(schema, [rows], settings).tree
     with Runner() as runner:
         prepared = prepare(schema, [rows], settings, runner)
-        boosted = validate_ensemble(prepared, Recipe("boosting", 20))
-        one_step = validate_ensemble(prepared, Recipe("boosting", 1, learning_rate=1))
+        boosted = validate_ensemble(prepared, EnsembleSettings("boosting", 20))
+        one_step = validate_ensemble(prepared, EnsembleSettings("boosting", 1, learning_rate=1))
     assert one_step.score.explained == pytest.approx(single.explained_heldout, rel=1e-5)
     assert boosted.score.explained > single.explained_heldout + 0.15
     assert sum(boosted.importances.values()) == pytest.approx(1)
@@ -87,7 +87,7 @@ def test_an_ensemble_shows_what_one_tree_leaves_unexplained():
 @pytest.mark.parametrize("target", ["", "heating"])
 def test_spark_gives_the_same_ensemble(kind, target, tmp_path):
     schema, rows = homes(3).rows()
-    settings, recipe = TreeSettings(depth=1, target=target), Recipe(kind, 2)
+    settings, recipe = TreeSettings(depth=1, target=target), EnsembleSettings(kind, 2)
     spark = Compute(open_backend("spark"), scratch=tmp_path)
     expected = fit_ensemble(schema, [rows], settings, recipe)
     found = fit_ensemble(schema, rows.cut(300), settings, recipe, spark)

@@ -11,7 +11,7 @@ from engine.backends import ThreadBackend, open_backend
 from engine.errors import InputError
 from engine.growth import Compute, fit_tree
 from engine.tree.routing import Router
-from engine.tree.uncertain_routing import leaf_portions
+from engine.tree.uncertain_routing import fractions_by_leaf
 from tests.engine.samples import assert_same_tree, homes, splits
 
 SPREADS = {"area": {"gaussian": 6.0}, "age": {"uniform": "age_error"}}
@@ -64,7 +64,9 @@ def test_a_rows_fractions_add_up_to_one(seed):
     X, y, _ = estimates(seed)
     estimator = ClassTree(max_leaves=30, uncertain=SPREADS).fit(X, y)
     tree, fractions = estimator.tree_, {}
-    for leaf, part in leaf_portions(Router(tree.attributes, estimator.inputs(X)[0]), tree.nodes):
+    for leaf, part in fractions_by_leaf(
+        Router(tree.attributes, estimator.inputs(X)[0]), tree.nodes
+    ):
         fractions[leaf] = np.bincount(part.rows, part.fractions, len(X))
     fractions = pd.DataFrame(fractions)
     np.testing.assert_allclose(fractions.sum(axis=1), 1, atol=1e-7)
