@@ -15,7 +15,7 @@ from engine.dataset import Attribute
 from engine.errors import InputError, MissingOption
 from engine.ingest import Mapping
 from engine.ingest.attributes.columns import DATE, METER
-from engine.ingest.attributes.join_keys import Known
+from engine.ingest.attributes.join_keys import JoinTargets
 from engine.ingest.attributes.joins import AttributeTable, join_tables
 from engine.ingest.parsing import vocabulary
 from engine.jit import Array
@@ -66,7 +66,7 @@ class Customers:
                 for name in shared
             ]
             tables = join_tables(
-                others, Known(keys[METER].to_list(), reader.meter, True, known), mapping, []
+                others, JoinTargets(keys[METER].to_list(), reader.meter, True, known), mapping, []
             )
         joined = find_columns(tree, [item.name for table in tables for item in table.attributes])
         source = " with ".join([reader.table.name, *(table.name for table in tables)])

@@ -23,7 +23,7 @@ from engine.estimators.rows import as_curves, as_rows, describe_rows
 from engine.estimators.tables import describe_column
 from engine.growth.checks import MAX_LEVELS
 from engine.ingest.attributes.columns import DATE
-from engine.ingest.attributes.variation import Spread
+from engine.ingest.attributes.variation import Variation
 from engine.jit import Array
 
 
@@ -53,7 +53,7 @@ class FrameShards:
 
     shards: list[ShardFile] = field(default_factory=list)
     schema: Schema = field(default_factory=Schema)
-    spreads: dict[str, Spread] = field(default_factory=dict)
+    variations: dict[str, Variation] = field(default_factory=dict)
     # The distinct values of the attributes that have levels.
     values: dict[str, pa.Array] = field(default_factory=dict)
 
@@ -63,8 +63,8 @@ class FrameShards:
         if self.schema.points != other.schema.points:
             raise _uneven(self.schema.points, other.schema.points)
         self.shards += other.shards
-        for name, spread in other.spreads.items():
-            self.spreads[name].merge(spread)
+        for name, variation in other.variations.items():
+            self.variations[name].merge(variation)
         for name, values in other.values.items():
             self.values[name] = _distinct(name, pa.concat_arrays([self.values[name], values]))
         return self
@@ -73,7 +73,7 @@ class FrameShards:
         def described(attribute: Attribute) -> Attribute:
             if (name := attribute.name) in self.values:
                 attribute, _ = describe_column(name, self.values[name], periods.get(name))
-            return self.spreads[name].describe(attribute)
+            return self.variations[name].describe(attribute)
 
         firsts = accumulate((shard.n_rows for shard in self.shards), initial=0)
         return replace(self.schema, attributes=tuple(map(described, self.schema.attributes))), [
@@ -182,7 +182,7 @@ class _PartitionWriter:
         return FrameShards(
             [write_shard(files.new_table(self.folder), rows)],
             schema,
-            {each.name: _spread(rows, each) for each in schema.attributes},
+            {each.name: _variation(rows, each) for each in schema.attributes},
             {
                 each.name: _distinct(each.name, contiguous(attributes[each.name]))
                 for each in schema.attributes
@@ -191,18 +191,18 @@ class _PartitionWriter:
         )
 
 
-def _spread(rows: Shard, attribute: Attribute) -> Spread:
+def _variation(rows: Shard, attribute: Attribute) -> Variation:
     """`attribute` describes these rows alone."""
-    spread = Spread(attribute.has_missing, attribute.varies_by == "meter", None)
+    variation = Variation(attribute.has_missing, attribute.varies_by == "meter", None)
     if rows.dates is None:
-        return spread
+        return variation
     values = pl.Series("value", contiguous(rows.attributes[attribute.name]))
     if values.dtype.is_nested():
-        return spread
+        return variation
     values = values.cast(pl.Float64 if attribute.kind == "numeric" else pl.String)
-    spread.by_date = pl.DataFrame()
-    spread.merge(Spread(by_date=pl.DataFrame({DATE: rows.dates, "value": values})))
-    return spread
+    variation.by_date = pl.DataFrame()
+    variation.merge(Variation(by_date=pl.DataFrame({DATE: rows.dates, "value": values})))
+    return variation
 
 
 def _distinct(name: str, values: pa.Array) -> pa.Array:

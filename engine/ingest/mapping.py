@@ -99,6 +99,11 @@ class Mapping:
         orders = {name: list(levels) for name, levels in self.orders.items()}
         return {**asdict(self), **lists, "orders": orders}
 
+    def chosen(self) -> dict[str, Any]:
+        """The part of `to_dict` that differs from the defaults."""
+        usual = Mapping().to_dict()
+        return {name: value for name, value in self.to_dict().items() if value != usual[name]}
+
     @classmethod
     def from_dict(cls, data: Any) -> "Mapping":
         """Also takes what a form sends: `yes` and `no`, digits as text, one column for a list."""

@@ -10,7 +10,7 @@ from engine.dataset import Attribute, DatasetWriter, Shard
 from engine.dataset.store import WrittenShard, rows_a_shard
 from engine.errors import InputError
 from engine.ingest.attributes.joins import AttributeTable
-from engine.ingest.attributes.variation import Spread
+from engine.ingest.attributes.variation import Variation
 from engine.ingest.ledger import EXAMPLES
 from engine.ingest.results import Join
 
@@ -18,7 +18,7 @@ from engine.ingest.results import Join
 @dataclass
 class ShardOutput:
     shards: dict[tuple[int, int], WrittenShard] = field(default_factory=dict)
-    spreads: dict[str, Spread] = field(default_factory=dict)
+    variations: dict[str, Variation] = field(default_factory=dict)
     # By table of attributes: the rows that it lacks, and some of their keys.
     unmatched: Counter[int] = field(default_factory=Counter)
     unmatched_keys: dict[int, list[str]] = field(default_factory=dict)
@@ -51,8 +51,8 @@ class ShardOutput:
 
     def merge(self, other: "ShardOutput") -> None:
         self.shards |= other.shards
-        for name, spread in other.spreads.items():
-            self.spreads.setdefault(name, Spread()).merge(spread)
+        for name, variation in other.variations.items():
+            self.variations.setdefault(name, Variation()).merge(variation)
         for table, keys in other.unmatched_keys.items():
             self._add_unmatched(table, other.unmatched[table], keys)
 
@@ -61,8 +61,8 @@ class ShardOutput:
             writer.adopt(shard)
 
     def described(self, attributes: Sequence[Attribute]) -> tuple[Attribute, ...]:
-        spreads = self.spreads
-        return tuple(spreads[a.name].describe(a) if a.name in spreads else a for a in attributes)
+        found = self.variations
+        return tuple(found[a.name].describe(a) if a.name in found else a for a in attributes)
 
     def checked_joins(self, tables: Sequence[AttributeTable]) -> list[Join]:
         joins = []

@@ -13,8 +13,8 @@ from engine.backends import Backend, ThreadBackend
 from engine.dataset import Attribute, Dataset, DatasetWriter, Schema, files
 from engine.dataset.calendar import calendar_attributes
 from engine.errors import InputError
-from engine.ingest.attributes.columns import make_column, settle_attributes
-from engine.ingest.attributes.join_keys import Known
+from engine.ingest.attributes.columns import make_column, resolve_attributes
+from engine.ingest.attributes.join_keys import JoinTargets
 from engine.ingest.attributes.joins import join_tables
 from engine.ingest.detection.plan import Plan
 from engine.ingest.detection.sources import Files, Opened, open_tables, settle, study_files
@@ -43,7 +43,7 @@ from engine.progress import Progress, part, silent
 
 
 @dataclass(frozen=True)
-class Surveyed:
+class SurveyedReadings:
     """Readings on disk, and all that is needed to make curves of them."""
 
     plans: Sequence[Plan]
@@ -105,7 +105,7 @@ def import_dataset(
 
 def read_and_survey(
     plans: Sequence[Plan], mapping: Mapping, scratch: str, backend: Backend, progress: Progress
-) -> Surveyed:
+) -> SurveyedReadings:
     pieces: list[Piece] = []
     for at, plan in enumerate(plans):
         # Each piece travels with its plan, and must not list all the others.
@@ -118,12 +118,12 @@ def read_and_survey(
     partitions = read.spills.partitions(spill.PARTITION_READINGS)
     job = SurveyPartitions(read.spills, mapping, clocks, extras)
     survey = backend.run(job, partitions, part(progress, 0.75, 1.0)) if partitions else job.start()
-    return Surveyed(
+    return SurveyedReadings(
         plans, pieces, read, survey, infer_curve_settings(plans, seen, clocks, survey, mapping)
     )
 
 
-def schema_of(surveyed: Surveyed, attributes: tuple[Attribute, ...] = ()) -> Schema:
+def schema_of(surveyed: SurveyedReadings, attributes: tuple[Attribute, ...] = ()) -> Schema:
     recipe, has_dates = surveyed.recipe, surveyed.plans[0].time is not None
     has_meters = has_dates or any(plan.has_meter_ids for plan in surveyed.plans)
     return Schema(
@@ -144,7 +144,7 @@ def schema_of(surveyed: Surveyed, attributes: tuple[Attribute, ...] = ()) -> Sch
 def _scratch_for(
     writer: DatasetWriter, backend: Backend, parent: str | Path | None
 ) -> Iterator[str]:
-    """By default with the dataset, where there is room and executors can reach it."""
+    """Make the scratch folder, by default beside the dataset, where executors can reach it."""
     if not parent and files.is_remote(writer.staging):
         parent = tempfile.gettempdir() if backend.on_this_machine else writer.staging
     parent = files.absolute(parent or Path(writer.staging).parent)
@@ -159,13 +159,15 @@ def _scratch_for(
 
 
 def _build_job(
-    surveyed: Surveyed, opened: Sequence[Opened], folder: str, notes: list[str]
+    surveyed: SurveyedReadings, opened: Sequence[Opened], folder: str, notes: list[str]
 ) -> tuple[BuildShards, list[Attribute]]:
     mapping, schema = surveyed.recipe.mapping, schema_of(surveyed)
     made = (make_column(*named, mapping, notes) for named in surveyed.survey.facts.items())
     columns = tuple(filter(None, made))
     attributes = [attribute for column in columns for attribute in column.summaries()]
-    known = Known(surveyed.survey.meters, surveyed.plans[0].meter, schema.has_dates, attributes)
+    known = JoinTargets(
+        surveyed.survey.meters, surveyed.plans[0].meter, schema.has_dates, attributes
+    )
     tables = tuple(join_tables(opened, known, mapping, notes)) if known.meters else ()
     attributes += [attribute for table in tables for attribute in table.attributes]
     calendar = _calendar(mapping, schema.southern, attributes) if schema.has_dates else {}
@@ -173,7 +175,7 @@ def _build_job(
     job = BuildShards(
         surveyed.read.spills, folder, surveyed.recipe, columns, tables, calendar, schema.has_meters
     )
-    return job, settle_attributes(attributes, mapping)
+    return job, resolve_attributes(attributes, mapping)
 
 
 def _calendar(
@@ -209,7 +211,11 @@ def _check_usable(built: BuildResult, found: RowTexts, plans: Sequence[Plan]) ->
 
 
 def _summarise(
-    surveyed: Surveyed, job: BuildShards, built: BuildResult, found: RowTexts, notes: list[str]
+    surveyed: SurveyedReadings,
+    job: BuildShards,
+    built: BuildResult,
+    found: RowTexts,
+    notes: list[str],
 ) -> Summary:
     recipe, written = surveyed.recipe, built.written
     energy = sum(shard.energy_kwh for shard in written.in_order)
@@ -241,8 +247,8 @@ def _write_rejected(writer: DatasetWriter, ledger: Ledger, found: RowTexts) -> i
     return rows
 
 
-def _reusable(surveyed: Surveyed) -> Mapping:
-    """The user's choices, and what next month's file alone might not settle."""
+def _reusable(surveyed: SurveyedReadings) -> Mapping:
+    """Add to the user's choices what next month's file might not show by itself."""
     mapping = surveyed.recipe.mapping
     orders = {plan.dates for plan in surveyed.plans} - {None}
     return replace(

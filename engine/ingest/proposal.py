@@ -20,7 +20,7 @@ from engine.ingest.formats.table import SourceTable
 from engine.ingest.mapping import CHOICES, Mapping, OpenQuestion, Question
 from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.cells import Coded
-from engine.ingest.pipeline import Surveyed, read_and_survey, schema_of
+from engine.ingest.pipeline import SurveyedReadings, read_and_survey, schema_of
 from engine.ingest.readings.curves import choose_readings, make_curves, make_intervals
 from engine.ingest.readings.inference import FarApart
 from engine.ingest.readings.spill import load
@@ -160,7 +160,11 @@ def _shown(column: pa.ChunkedArray) -> list[str]:
 
 
 def _filled(
-    given: Mapping, plans: Sequence[Plan], surveyed: Surveyed | None, partial: bool, asked: set[str]
+    given: Mapping,
+    plans: Sequence[Plan],
+    surveyed: SurveyedReadings | None,
+    partial: bool,
+    asked: set[str],
 ) -> Mapping:
     """A field is filled only where every file gives it the same value."""
     found: dict[str, set[Any]] = {}
@@ -194,7 +198,7 @@ def _filled(
     return replace(given, **settled)
 
 
-def _preview(surveyed: Surveyed) -> Preview | None:
+def _preview(surveyed: SurveyedReadings) -> Preview | None:
     schema = schema_of(surveyed)
     for partition in surveyed.partitions():
         found = make_intervals(load(surveyed.read.spills, partition), surveyed.recipe)

@@ -1,4 +1,3 @@
-from dataclasses import asdict
 from datetime import date
 from typing import Any
 from uuid import UUID
@@ -72,7 +71,7 @@ class DatasetDetail(DatasetOut):
 
 def _proposal(upload: Upload) -> dict[str, Any]:
     proposal, problem = uploads.look_at(upload)
-    return asdict(upload.recipe) | {
+    return upload.import_request.to_dict() | {
         "id": upload.pk,
         "mapping": proposal and proposal.mapping,
         "questions": proposal.questions if proposal else [],
@@ -107,8 +106,7 @@ def delete_upload(request: SignedInRequest, id: UUID) -> None:
 def import_upload(request: SignedInRequest, id: UUID, asked: ImportIn) -> Status[Job]:
     """The job's result is the dataset. While a question is open, the answer is 422."""
     upload = Upload.find(request.user, id)
-    given = asked.mapping.to_dict()
-    upload.mapping |= {k: value for k, value in given.items() if value != Mapping().to_dict()[k]}
+    upload.mapping |= asked.mapping.chosen()
     upload.name = asked.name or upload.name
     if asked.attribute_files is not None:
         if unknown := set(asked.attribute_files) - set(upload.files):

@@ -1,6 +1,6 @@
 """Proposals and distributions, in the shape that the templates show them."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from engine.dataset import Attribute
 from engine.ingest import FileDescription, Mapping, Proposal
 from webapp.datasets.changes import describe_uncertainty
 from webapp.datasets.forms import WORDS
-from webapp.datasets.models import Source, StoredDataset
+from webapp.datasets.models import ImportSource, StoredDataset
 from webapp.places import pointers
 
 TABLES_SHOWN = 4
@@ -28,7 +28,7 @@ FORMS = {
 }
 
 
-def file_rows(source: Source) -> list[dict[str, Any]]:
+def file_rows(source: ImportSource) -> list[dict[str, Any]]:
     return [
         {
             "name": name,
@@ -36,7 +36,7 @@ def file_rows(source: Source) -> list[dict[str, Any]]:
             "bytes": path.stat().st_size if (path := source.files_folder / name).exists() else 0,
             "in_place": name.endswith(pointers.ENDING),
             "is_table": name in source.attribute_files,
-            "stands_alone": name == source.recipe.plain_table,
+            "stands_alone": name == source.import_request.plain_table,
         }
         for name in source.files
     ]
@@ -93,7 +93,7 @@ class AttributeRow:
     @property
     def uncertainty(self) -> str:
         way = self.attribute.uncertainty
-        return describe_uncertainty(asdict(way)) if way else ""
+        return describe_uncertainty(way) if way else ""
 
     @property
     def counted(self) -> str:

@@ -1,4 +1,4 @@
-"""The import form, which keeps only the user's own choices, and that of an attribute's kind."""
+"""The import form, which keeps only the user's own choices."""
 
 from collections.abc import Iterable
 from functools import cache
@@ -8,13 +8,11 @@ from zoneinfo import available_timezones
 from django import forms
 from django.http import QueryDict
 
-from engine.dataset import Attribute
 from engine.errors import InputError
 from engine.ingest import CHOICES, Mapping, Proposal
 from engine.ingest.mapping import LISTS
-from webapp.core.forms import Checks, card_field
-from webapp.datasets import changes
-from webapp.datasets.models import StoredDataset, Upload
+from webapp.core.forms import Checks
+from webapp.datasets.models import Upload
 
 # A mapping says "there is no such column" with the empty text, which a form sends for "Automatic".
 NO_COLUMN = "<no column>"
@@ -54,12 +52,6 @@ WORDS = {
     "end": "The interval’s end",
     "dmy": "Day, month, year",
     "mdy": "Month, day, year",
-}
-KINDS = {
-    "numeric": ("Numeric", "A quantity, such as floor area. Splits at a threshold."),
-    "category": ("Category", "Names or codes, such as a tariff. Splits into any two groups."),
-    "ordered": ("Ordered", "Steps, such as energy ratings. Splits between neighbours."),
-    "cyclic": ("Cyclic", "Steps that come round, such as months. Splits off a stretch."),
 }
 COLUMN_FIELDS = ("meter", "weight", "time", "value", "samples_by")
 STEPS = ("1", "5", "10", "15", "30", "60", "120")
@@ -179,32 +171,3 @@ class ImportForm(forms.Form):
         self.upload.attribute_files = self.cleaned_data["attribute_files"]
         self.upload.mapping = self.chosen_mapping()
         self.upload.save(update_fields=["name", "attribute_files", "mapping"])
-
-
-class KindForm(forms.Form):
-    kind = card_field("Kind", KINDS)
-    order = forms.CharField(
-        label="Order of the levels",
-        required=False,
-        widget=forms.Textarea,
-        help_text="One level a line, the lowest first.",
-    )
-
-    def __init__(
-        self, dataset: StoredDataset, attribute: Attribute, data: QueryDict | None
-    ) -> None:
-        initial = {"kind": attribute.kind, "order": "\n".join(attribute.levels)}
-        super().__init__(data, initial=initial)
-        self.dataset, self.attribute = dataset, attribute
-        self.fields["order"].widget.attrs["rows"] = min(14, len(attribute.levels) + 1)
-        if not attribute.levels:
-            del self.fields["order"]
-
-    def clean(self) -> None:
-        lines = self.cleaned_data.get("order", "").splitlines()
-        order = [line.strip() for line in lines if line.strip()]
-        if kind := self.cleaned_data.get("kind"):
-            try:
-                self.recipe = changes.with_kind(self.dataset, self.attribute.name, kind, order)
-            except InputError as error:
-                self.add_error(None, str(error))

@@ -61,13 +61,12 @@ def remove(request: SignedInRequest, pk: UUID) -> HttpResponse:
             uploads.remove_file(upload, request.POST["file"])
         except InputError as error:
             messages.warning(request, str(error))
-    elif "kind" in request.POST:
-        upload.mapping = changes.with_usual_kind(upload.recipe, request.POST["kind"]).mapping
-    elif "uncertain" in request.POST:
-        name = request.POST["uncertain"]
-        upload.mapping = changes.without_uncertainty(upload.recipe, name).mapping
-    elif "left_out" in request.POST:
-        upload.mapping = changes.with_all_meters(upload.recipe).mapping
+    else:
+        wanted, undone = upload.import_request, request.POST
+        wanted = changes.with_usual_kind(wanted, undone.get("kind", ""))
+        wanted = changes.without_uncertainty(wanted, undone.get("uncertain", ""))
+        wanted = wanted.choosing(leave_out=()) if "left_out" in undone else wanted
+        upload.mapping = wanted.mapping.chosen()
     upload.save(update_fields=["mapping"])
     return redirect(upload)
 
@@ -108,7 +107,7 @@ def review(request: SignedInRequest, pk: UUID) -> HttpResponse:
 
 def is_failure_of(job: Job, upload: Upload) -> bool:
     """Whether these very choices have failed, for a reason other than a question."""
-    same = job.arguments["recipe"] == asdict(upload.recipe)
+    same = job.arguments["recipe"] == upload.import_request.to_dict()
     return same and job.state == State.FAILED and not upload.late_question
 
 

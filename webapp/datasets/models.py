@@ -1,6 +1,6 @@
 import json
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -11,7 +11,7 @@ from django.urls import reverse
 
 from engine.analysis.overview import Overview, make_overview
 from engine.dataset import Dataset
-from engine.ingest import Summary
+from engine.ingest import Mapping, Summary
 from webapp.accounts.models import User
 from webapp.core.ownership import OwnedFolder, Role
 from webapp.sharing.models import Share
@@ -22,13 +22,24 @@ OVERVIEW_FILE = "overview.json"
 
 
 @dataclass(frozen=True)
-class Recipe:
+class ImportRequest:
     """All that an import takes. Files are named within their folder."""
 
     name: str
     files: list[str]
     attribute_files: list[str]
-    mapping: dict[str, Any]
+    mapping: Mapping
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields of an `ImportSource`, which are also a job's arguments."""
+        return vars(self) | {"mapping": self.mapping.chosen()}
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> Self:
+        return cls(**data | {"mapping": Mapping.from_dict(data["mapping"])})
+
+    def choosing(self, **choices: Any) -> Self:
+        return replace(self, mapping=replace(self.mapping, **choices))
 
     @property
     def plain_table(self) -> str | None:
@@ -42,7 +53,7 @@ class Recipe:
         return readings, [folder / name for name in tables]
 
 
-class Source(OwnedFolder):
+class ImportSource(OwnedFolder):
     """Files as the user sent them, in `folder`, and how they are read."""
 
     files = models.JSONField(default=list)
@@ -59,11 +70,12 @@ class Source(OwnedFolder):
         return self.folder
 
     @property
-    def recipe(self) -> Recipe:
-        return Recipe(self.name, self.files, self.attribute_files, self.mapping)
+    def import_request(self) -> ImportRequest:
+        mapping = Mapping.from_dict(self.mapping)
+        return ImportRequest(self.name, self.files, self.attribute_files, mapping)
 
 
-class StoredDataset(Source):
+class StoredDataset(ImportSource):
     """One immutable version of a dataset, with the figures that lists show."""
 
     # The same for all versions of a dataset.
@@ -79,7 +91,7 @@ class StoredDataset(Source):
     first_date = models.DateField(null=True)
     last_date = models.DateField(null=True)
 
-    class Meta(Source.Meta):
+    class Meta(ImportSource.Meta):
         verbose_name = "dataset"
         constraints = (models.UniqueConstraint(fields=("series", "version"), name="one_version"),)
 
@@ -128,7 +140,7 @@ class StoredDataset(Source):
         return saved
 
 
-class Upload(Source):
+class Upload(ImportSource):
     """An import in the making. It stays until a dataset has taken its files over."""
 
     # The version that it adds to or corrects.

@@ -12,7 +12,7 @@ from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
 
 from engine.errors import InputError
-from engine.ingest import Mapping, Proposal, Question, propose, split_files
+from engine.ingest import Proposal, Question, propose, split_files
 from webapp.accounts.models import User
 from webapp.core.ownership import saved_if_filled, without_folders
 from webapp.datasets.models import StoredDataset, Upload
@@ -25,23 +25,23 @@ Files = Sequence[UploadedFile[bytes]]
 
 
 def store_upload(owner: User, files: Files) -> Upload:
-    """The start of a new dataset."""
+    """Start a new dataset from these files."""
     upload = Upload(owner=owner)
     with saved_if_filled(upload, "uploads"):
         upload.files, upload.attribute_files = _store(upload, files)
-        readings, _ = upload.recipe.paths(upload.folder)
+        readings, _ = upload.import_request.paths(upload.folder)
         upload.name = readings[0].stem
     return upload
 
 
 def reopen(dataset: StoredDataset, files: Files = ()) -> Upload:
-    """The start of a new version: the dataset's files and mapping, and any further files."""
+    """Start a new version from the dataset's files and mapping, and any further files."""
     if not dataset.files:
         raise InputError("This dataset was not made from files, so it cannot be changed.")
     for begun in dataset.uploads.all():
-        if not files and begun.recipe == dataset.recipe:
+        if not files and begun.import_request == dataset.import_request:
             return begun
-    upload = Upload(owner=dataset.owner, base=dataset, **vars(dataset.recipe))
+    upload = Upload(owner=dataset.owner, base=dataset, **dataset.import_request.to_dict())
     with saved_if_filled(upload, "uploads"):
         link_files(dataset.files, dataset.files_folder, upload.folder)
         if files:
@@ -82,12 +82,13 @@ def link_files(names: Sequence[str], source: Path, target: Path) -> None:
 
 def look_at(upload: Upload) -> tuple[Proposal | None, str]:
     """The proposal for the upload's files and choices, and what is wrong with them."""
+    wanted = upload.import_request
     try:
-        readings, tables = (located(upload.owner, p)[0] for p in upload.recipe.paths(upload.folder))
+        readings, tables = (located(upload.owner, p)[0] for p in wanted.paths(upload.folder))
     except InputError as error:
         return None, str(error)
     try:
-        proposal = propose(readings, tables, Mapping.from_dict(upload.mapping))
+        proposal = propose(readings, tables, wanted.mapping)
         return _with_late_question(proposal, upload), ""
     except InputError as error:
         problem = without_folders(str(error))
@@ -107,7 +108,7 @@ def _with_late_question(proposal: Proposal, upload: Upload) -> Proposal:
 
 @contextmanager
 def _changing_files(upload: Upload) -> Iterator[None]:
-    """Under a lock, as files may arrive from two windows at once."""
+    """Hold a lock, as files may arrive from two windows at once."""
     with transaction.atomic():
         upload.refresh_from_db(from_queryset=Upload.objects.select_for_update())
         yield
@@ -124,7 +125,7 @@ def _store(upload: Upload, files: Files) -> tuple[list[str], list[str]]:
 
 
 def save_files(owner: User, folder: Path, files: Files) -> list[str]:
-    """Their names within the folder."""
+    """Save the files, and return their names within the folder."""
     if not files:
         raise InputError("Choose at least one file.")
     for file in files:

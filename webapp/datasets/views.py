@@ -15,9 +15,8 @@ from webapp.accounts.models import SignedInRequest, User
 from webapp.core.ownership import Role
 from webapp.datasets import changes, display
 from webapp.datasets.access import may_see_customer_data, privacy_for
-from webapp.datasets.forms import KindForm
-from webapp.datasets.models import Recipe, StoredDataset, Upload
-from webapp.datasets.uncertainty import UncertaintyForm
+from webapp.datasets.attribute_forms import KindForm, UncertaintyForm
+from webapp.datasets.models import ImportRequest, StoredDataset, Upload
 from webapp.datasets.work import submit_import
 from webapp.jobs.models import Job
 
@@ -71,11 +70,11 @@ def detail(request: SignedInRequest, pk: UUID) -> HttpResponse:
     return render(request, "datasets/detail.html", context)
 
 
-def change(request: SignedInRequest, dataset: StoredDataset, recipe: Recipe) -> HttpResponse:
-    if recipe == dataset.recipe or not dataset.files:
+def change(request: SignedInRequest, dataset: StoredDataset, wanted: ImportRequest) -> HttpResponse:
+    if wanted == dataset.import_request or not dataset.files:
         messages.info(request, "Nothing has changed.")
         return redirect(dataset)
-    return redirect(submit_import(dataset, recipe).follow_url)
+    return redirect(submit_import(dataset, wanted).follow_url)
 
 
 @require_POST
@@ -88,7 +87,7 @@ def leave_out(request: SignedInRequest, pk: UUID) -> HttpResponse:
 @require_POST
 def bring_back(request: SignedInRequest, pk: UUID) -> HttpResponse:
     dataset = find_own(request, pk)
-    return change(request, dataset, changes.with_all_meters(dataset.recipe))
+    return change(request, dataset, dataset.import_request.choosing(leave_out=()))
 
 
 def attribute(request: SignedInRequest, pk: UUID, position: int) -> HttpResponse:
@@ -100,7 +99,7 @@ def attribute(request: SignedInRequest, pk: UUID, position: int) -> HttpResponse
     form = KindForm(dataset, found[0], None if is_uncertainty else request.POST or None)
     uncertainty = UncertaintyForm(dataset, found[0], request.POST if is_uncertainty else None)
     if form.is_valid() or uncertainty.is_valid():
-        return change(request, dataset, uncertainty.recipe if is_uncertainty else form.recipe)
+        return change(request, dataset, uncertainty.wanted if is_uncertainty else form.wanted)
     row = display.attribute_rows(dataset)[position]
     context = {"dataset": dataset, "row": row, "form": form, "uncertainty_form": uncertainty}
     return render(request, "datasets/attribute.html", context)

@@ -16,7 +16,7 @@ from webapp.datasets.models import (
     DATASET_FOLDER,
     FILES_FOLDER,
     OVERVIEW_FILE,
-    Recipe,
+    ImportRequest,
     StoredDataset,
     Upload,
 )
@@ -28,26 +28,26 @@ from webapp.jobs.runner import Attempt, Publish
 from webapp.places.pointers import located
 
 
-def submit_import(source: Upload | StoredDataset, recipe: Recipe | None = None) -> Job:
-    """Import an upload, or a dataset's files by another recipe, which makes its next version.
+def submit_import(source: Upload | StoredDataset, wanted: ImportRequest | None = None) -> Job:
+    """Import an upload, or a dataset's files with other choices, which makes its next version.
 
     The job takes a copy of the choices, which the user may go on changing.
     """
-    recipe = recipe or source.recipe
+    wanted = wanted or source.import_request
     kind = "upload" if isinstance(source, Upload) else "dataset"
-    arguments = {kind: str(source.pk), "recipe": asdict(recipe)}
-    name = f"{'Import' if kind == 'upload' else 'Change'} {recipe.name}"
+    arguments = {kind: str(source.pk), "recipe": wanted.to_dict()}
+    name = f"{'Import' if kind == 'upload' else 'Change'} {wanted.name}"
     return submit(source.owner, "import", name, arguments, source.get_absolute_url())
 
 
 def import_upload(attempt: Attempt) -> Publish:
     job, source = attempt.job, find_source(attempt.job)
-    recipe = Recipe(**job.arguments["recipe"])
+    wanted = ImportRequest.from_dict(job.arguments["recipe"])
     folder, out = attempt.output / FILES_FOLDER, attempt.output / DATASET_FOLDER
-    link_files(recipe.files, source.files_folder, folder)
-    (readings, n_bytes), (tables, _) = (located(job.owner, paths) for paths in recipe.paths(folder))
+    link_files(wanted.files, source.files_folder, folder)
+    (readings, n_bytes), (tables, _) = (located(job.owner, paths) for paths in wanted.paths(folder))
     compute = compute_for_size(attempt, n_bytes)
-    mapping, progress = Mapping.from_dict(recipe.mapping), part(attempt.progress, 0, 0.9)
+    mapping, progress = wanted.mapping, part(attempt.progress, 0, 0.9)
     try:
         data = import_dataset(
             readings, out, mapping, tables, progress, compute.backend, compute.scratch
@@ -56,7 +56,7 @@ def import_upload(attempt: Attempt) -> Publish:
         Upload.objects.filter(pk=source.pk).update(late_question=asdict(error.question))
         raise
     save_overview(attempt, data, part(attempt.progress, 0.9, 1), compute.backend)
-    return lambda: record_import(job, data, recipe).get_absolute_url()
+    return lambda: record_import(job, data, wanted).get_absolute_url()
 
 
 def save_overview(
@@ -74,27 +74,26 @@ def find_source(job: Job) -> Upload | StoredDataset:
     raise InputError("The files have been deleted, or another job has imported them.")
 
 
-def record_import(job: Job, data: Dataset, recipe: Recipe) -> StoredDataset:
+def record_import(job: Job, data: Dataset, wanted: ImportRequest) -> StoredDataset:
     # Two jobs that end together must not take the same version number.
     User.objects.select_for_update().get(pk=job.owner_id)
     source = find_source(job)
     base = source.base if isinstance(source, Upload) else source
-    usual = Mapping().to_dict()
     fields: dict[str, Any] = {
-        "files": recipe.files,
-        "attribute_files": recipe.attribute_files,
-        "mapping": {k: value for k, value in data.origin["mapping"].items() if value != usual[k]},
+        "files": wanted.files,
+        "attribute_files": wanted.attribute_files,
+        "mapping": Mapping.from_dict(data.origin["mapping"]).chosen(),
         "upload_id": job.arguments.get("upload"),
     }
     if base:
         newest = base.versions()[0].version
-        change = describe_change(base.recipe, recipe)
+        change = describe_change(base.import_request, wanted)
         if base.version != newest:
             change = f"From version {base.version}. {change}"
         fields |= {"series": base.series, "version": newest + 1, "change": change}
-    dataset = record_dataset(job, data, recipe.name, **fields)
+    dataset = record_dataset(job, data, wanted.name, **fields)
     if isinstance(source, Upload):
-        if source.recipe == recipe:
+        if source.import_request == wanted:
             source.delete()
         else:
             # What the user changed while the job ran can still become the next version.

@@ -16,7 +16,7 @@ from engine.ingest.mapping import DecimalMark, Mapping
 from engine.ingest.parsing import distributions, vocabulary
 from engine.ingest.parsing.cells import BAR, decimal_mark, parse_numbers
 
-# Columns of our own in frames of attributes. No header can start this way.
+# The import adds these columns to frames of attributes. No header can start with a NUL.
 METER, DATE, CURVE, HOURS = "\0meter", "\0date", "\0curve", "\0hours"
 _TRUTHS = {"true": "yes", "false": "no"}
 _CYCLES = {
@@ -25,13 +25,13 @@ _CYCLES = {
     r"|oct(ober)?|(nov|dec)(ember)?": MONTHS,
 }
 
-NUMBERS_A_SLIP = 9
+NUMBERS_PER_TYPO = 9
 MAX_TIMED_LEVELS = 12
 
 
 @dataclass
-class Facts:
-    """What a column's cells are like. The facts of parts add up."""
+class ColumnStats:
+    """What a column's cells are like. The stats of parts add up."""
 
     spellings: Counter[str] = field(default_factory=Counter)
     numbers: int = 0
@@ -40,7 +40,7 @@ class Facts:
     has_codes: bool = False
     # Whether it changes within a curve's day or week.
     varies: bool = False
-    # Of cells with bars: what stands between them, and the levels that it names.
+    # Cells with bars hold samples or probabilities. These count each form, and the levels named.
     forms: Counter[str] = field(default_factory=Counter)
     share_levels: Counter[str] = field(default_factory=Counter)
 
@@ -54,10 +54,10 @@ class Facts:
             plain = parts["text"]
             self.forms.update(distributions.forms_of(text))
             levels = parts["level"].value_counts().head(2 * limits.MAX_LEVELS + 1)
-            self.merge(Facts(share_levels=Counter(dict(levels.iter_rows()))))
+            self.merge(ColumnStats(share_levels=Counter(dict(levels.iter_rows()))))
         mark = decimal_mark(plain)
         self.merge(
-            Facts(
+            ColumnStats(
                 Counter(dict(found.head(2 * limits.MAX_LEVELS + 1).iter_rows())),
                 int(counts[np.isfinite(numbers)].sum()),
                 int(counts[unreadable].sum()),
@@ -68,7 +68,7 @@ class Facts:
 
     @property
     def uncertainty(self) -> Uncertainty | None:
-        """That which the cells show by themselves."""
+        """The kind of uncertainty that most cells are written in, if any."""
         for way in (Uncertainty("samples"), Uncertainty("probabilities")):
             if 2 * self.forms[way.kind] > self.forms.total():
                 return way
@@ -76,15 +76,15 @@ class Facts:
 
     @property
     def looks_numeric(self) -> bool:
-        """Numbers with the odd slip among them; not codes, nor bands such as 1, 2, `3+`."""
+        """Numbers may have a few typos among them. Codes and bands (1, 2, `3+`) are levels."""
         few = len(self.spellings) <= MAX_TIMED_LEVELS
         bands = few and any(
             re.fullmatch(r"[<>]=? ?\d+|\d+ ?(\+|- ?\d+)", text) for text in self.spellings
         )
-        slips = max(self.numbers > 1, self.numbers // NUMBERS_A_SLIP)
-        return self.texts <= slips and not bands and not self.has_codes
+        typos = max(self.numbers > 1, self.numbers // NUMBERS_PER_TYPO)
+        return self.texts <= typos and not bands and not self.has_codes
 
-    def merge(self, other: "Facts") -> None:
+    def merge(self, other: "ColumnStats") -> None:
         if len(self.spellings) <= 2 * limits.MAX_LEVELS:
             self.spellings.update(other.spellings)
         if len(self.share_levels) <= 2 * limits.MAX_LEVELS:
@@ -98,13 +98,13 @@ class Facts:
 
 
 def folded(text: str) -> str:
-    """The same for spellings that differ in case or spacing."""
+    """Give one key to spellings that differ only in case or spacing."""
     key = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
     return _TRUTHS.get(key, key)
 
 
 @dataclass(frozen=True)
-class Column:
+class AttributeColumn:
     """How a column's cells become one attribute or, if they change within a curve, several."""
 
     attribute: Attribute
@@ -112,7 +112,7 @@ class Column:
     # The level of each spelling.
     levels: dict[str, str] = field(default_factory=dict)
     varies: bool = False
-    # What its numbers are, if they cannot be negative: a weight or a spread.
+    # "weight" or "spread" if the column is one, since neither may be negative.
     amount: str = ""
 
     @property
@@ -120,7 +120,7 @@ class Column:
         return self.attribute.name
 
     def clean(self, cells: pl.Series) -> pl.Series:
-        """Raises `BadCell`."""
+        """Parse the cells into the attribute's values, or raise `BadCell`."""
         cells, way = cells.rename(self.name), self.attribute.uncertainty
         if way and way.kind == "samples":
             return distributions.read_samples(cells, self.decimal)
@@ -160,41 +160,43 @@ class Column:
         return frame.group_by(keys, maintain_order=True).agg(*summaries)
 
 
-def make_column(name: str, facts: Facts, mapping: Mapping, notes: list[str]) -> Column | None:
-    """None, with a note, for a column that cannot be an attribute."""
-    cells = facts.numbers + facts.texts
+def make_column(
+    name: str, stats: ColumnStats, mapping: Mapping, notes: list[str]
+) -> AttributeColumn | None:
+    """Choose the column's kind and levels. One that cannot be an attribute gives None."""
+    cells = stats.numbers + stats.texts
     if not cells:
         return None
     spreads = {way.spread for way in mapping.uncertain.values()}
     amount = "weight" if name == mapping.weight else "spread" if name in spreads else ""
     kind = "numeric" if amount else mapping.kinds.get(name)
-    way = mapping.uncertain.get(name) or facts.uncertainty
+    way = mapping.uncertain.get(name) or stats.uncertainty
     if way and way.kind == "samples" and name not in mapping.uncertain:
-        # Such as the ticks of a question with several answers.
+        # Cells such as `1|3` may be the ticks of a survey, which the user has called levels.
         way = way if kind in (None, "numeric") and name not in mapping.orders else None
     if way and way.kind in ("samples", "probabilities"):
-        if facts.varies or amount:
+        if stats.varies or amount:
             problem = f"it is a {amount}" if amount else "it changes within a curve"
             raise InputError(f"{name!r} cannot hold {way.kind}: {problem}.")
         notes.append(f"{name!r} is uncertain: its cells hold {way.kind}.")
         if way.kind == "samples":
-            return Column(Attribute(name, uncertainty=way), _mark(facts, mapping))
-        plain = {text: n for text, n in facts.spellings.items() if not re.search(r"[|:]", text)}
-        facts = replace(facts, spellings=Counter(plain) + facts.share_levels)
+            return AttributeColumn(Attribute(name, uncertainty=way), _decimal_mark(stats, mapping))
+        plain = {text: n for text, n in stats.spellings.items() if not re.search(r"[|:]", text)}
+        stats = replace(stats, spellings=Counter(plain) + stats.share_levels)
         kind = kind or "category"
     elif kind == "numeric" or (
-        kind is None and (way or facts.looks_numeric) and name not in mapping.orders
+        kind is None and (way or stats.looks_numeric) and name not in mapping.orders
     ):
-        column = _numeric_column(name, facts, mapping, notes)
+        column = _numeric_column(name, stats, mapping, notes)
         return replace(column, amount=amount)
     spellings: dict[str, list[str]] = {}
-    # The commonest spelling names the level; of equals, one such as `Gas`.
-    for text in sorted(facts.spellings, key=lambda t: (-facts.spellings[t], t.isupper(), t)):
+    # The commonest spelling names the level. In a tie, `Gas` goes before `GAS` and `gas`.
+    for text in sorted(stats.spellings, key=lambda t: (-stats.spellings[t], t.isupper(), t)):
         spellings.setdefault(folded(text), []).append(text)
-    most = MAX_TIMED_LEVELS if facts.varies else limits.MAX_LEVELS
+    most = MAX_TIMED_LEVELS if stats.varies else limits.MAX_LEVELS
     if len(spellings) > most:
         problem = f"{name!r} has over {most:,} levels, the limit"
-        problem += " for text that changes within a curve." if facts.varies else "."
+        problem += " for text that changes within a curve." if stats.varies else "."
         if kind:
             raise InputError(problem)
         notes.append(f"Not kept: {problem}")
@@ -208,24 +210,26 @@ def make_column(name: str, facts: Facts, mapping: Mapping, notes: list[str]) -> 
     attribute = _with_cycle(
         Attribute(name, "category", tuple(sorted(set(levels.values()), key=_naturally)))
     )
-    left_out = "" if kind else _why_unfit(attribute, cells)
+    left_out = "" if kind else _why_left_out(attribute, cells)
     attribute = replace(attribute, left_out=left_out, uncertainty=way)
-    return Column(as_chosen(attribute, mapping), levels=levels, varies=facts.varies)
+    return AttributeColumn(as_chosen(attribute, mapping), levels=levels, varies=stats.varies)
 
 
-def _mark(facts: Facts, mapping: Mapping) -> DecimalMark:
-    if facts.marks["comma"] == facts.marks["point"] and mapping.layout == "table":
+def _decimal_mark(stats: ColumnStats, mapping: Mapping) -> DecimalMark:
+    if stats.marks["comma"] == stats.marks["point"] and mapping.layout == "table":
         return mapping.decimal or "point"
-    return "comma" if facts.marks["comma"] > facts.marks["point"] else "point"
+    return "comma" if stats.marks["comma"] > stats.marks["point"] else "point"
 
 
-def _numeric_column(name: str, facts: Facts, mapping: Mapping, notes: list[str]) -> Column:
-    mark = _mark(facts, mapping)
-    if not facts.numbers:
-        example = min(facts.spellings)
+def _numeric_column(
+    name: str, stats: ColumnStats, mapping: Mapping, notes: list[str]
+) -> AttributeColumn:
+    mark = _decimal_mark(stats, mapping)
+    if not stats.numbers:
+        example = min(stats.spellings)
         raise InputError(f"{name!r} cannot be numeric: it holds text, such as {example!r}.")
-    if facts.texts:
-        spelt = pl.Series(sorted(facts.spellings))
+    if stats.texts:
+        spelt = pl.Series(sorted(stats.spellings))
         examples = ", ".join(map(repr, spelt.filter(parse_numbers(spelt, mark)[1]).head(3)))
         notes.append(f"In {name!r}, text among the numbers is taken as missing: {examples}.")
     left_out = ""
@@ -233,10 +237,10 @@ def _numeric_column(name: str, facts: Facts, mapping: Mapping, notes: list[str])
         left_out = "It restates the load."
     elif vocabulary.LABEL(name) or vocabulary.meter_rank(name) == 0:
         left_out = "It is an id."
-    return Column(Attribute(name, left_out=left_out), mark, varies=facts.varies)
+    return AttributeColumn(Attribute(name, left_out=left_out), mark, varies=stats.varies)
 
 
-def _why_unfit(attribute: Attribute, cells: int) -> str:
+def _why_left_out(attribute: Attribute, cells: int) -> str:
     levels = attribute.levels
     if (vocabulary.LABEL(attribute.name) or vocabulary.meter_rank(attribute.name) == 0) and (
         len(levels) == cells or len(levels) > 50
@@ -258,8 +262,8 @@ def _with_cycle(attribute: Attribute) -> Attribute:
     return attribute
 
 
-def settle_attributes(attributes: Sequence[Attribute], mapping: Mapping) -> list[Attribute]:
-    """All that an import has made, as the mapping asks for them, and without the weight."""
+def resolve_attributes(attributes: Sequence[Attribute], mapping: Mapping) -> list[Attribute]:
+    """Apply the mapping's kinds, orders and uncertainty, and drop the column of weights."""
     made = {attribute.name: attribute for attribute in attributes}
     if mapping.weight and mapping.weight not in made:
         raise InputError(f"No column {mapping.weight!r} gives each curve one weight.")
@@ -282,7 +286,7 @@ def settle_attributes(attributes: Sequence[Attribute], mapping: Mapping) -> list
 
 
 def as_chosen(attribute: Attribute, mapping: Mapping) -> Attribute:
-    """With the kind and the order of levels that the user has asked for."""
+    """Give the attribute the kind and the order of levels that the user has asked for."""
     order = [folded(level) for level in mapping.orders.get(attribute.name, ())]
     usual = "ordered" if order and attribute.kind == "category" else attribute.kind
     kind = mapping.kinds.get(attribute.name, usual)
@@ -296,7 +300,7 @@ def as_chosen(attribute: Attribute, mapping: Mapping) -> Attribute:
 
 
 def _naturally(level: str) -> tuple[float, list[str]]:
-    """Numbers by their value, and `B2` before `B10`."""
+    """Sort numbers by their value, and `B2` before `B10`."""
     number = float(level) if re.fullmatch(r"-?\d+(\.\d+)?", level) else np.inf
     parts = re.split(r"(\d+)", level.casefold())
     return number, [part.zfill(20) if part.isdigit() else part for part in parts] + [level]

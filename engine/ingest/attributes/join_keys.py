@@ -11,15 +11,15 @@ from engine.ingest.detection.time_columns import TimeColumns, find_time
 from engine.ingest.formats.table import SourceTable
 from engine.ingest.parsing import vocabulary
 
-# Each row's file, and its line there.
+# These added columns hold each row's file and line, for messages.
 FILE, LINE = "\0file", "\0line"
 
 
 @dataclass(frozen=True)
-class Known:
+class JoinTargets:
     """What the curves have that a table may be joined on."""
 
-    # All of them, or many.
+    # The ids of all meters or, in a very large dataset, enough to recognise a column of them.
     meters: Collection[str]
     meter_column: str | None
     has_dates: bool
@@ -27,10 +27,10 @@ class Known:
 
 
 @dataclass(frozen=True)
-class Keys:
+class JoinKeys:
     meter: str | None
     time: TimeColumns | None
-    # By the table's name for each.
+    # The attributes that the table shares with the curves, by the table's header for each.
     shared: dict[str, Attribute]
 
     @property
@@ -38,7 +38,7 @@ class Keys:
         return [*filter(None, [self.meter]), *(self.time.names if self.time else ()), *self.shared]
 
 
-def find_keys(table: SourceTable, head: Head, frame: pl.DataFrame, known: Known) -> Keys:
+def find_keys(table: SourceTable, head: Head, frame: pl.DataFrame, known: JoinTargets) -> JoinKeys:
     by_name = {
         vocabulary.plain(attribute.name) or attribute.name: attribute
         for attribute in known.attributes
@@ -57,7 +57,7 @@ def find_keys(table: SourceTable, head: Head, frame: pl.DataFrame, known: Known)
         name: by_name.get(vocabulary.plain(name) or name) for name in others if name not in used
     }
     shared = {name: attribute for name, attribute in named.items() if attribute}
-    keys = Keys(meter, time, {})
+    keys = JoinKeys(meter, time, {})
     if meter or time:
         repeats = frame.select(keys.headers).drop_nulls().is_duplicated().any()
         # One site's weather must not be given to the others.
@@ -69,7 +69,7 @@ def find_keys(table: SourceTable, head: Head, frame: pl.DataFrame, known: Known)
     return replace(keys, shared=shared)
 
 
-def _find_meter(table: SourceTable, frame: pl.DataFrame, known: Known) -> str | None:
+def _find_meter(table: SourceTable, frame: pl.DataFrame, known: JoinTargets) -> str | None:
     ids = pl.Series(list(known.meters), dtype=pl.String).implode()
     scores = {}
     for at, name in enumerate(table.columns):

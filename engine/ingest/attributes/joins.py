@@ -9,8 +9,16 @@ import polars as pl
 from engine.dataset.schema import Attribute
 from engine.errors import InputError
 from engine.ingest import limits
-from engine.ingest.attributes.columns import DATE, HOURS, METER, Column, Facts, folded, make_column
-from engine.ingest.attributes.join_keys import LINE, Keys, Known, find_keys
+from engine.ingest.attributes.columns import (
+    DATE,
+    HOURS,
+    METER,
+    AttributeColumn,
+    ColumnStats,
+    folded,
+    make_column,
+)
+from engine.ingest.attributes.join_keys import LINE, JoinKeys, JoinTargets, find_keys
 from engine.ingest.detection.head import Head
 from engine.ingest.detection.sources import date_order
 from engine.ingest.detection.time_columns import COUNTED, TimeColumns, date_texts, read_times
@@ -32,7 +40,7 @@ Loaded = tuple[SourceTable, Head, pl.DataFrame]
 @dataclass(frozen=True)
 class AttributeTable:
     name: str
-    # METER, DATE and names of attributes; then the table's own names for them.
+    # Keys are METER, DATE or names of attributes. Headers are the table's own names for them.
     keys: list[str]
     headers: list[str]
     # One row a key.
@@ -66,9 +74,12 @@ def _as_key(values: pl.Series) -> pl.Series:
 
 
 def join_tables(
-    tables: Sequence[tuple[SourceTable, Head]], known: Known, mapping: Mapping, notes: list[str]
+    tables: Sequence[tuple[SourceTable, Head]],
+    known: JoinTargets,
+    mapping: Mapping,
+    notes: list[str],
 ) -> list[AttributeTable]:
-    """In an order in which each table finds its keys: sites before the weather at each site."""
+    """Prepare the tables in an order that gives each its keys: sites before their weather."""
     loaded = [(table, head, load_text(table)) for table, head in tables]
     joined: list[AttributeTable] = []
     while loaded:
@@ -95,7 +106,7 @@ def join_tables(
 
 
 def load_text(table: SourceTable) -> pl.DataFrame:
-    """Every row that is not blank, as text. Words for missing are still there."""
+    """Read every row that is not blank as text, keeping words such as `NA` as they stand."""
     if len(table.columns) > limits.MAX_ATTRIBUTES:
         raise InputError(f"{table.name} has over {limits.MAX_ATTRIBUTES:,} columns, the limit.")
     frames, first_line = [], table.first_line
@@ -121,8 +132,8 @@ def load_text(table: SourceTable) -> pl.DataFrame:
 def _prepare(
     table: SourceTable,
     frame: pl.DataFrame,
-    found: Keys,
-    known: Known,
+    found: JoinKeys,
+    known: JoinTargets,
     mapping: Mapping,
     notes: list[str],
 ) -> AttributeTable:
@@ -158,11 +169,11 @@ def _prepare(
     result = rows.select(keys).unique(maintain_order=True)
     made, attributes = list[pl.Series](), list[Attribute]()
     for name in names.values():
-        facts = Facts(
+        stats = ColumnStats(
             varies=bool(found.time) and (len(result) < len(rows)) and _varies(rows, keys, name)
         )
-        facts.add(rows[name])
-        if column := make_column(name, facts, mapping, notes):
+        stats.add(rows[name])
+        if column := make_column(name, stats, mapping, notes):
             with placing_errors(table.name, rows[LINE]):
                 made += _condensed(rows, keys, column)
             attributes += column.summaries()
@@ -174,8 +185,8 @@ def _varies(rows: pl.DataFrame, keys: list[str], name: str) -> bool:
     return bool((rows.group_by(keys).agg(distinct)[name] > 1).any())
 
 
-def _condensed(rows: pl.DataFrame, keys: list[str], column: Column) -> list[pl.Series]:
-    """A value for each key, in the order in which they first come."""
+def _condensed(rows: pl.DataFrame, keys: list[str], column: AttributeColumn) -> list[pl.Series]:
+    """Reduce the column to one value a key, in the order in which the keys first appear."""
     cleaned = column.clean(rows[column.name])
     if HOURS not in rows.columns:
         return [cleaned]
@@ -184,7 +195,7 @@ def _condensed(rows: pl.DataFrame, keys: list[str], column: Column) -> list[pl.S
 
 
 def _without_repeats(
-    table: SourceTable, rows: pl.DataFrame, keys: list[str], found: Keys
+    table: SourceTable, rows: pl.DataFrame, keys: list[str], found: JoinKeys
 ) -> pl.DataFrame:
     """Rows repeated exactly count once. Others with the same keys would multiply the curves."""
     rows = rows.unique(

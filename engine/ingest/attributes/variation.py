@@ -1,4 +1,4 @@
-"""How attributes' values lie over meters and dates."""
+"""Find out whether each attribute varies by meter, by date or by curve."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -10,7 +10,7 @@ from engine.ingest.attributes.columns import DATE, METER
 
 
 @dataclass
-class Spread:
+class Variation:
     """Whether an attribute has gaps, and whether it is fixed by the meter or by the date."""
 
     has_missing: bool = False
@@ -26,10 +26,10 @@ class Spread:
             by_meter = not (values.ne_missing(values.shift()) & same_meter).any()
         dated = self.by_date is not None and DATE in frame.columns
         self.merge(
-            Spread(values.has_nulls(), by_meter, frame.select(DATE, name) if dated else None)
+            Variation(values.has_nulls(), by_meter, frame.select(DATE, name) if dated else None)
         )
 
-    def merge(self, other: "Spread") -> None:
+    def merge(self, other: "Variation") -> None:
         self.has_missing |= other.has_missing
         self.by_meter &= other.by_meter
         if self.by_date is None or other.by_date is None:
@@ -45,10 +45,12 @@ class Spread:
         return replace(attribute, varies_by="row" if self.by_date is None else "date")
 
 
-def add_spreads(spreads: dict[str, Spread], frame: pl.DataFrame, names: Sequence[str]) -> None:
+def add_variations(
+    variations: dict[str, Variation], frame: pl.DataFrame, names: Sequence[str]
+) -> None:
     same_meter = _same_meter(frame) if METER in frame.columns else None
     for name in names:
-        spreads.setdefault(name, Spread()).add(frame, name, same_meter)
+        variations.setdefault(name, Variation()).add(frame, name, same_meter)
 
 
 def _same_meter(frame: pl.DataFrame) -> pl.Series:

@@ -9,10 +9,16 @@ import pyarrow as pa
 from engine.backends import Backend
 from engine.dataset import Dataset, DatasetWriter, Schema, Shard
 from engine.errors import InputError
-from engine.ingest.attributes.columns import METER, Column, Facts, make_column, settle_attributes
-from engine.ingest.attributes.join_keys import FILE, LINE, Known
+from engine.ingest.attributes.columns import (
+    METER,
+    AttributeColumn,
+    ColumnStats,
+    make_column,
+    resolve_attributes,
+)
+from engine.ingest.attributes.join_keys import FILE, LINE, JoinTargets
 from engine.ingest.attributes.joins import AttributeTable, join_tables
-from engine.ingest.attributes.variation import add_spreads
+from engine.ingest.attributes.variation import add_variations
 from engine.ingest.detection.sources import Opened
 from engine.ingest.mapping import DecimalMark
 from engine.ingest.output import ShardOutput
@@ -47,10 +53,10 @@ def write_table(
     made = (make_column(name, facts, mapping, notes) for name, facts in survey.facts.items())
     columns = tuple(filter(None, made))
     attributes = [column.attribute for column in columns]
-    known = Known(survey.meters, rows.meter, False, attributes)
+    known = JoinTargets(survey.meters, rows.meter, False, attributes)
     tables = tuple(join_tables(attribute_tables, known, mapping, notes))
     attributes = [*attributes, *(each for table in tables for each in table.attributes)]
-    attributes = settle_attributes(attributes, mapping)
+    attributes = resolve_attributes(attributes, mapping)
     if not attributes:
         raise InputError(f"{rows.first.name} has no column that can be an attribute.")
     build = BuildTable(rows, writer.staging, columns, tables, [each.name for each in attributes])
@@ -70,7 +76,7 @@ def write_table(
 @dataclass
 class TableSurvey:
     n_rows: int = 0
-    facts: dict[str, Facts] = field(default_factory=dict)
+    facts: dict[str, ColumnStats] = field(default_factory=dict)
     meters: list[str] = field(default_factory=list)
     # For the columns whose own numbers do not show it.
     mark: DecimalMark | None = None
@@ -90,7 +96,7 @@ class SurveyTable:
         columns = cells.drop(FILE, LINE, METER, strict=False).get_columns()
         survey.n_rows += len(cells)
         for column in columns:
-            survey.facts.setdefault(column.name, Facts()).add(column)
+            survey.facts.setdefault(column.name, ColumnStats()).add(column)
         if self.rows.meter:
             add_known_meters(survey.meters, cells[METER].unique())
         if columns and partition.number == 0 and not self.rows.mapping.decimal:
@@ -102,7 +108,7 @@ class SurveyTable:
     def merge(self, survey: TableSurvey, other: TableSurvey, /) -> TableSurvey:
         survey.n_rows += other.n_rows
         for name, facts in other.facts.items():
-            survey.facts.setdefault(name, Facts()).merge(facts)
+            survey.facts.setdefault(name, ColumnStats()).merge(facts)
         add_known_meters(survey.meters, other.meters)
         survey.mark = survey.mark or other.mark
         survey.notes += other.notes
@@ -113,7 +119,7 @@ class SurveyTable:
 class BuildTable:
     rows: TableRows
     folder: str
-    columns: tuple[Column, ...]
+    columns: tuple[AttributeColumn, ...]
     tables: tuple[AttributeTable, ...]
     names: list[str]
     stage = "Writing the table"
@@ -129,7 +135,7 @@ class BuildTable:
             cleaned = [column.clean(cells[column.name]) for column in self.columns]
         own = cells.select(FILE, LINE, *[METER] * bool(self.rows.meter))
         frame = written.join(own.hstack(cleaned), self.tables)
-        add_spreads(written.spreads, frame, self.names)
+        add_variations(written.variations, frame, self.names)
         if weight:
             for file, line in frame.filter(pl.col(weight).is_null()).select(FILE, LINE).iter_rows():
                 raise InputError(f"{file}, line {line}: the weight {weight!r} is missing.")

@@ -12,7 +12,7 @@ from engine.backends import Backend
 from engine.dataset.store import rows_a_shard
 from engine.errors import InputError
 from engine.ingest import limits
-from engine.ingest.attributes.columns import METER, Facts
+from engine.ingest.attributes.columns import METER, ColumnStats
 from engine.ingest.attributes.join_keys import FILE, LINE
 from engine.ingest.detection.plan import column_named
 from engine.ingest.detection.sources import Studied
@@ -271,7 +271,7 @@ def gather_samples(
     """One row a key. Numbers that differ among its rows become samples; nothing else may differ."""
     gathered = [pl.col(FILE, LINE).first()]
     for name in cells.drop(FILE, LINE, key).columns:
-        cell, facts = pl.col(name), Facts()
+        cell, facts = pl.col(name), ColumnStats()
         others = cells.filter(cell != cell.drop_nulls().first().over(key))
         if others.is_empty():
             gathered.append(cell.drop_nulls().first())

@@ -14,9 +14,9 @@ from engine.dataset.schema import Attribute
 from engine.dataset.shard import Shard
 from engine.errors import InputError
 from engine.ingest import ledger
-from engine.ingest.attributes.columns import CURVE, DATE, HOURS, METER, Column
+from engine.ingest.attributes.columns import CURVE, DATE, HOURS, METER, AttributeColumn
 from engine.ingest.attributes.joins import AttributeTable
-from engine.ingest.attributes.variation import add_spreads
+from engine.ingest.attributes.variation import add_variations
 from engine.ingest.ledger import Ledger
 from engine.ingest.output import ShardOutput
 from engine.ingest.parsing.timestamps import HOUR
@@ -101,7 +101,7 @@ class BuildShards:
     spills: Spills
     folder: str
     recipe: CurveSettings
-    columns: tuple[Column, ...]
+    columns: tuple[AttributeColumn, ...]
     tables: tuple[AttributeTable, ...]
     # By their name in the calendar; none where rows have no date.
     calendar: dict[str, Attribute]
@@ -145,7 +145,7 @@ class BuildShards:
         frame = written.join(frame, self.tables)
         weights = self._weights(frame) if mapping.weight else None
         names = [name for name in frame.columns if name not in (METER, DATE, mapping.weight)]
-        add_spreads(written.spreads, frame, names)
+        add_variations(written.variations, frame, names)
         columns = {name: frame[name].to_arrow() for name in names}
         if self.calendar:
             made, _ = calendar_attributes(
@@ -172,7 +172,7 @@ class BuildShards:
         return weights
 
 
-def _own_attributes(curves: Curves, columns: Sequence[Column]) -> Iterator[pl.Series]:
+def _own_attributes(curves: Curves, columns: Sequence[AttributeColumn]) -> Iterator[pl.Series]:
     """The other columns of the readings, for each curve."""
     if not columns:
         return

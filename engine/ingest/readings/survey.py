@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 
 from engine.ingest import ledger, limits
-from engine.ingest.attributes.columns import Facts
+from engine.ingest.attributes.columns import ColumnStats
 from engine.ingest.mapping import Mapping
 from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.timestamps import DAY, period_bounds
@@ -36,7 +36,7 @@ class ReadingStats:
     clashes: int = 0
     # All of their ids, or enough to recognise a table's column of them.
     meters: list[str] = field(default_factory=list)
-    facts: dict[str, Facts] = field(default_factory=dict)
+    facts: dict[str, ColumnStats] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class SurveyPartitions:
     stage = "Checking the readings"
 
     def start(self) -> ReadingStats:
-        return ReadingStats(facts={name: Facts() for name in self.extras})
+        return ReadingStats(facts={name: ColumnStats() for name in self.extras})
 
     def add(self, survey: ReadingStats, part: Partition, /) -> None:
         line = place(load(self.spills, part), self.clocks, survey.signs)

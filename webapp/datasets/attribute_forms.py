@@ -1,4 +1,4 @@
-"""The form that declares how sure an attribute's values are."""
+"""The forms that change an attribute's kind, and how sure its values are."""
 
 from django import forms
 from django.http import QueryDict
@@ -10,6 +10,12 @@ from webapp.core.forms import card_field
 from webapp.datasets import changes
 from webapp.datasets.models import StoredDataset
 
+KINDS = {
+    "numeric": ("Numeric", "A quantity, such as floor area. Splits at a threshold."),
+    "category": ("Category", "Names or codes, such as a tariff. Splits into any two groups."),
+    "ordered": ("Ordered", "Steps, such as energy ratings. Splits between neighbours."),
+    "cyclic": ("Cyclic", "Steps that come round, such as months. Splits off a stretch."),
+}
 WAYS = {
     "exact": ("Exact", "Each value is taken as it is."),
     "gaussian": ("Gaussian", "An estimate. The spread is its standard deviation."),
@@ -18,6 +24,35 @@ WAYS = {
     "probabilities": ("Probabilities", "A cell lists levels with their chances: gas:0.7|oil:0.3"),
 }
 WITH_SPREAD = ("gaussian", "uniform")
+
+
+class KindForm(forms.Form):
+    kind = card_field("Kind", KINDS)
+    order = forms.CharField(
+        label="Order of the levels",
+        required=False,
+        widget=forms.Textarea,
+        help_text="One level a line, the lowest first.",
+    )
+
+    def __init__(
+        self, dataset: StoredDataset, attribute: Attribute, data: QueryDict | None
+    ) -> None:
+        initial = {"kind": attribute.kind, "order": "\n".join(attribute.levels)}
+        super().__init__(data, initial=initial)
+        self.dataset, self.attribute = dataset, attribute
+        self.fields["order"].widget.attrs["rows"] = min(14, len(attribute.levels) + 1)
+        if not attribute.levels:
+            del self.fields["order"]
+
+    def clean(self) -> None:
+        lines = self.cleaned_data.get("order", "").splitlines()
+        order = [line.strip() for line in lines if line.strip()]
+        if kind := self.cleaned_data.get("kind"):
+            try:
+                self.wanted = changes.with_kind(self.dataset, self.attribute.name, kind, order)
+            except InputError as error:
+                self.add_error(None, str(error))
 
 
 class UncertaintyForm(forms.Form):
@@ -57,6 +92,6 @@ class UncertaintyForm(forms.Form):
         if not self.errors:
             try:
                 name = self.attribute.name
-                self.recipe = changes.with_uncertainty(self.dataset, name, self.chosen())
+                self.wanted = changes.with_uncertainty(self.dataset, name, self.chosen())
             except InputError as error:
                 self.add_error(None, str(error))
