@@ -34,7 +34,7 @@ def _flag(text: str, panel: str, *names: str) -> Any:
     return typer.Option(*names, help=text, rich_help_panel=panel, show_default=False)
 
 
-Text = str | None
+Str = str | None
 Flag = bool | None
 
 
@@ -44,29 +44,29 @@ def import_files(
         list[str], typer.Argument(metavar="FILE...", help="Files or folders; s3:// too.")
     ],
     out: Annotated[str, typer.Option(metavar="DATASET", help="A new folder for the dataset.")],
-    meter: Annotated[Text, _option("COLUMN", "The meters' ids.", COLUMNS)] = None,
+    meter: Annotated[Str, _option("COLUMN", "The meters' ids.", COLUMNS)] = None,
     time: Annotated[Texts, _option("COLUMN", "The stamp, or its parts.", COLUMNS)] = None,
     value: Annotated[Texts, _option("COLUMN", "The readings.", COLUMNS)] = None,
-    weight: Annotated[Text, _option("COLUMN", "Each curve's weight.", COLUMNS)] = None,
+    weight: Annotated[Str, _option("COLUMN", "Each curve's weight.", COLUMNS)] = None,
     layout: Annotated[
-        Text, _option("readings|days|meters|table", "What a row or a column is.", COLUMNS)
+        Str, _option("readings|days|meters|table", "What a row or a column is.", COLUMNS)
     ] = None,
     meter_per_file: Annotated[Flag, _flag("Each file without ids is a meter.", COLUMNS)] = None,
-    timezone: Annotated[Text, _option("ZONE", "Where the meters are.", TIME)] = None,
-    source_timezone: Annotated[Text, _option("ZONE", "The stamps' zone, if other.", TIME)] = None,
-    stamps: Annotated[Text, _option("start|end", "What a stamp marks.", TIME)] = None,
-    dates: Annotated[Text, _option("dmy|mdy", "How to read 03/04/2024.", TIME)] = None,
+    timezone: Annotated[Str, _option("ZONE", "Where the meters are.", TIME)] = None,
+    source_timezone: Annotated[Str, _option("ZONE", "The stamps' zone, if other.", TIME)] = None,
+    stamps: Annotated[Str, _option("start|end", "What a stamp marks.", TIME)] = None,
+    dates: Annotated[Str, _option("dmy|mdy", "How to read 03/04/2024.", TIME)] = None,
     step: Annotated[int | None, _option("MINUTES", "The length of a slot.", TIME)] = None,
-    period: Annotated[Text, _option("day|week", "The length of a curve.", TIME)] = None,
-    unit: Annotated[Text, _option("W|kW|MW|Wh|kWh|MWh", "The readings' unit.", READINGS)] = None,
-    decimal: Annotated[Text, _option("point|comma", "The decimal mark.", READINGS)] = None,
-    channel: Annotated[Text, _option("import|export|net", "The direction.", READINGS)] = None,
+    period: Annotated[Str, _option("day|week", "The length of a curve.", TIME)] = None,
+    unit: Annotated[Str, _option("W|kW|MW|Wh|kWh|MWh", "The readings' unit.", READINGS)] = None,
+    decimal: Annotated[Str, _option("point|comma", "The decimal mark.", READINGS)] = None,
+    channel: Annotated[Str, _option("import|export|net", "The direction.", READINGS)] = None,
     imports: Annotated[Texts, _option("LABEL", "A channel that is imported.", READINGS)] = None,
     cumulative: Annotated[Flag, _flag("Values are of a register.", READINGS)] = None,
     drop_estimated: Annotated[Flag, _flag("Leave out estimated readings.", READINGS)] = None,
     leave_out: Annotated[Texts, _option("METER", "A meter to leave out.", READINGS)] = None,
     attributes: Annotated[Texts, _option("FILE", "A table by meter or date.", ATTRIBUTES)] = None,
-    holidays: Annotated[Text, _option("COUNTRY", "Add its public holidays.", ATTRIBUTES)] = None,
+    holidays: Annotated[Str, _option("COUNTRY", "Add its public holidays.", ATTRIBUTES)] = None,
     kind: Annotated[
         Texts, _option("NAME=KIND", "numeric, category, ordered or cyclic.", ATTRIBUTES)
     ] = None,
@@ -75,12 +75,12 @@ def import_files(
     uniform: Annotated[Texts, _option("NAME:SPREAD", "Half-width, or its column.", UNSURE)] = None,
     samples: Annotated[Texts, _option("NAME", "Cells such as 1.2|1.4|1.1.", UNSURE)] = None,
     probabilities: Annotated[Texts, _option("NAME", "Cells such as a:0.7|b:0.3.", UNSURE)] = None,
-    samples_by: Annotated[Text, _option("COLUMN", "Rows of one key are samples.", UNSURE)] = None,
+    samples_by: Annotated[Str, _option("COLUMN", "Rows of one key are samples.", UNSURE)] = None,
     personal: Annotated[
         Flag, typer.Option("--personal/--not-personal", help="Whether meters are people's homes.")
     ] = None,
     mapping: Annotated[
-        Text, typer.Option(metavar="FILE", help="Options as JSON, or a dataset to take them from.")
+        Str, typer.Option(metavar="FILE", help="Options as JSON, or a dataset to take them from.")
     ] = None,
     backend: BackendOption = "local",
     master: MasterOption = None,

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from engine.dataset.schema import MINUTES_A_DAY, AttributeKind, Period, Uncertainty
 from engine.errors import InputError
 
-Unit = Literal["W", "kW", "MW", "Wh", "kWh", "MWh"]
+ReadingUnit = Literal["W", "kW", "MW", "Wh", "kWh", "MWh"]
 Channel = Literal["import", "export", "net"]
 DateOrder = Literal["dmy", "mdy"]
 DecimalMark = Literal["point", "comma"]
@@ -18,7 +18,7 @@ Stamps = Literal["start", "end"]
 Layout = Literal["readings", "days", "meters", "table"]
 
 CHOICES: dict[str, tuple[str, ...]] = {
-    "unit": get_args(Unit),
+    "unit": get_args(ReadingUnit),
     "channel": get_args(Channel),
     "dates": get_args(DateOrder),
     "decimal": get_args(DecimalMark),
@@ -42,7 +42,7 @@ class Mapping:
     time: tuple[str, ...] = ()
     value: tuple[str, ...] = ()
     weight: str | None = None
-    unit: Unit | None = None
+    unit: ReadingUnit | None = None
     timezone: str | None = None
     source_timezone: str | None = None
     stamps: Stamps | None = None
@@ -59,7 +59,7 @@ class Mapping:
     holidays: str | None = None
     personal: bool = True
     drop_estimated: bool = False
-    # Ids of meters.
+    # The ids of meters that are not imported.
     leave_out: tuple[str, ...] = ()
     # By attribute: its kind, and the order of its levels if it is ordered or cyclic.
     kinds: dict[str, AttributeKind] = field(default_factory=dict)
@@ -153,7 +153,7 @@ class OpenQuestion(InputError):
         return self.question.text
 
 
-def ask(field: str, text: str, choices: tuple[str, ...] = ()) -> OpenQuestion:
+def open_question(field: str, text: str, choices: tuple[str, ...] = ()) -> OpenQuestion:
     usual = ("yes", "no") if field in YES_OR_NO else CHOICES.get(field, ())
     return OpenQuestion(Question(field, text, choices or usual))
 

@@ -17,7 +17,13 @@ from engine.ingest.attributes.columns import make_column, resolve_attributes
 from engine.ingest.attributes.join_keys import JoinTargets
 from engine.ingest.attributes.joins import join_tables
 from engine.ingest.detection.plan import Plan
-from engine.ingest.detection.sources import Files, Opened, open_tables, settle, study_files
+from engine.ingest.detection.sources import (
+    Opened,
+    Paths,
+    inspect_files,
+    open_tables,
+    resolve_across_files,
+)
 from engine.ingest.formats.containers import Unpacker
 from engine.ingest.ledger import REASONS, Ledger
 from engine.ingest.mapping import Mapping
@@ -27,7 +33,7 @@ from engine.ingest.readings import spill
 from engine.ingest.readings.build import BuildResult, BuildShards
 from engine.ingest.readings.curves import CurveSettings
 from engine.ingest.readings.inference import infer_clocks, infer_curve_settings
-from engine.ingest.readings.read import Piece, Read, ReadPieces, Seen
+from engine.ingest.readings.read import Piece, Read, ReadPieces, StampEvidence
 from engine.ingest.readings.survey import ReadingStats, SurveyPartitions, usable_steps
 from engine.ingest.results import REJECTED_FILE, Summary
 from engine.ingest.summary import (
@@ -59,10 +65,10 @@ class SurveyedReadings:
 
 
 def import_dataset(
-    files: Files,
+    files: Paths,
     out: str | Path,
     mapping: Mapping | None = None,
-    attribute_files: Files = (),
+    attribute_files: Paths = (),
     progress: Progress = silent,
     backend: Backend | None = None,
     scratch: str | Path | None = None,
@@ -81,13 +87,13 @@ def import_dataset(
         notes: list[str] = []
         unpacker = Unpacker(scratch, progress=part(progress, 0, 0))
         tables = [table for file in attribute_files for table in open_tables(file, unpacker, notes)]
-        plans, parts = study_files(
+        plans, parts = inspect_files(
             files, unpacker, mapping, notes, backend, part(progress, 0, 0.05)
         )
         if not plans:
             rows = stage_rows(parts, mapping, scratch, notes, backend, part(progress, 0.05, 0.45))
             return write_table(rows, tables, writer, notes, backend, part(progress, 0.45, 1))
-        plans = settle(plans, mapping, part(progress, 0.05, 0.05), backend)
+        plans = resolve_across_files(plans, mapping, part(progress, 0.05, 0.05), backend)
         surveyed = read_and_survey(plans, mapping, scratch, backend, part(progress, 0.05, 0.7))
         job, attributes = _build_job(surveyed, tables, writer.staging, notes)
         built = backend.run(job, surveyed.partitions(), part(progress, 0.7, 0.97))
@@ -112,7 +118,7 @@ def read_and_survey(
         bare = replace(plan, spans=())
         pieces += [Piece(n, at, bare, span) for n, span in enumerate(plan.spans, len(pieces))]
     read = backend.run(ReadPieces(scratch, mapping), pieces, part(progress, 0.0, 0.75))
-    seen = [read.seen.get(source, Seen()) for source in range(len(plans))]
+    seen = [read.seen.get(source, StampEvidence()) for source in range(len(plans))]
     clocks = infer_clocks(plans, seen, mapping)
     extras = tuple(dict.fromkeys(name for plan in plans for name in plan.extras))
     partitions = read.spills.partitions(spill.PARTITION_READINGS)

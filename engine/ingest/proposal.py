@@ -14,7 +14,13 @@ from engine.backends import ThreadBackend
 from engine.errors import InputError
 from engine.ingest.detection.head import Head
 from engine.ingest.detection.plan import STANDARDS, NoReadings, Plan, find_times
-from engine.ingest.detection.sources import Files, Opened, open_tables, settle, study_files
+from engine.ingest.detection.sources import (
+    Opened,
+    Paths,
+    inspect_files,
+    open_tables,
+    resolve_across_files,
+)
 from engine.ingest.formats.containers import Unpacker
 from engine.ingest.formats.table import SourceTable
 from engine.ingest.mapping import CHOICES, Mapping, OpenQuestion, Question
@@ -33,7 +39,7 @@ PREVIEW_CURVES = 7
 PREVIEW_TABLES = 8
 # Of many files, so many of the first and of the last are looked at.
 END_FILES = 12
-# The rest of a file may settle these.
+# A sample may leave these fields open although the whole file decides them.
 SETTLED_LATER = ("dates", "decimal", "cumulative", "step", "channel")
 
 
@@ -43,7 +49,7 @@ def _sampler() -> Iterator[Unpacker]:
         yield Unpacker(Path(scratch), sample=True)
 
 
-def propose(files: Files, attribute_files: Files = (), mapping: Mapping | None = None) -> Proposal:
+def propose(files: Paths, attribute_files: Paths = (), mapping: Mapping | None = None) -> Proposal:
     """Raises `InputError` only for a file that cannot be opened, or a choice that cannot be met."""
     given = mapping or Mapping()
     if not files:
@@ -55,14 +61,14 @@ def propose(files: Files, attribute_files: Files = (), mapping: Mapping | None =
         partial = len(tables) > PREVIEW_TABLES or any(table.source.partial for table, _ in tables)
         questions: list[Question] = []
         assumed, plans, surveyed = given, list[Plan](), None
-        # Each question is answered for the while, so that those behind it come to light too.
+        # Each question gets a provisional answer, so that the questions after it are found too.
         while surveyed is None:
             try:
-                plans = plans or study_files(files, unpacker, assumed, [], ThreadBackend())[0]
+                plans = plans or inspect_files(files, unpacker, assumed, [], ThreadBackend())[0]
                 if not plans:
                     given = given if questions else replace(given, layout="table")
                     break
-                settled = settle(plans, assumed)[:PREVIEW_TABLES]
+                settled = resolve_across_files(plans, assumed)[:PREVIEW_TABLES]
                 surveyed = read_and_survey(
                     settled, assumed, str(unpacker.scratch), ThreadBackend(), silent
                 )
@@ -83,8 +89,8 @@ def propose(files: Files, attribute_files: Files = (), mapping: Mapping | None =
                     raise
                 break
             except NoReadings as error:
-                columns = next(table.columns for table, _ in tables if table.name in str(error))
-                questions.append(Question("time", f"{error} Which columns tell the time?", columns))
+                text = f"{error} Which columns tell the time?"
+                questions.append(Question("time", text, error.columns))
                 break
         filled = _filled(
             given, plans, surveyed, partial, {question.field for question in questions}

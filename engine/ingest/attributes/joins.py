@@ -25,7 +25,7 @@ from engine.ingest.detection.time_columns import COUNTED, TimeColumns, date_text
 from engine.ingest.formats.header import is_unnamed
 from engine.ingest.formats.table import SourceTable
 from engine.ingest.ledger import EXAMPLES
-from engine.ingest.mapping import Mapping, ask
+from engine.ingest.mapping import Mapping, open_question
 from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.cells import Coded, parse_numbers, tidy
 from engine.ingest.parsing.distributions import placing_errors
@@ -235,7 +235,7 @@ def _times(
             )
         elif (times.offset[readable if len(times.offset) > 1 else 0] == 0).all():
             if not mapping.timezone:
-                raise ask(
+                raise open_question(
                     "timezone", f"{table.name} has stamps in UTC. Which zone are the meters in?"
                 )
             seconds = seconds + zone_named(mapping.timezone).offset_at(seconds)

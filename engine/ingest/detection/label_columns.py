@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from engine.ingest.detection.head import Head
-from engine.ingest.mapping import ask
+from engine.ingest.mapping import open_question
 from engine.ingest.parsing import vocabulary
 
 # Labels stand among the first columns, however many meters or slots follow.
@@ -82,7 +82,7 @@ def check_channels(head: Head, registers: Sequence[str], keys: Sequence[str]) ->
         ]
         if len(labels) > 1 and (all(known) or vocabulary.REGISTER(column)):
             return
-    raise ask(
+    raise open_question(
         "imports",
         f"{head.name} has several rows for a meter and time, which differ in {registers[-1]!r}. "
         "Which of its labels are imported energy? Those are added up.",

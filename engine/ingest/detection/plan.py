@@ -25,7 +25,7 @@ from engine.ingest.detection.value_columns import (
 )
 from engine.ingest.formats.header import is_unnamed, stated_measure, stated_meter
 from engine.ingest.formats.table import SourceTable
-from engine.ingest.mapping import DateOrder, DecimalMark, Layout, Mapping, ask
+from engine.ingest.mapping import DateOrder, DecimalMark, Layout, Mapping, open_question
 from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.cells import decimal_mark
 from engine.ingest.parsing.slot_headers import Slots, find_slots
@@ -37,6 +37,13 @@ ONE_METER = "meter"
 
 class NoReadings(InputError):
     """The table has no times of day, as a cover sheet has none."""
+
+    def __init__(self, message: str, columns: tuple[str, ...]) -> None:
+        super().__init__(message, columns)
+        self.columns = columns
+
+    def __str__(self) -> str:
+        return str(self.args[0])
 
 
 @dataclass(frozen=True)
@@ -64,7 +71,7 @@ class Plan:
     ending: bool | None = None
     # Whether dates are such as 03/04/2024, whose order needs settling.
     has_loose_dates: bool = False
-    # The table's pieces.
+    # The ranges of the file that are read one at a time.
     spans: tuple[tuple[int, int], ...] = ()
 
     @property
@@ -195,9 +202,10 @@ def find_times(
         raise InputError(f"{table.name}: the column {chosen[0]!r} holds no dates, but {example!r}.")
     if not time and not slots:
         problem = f"{table.name} has no column of dates and times."
-        raise NoReadings(f"{problem} Its columns are {_listed(table.columns)}.")
+        raise NoReadings(f"{problem} Its columns are {_listed(table.columns)}.", table.columns)
     if time and not time.has_clock and not _has_midnights(head, time):
-        raise NoReadings(f"{table.name} has dates in {time.date[0]!r}, but no times of day.")
+        problem = f"{table.name} has dates in {time.date[0]!r}, but no times of day."
+        raise NoReadings(problem, table.columns)
     return time, slots
 
 
@@ -236,7 +244,9 @@ def with_units(plans: Sequence[Plan], mapping: Mapping) -> list[Plan]:
     silent = [plan for plan in plans if not plan.unit and None in plan.measures]
     if mapping.unit is None:
         if silent:
-            raise ask("unit", f"{silent[0].name} does not say what unit its readings are in.")
+            raise open_question(
+                "unit", f"{silent[0].name} does not say what unit its readings are in."
+            )
         return list(plans)
     given = vocabulary.MEASURES[mapping.unit.lower()]
     return [

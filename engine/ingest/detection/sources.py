@@ -23,19 +23,19 @@ from engine.ingest.formats.containers import ListedFile, SourceFile, Unpacker
 from engine.ingest.formats.green_button import rewrite_green_button
 from engine.ingest.formats.nem12 import nem12_delimiter, rewrite_nem12
 from engine.ingest.formats.table import EmptyTable, SourceTable, open_like, open_table
-from engine.ingest.mapping import DateOrder, Mapping, ask
+from engine.ingest.mapping import DateOrder, Mapping, open_question
 from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.cells import BAR
 from engine.ingest.parsing.timestamps import DateEvidence
 from engine.progress import Progress, silent
 
-Files = Sequence[str | Path]
+Paths = Sequence[str | Path]
 Opened = tuple[SourceTable, Head]
 Full = TypeVar("Full")
-# Enough for the decimal mark and the form of the dates.
+# This much of a file shows its decimal mark and the form of its dates.
 SHORT_HEAD_BYTES = 2**13
 
-# Of thousands of files from one system, only the first few need to be studied in full.
+# Of thousands of files from one system, only the first few need to be inspected in full.
 AGREEING_FILES = 10
 # The caller opens these itself, to learn what is usual. The workers open the others.
 FIRST_FILES = 12
@@ -86,13 +86,13 @@ def _as_table(source: SourceFile, unpacker: Unpacker) -> SourceFile:
     return source
 
 
-def settle(
+def resolve_across_files(
     plans: Sequence[Plan],
     mapping: Mapping,
     progress: Progress = silent,
     backend: Backend | None = None,
 ) -> list[Plan]:
-    """Decide what the files have in common."""
+    """Fill in each plan's unit and order of dates, which depend on the other files."""
     dated = {plan.time is not None: plan.name for plan in plans}
     if len(dated) > 1:
         raise InputError(f"{dated[True]} has dates and {dated[False]} none. Import them apart.")
@@ -141,14 +141,14 @@ def _with_date_orders(plans: list[Plan], found: list[DateEvidence], mapping: Map
 def date_order(
     evidence: DateEvidence, mapping: Mapping, name: str, fallback: DateOrder | None = None
 ) -> DateOrder | None:
-    """None if the order makes no difference."""
+    """Whether the day or the month comes first; None if it makes no difference."""
     order = mapping.dates or evidence.order or fallback
     if order or not (evidence.doubtful or evidence.day_first):
         return order
     problem = f"its dates, such as {evidence.doubtful}, can be read either way"
     if evidence.day_first:
         problem = f"it has both {evidence.day_first} and {evidence.month_first}"
-    raise ask(
+    raise open_question(
         "dates", f"{name}: {problem}. Does the day or the month come first?", evidence.choices
     )
 
@@ -168,7 +168,7 @@ def _evidence(plan: Plan, progress: Progress) -> DateEvidence:
 
 
 @dataclass(frozen=True)
-class Studied:
+class InspectedTable:
     table: SourceTable
     spans: tuple[tuple[int, int], ...]
     plan: Plan | None = None
@@ -177,57 +177,59 @@ class Studied:
     doubtful: bool = False
 
 
-Found = dict[int, list[Studied | EmptyTable]]
+TablesByFile = dict[int, list[InspectedTable | EmptyTable]]
 
 
 @dataclass(frozen=True)
-class StudyFiles:
+class InspectFiles:
     unpacker: Unpacker
     mapping: Mapping
     earlier: tuple[Plan, ...] = ()
     stage = "Opening the files"
 
-    def start(self) -> Found:
+    def start(self) -> TablesByFile:
         return {}
 
-    def add(self, found: Found, item: tuple[int, ListedFile], /) -> None:
+    def add(self, found: TablesByFile, item: tuple[int, ListedFile], /) -> None:
         number, member = item
         found[number], plans, usual = [], list(self.earlier), _usual(self.earlier)
         # An unpacker keeps count of one file's bytes, so threads cannot share it.
         for opened in open_member(member, replace(self.unpacker), usual.table if usual else None):
-            studied = opened if isinstance(opened, EmptyTable) else self._study(*opened, plans)
-            found[number].append(studied)
-            plans += _plans([studied])
+            inspected = opened if isinstance(opened, EmptyTable) else self._inspect(*opened, plans)
+            found[number].append(inspected)
+            plans += _plans([inspected])
 
-    def merge(self, found: Found, other: Found, /) -> Found:
+    def merge(self, found: TablesByFile, other: TablesByFile, /) -> TablesByFile:
         return found | other
 
-    def _study(self, table: SourceTable, head: Head, earlier: Sequence[Plan]) -> Studied:
+    def _inspect(self, table: SourceTable, head: Head, earlier: Sequence[Plan]) -> InspectedTable:
         if _is_declared_table(self.mapping):
-            return Studied(table, tuple(table.pieces()))
+            return InspectedTable(table, tuple(table.pieces()))
         try:
             plan = _plan(table, head, _usual(earlier), self.mapping)
         except NoReadings as problem:
             # Its traceback would keep the head in memory.
             bare = problem.with_traceback(None)
-            return Studied(table, tuple(table.pieces()), None, bare, _may_hold_readings(head))
-        return Studied(table, plan.spans, plan)
+            return InspectedTable(
+                table, tuple(table.pieces()), None, bare, _may_hold_readings(head)
+            )
+        return InspectedTable(table, plan.spans, plan)
 
 
-def study_files(
-    files: Files,
+def inspect_files(
+    files: Paths,
     unpacker: Unpacker,
     mapping: Mapping,
     notes: list[str],
     backend: Backend,
     progress: Progress = silent,
-) -> tuple[list[Plan], list[Studied]]:
+) -> tuple[list[Plan], list[InspectedTable]]:
     """The plans for the tables of readings; or none, and the parts of a plain table."""
     if mapping.samples_by and not _is_declared_table(mapping):
         raise InputError("Only the rows of a plain table can be samples of one case.")
     listed = [unpacker.members(file) for file in files]
     members = list(enumerate(member for of_file in listed for member in of_file))
-    job, found = StudyFiles(unpacker, mapping), Found()
+    job, found = InspectFiles(unpacker, mapping), TablesByFile()
     for item in members[:FIRST_FILES]:
         progress(job.stage, 0.0)
         job.add(found, item)
@@ -256,8 +258,8 @@ def _is_declared_table(mapping: Mapping) -> bool:
     return mapping.layout == "table" or bool(mapping.samples_by and not mapping.layout)
 
 
-def _plans(tables: Sequence[Studied | EmptyTable]) -> list[Plan]:
-    return [each.plan for each in tables if isinstance(each, Studied) and each.plan]
+def _plans(tables: Sequence[InspectedTable | EmptyTable]) -> list[Plan]:
+    return [each.plan for each in tables if isinstance(each, InspectedTable) and each.plan]
 
 
 def _usual(plans: Sequence[Plan]) -> Plan | None:
@@ -281,13 +283,15 @@ def _plan(table: SourceTable, head: Head, usual: Plan | None, mapping: Mapping) 
     return make_plan(table, head, mapping)
 
 
-def _check_is_table(problem: NoReadings, tables: Sequence[Studied], mapping: Mapping) -> None:
+def _check_is_table(
+    problem: NoReadings, tables: Sequence[InspectedTable], mapping: Mapping
+) -> None:
     """No readings were found, but their times may only have gone unrecognised."""
     alike = len({frozenset(each.table.columns) for each in tables}) == 1
     if not alike or mapping.layout or mapping.time or mapping.value or mapping.unit:
         raise problem
     if any(each.doubtful or each.plan for each in tables):
-        raise ask(
+        raise open_question(
             "layout",
             f"{problem} Is it a plain table without curves, or readings whose time columns "
             "need naming?",

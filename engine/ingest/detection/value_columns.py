@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from engine.errors import InputError
 from engine.ingest.detection.head import Head
 from engine.ingest.formats.header import is_unnamed
-from engine.ingest.mapping import OpenQuestion, ask
+from engine.ingest.mapping import OpenQuestion, open_question
 from engine.ingest.parsing import vocabulary
 
 
@@ -72,7 +72,7 @@ def find_values(head: Head, columns: Sequence[str], has_meter: bool) -> tuple[li
 
 
 def _which(head: Head, choices: Sequence[str]) -> OpenQuestion:
-    return ask("value", f"{head.name}: which column holds the readings?", tuple(choices))
+    return open_question("value", f"{head.name}: which column holds the readings?", tuple(choices))
 
 
 def with_namesakes(head: Head, columns: Sequence[str], meters: list[str]) -> list[str]:

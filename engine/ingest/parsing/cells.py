@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from engine.dataset.columns import contiguous
-from engine.ingest.mapping import DecimalMark, ask
+from engine.ingest.mapping import DecimalMark, open_question
 from engine.ingest.parsing.vocabulary import Measure
 from engine.jit import Array
 
@@ -139,7 +139,7 @@ def infer_decimal_mark(text: pl.Series, delimiter: str, place: str) -> DecimalMa
     if delimiter != ";":
         doubtful = doubtful.filter(doubtful.str.contains(","))
     if len(doubtful):
-        raise ask(
+        raise open_question(
             "decimal",
             f"{place}: {doubtful[0]} could have decimals or thousands. "
             "Is the decimal mark a point or a comma?",

@@ -15,7 +15,7 @@ from engine.ingest import limits
 from engine.ingest.attributes.columns import METER, ColumnStats
 from engine.ingest.attributes.join_keys import FILE, LINE
 from engine.ingest.detection.plan import column_named
-from engine.ingest.detection.sources import Studied
+from engine.ingest.detection.sources import InspectedTable
 from engine.ingest.formats.header import is_unnamed
 from engine.ingest.formats.table import RowBlock, SourceTable
 from engine.ingest.mapping import Mapping
@@ -73,7 +73,7 @@ class TableRows:
 
 
 def stage_rows(
-    parts: Sequence[Studied],
+    parts: Sequence[InspectedTable],
     mapping: Mapping,
     scratch: str,
     notes: list[str],

@@ -13,14 +13,14 @@ from engine.dataset.calendar import is_southern
 from engine.errors import InputError
 from engine.ingest import limits
 from engine.ingest.detection.plan import Plan
-from engine.ingest.mapping import Mapping, ask
+from engine.ingest.mapping import Mapping, open_question
 from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.slot_headers import periods_a_day
 from engine.ingest.parsing.timestamps import DAY, HOUR
 from engine.ingest.readings.clocks import Clocks, ClockSigns
 from engine.ingest.readings.curves import CurveSettings
 from engine.ingest.readings.intervals import INTERVALS, MAYBE_REGISTER, REGISTER
-from engine.ingest.readings.read import Seen
+from engine.ingest.readings.read import StampEvidence
 from engine.ingest.readings.survey import ReadingStats, usable_steps
 
 LEAST_CLASHES = 4
@@ -33,14 +33,16 @@ class FarApart(InputError):
     """No meter's readings follow each other closely enough."""
 
 
-def infer_clocks(plans: Sequence[Plan], seen: Sequence[Seen], mapping: Mapping) -> Clocks:
+def infer_clocks(plans: Sequence[Plan], seen: Sequence[StampEvidence], mapping: Mapping) -> Clocks:
     zone = mapping.timezone or mapping.source_timezone or _stated_zone(plans)
     if plans[0].time is None:
         zone = None
     in_utc = [found.has_utc and not found.offsets for found in seen]
     if not zone and plans[0].time and any(in_utc):
         name = plans[in_utc.index(True)].name
-        raise ask("timezone", f"{name} has stamps in UTC. Which time zone are the meters in?")
+        raise open_question(
+            "timezone", f"{name} has stamps in UTC. Which time zone are the meters in?"
+        )
     return Clocks(
         source_zone=zone and (mapping.source_timezone or zone),
         zone=zone,
@@ -58,7 +60,9 @@ def infer_clocks(plans: Sequence[Plan], seen: Sequence[Seen], mapping: Mapping) 
     )
 
 
-def _is_southern(country: str | None, zone: str | None, seen: Sequence[Seen]) -> bool | None:
+def _is_southern(
+    country: str | None, zone: str | None, seen: Sequence[StampEvidence]
+) -> bool | None:
     """Failing a known place: clocks that are further ahead in January than in July, or far east."""
     if (known := is_southern(country, zone)) is not None:
         return known
@@ -84,7 +88,7 @@ def _stated_zone(plans: Sequence[Plan]) -> str | None:
     return named.pop() if len(named) == 1 else None
 
 
-def _stated_ending(plan: Plan, seen: Seen, mapping: Mapping) -> bool | None:
+def _stated_ending(plan: Plan, seen: StampEvidence, mapping: Mapping) -> bool | None:
     if plan.slots and plan.slots.ranged:
         return False
     if mapping.stamps:
@@ -92,7 +96,7 @@ def _stated_ending(plan: Plan, seen: Seen, mapping: Mapping) -> bool | None:
     return (seen.has_2400 or None) if plan.ending is None else plan.ending
 
 
-def _period_seconds(plan: Plan, seen: Seen, mapping: Mapping) -> int:
+def _period_seconds(plan: Plan, seen: StampEvidence, mapping: Mapping) -> int:
     if not seen.periods:
         return 0
     # A stray number is not the length of the day.
@@ -106,12 +110,12 @@ def _period_seconds(plan: Plan, seen: Seen, mapping: Mapping) -> int:
     if mapping.step:
         return 60 * mapping.step
     problem = f"{plan.name} counts periods up to {highest}, which is not a whole day"
-    raise ask("step", f"{problem}. How many minutes is each?", USUAL_STEPS)
+    raise open_question("step", f"{problem}. How many minutes is each?", USUAL_STEPS)
 
 
 def infer_curve_settings(
     plans: Sequence[Plan],
-    seen: Sequence[Seen],
+    seen: Sequence[StampEvidence],
     clocks: Clocks,
     survey: ReadingStats,
     mapping: Mapping,
@@ -129,7 +133,7 @@ def infer_curve_settings(
         mapping, replace(clocks, ending=ending), cumulative, *_steps(plans, survey, mapping)
     )
     if recipe.points > limits.MAX_POINTS:
-        raise ask(
+        raise open_question(
             "step",
             f"Curves would have {recipe.points:,} points, and the limit is {limits.MAX_POINTS:,}. "
             "Choose a longer step.",
@@ -144,7 +148,7 @@ def _check_meters(plans: Sequence[Plan], survey: ReadingStats, mapping: Mapping)
         return
     nameless = [plan for plan in plans if not plan.has_meter_ids]
     if len(nameless) > 1 and mapping.meter_per_file is None:
-        raise ask(
+        raise open_question(
             "meter_per_file",
             f"{nameless[0].name} and {nameless[1].name} name no meter, and readings of the same "
             "times differ. Is each file a meter of its own?",
@@ -161,14 +165,18 @@ def _check_meters(plans: Sequence[Plan], survey: ReadingStats, mapping: Mapping)
     which = "Which column tells the meters apart?"
     if not columns:
         which = "No column tells meters apart: add one, or say that there is none."
-    raise ask("meter", f"{problem}. {which} With none, they are averaged.", (*columns, ""))
+    raise open_question(
+        "meter", f"{problem}. {which} With none, they are averaged.", (*columns, "")
+    )
 
 
 def _check_channel(plans: Sequence[Plan], survey: ReadingStats, mapping: Mapping) -> None:
     wanted = vocabulary.EXPORT if mapping.channel == "export" else vocabulary.IMPORT
     if survey.directions and wanted not in survey.directions and mapping.channel != "net":
         other = "import" if wanted == vocabulary.EXPORT else "export"
-        raise ask("channel", f"{plans[0].name} has only {other} readings.", (other, "net"))
+        raise open_question(
+            "channel", f"{plans[0].name} has only {other} readings.", (other, "net")
+        )
 
 
 def _check_clock(
@@ -184,7 +192,7 @@ def _check_clock(
     ):
         if signs.counts[sign] and plans[0].time:
             name, day = shown(sign)
-            raise ask(
+            raise open_question(
                 "timezone",
                 f"{name} {what} on {day}, as when the clocks change. "
                 "Which time zone are the meters in?",
@@ -193,7 +201,7 @@ def _check_clock(
         outweighed = sign == "through autumn" and signs.counts["follows"]
         if signs.counts[sign] and not outweighed and not mapping.source_timezone:
             name, day = shown(sign)
-            raise ask(
+            raise open_question(
                 "source_timezone",
                 f"The stamps of {name} run straight through {day}, when the clocks change in "
                 f"{clocks.zone}. Which zone are they written in? For GMT all year that is UTC, "
@@ -212,7 +220,7 @@ def _is_cumulative(plans: Sequence[Plan], survey: ReadingStats, mapping: Mapping
     if not looks[INTERVALS] and (looks[REGISTER] or (named and looks)):
         return True
     if (named and looks) or looks[REGISTER] or rising > looks[INTERVALS]:
-        raise ask(
+        raise open_question(
             "cumulative",
             f"The values of {plans[0].name} look like a register that counts up. "
             "Are they cumulative?",
@@ -237,4 +245,4 @@ def _steps(plans: Sequence[Plan], survey: ReadingStats, mapping: Mapping) -> tup
     if mapping.step or not survey.steps:
         return 60 * (mapping.step or 60), 60 * (mapping.step or 60)
     problem = f"The stamps of {plans[0].name} keep no step"
-    raise ask("step", f"{problem}. How many minutes does a reading last?", USUAL_STEPS)
+    raise open_question("step", f"{problem}. How many minutes does a reading last?", USUAL_STEPS)

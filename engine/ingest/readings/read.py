@@ -41,7 +41,7 @@ class Piece:
 
 
 @dataclass
-class Seen:
+class StampEvidence:
     """What a file's stamps have shown."""
 
     has_2400: bool = False
@@ -56,7 +56,7 @@ class Read:
     spills: Spills = field(default_factory=Spills)
     # The lines in each piece.
     lengths: dict[int, int] = field(default_factory=dict)
-    seen: dict[int, Seen] = field(default_factory=dict)
+    seen: dict[int, StampEvidence] = field(default_factory=dict)
     ledger: Ledger = field(default_factory=Ledger)
 
 
@@ -81,7 +81,7 @@ class ReadPieces:
         read.lengths |= other.lengths
         read.ledger.merge(other.ledger)
         for source, theirs in other.seen.items():
-            seen = read.seen.setdefault(source, Seen())
+            seen = read.seen.setdefault(source, StampEvidence())
             seen.has_2400 |= theirs.has_2400
             seen.has_utc |= theirs.has_utc
             seen.periods |= theirs.periods
@@ -113,7 +113,7 @@ class ReadPieces:
             dropped = dropped[_has_content(cells, dropped // width, status[dropped])]
             read.ledger.enter(status[dropped], ledger.places(piece.number, lines[dropped]))
 
-        seen = read.seen.setdefault(piece.source, Seen())
+        seen = read.seen.setdefault(piece.source, StampEvidence())
         seen.has_2400 |= times.has_2400
         seen.has_utc |= bool((times.offset == 0).any())
         seen.offsets |= _local_offsets(times)
