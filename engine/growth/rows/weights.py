@@ -73,21 +73,34 @@ class RowWeighter:
             return WeightedRows(shard.curves, kept, in_training, np.zeros_like(kept), weights, None)
 
         level, root_mean_square, n_rows = self.load_levels(shard, kept)
-        near_empty = level <= EMPTY_SHARE * self.typical_kw
-        near_empty |= (level < LOW_SHARE * self.typical_kw) & (
-            root_mean_square > SPIKY_RATIO * level
-        )
         factors = np.divide(1, level, out=np.zeros_like(level), where=level > 1e-30)
-        near_empty = near_empty.repeat(n_rows) & kept
+        near_empty = self._is_near_empty(level, root_mean_square).repeat(n_rows) & kept
         if not self.settings.near_empty_steer:
             in_training &= ~near_empty
         by_row = factors.astype(np.float32).repeat(n_rows)
         return WeightedRows(shard.curves, kept, in_training, near_empty, weights, by_row)
 
+    def counted(self, shard: Shard, rows: WeightedRows) -> Array:
+        """Whether each row counts towards a floor on meters. A near-empty meter hides nobody."""
+        near_empty = rows.near_empty
+        if self.settings.scale == "none" and self.typical_kw:
+            level, root_mean_square, n_rows = self.load_levels(shard, rows.kept)
+            near_empty = self._is_near_empty(level, root_mean_square).repeat(n_rows)
+        counted: Array = rows.in_training & ~near_empty
+        return counted
+
+    def _is_near_empty(self, level: Array, root_mean_square: Array) -> Array:
+        is_low, is_spiky = (
+            level < LOW_SHARE * self.typical_kw,
+            root_mean_square > SPIKY_RATIO * level,
+        )
+        near_empty: Array = (level <= EMPTY_SHARE * self.typical_kw) | (is_low & is_spiky)
+        return near_empty
+
     def load_levels(self, shard: Shard, kept: Array) -> tuple[Array, Array, Array]:
         """For each meter (or day): mean absolute kW, root mean square kW, and number of rows."""
         assert shard.curves is not None
-        by_meter = self.settings.scale == "meter"
+        by_meter = self.settings.scale != "day"
         starts = shard.meter_starts() if by_meter else np.arange(shard.n_rows + 1)
         level, root_mean_square = _load_levels(frozen(shard.curves), kept, starts)
         refuse_infinite(level)
