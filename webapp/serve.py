@@ -104,9 +104,9 @@ def prepare(host: str, port: int) -> tuple[str, int, str, str | None]:
         is_first_start = not User.objects.exists()
         sign_in_path = first_sign_in_path()
         if is_first_start and os.environ.get("LOADTREE_DEMO") != "0":
-            from webapp.jobs.queue import submit
+            from webapp.trees.work import Demo
 
-            submit(User.objects.get(), "demo", "Simulate households", {"dataset_only": True})
+            Demo(dataset_only=True).submit(User.objects.get(), "Simulate households")
         name = f"[{host}]" if ":" in host else host
         return address, port, settings.PUBLIC_URL or f"http://{name}:{port}", sign_in_path
 

@@ -155,16 +155,19 @@ REDIS_URL = env.str("REDIS_URL", "")
 QUICK_VALUES = env.int("LOADTREE_QUICK_VALUES", 250_000_000)
 JOB_SLOTS = env.int("LOADTREE_JOB_SLOTS", 4)
 JOB_STALE_SECONDS = env.float("LOADTREE_JOB_STALE_SECONDS", 60)
-# The function that does each kind of job. `webapp.jobs.runner.Handler` is their contract.
+# Every kind of job. Each is a subclass of `webapp.jobs.tasks.Task`.
+JOB_TASKS = [
+    "webapp.jobs.compute.CheckProfile",
+    "webapp.datasets.work.ImportFiles",
+    "webapp.trees.work.Demo",
+    "webapp.trees.work.FitTree",
+    "webapp.exports.work.MakeExport",
+    "webapp.exports.importing.ImportTree",
+]
+# The kinds of job whose arguments are a plain dict, each with the function that runs it.
 JOB_HANDLERS = {
-    "check-profile": "webapp.jobs.compute.check_profile",
-    "demo": "webapp.trees.work.start_demo",
-    "import": "webapp.datasets.work.import_upload",
-    "fit": "webapp.trees.work.fit",
     "edit": "webapp.trees.edits.edit_in_job",
     "page": "webapp.trees.slow_pages.open_page",
-    "export": "webapp.exports.work.make_export",
-    "import-tree": "webapp.exports.importing.import_tree",
     "stability": "webapp.insights.work.stability",
     "ensembles": "webapp.insights.work.ensembles",
     "approaches": "webapp.insights.work.approaches",

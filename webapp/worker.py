@@ -14,23 +14,23 @@ prepare_environment()
 django.setup()
 
 from webapp.celery import RUN_JOB, app  # noqa: E402
-from webapp.jobs import runner, sweep  # noqa: E402
+from webapp.jobs import runner, sweep, tasks  # noqa: E402
 from webapp.warm_up import warm_up  # noqa: E402
 
 app.task(name=RUN_JOB)(runner.run_job)
 
 
 def start_sweeping(**_: object) -> None:
-    threading.Thread(target=sweep.sweep_until, args=[runner.stopping], daemon=True).start()
+    threading.Thread(target=sweep.sweep_until, args=[tasks.stopping], daemon=True).start()
 
 
 def start_warming_up(**_: object) -> None:
     if os.environ.get("LOADTREE_DEMO") != "0":
-        threading.Thread(target=warm_up, args=[runner.stopping], daemon=True).start()
+        threading.Thread(target=warm_up, args=[tasks.stopping], daemon=True).start()
 
 
 def hand_back_jobs(**_: object) -> None:
-    runner.stopping.set()
+    tasks.stopping.set()
 
 
 def keep_django_logging(**_: object) -> None:

@@ -117,6 +117,16 @@ def retry(pk):
     queue.retry(Job.objects.get(pk=pk))
 
 
+def rerun(kind):
+    """Runs a finished job again from its stored row, and gives the row before and after."""
+    row = Job.objects.filter(kind=kind)
+    before = row.values().get()
+    row.update(state="failed")
+    queue.retry(row.get())
+    run_jobs()
+    return before, row.values().get()
+
+
 def add_person():
     User.objects.create_user("newcomer")
 

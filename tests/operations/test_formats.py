@@ -1,5 +1,6 @@
 import json
 import tarfile
+from uuid import UUID
 
 import pytest
 
@@ -26,9 +27,17 @@ def test_a_stored_installation_opens_and_grows_trees(name, tmp_path):
 
         do("restore", backup)
         assert do("trees") == [stored]
+        old, again = do("rerun", "fit")
+        assert old["result_url"] == f"/trees/{old['result_id']}/"
+        assert old["subject_id"] == UUID(old["arguments"]["dataset"])
+        assert (again["state"], do("trees")[1]["rules"]) == ("done", stored["rules"])
+        old, again = do("rerun", "import")
+        assert old["subject_id"] == UUID(old["arguments"]["upload"])
+        assert "another job has imported them" in again["error"]
+
         do("start_fit", "Again", len(stored["rules"]))
         do("run_jobs")
-        assert do("trees")[1]["rules"] == stored["rules"]
+        assert do("trees")[2]["rules"] == stored["rules"]
 
         with pytest.raises(InputError, match="in use"):
             do("restore", backup)

@@ -193,9 +193,12 @@ def test_seeing_a_dataset_gives_no_rows_no_small_groups_and_no_changes(
     page = client.get(first.get_absolute_url())
     assert page.context["charts"]["groupings"] == []
     assert "Read zero" not in page.text
-    names = ("rejected", "leave-out", "bring-back", "add", "reopen", "delete")
+    names = ("leave-out", "bring-back", "add", "reopen", "delete")
     urls = [reverse(f"datasets:{name}", args=[first.pk]) for name in names]
-    urls += [f"{first.get_absolute_url()}attributes/0/"]
+    urls += [
+        reverse("exports:rejected", args=[first.pk]),
+        f"{first.get_absolute_url()}attributes/0/",
+    ]
     assert {client.post(url).status_code for url in urls} == {403}
     urls = [f"{Upload.objects.get().get_absolute_url()}{path}/" for path in ("files", "remove")]
     assert {client.post(url).status_code for url in urls} == {404}

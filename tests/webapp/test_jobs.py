@@ -9,7 +9,11 @@ from django.utils import timezone
 
 from engine.errors import InputError
 from tests.browser.server import wait_for
-from webapp.jobs import queue, runner, scheduling
+from tests.webapp.helpers import READINGS, file, grow
+from webapp.datasets.uploads import store_upload
+from webapp.datasets.work import submit_import
+from webapp.jobs import queue, runner, scheduling, tasks
+from webapp.jobs.compute import CheckProfile
 from webapp.jobs.models import MAX_WORKERS_LOST, Job, State
 from webapp.jobs.sweep import sweep
 
@@ -19,13 +23,13 @@ def scripted(owner, monkeypatch):
     """Submits a job that writes a file, takes the given step and publishes."""
 
     def submit(step=lambda attempt: None):
-        def handler(attempt):
+        def run(task, attempt):
             (attempt.output / "result").write_text("x")
             step(attempt)
             return lambda: published.append(attempt.job.attempt) or "/result/"
 
-        monkeypatch.setattr(runner, "import_string", lambda path: handler)
-        return queue.submit(owner, "fit", "A job", {})
+        monkeypatch.setattr(CheckProfile, "run", run)
+        return CheckProfile(profile=1).submit(owner, "A job")
 
     published = submit.published = []
     return submit
@@ -169,11 +173,11 @@ def test_a_lost_message_is_sent_again(scripted, sent, settings):
     assert sent == [job.pk]
 
 
-def test_a_worker_that_is_told_to_stop_hands_its_job_back(scripted, work, monkeypatch):
-    monkeypatch.setattr(runner, "stopping", threading.Event())
+def test_a_worker_that_is_told_to_stop_hands_its_job_back(scripted, work, request):
+    request.addfinalizer(tasks.stopping.clear)
 
     def interrupt(attempt):
-        runner.stopping.set()
+        tasks.stopping.set()
         attempt.progress("Summing", 0.5)
 
     job = scripted(interrupt)
@@ -181,8 +185,54 @@ def test_a_worker_that_is_told_to_stop_hands_its_job_back(scripted, work, monkey
     assert (fresh(job).state, fresh(job).workers_lost) == (State.QUEUED, 0)
 
 
+@pytest.mark.parametrize("outdated", [{"kind": "retired"}, {"arguments": {"name": 1}}])
+def test_a_job_that_this_version_cannot_read_fails_with_the_cause(scripted, work, outdated):
+    job = scripted()
+    Job.objects.update(**outdated)
+    work()
+    assert (fresh(job).error, fresh(job).crashed) == (tasks.OUTDATED, False)
+
+
+def test_no_reply_to_a_poll_may_be_cached(scripted, work, client):
+    job = scripted()
+    work()
+    reply = client.get(job.get_absolute_url(), headers={"HX-Request": "true"})
+    assert (reply.text, reply["HX-Redirect"]) == ("", job.follow_url)
+    assert "no-store" in reply["Cache-Control"]
+
+
+def test_a_deleted_result_is_explained_instead_of_linked(owner, dataset, work, client):
+    tree = grow(owner, dataset, work)
+    job = Job.objects.get()
+    assert job.result_id == tree.pk
+    assert "Open the result" in client.get(job.get_absolute_url()).text
+    tree.delete()
+    page = client.get(job.follow_url, follow=True).text
+    assert "Its result has been deleted" in page
+    assert job.result_url not in page
+
+
+@pytest.mark.parametrize("has_started", [False, True])
+def test_discarding_an_upload_cancels_its_import(owner, work, client, home, has_started):
+    upload = store_upload(owner, [file("readings.csv", READINGS)])
+    job = submit_import(upload)
+    running = has_started and scheduling.claim(job.pk)
+    client.post(f"{upload.get_absolute_url()}delete/")
+    if running:
+        runner.run_attempt(tasks.Attempt(running))
+    work()
+    assert (fresh(job).state, fresh(job).error) == (State.CANCELLED, "")
+    assert job.origin_url not in client.get(job.get_absolute_url()).text
+    assert not stored(home)
+
+
+def test_uploads_that_look_alike_get_a_job_each(owner):
+    uploads = [store_upload(owner, [file("readings.csv", READINGS)]) for _ in range(2)]
+    assert submit_import(uploads[0]) != submit_import(uploads[1])
+
+
 def submit_many(user, count):
-    return [queue.submit(user, "fit", "A job", {"number": number}) for number in range(count)]
+    return [CheckProfile(profile=number).submit(user, "A job") for number in range(count)]
 
 
 def test_a_long_queue_does_not_keep_a_latecomer_waiting(owner, stranger):

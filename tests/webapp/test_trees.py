@@ -7,7 +7,6 @@ from engine.tree import RowFilter, TreeSettings
 from engine.tree.rules import rule
 from webapp.datasets.models import StoredDataset
 from webapp.jobs.models import Job, State
-from webapp.jobs.queue import submit
 from webapp.trees import work as tree_work
 from webapp.trees.forms import TreeForm
 from webapp.trees.models import StoredTree
@@ -62,7 +61,7 @@ def test_the_first_starts_demo_grows_a_tree_only_if_asked(
 ):
     small = partial(tree_work.simulate_households, n_homes=12, n_days=14)
     monkeypatch.setattr(tree_work, "simulate_households", small)
-    submit(owner, "demo", "Simulate households", {"dataset_only": True})
+    tree_work.Demo(dataset_only=True).submit(owner, "Simulate households")
     if clicked_meanwhile:
         client.post("/trees/demo/")
     work()

@@ -7,7 +7,7 @@ import pytest
 from engine.backends import ThreadBackend
 from engine.tree import TreeSettings
 from webapp.exports.models import Download
-from webapp.jobs import queue, runner
+from webapp.jobs import queue, tasks
 from webapp.jobs.models import Job, State
 from webapp.site.models import ComputeProfile
 from webapp.trees.models import StoredTree
@@ -23,7 +23,7 @@ def stored(owner, dataset, work, settings, monkeypatch):
     run = ThreadBackend.run
 
     def only_in_jobs(*arguments):
-        assert runner.current_attempt.get()
+        assert tasks.current_attempt.get()
         return run(*arguments)
 
     monkeypatch.setattr(ThreadBackend, "run", only_in_jobs)
@@ -84,7 +84,7 @@ def test_a_cancelled_refused_or_overtaken_edit_saves_nothing(client, stored, wor
     work()
     assert "That would leave" in Job.objects.get(kind="edit", state=State.FAILED).error
 
-    progress = runner.Attempt.progress
+    progress = tasks.Attempt.progress
 
     def cancel_while_growing(attempt, stage, done):
         if stage == "Growing the tree":
@@ -92,7 +92,7 @@ def test_a_cancelled_refused_or_overtaken_edit_saves_nothing(client, stored, wor
         progress(attempt, stage, done)
 
     with monkeypatch.context() as patch:
-        patch.setattr(runner.Attempt, "progress", cancel_while_growing)
+        patch.setattr(tasks.Attempt, "progress", cancel_while_growing)
         edit(client, stored, action="grow")
         work()
     assert "Describing" not in Job.objects.get(state=State.CANCELLED).log

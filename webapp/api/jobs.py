@@ -1,7 +1,6 @@
 from uuid import UUID
 
 from django.db.models import QuerySet
-from django.urls import resolve
 from ninja import Field, Router
 from ninja.pagination import paginate
 
@@ -19,12 +18,9 @@ class JobOut(Thing):
     stage: str
     progress: float = Field(description="From 0 to 1.")
     error: str
-    result: UUID | None = Field(description="The id of the dataset, tree or export that it made.")
-
-    @staticmethod
-    def resolve_result(job: Job) -> UUID | None:
-        path = job.result_url.partition("?")[0]
-        return resolve(path).kwargs.get("pk") if path else None
+    result: UUID | None = Field(
+        alias="result_id", description="The id of the dataset, tree or export that it made."
+    )
 
 
 @router.get("/jobs", response=list[JobOut])

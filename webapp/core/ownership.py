@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
+from django.apps import apps
 from django.conf import settings
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import models, transaction
@@ -79,6 +80,14 @@ class OwnedFolder(Owned):
     @property
     def folder(self) -> Path:
         return settings.HOME / self.location
+
+    def get_absolute_url(self) -> str:
+        raise NotImplementedError
+
+
+def folder_models() -> list[type[OwnedFolder]]:
+    """The models of uploads, datasets, trees and whatever else is kept in a folder."""
+    return [model for model in apps.get_models() if issubclass(model, OwnedFolder)]
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from uuid import UUID
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRedirect
 
@@ -19,7 +20,7 @@ from webapp.datasets import changes, display, uploads
 from webapp.datasets.forms import ImportForm
 from webapp.datasets.models import StoredDataset, Upload
 from webapp.datasets.views import find_own
-from webapp.datasets.work import submit_import
+from webapp.datasets.work import ImportFiles, submit_import
 from webapp.jobs.models import Job, State
 
 
@@ -71,6 +72,8 @@ def remove(request: SignedInRequest, pk: UUID) -> HttpResponse:
     return redirect(upload)
 
 
+# htmx posts to this URL too. Were its replies cached, Back would show one in place of the page.
+@never_cache
 def review(request: SignedInRequest, pk: UUID) -> HttpResponse:
     made = StoredDataset.visible_to(request.user).filter(upload_id=pk).first()
     if made and not Upload.objects.filter(pk=pk).exists():
@@ -90,7 +93,7 @@ def review(request: SignedInRequest, pk: UUID) -> HttpResponse:
             messages.warning(request, "The import has not started: something below needs you.")
         return redirect(upload)
     preview = proposal.preview if proposal and not problem else None
-    job = Job.visible_to(request.user).filter(origin_url=upload.get_absolute_url()).first()
+    job = Job.visible_to(request.user).filter(subject_id=upload.pk).first()
     context = {
         "upload": upload,
         "form": form,
@@ -107,7 +110,7 @@ def review(request: SignedInRequest, pk: UUID) -> HttpResponse:
 
 def is_failure_of(job: Job, upload: Upload) -> bool:
     """Whether these very choices have failed, for a reason other than a question."""
-    same = job.arguments["recipe"] == upload.import_request.to_dict()
+    same = ImportFiles.of(job).recipe == upload.import_request
     return same and job.state == State.FAILED and not upload.late_question
 
 

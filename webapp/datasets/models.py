@@ -7,6 +7,8 @@ from typing import Any, Self
 
 from django.db import models
 from django.db.models import Exists, OuterRef, Q
+from django.db.models.signals import post_delete
+from django.dispatch import receiver
 from django.urls import reverse
 
 from engine.analysis.overview import Overview, make_overview
@@ -14,6 +16,8 @@ from engine.dataset import Dataset
 from engine.ingest import Mapping, Summary
 from webapp.accounts.models import User
 from webapp.core.ownership import OwnedFolder, Role
+from webapp.jobs import queue
+from webapp.jobs.models import Job
 from webapp.sharing.models import Share
 
 DATASET_FOLDER = "dataset"
@@ -152,3 +156,9 @@ class Upload(ImportSource):
 
     def get_absolute_url(self) -> str:
         return reverse("datasets:import", args=[self.pk])
+
+
+@receiver(post_delete, sender=Upload)
+def cancel_imports(instance: Upload, **_: object) -> None:
+    for job in Job.objects.filter(subject_id=instance.pk, state__in=Job.ACTIVE):
+        queue.cancel(job)

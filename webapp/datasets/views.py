@@ -17,7 +17,7 @@ from webapp.datasets import changes, display
 from webapp.datasets.access import may_see_customer_data, privacy_for
 from webapp.datasets.attribute_forms import KindForm, UncertaintyForm
 from webapp.datasets.models import ImportRequest, StoredDataset, Upload
-from webapp.datasets.work import submit_import
+from webapp.datasets.work import ImportFiles, submit_import
 from webapp.jobs.models import Job
 
 
@@ -50,7 +50,7 @@ def detail(request: SignedInRequest, pk: UUID) -> HttpResponse:
     # Its notes may quote the owner's files.
     summary = dataset.summary if is_own or sees_meters else None
     versions = StoredDataset.visible_to(request.user) & dataset.versions()
-    jobs = Job.visible_to(request.user).filter(origin_url=dataset.get_absolute_url())
+    jobs = Job.visible_to(request.user).filter(kind=ImportFiles.kind, subject_id=dataset.pk)
     context = {
         "dataset": dataset,
         "data": dataset.data,

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import asdict
-from typing import Any
+from typing import Annotated, Any
 
 from engine.analysis.overview import make_overview
 from engine.backends import Backend
@@ -23,8 +23,7 @@ from webapp.datasets.models import (
 from webapp.datasets.uploads import link_files
 from webapp.jobs.compute import compute_for_size
 from webapp.jobs.models import Job
-from webapp.jobs.queue import submit
-from webapp.jobs.runner import Attempt, Publish
+from webapp.jobs.tasks import Attempt, Publish, Task, as_dict
 from webapp.places.pointers import located
 
 
@@ -33,16 +32,24 @@ def submit_import(source: Upload | StoredDataset, wanted: ImportRequest | None =
 
     The job takes a copy of the choices, which the user may go on changing.
     """
-    wanted = wanted or source.import_request
-    kind = "upload" if isinstance(source, Upload) else "dataset"
-    arguments = {kind: str(source.pk), "recipe": wanted.to_dict()}
-    name = f"{'Import' if kind == 'upload' else 'Change'} {wanted.name}"
-    return submit(source.owner, "import", name, arguments, source.get_absolute_url())
+    task = ImportFiles(recipe=wanted or source.import_request)
+    name = f"{'Import' if isinstance(source, Upload) else 'Change'} {task.recipe.name}"
+    return task.submit(source.owner, name, source.pk, source.get_absolute_url())
 
 
-def import_upload(attempt: Attempt) -> Publish:
+class ImportFiles(Task):
+    """Makes a dataset from the files of the job's subject: an upload or an earlier version."""
+
+    kind = "import"
+
+    recipe: Annotated[ImportRequest, as_dict(ImportRequest.to_dict, ImportRequest.from_dict)]
+
+    def run(self, attempt: Attempt) -> Publish:
+        return import_upload(attempt, self.recipe)
+
+
+def import_upload(attempt: Attempt, wanted: ImportRequest) -> Publish:
     job, source = attempt.job, find_source(attempt.job)
-    wanted = ImportRequest.from_dict(job.arguments["recipe"])
     folder, out = attempt.output / FILES_FOLDER, attempt.output / DATASET_FOLDER
     link_files(wanted.files, source.files_folder, folder)
     (readings, n_bytes), (tables, _) = (located(job.owner, paths) for paths in wanted.paths(folder))
@@ -56,7 +63,7 @@ def import_upload(attempt: Attempt) -> Publish:
         Upload.objects.filter(pk=source.pk).update(late_question=asdict(error.question))
         raise
     save_overview(attempt, data, part(attempt.progress, 0.9, 1), compute.backend)
-    return lambda: record_import(job, data, wanted).get_absolute_url()
+    return lambda: record_import(job, data, wanted)
 
 
 def save_overview(
@@ -67,8 +74,8 @@ def save_overview(
 
 
 def find_source(job: Job) -> Upload | StoredDataset:
-    upload = Upload.visible_to(job.owner).filter(pk=job.arguments.get("upload"))
-    dataset = StoredDataset.visible_to(job.owner).filter(pk=job.arguments.get("dataset"))
+    upload = Upload.visible_to(job.owner).filter(pk=str(job.subject_id))
+    dataset = StoredDataset.visible_to(job.owner).filter(pk=str(job.subject_id))
     if source := upload.first() or dataset.first():
         return source
     raise InputError("The files have been deleted, or another job has imported them.")
@@ -83,7 +90,7 @@ def record_import(job: Job, data: Dataset, wanted: ImportRequest) -> StoredDatas
         "files": wanted.files,
         "attribute_files": wanted.attribute_files,
         "mapping": Mapping.from_dict(data.origin["mapping"]).chosen(),
-        "upload_id": job.arguments.get("upload"),
+        "upload_id": source.pk if isinstance(source, Upload) else None,
     }
     if base:
         newest = base.versions()[0].version

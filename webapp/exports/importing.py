@@ -17,16 +17,15 @@ from engine.reports.findings import own_data
 from engine.tree import RowFilter, Tree, TreeSettings
 from engine.tree.edits import annotate
 from engine.tree.model import ROOT
-from engine.tree.storage import settings_to_dict, tree_from_dict, tree_to_dict
+from engine.tree.storage import tree_from_dict, tree_to_dict
 from webapp.accounts.models import User
 from webapp.datasets.access import CHOOSING_GROUPS, may_see_small_groups
 from webapp.datasets.models import StoredDataset
 from webapp.jobs.compute import compute_for
 from webapp.jobs.models import Job
-from webapp.jobs.queue import submit
-from webapp.jobs.runner import Attempt, Publish
+from webapp.jobs.tasks import Attempt, Publish
 from webapp.site.policy import MB, with_privacy_floor
-from webapp.trees.work import find_dataset, keep_tree
+from webapp.trees.work import TreeTask
 
 LARGEST_FILE = 50 * MB
 
@@ -58,21 +57,27 @@ def submit_tree_file(
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{file.name} is a damaged tree file: {error!r}") from error
     name = (name or str(file.name).removesuffix(".json") or "Imported tree")[:200]
-    arguments = {"dataset": str(dataset.pk), "name": name, "tree": text}
-    return submit(user, "import-tree", f"Import {name}", arguments)
+    task = ImportTree(dataset=dataset.pk, name=name, tree=text)
+    return task.submit(user, f"Import {name}", dataset.pk)
 
 
-def import_tree(attempt: Attempt) -> Publish:
+class ImportTree(TreeTask):
     """A file's figures are kept only if they are this dataset's. Else its rules are measured."""
-    dataset = find_dataset(attempt.job)
-    tree, data = tree_from_dict(json.loads(attempt.job.arguments["tree"])), dataset.data
-    compute = compute_for(attempt, data)
-    if not may_see_small_groups(attempt.job.owner, dataset):
-        raise InputError(CHOOSING_GROUPS)
-    with Runner(compute) as runner:
-        if not (tree.schema.personal == data.schema.personal and own_data(tree, data, runner)):
-            tree = _measured(tree, data, runner, part(attempt.progress, 0, 0.9))
-    return keep_tree(attempt, tree, settings_to_dict(tree.settings), compute)
+
+    kind = "import-tree"
+
+    tree: str
+
+    def run(self, attempt: Attempt) -> Publish:
+        dataset = self.find_dataset(attempt.job.owner)
+        tree, data = tree_from_dict(json.loads(self.tree)), dataset.data
+        compute = compute_for(attempt, data)
+        if not may_see_small_groups(attempt.job.owner, dataset):
+            raise InputError(CHOOSING_GROUPS)
+        with Runner(compute) as runner:
+            if not (tree.schema.personal == data.schema.personal and own_data(tree, data, runner)):
+                tree = _measured(tree, data, runner, part(attempt.progress, 0, 0.9))
+        return self.keep_tree(attempt, tree, tree.settings, compute)
 
 
 def _settings_for(tree: Tree, data: Dataset) -> TreeSettings:

@@ -3,6 +3,7 @@
 import shutil
 import textwrap
 from dataclasses import asdict
+from uuid import UUID
 
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
@@ -19,8 +20,7 @@ from webapp.datasets.uploads import Files, save_files
 from webapp.exports.models import Export, Order
 from webapp.exports.writing import write
 from webapp.jobs.compute import compute_for
-from webapp.jobs.queue import submit
-from webapp.jobs.runner import Attempt, Publish
+from webapp.jobs.tasks import Attempt, Publish, Task
 from webapp.site.disk import folder_bytes
 from webapp.site.policy import check_storage
 from webapp.trees.viewing import TreeView
@@ -103,37 +103,45 @@ def _is_quick(export: Export, tables: Files) -> bool:
 def _submit(export: Export) -> None:
     try:
         with transaction.atomic():
-            arguments = {"export": str(export.pk)}
             page = reverse(
                 f"exports:{'apply' if export.tables else 'choose'}", args=[export.tree_id]
             )
-            export.job = submit(export.owner, "export", f"Export {export.name}", arguments, page)
+            export.job = MakeExport(export=export.pk).submit(
+                export.owner, f"Export {export.name}", export.tree_id, page
+            )
             export.save(update_fields=["job"])
     except InputError:
         export.delete()
         raise
 
 
-def make_export(attempt: Attempt) -> Publish:
-    job = attempt.job
+class MakeExport(Task):
+    kind = "export"
 
-    def find() -> Export:
-        export = Export.visible_to(job.owner).filter(pk=job.arguments["export"]).first()
-        if export is None:
-            raise InputError("The export has expired, or its tree is deleted or no longer shared.")
-        return export
+    export: UUID
 
-    export = find()
-    compute = compute_for(attempt, export.tree.dataset.data)
-    try:
-        finished = write(export, attempt.output, compute, attempt.progress)
-    except PermissionDenied as error:
-        raise InputError(str(error)) from error
+    def run(self, attempt: Attempt) -> Publish:
+        job = attempt.job
 
-    def publish() -> str:
-        tables = find().folder
-        Export.objects.filter(pk=export.pk).update(location=job.output_location, **finished)
-        transaction.on_commit(lambda: shutil.rmtree(tables, ignore_errors=True))
-        return export.get_absolute_url()
+        def find() -> Export:
+            export = Export.visible_to(job.owner).filter(pk=self.export).first()
+            if export is None:
+                raise InputError(
+                    "The export has expired, or its tree is deleted or no longer shared."
+                )
+            return export
 
-    return publish
+        export = find()
+        compute = compute_for(attempt, export.tree.dataset.data)
+        try:
+            finished = write(export, attempt.output, compute, attempt.progress)
+        except PermissionDenied as error:
+            raise InputError(str(error)) from error
+
+        def publish() -> Export:
+            tables = find().folder
+            Export.objects.filter(pk=export.pk).update(location=job.output_location, **finished)
+            transaction.on_commit(lambda: shutil.rmtree(tables, ignore_errors=True))
+            return export
+
+        return publish

@@ -23,7 +23,7 @@ from engine.tree.uncertain_routing import is_fractional
 from webapp.accounts.models import SignedInRequest
 from webapp.datasets.access import may_see_customer_data
 from webapp.insights.pictures import send_picture, view_to_save
-from webapp.jobs.runner import current_attempt
+from webapp.jobs.tasks import current_attempt
 from webapp.trees.passes import runner_for
 from webapp.trees.readers import view_tree
 from webapp.trees.viewing import TreeView, cached_json

@@ -15,7 +15,7 @@ from webapp.insights.pages import cache_file
 from webapp.jobs.compute import compute_for
 from webapp.jobs.models import Job
 from webapp.jobs.queue import submit
-from webapp.jobs.runner import Attempt, Publish
+from webapp.jobs.tasks import Attempt, Publish
 from webapp.trees.models import FITTED
 from webapp.trees.viewing import TreeView, cache_folder, cached_json
 

@@ -9,7 +9,7 @@ from engine.backends.spark import SparkBackend
 from engine.dataset import Dataset, files
 from engine.errors import BackendError, InputError
 from engine.growth.compute import Compute, Schedule, curve_bytes, parse_memory
-from webapp.jobs.runner import Attempt, Publish
+from webapp.jobs.tasks import Attempt, Publish, Task
 from webapp.site.models import ComputeProfile
 from webapp.site.policy import MB
 
@@ -53,27 +53,33 @@ def compute_for_size(attempt: Attempt, n_bytes: int, where: str = "auto") -> Com
     )
 
 
-def check_profile(attempt: Attempt) -> Publish:
-    """Runs in the worker, because that is the process whose way to Spark matters."""
-    row = ComputeProfile.objects.filter(pk=attempt.job.arguments["profile"])
-    if (profile := row.first()) is None:
-        raise InputError("The profile was deleted.")
+class CheckProfile(Task):
+    """Tests a profile from the worker, since that is the process that must reach Spark."""
 
-    def record(outcome: str, failed: bool = False) -> None:
-        dated = f"{timezone.now():%Y-%m-%d %H:%M} UTC: {outcome}"
-        row.update(last_test=dated, last_test_failed=failed)
+    kind = "check-profile"
 
-    try:
-        backend = backend_of(profile)
-        if isinstance(backend, SparkBackend):
-            outcome = str(backend.check_connection(attempt.progress))
-        else:
-            outcome = f"The worker answers. Cores: {backend.workers}."
-        if profile.scratch:
-            files.make_folder(attempt.scratch_under(profile.scratch))
-    except (BackendError, InputError, OSError) as error:
-        record(str(error), failed=True)
-        raise BackendError(str(error)) from error
-    attempt.log(outcome)
-    record(outcome)
-    return profile.get_admin_url
+    profile: int
+
+    def run(self, attempt: Attempt) -> Publish:
+        row = ComputeProfile.objects.filter(pk=self.profile)
+        if (profile := row.first()) is None:
+            raise InputError("The profile was deleted.")
+
+        def record(outcome: str, failed: bool = False) -> None:
+            dated = f"{timezone.now():%Y-%m-%d %H:%M} UTC: {outcome}"
+            row.update(last_test=dated, last_test_failed=failed)
+
+        try:
+            backend = backend_of(profile)
+            if isinstance(backend, SparkBackend):
+                outcome = str(backend.check_connection(attempt.progress))
+            else:
+                outcome = f"The worker answers. Cores: {backend.workers}."
+            if profile.scratch:
+                files.make_folder(attempt.scratch_under(profile.scratch))
+        except (BackendError, InputError, OSError) as error:
+            record(str(error), failed=True)
+            raise BackendError(str(error)) from error
+        attempt.log(outcome)
+        record(outcome)
+        return profile.get_admin_url

@@ -2,6 +2,7 @@ import shutil
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
+from uuid import UUID
 
 from django.conf import settings
 from django.db import models
@@ -14,7 +15,7 @@ from django.utils import timezone
 
 from engine.dataset import files
 from engine.errors import InputError
-from webapp.core.ownership import Owned
+from webapp.core.ownership import Owned, OwnedFolder, folder_models
 
 MAX_WORKERS_LOST = 3
 
@@ -35,11 +36,14 @@ class Job(Owned):
 
     ACTIVE = (State.QUEUED, State.RUNNING)
 
-    # A key of `settings.JOB_HANDLERS`, and plain data for that handler.
+    # The task's kind and fields. Read them with `Task.of`.
     kind = models.CharField(max_length=20)
     arguments = models.JSONField(default=dict)
-    # The page on which the job was asked for and can be corrected, and the page that it made.
+    # The upload, dataset or tree that the job works on, and the page on which to correct the job.
+    subject_id = models.UUIDField(null=True)
     origin_url = models.CharField(max_length=200, blank=True)
+    # The dataset, tree or export that the job made, if any, and the page that shows the result.
+    result_id = models.UUIDField(null=True)
     result_url = models.TextField(blank=True)
 
     state = models.CharField(max_length=10, choices=State, default=State.QUEUED, db_index=True)
@@ -79,6 +83,27 @@ class Job(Owned):
     @property
     def can_retry(self) -> bool:
         return self.state in (State.FAILED, State.CANCELLED)
+
+    @property
+    def has_subject(self) -> bool:
+        return self._can_open(self.subject_id)
+
+    @property
+    def has_result(self) -> bool:
+        """A result that is no row of its own, such as an edit, lasts as long as the subject."""
+        return bool(self.result_url) and self._can_open(self.result_id or self.subject_id)
+
+    def _can_open(self, pk: UUID | None) -> bool:
+        return pk is None or any(
+            model.visible_to(self.owner).filter(pk=pk).exists() for model in folder_models()
+        )
+
+    def record_result(self, result: OwnedFolder | str) -> None:
+        row = Job.objects.filter(pk=self.pk)
+        if isinstance(result, str):
+            row.update(result_url=result)
+        else:
+            row.update(result_url=result.get_absolute_url(), result_id=result.pk)
 
     @property
     def duration(self) -> timedelta | None:

@@ -18,7 +18,12 @@ logger = logging.getLogger(__name__)
 
 
 def submit(
-    owner: User, kind: str, name: str, arguments: dict[str, Any], origin_url: str = ""
+    owner: User,
+    kind: str,
+    name: str,
+    arguments: dict[str, Any],
+    origin_url: str = "",
+    subject_id: UUID | None = None,
 ) -> Job:
     """Queue a job, or return the same one if it is under way, as after a double click."""
     with transaction.atomic():
@@ -26,7 +31,7 @@ def submit(
         for job in Job.objects.filter(
             owner=owner, kind=kind, state__in=Job.ACTIVE, cancel_requested=False
         ):
-            if job.arguments == arguments:
+            if (job.arguments, job.subject_id) == (arguments, subject_id):
                 return job
         most = SiteSettings.current().waiting_jobs
         if Job.objects.filter(owner=owner, state=State.QUEUED).count() >= most:
@@ -34,7 +39,12 @@ def submit(
                 f"You may have {count_of(most, 'job')} waiting. Let one start, or cancel one."
             )
         job = Job.objects.create(
-            owner=owner, kind=kind, name=name[:200], arguments=arguments, origin_url=origin_url
+            owner=owner,
+            kind=kind,
+            name=name[:200],
+            arguments=arguments,
+            origin_url=origin_url,
+            subject_id=subject_id,
         )
         transaction.on_commit(lambda: send(job.pk))
     return job

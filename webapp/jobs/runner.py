@@ -2,12 +2,8 @@
 
 import logging
 import threading
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
-from dataclasses import asdict
-from pathlib import Path
 
 from django.conf import settings
 from django.db import DatabaseError, connection, transaction
@@ -15,66 +11,14 @@ from django.db.models.functions import Now
 from django.utils.module_loading import import_string
 
 from engine.errors import BackendError, Cancelled, InputError
-from engine.growth.compute import Usage
 from webapp.core.ownership import without_folders
-from webapp.jobs.models import Job, State, ended, logged, requeued
+from webapp.jobs.models import Job, State, ended, requeued
 from webapp.jobs.scheduling import claim_next
+from webapp.jobs.tasks import Attempt, Task, current_attempt, stopping
 from webapp.site import disk
 from webapp.site.policy import check_storage
 
 logger = logging.getLogger(__name__)
-
-REPORT_SECONDS = 0.25
-
-# Set when the worker is told to stop. Its jobs then go back to the queue.
-stopping = threading.Event()
-
-
-class Attempt:
-    """One run of a job: its folders, and its line to the job's row."""
-
-    def __init__(self, job: Job) -> None:
-        self.job = job
-        self.output: Path = settings.HOME / job.output_location
-        self.scratch = job.scratch
-        self._reported = float("-inf")
-        self._stages: set[str] = set()
-
-    def progress(self, stage: str, done: float) -> None:
-        """The engine's callback. Raises once the job is cancelled or has passed to another."""
-        if stopping.is_set():
-            raise Cancelled
-        is_new = stage not in self._stages
-        if is_new or time.monotonic() - self._reported >= REPORT_SECONDS:
-            self.update(stage=stage, progress=done, **(logged(stage) if is_new else {}))
-            self._stages.add(stage)
-            self._reported = time.monotonic()
-
-    def log(self, line: str) -> None:
-        self.update(**logged(line))
-
-    def record_usage(self, usage: Usage, schedule: str) -> None:
-        self.update(usage={**asdict(usage), "schedule": schedule})
-
-    def scratch_under(self, parent: str) -> str:
-        """A working folder elsewhere, which is removed like `scratch`, however the job ends."""
-        self.job.other_scratch = f"{parent.rstrip('/')}/{self.scratch.name}"
-        self.update(other_scratch=self.job.other_scratch)
-        return self.job.other_scratch
-
-    def update(self, **changes: object) -> None:
-        if not self.job.this_attempt().filter(cancel_requested=False).update(**changes):
-            raise Cancelled
-
-
-# A handler writes files under `attempt.output` and returns a function that creates their rows and
-# gives the URL of the result. That function runs in the transaction that ends the job, so results
-# appear once or not at all. InputError and BackendError are expected, and shown as they are.
-Publish = Callable[[], str]
-Handler = Callable[[Attempt], Publish]
-
-# For code that pages and jobs share.
-current_attempt: ContextVar[Attempt | None] = ContextVar("attempt", default=None)
 
 
 def run_job(job_id: str) -> None:
@@ -101,17 +45,18 @@ def run_attempt(attempt: Attempt) -> None:
     logger.info("%s started, attempt %d", job.kind, job.attempt)
     before = current_attempt.set(attempt)
     try:
-        handler: Handler = import_string(settings.JOB_HANDLERS[job.kind])
+        untyped = settings.JOB_HANDLERS.get(job.kind)
+        run = import_string(untyped) if untyped else Task.of(job).run
         attempt.output.mkdir(parents=True)
         attempt.scratch.mkdir(parents=True)
         with heartbeat(job):
-            publish = handler(attempt)
+            publish = run(attempt)
             job.discard_scratch()
             check_storage(job.owner, disk.unshared_bytes(attempt.output))
             disk.flush(*attempt.output.rglob("*"), attempt.output, attempt.output.parent)
         with transaction.atomic():
             attempt.update(progress=1, **ended(State.DONE))
-            Job.objects.filter(pk=job.pk).update(result_url=publish())
+            job.record_result(publish())
     # Not only Exception: a panic in native code, such as Polars, is a BaseException.
     except BaseException as error:
         # If the connection broke during the commit, the results may have been published.

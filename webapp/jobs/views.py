@@ -2,6 +2,7 @@ from uuid import UUID
 
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRedirect
 
@@ -16,6 +17,8 @@ def index(request: SignedInRequest) -> HttpResponse:
     return render(request, "jobs/index.html", {"jobs": jobs, "any_active": any_active})
 
 
+# The page polls its own URL. Were that reply cached, Back would show it in place of the page.
+@never_cache
 def detail(request: SignedInRequest, pk: UUID) -> HttpResponse:
     job = Job.find(request.user, pk)
     # Someone who watches a job end is taken to its result, or to the reason why there is none.
@@ -26,7 +29,7 @@ def detail(request: SignedInRequest, pk: UUID) -> HttpResponse:
 
 def follow(request: SignedInRequest, pk: UUID) -> HttpResponse:
     job = Job.find(request.user, pk)
-    return redirect(job.result_url or job)
+    return redirect(job.result_url if job.has_result else job)
 
 
 @require_POST

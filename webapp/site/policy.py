@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import cast
 
-from django.apps import apps
 from django.conf import settings
 
 from engine.analysis.privacy.policy import Privacy
@@ -12,7 +11,7 @@ from engine.dataset.schema import CurveScale, Schema
 from engine.errors import InputError
 from engine.tree.settings import DEFAULT_MIN_METERS, TreeQuestion, TreeSettings
 from webapp.accounts.models import User
-from webapp.core.ownership import OwnedFolder
+from webapp.core.ownership import folder_models
 from webapp.site.disk import folder_bytes
 from webapp.site.models import DefaultWindow, SiteSettings
 
@@ -27,8 +26,7 @@ def stored_locations(**conditions: object) -> set[str]:
     """The folders of uploads, datasets, trees and whatever else is kept."""
     return {
         location
-        for model in apps.get_models()
-        if issubclass(model, OwnedFolder)
+        for model in folder_models()
         for location in model._default_manager.filter(**conditions).values_list(
             "location", flat=True
         )

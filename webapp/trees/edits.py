@@ -18,7 +18,7 @@ from webapp.accounts.models import User
 from webapp.core.ownership import Role
 from webapp.jobs.models import Job
 from webapp.jobs.queue import submit
-from webapp.jobs.runner import Attempt, Publish
+from webapp.jobs.tasks import Attempt, Publish
 from webapp.trees.editors import editor_for
 from webapp.trees.revisions import check_is_latest, save_revision
 from webapp.trees.viewing import TreeView, cache_folder, forget_old_profiles, save_profiles

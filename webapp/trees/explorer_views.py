@@ -17,7 +17,7 @@ from engine.tree.rules import rule
 from webapp.accounts.models import SignedInRequest
 from webapp.core.ownership import Role, without_folders
 from webapp.datasets.access import CHOOSING_GROUPS
-from webapp.jobs.runner import current_attempt
+from webapp.jobs.tasks import current_attempt
 from webapp.site.policy import privacy_floor
 from webapp.trees import drawing
 from webapp.trees.editors import editor_for

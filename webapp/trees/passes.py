@@ -5,7 +5,7 @@ from django.conf import settings
 from engine.dataset import Dataset
 from engine.growth.compute import Runner, curve_bytes
 from webapp.jobs.compute import compute_for_size
-from webapp.jobs.runner import current_attempt
+from webapp.jobs.tasks import current_attempt
 
 
 class NeedsJob(Exception):

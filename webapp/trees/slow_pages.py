@@ -13,7 +13,7 @@ from django.views.decorators.http import require_POST
 from engine.errors import InputError
 from webapp.accounts.models import SignedInRequest
 from webapp.jobs.queue import submit
-from webapp.jobs.runner import Attempt, Publish
+from webapp.jobs.tasks import Attempt, Publish
 from webapp.trees.models import StoredTree
 from webapp.trees.passes import NeedsJob
 

@@ -1,4 +1,3 @@
-from typing import Any
 from uuid import UUID
 
 from django.http import HttpResponse
@@ -18,7 +17,7 @@ from webapp.jobs.models import Job
 from webapp.site.policy import default_tree_settings, privacy_floor
 from webapp.trees.forms import TreeForm
 from webapp.trees.models import StoredTree
-from webapp.trees.work import default_name, submit_demo, submit_fit
+from webapp.trees.work import FitTree, default_name, submit_demo, submit_fit
 
 # Up to this many values, the classes are checked while the form waits.
 QUICK_VALUES = 20_000_000
@@ -29,15 +28,16 @@ def index(request: SignedInRequest) -> HttpResponse:
     return render(request, "trees/index.html", {"trees": trees})
 
 
-def earlier_choices(request: SignedInRequest) -> dict[str, Any]:
+def earlier_choices(request: SignedInRequest, dataset: StoredDataset) -> FitTree | None:
     """What was asked of the tree or job that the form starts from, if any."""
     if "tree" in request.GET:
         tree = StoredTree.find(request.user, request.GET["tree"])
-        require_settings(request.user, tree.dataset, settings_from_dict(tree.settings))
-        return {"settings": tree.settings}
+        settings = settings_from_dict(tree.settings)
+        require_settings(request.user, tree.dataset, settings)
+        return FitTree(dataset=dataset.pk, name="", settings=settings)
     if "job" in request.GET:
-        return dict(Job.find(request.user, request.GET["job"]).arguments)
-    return {}
+        return FitTree.of(Job.find(request.user, request.GET["job"]))
+    return None
 
 
 def check_classes(form: TreeForm, dataset: StoredDataset) -> None:
@@ -52,12 +52,8 @@ def check_classes(form: TreeForm, dataset: StoredDataset) -> None:
 
 def new(request: SignedInRequest, dataset_pk: UUID) -> HttpResponse:
     dataset = StoredDataset.find(request.user, dataset_pk, Role.EDITOR)
-    earlier = earlier_choices(request)
-    start = (
-        settings_from_dict(earlier["settings"])
-        if "settings" in earlier
-        else default_tree_settings()
-    )
+    earlier = earlier_choices(request, dataset)
+    start = earlier.settings if earlier else default_tree_settings()
     form = TreeForm(usable_schema(request.user, dataset), start, request.POST or None)
     form.require_meters(privacy_floor(dataset.data.schema))
     if not may_see_small_groups(request.user, dataset):
@@ -69,10 +65,10 @@ def new(request: SignedInRequest, dataset_pk: UUID) -> HttpResponse:
         name, where = form.cleaned_data["name"], form.cleaned_data["where"]
         job = submit_fit(request.user, dataset, form.tree_settings(), name, where)
         return redirect(job.follow_url)
-    if "where" in earlier:
-        form.initial["where"] = earlier["where"]
-        if earlier["name"] != default_name(dataset, start):
-            form.initial["name"] = earlier["name"]
+    if earlier:
+        form.initial["where"] = earlier.where
+        if earlier.name != default_name(dataset, start):
+            form.initial["name"] = earlier.name
     context = {"dataset": dataset, "form": form, "show_all": earlier or form.errors}
     return render(request, "trees/new.html", context)
 

@@ -7,7 +7,7 @@ from django.shortcuts import redirect
 
 from webapp.accounts.models import SignedInRequest
 from webapp.core.admin import ForAdministrators
-from webapp.jobs.queue import submit
+from webapp.jobs.compute import CheckProfile
 from webapp.site.models import ComputeProfile, DefaultWindow, SiteSettings
 
 
@@ -75,7 +75,7 @@ class ComputeProfileAdmin(ForAdministrators):
         self, request: SignedInRequest, profiles: QuerySet[ComputeProfile]
     ) -> HttpResponse:
         jobs = [
-            submit(request.user, "check-profile", f"Test {profile}", {"profile": profile.pk})
+            CheckProfile(profile=profile.pk).submit(request.user, f"Test {profile}")
             for profile in profiles
         ]
         return redirect(jobs[0].follow_url if len(jobs) == 1 else "jobs:index")
