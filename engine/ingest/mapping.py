@@ -1,5 +1,7 @@
 """How files become curves, as plain data, and the questions that files leave open."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, fields
 from math import inf
 from typing import Any, Literal, get_args
@@ -8,7 +10,6 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from engine.dataset.schema import MINUTES_A_DAY, AttributeKind, Period, Uncertainty
 from engine.errors import InputError
 
-ReadingUnit = Literal["W", "kW", "MW", "Wh", "kWh", "MWh"]
 Channel = Literal["import", "export", "net"]
 DateOrder = Literal["dmy", "mdy"]
 DecimalMark = Literal["point", "comma"]
@@ -16,9 +17,35 @@ Stamps = Literal["start", "end"]
 # A row per reading; a row per meter and day; a row per time with a column per meter;
 # a plain table, without curves.
 Layout = Literal["readings", "days", "meters", "table"]
+# What a column of readings, or the rows with one label, measure.
+Flow = Literal["import", "export", "net", "ignored"]
+Role = Literal[
+    "time", "meter", "import", "export", "net", "label", "unit", "quality", "attribute", "ignored"
+]
+
+FLOWS: dict[Flow, str] = {
+    "import": "Import",
+    "export": "Export",
+    "net": "Net",
+    "ignored": "Not electricity, or left out",
+}
+ROLES: dict[Role, str] = {
+    "time": "Time",
+    "meter": "Meter",
+    "import": "Readings: import",
+    "export": "Readings: export",
+    "net": "Readings: net",
+    "label": "Label of a register",
+    "unit": "Unit",
+    "quality": "Quality",
+    "attribute": "Attribute",
+    "ignored": "Ignored",
+}
+# A unit, or a multiple of one such as `10000 kW`.
+UNIT = re.compile(r"(?:(?=[\d.]*[1-9])(\d{1,9}(?:\.\d{1,9})?) ?)?([kM]?Wh?)")
 
 CHOICES: dict[str, tuple[str, ...]] = {
-    "unit": get_args(ReadingUnit),
+    "unit": ("W", "kW", "MW", "Wh", "kWh", "MWh"),
     "channel": get_args(Channel),
     "dates": get_args(DateOrder),
     "decimal": get_args(DecimalMark),
@@ -41,8 +68,12 @@ class Mapping:
     meter_per_file: bool | None = None
     time: tuple[str, ...] = ()
     value: tuple[str, ...] = ()
+    # By column. These go before `meter`, `time` and `value`; other columns' roles are proposed.
+    roles: dict[str, Role] = field(default_factory=dict)
+    # By column of labels, and then by label.
+    labels: dict[str, dict[str, Flow]] = field(default_factory=dict)
     weight: str | None = None
-    unit: ReadingUnit | None = None
+    unit: str | None = None
     timezone: str | None = None
     source_timezone: str | None = None
     stamps: Stamps | None = None
@@ -71,8 +102,14 @@ class Mapping:
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
-            if getattr(self, name) is not None:
-                _check_choice(name, getattr(self, name), choices)
+            given = getattr(self, name)
+            if given is not None and not (name == "unit" and UNIT.fullmatch(str(given))):
+                _check_choice(name, given, choices)
+        for name, role in self.roles.items():
+            _check_choice(f"role of {name!r}", role, tuple(ROLES))
+        for flows in self.labels.values():
+            for label, flow in flows.items():
+                _check_choice(f"label {label!r}", flow, tuple(FLOWS))
         for name, kind in self.kinds.items():
             _check_choice(f"kind of {name!r}", kind, get_args(AttributeKind))
         for name, uncertainty in self.uncertain.items():
@@ -124,6 +161,9 @@ class Mapping:
             if isinstance(given.get("step"), str):
                 given["step"] = int(given["step"])
             given["kinds"] = dict(given.get("kinds", {}))
+            given["roles"] = dict(given.get("roles", {}))
+            labels = dict(given.get("labels", {}))
+            given["labels"] = {name: dict(flows) for name, flows in labels.items()}
             orders = dict(given.get("orders", {}))
             given["orders"] = {name: _texts(levels) for name, levels in orders.items()}
             uncertain = dict(given.get("uncertain", {}))
@@ -131,6 +171,21 @@ class Mapping:
         except (TypeError, ValueError) as error:
             raise InputError(f"The mapping holds a value of the wrong type: {error}") from error
         return cls(**given)
+
+    def answered(self, question: "Question", answer: str | Sequence[str]) -> "Mapping":
+        """This mapping with the answer: one of the question's choices, or several of them."""
+        options, column = self.to_dict(), question.column
+        if question.field == "roles":
+            options["roles"][column] = answer
+        elif question.field == "labels":
+            options["labels"].setdefault(column, {})[question.label] = answer
+        elif question.field == "value" and len(_texts(answer)) > 1:
+            # Unlike `value`, roles leave it to be asked whether the columns are meters.
+            chosen = dict.fromkeys(_texts(answer), "import")
+            options["roles"] |= dict.fromkeys(question.choices, "attribute") | chosen
+        else:
+            options[question.field] = answer
+        return Mapping.from_dict(options)
 
 
 @dataclass(frozen=True)
@@ -140,6 +195,34 @@ class Question:
     text: str
     # Each is a value that `Mapping.from_dict` takes. Empty where the answer is typed: a zone.
     choices: tuple[str, ...] = ()
+    # The column that it is about, and the label in that column. They are the keys under which
+    # `roles` and `labels` take the answer.
+    column: str | None = None
+    label: str | None = None
+
+    @property
+    def takes_several(self) -> bool:
+        return self.field in LISTS
+
+    @property
+    def options(self) -> tuple[tuple[str, str], ...]:
+        """Each choice, with the words to show for it."""
+        words = _CHOICE_WORDS.get(self.field, {})
+        return tuple((choice, words.get(choice, choice)) for choice in self.choices)
+
+
+_CHOICE_WORDS: dict[str, dict[Any, str]] = {
+    "roles": ROLES,
+    "labels": FLOWS,
+    "meter": {"": "No such column"},
+    "layout": {
+        "readings": "A row per reading; its columns are of one meter",
+        "days": "A row per meter and day",
+        "meters": "A column per meter",
+        "table": "A plain table, without curves",
+    },
+    "dates": {"dmy": "Day, month, year", "mdy": "Month, day, year"},
+}
 
 
 class OpenQuestion(InputError):
@@ -153,9 +236,15 @@ class OpenQuestion(InputError):
         return self.question.text
 
 
-def open_question(field: str, text: str, choices: tuple[str, ...] = ()) -> OpenQuestion:
+def open_question(
+    field: str,
+    text: str,
+    choices: Sequence[str] = (),
+    column: str | None = None,
+    label: str | None = None,
+) -> OpenQuestion:
     usual = ("yes", "no") if field in YES_OR_NO else CHOICES.get(field, ())
-    return OpenQuestion(Question(field, text, choices or usual))
+    return OpenQuestion(Question(field, text, tuple(choices or usual), column, label))
 
 
 def _texts(value: Any) -> tuple[str, ...]:

@@ -1,12 +1,19 @@
 """What a look at the start of the files tells, and what an import records."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypedDict
 
-from engine.ingest.mapping import Layout, Mapping, Question
+from engine.ingest.mapping import Flow, Layout, Mapping, Question, Role
 
 # In the dataset's folder, with the columns file, line, reason and text.
 REJECTED_FILE = "rejected.csv"
+
+
+@dataclass(frozen=True)
+class ColumnRole:
+    # None, here and for a label, while a question about it is open.
+    role: Role | None
+    labels: dict[str, Flow | None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -16,6 +23,8 @@ class FileDescription:
     layout: Layout | Literal["nem12", "green_button", "attributes", "unknown"]
     columns: tuple[str, ...]
     rows: tuple[tuple[str, ...], ...]
+    # One for each column.
+    roles: tuple[ColumnRole, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -39,6 +48,8 @@ class Proposal:
     mapping: Mapping
     questions: tuple[Question, ...]
     preview: Preview | None
+    # What the import would give, in sentences. Empty while a question is open.
+    outcome: tuple[str, ...] = ()
 
 
 class Example(TypedDict):

@@ -248,7 +248,7 @@ def with_units(plans: Sequence[Plan], mapping: Mapping) -> list[Plan]:
                 "unit", f"{silent[0].name} does not say what unit its readings are in."
             )
         return list(plans)
-    given = vocabulary.MEASURES[mapping.unit.lower()]
+    given = vocabulary.named_measure(mapping.unit)
     return [
         replace(plan, measures=tuple((own if silent else None) or given for own in plan.measures))
         for plan in plans

@@ -5,6 +5,8 @@ import unicodedata
 from dataclasses import dataclass
 from functools import lru_cache
 
+from engine.ingest.mapping import UNIT as GIVEN_UNIT
+
 IMPORT, EXPORT, REACTIVE = 0, 1, 2
 
 
@@ -141,6 +143,14 @@ MEASURES = {
     for prefix, factor in (("", 1e-3), ("k", 1.0), ("M", 1e3), ("G", 1e6))
     for hours in ("", "h")
 }
+
+
+def named_measure(unit: str) -> Measure:
+    """The measure of a mapping's unit, which may be a multiple such as `10000 kW`."""
+    found = GIVEN_UNIT.fullmatch(unit)
+    assert found
+    base = MEASURES[found[2].lower()]
+    return Measure(unit, base.factor * float(found[1] or 1), base.is_power)
 
 
 @lru_cache(maxsize=65536)
