@@ -22,7 +22,7 @@ STAGE = "Assigning segments"
 
 @dataclass
 class Assignment:
-    """Its counts are complete once `frames` has been read to the end."""
+    """Assigns rows to a tree's segments. The counts are complete once `frames` is exhausted."""
 
     tree: Tree
     source: Dataset | str | Path
@@ -37,7 +37,7 @@ class Assignment:
     first_row: int = 1
 
     def frames(self, progress: Progress = silent) -> Iterator[pl.DataFrame]:
-        """In the rows' order: their keys (meter and date, or else `row`), then `segment`.
+        """Yield the rows in order, as their keys (meter and date, or else `row`) and `segment`.
 
         A class tree adds the predicted `class` and its `probability`.
         """
@@ -57,7 +57,7 @@ class Assignment:
             yield pl.DataFrame([*keys, *results])
 
     def _classes(self, rows: Shard) -> list[pl.Series]:
-        """From the blend of all segments that a row reaches, not from its likeliest alone."""
+        """Predict from the blend of all segments that a row reaches, not its likeliest alone."""
         if not self.tree.predicts_classes:
             return []
         mixes, names = predict(self.tree, rows), pl.Series("class", self.tree.settings.classes)

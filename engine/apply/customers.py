@@ -31,9 +31,9 @@ KWH_IN = {"wh": 1e-3, "kwh": 1.0, "mwh": 1e3, "gwh": 1e6}
 class Customers:
     names: pl.Series
     annual_kwh: Array
-    # By attribute of the tree.
+    # The customers' values for each attribute of the tree.
     attributes: dict[str, pa.Array]
-    # What the other tables join on, and their column for each further attribute.
+    # The keys that other tables join on, those tables, and the column of each attribute in them.
     keys: pl.DataFrame
     tables: list[AttributeTable]
     joined: dict[str, str]
@@ -106,7 +106,7 @@ class Customers:
 
 
 def _as_split(tree: Tree, name: str, values: pa.Array) -> pl.Series:
-    """Numbers between the same two thresholds become equal."""
+    """Replace numbers by their interval among the tree's thresholds, so that equals route alike."""
     if is_fractional(tree.attributes) or not pa.types.is_floating(values.type):
         return pl.Series(values)
     numbers = values.to_numpy(zero_copy_only=False)

@@ -21,7 +21,7 @@ from engine.jit import Array
 from engine.tree import Tree
 
 CALENDAR = ("weekday", "month", "season", "holiday")
-# Of each attribute; rows of further unseen levels are counted together.
+# So many unseen levels are listed for each attribute. Further ones are counted together.
 LISTED_LEVELS = 100
 OTHER_LEVELS = "(others)"
 FULL_NAMES = {
@@ -55,7 +55,7 @@ def find_column(name: str, columns: Collection[str]) -> str | None:
 
 
 def find_columns(tree: Tree, columns: Collection[str]) -> dict[str, str]:
-    """By attribute, for those that have one."""
+    """Find the column of each attribute that the tree uses, where there is one."""
     found = {}
     for attribute in used_attributes(tree):
         free = [name for name in columns if name == attribute.name or name not in tree.attributes]
@@ -66,7 +66,7 @@ def find_columns(tree: Tree, columns: Collection[str]) -> dict[str, str]:
 
 @dataclass
 class Matcher:
-    """Gives rows their segments, and counts the values that the tree has never seen."""
+    """Brings rows into the tree's terms, and counts the levels that the tree has never seen."""
 
     tree: Tree
     # The country whose public holidays fill the attribute `holiday`.
@@ -100,7 +100,7 @@ class Matcher:
         dates: Array | None,
         times: Array | None = None,
     ) -> Shard:
-        """`columns` are by attribute, and the dates give the others. A row counts `times` times."""
+        """Make a shard from `columns` and the dates' calendar. `times` is how often rows count."""
         if dates is not None and self.needs_dates(columns):
             columns = self._calendar(dates) | columns
         matched = {
@@ -146,7 +146,7 @@ class Matcher:
 
 
 def _key(label: str) -> str:
-    """The same for `Gas` and `gas `, and for 3, 03 and 3.0, as spreadsheets rewrite them."""
+    """Make one key of `Gas` and `gas `, or of 3, 03 and 3.0, as spreadsheets rewrite them."""
     key = folded(label)
     if number := re.fullmatch(r"(-?)0*(\d+)(?:[.,](\d*?)0*)?", key):
         return f"{number[1]}{number[2]}.{number[3] or ''}"

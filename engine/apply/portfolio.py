@@ -77,7 +77,7 @@ class Year:
 
 @dataclass(frozen=True, eq=False)
 class LeafMeterLoads(ArrayPass):
-    """By leaf: its rows' weight, and the weighted sum of their meters' mean loads."""
+    """Sums for each leaf its rows' weight, and the weighted mean loads of their meters."""
 
     segmenter: Segmenter
     stage = "Weighting the profiles by energy"

@@ -68,7 +68,7 @@ class TableBlock:
 
 @dataclass
 class TableReader:
-    """Of the mapping it takes `meter`, `time`, `dates` and `decimal`."""
+    """Reads the columns that a tree uses, by a mapping's `meter`, `time`, `dates` and `decimal`."""
 
     tree: Tree
     table: SourceTable
@@ -80,7 +80,7 @@ class TableReader:
 
     @classmethod
     def best_of(cls, tree: Tree, tables: Sequence[Opened], mapping: Mapping) -> list["TableReader"]:
-        """The sheets or members with most of the tree's columns: not a cover sheet."""
+        """Read the sheets or members with most of the tree's columns, which skips cover sheets."""
         readers = [cls(tree, table, head, mapping) for table, head in tables]
         best = max(readers, key=lambda reader: (len(reader.columns), len(reader.table.columns)))
         for name in filter(None, (mapping.meter, *mapping.time)):
@@ -113,7 +113,7 @@ class TableReader:
         return find_time(self.head.cells, others, chosen=False)
 
     def blocks(self) -> Iterator[TableBlock]:
-        """Without the rows that are blank, ruled lines or totals."""
+        """Yield the table's rows, except those that are blank, ruled lines or totals."""
         first_line = self.table.first_line
         for piece in self.table.pieces():
             end = 0
@@ -166,7 +166,7 @@ class TableReader:
     def _distributions(
         self, rows: TableBlock, column: str, attribute: Attribute
     ) -> pl.Series | None:
-        """Cells such as `1.2|1.4` or `gas:0.7|oil:0.3`, if there are any."""
+        """Parse cells such as `1.2|1.4` or `gas:0.7|oil:0.3`, if the column has any."""
         if pa.types.is_floating(rows.cells[column].type):
             return None
         coded = Coded.of(rows.cells[column])
@@ -227,12 +227,12 @@ class TableReader:
             )
 
     def _cells_from_the_top(self) -> Iterator[pa.Table]:
-        """The head first, which settles most questions without a reading of the file."""
+        """Yield the head first, since it answers most questions without reading the file."""
         yield self.head.cells
         yield from (rows.cells for rows in self.blocks())
 
     def _decimal_mark(self, column: str) -> DecimalMark:
-        """Read on only for as long as it is in doubt."""
+        """Find the column's decimal mark, reading on only for as long as it is in doubt."""
         if self.table.source.form != "text" and pa.types.is_floating(self.head.cells[column].type):
             return "point"
         marked = pl.Series(dtype=pl.String)

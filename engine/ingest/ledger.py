@@ -63,7 +63,7 @@ EXAMPLES = 5
 
 
 def places(pieces: Array | int, lines: Array) -> Array:
-    """One number for where readings stand, which rises through the files."""
+    """Pack each reading's piece and line into one number, which sorts in the files' order."""
     where: Array = (np.asarray(pieces, np.int64) << 32) + lines
     return where
 
@@ -72,7 +72,7 @@ def places(pieces: Array | int, lines: Array) -> Array:
 class Ledger:
     readings: Counter[int] = field(default_factory=Counter)
     kwh: dict[int, float] = field(default_factory=dict)
-    # The first places of each status.
+    # By status, where its first readings stand in the files.
     places: dict[int, Array] = field(default_factory=dict)
 
     def enter(self, statuses: Array, where: Array, kwh: Array | None = None) -> None:

@@ -1,7 +1,7 @@
 """Sizes past which an import is refused. All lie well above real use."""
 
 MAX_UNPACKED_BYTES = 200 * 2**30
-# Real readings pack to a tenth or so; files of zeros to a few hundredths.
+# Real readings compress to about a tenth, and even files of zero readings to a few hundredths.
 MAX_PACKING_RATIO = 500
 RATIO_FREE_BYTES = 64 * 2**20
 MAX_ARCHIVE_MEMBERS = 100_000
@@ -19,5 +19,5 @@ MAX_XML_DEPTH = 32
 MAX_STEP_SECONDS = 6 * 3600
 # 1970 is left out, since it is what an unset clock reads.
 FIRST_YEAR, LAST_YEAR = 1971, 2099
-# Of each reason; the summary counts all.
+# So many rejected rows are listed for each reason. The summary counts them all.
 MAX_LISTED_ROWS = 10_000

@@ -1,4 +1,4 @@
-"""What the workers of an import have written, and what the dataset must know of it."""
+"""The shards that an import's workers have written, and what the dataset records of them."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ from engine.ingest.results import Join
 class ShardOutput:
     shards: dict[tuple[int, int], WrittenShard] = field(default_factory=dict)
     variations: dict[str, Variation] = field(default_factory=dict)
-    # By table of attributes: the rows that it lacks, and some of their keys.
+    # For each attribute table: how many rows it has no match for, and some of their keys.
     unmatched: Counter[int] = field(default_factory=Counter)
     unmatched_keys: dict[int, list[str]] = field(default_factory=dict)
 

@@ -102,11 +102,11 @@ def import_dataset(
         pieces = [surveyed.pieces[number] for number in fetch.wanted]
         found = backend.run(fetch, pieces, part(progress, 0.97, 1.0)) if pieces else {}
         _check_usable(built, found, plans)
-        built.written.hand_to(writer)
+        built.output.hand_to(writer)
         summary = _summarise(surveyed, job, built, found, notes)
         summary["rejected_rows"] = _write_rejected(writer, built.ledger, found)
         origin = {"mapping": _reusable(surveyed).to_dict(), "summary": summary}
-        return writer.publish(schema_of(surveyed, built.written.described(attributes)), origin)
+        return writer.publish(schema_of(surveyed, built.output.described(attributes)), origin)
 
 
 def read_and_survey(
@@ -200,7 +200,7 @@ def _check_usable(built: BuildResult, found: RowTexts, plans: Sequence[Plan]) ->
     ledger = built.ledger
     counts = {status: n for status, n in ledger.readings.items() if n}
     unreadable = sum(n for status, n in counts.items() if REASONS[status][0] == "unreadable")
-    if built.written.shards and unreadable <= max(built.counts["accepted"], 5):
+    if built.output.shards and unreadable <= max(built.counts["accepted"], 5):
         return
     if not counts:
         raise InputError(f"{plans[0].name} has too few readings to make a curve.")
@@ -211,7 +211,7 @@ def _check_usable(built: BuildResult, found: RowTexts, plans: Sequence[Plan]) ->
     only = Ledger(places={worst: ledger.places[worst][:1]})
     row = listed_rows(only, found, [REASONS[worst][0]])[0]
     raise InputError(
-        f"{'Most' if built.written.shards else 'All'} readings are unusable. {row['file']}, line "
+        f"{'Most' if built.output.shards else 'All'} readings are unusable. {row['file']}, line "
         f"{row['line']}: {row['reason']}: {row['text'][:120]!r}"
     )
 
@@ -223,7 +223,7 @@ def _summarise(
     found: RowTexts,
     notes: list[str],
 ) -> Summary:
-    recipe, written = surveyed.recipe, built.written
+    recipe, written = surveyed.recipe, built.output
     energy = sum(shard.energy_kwh for shard in written.in_order)
     outcomes = list_outcomes(built.ledger, found, built.counts["accepted"], energy)
     steps = list(usable_steps(surveyed.survey))

@@ -1,11 +1,11 @@
-"""What a look at the start of the files tells, and what an import records."""
+"""The results of a proposal, which samples the files, and of an import."""
 
 from dataclasses import dataclass
 from typing import Literal, TypedDict
 
 from engine.ingest.mapping import Layout, Mapping, Question
 
-# In the dataset's folder, with the columns file, line, reason and text.
+# This file in the dataset's folder has the columns file, line, reason and text.
 REJECTED_FILE = "rejected.csv"
 
 
@@ -49,7 +49,7 @@ class Example(TypedDict):
 
 
 class Outcome(TypedDict):
-    # accepted, missing, duplicate, conflicting, unreadable, other_channel, left_out
+    # A key of `ledger.OUTCOMES`.
     outcome: str
     label: str
     readings: int
@@ -58,7 +58,7 @@ class Outcome(TypedDict):
 
 
 class MeterFlag(TypedDict):
-    # all_zero, near_empty or extreme
+    # One of all_zero, near_empty and extreme.
     flag: str
     label: str
     meters: list[str]
@@ -81,7 +81,7 @@ class Summary(TypedDict):
     points: int
     step_minutes: int
     energy_kwh: float
-    # Before the choice of a channel: import and export.
+    # The energy of import and of export, whichever channel was chosen.
     channels_kwh: dict[str, float]
     # Curves that lack a slot which the clock did not skip.
     incomplete_curves: int
@@ -89,7 +89,7 @@ class Summary(TypedDict):
     readings: int
     outcomes: list[Outcome]
     estimated_readings: int
-    # Rows in REJECTED_FILE.
+    # The number of rows in REJECTED_FILE.
     rejected_rows: int
     flags: list[MeterFlag]
     joins: list[Join]

@@ -1,4 +1,4 @@
-"""Put an import's accounts into words and tables."""
+"""Describe what became of the readings, for the summary and the list of rejected rows."""
 
 import csv
 import io
@@ -33,11 +33,8 @@ class FetchRows:
         first_line, lines = self.wanted[piece.number]
         texts = piece.plan.table.text_of(piece.span, lines)
         for line, text in zip(lines, texts, strict=True):
-            found[(piece.number << 32) + line] = (
-                piece.plan.name,
-                first_line + line,
-                text[:MAX_TEXT],
-            )
+            place = (piece.number << 32) + line
+            found[place] = (piece.plan.name, first_line + line, text[:MAX_TEXT])
 
     def merge(self, found: RowTexts, other: RowTexts, /) -> RowTexts:
         return found | other
@@ -53,7 +50,7 @@ class FetchRows:
             if piece.number in lines:
                 first_line = piece.plan.table.first_line + before[piece.source]
                 wanted[piece.number] = (first_line, sorted(lines[piece.number]))
-            # The rewritten standards carry the lines of their files.
+            # Converted standards number their lines from the start of the original file.
             before[piece.source] += 0 if piece.plan.is_standard else lengths.get(piece.number, 0)
         return cls(wanted)
 
@@ -75,19 +72,13 @@ def list_outcomes(ledger: Ledger, found: RowTexts, accepted: int, kwh: float) ->
     outcomes = []
     for outcome, label in OUTCOMES.items():
         statuses = [status for status in ledger.places if REASONS[status][0] == outcome]
-        readings = sum(ledger.readings[status] for status in statuses)
+        count = sum(ledger.readings[status] for status in statuses)
         energy = float(sum(ledger.kwh[status] for status in statuses))
         if outcome == "accepted":
-            readings, energy = accepted, kwh
-        examples = listed_rows(ledger, found, [outcome])[:EXAMPLES]
+            count, energy = accepted, kwh
+        rows = listed_rows(ledger, found, [outcome])[:EXAMPLES]
         outcomes.append(
-            Outcome(
-                outcome=outcome,
-                label=label,
-                readings=readings,
-                energy_kwh=energy,
-                examples=examples,
-            )
+            Outcome(outcome=outcome, label=label, readings=count, energy_kwh=energy, examples=rows)
         )
     return outcomes
 
@@ -96,17 +87,17 @@ def rejected_csv(ledger: Ledger, found: RowTexts) -> tuple[bytes, int]:
     rows, text = listed_rows(ledger, found, REJECTED), io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(["file", "line", "reason", "text"])
-    for row in rows:
-        writer.writerow(
-            [excel_safe(row["file"]), row["line"], row["reason"], excel_safe(row["text"])]
-        )
+    writer.writerows(
+        [excel_safe(row["file"]), row["line"], row["reason"], excel_safe(row["text"])]
+        for row in rows
+    )
     return text.getvalue().encode("utf-8-sig"), len(rows)
 
 
 def describe_reading(
-    plans: Sequence[Plan], recipe: CurveSettings, steps: Sequence[int]
+    plans: Sequence[Plan], settings: CurveSettings, steps: Sequence[int]
 ) -> list[str]:
-    """What was decided, so that the user can check it."""
+    """Say how the readings were understood, so that the user can check it."""
     notes = []
     for plan in plans:
         units = ", ".join(sorted({measure.name for measure in plan.measures if measure}))
@@ -116,11 +107,13 @@ def describe_reading(
         elif not plan.unit:
             notes.append(f"Readings are in {units}.")
         notes += [f"Left out as reactive: {column!r}." for column in plan.reactive]
-    if recipe.cumulative:
+    if settings.cumulative:
         notes.append("Values are cumulative: each interval is the difference of two readings.")
-    elif any(recipe.clocks.ending[at] and not _gives_spans(plan) for at, plan in enumerate(plans)):
+    elif any(
+        settings.clocks.ending[at] and not _gives_spans(plan) for at, plan in enumerate(plans)
+    ):
         notes.append("Stamps mark the end of each interval.")
-    clocks = recipe.clocks
+    clocks = settings.clocks
     if clocks.zone and (clocks.converts.any() or clocks.source_zone != clocks.zone):
         notes.append(f"Times are converted to {clocks.zone}.")
     if clocks.southern:
@@ -129,7 +122,7 @@ def describe_reading(
         notes.append("Seasons are named by their months: no zone or country tells the hemisphere.")
     if len(steps) > 1:
         minutes = " and ".join(f"{step / 60:g}" for step in sorted(steps))
-        notes.append(f"Steps of {minutes} minutes are brought to {recipe.step // 60} minutes.")
+        notes.append(f"Steps of {minutes} minutes are brought to {settings.step // 60} minutes.")
     return list(dict.fromkeys(notes))[:20]
 
 

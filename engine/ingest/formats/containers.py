@@ -35,12 +35,12 @@ DAMAGE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, UnicodeError, NotIm
 
 @dataclass(frozen=True)
 class SourceFile:
-    # For messages only: never a path.
+    # The name is for messages, and cannot be opened as a path.
     name: str
-    # A local path or a URI.
+    # The path is a local one or a URI.
     path: str
     form: Literal["text", "parquet", "xml", "nem12", "green_button"] = "text"
-    # Only the start of the file is at `path`.
+    # In a sample, `path` may hold only the start of the file.
     partial: bool = False
     # The folder, archive or workbook that holds it, which may also hold a cover sheet or a read-me.
     within: str | None = None
@@ -48,12 +48,12 @@ class SourceFile:
     constants: tuple[tuple[str, str], ...] = ()
 
 
-# A file as it lies, and its bytes.
+# A file that has not been unpacked yet, with its size in bytes.
 ListedFile = tuple[SourceFile, int]
 
 
 def as_utf8(data: bytes, name: str) -> bytes:
-    """UTF-16 has been rewritten by now."""
+    """Convert UTF-8 or Windows-1252 to UTF-8. UTF-16 files were rewritten when unpacked."""
     if data.isascii():
         return data
     matches = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "cp1252"], threshold=10.0)
@@ -78,12 +78,12 @@ class Unpacker:
     # Whether the start of each file is enough.
     sample: bool = False
     progress: Progress = silent
-    # By a member's path, so that none is unpacked or rewritten twice.
+    # What each path unpacked to, so that no file is unpacked or rewritten twice.
     done: dict[str, list[SourceFile]] = field(default_factory=dict)
     _allowance: int = 0
 
     def members(self, file: str | Path) -> list[ListedFile]:
-        """The file, or those of the folder. None of them is opened."""
+        """List the file, or the data files of the folder, without opening them."""
         path = files.absolute(file)
         name = Path(path).name
         with _damage_as_error(name):
@@ -93,18 +93,11 @@ class Unpacker:
             raise InputError(f"{file} is not there.")
         if found.is_file:
             return [(SourceFile(name, path), found.size)]
-        return [
-            (
-                SourceFile(
-                    f"{name}/{member}",
-                    f"{path}/{member}",
-                    within=name,
-                    constants=folders.constants(member),
-                ),
-                sizes[member],
-            )
-            for member in list(sizes)[: SAMPLE_FILES if self.sample else None]
-        ]
+        listed = []
+        for member in list(sizes)[: SAMPLE_FILES if self.sample else None]:
+            source = SourceFile(f"{name}/{member}", f"{path}/{member}", within=name)
+            listed.append((replace(source, constants=folders.constants(member)), sizes[member]))
+        return listed
 
     def unpack(self, member: ListedFile) -> list[SourceFile]:
         source, size = member
@@ -197,7 +190,7 @@ class Unpacker:
         return replace(source, path=path, partial=True)
 
     def _open_text(self, source: SourceFile, start: bytes) -> SourceFile:
-        """Leave text that can be cut at line feeds."""
+        """Rewrite text whose lines do not end in a line feed byte, since pieces are cut there."""
         if re.match(rb"(\xef\xbb\xbf)?\s*<[?!a-zA-Z]", start):
             return replace(source, form="xml")
         wide = start.startswith((b"\xff\xfe", b"\xfe\xff"))

@@ -14,7 +14,7 @@ _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
 def data_files(folder: str) -> dict[str, int]:
-    """Their sizes, by their path within the folder."""
+    """Return the size of each data file, by its path within the folder."""
     found = files.list_files(folder)
     return {name: size for name, size in found.items() if not _NOT_DATA.search(name)}
 

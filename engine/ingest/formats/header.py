@@ -1,4 +1,4 @@
-"""Find the delimiter and the header among the first lines of a text file."""
+"""Read the first lines of a text file: its delimiter, its header and the metadata above it."""
 
 import csv
 import re
@@ -31,7 +31,7 @@ def split_line(line: str, delimiter: str) -> Row:
 
 
 def find_delimiter(lines: Sequence[str]) -> str:
-    """The one that cuts most lines alike. A comma comes last, since it also marks decimals."""
+    """Choose the delimiter that splits most lines. Commas come last, as they also mark decimals."""
     scores = {}
     for delimiter in "\t;|,":
         widths = [len(split_line(line, delimiter)) for line in lines if delimiter in line]
@@ -52,7 +52,7 @@ def _holds_the_bars(lines: Sequence[str], delimiter: str) -> bool:
 
 
 def find_header(rows: Sequence[Row]) -> Header:
-    """`rows` have tidy cells, no trailing empty ones, and are not all empty."""
+    """Find the header among rows that are trimmed of padding and of trailing empty cells."""
     filled = [index for index, row in enumerate(rows) if row]
     body = [rows[index] for index in filled[len(filled) // 2 :]]
     width = Counter(sorted(map(len, body), reverse=True)).most_common(1)[0][0]
@@ -127,7 +127,7 @@ def _date_column(body: Sequence[Row], width: int) -> int | None:
 
 
 def _is_reading(row: Row, dated: int | None, typical: Row) -> bool:
-    """Whether it has the date, and a number too where a typical row has one."""
+    """Whether the row has a date, and a number too where a typical row has one."""
     if dated is None or dated >= len(row) or not looks_like_date(row[dated]):
         return False
     numbers = [at for at, cell in enumerate(typical) if at != dated and _NUMBER.fullmatch(cell)]
@@ -149,7 +149,7 @@ def stated_measure(preamble: Sequence[Row]) -> Measure | None:
 
 
 def stated_meter(preamble: Sequence[Row]) -> str | None:
-    """An id after, beside or under a label such as `Meter number`."""
+    """Find a meter's id after, beside or under a label such as `Meter number`."""
     found = []
     for line, row in enumerate(preamble):
         under = preamble[line + 1] if line + 1 < len(preamble) else []

@@ -1,4 +1,4 @@
-"""Read the rows of a text or Parquet table, a piece at a time."""
+"""Open a text or Parquet file as a table, and read its rows a piece at a time."""
 
 import csv
 import io
@@ -41,7 +41,7 @@ class RowBlock:
     cells: pa.Table
     # Each row's line, counted from 0 at the start of the piece.
     lines: Array
-    # The lines of the piece up to the end of this block.
+    # How many lines the piece has up to the end of this block.
     end: int
     # Rows that have more cells than the header has names.
     overlong: Array
@@ -53,9 +53,9 @@ class SourceTable:
     columns: tuple[str, ...]
     preamble: tuple[Row, ...] = ()
     delimiter: str = ","
-    # Cells a line, with those that trailing delimiters leave.
+    # The number of cells in a line, counting the empty ones that trailing delimiters leave.
     width: int = 0
-    # All that stands before the first row.
+    # The bytes above the first row: titles, metadata and the header.
     above: bytes = b""
     # The values of the last columns, which are not in the file.
     constants: tuple[str, ...] = ()
@@ -73,7 +73,7 @@ class SourceTable:
         return replace(self, columns=self.columns[:own], constants=())
 
     def pieces(self, size: int | None = None) -> Iterator[tuple[int, int]]:
-        """Ranges of whole lines, or of one row group each."""
+        """Cut the table into ranges that workers read apart: of whole lines, or row groups."""
         if self.source.form != "text":
             with files.open_for_arrow(self.source.path) as stream:
                 groups = pq.read_metadata(stream).num_row_groups
@@ -99,9 +99,9 @@ class SourceTable:
         mark: DecimalMark | None = None,
         cells: int = BLOCK_CELLS,
     ) -> Iterator[RowBlock]:
-        """Text is dictionary-encoded, except in the columns of `numbers`.
+        """Read a piece's rows, with all text but that of `numbers` dictionary-encoded.
 
-        Given their decimal mark, those come as floats if all their cells are plain.
+        Given `mark`, the columns of `numbers` come as floats if all their cells are plain numbers.
         """
         if self.constants:
             for block in self.without_constants().blocks(piece, numbers, mark, cells):
@@ -128,13 +128,13 @@ class SourceTable:
         raise EmptyTable(f"{self.name} has a header but no rows.")
 
     def text_of(self, piece: tuple[int, int], lines: Sequence[int]) -> list[str]:
-        """The rows at these rising lines of a piece, as the file has them."""
+        """Return the rows at these ascending lines of a piece, as the file has them."""
         if self.source.form == "text":
             every = self._bytes(piece).split(b"\n", lines[-1] + 1)
             return [every[min(line, len(every) - 1)].decode().rstrip() for line in lines]
         found: list[str] = []
         for block in self.blocks(piece):
-            # A rewritten standard has the lines of its own file, each for many readings.
+            # A converted standard keeps its original's line numbers, and rows may share one.
             own = (
                 block.lines if self.source.form == "parquet" else block.cells["line"].to_numpy() - 1
             )
@@ -189,7 +189,7 @@ class SourceTable:
         ).combine_chunks()
 
     def _squared(self, text: str) -> tuple[bytes, Array, int]:
-        """Ragged rows padded to the header's width, with one more cell for all that is over."""
+        """Pad ragged rows to the header's width, plus one cell that marks any surplus."""
         lines = text.removesuffix("\n").split("\n")
         reader = csv.reader(
             (line + "\n" for line in lines),
@@ -227,7 +227,7 @@ def open_table(source: SourceFile) -> SourceTable:
 
 
 def open_like(source: SourceFile, known: SourceTable) -> SourceTable | None:
-    """The quick way, for a text file that is the same as a known one down to its first row."""
+    """Reuse a known table's header if this file starts with the very same bytes."""
     if source.form != "text" or not known.above.endswith(b"\n"):
         return None
     with files.open_file(source.path) as file:

@@ -1,4 +1,4 @@
-"""Cells as text, as codes and as numbers."""
+"""Tidy the text of cells, encode it as a dictionary, and parse numbers from it."""
 
 import re
 from contextlib import suppress
@@ -14,7 +14,7 @@ from engine.ingest.mapping import DecimalMark, open_question
 from engine.ingest.parsing.vocabulary import Measure
 from engine.jit import Array
 
-# Between the samples or the probabilities of one cell.
+# This separates the samples or the probabilities within one cell.
 BAR = "|"
 MISSING_WORDS = (
     *("", "null", "na", "n/a", "#n/a", "n.a.", "nan", "nat", "<na>", "\\n"),
@@ -32,10 +32,10 @@ _WITH_COMMA = r"^[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][+-]?\d+)?$"
 
 @dataclass(frozen=True)
 class Coded:
-    """A column as each row's position among its distinct values, which are all that is parsed."""
+    """A dictionary-encoded column, so that each distinct value is parsed only once."""
 
     codes: Array
-    # Tidy text; null where the cell is missing.
+    # The distinct values as tidy text, with null for missing cells.
     labels: pl.Series
 
     @classmethod
@@ -44,10 +44,10 @@ class Coded:
         array = contiguous(column)
         if pa.types.is_nested(array.type):
             array = _with_bars(pl.Series(array)).to_arrow()
+        if array.type == pa.null():
+            array = array.cast(pa.string())
         if not pa.types.is_dictionary(array.type):
-            array = (
-                array.cast(pa.string()) if array.type == pa.null() else array
-            ).dictionary_encode()
+            array = array.dictionary_encode()
         labels = tidy(_as_text(pl.Series(array.dictionary)), keep_words)
         indices = array.indices
         if indices.null_count:
@@ -63,8 +63,8 @@ class Coded:
 
 
 def tidy(text: pl.Series, keep_words: bool = False) -> pl.Series:
-    """Without padding or a spreadsheet's `="..."`, and null where missing."""
-    # Arrow's calls cost a tenth of Polars', which tells with thousands of files or columns.
+    """Strip padding and a spreadsheet's `="..."`, and turn missing cells into null."""
+    # A call to Arrow costs a tenth of one to Polars, which matters with thousands of columns.
     cells = pc.utf8_trim(text.to_arrow().cast(pa.large_string()), _PADDING)
     if pc.any(pc.or_(pc.invert(pc.string_is_ascii(cells)), pc.ends_with(cells, '"'))).as_py():
         written = pl.Series(cells).str.normalize("NFC").str.replace_all("\xa0", " ", literal=True)
@@ -74,7 +74,7 @@ def tidy(text: pl.Series, keep_words: bool = False) -> pl.Series:
 
 
 def _with_bars(values: pl.Series) -> pl.Series:
-    """Lists of samples and structs of probabilities, as a text file would have them."""
+    """Write lists of samples and structs of probabilities as a text file would have them."""
     kind, cell = values.dtype, pl.col("cell")
     if isinstance(kind, pl.Struct) and all(field.dtype.is_numeric() for field in kind.fields):
         shares = (
@@ -103,10 +103,9 @@ def _as_text(values: pl.Series) -> pl.Series:
 
 
 def _bare(text: pl.Series) -> pl.Series:
-    """Without the spaces and apostrophes that group digits, and with a plain minus sign."""
-    text = text.str.replace_all(r"(\d)[\s'’](\d{3})", "$1$2").str.replace(
-        r"(\d)[\s'’](\d{3})", "$1$2"
-    )
+    """Remove the spaces and apostrophes that group digits, and give negatives a plain minus."""
+    grouped = r"(\d)[\s'’](\d{3})"
+    text = text.str.replace_all(grouped, "$1$2").str.replace(grouped, "$1$2")
     text = text.str.normalize("NFKC").str.replace(r"^'", "").str.replace(r"^[−–]", "-")
     return text.str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", "-$1$2")
 
@@ -117,7 +116,7 @@ def without_unit(text: pl.Series, measure: Measure | None) -> pl.Series:
 
 
 def decimal_mark(text: pl.Series) -> DecimalMark | None:
-    """The mark that the numbers themselves show, if any does."""
+    """Return the decimal mark that the numbers prove, if they prove one."""
     with suppress(pa.ArrowInvalid):
         # Numbers that are all plain can only show a point.
         cells = text.to_arrow()
@@ -148,7 +147,7 @@ def infer_decimal_mark(text: pl.Series, delimiter: str, place: str) -> DecimalMa
 
 
 def parse_numbers(text: pl.Series, mark: DecimalMark) -> tuple[Array, Array]:
-    """The numbers, NaN where there is none; and where a cell is neither a number nor missing."""
+    """Return the numbers, with NaN for none, and a mask of the cells that are unreadable."""
     simple = text
     if mark == "comma":
         simple = text.str.replace(".", "!", literal=True).str.replace(",", ".", literal=True)
@@ -184,5 +183,5 @@ def number_share(text: pl.Series) -> float:
 
 
 def excel_safe(text: str) -> str:
-    """Text that a spreadsheet will not run as a formula."""
+    """Quote text that a spreadsheet would otherwise run as a formula."""
     return "'" + text if re.match(r"\s*(?:[=@]|[+-](?![\d.]+$))", text) else text

@@ -39,7 +39,7 @@ def placing_errors(files: str | pl.Series, lines: pl.Series) -> Iterator[None]:
 
 
 def parts_of(cells: pl.Series) -> pl.DataFrame:
-    """What stands between the bars: its `row`, its `text`, and that as a `level` and a `share`."""
+    """Split cells at the bars. Each part has its `row`, `text`, `level` and `share`."""
     frame = cells.str.split(BAR).to_frame("text").with_row_index("row").drop_nulls().explode("text")
     text = pl.col("text")
     return (
@@ -52,7 +52,7 @@ def parts_of(cells: pl.Series) -> pl.DataFrame:
 
 
 def forms_of(cells: pl.Series) -> dict[str, int]:
-    """How many parts of the cells that have several are samples, probabilities or neither."""
+    """Count the parts of barred cells that are samples, probabilities or neither."""
     parts = parts_of(cells.filter(cells.str.contains(BAR, literal=True)))
     samples = int(parts["text"].str.contains(f"^{_NUMBER}$").sum())
     shares = int((parts["share"].is_not_null() & ~parts["text"].str.contains(r"^\d+:\d\d$")).sum())

@@ -22,6 +22,7 @@ EPOCH = date(1970, 1, 1).toordinal()
 FIRST_DAY = date(limits.FIRST_YEAR, 1, 1).toordinal() - EPOCH
 LAST_DAY = date(limits.LAST_YEAR, 12, 31).toordinal() - EPOCH
 EXCEL_EPOCH = 25569
+# The weeks since 1970 began on this Monday.
 FIRST_MONDAY = -3 * DAY
 
 MONTH_NAMES = (
@@ -50,13 +51,13 @@ _STAMP = rf"^(?P<date>.*?)(?P<clock>{_CLOCK})(?P<rest>.*)$"
 _RANGE_END = rf"(?:\s-\s|\s(?:to|bis|à)\s|–|/)\D*?(?:\S.*?[\sT])??({_CLOCK})"
 _DIGITS = r"^(\d{4})(\d\d)(\d\d)[T ]?(\d\d)(\d\d)(\d\d)?(Z|[+-]\d{4})?$"
 _DAY_AND_MONTH = re.compile(r"(?<![\d./-])(\d{1,2})([./ -])\s?(\d{1,2})\2\s?(\d{4}|\d\d)(?![\d:])")
-# How a spreadsheet's time of day comes out, and its 24:00.
+# A spreadsheet exports a bare time of day with one of these dates, and 24:00 with the last.
 _EXCEL_DAYS = {"1899-12-30": 0, "1899-12-31": 0, "1900-01-01": DAY}
 
 
 @dataclass(frozen=True)
 class ParsedStamps:
-    """For each text, with NONE for the parts that it lacks."""
+    """The parts of each stamp, with NONE for those that it lacks."""
 
     # Days since 1970.
     day: Array
@@ -99,7 +100,7 @@ def _each(text: pl.Series, numbers: dict[str, int]) -> Array:
 
 
 def _parse_iso(text: pl.Series) -> ParsedStamps | None:
-    """The commonest form, without the cost of taking it apart."""
+    """Parse ISO stamps without an offset, the commonest form, in one quick cast."""
     cells = text.to_arrow()
     first = cells.drop_null()[:1].to_pylist()
     if not first or not re.fullmatch(r"(?!1899)\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d)?", first[0]):
@@ -112,7 +113,7 @@ def _parse_iso(text: pl.Series) -> ParsedStamps | None:
 
 
 def _parse_counts(text: pl.Series) -> ParsedStamps | None:
-    """Seconds or finer units since 1970, or a spreadsheet's days since 1900."""
+    """Parse counts of seconds or finer units since 1970, or a spreadsheet's days since 1900."""
     start = text.drop_nulls().head(50)
     if not len(start) or start.str.contains(r"^\d{5,}([.,]\d+)?$").sum() * 2 <= len(start):
         return None
@@ -167,7 +168,7 @@ def _date_parts(text: str, order: DateOrder) -> tuple[int, int, int] | None:
     if not months or len(numbers) != 2 or max(map(len, numbers)) > 4:
         return None
     day, year = map(int, numbers[::-1] if len(numbers[0]) == 4 else numbers)
-    # The last, since Tuesday is `mardi` or `martes`.
+    # The last match is the month, since `mardi` and `martes` (Tuesday) also start like March.
     return year, months[-1], day
 
 
@@ -240,5 +241,5 @@ class DateEvidence:
 
 
 def period_bounds(period: Period) -> tuple[int, int]:
-    """When the curves' periods are counted from, and their length, in seconds."""
+    """Return when the curves' periods are counted from, and their length, in seconds."""
     return (FIRST_MONDAY, 7 * DAY) if period == "week" else (0, DAY)

@@ -35,7 +35,7 @@ class Zone:
         )
 
     def offset_of_wall(self, walls: Array) -> Array:
-        """Within a skipped or repeated hour, the offset from before the change."""
+        """Return wall times' offsets. A skipped or repeated hour takes that before the change."""
         offsets: Array = self.before[np.searchsorted(self.windows[1], walls, "right")]
         return offsets
 
@@ -45,9 +45,8 @@ def zone_named(name: str) -> Zone:
     zone = ZoneInfo(name)
 
     def offset(instant: int) -> int:
-        return (datetime.fromtimestamp(instant, zone).utcoffset() or timedelta()) // timedelta(
-            seconds=1
-        )
+        ahead = datetime.fromtimestamp(instant, zone).utcoffset() or timedelta()
+        return int(ahead.total_seconds())
 
     week = 7 * DAY
     changes, offsets = [], [offset(FIRST_DAY * DAY)]

@@ -78,7 +78,7 @@ class TableSurvey:
     n_rows: int = 0
     facts: dict[str, ColumnStats] = field(default_factory=dict)
     meters: list[str] = field(default_factory=list)
-    # For the columns whose own numbers do not show it.
+    # The table's decimal mark, for the columns whose own numbers do not show one.
     mark: DecimalMark | None = None
     notes: list[str] = field(default_factory=list)
 
@@ -139,14 +139,10 @@ class BuildTable:
         if weight:
             for file, line in frame.filter(pl.col(weight).is_null()).select(FILE, LINE).iter_rows():
                 raise InputError(f"{file}, line {line}: the weight {weight!r} is missing.")
-        shard = Shard(
-            len(frame),
-            pa.table({name: frame[name].to_arrow() for name in self.names}),
-            meters=frame[METER].rename("").to_arrow().dictionary_encode()
-            if self.rows.meter
-            else None,
-            weights=frame[weight].to_numpy() if weight else None,
-        )
+        ids = frame[METER].rename("").to_arrow().dictionary_encode() if self.rows.meter else None
+        attributes = pa.table({name: frame[name].to_arrow() for name in self.names})
+        weights = frame[weight].to_numpy() if weight else None
+        shard = Shard(len(frame), attributes, meters=ids, weights=weights)
         written.write(self.folder, partition.number, shard)
 
     def merge(self, written: ShardOutput, other: ShardOutput, /) -> ShardOutput:

@@ -25,13 +25,13 @@ from engine.ingest.readings.spill import BUCKETS, GROUP, Partition, ReadingGroup
 from engine.jit import Array
 from engine.progress import Progress, part
 
-# With the suffix that a repeated header gets.
+# A header that is a number, with or without the suffix that a repeated header gets.
 _NUMBER = r"[+-]?\d*[.,]?\d+( \(\d+\))?$"
 _FOOTER = r"(?i)((grand )?total[se]?|totaal|sum|summe|gesamt):?|```"
 # Fewer values under `meter` are likelier the kinds of meter than their ids.
 LEAST_METERS = 20
 
-# Its number among the pieces of all files, its table and its span.
+# A piece's number among those of all files, its table and its span.
 TablePiece = tuple[int, SourceTable, tuple[int, int]]
 
 
@@ -47,7 +47,7 @@ class TableRows:
     places: pl.DataFrame
 
     def partitions(self) -> list[Partition]:
-        # What samples are depends on all rows, so one worker takes them all.
+        # Which columns hold samples depends on all rows, so one worker takes them all.
         every = int(self.spills.counts.sum()) + 1
         return self.spills.partitions(
             every if self.key else rows_a_shard(0, len(self.first.columns))
@@ -128,9 +128,9 @@ def _check_headers(tables: Sequence[SourceTable]) -> None:
 
 
 def _cases(block: RowBlock) -> tuple[dict[str, Coded], Array, int | None]:
-    """The rows that say anything, their lines, and the line of a closing total, which is no case.
+    """Return the rows that are not blank, their lines, and the line of a closing total if any.
 
-    Words for missing are still there.
+    Words such as NA are kept, since they may be ids.
     """
     cells = {name: Coded.of(block.cells[name], True) for name in block.cells.column_names}
     filled, footer = np.zeros(len(block.lines), bool), None
@@ -268,7 +268,7 @@ class StageRows:
 def gather_samples(
     cells: pl.DataFrame, key: str, meter: str | None, mapping: Mapping, notes: list[str]
 ) -> pl.DataFrame:
-    """One row a key. Numbers that differ among its rows become samples; nothing else may differ."""
+    """Merge the rows of each key. Numbers that differ become samples; nothing else may differ."""
     gathered = [pl.col(FILE, LINE).first()]
     for name in cells.drop(FILE, LINE, key).columns:
         cell, facts = pl.col(name), ColumnStats()

@@ -31,7 +31,7 @@ from engine.ingest.readings.spill import Partition, Spills, load
 from engine.ingest.results import MeterFlag
 from engine.jit import Array
 
-# Of each flag. What is usual is judged from as many meters, drawn by their ids.
+# So many meters are listed for each flag. A sample of as many, by hash, tells what is usual.
 MAX_FLAGGED = 100_000
 
 
@@ -76,7 +76,7 @@ class MeterFlagger:
         ]
 
     def _telling(self) -> pl.DataFrame:
-        """The sample, and then the other meters at the ends of each scale."""
+        """Keep the sample, followed by the other meters that are most extreme on each scale."""
         scales = (pl.col("hash"), pl.col("slots"), pl.col("kw"), -pl.col("kw"))
         at_an_end = pl.any_horizontal(scale.rank("ordinal") <= MAX_FLAGGED for scale in scales)
         return pl.concat(self.frames).sort("hash").filter(at_an_end)
@@ -84,9 +84,9 @@ class MeterFlagger:
 
 @dataclass
 class BuildResult:
-    written: ShardOutput = field(default_factory=ShardOutput)
+    output: ShardOutput = field(default_factory=ShardOutput)
     ledger: Ledger = field(default_factory=Ledger)
-    # accepted, estimated and incomplete
+    # The numbers of accepted and estimated readings, and of incomplete curves.
     counts: Counter[str] = field(default_factory=Counter)
     channels_kwh: dict[str, float] = field(default_factory=dict)
     meters: MeterFlagger = field(default_factory=MeterFlagger)
@@ -100,10 +100,10 @@ class BuildResult:
 class BuildShards:
     spills: Spills
     folder: str
-    recipe: CurveSettings
+    settings: CurveSettings
     columns: tuple[AttributeColumn, ...]
     tables: tuple[AttributeTable, ...]
-    # By their name in the calendar; none where rows have no date.
+    # The calendar's attributes by their own names. There are none where rows have no date.
     calendar: dict[str, Attribute]
     has_meters: bool
     stage = "Making the curves"
@@ -111,45 +111,45 @@ class BuildShards:
     def start(self) -> BuildResult:
         return BuildResult()
 
-    def add(self, built: BuildResult, part: Partition, /) -> None:
-        found = make_intervals(load(self.spills, part), self.recipe)
-        built.add_channels(choose_readings(found, self.recipe.mapping))
-        curves, found = make_curves(found, self.recipe)
+    def add(self, result: BuildResult, part: Partition, /) -> None:
+        found = make_intervals(load(self.spills, part), self.settings)
+        result.add_channels(choose_readings(found, self.settings.mapping))
+        curves, found = make_curves(found, self.settings)
         readings, status = curves.readings, found.line.status
         others = np.flatnonzero(status)
-        built.ledger.enter(status[others], readings.places(others), found.kwh[others])
-        built.counts["accepted"] += len(status) - len(others)
-        built.counts["incomplete"] += int(curves.incomplete.sum())
+        result.ledger.enter(status[others], readings.places(others), found.kwh[others])
+        result.counts["accepted"] += len(status) - len(others)
+        result.counts["incomplete"] += int(curves.incomplete.sum())
         if readings.groups["estimated"].any():
             kept = np.isin(status, (ledger.ACCEPTED, ledger.ESTIMATED))
-            built.counts["estimated"] += int((readings.of("estimated") & kept).sum())
+            result.counts["estimated"] += int((readings.of("estimated") & kept).sum())
         if not len(curves.kw):
             return
-        built.meters.add(curves)
-        built.written.write(self.folder, part.number, self._rows(built.written, curves))
+        result.meters.add(curves)
+        result.output.write(self.folder, part.number, self._rows(result.output, curves))
 
-    def merge(self, built: BuildResult, other: BuildResult, /) -> BuildResult:
-        built.written.merge(other.written)
-        built.ledger.merge(other.ledger)
-        built.counts += other.counts
-        built.add_channels(other.channels_kwh)
-        built.meters.merge(other.meters)
-        return built
+    def merge(self, result: BuildResult, other: BuildResult, /) -> BuildResult:
+        result.output.merge(other.output)
+        result.ledger.merge(other.ledger)
+        result.counts += other.counts
+        result.add_channels(other.channels_kwh)
+        result.meters.merge(other.meters)
+        return result
 
-    def _rows(self, written: ShardOutput, curves: Curves) -> Shard:
-        mapping, ids = self.recipe.mapping, curves.readings.meters
+    def _rows(self, output: ShardOutput, curves: Curves) -> Shard:
+        mapping, ids = self.settings.mapping, curves.readings.meters
         frame = pl.DataFrame({METER: ids.gather(curves.meter)})
         if self.calendar:
             frame = frame.with_columns(pl.Series(DATE, curves.dates))
         frame = frame.hstack(list(_own_attributes(curves, self.columns)))
-        frame = written.join(frame, self.tables)
+        frame = output.join(frame, self.tables)
         weights = self._weights(frame) if mapping.weight else None
         names = [name for name in frame.columns if name not in (METER, DATE, mapping.weight)]
-        add_variations(written.variations, frame, names)
+        add_variations(output.variations, frame, names)
         columns = {name: frame[name].to_arrow() for name in names}
         if self.calendar:
             made, _ = calendar_attributes(
-                curves.dates, mapping.holidays, self.recipe.clocks.southern, mapping.period
+                curves.dates, mapping.holidays, self.settings.clocks.southern, mapping.period
             )
             columns |= {attribute.name: made[name] for name, attribute in self.calendar.items()}
         meters = pa.DictionaryArray.from_arrays(curves.meter.astype(np.int32), ids.to_arrow())
@@ -164,7 +164,7 @@ class BuildShards:
         )
 
     def _weights(self, frame: pl.DataFrame) -> Array:
-        name = self.recipe.mapping.weight or ""
+        name = self.settings.mapping.weight or ""
         weights = frame[name].to_numpy()
         if len(bad := np.flatnonzero(~(weights >= 0))):
             meter = frame[METER][int(bad[0])]
@@ -173,7 +173,7 @@ class BuildShards:
 
 
 def _own_attributes(curves: Curves, columns: Sequence[AttributeColumn]) -> Iterator[pl.Series]:
-    """The other columns of the readings, for each curve."""
+    """Condense the other columns of the readings to one value for each curve."""
     if not columns:
         return
     used = np.flatnonzero(curves.curve >= 0)

@@ -1,4 +1,4 @@
-"""Put stamps on one line of time, through offsets, counted periods and changes of the clock."""
+"""Turn stamps into instants, through their offsets, numbered periods and clock changes."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -27,7 +27,7 @@ class Clocks:
     zone: str | None
     # Whether stamps with an offset are converted to the zone, and so lose their own wall clock.
     converts: Array
-    # Seconds a period, and the number of the first, in files that count periods.
+    # In files that number their periods: a period's seconds, and the number of the first.
     period_seconds: Array
     first_period: Array
     # Whether a stamp closes its interval.
@@ -37,7 +37,7 @@ class Clocks:
 
 @dataclass
 class ClockSigns:
-    """How often stamps did what at a change of the clocks, and the first day that showed it."""
+    """Counts what stamps did at clock changes, and keeps the first day and file of each."""
 
     counts: Counter[str] = field(default_factory=Counter)
     examples: dict[str, tuple[int, int]] = field(default_factory=dict)
@@ -56,12 +56,12 @@ class ClockSigns:
 
 @dataclass
 class Timeline:
-    """Readings by series and then by time."""
+    """Readings with their instants, sorted by series and then by time."""
 
     readings: Readings
     # Seconds in UTC, or on the wall clock where no zone is known.
     instant: Array
-    # Of the stamp as written.
+    # Each stamp's offset from UTC, on the clock that it was written in.
     offset: Array
     status: Array
 
@@ -81,10 +81,8 @@ def place(readings: Readings, clocks: Clocks, signs: ClockSigns) -> Timeline:
     groups["ending"] = clocks.ending[groups["source"]] & (groups["duration"] == 0)
     zoneless = groups["offset"] <= COUNTED
     groups["converts"] = (zoneless | clocks.converts[groups["source"]]) & bool(clocks.zone)
-    status = _first_status(readings.value)
-    line = Timeline(
-        readings, readings.seconds, readings.of("offset").astype(np.int32), status
-    ).sorted()
+    status, offset = _first_status(readings.value), readings.of("offset").astype(np.int32)
+    line = Timeline(readings, readings.seconds, offset, status).sorted()
     zone = zone_named(clocks.source_zone) if clocks.source_zone else None
     if counted.any():
         _count_periods(line, clocks, zone, signs)
@@ -100,7 +98,7 @@ def place(readings: Readings, clocks: Clocks, signs: ClockSigns) -> Timeline:
 
 
 def _first_status(values: Array) -> Array:
-    """Leaves NaN wherever there is no number."""
+    """Give each value its status, and replace the marks of unreadable values with NaN."""
     status, at = np.zeros(len(values), np.int8), np.flatnonzero(~np.isfinite(values))
     marks = [values[at] == UNREADABLE_VALUE, values[at] == OVERLONG_VALUE]
     status[at] = np.select(marks, [ledger.BAD_NUMBER, ledger.OVERLONG], ledger.MISSING)
@@ -109,7 +107,7 @@ def _first_status(values: Array) -> Array:
 
 
 def local_offsets(line: Timeline, clocks: Clocks) -> Array:
-    """What turns each instant into the curves' wall clock."""
+    """Return the offsets that turn the instants into the curves' wall clock."""
     converts = line.readings.groups["converts"]
     if not clocks.zone or not converts.any():
         return line.offset
@@ -162,7 +160,7 @@ def _apply_zone(line: Timeline, zone: Zone, signs: ClockSigns) -> None:
 
 
 def _cross_changes(line: Timeline, zone: Zone, at: Array, change: Array, signs: ClockSigns) -> None:
-    """Settle the stamps in, or at the end of, an hour that is skipped or repeated."""
+    """Resolve the stamps within, or at the end of, an hour that is skipped or repeated."""
     readings, walls = line.readings, line.instant[at]
     lows, highs = (edges[change] for edges in zone.windows)
     series, sources = readings.of("series", at), readings.of("source", at)
@@ -182,7 +180,7 @@ def _cross_changes(line: Timeline, zone: Zone, at: Array, change: Array, signs: 
         .sort("place", maintain_order=True)
         .with_columns(differs=value.ne_missing(value.first().over(stamp)))
         .with_columns(
-            # Of a stamp's readings, copies of the first are earlier too, unless all are alike.
+            # Readings that differ from a stamp's first are the second pass; else its repeats are.
             later=pl.when(pl.col("differs").any().over(stamp))
             .then("differs")
             .otherwise(pl.int_range(pl.len()).over(stamp) > 0),

@@ -1,4 +1,4 @@
-"""From a partition's readings to its curves."""
+"""Turn a partition's readings into intervals of energy, and spread those over curves."""
 
 from dataclasses import dataclass
 
@@ -10,23 +10,20 @@ from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.timestamps import DAY, HOUR, period_bounds
 from engine.ingest.readings import intervals
 from engine.ingest.readings.clocks import Clocks, ClockSigns, Timeline, local_offsets, place
-from engine.ingest.readings.intervals import find_steps
 from engine.ingest.readings.spill import Readings, order_within
 from engine.jit import Array, kernel
-
-# The weeks since 1970 began on this Monday.
 
 METER_SHIFT = 40
 
 
 @dataclass(frozen=True)
 class CurveSettings:
-    """All that is decided before curves are made."""
+    """Everything that is inferred or chosen before curves are made."""
 
     mapping: Mapping
     clocks: Clocks
     cumulative: bool
-    # Seconds: of a slot, and of a reading whose own series does not show it.
+    # The seconds of a slot, and those of a reading whose own series shows no step.
     step: int
     usual_step: int
 
@@ -37,13 +34,13 @@ class CurveSettings:
 
 @dataclass(frozen=True)
 class Curves:
-    # By curve.
+    # These have an entry for each curve.
     kw: Array
     energy_kwh: Array
     meter: Array
     dates: Array
     incomplete: Array
-    # By reading, in the order of `readings`: its curve or -1, and the time that it alone covers.
+    # These have one for each reading: its curve or -1, and the seconds that it alone covers.
     readings: Readings
     curve: Array
     seconds: Array
@@ -65,28 +62,26 @@ class Intervals:
 
 
 def steps_of(line: Timeline) -> Array:
-    readings = line.readings
-    groups = readings.groups
-    return find_steps(
-        readings.starts, line.instant, readings.group, groups["duration"], groups["ending"]
-    )
+    readings, groups = line.readings, line.readings.groups
+    stated, ending = groups["duration"], groups["ending"]
+    return intervals.find_steps(readings.starts, line.instant, readings.group, stated, ending)
 
 
-def make_intervals(readings: Readings, recipe: CurveSettings) -> Intervals:
-    line = place(readings, recipe.clocks, ClockSigns())
+def make_intervals(readings: Readings, settings: CurveSettings) -> Intervals:
+    line = place(readings, settings.clocks, ClockSigns())
     readings, groups = line.readings, readings.groups
     seconds = steps_of(line)
     unsure = np.flatnonzero(seconds <= 0)
-    guesses = np.minimum(-seconds[unsure], recipe.usual_step)
-    seconds[unsure] = np.where(guesses, guesses, recipe.usual_step)
+    guesses = np.minimum(-seconds[unsure], settings.usual_step)
+    seconds[unsure] = np.where(guesses, guesses, settings.usual_step)
     if seconds.max() > limits.MAX_STEP_SECONDS:
         _reject(line, seconds > limits.MAX_STEP_SECONDS, ledger.TOO_FAR_APART)
     kwh = readings.value * readings.of("factor")
     if groups["is_power"].any():
         np.multiply(kwh, seconds / HOUR, out=kwh, where=readings.of("is_power"))
-    if recipe.cumulative:
-        return _from_registers(Intervals(line, seconds, kwh), recipe)
-    _drop_estimated(line, recipe)
+    if settings.cumulative:
+        return _from_registers(Intervals(line, seconds, kwh), settings)
+    _drop_estimated(line, settings)
     if groups["ending"].any():
         _move_to_starts(line, seconds * readings.of("ending"))
     found = Intervals(line, seconds, kwh).sorted(readings.starts)
@@ -107,8 +102,8 @@ def _reject(line: Timeline, chosen: Array, status: int) -> None:
     line.status[chosen & (line.status == ledger.ACCEPTED)] = status
 
 
-def _drop_estimated(line: Timeline, recipe: CurveSettings) -> None:
-    if recipe.mapping.drop_estimated:
+def _drop_estimated(line: Timeline, settings: CurveSettings) -> None:
+    if settings.mapping.drop_estimated:
         _reject(line, line.readings.of("estimated"), ledger.ESTIMATED)
 
 
@@ -122,9 +117,9 @@ def _move_to_starts(line: Timeline, back: Array) -> None:
     line.instant = starts
 
 
-def _from_registers(found: Intervals, recipe: CurveSettings) -> Intervals:
+def _from_registers(found: Intervals, settings: CurveSettings) -> Intervals:
     line, readings = found.line, found.line.readings
-    _drop_estimated(line, recipe)
+    _drop_estimated(line, settings)
     # A register is read at the end of a stated interval.
     line.instant = line.instant + readings.of("duration")
     found = found.sorted(readings.starts)
@@ -155,34 +150,20 @@ def choose_readings(found: Intervals, mapping: Mapping) -> dict[str, float]:
     return {"import": float(by_series[~exports].sum()), "export": float(by_series[exports].sum())}
 
 
-def make_curves(found: Intervals, recipe: CurveSettings) -> tuple[Curves, Intervals]:
+def make_curves(found: Intervals, settings: CurveSettings) -> tuple[Curves, Intervals]:
     readings = found.line.readings
     firsts = np.flatnonzero(np.diff(readings.of_series("meter"), prepend=-1))
     starts = np.append(readings.starts[firsts], len(readings))
     found = found.sorted(starts)
     line = found.line
-    origin, length = period_bounds(recipe.mapping.period)
-    offset = local_offsets(line, recipe.clocks)
-    wall = line.instant + offset
+    origin, length = period_bounds(settings.mapping.period)
+    wall, step = line.instant + local_offsets(line, settings.clocks), settings.step
     if origin:
         wall -= origin
     keys = np.sort(periods_met(starts, wall, found.seconds, line.status, length))
     keys = keys[np.diff(keys, prepend=-1) > 0]
-    kwh, covered = np.zeros((2, len(keys), recipe.points))
-    shapeless, skipped = np.zeros(len(keys)), np.zeros(len(keys), np.int64)
-    curve, alone = fill(
-        starts,
-        line.instant,
-        wall,
-        found.seconds,
-        found.kwh,
-        line.status,
-        keys,
-        recipe.step,
-        kwh,
-        covered,
-        shapeless,
-        skipped,
+    curve, alone, kwh, covered, shapeless, skipped = fill(
+        starts, line.instant, wall, found.seconds, found.kwh, line.status, keys, step, length
     )
     energy = kwh.sum(axis=1) + shapeless
     with np.errstate(invalid="ignore", divide="ignore"):
@@ -190,15 +171,14 @@ def make_curves(found: Intervals, recipe: CurveSettings) -> tuple[Curves, Interv
     kw = np.multiply(kwh, HOUR, out=kwh).astype(np.float32)
     periods = keys & (2**METER_SHIFT - 1)
     dates = ((periods * length + origin) // DAY).astype("datetime64[D]")
-    incomplete = (covered == 0).sum(axis=1) * recipe.step > skipped
-    return Curves(
-        kw, energy, keys >> METER_SHIFT, dates, incomplete, line.readings, curve, alone
-    ), found
+    incomplete = (covered == 0).sum(axis=1) * step > skipped
+    curves = Curves(kw, energy, keys >> METER_SHIFT, dates, incomplete, line.readings, curve, alone)
+    return curves, found
 
 
 @kernel
 def periods_met(starts: Array, wall: Array, seconds: Array, status: Array, length: int) -> Array:
-    """The keys of the curves that intervals reach: the meter, then the day or the week."""
+    """List the keys of the curves that intervals reach. A key packs a meter and a day or week."""
     keys, n = np.empty(2 * len(wall), np.int64), 0
     for meter in range(len(starts) - 1):
         low = high = 0
@@ -222,13 +202,11 @@ def fill(
     status: Array,
     keys: Array,
     step: int,
-    kwh: Array,
-    covered: Array,
-    shapeless: Array,
-    skipped: Array,
-) -> tuple[Array, Array]:
+    length: int,
+) -> tuple[Array, Array, Array, Array, Array, Array]:
     """Spread intervals over slots. Registers that overlap add energy, but cover their time once."""
-    length = step * kwh.shape[1]
+    kwh, covered = np.zeros((len(keys), length // step)), np.zeros((len(keys), length // step))
+    shapeless, skipped = np.zeros(len(keys)), np.zeros(len(keys), np.int64)
     curve, alone = np.full(len(wall), -1, np.int32), np.zeros(len(wall), np.int32)
     row = len(keys)
     for meter in range(len(starts) - 1):
@@ -261,7 +239,7 @@ def fill(
                 kwh[row, slot] += energy[at] * ((stop - moment) / seconds[at])
                 covered[row, slot] += max(0, stop - max(moment, fresh))
                 moment = stop
-    return curve, alone
+    return curve, alone, kwh, covered, shapeless, skipped
 
 
 @kernel
@@ -288,7 +266,7 @@ def _add_shapeless(
 
 @kernel
 def _seek(keys: Array, row: int, key: int) -> int:
-    """The first row with at least this key, from one nearby. `searchsorted` is slow to compile."""
+    """Find the first row with at least this key. Numba is slow to compile `searchsorted`."""
     while row < len(keys) and keys[row] < key:
         row += 1
     while row > 0 and keys[row - 1] >= key:

@@ -1,4 +1,4 @@
-"""Decide what the readings settle, and ask what they leave open."""
+"""Infer the curves' settings from the readings, and ask about what they leave open."""
 
 import math
 import re
@@ -63,7 +63,7 @@ def infer_clocks(plans: Sequence[Plan], seen: Sequence[StampEvidence], mapping: 
 def _is_southern(
     country: str | None, zone: str | None, seen: Sequence[StampEvidence]
 ) -> bool | None:
-    """Failing a known place: clocks that are further ahead in January than in July, or far east."""
+    """Tell the hemisphere from the place or else from summer time or a far eastern offset."""
     if (known := is_southern(country, zone)) is not None:
         return known
     offsets = {pair for found in seen for pair in found.offsets}
@@ -71,7 +71,7 @@ def _is_southern(
     if any(found.has_utc and found.offsets for found in seen):
         offsets.add((0, 0))
     if zone:
-        # Such as CET or US/Eastern, which stand for no one place.
+        # Zones such as CET and US/Eastern stand for no one place, but their offsets still tell.
         for month in (0, 6):
             offset = ZoneInfo(zone).utcoffset(datetime(2024, month + 1, 15)) or timedelta()
             offsets.add((int(offset.total_seconds()), month))
@@ -129,17 +129,17 @@ def infer_curve_settings(
     stated = [_stated_ending(*pair, mapping) for pair in zip(plans, seen, strict=True)]
     # A register's stamp is a moment, which closes the time before it.
     ending = np.array([cumulative or (late if said is None else said) for said in stated])
-    recipe = CurveSettings(
+    settings = CurveSettings(
         mapping, replace(clocks, ending=ending), cumulative, *_steps(plans, survey, mapping)
     )
-    if recipe.points > limits.MAX_POINTS:
+    if settings.points > limits.MAX_POINTS:
         raise open_question(
             "step",
-            f"Curves would have {recipe.points:,} points, and the limit is {limits.MAX_POINTS:,}. "
+            f"Curves would have {settings.points:,} points; the limit is {limits.MAX_POINTS:,}. "
             "Choose a longer step.",
             USUAL_STEPS,
         )
-    return recipe
+    return settings
 
 
 def _check_meters(plans: Sequence[Plan], survey: ReadingStats, mapping: Mapping) -> None:
@@ -229,7 +229,7 @@ def _is_cumulative(plans: Sequence[Plan], survey: ReadingStats, mapping: Mapping
 
 
 def _steps(plans: Sequence[Plan], survey: ReadingStats, mapping: Mapping) -> tuple[int, int]:
-    """The slots' seconds, and the usual seconds of a reading."""
+    """Return the seconds of a slot, and the usual seconds of a reading."""
     steps = usable_steps(survey)
     if steps:
         commonest = min(steps, key=lambda step: (-steps[step], step))

@@ -1,4 +1,4 @@
-"""Turn readings into intervals of energy: repeats, overlaps and cumulative registers."""
+"""Turn readings into intervals of energy: steps, repeats, overlaps and cumulative registers."""
 
 import numpy as np
 
@@ -6,9 +6,9 @@ from engine.ingest.ledger import ACCEPTED, CONFLICT, DUPLICATE, GLITCH, LONG_GAP
 from engine.ingest.parsing.timestamps import DAY, HOUR
 from engine.jit import Array, kernel
 
-# Bounds the work when a missing column of ids puts every meter on the same stamps.
+# This bounds the work when a missing column of ids puts every meter on the same stamps.
 MAX_COMPARED = 16
-# Zeros in a row that may still be a glitch.
+# Up to so many zeros in a row may still be a glitch of a register.
 MAX_ZEROS = 3000
 # What a series' values look like.
 UNKNOWN, INTERVALS, MAYBE_REGISTER, REGISTER = range(4)
@@ -22,7 +22,7 @@ SHORT_RUN = 3
 def merge_repeats(starts: Array, instant: Array, kwh: Array, status: Array) -> None:
     """Leave one reading a stamp, with the mean of its distinct values.
 
-    The conflicting ones are left holding the rest, so that the energy of all still adds up.
+    The conflicting readings get that mean too, so that the ledger's energy still adds up.
     """
     for series in range(len(starts) - 1):
         first = starts[series]
@@ -76,7 +76,7 @@ def difference_registers(
 ) -> None:
     """Give each reading the energy and the time up to the next. The last gets none of either.
 
-    Where over one reading is lost between, the seconds are negative: the shape is not known.
+    Across a gap of several readings the seconds are negative, to mark that the shape is unknown.
     """
     for series in range(len(starts) - 1):
         good = starts[series] + np.flatnonzero(
@@ -111,13 +111,13 @@ def _is_glitch(kwh: Array, good: Array, index: int, last: int) -> bool:
         return bool(value == 0 and following > max(100.0, 100 * (beyond - following)))
     if value >= kwh[last]:
         return bool(kwh[last] <= following < value and following > 0 and beyond < value)
-    # A fall that is made good soon, or that is too small for a new meter.
+    # A fall is a glitch if it is soon made good, or is too small for a replaced meter.
     return bool(following >= kwh[last] or (beyond >= kwh[last] and value > 0.5 * kwh[last]))
 
 
 @kernel
 def classify_series(starts: Array, instant: Array, value: Array) -> Array:
-    """Whether each series looks like a register: it never falls, and dwarfs its own rises."""
+    """Tell registers from intervals: a register never falls, and dwarfs its own rises."""
     verdicts = np.zeros(len(starts) - 1, np.int64)
     for series in range(len(verdicts)):
         first, end = starts[series], starts[series + 1]
@@ -152,7 +152,7 @@ def classify_series(starts: Array, instant: Array, value: Array) -> Array:
 
 @kernel
 def find_steps(starts: Array, instant: Array, group: Array, stated: Array, ending: Array) -> Array:
-    """Seconds for each reading: negative where it is a guess, 0 where there is nothing to go by.
+    """Find how many seconds each reading lasts: negative for a guess, and 0 where nothing tells.
 
     `stated` and `ending` are by group. Stamps a few seconds off the grid are moved onto it.
     """

@@ -19,25 +19,22 @@ from engine.jit import Array, frozen, kernel
 
 BUCKETS = 4096
 PARTITION_READINGS = 400_000
-# Partitions grow, up to so many times, while they would be read in scraps.
+# Partitions may grow by this factor, to avoid reading spills in parts smaller than this.
 MAX_GROWTH, SCRAP_READINGS = 4, 2000
-# In place of a value, as NaN is for a missing one.
+# These mark values that could not be read, as NaN marks a missing one.
 UNREADABLE_VALUE, OVERLONG_VALUE = np.inf, -np.inf
 
-# What a group's readings share, besides the names of their meter and register.
+# A group is the readings of one meter and register that share all of these fields.
 GROUP = np.dtype(
     [
-        *(
-            (name, np.int32)
-            for name in ("source", "piece", "direction", "offset", "duration", "count")
-        ),
-        *((name, np.int32) for name in ("meter_bytes", "register_bytes")),
+        *((name, np.int32) for name in ("source", "piece", "direction", "offset", "duration")),
+        *((name, np.int32) for name in ("count", "meter_bytes", "register_bytes")),
         ("factor", np.float64),
         ("is_power", bool),
         ("estimated", bool),
     ]
 )
-# A spill is an index and then these arrays: bare, since a partition may read thousands of parts.
+# A spill file is an index, then these raw arrays, since a partition may read thousands of files.
 # For each bucket that it has and for its end, the index holds a position in each section.
 SECTIONS = {
     "groups": GROUP,
@@ -71,7 +68,7 @@ class Partition:
 
 @dataclass(frozen=True)
 class _Part:
-    """What a spill has of a partition."""
+    """The stretch of one spill file that belongs to a partition."""
 
     path: str
     # By section: the part's first byte, and its bytes.
@@ -83,12 +80,12 @@ class _Part:
 
 @dataclass
 class Spills:
-    """Blocks of readings, each by bucket of meters and then by group. Those of workers add up."""
+    """The spill files of an import. Each holds a block of readings, by bucket and then by group."""
 
-    # By path, which sorts them as they stood in the files: a bit for each bucket that it has.
+    # A bit mask of each spill's buckets, by path. Paths sort in the order of the input files.
     buckets: dict[str, int] = field(default_factory=dict)
     with_extras: set[str] = field(default_factory=set)
-    # Readings by bucket.
+    # The number of readings in each bucket.
     counts: Array = field(default_factory=lambda: np.zeros(BUCKETS, np.int64))
 
     def merge(self, other: "Spills") -> None:
@@ -141,7 +138,7 @@ class Spills:
         self.buckets[path] = sum(1 << bucket for bucket in present.tolist())
 
     def partitions(self, size: int) -> list[Partition]:
-        """With about `size` readings each."""
+        """Cut the buckets into partitions of about `size` readings each."""
         totals = np.append(0, self.counts.cumsum())
         # In a file that is ordered by time, every spill has a little of every meter.
         if sum(map(int.bit_count, self.buckets.values())) * SCRAP_READINGS > totals[-1]:
@@ -151,7 +148,7 @@ class Spills:
         return [Partition(number, *bounds) for number, bounds in enumerate(ranges)]
 
     def read(self, partition: Partition) -> tuple[dict[str, Array], pa.Table]:
-        """Its sections, and the readings' other columns."""
+        """Read a partition's sections, and its readings' other columns."""
         wanted = (1 << partition.end) - (1 << partition.first)
         paths = sorted(path for path, buckets in self.buckets.items() if buckets & wanted)
         parts = [self._part(path, partition) for path in paths]
@@ -205,7 +202,7 @@ def _read_extras(parts: Sequence[_Part]) -> pa.Table:
 
 @kernel
 def _sort_by_group(group: Array, ranked: Array) -> tuple[Array, Array]:
-    """The sizes of the groups in their ranked order, and their readings in that order."""
+    """Return the groups' sizes in ranked order, and the order that sorts readings likewise."""
     sizes, places = np.zeros(len(ranked) + 1, np.int64), np.empty(len(ranked), np.int64)
     for own in group:
         sizes[own] += 1
@@ -227,12 +224,12 @@ class Readings:
     meters: pl.Series
     # The fields of GROUP, and `meter` and `series` as numbers that rise.
     groups: dict[str, Array]
-    # The first reading of each series, then their number.
+    # The position of each series' first reading, and lastly the number of readings.
     starts: Array
     group: Array
     seconds: Array
     value: Array
-    # Each reading's row of the two below, which stay in the order of the disk.
+    # Each reading's row in `lines` and `extras`, which keep the order that they had on disk.
     position: Array
     lines: Array
     extras: pa.Table
@@ -241,7 +238,7 @@ class Readings:
         return len(self.group)
 
     def of(self, column: str, chosen: Array | slice = slice(None)) -> Array:
-        """A column of the groups, for each reading. It may be read-only."""
+        """Look up a field of the groups for each reading. The result may be read-only."""
         values, group = self.groups[column], self.group[chosen]
         if (values == values[0]).all():
             return np.broadcast_to(values[0], len(group))
@@ -256,7 +253,7 @@ class Readings:
     def extra(self, name: str) -> Coded:
         if name not in self.extras.schema.names:
             return Coded(np.zeros(len(self), np.int32), pl.Series([None], dtype=pl.String))
-        # A scrap of a spill comes with the labels of the whole.
+        # A small slice of a spill carries the whole spill's labels, so it is encoded afresh.
         chunks = [
             chunk.dictionary_decode().dictionary_encode()
             if len(chunk.dictionary) > len(chunk)
@@ -290,7 +287,7 @@ def load(spills: Spills, partition: Partition) -> Readings:
 
 
 def _ranked(data: Array, lengths: Array) -> tuple[pl.Series, Array]:
-    """The distinct texts in order, and the place of each text among them."""
+    """Return the distinct texts in order, and the position of each text among them."""
     if not len(data):
         return pl.Series([""]), np.zeros(len(lengths), np.int64)
     bounds = pa.py_buffer(np.append(0, lengths.cumsum()))
@@ -304,7 +301,7 @@ def _ranked(data: Array, lengths: Array) -> tuple[pl.Series, Array]:
 def _gather(
     firsts: Array, counts: Array, seconds: Array, values: Array
 ) -> tuple[Array, Array, Array, Array]:
-    """Runs of stored readings, one after another: their run, time, value and position."""
+    """Copy runs of stored readings into one sequence: their run, time, value and position."""
     group, position = np.empty(len(values), np.int32), np.empty(len(values), np.int32)
     new_seconds, new_values, at = np.empty(len(values), np.int64), np.empty(len(values)), 0
     for run in range(len(firsts)):

@@ -34,7 +34,7 @@ class ReadingStats:
     readings: int = 0
     # Readings that differ from another of their meter and time.
     clashes: int = 0
-    # All of their ids, or enough to recognise a table's column of them.
+    # The meters' ids, or enough of them to recognise an attribute table's column of ids.
     meters: list[str] = field(default_factory=list)
     facts: dict[str, ColumnStats] = field(default_factory=dict)
 
@@ -50,8 +50,8 @@ class SurveyPartitions:
     def start(self) -> ReadingStats:
         return ReadingStats(facts={name: ColumnStats() for name in self.extras})
 
-    def add(self, survey: ReadingStats, part: Partition, /) -> None:
-        line = place(load(self.spills, part), self.clocks, survey.signs)
+    def add(self, stats: ReadingStats, part: Partition, /) -> None:
+        line = place(load(self.spills, part), self.clocks, stats.signs)
         readings, steps = line.readings, steps_of(line)
         starts, present = readings.starts, line.status == ledger.ACCEPTED
         used = np.logical_or.reduceat(present, starts[:-1])
@@ -59,40 +59,40 @@ class SurveyPartitions:
             readings.of_series("meter")
         ]
         direction = readings.of_series("direction")
-        survey.directions.update(np.unique(direction[used]).tolist())
+        stats.directions.update(np.unique(direction[used]).tolist())
         if self.mapping.channel != "net":
             used &= (direction == vocabulary.EXPORT) == (self.mapping.channel == "export")
 
         runs = np.union1d(np.flatnonzero(steps[1:] != steps[:-1]) + 1, starts[:-1])
-        # One row's own end may be a slip, which must not coarsen every curve.
+        # A step that only one row states may be a slip, which must not coarsen every curve.
         shown = np.where(np.diff(runs, append=len(steps)) > 1, steps[runs], -np.abs(steps[runs]))
         counted = used[readings.of("series", runs)] & np.logical_or.reduceat(present, runs)
-        survey.steps.update(shown[counted].tolist())
+        stats.steps.update(shown[counted].tolist())
         looks = classify_series(starts, line.instant, readings.value)
-        survey.looks.update(looks[~readings.of_series("is_power")].tolist())
-        self._note_openings(survey, line, steps)
+        stats.looks.update(looks[~readings.of_series("is_power")].tolist())
+        self._note_openings(stats, line, steps)
         again = np.flatnonzero(line.instant[1:] == line.instant[:-1])
         again = again[readings.of("series", again) == readings.of("series", again + 1)]
-        survey.clashes += int((np.abs(readings.value[again] - readings.value[again + 1]) > 0).sum())
-        survey.readings += int(present.sum())
-        add_known_meters(survey.meters, readings.meters)
+        stats.clashes += int((np.abs(readings.value[again] - readings.value[again + 1]) > 0).sum())
+        stats.readings += int(present.sum())
+        add_known_meters(stats.meters, readings.meters)
         if self.extras:
-            self._note_extras(survey, line)
+            self._note_extras(stats, line)
 
-    def merge(self, survey: ReadingStats, other: ReadingStats, /) -> ReadingStats:
-        survey.steps += other.steps
-        survey.openings += other.openings
-        survey.looks += other.looks
-        survey.signs.merge(other.signs)
-        survey.directions |= other.directions
-        survey.readings += other.readings
-        survey.clashes += other.clashes
-        add_known_meters(survey.meters, other.meters)
+    def merge(self, stats: ReadingStats, other: ReadingStats, /) -> ReadingStats:
+        stats.steps += other.steps
+        stats.openings += other.openings
+        stats.looks += other.looks
+        stats.signs.merge(other.signs)
+        stats.directions |= other.directions
+        stats.readings += other.readings
+        stats.clashes += other.clashes
+        add_known_meters(stats.meters, other.meters)
         for name, facts in other.facts.items():
-            survey.facts[name].merge(facts)
-        return survey
+            stats.facts[name].merge(facts)
+        return stats
 
-    def _note_openings(self, survey: ReadingStats, line: Timeline, steps: Array) -> None:
+    def _note_openings(self, stats: ReadingStats, line: Timeline, steps: Array) -> None:
         firsts = line.readings.starts[:-1]
         meters = line.readings.of_series("meter")
         order = np.lexsort((line.instant[firsts], meters))
@@ -107,14 +107,14 @@ class SurveyPartitions:
         ) % DAY
         at_midnight = (clocks == 0).any(axis=0)
         after = (clocks == np.abs(steps[firsts])).any(axis=0)
-        survey.openings.update(np.select([at_midnight, after], ["start", "end"], "other").tolist())
+        stats.openings.update(np.select([at_midnight, after], ["start", "end"], "other").tolist())
 
-    def _note_extras(self, survey: ReadingStats, line: Timeline) -> None:
+    def _note_extras(self, stats: ReadingStats, line: Timeline) -> None:
         origin, length = period_bounds(self.mapping.period)
         wall = line.instant + local_offsets(line, self.clocks) - origin
         # Midnight may belong to either day, so it shows nothing.
         inside, readings = wall % DAY != 0, line.readings
-        for name, facts in survey.facts.items():
+        for name, facts in stats.facts.items():
             cells = readings.extra(name)
             # A cell counts once for as long as its meter keeps it, as in a table.
             fresh = np.append(True, cells.codes[1:] != cells.codes[:-1])
@@ -135,11 +135,11 @@ def add_known_meters(known: list[str], more: Iterable[str]) -> None:
     known += islice(more, KNOWN_METERS - len(known))
 
 
-def usable_steps(survey: ReadingStats) -> Counter[int]:
+def usable_steps(stats: ReadingStats) -> Counter[int]:
     """The steps that series have shown for sure or, failing those, the guesses."""
     short = {
         step: n
-        for step, n in survey.steps.items()
+        for step, n in stats.steps.items()
         if 0 < abs(step) <= limits.MAX_STEP_SECONDS and DAY % step == 0
     }
     sure = Counter({step: n for step, n in short.items() if step > 0})
