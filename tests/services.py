@@ -25,9 +25,12 @@ def create_database(postgres_url):
 
 
 class Redis:
-    def __init__(self, folder):
+    def __init__(self, folder, certificate=None):
+        """With a file that holds a certificate and its key, it speaks only TLS."""
+        self.certificate = certificate
         self.folder, self.port, self.password = folder, free_port(), secrets.token_hex(8)
-        self.url = f"redis://:{self.password}@127.0.0.1:{self.port}/0"
+        scheme = "rediss" if certificate else "redis"
+        self.url = f"{scheme}://:{self.password}@127.0.0.1:{self.port}/0"
 
     def __enter__(self):
         self.start()
@@ -38,6 +41,9 @@ class Redis:
 
     def start(self):
         options = ["--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+        if self.certificate:
+            options += ["--port", "0", "--tls-port", str(self.port), "--tls-auth-clients", "no"]
+            options += ["--tls-cert-file", self.certificate, "--tls-key-file", self.certificate]
         self.process = subprocess.Popen(
             ["redis-server", *options, "--requirepass", self.password],
             cwd=self.folder,

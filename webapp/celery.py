@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from urllib.parse import urlsplit
 
 from celery import Celery
 from django.conf import settings
@@ -16,9 +17,20 @@ BROKER_PATIENCE_SECONDS = 3
 # Given as a transport option, this would be passed on to SQLAlchemy, which refuses it.
 sqlalchemy.Transport.polling_interval = 0.1
 
+
+def verified(redis_url: str) -> str:
+    """Left alone, kombu accepts any certificate over TLS. The URL's own options still win."""
+    parts = urlsplit(redis_url)
+    if parts.scheme != "rediss":
+        return redis_url
+    return parts._replace(
+        query=f"ssl_cert_reqs=required&ssl_check_hostname=true&{parts.query}"
+    ).geturl()
+
+
 app = Celery("loadtree")
 app.conf.update(
-    broker_url=settings.REDIS_URL or f"sqla+sqlite:///{BROKER_FILE}",
+    broker_url=verified(settings.REDIS_URL) or f"sqla+sqlite:///{BROKER_FILE}",
     broker_connection_max_retries=None,
     broker_connection_retry_on_startup=True,
     task_ignore_result=True,

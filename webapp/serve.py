@@ -113,7 +113,7 @@ def prepare(host: str, port: int) -> tuple[str, int, str, str | None]:
 
 def announce(url: str, sign_in_path: str | None) -> None:
     if sign_in_path:
-        print("\nOpen this link to sign in and choose a password. It works once.")
+        print("\nOpen this link to choose a password and sign in. It works once.")
         print(f"\n  {url}{sign_in_path}\n")
     print(f"LoadTree is running at {url}/ with its data in {home_folder()}")
     print("Press Ctrl-C to stop.", flush=True)

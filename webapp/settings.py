@@ -69,7 +69,6 @@ MIDDLEWARE = [
     # Before the CSRF check, which reads the body: a stranger's upload never reaches the disk.
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
-    "webapp.accounts.middleware.require_password",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "webapp.site.middleware.ExplainInputErrors",

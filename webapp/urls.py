@@ -1,4 +1,5 @@
 from django.contrib import admin
+from django.shortcuts import redirect
 from django.urls import include, path
 
 from webapp import dashboard
@@ -16,5 +17,6 @@ urlpatterns = [
     path("", include("webapp.exports.urls")),
     path("", include("webapp.api.urls")),
     path("admin/status/", admin.site.admin_view(status), name="status"),
+    path("admin/password_change/", admin.site.admin_view(lambda _: redirect("accounts:password"))),
     path("admin/", admin.site.urls),
 ]

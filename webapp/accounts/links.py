@@ -10,7 +10,7 @@ FIRST_USERNAME = "admin"
 
 
 class SignInTokens(PasswordResetTokenGenerator):
-    """A token depends on the time of the last sign-in, so using it spends it."""
+    """A token depends on the password, so it is spent when one is saved."""
 
     key_salt = "loadtree.sign-in"
 

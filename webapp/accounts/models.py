@@ -1,12 +1,36 @@
+from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
 from django.contrib.auth.models import AbstractUser
+from django.core.exceptions import ValidationError
 from django.http import HttpRequest
 
 
 class User(AbstractUser):
     """A model of our own, because Django's cannot be swapped once a database exists."""
 
+    # Django keeps a new password here until it is saved.
+    _password: str | None
+    # Set when people change their own password, for which they must give the old one.
+    gave_old_password = False
+
+    @property
+    def is_being_reset(self) -> bool:
+        """Whether saving takes the password away, or replaces it without proof of the old one."""
+        is_replaced = self._password is not None and not self.gave_old_password
+        return is_replaced or not self.has_usable_password()
+
+    def clean(self) -> None:
+        super().clean()
+        administrators = User.objects.filter(is_active=True, is_staff=True, is_superuser=True)
+        can_sign_in = administrators.exclude(password__startswith=UNUSABLE_PASSWORD_PREFIX)
+        is_the_only_one = list(can_sign_in.values_list("pk", flat=True)) == [self.pk]
+        if is_the_only_one and not (self.is_active and self.is_staff and self.is_superuser):
+            raise ValidationError(
+                "This is the only administrator who can sign in, so Active, Staff status and "
+                "Superuser status must stay ticked. Make someone else an administrator first."
+            )
+
 
 class SignedInRequest(HttpRequest):
-    """What a view is given unless it is marked `login_not_required`."""
+    """The request that a view gets unless it is marked `login_not_required`."""
 
     user: User

@@ -7,6 +7,6 @@ app_name = "accounts"
 urlpatterns = [
     path("sign-in/", LoginView.as_view(template_name="accounts/sign_in.html"), name="sign-in"),
     path("sign-out/", LogoutView.as_view(), name="sign-out"),
-    path("password/", views.password, name="password"),
+    path("password/", views.change_password, name="password"),
     path("link/<int:user_id>/<str:token>/", views.follow_link, name="link"),
 ]

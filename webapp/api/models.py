@@ -1,6 +1,7 @@
 import hashlib
 import secrets
 from datetime import timedelta
+from uuid import UUID, uuid4
 
 from django.db import models
 from django.db.models.signals import post_save
@@ -11,7 +12,7 @@ from webapp.accounts.models import User
 from webapp.core.ownership import Owned
 
 PREFIX = "loadtree_"
-# So that a client that polls does not write with every request.
+# A client that polls would otherwise cause a write with every request.
 USE_NOTED_EVERY = timedelta(minutes=1)
 
 
@@ -27,11 +28,12 @@ class Token(Owned):
     last_used = models.DateTimeField(null=True, editable=False)
 
     @classmethod
-    def issue(cls, owner: User, name: str) -> str:
-        """The secret, which is stored nowhere."""
+    def issue(cls, owner: User, name: str, pk: UUID | None = None) -> str | None:
+        """Make a token and return its secret, which is stored nowhere. None if `pk` is taken."""
         secret = PREFIX + secrets.token_urlsafe(32)
-        cls.objects.create(owner=owner, name=name, digest=digest_of(secret))
-        return secret
+        fields = {"owner": owner, "name": name, "digest": digest_of(secret)}
+        _, is_new = cls.objects.get_or_create(fields, pk=pk or uuid4())
+        return secret if is_new else None
 
     @classmethod
     def use(cls, secret: str) -> "Token | None":
@@ -45,5 +47,5 @@ class Token(Owned):
 @receiver(post_save, sender=User)
 def revoke_on_reset(instance: User, **_: object) -> None:
     """An administrator's reset must shut out whoever had the account."""
-    if not instance.has_usable_password():
+    if instance.is_being_reset:
         Token.objects.filter(owner=instance).delete()

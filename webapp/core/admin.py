@@ -1,8 +1,11 @@
 from typing import Any
 
+from django import forms
 from django.contrib import admin
+from django.db import transaction
 from django.http import HttpRequest
 
+from webapp.accounts.models import User
 from webapp.core.ownership import Owned
 
 admin.site.site_header = admin.site.site_title = "LoadTree administration"
@@ -27,9 +30,23 @@ class ForAdministrators(admin.ModelAdmin[Any]):
         return request.user.is_superuser
 
 
+class OwnerForm(forms.ModelForm[Owned]):
+    def clean_owner(self) -> User:
+        """Try the change and undo it, since each model has its own rule for who can reach it."""
+        owner: User = self.cleaned_data["owner"]
+        with transaction.atomic():
+            type(self.instance)._default_manager.filter(pk=self.instance.pk).update(owner=owner)
+            is_reachable = self.instance.allows(owner)
+            transaction.set_rollback(True)
+        if "owner" in self.changed_data and not is_reachable:
+            raise forms.ValidationError(f"{owner} could not open it without access to its dataset.")
+        return owner
+
+
 class OwnedAdmin(admin.ModelAdmin[Owned]):
     """These rows describe files and work, so only their name and owner can be changed."""
 
+    form = OwnerForm
     list_display: tuple[str, ...] = ("name", "owner", "created")
     search_fields = ("name", "owner__username")
 

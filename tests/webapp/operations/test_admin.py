@@ -6,6 +6,7 @@ from django.contrib.auth.models import Permission
 from django.test import Client
 
 from engine.tree import TreeSettings
+from tests.webapp.helpers import browser_of, grow, simulate
 from webapp.datasets.models import StoredDataset
 from webapp.jobs import queue, sweep
 from webapp.jobs.models import Job
@@ -93,3 +94,22 @@ def test_a_damaged_or_newer_dataset_fails_its_own_job_only(
     assert message in failed.error
     assert str(home) not in failed.error
     assert StoredTree.objects.get().dataset == dataset
+
+
+def test_a_datasets_new_owner_gets_its_versions_and_trees(
+    client, owner, stranger, dataset, home, work, admin_client
+):
+    second = simulate(owner, home)
+    StoredDataset.objects.filter(pk=second.pk).update(series=dataset.series, version=2)
+    unrelated = simulate(owner, home, "Other homes")
+    tree, kept = grow(owner, dataset, work), grow(owner, unrelated, work)
+    form = {"name": "Homes", "owner": stranger.pk}
+    admin_client.post(f"/admin/datasets/storeddataset/{second.pk}/change/", form)
+    for thing in (dataset, second, tree):
+        assert browser_of(stranger).get(thing.get_absolute_url()).status_code == 200
+        assert client.get(thing.get_absolute_url()).status_code == 404
+    assert list(StoredTree.visible_to(owner)) == [kept]
+
+    refused = admin_client.post(f"/admin/trees/storedtree/{kept.pk}/change/", form)
+    assert "could not open it" in refused.text
+    assert list(StoredTree.visible_to(owner)) == [kept]
