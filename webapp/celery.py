@@ -23,9 +23,8 @@ def verified(redis_url: str) -> str:
     parts = urlsplit(redis_url)
     if parts.scheme != "rediss":
         return redis_url
-    return parts._replace(
-        query=f"ssl_cert_reqs=required&ssl_check_hostname=true&{parts.query}"
-    ).geturl()
+    options = f"ssl_cert_reqs=required&ssl_check_hostname=true&{parts.query}"
+    return parts._replace(query=options).geturl()
 
 
 app = Celery("loadtree")

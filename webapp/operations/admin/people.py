@@ -49,5 +49,5 @@ class PersonAdmin(ForAdministrators, UserAdmin[User]):
                 messages.warning(request, "To change your own password, use Change password.")
             else:
                 link = request.build_absolute_uri(reset_password(user))
-                text = "Give {} this link. It works for three days, or until they save a password: <code>{}</code>"
+                text = "Give {} this link. It works once, within three days: <code>{}</code>"
                 messages.success(request, format_html(text, user, link))
