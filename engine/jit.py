@@ -16,6 +16,8 @@ from numba.core import event
 from numba.extending import is_jitted
 from numpy.typing import NDArray
 
+from engine.errors import InputError
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels are compiled for each dtype that they meet; their docstrings give shapes.
@@ -90,6 +92,21 @@ def frozen(array: Array) -> Array:
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view
+
+
+def check_shape(what: str, array: Array, *shape: int) -> None:
+    """Kernels check no bounds, so an array of another shape would corrupt the process's memory."""
+    if array.shape != shape:
+        raise InputError(
+            f"The {what} have the shape {array.shape} where {shape} is needed. "
+            "The rows do not match the schema or the tree that they were given with."
+        )
+
+
+def check_indices(what: str, indices: Array, end: int, start: int = 0) -> None:
+    """The same for an array of positions that a kernel reads or writes at."""
+    if len(indices) and not start <= indices.min() <= indices.max() < end:
+        raise IndexError(f"The {what} must be from {start} to {end - 1}.")
 
 
 def aligned(

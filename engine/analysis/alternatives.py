@@ -11,9 +11,9 @@ from engine.growth.compute import Compute, Runner
 from engine.growth.ensembles import EnsembleSettings, validate_ensemble
 from engine.growth.prepare import prepare
 from engine.progress import Progress, silent
+from engine.settings import Approach
 from engine.tree import Tree, TreeSettings
 from engine.tree.ensemble import EnsembleKind
-from engine.tree.settings import Approach
 
 # Every fold grows all of these, so they are few. Boosting of curves, which rewrites every curve
 # for each tree, makes up for that with long steps.

@@ -4,8 +4,8 @@ import numpy as np
 
 from engine.analysis.class_scores import fitted_accuracy
 from engine.jit import Array
+from engine.settings import Criterion
 from engine.tree import Node, Tree
-from engine.tree.settings import Criterion
 
 
 def accuracy_by_size(tree: Tree) -> list[float]:

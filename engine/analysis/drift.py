@@ -18,9 +18,9 @@ from engine.growth.node_stats import NodeTotalsPass, inertia_about, mean_of
 from engine.growth.rows.weights import RowWeighter, passes_filter
 from engine.growth.scoring import PredictionPass
 from engine.jit import Array
+from engine.settings import DEFAULT_MIN_METERS
 from engine.tree import RowFilter, Tree
 from engine.tree.ensemble import Ensemble
-from engine.tree.settings import DEFAULT_MIN_METERS
 from engine.tree.storage import curve_to_list
 from engine.tree.uncertain_routing import is_fractional
 

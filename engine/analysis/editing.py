@@ -12,7 +12,6 @@ from engine.dataset import Attribute, Schema, ShardSource
 from engine.dataset.columns import MISSING
 from engine.errors import InputError
 from engine.formatting import count_of
-from engine.growth.checks import MAX_LEAVES
 from engine.growth.compute import Runner
 from engine.growth.grower import grow
 from engine.growth.histogram.binned import BinnedShard, BinnedSource
@@ -22,6 +21,7 @@ from engine.growth.node_stats import describe
 from engine.growth.prepare import TrainingData, prepare
 from engine.growth.splitting.search import SplitCandidate, SplitSearch
 from engine.jit import Array
+from engine.settings import MAX_LEAVES
 from engine.tree import LevelSplit, Node, Split, Tree, TreeSettings
 from engine.tree.conditions import Condition
 from engine.tree.edits import (

@@ -1,15 +1,18 @@
 """Options that several commands share."""
 
-from collections.abc import Iterator
+import inspect
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated
+from datetime import date
+from functools import wraps
+from typing import TYPE_CHECKING, Annotated, Any, get_origin
 
 import typer
 
 from engine.errors import InputError
+from engine.settings import SETTINGS, TreeSettings, Uncertainty
 
 if TYPE_CHECKING:
-    from engine.dataset.schema import Uncertainty
     from engine.ingest import Question
 
 Texts = list[str] | None
@@ -20,6 +23,46 @@ ScratchOption = Annotated[
 MasterOption = Annotated[
     str | None, typer.Option(metavar="URL", help="The Spark master; by default local[*].")
 ]
+
+
+def with_settings_as_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Put an option for each fit setting in the place of a command's parameter `settings`.
+
+    Settings that hold a value for each attribute have a syntax of their own, left to the command.
+    """
+    names = [name for name, each in SETTINGS.items() if get_origin(each.type) is not dict]
+
+    @wraps(command)
+    def run(**options: Any) -> None:
+        values = {name: options.pop(name) for name in names}
+        values |= {name: tuple(each) for name, each in values.items() if isinstance(each, list)}
+        given = {name: value for name, value in values.items() if value is not None}
+        command(settings=TreeSettings().changed(given), **options)
+
+    parameters = []
+    for name, own in inspect.signature(command).parameters.items():
+        parameters += [_option(own, each) for each in names] if name == "settings" else [own]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return run
+
+
+def _option(like: inspect.Parameter, name: str) -> inspect.Parameter:
+    setting = SETTINGS[name]
+    kind, default, parser = setting.type, setting.default, None
+    metavar = {date: "YYYY-MM-DD", str: "NAME"}.get(kind)
+    sentences = [setting.title + ("" if setting.title.endswith("?") else "."), setting.description]
+    if setting.choices:
+        kind, metavar = str, "|".join(setting.choices)
+        sentences += [f"{value}: {meaning}" for value, (_, meaning) in setting.choices.items()]
+    elif get_origin(kind) is tuple:
+        kind, default, metavar = list[str], None, "NAME"
+        sentences.append("May be repeated.")
+    elif kind is date:
+        parser = date.fromisoformat
+    flag = setting.flag or f"--{name.replace('_', '-')}"
+    help = " ".join(filter(None, sentences))
+    option = typer.Option(flag, metavar=metavar, help=help, parser=parser)
+    return like.replace(name=name, default=default, annotation=Annotated[kind | None, option])
 
 
 @contextmanager
@@ -48,8 +91,7 @@ def _how_to_answer(question: "Question") -> str:
     return f"--{name} {'|'.join(question.choices) or 'ZONE'}"
 
 
-def uncertainties(gaussian: Texts, uniform: Texts) -> dict[str, "Uncertainty"]:
-    from engine.dataset.schema import Uncertainty
+def uncertainties(gaussian: Texts, uniform: Texts) -> dict[str, Uncertainty]:
 
     return {
         **{name: Uncertainty("gaussian", _spread(text)) for name, text in by_column(gaussian)},

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from engine.dataset.schema import OTHER, Attribute, Band
+from engine.dataset.schema import OTHER, Attribute
 from engine.errors import InputError
+from engine.settings import Band
 
 
 def parse_bands(name: str, given: Any, unit: str = "") -> tuple[Band, ...]:

@@ -7,9 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from engine.dataset import uncertain
-from engine.dataset.schema import Attribute, Band
+from engine.dataset.schema import Attribute
 from engine.errors import InputError
 from engine.jit import Array, frozen
+from engine.settings import Band
 
 MISSING = -1
 UNSEEN = -2

@@ -1,41 +1,19 @@
 """What a dataset's rows consist of."""
 
 from dataclasses import dataclass
-from math import inf
+from functools import cached_property
 from typing import Literal
+
+from engine.settings import Band, CurveScale, Uncertainty
 
 AttributeKind = Literal["numeric", "category", "ordered", "cyclic"]
 VariesBy = Literal["meter", "date", "row"]
-CurveScale = Literal["meter", "day", "none"]
 Period = Literal["day", "week"]
 
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 MINUTES_A_DAY = 24 * 60
 OTHER = "other"
-
-
-@dataclass(frozen=True)
-class Band:
-    """From `low` up to but excluding `high`; or the single value, if they are equal."""
-
-    name: str
-    # None is open.
-    low: float | None
-    high: float | None
-
-    @property
-    def ends(self) -> tuple[float, float]:
-        return -inf if self.low is None else self.low, inf if self.high is None else self.high
-
-
-@dataclass(frozen=True)
-class Uncertainty:
-    """Samples come as a column of lists, and probabilities as a column of structs."""
-
-    kind: Literal["gaussian", "uniform", "samples", "probabilities"]
-    # The standard deviation or the half-width: a number, or the name of a column.
-    spread: float | str = 0.0
 
 
 @dataclass(frozen=True)
@@ -72,6 +50,10 @@ class Schema:
     default_scale: CurveScale = "meter"
     # Whether December is in summer; None if that is not known.
     southern: bool | None = False
+
+    @cached_property
+    def by_name(self) -> dict[str, Attribute]:
+        return {attribute.name: attribute for attribute in self.attributes}
 
     def slot_labels(self) -> list[str]:
         """Each point's start on the wall clock: `08:30`, or `Tue 08:30` in a weekly curve."""

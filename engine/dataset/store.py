@@ -14,7 +14,8 @@ import numpy as np
 from pyarrow import fs
 
 from engine.dataset import files
-from engine.dataset.schema import Attribute, Band, Schema, Uncertainty
+from engine.dataset.documents import from_plain, reading
+from engine.dataset.schema import Schema
 from engine.dataset.shard import Shard, ShardFile, write_shard
 from engine.errors import InputError
 
@@ -27,32 +28,6 @@ DEFAULT_SHARD_BYTES = 32 * 2**20
 def rows_a_shard(points: int, n_attributes: int) -> int:
     shard_bytes = int(os.environ.get("LOADTREE_SHARD_BYTES", DEFAULT_SHARD_BYTES))
     return max(1, shard_bytes // (4 * points + 8 * n_attributes + 16))
-
-
-def check_format(document: Any, name: str, version: int, location: str) -> None:
-    """Refuse a JSON document that is of another kind, or from a later release."""
-    if not isinstance(document, dict) or document.get("format") != name:
-        raise InputError(f"{location} is not a {name.removeprefix('loadtree-')} file of LoadTree.")
-    if document.get("version") not in range(1, version + 1):
-        raise InputError(
-            f"{location} has format version {document.get('version')}, and this LoadTree reads "
-            f"up to version {version}. Upgrade LoadTree to open it."
-        )
-
-
-def _attribute_from_dict(fields: dict[str, Any]) -> Attribute:
-    uncertainty = fields.get("uncertainty")
-    parsed: dict[str, Any] = {
-        "levels": tuple(fields["levels"]),
-        "bands": tuple(Band(**band) for band in fields.get("bands", ())),
-        "uncertainty": uncertainty and Uncertainty(**uncertainty),
-    }
-    return Attribute(**fields | parsed)
-
-
-def schema_from_dict(fields: dict[str, Any]) -> Schema:
-    attributes = tuple(map(_attribute_from_dict, fields["attributes"]))
-    return Schema(**{**fields, "attributes": attributes})
 
 
 @dataclass(frozen=True)
@@ -90,28 +65,18 @@ class Dataset:
             raise InputError(
                 f"{location} is not a dataset: it has no readable {MANIFEST}."
             ) from error
-        check_format(manifest, FORMAT, VERSION, f"{location}/{MANIFEST}")
-        try:
-            return cls._from_manifest(folder, manifest)
-        except (KeyError, TypeError, ValueError) as error:
-            raise InputError(f"{location}/{MANIFEST} is damaged: {error!r}") from error
-
-    @classmethod
-    def _from_manifest(cls, folder: str, manifest: dict[str, Any]) -> "Dataset":
-        first_rows = accumulate((shard["rows"] for shard in manifest["shards"]), initial=0)
-        first_date, last_date = (day and date.fromisoformat(day) for day in manifest["dates"])
-        return cls(
-            location=folder,
-            schema=schema_from_dict(manifest["schema"]),
-            shards=tuple(
+        with reading(manifest, FORMAT, VERSION, f"{location}/{MANIFEST}"):
+            listed = manifest["shards"]
+            first_rows = accumulate((shard["rows"] for shard in listed), initial=0)
+            shards = tuple(
                 ShardFile(f"{folder}/{shard['file']}", shard["rows"], shard["meters"], first_row)
-                for shard, first_row in zip(manifest["shards"], first_rows, strict=False)
-            ),
-            energy_kwh=manifest["energy_kwh"],
-            first_date=first_date,
-            last_date=last_date,
-            origin=manifest["origin"],
-        )
+                for shard, first_row in zip(listed, first_rows, strict=False)
+            )
+            first, last = (day and date.fromisoformat(day) for day in manifest["dates"])
+            schema = from_plain(Schema, manifest["schema"])
+            return cls(
+                folder, schema, shards, manifest["energy_kwh"], first, last, manifest["origin"]
+            )
 
 
 @dataclass(frozen=True)

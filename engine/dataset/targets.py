@@ -13,8 +13,7 @@ LOAD_TARGETS = {"energy": "kWh", "peak": "kW", "peak time": "h"}
 
 def load_unit(schema: Schema, target: str) -> str:
     """Empty unless the target is a figure of the curve."""
-    is_attribute = any(each.name == target for each in schema.attributes)
-    return "" if is_attribute else LOAD_TARGETS.get(target, "")
+    return "" if target in schema.by_name else LOAD_TARGETS.get(target, "")
 
 
 def target_values(shard: Shard, target: Attribute) -> Array:

@@ -1,7 +1,6 @@
 """scikit-learn's protocol for estimators, without depending on scikit-learn."""
 
 import inspect
-from collections.abc import Mapping
 from typing import Any, Self
 
 from engine.errors import InputError
@@ -12,12 +11,9 @@ class NotFittedError(InputError, AttributeError):
 
 
 class Estimator:
-    is_classifier = False
+    """Subclasses are dataclasses, whose fields are the parameters."""
 
-    def keep_params(self, arguments: Mapping[str, Any]) -> None:
-        """Store each of the constructor's arguments, untouched, under its own name."""
-        for name in inspect.signature(type(self)).parameters:
-            setattr(self, name, arguments[name])
+    is_classifier = False
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         params = {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}

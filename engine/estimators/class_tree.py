@@ -1,8 +1,7 @@
 """The class tree as an estimator."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -15,53 +14,43 @@ from engine.errors import InputError
 from engine.estimators.rows import as_rows
 from engine.estimators.single import SingleTree
 from engine.estimators.tables import as_column
-from engine.growth.compute import Schedule
 from engine.jit import Array
-from engine.tree import RowFilter, TreeSettings
+from engine.settings import Approach, Criterion
+from engine.tree import FittedSettings, TreeSettings
 from engine.tree.chains import Chain, chains
 from engine.tree.ensemble import Ensemble
-from engine.tree.settings import Approach, Criterion, TreeQuestion
 from engine.tree.uncertain_routing import predict
 
 # What `y` is called in `bins` and in messages, unless `target` names it.
 TARGET = "target"
 
 
+@dataclass(eq=False, repr=False)
 class ClassTree(SingleTree):
     """A tree whose leaves are mixes of classes. docs/classes.md describes every parameter."""
 
     is_classifier = True
 
-    def __init__(
-        self,
-        criterion: Criterion = "entropy",
-        multiway: bool = False,
-        max_leaves: int | None = None,
-        max_depth: int | None = None,
-        min_meters: int | None = 1,
-        bins: Mapping[Any, Any] | None = None,
-        uncertain: Mapping[Any, Mapping[str, float | str]] | None = None,
-        approach: Approach = "distribution",
-        *,
-        target: str | None = None,
-        cyclic: Mapping[Any, int] | None = None,
-        random_state: int | None = 0,
-        folds: int = 10,
-        validate: bool = False,
-        max_bins: int = 255,
-        question: TreeQuestion = "days",
-        use: Sequence[str] | None = None,
-        ignore: Sequence[str] | None = None,
-        rows: RowFilter | None = None,
-        backend: str = "local",
-        master: str | None = None,
-        memory: str | int | None = None,
-        schedule: Schedule = "hybrid",
-        scratch: str | Path | None = None,
-    ) -> None:
-        self.criterion, self.target = criterion, target
+    criterion: Criterion = "entropy"
+    multiway: bool = False
+    max_leaves: int | None = None
+    max_depth: int | None = None
+    min_meters: int | None = 1
+    bins: Mapping[Any, Any] | None = None
+    uncertain: Mapping[Any, Mapping[str, float | str]] | None = None
+    approach: Approach = "distribution"
+    _: KW_ONLY
+    target: str | None = None
+    cyclic: Mapping[Any, int] | None = None
+    random_state: int | None = 0
+    folds: int = 10
+    max_bins: int = 255
+    backend: str = "local"
+    memory: str | int | None = None
+
+    def __post_init__(self) -> None:
+        # The labels as `y` gave them, by the name of their class.
         self._labels: dict[str, Any] = {}
-        self.keep_params(locals())
 
     @property
     def accuracy_heldout_(self) -> float | None:
@@ -87,7 +76,7 @@ class ClassTree(SingleTree):
         """Every path from the root to another node, with the mix of classes at its end."""
         return chains(self._fitted())
 
-    def remember(self, settings: TreeSettings, columns: list[str]) -> None:
+    def remember(self, settings: FittedSettings, columns: list[str]) -> None:
         super().remember(settings, columns)
         self.classes_ = np.array([self._labels.get(name, name) for name in settings.classes])
 
@@ -132,15 +121,12 @@ class ClassTree(SingleTree):
         indices = pc.index_in(column, values[: len(levels)])
         return pa.DictionaryArray.from_arrays(indices, levels, ordered=True)
 
-    def _own_settings(self, settings: TreeSettings, from_folder: bool) -> TreeSettings:
+    def _target(self, from_folder: bool) -> str:
         if from_folder and not self.target:
             raise InputError("Name the attribute of the dataset to predict as `target`.")
-        return replace(settings, target=self.target or TARGET, criterion=self.criterion)
+        return self.target or TARGET
 
     def _frame_targets(self, Y: Any) -> tuple[tuple[str, ...], dict[str, str]]:
         if not isinstance(column := self.target if Y is None else Y, str):
             raise InputError("With a Spark DataFrame, `y` is the name of a column.")
         return (), {column: self.target or TARGET}
-
-    def _other_numbers(self) -> list[str]:
-        return [self.target or TARGET]

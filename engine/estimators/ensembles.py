@@ -1,6 +1,7 @@
 """Bagging and boosting as estimators, of either kind of tree."""
 
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -13,15 +14,17 @@ from engine.estimators.class_tree import ClassTree
 from engine.estimators.curve_tree import CurveTree
 from engine.growth.ensembles import EnsembleSettings, fit_ensemble
 from engine.jit import Array
-from engine.tree.ensemble import Ensemble, EnsembleKind, load_ensemble, save_ensemble
+from engine.tree.ensemble import Ensemble, EnsembleKind
+from engine.tree.storage import load_ensemble, save_ensemble
 
 Base = CurveTree | ClassTree
 
 
+@dataclass(eq=False, repr=False)
 class TreeEnsemble(Estimator):
     kind: ClassVar[EnsembleKind]
     estimator: Base
-    n_trees: int
+    n_trees: int = 50
 
     @property
     def is_classifier(self) -> bool:  # type: ignore[override]
@@ -43,12 +46,10 @@ class TreeEnsemble(Estimator):
     ) -> Self:
         if not isinstance(self.estimator, Base):
             raise InputError(f"{type(self).__name__} takes a CurveTree or a ClassTree.")
-        recipe = EnsembleSettings(self.kind, self.n_trees, getattr(self, "learning_rate", None))
+        plan = EnsembleSettings(self.kind, self.n_trees, getattr(self, "learning_rate", None))
         base = type(self.estimator)(**self.estimator.get_params())
         with base.prepared(X, Y, sample_weight, groups, dates) as given:
-            ensemble = fit_ensemble(
-                given.schema, given.shards, given.settings, recipe, given.compute
-            )
+            ensemble = fit_ensemble(given.schema, given.shards, given.settings, plan, given.compute)
             withheld = Withheld.find(ensemble, given.schema, given.shards, given.compute)
         base.remember(ensemble.settings, given.columns)
         return self._adopt(ensemble, base, withheld)
@@ -71,7 +72,7 @@ class TreeEnsemble(Estimator):
         return score.accuracy if self.is_classifier else score.explained
 
     def save(self, path: str | Path, customer_data: bool = False) -> None:
-        """As a single tree's `save`."""
+        """Leaves out what a single tree's `save` leaves out."""
         self.check_fitted("ensemble_")
         ensemble = self.ensemble_
         save_ensemble(ensemble if customer_data else self._withheld.from_ensemble(ensemble), path)
@@ -85,7 +86,7 @@ class TreeEnsemble(Estimator):
         base = kind_of_tree.with_settings(ensemble.schema, ensemble.settings, str(path))
         # The file does not say how many meters there were.
         withheld = Withheld(ensemble.schema, sys.maxsize)
-        return cls(base, len(ensemble.members))._adopt(ensemble, base, withheld)  # type: ignore[call-arg]
+        return cls(base, len(ensemble.members))._adopt(ensemble, base, withheld)
 
     def _adopt(self, ensemble: Ensemble, base: Base, withheld: Withheld) -> Self:
         self.ensemble_, self.estimator_, self._withheld = ensemble, base, withheld
@@ -104,16 +105,10 @@ class Bagging(TreeEnsemble):
 
     kind = "bagging"
 
-    def __init__(self, estimator: Base, n_trees: int = 50) -> None:
-        self.keep_params(locals())
 
-
+@dataclass(eq=False, repr=False)
 class Boosting(TreeEnsemble):
     """Trees that each mend what those before them got wrong."""
 
     kind = "boosting"
-
-    def __init__(
-        self, estimator: Base, n_trees: int = 50, learning_rate: float | None = None
-    ) -> None:
-        self.keep_params(locals())
+    learning_rate: float | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,10 +19,11 @@ from engine.estimators.rows import cut_for_threads
 from engine.estimators.tables import as_table, has_names
 from engine.estimators.training import Trainer, is_folder
 from engine.growth import fit_tree
-from engine.growth.compute import Runner
+from engine.growth.compute import Runner, Schedule
 from engine.growth.scoring import Score, score_rows
 from engine.jit import Array
-from engine.tree import Tree, TreeSettings
+from engine.settings import RowFilter, TreeQuestion
+from engine.tree import FittedSettings, Tree
 from engine.tree.ensemble import Ensemble
 from engine.tree.rules import rule
 from engine.tree.storage import load_tree, save_tree
@@ -31,7 +33,21 @@ from engine.tree.uncertain_routing import likeliest
 ROWS_TO_ROUTE = 200_000
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class SingleTree(Trainer):
+    """Holds the parameters that both kinds of tree take by keyword only."""
+
+    folds: int = 5
+    validate: bool = False
+    max_bins: int = 64
+    question: TreeQuestion = "days"
+    use: Sequence[str] | None = None
+    ignore: Sequence[str] | None = None
+    rows: RowFilter | None = None
+    master: str | None = None
+    schedule: Schedule = "hybrid"
+    scratch: str | Path | None = None
+
     def fit(
         self,
         X: Any,
@@ -74,15 +90,13 @@ class SingleTree(Trainer):
     # The rest is for subclasses and ensembles.
 
     @classmethod
-    def with_settings(cls, schema: Schema, settings: TreeSettings, source: str) -> Self:
+    def with_settings(cls, schema: Schema, settings: FittedSettings, source: str) -> Self:
         """Unfitted, but able to take rows for a model that was saved."""
         estimator = cls()
         if settings.predicts_classes != estimator.is_classifier:
             raise InputError(f"{source} was not made by a {cls.__name__}.")
-        names = {"max_leaves": "leaves", "max_depth": "depth", "random_state": "seed"}
-        names["max_bins"] = "bins"
-        for parameter in estimator.get_params().keys() - {"bins", "uncertain", "use", "rows"}:
-            if hasattr(settings, name := names.get(parameter, parameter)):
+        for name, parameter in estimator.parameter_names().items():
+            if name != "use":
                 setattr(estimator, parameter, getattr(settings, name))
         cyclic = {
             each.name: len(each.levels) for each in schema.attributes if each.kind == "cyclic"
@@ -97,7 +111,7 @@ class SingleTree(Trainer):
         )
         return estimator
 
-    def remember(self, settings: TreeSettings, columns: list[str]) -> None:
+    def remember(self, settings: FittedSettings, columns: list[str]) -> None:
         """Keep what is needed to read later rows."""
         self.feature_names_in_ = np.array(columns, object)
         self.n_features_in_ = len(columns)

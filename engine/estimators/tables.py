@@ -10,10 +10,11 @@ import pyarrow as pa
 
 from engine.dataset import Attribute
 from engine.dataset.columns import as_text, contiguous
-from engine.dataset.schema import MONTHS, WEEKDAYS, Uncertainty
+from engine.dataset.schema import MONTHS, WEEKDAYS
 from engine.dataset.uncertain import holds_samples, sample_means
 from engine.errors import InputError
 from engine.jit import Array
+from engine.settings import Uncertainty
 
 MAX_PERIOD = 366
 ROWS_TO_TRANSPOSE = 2048

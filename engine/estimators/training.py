@@ -12,15 +12,14 @@ import pyarrow as pa
 from engine.backends import SparkBackend, open_backend
 from engine.dataset import Dataset, Schema, Shard, ShardSource
 from engine.dataset.bands import parse_bands
-from engine.dataset.schema import Uncertainty
 from engine.errors import InputError
 from engine.estimators.base import Estimator
 from engine.estimators.rows import cut_for_threads, describe_rows
 from engine.estimators.tables import as_table, column_name, is_spark_frame, periods_by_name
 from engine.growth import Compute
 from engine.growth.compute import Runner, Schedule, parse_memory
+from engine.settings import SETTINGS, Uncertainty
 from engine.tree import RowFilter, TreeSettings
-from engine.tree.settings import Approach, TreeQuestion
 
 
 @dataclass(frozen=True)
@@ -34,29 +33,22 @@ class Training:
 
 
 class Trainer(Estimator):
-    """The parameters that both kinds of tree have. Each kind says how it reads its target."""
+    """Reads the arguments of `fit`. Each kind of tree says how it reads what it explains."""
 
-    max_leaves: int | None
-    max_depth: int | None
-    min_meters: int | None
     cyclic: Mapping[Any, int] | None
-    multiway: bool
     bins: Mapping[Any, Any] | None
     uncertain: Mapping[Any, Mapping[str, float | str]] | None
-    approach: Approach
-    random_state: int | None
-    folds: int
-    validate: bool
-    max_bins: int
-    question: TreeQuestion
-    use: Sequence[str] | None
-    ignore: Sequence[str] | None
-    rows: RowFilter | None
     backend: str
     master: str | None
     memory: str | int | None
     schedule: Schedule
     scratch: str | Path | None
+
+    def parameter_names(self) -> dict[str, str]:
+        """The name of the parameter for each of the fit settings that this estimator takes."""
+        names = {name: setting.parameter or name for name, setting in SETTINGS.items()}
+        own = self.get_params()
+        return {name: parameter for name, parameter in names.items() if parameter in own}
 
     @contextmanager
     def prepared(
@@ -68,11 +60,8 @@ class Trainer(Estimator):
             return
         from engine.estimators.spark_frames import ColumnRoles, write_frame
 
-        for name, given in {
-            "sample_weight": sample_weight,
-            "groups": groups,
-            "dates": dates,
-        }.items():
+        by_row = {"sample_weight": sample_weight, "groups": groups, "dates": dates}
+        for name, given in by_row.items():
             if not isinstance(given, str | None):
                 raise InputError(f"With a Spark DataFrame, `{name}` is the name of a column.")
         compute = self.compute()
@@ -94,7 +83,9 @@ class Trainer(Estimator):
             written = write_frame(X, roles, runner.scratch())
             for name in classes:
                 written.values[name] = self._as_classes(written.values[name], learn=True)
-            yield self._settled(*written.describe(periods), compute, columns, from_folder=False)
+            yield self._with_settings(
+                *written.describe(periods), compute, columns, from_folder=False
+            )
 
     def training(self, X: Any, Y: Any, sample_weight: Any, groups: Any, dates: Any) -> Training:
         compute = self.compute()
@@ -109,9 +100,9 @@ class Trainer(Estimator):
             rows = self._rows(table, Y, sample_weight, groups, dates)
             schema, rows = describe_rows(rows, self.cyclic)
             shards = cut_for_threads(rows, compute.backend.workers)
-        return self._settled(schema, shards, compute, columns, is_folder(X))
+        return self._with_settings(schema, shards, compute, columns, is_folder(X))
 
-    def _settled(
+    def _with_settings(
         self,
         schema: Schema,
         shards: Sequence[ShardSource],
@@ -119,38 +110,34 @@ class Trainer(Estimator):
         columns: list[str],
         from_folder: bool,
     ) -> Training:
-        use = tuple(self.use or ())
+        params, target = self.get_params(), self._target(from_folder)
+        given = {name: params[parameter] for name, parameter in self.parameter_names().items()}
         uncertain = {
             column_name(key, columns, "uncertain"): _uncertainty(key, way)
             for key, way in (self.uncertain or {}).items()
         }
+        bands = {
+            column_name(key, [*columns, target], "bins"): edges
+            for key, edges in (self.bins or {}).items()
+        }
+        use, ignore = tuple(given["use"] or ()), tuple(given["ignore"] or ())
         if not use and not from_folder:
             # Naming them all makes a column with too many levels an error, not an omission.
             spreads = {uncertainty.spread for uncertainty in uncertain.values()}
-            use = tuple(name for name in columns if name not in {*(self.ignore or ()), *spreads})
-        size_is_open = self.max_leaves is None and self.max_depth is None
-        known = [*columns, *self._other_numbers()]
-        settings = TreeSettings(
-            leaves=self.max_leaves,
-            depth=self.max_depth,
-            min_meters=self.min_meters,
-            folds=self.folds if size_is_open or self.validate else 0,
-            question=self.question,
-            use=use,
-            ignore=tuple(self.ignore or ()),
-            rows=self.rows or RowFilter(),
-            bins=self.max_bins,
-            seed=self.random_state or 0,
-            bands={
-                name: parse_bands(name, bands)
-                for key, bands in (self.bins or {}).items()
-                for name in [column_name(key, known, "bins")]
-            },
-            multiway=self.multiway,
-            uncertain=uncertain,
-            approach=self.approach,
+            use = tuple(name for name in columns if name not in {*ignore, *spreads})
+        given |= {
+            "use": use,
+            "ignore": ignore,
+            "uncertain": uncertain,
+            "bands": {name: parse_bands(name, edges) for name, edges in bands.items()},
+            "target": target,
+        }
+        if not params["validate"] and (given["leaves"], given["depth"]) != (None, None):
+            given["folds"] = 0
+        settings = TreeSettings(rows=params["rows"] or RowFilter()).changed(
+            {name: value for name, value in given.items() if value is not None}
         )
-        return Training(schema, shards, self._own_settings(settings, from_folder), compute, columns)
+        return Training(schema, shards, settings, compute, columns)
 
     def compute(self) -> Compute:
         backend = open_backend(self.backend, self.master)
@@ -167,8 +154,8 @@ class Trainer(Estimator):
     ) -> Shard:
         raise NotImplementedError
 
-    def _own_settings(self, settings: TreeSettings, from_folder: bool) -> TreeSettings:
-        raise NotImplementedError
+    def _target(self, from_folder: bool) -> str:
+        return ""
 
     def _frame_targets(self, Y: Any) -> tuple[tuple[str, ...], dict[str, str]]:
         """Of a Spark DataFrame: the columns of the curves, and that of the class with its name."""
@@ -181,10 +168,6 @@ class Trainer(Estimator):
 
     def _as_classes(self, column: pa.Array, learn: bool) -> pa.Array:
         raise NotImplementedError
-
-    def _other_numbers(self) -> list[str]:
-        """What `bins` may name beside the columns of X."""
-        return []
 
 
 def is_folder(X: Any, *arrays: Any) -> bool:

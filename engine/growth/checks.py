@@ -2,65 +2,31 @@
 
 from dataclasses import replace
 from math import inf
-from numbers import Integral
-from typing import get_args
 
 from engine.dataset import Attribute, Schema
 from engine.dataset.bands import banded, check_bands
-from engine.dataset.schema import CurveScale
 from engine.dataset.targets import load_unit
 from engine.errors import InputError
-from engine.tree.settings import (
-    DEFAULT_MIN_METERS,
-    Approach,
-    Criterion,
-    RowFilter,
-    TreeQuestion,
-    TreeSettings,
-)
+from engine.settings import DEFAULT_MIN_METERS, RowFilter, TreeSettings
+from engine.tree import FittedSettings
 
-MAX_LEAVES = 4096
 MAX_LEVELS = 2000
-MAX_BINS = 255
-MAX_FOLDS = 50
 
 
-def check_settings(schema: Schema, settings: TreeSettings) -> tuple[Schema, TreeSettings]:
+def check_settings(schema: Schema, settings: TreeSettings) -> tuple[Schema, FittedSettings]:
     """The schema with only the attributes to split on, and the settings with defaults filled in."""
-    check_count("The number of leaves", settings.leaves, 1, MAX_LEAVES)
-    check_count("The depth", settings.depth, 0)
-    check_count("The fewest meters in a segment", settings.min_meters, 1)
-    check_count("The number of bins", settings.bins, 2, MAX_BINS)
-    if settings.folds != 0:
-        check_count("The number of folds, unless 0,", settings.folds, 2, MAX_FOLDS)
-    _check_choice("scale", settings.scale or "none", CurveScale)
-    _check_choice("question", settings.question, TreeQuestion)
-    _check_choice("criterion", settings.criterion, Criterion)
-    _check_choice("approach", settings.approach, Approach)
+    settings.check()
     if settings.predicts_classes:
         _check_target(schema, settings.target)
     elif not schema.points:
         raise InputError("This dataset has no curves to explain. Choose a target to classify.")
     _check_filter(schema, settings.rows)
-    return replace(schema, attributes=_chosen_attributes(schema, settings)), replace(
-        settings,
-        scale="none" if settings.predicts_classes else settings.scale or schema.default_scale,
-        min_meters=settings.min_meters or (DEFAULT_MIN_METERS if schema.personal else 1),
-    )
-
-
-def check_count(what: str, value: int | None, least: int, most: int | None = None) -> None:
-    if value is None:
-        return
-    if not isinstance(value, Integral) or value < least or (most is not None and value > most):
-        limits = f"of at least {least}" if most is None else f"from {least} to {most}"
-        raise InputError(f"{what} must be a whole number {limits}, not {value!r}.")
-
-
-def _check_choice(what: str, value: str, choices: object) -> None:
-    *others, last = get_args(choices)
-    if value not in (*others, last):
-        raise InputError(f"Unknown {what} {value!r}: choose {', '.join(others)} or {last}.")
+    filled_in = {
+        "scale": "none" if settings.predicts_classes else settings.scale or schema.default_scale,
+        "min_meters": settings.min_meters or (DEFAULT_MIN_METERS if schema.personal else 1),
+    }
+    schema = replace(schema, attributes=_chosen_attributes(schema, settings))
+    return schema, FittedSettings(rows=settings.rows).changed(settings.values() | filled_in)
 
 
 def _check_target(schema: Schema, target: str) -> None:
@@ -92,11 +58,10 @@ def _as_asked(schema: Schema, attribute: Attribute, settings: TreeSettings) -> A
 
 
 def _find(schema: Schema, name: str) -> Attribute:
-    for attribute in schema.attributes:
-        if attribute.name == name:
-            return attribute
-    names = ", ".join(attribute.name for attribute in schema.attributes) or "none"
-    raise InputError(f"There is no attribute {name!r}. The attributes are: {names}.")
+    if name not in schema.by_name:
+        names = ", ".join(schema.by_name) or "none"
+        raise InputError(f"There is no attribute {name!r}. The attributes are: {names}.")
+    return schema.by_name[name]
 
 
 def _chosen_attributes(schema: Schema, settings: TreeSettings) -> tuple[Attribute, ...]:
@@ -137,8 +102,6 @@ def _chosen_attributes(schema: Schema, settings: TreeSettings) -> tuple[Attribut
 def _check_filter(schema: Schema, rows: RowFilter) -> None:
     if (rows.first_date or rows.last_date) and not schema.has_dates:
         raise InputError("The curves have no dates to filter on.")
-    if rows.first_date and rows.last_date and rows.first_date > rows.last_date:
-        raise InputError(f"The first date, {rows.first_date}, is after the last, {rows.last_date}.")
     if (rows.meters or rows.excluded_meters) and not schema.has_meters:
         raise InputError("The curves have no meter ids to filter on.")
     for name, levels in rows.levels.items():

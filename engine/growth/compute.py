@@ -15,6 +15,7 @@ from engine.dataset import Schema, Shard, ShardFile, ShardSource, files
 from engine.dataset.shard import write_shard
 from engine.errors import InputError
 from engine.progress import Progress, part, silent
+from engine.settings import check_choice
 
 Schedule = Literal["hybrid", "read", "write", "vertical"]
 
@@ -44,10 +45,7 @@ class Compute:
     shortcuts: bool = True
 
     def __post_init__(self) -> None:
-        if self.schedule not in get_args(Schedule):
-            raise InputError(
-                f"Unknown schedule {self.schedule!r}: choose hybrid, read, write or vertical."
-            )
+        check_choice("schedule", self.schedule, get_args(Schedule))
 
 
 @dataclass

@@ -10,7 +10,6 @@ import numpy as np
 from engine.backends.base import MergingPass, merged_by
 from engine.dataset import Attribute, Schema, ShardSource, files
 from engine.errors import InputError
-from engine.growth.checks import MAX_LEAVES, check_count
 from engine.growth.compute import Compute, Runner
 from engine.growth.grower import grow
 from engine.growth.histogram.binned import BinnedShard, BinnedSource, keep
@@ -20,6 +19,7 @@ from engine.growth.prepare import TrainingData, prepare
 from engine.growth.scoring import PredictionPass, Score
 from engine.jit import Array, frozen
 from engine.progress import Progress, silent
+from engine.settings import MAX_LEAVES, check_count
 from engine.tree import TreeSettings
 from engine.tree.ensemble import Ensemble, EnsembleKind, EnsembleMember
 from engine.tree.model import ROOT, BareNode, HeldOut
@@ -62,7 +62,7 @@ def fit_ensemble(
     progress: Progress = silent,
 ) -> Ensemble:
     with Runner(compute, progress) as runner:
-        data = prepare(schema, shards, replace(settings, folds=0), runner)
+        data = prepare(schema, shards, replace(settings.asked(), folds=0), runner)
         return _grow(data, [TrainingRows()], plan)[0]
 
 
@@ -202,7 +202,7 @@ def boost(
 class _Booster:
     def __init__(self, data: TrainingData) -> None:
         self.data = data
-        self._attributes = {attribute.name: attribute for attribute in data.schema.attributes}
+        self._attributes = data.schema.by_name
         self._folder: str | None = None
 
     def error(self, member: EnsembleMember, rows: RootRows) -> float:

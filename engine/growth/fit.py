@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from engine.dataset import Schema, ShardSource
-from engine.growth.checks import MAX_LEAVES
 from engine.growth.compute import Compute, Runner, Schedule, Usage
 from engine.growth.grower import grow
 from engine.growth.histogram.node_rows import TrainingRows
@@ -12,6 +11,7 @@ from engine.growth.node_stats import describe
 from engine.growth.prepare import prepare
 from engine.growth.validation import choose_splits, validate
 from engine.progress import Progress, silent
+from engine.settings import MAX_LEAVES
 from engine.tree import Tree, TreeSettings
 from engine.tree.model import ROOT
 
@@ -42,10 +42,11 @@ def fit_tree(
     compute: Compute | None = None,
     progress: Progress = silent,
 ) -> Fit:
+    """Grow a tree and the trees of its folds, and cut it back to the size that they support."""
     size_is_open = settings.leaves is None and settings.depth is None
     max_leaves = settings.leaves or (GROWN_LEAVES if size_is_open else MAX_LEAVES)
     with Runner(compute, progress) as runner:
-        data = prepare(schema, shards, settings, runner)
+        data = prepare(schema, shards, settings.asked(), runner)
         folds = [TrainingRows(fold) for fold in range(data.folds.count if data.folds else 0)]
         grown, *fold_trees = grow(data, [TrainingRows(), *folds], max_leaves, settings.depth)
         mean = grown.nodes[ROOT].mean

@@ -11,7 +11,7 @@ from engine.dataset import Attribute, Schema, Shard, ShardSource
 from engine.growth.compute import Runner, curve_bytes
 from engine.growth.rows.weights import RowWeighter, WeightedRows
 from engine.intrinsics import ROWS_AHEAD, prefetch_row
-from engine.jit import Array, frozen, kernel
+from engine.jit import Array, check_indices, check_shape, frozen, kernel
 from engine.tree import Node
 from engine.tree.model import ROOT
 from engine.tree.routing import NO_NODE, RoutableNode, Router, Routes, below
@@ -30,6 +30,12 @@ def add_moments(
     centre: Array,
 ) -> None:
     """Add each row, times its factor and less the centre, to its node's moments."""
+    check_shape("curves", curves, len(node_of_row), len(centre))
+    check_shape("moments", moments, len(moments), 3, len(centre))
+    check_indices("nodes", node_of_row, len(moments), NO_NODE)
+    for by_row in (weights, factors):
+        if by_row is not None and len(by_row):
+            check_shape("weights", by_row, len(curves))
     _add_moments(
         moments,
         node_of_row,
@@ -185,7 +191,7 @@ def describe(
     top: int = ROOT,
 ) -> DescribedNodes:
     """The nodes from `top` down. Sums are taken about `near`, for precision."""
-    attributes = {attribute.name: attribute for attribute in schema.attributes}
+    attributes = schema.by_name
     # Shares of classes stay exactly 0 or 1 when taken about nothing.
     centre = np.nan_to_num(near) * (not weighter.settings.predicts_classes)
     explains_kw = weighter.settings.scale == "none" and not weighter.settings.predicts_classes

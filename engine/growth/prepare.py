@@ -12,7 +12,7 @@ from engine.growth.rows.classes import find_classes
 from engine.growth.rows.folds import Folds
 from engine.growth.rows.scan import ScanPass, TrainingScan, check_scan
 from engine.growth.rows.weights import CountLoadLevels, RowWeighter
-from engine.tree import TreeSettings
+from engine.tree import FittedSettings, TreeSettings
 
 FEW_METERS = 10
 
@@ -36,14 +36,17 @@ class TrainingData:
 
 
 def prepare(
-    schema: Schema, shards: Sequence[ShardSource], settings: TreeSettings, runner: Runner
+    schema: Schema, shards: Sequence[ShardSource], asked: TreeSettings, runner: Runner
 ) -> TrainingData:
-    whole_schema, (schema, settings) = schema, check_settings(schema, settings)
+    """Scan and bin the rows. The settings of a fitted tree bring their classes with them."""
+    whole_schema, (schema, settings) = schema, check_settings(schema, asked)
     shares_memory = runner.compute.backend.shares_memory
     shards = runner.reachable(shards)
     n_rows, n_bytes = sum(shard.n_rows for shard in shards), curve_bytes(schema, shards)
 
-    if settings.predicts_classes and not settings.classes:
+    if isinstance(asked, FittedSettings) and asked.classes and asked.predicts_classes:
+        settings = replace(settings, classes=asked.classes)
+    elif settings.predicts_classes:
         settings = find_classes(whole_schema, shards, settings, runner)
     weighter = RowWeighter(settings)
     if settings.scale != "none":

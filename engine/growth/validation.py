@@ -126,7 +126,7 @@ def validate(
     None if no fold had both rows to train on and rows to score.
     """
     assert data.folds is not None
-    attributes = {attribute.name: attribute for attribute in data.schema.attributes}
+    attributes = data.schema.by_name
     centre = np.nan_to_num(near)
     sources = list(zip(data.shards, data.binned, strict=True))
     n_bytes = curve_bytes(data.schema, data.shards)

@@ -5,8 +5,9 @@ from math import inf
 from typing import Any, Literal, get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from engine.dataset.schema import MINUTES_A_DAY, AttributeKind, Period, Uncertainty
+from engine.dataset.schema import MINUTES_A_DAY, AttributeKind, Period
 from engine.errors import InputError
+from engine.settings import Uncertainty
 
 ReadingUnit = Literal["W", "kW", "MW", "Wh", "kWh", "MWh"]
 Channel = Literal["import", "export", "net"]

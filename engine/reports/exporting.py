@@ -30,8 +30,8 @@ from engine.reports.writers.rows import ROW_FORMATS, format_of, write_rows
 from engine.reports.writers.sql import Dialect, case_expression, sql_notes
 from engine.reports.writers.svg_chart import figure_svg
 from engine.reports.writers.svg_tree import tree_svg
+from engine.settings import DEFAULT_MIN_METERS
 from engine.tree import Tree
-from engine.tree.settings import DEFAULT_MIN_METERS
 from engine.tree.storage import save_tree
 
 PICTURE_FORMATS = ("svg", "png")

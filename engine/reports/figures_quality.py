@@ -27,8 +27,8 @@ from engine.reports.figures import (
     slot_axis,
     value_axis,
 )
+from engine.settings import Approach
 from engine.tree import Tree
-from engine.tree.settings import Approach
 
 HELD_OUT, FITTED = PALETTE[0], MUTED
 EXPLAINED = "Variation explained"

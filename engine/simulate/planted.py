@@ -12,13 +12,14 @@ from engine.dataset import Attribute, Dataset, DatasetWriter, Schema, Shard, fil
 from engine.dataset.schema import MINUTES_A_DAY
 from engine.dataset.store import WrittenShard, rows_a_shard
 from engine.errors import InputError
-from engine.growth.checks import MAX_LEVELS, check_count
+from engine.growth.checks import MAX_LEVELS
 from engine.growth.compute import Compute, Runner
 from engine.growth.node_stats import describe
 from engine.growth.rows.weights import RowWeighter
 from engine.jit import Array
 from engine.progress import Progress, silent
-from engine.tree import LevelSplit, Split, ThresholdSplit, Tree, TreeSettings
+from engine.settings import check_count
+from engine.tree import FittedSettings, LevelSplit, Split, ThresholdSplit, Tree
 from engine.tree.conditions import Condition
 from engine.tree.model import ROOT, BareNode
 from engine.tree.routing import Router, Routes
@@ -107,7 +108,7 @@ class Plant:
         return replace(shard, curves=curves, energy_kwh=curves.mean(axis=1, dtype=np.float64) * 24)
 
     def expected_curves(self, shard: Shard) -> Array:
-        router = Router({attribute.name: attribute for attribute in self.schema.attributes}, shard)
+        router = Router(self.schema.by_name, shard)
         means = np.array([self.nodes[node].mean for node in range(len(self.nodes))], np.float32)
         return means.take(router.leaf_of_rows(Routes(router.attributes, self.nodes)), axis=0)
 
@@ -143,7 +144,7 @@ def generate(
         written = runner.run(GeneratePass(plant, writer.staging), list(enumerate(pieces)), 0.8)
         for index in range(len(pieces)):
             writer.adopt(written[index])
-        settings = TreeSettings(scale="none", min_meters=1, folds=0)
+        settings = FittedSettings(scale="none", min_meters=1, folds=0)
         order = tuple(node for node in sorted(plant.nodes) if plant.nodes[node].children)
         shards = [shard.file for shard in written.values()]
         near = plant.nodes[ROOT].mean

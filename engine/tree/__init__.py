@@ -1,9 +1,18 @@
 """The tree model: nodes, splits, rules in words, routing and JSON."""
 
-from engine.tree.model import LevelSplit, Node, Split, ThresholdSplit, Tree, Validation
-from engine.tree.settings import RowFilter, TreeSettings
+from engine.settings import RowFilter, TreeSettings
+from engine.tree.model import (
+    FittedSettings,
+    LevelSplit,
+    Node,
+    Split,
+    ThresholdSplit,
+    Tree,
+    Validation,
+)
 
 __all__ = [
+    "FittedSettings",
     "LevelSplit",
     "Node",
     "RowFilter",

@@ -8,8 +8,9 @@ from typing import Literal
 import numpy as np
 
 from engine.dataset import Attribute, Schema
+from engine.dataset.bands import banded
 from engine.jit import Array
-from engine.tree.settings import TreeSettings
+from engine.settings import TreeSettings
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,24 @@ Split = ThresholdSplit | LevelSplit
 ROOT = 0
 
 HeldOut = Literal["meters and weeks", "meters", "weeks", "rows"]
+
+
+@dataclass(frozen=True)
+class FittedSettings(TreeSettings):
+    """The settings that a fit used: every default filled in, and the classes that it found."""
+
+    classes: tuple[str, ...] = ()
+
+    @property
+    def target_attribute(self) -> Attribute:
+        """Its levels are the classes, unless it has bands, of which some may have had no rows."""
+        if self.target in self.bands:
+            return banded(Attribute(self.target), self.bands[self.target])
+        return Attribute(self.target, "category", self.classes)
+
+    def width(self, schema: Schema) -> int:
+        """The length of the vector that is explained for each row: its classes, or its points."""
+        return len(self.classes) if self.predicts_classes else schema.points
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +138,7 @@ class Validation:
 class Tree:
     # The dataset's schema, with only the attributes that the tree was allowed to use.
     schema: Schema
-    settings: TreeSettings
+    settings: FittedSettings
     nodes: dict[int, Node]
     # The forks in the order in which they were split: every prefix is a smaller tree.
     order: tuple[int, ...] = ()
@@ -143,9 +162,9 @@ class Tree:
     def parents(self) -> dict[int, int]:
         return {child: node.id for node in self.nodes.values() for child in node.children}
 
-    @cached_property
+    @property
     def attributes(self) -> dict[str, Attribute]:
-        return {attribute.name: attribute for attribute in self.schema.attributes}
+        return self.schema.by_name
 
     @property
     def explained(self) -> float:

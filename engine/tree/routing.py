@@ -10,7 +10,7 @@ from numba import carray
 from engine.dataset import Attribute, Shard
 from engine.dataset.columns import MISSING, encode_lazily
 from engine.intrinsics import pointer_to
-from engine.jit import Array, kernel
+from engine.jit import Array, check_indices, check_shape, kernel
 from engine.tree.model import ROOT, LevelSplit, Split, Tree
 
 NO_NODE = -1
@@ -114,6 +114,9 @@ class Routes:
             np.ascontiguousarray(own, np.float64 if own.dtype.kind == "f" else np.int32)
             for own, _ in columns
         ]
+        check_indices("rows", rows, len(leaves))
+        for own in values:
+            check_shape("attributes", own, len(leaves))
         addresses = np.array([own.ctypes.data for own in values], np.uint64)
         codes = [np.empty(0, np.int32) if own is None else own for _, own in columns]
         first_codes = np.cumsum([0, *map(len, codes)])

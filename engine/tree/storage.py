@@ -1,21 +1,24 @@
-"""Trees as versioned JSON."""
+"""Trees and ensembles as versioned JSON."""
 
 import json
-from dataclasses import asdict, fields, replace
-from datetime import date
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from engine.dataset import Schema
+from engine.dataset.documents import from_plain, reading, to_plain
 from engine.dataset.files import published
-from engine.dataset.schema import Band, Uncertainty
-from engine.dataset.store import check_format, schema_from_dict
 from engine.errors import InputError
 from engine.jit import Array
+from engine.settings import TreeSettings
+from engine.tree.ensemble import Ensemble, EnsembleMember
 from engine.tree.model import (
     ROOT,
-    ChainScore,
+    BareNode,
+    FittedSettings,
     LevelSplit,
     Node,
     Split,
@@ -23,21 +26,115 @@ from engine.tree.model import (
     Tree,
     Validation,
 )
-from engine.tree.settings import RowFilter, TreeSettings
+from engine.tree.routing import RoutableNode
 
-FORMAT = "loadtree-tree"
+TREE_FORMAT, ENSEMBLE_FORMAT = "loadtree-tree", "loadtree-ensemble"
 VERSION = 1
 
 
 def save_tree(tree: Tree, path: str | Path) -> None:
-    write_json(tree_to_dict(tree), path)
+    _write_json(tree_to_dict(tree), path)
 
 
 def load_tree(path: str | Path) -> Tree:
-    return tree_from_dict(read_json(path), str(path))
+    return tree_from_dict(_read_json(path), str(path))
 
 
-def write_json(document: dict[str, Any], path: str | Path) -> None:
+def tree_to_dict(tree: Tree) -> dict[str, Any]:
+    """The unpruned tree, and the size that is in use. It holds no meter's id."""
+    return _header(TREE_FORMAT, tree) | {
+        "leaves": len(tree.leaves),
+        "order": list(tree.unpruned.order),
+        "nodes": [to_plain(node) for node in tree.unpruned.walk()],
+        "validation": to_plain(tree.validation),
+    }
+
+
+def tree_from_dict(document: Any, source: str = "The file") -> Tree:
+    with reading(document, TREE_FORMAT, VERSION, source):
+        tree = Tree(
+            schema=from_plain(Schema, document["schema"]),
+            settings=from_plain(FittedSettings, document["settings"]),
+            nodes={node["id"]: from_plain(Node, node) for node in document["nodes"]},
+            order=tuple(document["order"]),
+            validation=document["validation"] and from_plain(Validation, document["validation"]),
+            typical_kw=document["typical_kw"],
+        )
+        _check_structure(tree, tree.nodes, tree.order)
+        if any(node.mean_kw.shape != (tree.schema.points,) for node in tree.nodes.values()):
+            raise ValueError("a curve has the wrong number of points")
+        return tree.resized(document["leaves"])
+
+
+def save_ensemble(ensemble: Ensemble, path: str | Path) -> None:
+    def nodes(member: EnsembleMember) -> list[dict[str, Any]]:
+        names = ("mean", "split", "children", "gain")
+        return [
+            {"id": node_id} | {name: to_plain(getattr(node, name)) for name in names}
+            for node_id, node in member.nodes.items()
+        ]
+
+    members = [{"say": member.weight, "nodes": nodes(member)} for member in ensemble.members]
+    body = {"kind": ensemble.kind, "baseline": to_plain(ensemble.baseline), "members": members}
+    _write_json(_header(ENSEMBLE_FORMAT, ensemble) | body, path)
+
+
+def load_ensemble(path: str | Path) -> Ensemble:
+    def member(plain: dict[str, Any]) -> EnsembleMember:
+        ids = [node.pop("id") for node in plain["nodes"]]
+        nodes = (from_plain(BareNode, node) for node in plain["nodes"])
+        return EnsembleMember(dict(zip(ids, nodes, strict=True)), plain["say"])
+
+    document = _read_json(path)
+    with reading(document, ENSEMBLE_FORMAT, VERSION, str(path)):
+        ensemble = Ensemble(
+            document["kind"],
+            from_plain(Schema, document["schema"]),
+            from_plain(FittedSettings, document["settings"]),
+            tuple(map(member, document["members"])),
+            np.array(document["baseline"], float),
+            document["typical_kw"],
+        )
+        for nodes in (each.nodes for each in ensemble.members):
+            forks = tuple(node_id for node_id in sorted(nodes) if nodes[node_id].children)
+            _check_structure(ensemble, nodes, forks)
+        return ensemble
+
+
+def settings_to_dict(settings: TreeSettings) -> dict[str, Any]:
+    """What was asked, with the filter's meter ids, for a job or a row of the database."""
+    plain: dict[str, Any] = to_plain(settings.asked())
+    return plain
+
+
+def settings_from_dict(plain: dict[str, Any]) -> TreeSettings:
+    """What was asked. Stored settings may also hold what a fit added, which is dropped."""
+    return from_plain(FittedSettings, plain).asked()
+
+
+def split_from_dict(plain: dict[str, Any]) -> Split:
+    return from_plain(LevelSplit, plain) if "groups" in plain else ThresholdSplit(**plain)
+
+
+def curve_to_list(curve: Array) -> list[float | None]:
+    """With None for NaN, which JSON lacks."""
+    return [None if value != value else value for value in curve.tolist()]
+
+
+def _header(kind: str, model: Tree | Ensemble) -> dict[str, Any]:
+    rows = model.settings.rows
+    if rows.meters or rows.excluded_meters:
+        rows = replace(rows, meters=(), excluded_meters=(), meters_withheld=True)
+    return {
+        "format": kind,
+        "version": VERSION,
+        "schema": to_plain(model.schema),
+        "settings": to_plain(replace(model.settings, rows=rows)),
+        "typical_kw": model.typical_kw,
+    }
+
+
+def _write_json(document: dict[str, Any], path: str | Path) -> None:
     try:
         with published(Path(path)) as aside:
             aside.write_text(json.dumps(document, allow_nan=False), encoding="utf-8")
@@ -45,143 +142,44 @@ def write_json(document: dict[str, Any], path: str | Path) -> None:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from error
 
 
-def read_json(path: str | Path) -> Any:
+def _read_json(path: str | Path) -> Any:
     try:
         return json.loads(Path(path).read_bytes())
     except (OSError, ValueError, RecursionError) as error:
         raise InputError(f"{path} is not a readable tree file: {error}") from error
 
 
-def tree_to_dict(tree: Tree) -> dict[str, Any]:
-    """The whole nested sequence and the size in use. It holds no meter's id."""
-    grown = tree.unpruned
-    validation = tree.validation and {
-        "held_out": tree.validation.held_out,
-        "fold_inertia": tree.validation.fold_inertia.tolist(),
-        "slot_inertia": tree.validation.slot_inertia.tolist(),
-        "confusion": tree.validation.confusion.tolist(),
-        "chains": [asdict(chain) for chain in tree.validation.chains],
-    }
-    return {
-        "format": FORMAT,
-        "version": VERSION,
-        "schema": asdict(tree.schema),
-        "settings": settings_to_dict(without_meter_ids(tree.settings)),
-        "typical_kw": tree.typical_kw,
-        "leaves": len(tree.leaves),
-        "order": list(grown.order),
-        "nodes": [_node_to_dict(node) for node in grown.walk()],
-        "validation": validation,
-    }
-
-
-def tree_from_dict(document: Any, source: str = "The file") -> Tree:
-    check_format(document, FORMAT, VERSION, source)
-    try:
-        scores = document["validation"]
-        grown = Tree(
-            schema=schema_from_dict(document["schema"]),
-            settings=settings_from_dict(document["settings"]),
-            nodes={node.id: node for node in map(_node_from_dict, document["nodes"])},
-            order=tuple(document["order"]),
-            validation=scores
-            and Validation(
-                scores["held_out"],
-                np.array(scores["fold_inertia"], float),
-                np.array(scores["slot_inertia"], float),
-                np.array(scores.get("confusion", []), float),
-                tuple(ChainScore(**chain) for chain in scores.get("chains", [])),
-            ),
-            typical_kw=document["typical_kw"],
-        )
-        _check_structure(grown)
-        return grown.resized(document["leaves"])
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
-        raise InputError(f"{source} is a damaged tree file: {error!r}") from error
-
-
-def without_meter_ids(settings: TreeSettings) -> TreeSettings:
-    if not settings.rows.meters and not settings.rows.excluded_meters:
-        return settings
-    rows = replace(settings.rows, meters=(), excluded_meters=(), meters_withheld=True)
-    return replace(settings, rows=rows)
-
-
-def settings_to_dict(settings: TreeSettings) -> dict[str, Any]:
-    plain: dict[str, Any] = json.loads(json.dumps(asdict(settings), default=date.isoformat))
-    return plain
-
-
-def settings_from_dict(plain: dict[str, Any]) -> TreeSettings:
-    rows = _with_tuples(plain.get("rows", {}))
-    rows["levels"] = _with_tuples(rows.get("levels", {}))
-    for bound in ("first_date", "last_date"):
-        rows[bound] = date.fromisoformat(rows[bound]) if rows.get(bound) else None
-    parsed: dict[str, Any] = {
-        "rows": RowFilter(**rows),
-        "bands": {
-            name: tuple(Band(**band) for band in bands)
-            for name, bands in plain.get("bands", {}).items()
-        },
-        "uncertain": {name: Uncertainty(**way) for name, way in plain.get("uncertain", {}).items()},
-    }
-    return TreeSettings(**_with_tuples(plain) | parsed)
-
-
-def split_from_dict(plain: dict[str, Any]) -> Split:
-    if "groups" in plain:
-        return LevelSplit(**{**plain, "groups": tuple(map(tuple, plain["groups"]))})
-    return ThresholdSplit(**plain)
-
-
-def curve_to_list(curve: Array) -> list[float | None]:
-    """JSON has no NaN."""
-    return [None if value != value else value for value in curve.tolist()]
-
-
-def _with_tuples(plain: dict[str, Any]) -> dict[str, Any]:
-    return {key: tuple(value) if isinstance(value, list) else value for key, value in plain.items()}
-
-
-def _node_to_dict(node: Node) -> dict[str, Any]:
-    return {field.name: getattr(node, field.name) for field in fields(node)} | {
-        "mean": curve_to_list(node.mean),
-        "mean_kw": curve_to_list(node.mean_kw),
-        "split": node.split and asdict(node.split),
-    }
-
-
-def _node_from_dict(plain: dict[str, Any]) -> Node:
-    parsed: dict[str, Any] = {
-        "mean": np.array(plain["mean"], float),
-        "mean_kw": np.array(plain["mean_kw"], float),
-        "split": plain["split"] and split_from_dict(plain["split"]),
-    }
-    return Node(**(_with_tuples(plain) | parsed))
-
-
-def _check_structure(tree: Tree) -> None:
-    """Refuse what would send routing round in circles or nowhere."""
+def _check_structure(
+    model: Tree | Ensemble, nodes: Mapping[int, Node | BareNode], order: tuple[int, ...]
+) -> None:
+    """Kernels trust a tree, so refuse one that would send them in circles or out of bounds."""
     leaves, seen = {ROOT}, [ROOT]
-    for fork in map(tree.nodes.__getitem__, tree.order):
-        split = fork.split
-        if fork.id not in leaves or split is None:
-            raise ValueError(f"node {fork.id} is split out of order")
-        by_level = isinstance(split, LevelSplit)
-        positions = range(len(split.groups) if isinstance(split, LevelSplit) else 2)
-        if (
-            by_level == (tree.attributes[split.attribute].kind == "numeric")
-            or len(fork.children) != len(positions)
-            or split.missing_child not in positions
-            or getattr(split, "default_child", 0) not in positions
-            or not isinstance(getattr(split, "threshold", None), int | float | None)
-        ):
-            raise ValueError(f"the split of node {fork.id} does not fit its attribute or children")
-        leaves = leaves - {fork.id} | set(fork.children)
-        seen += fork.children
-    if sorted(seen) != sorted(tree.nodes) or any(
-        tree.nodes[leaf].children or tree.nodes[leaf].split for leaf in leaves
-    ):
+    for node_id in order:
+        if node_id not in leaves or not _split_fits(nodes[node_id], model.schema):
+            raise ValueError(f"the split of node {node_id} is out of order, or does not fit")
+        leaves.remove(node_id)
+        leaves.update(nodes[node_id].children)
+        seen += nodes[node_id].children
+    has_more = any(nodes[leaf].children or nodes[leaf].split for leaf in leaves)
+    if has_more or sorted(seen) != sorted(nodes) or min(seen) < ROOT:
         raise ValueError("the nodes do not form one tree")
-    if any(node.mean_kw.shape != (tree.schema.points,) for node in tree.nodes.values()):
-        raise ValueError("a curve has the wrong number of points")
+    if model.settings.predicts_classes != bool(model.settings.classes):
+        raise ValueError("a target and its classes must come together")
+    if any(node.mean.shape != (model.settings.width(model.schema),) for node in nodes.values()):
+        raise ValueError("a mean has the wrong number of values")
+
+
+def _split_fits(node: RoutableNode, schema: Schema) -> bool:
+    if (split := node.split) is None:
+        return False
+    children, is_number = (
+        range(len(node.children)),
+        schema.by_name[split.attribute].kind == "numeric",
+    )
+    if isinstance(split, LevelSplit):
+        fits = (
+            not is_number and len(split.groups) == len(children) and split.default_child in children
+        )
+    else:
+        fits = is_number and len(children) == 2 and isinstance(split.threshold, int | float | None)
+    return fits and split.missing_child in children

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from engine.dataset import Attribute, DatasetWriter, Schema, Shard
-from engine.dataset.schema import Uncertainty
+from engine.settings import Uncertainty
 
 CLASSES = ("gas", "heat pump", "<i>storage</i> heaters")
 REGIONS = ("east", "north", "west")

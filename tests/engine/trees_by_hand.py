@@ -5,7 +5,7 @@ from itertools import count
 import numpy as np
 
 from engine.dataset import Schema
-from engine.tree import Node, Tree, TreeSettings
+from engine.tree import FittedSettings, Node, Tree
 
 
 def tree_of(splits, attributes, pick=lambda n_leaves: -1):
@@ -21,4 +21,4 @@ def tree_of(splits, attributes, pick=lambda n_leaves: -1):
         nodes |= {child: node(child) for child in children}
         nodes[order[-1]] = node(order[-1], split, children)
         leaves += children
-    return Tree(Schema(attributes, 1), TreeSettings(), nodes, tuple(order))
+    return Tree(Schema(attributes, 1), FittedSettings(), nodes, tuple(order))

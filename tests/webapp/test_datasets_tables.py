@@ -1,6 +1,6 @@
 import pytest
 
-from engine.dataset.schema import Uncertainty
+from engine.settings import Uncertainty
 from tests.webapp.helpers import grow
 from tests.webapp.test_datasets import send, start_import
 from webapp.datasets.models import StoredDataset

@@ -1,7 +1,7 @@
 import pytest
 
 from engine.dataset.bands import parse_bands
-from engine.dataset.schema import Uncertainty
+from engine.settings import Uncertainty
 from tests.engine.plain_tables import write_survey
 from tests.webapp.helpers import grow, simulate
 from tests.webapp.test_insights import PAGES, get, text

@@ -98,7 +98,7 @@ def test_splits_by_hand_and_their_previews_need_the_customer_data(
     assert "query" in edit(editor, tree, 0, action="split", split=BY_AREA)
 
 
-def test_so_do_filters_bands_tree_files_and_settings_that_move_thresholds(editor, tree, stranger):
+def test_whoever_may_grow_a_tree_may_use_every_setting(editor, tree, stranger):
     api, path = api_of(stranger), f"datasets/{tree.dataset_id}"
     for settings in (
         {"rows": {"levels": {"heating": ["oil"]}}},
@@ -108,11 +108,11 @@ def test_so_do_filters_bands_tree_files_and_settings_that_move_thresholds(editor
         {"min_meters": 13},
         {"bins": 3},
     ):
-        assert post_json(api, f"{path}/trees", settings=settings).status_code == 403, settings
-    assert post_json(api, f"{path}/trees", settings={"leaves": 2}).status_code == 202
+        assert post_json(api, f"{path}/trees", settings=settings).status_code == 202, settings
+    assert post_json(api, f"{path}/trees", settings={"classes": ["a", "b"]}).status_code == 422
     sent = {"file": file("tree.json", json.dumps(tree_to_dict(tree.fitted)))}
     assert api.post(f"/api/v1/{path}/tree-files", sent).status_code == 403
-    assert "Only some groups" not in editor.get(f"/trees/new/{tree.dataset_id}/").text
+    assert "Only some groups" in editor.get(f"/trees/new/{tree.dataset_id}/").text
 
 
 def test_comparisons_take_only_whole_levels_that_pass(client, editor, tree):

@@ -13,7 +13,6 @@ from webapp.accounts.models import SignedInRequest
 from webapp.api.common import Body, Pages, Text, Thing
 from webapp.api.jobs import JobOut
 from webapp.core.ownership import Role
-from webapp.datasets.access import require_settings
 from webapp.datasets.models import StoredDataset
 from webapp.exports.importing import submit_tree_file
 from webapp.jobs.models import Job
@@ -56,7 +55,6 @@ class TreeOut(Thing):
 def fit_tree(request: SignedInRequest, id: UUID, asked: FitIn) -> Status[Job]:
     """Grow a tree, which is the job's result. The privacy floor raises a lower `min_meters`."""
     dataset = StoredDataset.find(request.user, id, Role.EDITOR)
-    require_settings(request.user, dataset, asked.settings)
     check_settings(dataset.data.schema, asked.settings)
     return Status(202, submit_fit(request.user, dataset, asked.settings, asked.name, asked.where))
 

@@ -7,10 +7,9 @@ from django.core.exceptions import PermissionDenied
 from engine.analysis.privacy.identifiers import id_attributes
 from engine.analysis.privacy.policy import Privacy
 from engine.dataset import Schema
-from engine.tree import TreeSettings
 from webapp.accounts.models import User
 from webapp.datasets.models import StoredDataset
-from webapp.site.policy import privacy_floor, site_privacy
+from webapp.site.policy import site_privacy
 
 PERMISSION = "sharing.see_customer_data"
 NEEDS_PERMISSION = (
@@ -58,24 +57,3 @@ def usable_schema(user: User, dataset: StoredDataset) -> Schema:
     ids = id_attributes(schema, dataset.n_meters)
     usable = (each for each in schema.attributes if not each.left_out and each.name not in ids)
     return replace(schema, attributes=tuple(usable))
-
-
-def require_settings(user: User, dataset: StoredDataset, settings: TreeSettings) -> None:
-    """Two trees whose groups differ by one meter would give away its curve.
-
-    So filters need access to the customer data, as does all that moves a threshold at will.
-    """
-    if may_see_small_groups(user, dataset):
-        return
-    schema = dataset.data.schema
-    names = {attribute.name for attribute in schema.attributes}
-    hidden = names - {attribute.name for attribute in usable_schema(user, dataset).attributes}
-    usual = TreeSettings()
-    if (
-        hidden & {*settings.use, settings.target}
-        or names & settings.bands.keys()
-        or settings.min_meters not in (None, privacy_floor(schema))
-        or (settings.rows, settings.uncertain) != (usual.rows, usual.uncertain)
-        or (settings.bins, settings.seed) != (usual.bins, usual.seed)
-    ):
-        raise PermissionDenied(CHOOSING_GROUPS)

@@ -4,8 +4,8 @@ from django import forms
 from django.http import QueryDict
 
 from engine.dataset import Attribute
-from engine.dataset.schema import Uncertainty
 from engine.errors import InputError
+from engine.settings import Uncertainty
 from webapp.core.forms import card_field
 from webapp.datasets import changes
 from webapp.datasets.models import StoredDataset

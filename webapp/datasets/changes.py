@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from engine.dataset import Attribute
-from engine.dataset.schema import AttributeKind, Uncertainty
+from engine.dataset.schema import AttributeKind
 from engine.errors import InputError
 from engine.formatting import count_of
+from engine.settings import Uncertainty
 from engine.tree.rules import number
 from webapp.datasets.models import ImportRequest, StoredDataset
 

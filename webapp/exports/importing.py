@@ -86,7 +86,7 @@ def _settings_for(tree: Tree, data: Dataset) -> TreeSettings:
     needed = set(split_on(tree.walk()))
     known = {attribute.name for attribute in data.schema.attributes}
     use = tuple(name for name in tree.attributes if name in known | needed)
-    return replace(tree.settings, rows=rows, use=use, ignore=(), classes=(), folds=0)
+    return replace(tree.settings.asked(), rows=rows, use=use, ignore=(), folds=0)
 
 
 def _measured(source: Tree, data: Dataset, runner: Runner, progress: Progress) -> Tree:

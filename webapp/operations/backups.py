@@ -18,7 +18,7 @@ from django.contrib.sessions.models import Session
 from django.core.management.color import no_style
 from django.db import DEFAULT_DB_ALIAS, connection, connections, transaction
 
-from engine.dataset.store import check_format
+from engine.dataset.documents import check_format
 from engine.errors import InputError
 from webapp.accounts.models import User
 from webapp.home import INCOMING

@@ -7,11 +7,17 @@ from django.urls import reverse
 
 from engine.analysis.tariffs import DAY_NAMES
 from engine.backends import SparkProfile
-from engine.growth.checks import MAX_FOLDS, MAX_LEAVES
+from engine.errors import InputError
 from engine.growth.compute import Schedule, parse_memory
-from engine.tree.settings import DEFAULT_MIN_METERS
+from engine.settings import DEFAULT_MIN_METERS, MAX_LEAVES, SETTINGS, TreeSettings
 
 AT_LEAST_ONE = MinValueValidator(1)
+# The fit settings for which a site has a default of its own.
+TREE_DEFAULTS = ("question", "scale", "leaves", "depth", "folds")
+
+
+def titles_of(setting: str) -> dict[str, str]:
+    return {value: title for value, (title, _) in SETTINGS[setting].choices.items()}
 
 
 class SiteSettings(models.Model):
@@ -54,13 +60,13 @@ class SiteSettings(models.Model):
         "Looking for",
         max_length=10,
         default="days",
-        choices={"days": "Kinds of day", "customers": "Kinds of customer"},
+        choices=titles_of("question"),
     )
     scale = models.CharField(
         "What is explained",
         max_length=10,
         blank=True,
-        choices={"meter": "Shape", "day": "Shape of each day", "none": "kW"},
+        choices=titles_of("scale"),
         help_text="Empty for whichever suits the dataset.",
     )
     leaves = models.PositiveIntegerField(
@@ -76,7 +82,7 @@ class SiteSettings(models.Model):
     folds = models.PositiveIntegerField(
         "Validation folds",
         default=5,
-        validators=[MaxValueValidator(MAX_FOLDS)],
+        validators=[MaxValueValidator(SETTINGS["folds"].most)],
         help_text="0 turns validation off.",
     )
 
@@ -87,8 +93,15 @@ class SiteSettings(models.Model):
         return "Site settings"
 
     def clean(self) -> None:
-        if self.folds == 1:
-            raise ValidationError({"folds": "Validation needs at least 2 folds, or 0 for none."})
+        try:
+            self.tree_settings().check()
+        except InputError as error:
+            raise ValidationError(str(error)) from error
+
+    def tree_settings(self) -> TreeSettings:
+        """What a new tree starts with."""
+        values = {name: getattr(self, name) for name in TREE_DEFAULTS}
+        return TreeSettings().changed(values | {"scale": self.scale or None})
 
     @classmethod
     def current(cls) -> "SiteSettings":

@@ -7,9 +7,9 @@ from django.conf import settings
 
 from engine.analysis.privacy.policy import Privacy
 from engine.analysis.tariffs import Days, TariffWindow
-from engine.dataset.schema import CurveScale, Schema
+from engine.dataset.schema import Schema
 from engine.errors import InputError
-from engine.tree.settings import DEFAULT_MIN_METERS, TreeQuestion, TreeSettings
+from engine.settings import DEFAULT_MIN_METERS, TreeSettings
 from webapp.accounts.models import User
 from webapp.core.ownership import folder_models
 from webapp.site.disk import folder_bytes
@@ -49,14 +49,7 @@ def check_storage(owner: User, more_bytes: int) -> None:
 
 
 def default_tree_settings() -> TreeSettings:
-    site = SiteSettings.current()
-    return TreeSettings(
-        question=cast(TreeQuestion, site.question),
-        scale=cast(CurveScale, site.scale) or None,
-        leaves=site.leaves,
-        depth=site.depth,
-        folds=site.folds,
-    )
+    return SiteSettings.current().tree_settings()
 
 
 def default_tariff_windows() -> list[TariffWindow]:

@@ -4,9 +4,9 @@ from django import forms
 
 from engine.dataset import Schema
 from engine.dataset.bands import bands_from_text, parse_bands
-from engine.dataset.schema import Band
 from engine.dataset.targets import LOAD_TARGETS, load_unit
 from engine.errors import InputError
+from engine.settings import Band
 from engine.tree.rules import number
 
 CLASS = "class"

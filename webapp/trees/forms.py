@@ -1,6 +1,6 @@
-"""The new tree form, to and from the engine's settings."""
+"""The New tree form. Most of its fields follow from the declaration in `engine.settings`."""
 
-from dataclasses import replace
+from datetime import date
 from typing import Any
 
 from django import forms
@@ -9,10 +9,9 @@ from django.http import QueryDict
 
 from engine.dataset import Schema
 from engine.dataset.bands import banded
-from engine.dataset.schema import Band
 from engine.errors import InputError
 from engine.growth import check_settings
-from engine.tree import RowFilter, TreeSettings
+from engine.settings import SETTINGS, Band, Setting, TreeSettings
 from webapp.core.forms import Checks, card_field
 from webapp.trees.class_fields import (
     CLASS,
@@ -24,10 +23,11 @@ from webapp.trees.class_fields import (
 from webapp.trees.models import Where
 
 MOST_LEVELS_TO_TICK = 60
-NUMBERS = ("leaves", "depth", "min_meters", "folds")
+# The form has controls of its own for these settings, or none at all.
+BY_HAND = ("scale", "target", "use", "ignore", "levels", "bands", "uncertain")
 
 
-class MeterIds(forms.Field):
+class Lines(forms.Field):
     widget = forms.Textarea(attrs={"rows": 3})
 
     def prepare_value(self, value: Any) -> Any:
@@ -38,76 +38,42 @@ class MeterIds(forms.Field):
         return tuple(dict.fromkeys(filter(None, lines)))
 
 
-def optional_number(label: str, help_text: str) -> forms.IntegerField:
-    widget = forms.NumberInput({"placeholder": "Automatic"})
-    return forms.IntegerField(
-        label=label, min_value=1, required=False, help_text=help_text, widget=widget
-    )
-
-
-def optional_date(label: str) -> forms.DateField:
-    return forms.DateField(
-        label=label, required=False, widget=forms.DateInput({"type": "date"}, "%Y-%m-%d")
-    )
+def field_for(setting: Setting) -> forms.Field:
+    field: forms.Field
+    if setting.choices:
+        field = card_field(setting.title, dict(setting.choices))
+    elif setting.type is bool:
+        field = forms.BooleanField()
+    elif setting.type is int:
+        when_empty = "Automatic" if setting.default is None else setting.default
+        widget = forms.NumberInput({"placeholder": when_empty})
+        field = forms.IntegerField(min_value=setting.least, max_value=setting.most, widget=widget)
+    elif setting.type is date:
+        field = forms.DateField(widget=forms.DateInput({"type": "date"}, "%Y-%m-%d"))
+    else:
+        field = Lines(help_text="One to a line.")
+    field.label, field.required = setting.title, False
+    field.help_text = setting.description or field.help_text
+    return field
 
 
 class TreeForm(forms.Form):
-    question = card_field(
-        "What are you looking for?",
-        {
-            "days": ("Kinds of day", "Split by calendar and weather as well as by customer."),
-            "customers": ("Kinds of customer", "Each meter stays in one segment all year."),
-        },
-    )
     scale = card_field(
-        "What should the tree explain?",
+        SETTINGS["scale"].title,
         {
-            "meter": ("Shape", "Load against the meter’s own mean, so that size does not count."),
-            "day": ("Shape of each day", "Load against that day’s mean: timing alone."),
-            "none": ("kW", "Load as measured. Large consumers count for more."),
+            **SETTINGS["scale"].choices,
             CLASS: ("A class", "Which have a heat pump? Which are the heavy users?"),
         },
     )
-    target = forms.ChoiceField(label="Class to predict", required=False)
+    target = forms.ChoiceField(label=SETTINGS["target"].title, required=False)
     target_bands = BandsField(
         "the class",
         "Its bands, if it is a number",
         "Edges, as 0, 10, 20, or names, as light=..10, heavy=10.. Left empty: thirds, the parts "
         "of the day for peak time, or each value if there are few.",
     )
-    criterion = card_field(
-        "How to choose splits",
-        {
-            "entropy": ("Entropy", "The most information about the class."),
-            "gain_ratio": ("Gain ratio", "The same, but wary of many branches."),
-            "gini": ("Gini", "The least mixed branches."),
-        },
-    )
-    multiway = forms.BooleanField(
-        label="A branch for each level or band, instead of two", required=False
-    )
-    approach = card_field(
-        "Uncertain attributes",
-        {
-            "distribution": ("Distribution-based", "A share of each row goes down each branch."),
-            "average": ("Averaging", "Only the mean or the likeliest level counts. Quicker."),
-        },
-    )
     name = forms.CharField(label="Name of the tree", max_length=200, required=False)
-    attributes = forms.MultipleChoiceField(label="Attributes to split on", widget=Checks)
-    leaves = optional_number("Segments", "Left empty, validation chooses.")
-    depth = optional_number("Most conditions in a rule", "The depth of the tree.")
-    min_meters = optional_number(
-        "Fewest meters in a segment", "Keeps single customers from showing."
-    )
-    folds = forms.IntegerField(
-        label="Validation folds", min_value=0, help_text="0 turns validation off."
-    )
-    use_weights = forms.BooleanField(label="Use the dataset’s weights", required=False)
-    first_date = optional_date("From")
-    last_date = optional_date("Until")
-    meters = MeterIds(label="Only these meters", required=False, help_text="One id a line.")
-    excluded_meters = MeterIds(label="Leave out meters", required=False, help_text="One id a line.")
+    attributes = forms.MultipleChoiceField(label=SETTINGS["use"].title, widget=Checks)
     where = card_field(
         "Where to compute",
         {
@@ -119,58 +85,61 @@ class TreeForm(forms.Form):
 
     def __init__(self, schema: Schema, start: TreeSettings, data: QueryDict | None = None) -> None:
         super().__init__(data)
-        self.schema = schema
-        self.start = start
-        self.usual = [attribute.name for attribute in schema.attributes if not attribute.left_out]
-        self.fields["attributes"].choices = [(a.name, a.name) for a in schema.attributes]  # type: ignore[attr-defined]
-        # Fields are numbered, because an attribute's name may be any text.
-        self.filters = {
-            f"levels_{position}": attribute
-            for position, attribute in enumerate(schema.attributes)
-            if 1 < len(attribute.levels) <= MOST_LEVELS_TO_TICK
+        self.schema, self.start = schema, start
+        lacks = {
+            "dates": not schema.has_dates,
+            "meters": not schema.has_meters,
+            "weights": not schema.has_weights,
+            "curves": not schema.points,
+            "uncertainty": not (start.uncertain or any(a.uncertainty for a in schema.attributes)),
         }
-        for key, attribute in self.filters.items():
-            self.fields[key] = forms.MultipleChoiceField(
-                label=attribute.name,
-                choices=[(level, level) for level in attribute.levels],
-                initial=start.rows.levels.get(attribute.name),
-                required=False,
-                widget=Checks,
-            )
-        self.numbers = {
-            f"bands_{position}": attribute.name
-            for position, attribute in enumerate(schema.attributes)
-            if attribute.kind == "numeric"
-        }
-        for key, name in self.numbers.items():
-            self.fields[key] = BandsField(name, name)
-            if name != start.target:
-                self.fields[key].initial = bands_as_text(start.bands.get(name, ()))
+        self.offered = [
+            name for name in SETTINGS if name not in BY_HAND and not lacks.get(SETTINGS[name].needs)
+        ]
+        self.fields |= {name: field_for(SETTINGS[name]) for name in self.offered}
+        self.fields["scale"].required = bool(schema.points)
         self.fields["target"].choices = target_choices(schema)  # type: ignore[attr-defined]
-        # These are not always on the page.
-        for name in ("criterion", "approach", *(() if schema.points else ("question", "scale"))):
-            self.fields[name].required = False
-        self.initial = {
-            **vars(start.rows),
-            **vars(start),
+        self.fields["attributes"].choices = [(name, name) for name in schema.by_name]  # type: ignore[attr-defined]
+        self.usual = [attribute.name for attribute in schema.attributes if not attribute.left_out]
+        self.initial = start.values() | {
             "scale": CLASS if start.target else start.scale or schema.default_scale,
             "target": start.target or usual_target(schema),
             "target_bands": bands_as_text(start.bands.get(start.target, ())),
             "attributes": [name for name in start.use or self.usual if name not in start.ignore],
         }
+        # These map fields to attributes. The fields are numbered, since a name may be any text.
+        self.filters: dict[str, str] = {}
+        self.numbers: dict[str, str] = {}
+        for position, attribute in enumerate(schema.attributes):
+            name = attribute.name
+            if 1 < len(attribute.levels) <= MOST_LEVELS_TO_TICK:
+                self.filters[key := f"levels_{position}"] = name
+                choices = [(level, level) for level in attribute.levels]
+                self.fields[key] = forms.MultipleChoiceField(
+                    label=name, choices=choices, required=False, widget=Checks
+                )
+                self.initial[key] = start.rows.levels.get(name)
+            if attribute.kind == "numeric":
+                self.numbers[key := f"bands_{position}"] = name
+                self.fields[key] = BandsField(name, name)
+                if name != start.target:
+                    self.initial[key] = bands_as_text(start.bands.get(name, ()))
 
     def require_meters(self, floor: int) -> None:
         message = f"Your administrator asks for at least {floor} meters in a segment."
         self.fields["min_meters"].validators.append(MinValueValidator(floor, message))
         self.fields["min_meters"].widget.attrs["min"] = floor
 
-    def lock_groups(self) -> None:
-        """For someone who may not choose which meters are grouped together."""
-        locked = ("meters", "excluded_meters", "first_date", "last_date", "min_meters")
-        for name in locked:
-            self.fields[name].disabled = True
-            self.fields[name].help_text = "Needs access to the customer data."
-        self.filters, self.numbers = {}, {}
+    def short_fields(self) -> list[forms.BoundField]:
+        """The settings that fit side by side in columns."""
+        wide = [field.name for field, _ in self.wide_fields()]
+        return [self[name] for name in self.offered if name not in (*wide, "question")]
+
+    def wide_fields(self) -> list[tuple[forms.BoundField, Setting]]:
+        """Cards and check boxes. The question has its own place at the top."""
+        names = (name for name in self.offered if name != "question")
+        pairs = ((self[name], SETTINGS[name]) for name in names)
+        return [(field, each) for field, each in pairs if each.choices or each.type is bool]
 
     def filter_fields(self) -> list[forms.BoundField]:
         return [self[key] for key in self.filters]
@@ -181,10 +150,7 @@ class TreeForm(forms.Form):
     def has_bands(self) -> bool:
         return any(field.value() for field in self.band_fields())
 
-    def has_uncertain(self) -> bool:
-        return bool(self.start.uncertain) or any(a.uncertainty for a in self.schema.attributes)
-
-    def is_of_classes(self) -> bool:
+    def predicts_classes(self) -> bool:
         return not self.schema.points or self.cleaned_data.get("scale") == CLASS
 
     def chosen_bands(self, target: str) -> dict[str, tuple[Band, ...]]:
@@ -192,40 +158,35 @@ class TreeForm(forms.Form):
         bands = {name: data[key] for key, name in self.numbers.items() if data[key]}
         if target and data["target_bands"]:
             bands[target] = data["target_bands"]
-            # Refuses a class that is no number.
-            for attribute in (a for a in self.schema.attributes if a.name == target):
-                banded(attribute, bands[target])
+            if target in self.schema.by_name:
+                # This refuses bands for a class that is not a number.
+                banded(self.schema.by_name[target], bands[target])
         return bands
 
     def tree_settings(self) -> TreeSettings:
         data = self.cleaned_data
-        ticked = data["attributes"]
+        values = {
+            name: SETTINGS[name].default if data[name] in (None, "") else data[name]
+            for name in self.offered
+        }
+        ticked = tuple(data["attributes"])
+        unticked = tuple(name for name in self.usual if name not in ticked)
         only_usual = set(ticked) <= set(self.usual)
-        target = (data["target"] or usual_target(self.schema)) if self.is_of_classes() else ""
-        return replace(
-            self.start,
-            **{name: data[name] for name in ("multiway", *NUMBERS)},
-            **{name: data[name] for name in ("criterion", "approach") if data[name]},
-            question=data["question"] or "days",
-            scale=None if target else data["scale"],
-            target=target,
-            classes=(),
-            bands=self.chosen_bands(target),
-            use=() if only_usual else tuple(ticked),
-            ignore=tuple(name for name in self.usual if name not in ticked) if only_usual else (),
-            use_weights=data["use_weights"] or not self.schema.has_weights,
-            rows=RowFilter(
-                first_date=data["first_date"],
-                last_date=data["last_date"],
-                levels={a.name: tuple(data[key]) for key, a in self.filters.items() if data[key]},
-                meters=data["meters"],
-                excluded_meters=data["excluded_meters"],
-            ),
-        )
+        target = (data["target"] or usual_target(self.schema)) if self.predicts_classes() else ""
+        by_hand = {
+            "scale": None if target else data["scale"],
+            "target": target,
+            "use": () if only_usual else ticked,
+            "ignore": unticked if only_usual else (),
+            "levels": {name: tuple(data[key]) for key, name in self.filters.items() if data[key]},
+            "bands": self.chosen_bands(target),
+            "uncertain": self.start.uncertain,
+        }
+        return TreeSettings().changed(values | by_hand)
 
     def clean(self) -> None:
-        if not self.is_of_classes():
-            # It is hidden, and has no effect.
+        if not self.predicts_classes():
+            # The field is hidden then, and has no effect.
             self.errors.pop("target_bands", None)
         if not self.errors:
             try:

@@ -22,7 +22,7 @@ from engine.dataset.files import published
 from engine.errors import InputError
 from engine.jit import Array
 from engine.reports.colours import Colour, segment_colours
-from engine.tree import Tree, TreeSettings
+from engine.tree import FittedSettings, Tree
 from engine.tree.names import segment_names
 from engine.tree.storage import settings_from_dict, tree_from_dict
 from webapp.core.ownership import Role
@@ -121,7 +121,7 @@ class TreeView:
         return self.dataset.data
 
     @property
-    def settings(self) -> TreeSettings:
+    def settings(self) -> FittedSettings:
         return self.tree.settings
 
     @property

@@ -5,13 +5,13 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from engine.errors import InputError
+from engine.growth import check_settings
 from engine.growth.compute import Runner
 from engine.growth.rows.classes import find_classes
 from engine.tree.storage import settings_from_dict
 from webapp.accounts.models import SignedInRequest
 from webapp.core.ownership import Role
 from webapp.core.views import confirm_delete
-from webapp.datasets.access import may_see_small_groups, require_settings, usable_schema
 from webapp.datasets.models import StoredDataset
 from webapp.jobs.models import Job
 from webapp.site.policy import default_tree_settings, privacy_floor
@@ -32,16 +32,15 @@ def earlier_choices(request: SignedInRequest, dataset: StoredDataset) -> FitTree
     """What was asked of the tree or job that the form starts from, if any."""
     if "tree" in request.GET:
         tree = StoredTree.find(request.user, request.GET["tree"])
-        settings = settings_from_dict(tree.settings)
-        require_settings(request.user, tree.dataset, settings)
-        return FitTree(dataset=dataset.pk, name="", settings=settings)
+        return FitTree(dataset=dataset.pk, name="", settings=settings_from_dict(tree.settings))
     if "job" in request.GET:
         return FitTree.of(Job.find(request.user, request.GET["job"]))
     return None
 
 
 def check_classes(form: TreeForm, dataset: StoredDataset) -> None:
-    data, settings = dataset.data, form.tree_settings()
+    data = dataset.data
+    _, settings = check_settings(data.schema, form.tree_settings())
     if settings.predicts_classes and data.n_values <= QUICK_VALUES:
         try:
             with Runner() as runner:
@@ -54,14 +53,11 @@ def new(request: SignedInRequest, dataset_pk: UUID) -> HttpResponse:
     dataset = StoredDataset.find(request.user, dataset_pk, Role.EDITOR)
     earlier = earlier_choices(request, dataset)
     start = earlier.settings if earlier else default_tree_settings()
-    form = TreeForm(usable_schema(request.user, dataset), start, request.POST or None)
+    form = TreeForm(dataset.data.schema, start, request.POST or None)
     form.require_meters(privacy_floor(dataset.data.schema))
-    if not may_see_small_groups(request.user, dataset):
-        form.lock_groups()
     if form.is_valid():
         check_classes(form, dataset)
     if form.is_valid():
-        require_settings(request.user, dataset, form.tree_settings())
         name, where = form.cleaned_data["name"], form.cleaned_data["where"]
         job = submit_fit(request.user, dataset, form.tree_settings(), name, where)
         return redirect(job.follow_url)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from engine.dataset import Attribute, Schema
 from engine.errors import MissingOption
-from engine.tree import RowFilter, Tree, TreeSettings
+from engine.tree import FittedSettings, RowFilter, Tree
 
 FEWEST_LEVELS_OF_AN_ID = 20
 
@@ -27,8 +27,8 @@ def refuse_ids(named: Iterable[str], ids: Set[str]) -> None:
 
 
 def without_ids(
-    schema: Schema, settings: TreeSettings, ids: Set[str], known: Schema
-) -> tuple[Schema, TreeSettings]:
+    schema: Schema, settings: FittedSettings, ids: Set[str], known: Schema
+) -> tuple[Schema, FittedSettings]:
     """The filter's levels stay only for attributes that are `known` not to be ids."""
     rows, harmless = settings.rows, {each.name for each in known.attributes} - ids
     levels = {name: kept for name, kept in rows.levels.items() if name in harmless}

@@ -21,10 +21,10 @@ from engine.growth.compute import Compute, Runner
 from engine.growth.fit import Fit
 from engine.growth.rows.weights import RowWeighter
 from engine.jit import Array
+from engine.settings import DEFAULT_MIN_METERS
 from engine.tree import Node, Tree
 from engine.tree.ensemble import Ensemble, EnsembleMember
 from engine.tree.model import ROOT
-from engine.tree.settings import DEFAULT_MIN_METERS
 
 PIECE_ROWS = 2**15
 

@@ -18,12 +18,11 @@ from engine.analysis.segmented import TreeData
 from engine.dataset import Attribute, Schema
 from engine.errors import InputError
 from engine.formatting import count_of
-from engine.growth.checks import check_count
 from engine.growth.compute import Runner
 from engine.jit import Array
+from engine.settings import DEFAULT_MIN_METERS, check_count
 from engine.tree import Node, Tree, Validation
 from engine.tree.model import ROOT
-from engine.tree.settings import DEFAULT_MIN_METERS
 
 # With fewer, the top or bottom tenth of a group's curves can be one meter's.
 FEWEST_FOR_A_BAND = 20

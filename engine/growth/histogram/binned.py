@@ -14,7 +14,7 @@ from engine.growth.histogram.layout import HistogramLayout
 from engine.growth.rows.folds import Folds
 from engine.growth.rows.scan import week_numbers
 from engine.growth.rows.weights import RowWeighter
-from engine.jit import Array, frozen, kernel
+from engine.jit import Array, check_shape, frozen, kernel
 
 HALVES_SEED = 0x68616C66
 BYTES_A_ROW_BESIDE_CODES = 15
@@ -45,6 +45,16 @@ class BinnedShard:
 
     def load(self) -> "BinnedShard":
         return self
+
+    def check(self, layout: HistogramLayout) -> None:
+        """Refuse a shard that was not binned for this layout, before a kernel trusts it."""
+        n_rows = len(self.in_training)
+        check_shape("curves", self.curves, n_rows, layout.points)
+        check_shape("codes", self.codes, int(layout.first_bytes[-1]), n_rows)
+        check_shape("probabilities", self.masses, n_rows, layout.n_masses)
+        for by_row in (self.weights, self.factors, self.meter_keys):
+            if len(by_row):
+                check_shape("weights and meters", by_row, n_rows)
 
     def select(self, rows: Array) -> "BinnedShard":
         def taken(values: Array) -> Array:

@@ -69,6 +69,7 @@ class HistogramPass(MergingPass):
     def add_requests(
         self, nodes: tuple[Histogram, ...], shard: BinnedShard, chosen: Sequence[int]
     ) -> None:
+        shard.check(self.layout)
         layout, block = self.layout, _block_for(self.layout, shard)
         chosen = tuple(at for at in chosen if self.requests[at].with_sums or layout.sketch_size)
         if chosen not in self._finders:

@@ -12,7 +12,7 @@ from engine.growth.rows.scan import TrainingScan
 from engine.growth.rows.thresholds import candidate_thresholds
 from engine.growth.rows.weights import RowWeighter
 from engine.jit import CACHE_LINE, Array
-from engine.tree.settings import Criterion
+from engine.settings import Criterion
 
 # Four values must add up within an int32.
 VALUE_BITS = 28

@@ -13,7 +13,7 @@ from engine.growth.histogram.binned import BinnedShard
 from engine.growth.histogram.kernels import follow_branches
 from engine.growth.histogram.layout import HistogramLayout
 from engine.growth.rows.folds import trains
-from engine.jit import Array, frozen
+from engine.jit import Array, check_indices, frozen
 from engine.tree.uncertain_routing import FractionalRows
 
 NodeValue = TypeVar("NodeValue")
@@ -109,6 +109,7 @@ class RowFinder:
         """Each node's rows, as uint32."""
         for root, steps, wanted, ends in self._trees:
             found = [root.rows(shard).astype(np.uint32)]
+            check_indices("rows", found[0], shard.codes.shape[1])
             if len(steps):
                 found = follow_branches(steps, wanted, shard.codes, found[0])
             yield from map(found.__getitem__, ends)

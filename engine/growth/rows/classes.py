@@ -8,7 +8,6 @@ import numpy as np
 from engine.backends.base import MergingPass
 from engine.dataset import Attribute, Schema, ShardSource
 from engine.dataset.bands import banded, parse_bands
-from engine.dataset.schema import Band
 from engine.dataset.targets import load_unit, target_values
 from engine.errors import InputError
 from engine.growth.compute import Runner
@@ -16,7 +15,8 @@ from engine.growth.rows.sample import HashSample, row_hashes
 from engine.growth.rows.thresholds import candidate_thresholds
 from engine.growth.rows.weights import passes_filter
 from engine.jit import Array
-from engine.tree import RowFilter, TreeSettings
+from engine.settings import Band
+from engine.tree import FittedSettings, RowFilter
 
 MAX_CLASSES = 200
 # A numeric target with no more values than this is a code; with more, it is cut into thirds.
@@ -61,11 +61,11 @@ class TargetPass(MergingPass):
 
 
 def find_classes(
-    schema: Schema, shards: Sequence[ShardSource], settings: TreeSettings, runner: Runner
-) -> TreeSettings:
+    schema: Schema, shards: Sequence[ShardSource], settings: FittedSettings, runner: Runner
+) -> FittedSettings:
     """The settings with the classes that occur, and the target's bands if it is a number."""
     name = settings.target
-    target = next((each for each in schema.attributes if each.name == name), Attribute(name))
+    target = schema.by_name.get(name, Attribute(name))
     if target.kind == "numeric":
         unit = load_unit(schema, name)
         bands = settings.bands.get(name) or _default_bands(target, unit, shards, settings, runner)
@@ -85,7 +85,7 @@ def _default_bands(
     target: Attribute,
     unit: str,
     shards: Sequence[ShardSource],
-    settings: TreeSettings,
+    settings: FittedSettings,
     runner: Runner,
 ) -> tuple[Band, ...]:
     if unit and target.name == "peak time":

@@ -10,7 +10,7 @@ from engine.dataset.masses import has_spread, spreads
 from engine.errors import InputError
 from engine.growth.rows.sample import HashSample, row_hashes
 from engine.growth.rows.weights import RowWeighter, refuse_infinite
-from engine.jit import Array, frozen, kernel
+from engine.jit import Array, check_shape, frozen, kernel
 from engine.tree import RowFilter
 
 SAMPLED_ROWS_A_BIN = 256
@@ -62,12 +62,13 @@ class ScanPass(MergingPass):
 
     def start(self) -> TrainingScan:
         size = max(LEAST_SAMPLE, SAMPLED_ROWS_A_BIN * self.weighter.settings.bins)
-        nothing = np.full(len(self.weighter.settings.classes) or self.schema.points, np.inf)
+        nothing = np.full(self.weighter.settings.width(self.schema), np.inf)
         return TrainingScan(nothing, -nothing, HashSample(size))
 
     def add(self, scan: TrainingScan, source: ShardSource) -> None:
         shard = source.load()
         rows = self.weighter.weigh(shard)
+        check_shape("curves", rows.vectors, shard.n_rows, len(scan.lowest))
         training = np.flatnonzero(rows.in_training)
         factors = np.empty(0, np.float32) if rows.factors is None else rows.factors
         scan.has_blanks |= bool((rows.kept != rows.in_training).any())

@@ -11,8 +11,8 @@ from engine.dataset import Attribute, Shard, ShardSource
 from engine.dataset.columns import MISSING, UNSEEN
 from engine.dataset.targets import target_values
 from engine.errors import InputError
-from engine.jit import Array, frozen, summing_kernel
-from engine.tree import RowFilter, TreeSettings
+from engine.jit import Array, check_shape, frozen, summing_kernel
+from engine.tree import FittedSettings, RowFilter
 
 # Against the typical load, a meter (or day) is near-empty below the first share. So is one below
 # the second whose few spikes would blow up: its root mean square is that many times its mean.
@@ -45,7 +45,7 @@ class WeightedRows:
 
 @dataclass(frozen=True)
 class RowWeighter:
-    settings: TreeSettings
+    settings: FittedSettings
     typical_kw: float = 0.0
     # False once it is known that no curve is blank, which saves looking.
     has_blanks: bool = True
@@ -100,6 +100,7 @@ class RowWeighter:
     def load_levels(self, shard: Shard, kept: Array) -> tuple[Array, Array, Array]:
         """For each meter (or day): mean absolute kW, root mean square kW, and number of rows."""
         assert shard.curves is not None
+        check_shape("curves", shard.curves, len(kept), shard.curves.shape[-1])
         by_meter = self.settings.scale != "day"
         starts = shard.meter_starts() if by_meter else np.arange(shard.n_rows + 1)
         level, root_mean_square = _load_levels(frozen(shard.curves), kept, starts)
@@ -131,7 +132,7 @@ class CountLoadLevels(MergingPass):
         counts += np.bincount(steps.clip(0, len(counts) - 1).astype(int), minlength=len(counts))
 
 
-def class_codes(settings: TreeSettings, shard: Shard) -> Array:
+def class_codes(settings: FittedSettings, shard: Shard) -> Array:
     """Each row's position among the classes; negative where it has none of them."""
     target = settings.target_attribute
     position = {name: index for index, name in enumerate(settings.classes)}

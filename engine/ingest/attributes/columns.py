@@ -9,12 +9,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from engine.dataset.schema import MONTHS, WEEKDAYS, Attribute, Uncertainty
+from engine.dataset.schema import MONTHS, WEEKDAYS, Attribute
 from engine.errors import InputError
 from engine.ingest import limits
 from engine.ingest.mapping import DecimalMark, Mapping
 from engine.ingest.parsing import distributions, vocabulary
 from engine.ingest.parsing.cells import BAR, decimal_mark, parse_numbers
+from engine.settings import Uncertainty
 
 # The import adds these columns to frames of attributes. No header can start with a NUL.
 METER, DATE, CURVE, HOURS = "\0meter", "\0date", "\0curve", "\0hours"

@@ -12,12 +12,12 @@ from engine.analysis.metrics import load_metrics
 from engine.analysis.segmented import TreeData
 from engine.analysis.stability import find_stability
 from engine.dataset import Attribute
-from engine.dataset.schema import Uncertainty
 from engine.errors import InputError
 from engine.growth import fit_tree
 from engine.growth.compute import Runner
 from engine.growth.ensembles import EnsembleSettings, validate_ensemble
 from engine.growth.rows.weights import class_codes
+from engine.settings import Uncertainty
 from engine.simulate.households import simulate_households
 from engine.tree import TreeSettings
 from engine.tree.uncertain_routing import predict

@@ -5,9 +5,9 @@ import pytest
 
 from engine.analysis.class_mix import accuracy_by_size, impurity_removed, split_explains
 from engine.analysis.editing import Editor
-from engine.dataset.schema import Uncertainty
 from engine.growth import fit_tree
 from engine.growth.compute import Runner
+from engine.settings import Uncertainty
 from engine.simulate.households import simulate_households
 from engine.tree import TreeSettings
 from engine.tree.edits import collapse

@@ -172,16 +172,14 @@ def test_backends_and_schedules_give_one_class_tree():
 
 
 @pytest.mark.parametrize(
-    ("target", "classes"), [("energy", 3), ("peak", 3), ("peak time", 4), ("heating", None)]
+    ("target", "classes"), [("energy", 3), ("peak", 3), ("peak time", 4), ("heating", 3)]
 )
 def test_a_target_of_the_load_keeps_the_segments_curves(target, classes, tmp_path):
     dataset = simulate_households(tmp_path / "homes", n_homes=60, n_days=30)
-    names = [attribute.name for attribute in dataset.schema.attributes]
-    target = next((name for name in names if name.lower().startswith(target)), target)
     tree = fit_tree(dataset.schema, dataset.shards, TreeSettings(target=target, leaves=3)).tree
     curves = np.vstack([shard.load().curves for shard in dataset.shards])
     np.testing.assert_allclose(tree.root.mean_kw, np.nanmean(curves, axis=0, dtype=float))
-    assert len(tree.settings.classes) == classes or classes is None
+    assert len(tree.settings.classes) == classes
     assert target not in tree.attributes
     assert min(leaf.meters for leaf in tree.leaves) >= 5
     assert "right on meters that the tree has not seen" in headline(tree)

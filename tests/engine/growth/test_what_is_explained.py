@@ -89,7 +89,7 @@ def test_data_that_is_not_personal_has_no_floor():
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
-        ({"max_leaves": 0}, "number of leaves"),
+        ({"max_leaves": 0}, "leaves .* must be a whole number from 1"),
         ({"max_leaves": 2.5}, "whole number"),
         ({"min_meters": 0}, "fewest meters"),
         ({"folds": 1}, "folds"),

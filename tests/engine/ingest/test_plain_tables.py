@@ -3,9 +3,9 @@ import pytest
 
 from engine import ClassTree
 from engine.apply.assign import Assignment
-from engine.dataset.schema import Uncertainty
 from engine.errors import InputError
 from engine.ingest import Mapping, OpenQuestion, import_dataset, propose
+from engine.settings import Uncertainty
 from tests.engine.ingest.samples import stamps, table, wavy
 
 DAY = stamps("2024-01-15", 48)

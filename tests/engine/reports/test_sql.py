@@ -15,9 +15,10 @@ import pytest
 from engine.backends.spark.java import java_home
 from engine.dataset import Attribute, Shard
 from engine.dataset.bands import banded
-from engine.dataset.schema import MONTHS, Band
+from engine.dataset.schema import MONTHS
 from engine.errors import InputError
 from engine.reports.writers.sql import case_expression
+from engine.settings import Band
 from engine.tree import LevelSplit, ThresholdSplit
 from engine.tree.routing import assign
 from tests.engine.trees_by_hand import tree_of

@@ -8,7 +8,7 @@ from django.shortcuts import redirect
 from webapp.accounts.models import SignedInRequest
 from webapp.core.admin import ForAdministrators
 from webapp.jobs.compute import CheckProfile
-from webapp.site.models import ComputeProfile, DefaultWindow, SiteSettings
+from webapp.site.models import TREE_DEFAULTS, ComputeProfile, DefaultWindow, SiteSettings
 
 
 class WindowInline(admin.TabularInline[DefaultWindow, SiteSettings]):
@@ -28,7 +28,7 @@ class SiteSettingsAdmin(ForAdministrators):
                 "description": "These hold for every dataset that is personal data.",
             },
         ),
-        ("A new tree starts with", {"fields": ("question", "scale", "leaves", "depth", "folds")}),
+        ("A new tree starts with", {"fields": TREE_DEFAULTS}),
     )
 
     def has_add_permission(self, request: HttpRequest) -> bool:
