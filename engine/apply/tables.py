@@ -251,4 +251,4 @@ class TableReader:
             evidence.add(texts := date_texts(cells, self.time))
             if not texts or evidence.day_first or evidence.month_first:
                 break
-        return date_order(evidence, self.mapping, self.table.name) or "dmy"
+        return date_order(evidence, self.mapping, self.table) or "dmy"

@@ -52,6 +52,9 @@ def import_files(
         Str, _option("readings|days|meters|table", "What a row or a column is.", COLUMNS)
     ] = None,
     meter_per_file: Annotated[Flag, _flag("Each file without ids is a meter.", COLUMNS)] = None,
+    holds: Annotated[
+        Texts, _option("FILE=KIND", "It holds readings, attributes or nothing.", COLUMNS)
+    ] = None,
     timezone: Annotated[Str, _option("ZONE", "Where the meters are.", TIME)] = None,
     source_timezone: Annotated[Str, _option("ZONE", "The stamps' zone, if other.", TIME)] = None,
     stamps: Annotated[Str, _option("start|end", "What a stamp marks.", TIME)] = None,
@@ -64,6 +67,9 @@ def import_files(
     imports: Annotated[Texts, _option("LABEL", "A channel that is imported.", READINGS)] = None,
     cumulative: Annotated[Flag, _flag("Values are of a register.", READINGS)] = None,
     drop_estimated: Annotated[Flag, _flag("Leave out estimated readings.", READINGS)] = None,
+    copies: Annotated[
+        Text, _option("last|first|both", "The file that counts where two differ.", READINGS)
+    ] = None,
     leave_out: Annotated[Texts, _option("METER", "A meter to leave out.", READINGS)] = None,
     attributes: Annotated[Texts, _option("FILE", "A table by meter or date.", ATTRIBUTES)] = None,
     holidays: Annotated[Str, _option("COUNTRY", "Add its public holidays.", ATTRIBUTES)] = None,
@@ -95,7 +101,7 @@ def import_files(
     options |= {
         name: given
         for name, given in context.params.items()
-        if name in options and given not in (None, ())
+        if name in options and name != "holds" and given not in (None, ())
     }
     options["kinds"] |= _pairs("--kind", kind)
     options["orders"] |= {name: text.split(",") for name, text in _pairs("--order", order).items()}
@@ -104,6 +110,9 @@ def import_files(
         **{name: {"kind": "samples"} for name in samples or ()},
         **{name: {"kind": "probabilities"} for name in probabilities or ()},
     }
+    for file, _, held in (text.rpartition("=") for text in holds or ()):
+        own = {"scope": {"files": [file]}, "options": {"holds": held}}
+        options |= {"by_file": [*options["by_file"], own]} if file else {"holds": held}
     chosen = Mapping.from_dict(options)
     with asking_by_flags(), progress_bar() as progress:
         runner = open_backend(backend, master)

@@ -84,11 +84,16 @@ def _how_to_answer(question: "Question") -> str:
         return f"--{name} or --no-{name}"
     if question.choices == ("",):
         return f"--{name} ''"
+    if name.endswith("timezone"):
+        such = f", such as {', '.join(question.choices[:9])}" * bool(question.choices)
+        return f"--{name} ZONE{such}"
+    if name == "copies":
+        return ", or ".join(f"--copies {choice} ({words})" for choice, words in question.options)
     if name == "layout":
         return "--layout table, or --time COLUMN"
     if name in ("meter", "value", "imports"):
         return f"--{name} with a choice from {', '.join(map(repr, question.choices[:12]))}"
-    return f"--{name} {'|'.join(question.choices) or 'ZONE'}"
+    return f"--{name} {'|'.join(question.choices)}"
 
 
 def uncertainties(gaussian: Texts, uniform: Texts) -> dict[str, Uncertainty]:

@@ -1,6 +1,7 @@
 """From meter files to a dataset: describe, propose a mapping, ask what is open, convert."""
 
-from engine.ingest.mapping import CHOICES, Mapping, OpenQuestion, Question
+from engine.ingest.formats.containers import NamedFile
+from engine.ingest.mapping import CHOICES, FileScope, Mapping, OpenQuestion, Question
 from engine.ingest.pipeline import import_dataset
 from engine.ingest.proposal import propose, split_files
 from engine.ingest.results import REJECTED_FILE, FileDescription, Preview, Proposal, Summary
@@ -9,7 +10,9 @@ __all__ = [
     "CHOICES",
     "REJECTED_FILE",
     "FileDescription",
+    "FileScope",
     "Mapping",
+    "NamedFile",
     "OpenQuestion",
     "Preview",
     "Proposal",

@@ -1,8 +1,8 @@
 """How files become curves, as plain data, and the questions that files leave open."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, fields
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
 from math import inf
 from typing import Any, Literal, get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -23,7 +23,15 @@ Flow = Literal["import", "export", "net", "ignored"]
 Role = Literal[
     "time", "meter", "import", "export", "net", "label", "unit", "quality", "attribute", "ignored"
 ]
+Holds = Literal["readings", "attributes", "nothing"]
+# Which of two files counts where they differ: the one given last, the one given first, or both.
+Copies = Literal["last", "first", "both"]
 
+HOLDS: dict[Holds, str] = {
+    "readings": "Readings",
+    "attributes": "Attributes of meters or days",
+    "nothing": "Nothing to import",
+}
 FLOWS: dict[Flow, str] = {
     "import": "Import",
     "export": "Export",
@@ -53,9 +61,38 @@ CHOICES: dict[str, tuple[str, ...]] = {
     "stamps": get_args(Stamps),
     "layout": get_args(Layout),
     "period": get_args(Period),
+    "holds": get_args(Holds),
+    "copies": get_args(Copies),
 }
 YES_OR_NO = ("cumulative", "meter_per_file", "personal", "drop_estimated")
 LISTS = ("time", "value", "imports", "leave_out")
+# The options that describe a file, and so may differ from one file to the next.
+FILE_OPTIONS = (
+    *("holds", "copies", "layout", "meter", "time", "value", "roles", "labels", "imports"),
+    *("unit", "decimal", "dates", "stamps", "cumulative"),
+)
+
+
+@dataclass(frozen=True)
+class FileScope:
+    """Some tables: those with a header, those in the named files, or those with both."""
+
+    # A table's `header_key`. Next month's export has the same one.
+    header: str | None = None
+    # A folder, an archive or a workbook stands for all that is in it.
+    files: tuple[str, ...] = ()
+
+    def covers(self, name: str, header: str) -> bool:
+        named = not self.files or any(f"{name}/".startswith(f"{file}/") for file in self.files)
+        return named and self.header in (None, header)
+
+
+@dataclass(frozen=True)
+class FileChoices:
+    """Some of FILE_OPTIONS, and the tables that they were chosen for."""
+
+    scope: FileScope
+    options: "Mapping"
 
 
 @dataclass(frozen=True)
@@ -74,7 +111,10 @@ class Mapping:
     # By column of labels, and then by label.
     labels: dict[str, dict[str, Flow]] = field(default_factory=dict)
     weight: str | None = None
+    # For the files that name no unit. If all name one, it corrects them.
     unit: str | None = None
+    # Only ever for files that name no unit.
+    default_unit: str | None = None
     timezone: str | None = None
     source_timezone: str | None = None
     stamps: Stamps | None = None
@@ -100,12 +140,21 @@ class Mapping:
     uncertain: dict[str, Uncertainty] = field(default_factory=dict)
     # In a plain table, the column whose equal values mark rows as samples of one case.
     samples_by: str | None = None
+    # Among the choices for a file, what it holds. Here, what the files in doubt hold.
+    holds: Holds | None = None
+    copies: Copies | None = None
+    # These go before the options above, and those that name files before those that do not.
+    by_file: tuple[FileChoices, ...] = ()
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
             given = getattr(self, name)
             if given is not None and not (name == "unit" and UNIT.fullmatch(str(given))):
                 _check_choice(name, given, choices)
+        if self.default_unit is not None and not UNIT.fullmatch(str(self.default_unit)):
+            _check_choice("default unit", self.default_unit, CHOICES["unit"])
+        for name in {name for own in self.by_file for name in own.options.chosen()}:
+            _check_choice("option for a file", name, FILE_OPTIONS)
         for name, role in self.roles.items():
             _check_choice(f"role of {name!r}", role, tuple(ROLES))
         for flows in self.labels.values():
@@ -135,7 +184,14 @@ class Mapping:
     def to_dict(self) -> dict[str, Any]:
         lists = {name: list(getattr(self, name)) for name in LISTS}
         orders = {name: list(levels) for name, levels in self.orders.items()}
-        return {**asdict(self), **lists, "orders": orders}
+        by_file = [
+            {
+                "scope": vars(own.scope) | {"files": [*own.scope.files]},
+                "options": own.options.chosen(),
+            }
+            for own in self.by_file
+        ]
+        return {**asdict(self), **lists, "orders": orders, "by_file": by_file}
 
     def chosen(self) -> dict[str, Any]:
         """The part of `to_dict` that differs from the defaults."""
@@ -169,12 +225,18 @@ class Mapping:
             given["orders"] = {name: _texts(levels) for name, levels in orders.items()}
             uncertain = dict(given.get("uncertain", {}))
             given["uncertain"] = {name: Uncertainty(**way) for name, way in uncertain.items()}
+            given["by_file"] = tuple(_file_choices(**own) for own in given.get("by_file", ()))
+        except InputError:
+            raise
         except (TypeError, ValueError) as error:
             raise InputError(f"The mapping holds a value of the wrong type: {error}") from error
         return cls(**given)
 
     def answered(self, question: "Question", answer: str | Sequence[str]) -> "Mapping":
         """This mapping with the answer: one of the question's choices, or several of them."""
+        if question.scope:
+            general = replace(question, scope=None)
+            return self.changed_for(question.scope, lambda own: own.answered(general, answer))
         options, column = self.to_dict(), question.column
         if question.field == "roles":
             options["roles"][column] = answer
@@ -188,6 +250,40 @@ class Mapping:
             options[question.field] = answer
         return Mapping.from_dict(options)
 
+    def changed_for(self, scope: FileScope, change: Callable[["Mapping"], "Mapping"]) -> "Mapping":
+        """This mapping with a change to the choices for some tables only."""
+        by_scope = {own.scope: own.options for own in self.by_file}
+        by_scope[scope] = change(by_scope.get(scope, Mapping()))
+        kept = (FileChoices(*pair) for pair in by_scope.items() if pair[1].chosen())
+        return replace(self, by_file=tuple(kept))
+
+    def choices_for(self, name: str, header: str) -> "Mapping":
+        """Only what was chosen for this table in particular."""
+        return _overlaid(Mapping(), self.by_file, name, header)
+
+    def for_table(self, name: str, header: str) -> "Mapping":
+        """All the options by which this table is read."""
+        return _overlaid(replace(self, by_file=()), self.by_file, name, header)
+
+
+def _overlaid(mapping: Mapping, by_file: Sequence[FileChoices], name: str, header: str) -> Mapping:
+    for own in sorted(by_file, key=lambda own: bool(own.scope.files)):
+        if own.scope.covers(name, header):
+            given = {name: getattr(own.options, name) for name in FILE_OPTIONS}
+            given = {name: value for name, value in given.items() if value not in (None, ())}
+            given["roles"] = mapping.roles | own.options.roles
+            given["labels"] = mapping.labels | {
+                column: mapping.labels.get(column, {}) | flows
+                for column, flows in own.options.labels.items()
+            }
+            mapping = replace(mapping, **given)
+    return mapping
+
+
+def _file_choices(scope: Any, options: Any) -> FileChoices:
+    named = FileScope(**scope)
+    return FileChoices(replace(named, files=_texts(named.files)), Mapping.from_dict(options))
+
 
 @dataclass(frozen=True)
 class Question:
@@ -200,6 +296,10 @@ class Question:
     # `roles` and `labels` take the answer.
     column: str | None = None
     label: str | None = None
+    # The tables that the answer is for, if it is not for the whole dataset.
+    scope: FileScope | None = None
+    # The words for each choice, where they depend on the files.
+    words: tuple[str, ...] = ()
 
     @property
     def takes_several(self) -> bool:
@@ -208,13 +308,16 @@ class Question:
     @property
     def options(self) -> tuple[tuple[str, str], ...]:
         """Each choice, with the words to show for it."""
-        words = _CHOICE_WORDS.get(self.field, {})
+        words = dict(zip(self.choices, self.words, strict=False)) or _CHOICE_WORDS.get(
+            self.field, {}
+        )
         return tuple((choice, words.get(choice, choice)) for choice in self.choices)
 
 
 _CHOICE_WORDS: dict[str, dict[Any, str]] = {
     "roles": ROLES,
     "labels": FLOWS,
+    "holds": HOLDS,
     "meter": {"": "No such column"},
     "layout": {
         "readings": "A row per reading; its columns are of one meter",
@@ -236,6 +339,11 @@ class OpenQuestion(InputError):
     def __str__(self) -> str:
         return self.question.text
 
+    def about(self, scope: FileScope) -> "OpenQuestion":
+        """The same question, with its answer kept to these tables where a file may have its own."""
+        is_own = self.question.field in FILE_OPTIONS
+        return OpenQuestion(replace(self.question, scope=scope)) if is_own else self
+
 
 def open_question(
     field: str,
@@ -246,6 +354,15 @@ def open_question(
 ) -> OpenQuestion:
     usual = ("yes", "no") if field in YES_OR_NO else CHOICES.get(field, ())
     return OpenQuestion(Question(field, text, tuple(choices or usual), column, label))
+
+
+def which_copy(problem: str, first: str, later: Sequence[str], both: str) -> OpenQuestion:
+    """Ask whether the `later` files correct those before them, of which `first` is one."""
+    words = (f"{later[0]} replaces {first}", f"{first} replaces {later[0]}", both)
+    if len(later) > 1:
+        words = ("Later files replace earlier ones", "Earlier files replace later ones", both)
+    text, scope = f"{problem} Which replaces which?", FileScope(files=tuple(later))
+    return OpenQuestion(Question("copies", text, CHOICES["copies"], scope=scope, words=words))
 
 
 def _texts(value: Any) -> tuple[str, ...]:

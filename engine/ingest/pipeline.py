@@ -16,17 +16,16 @@ from engine.errors import InputError
 from engine.ingest.attributes.columns import make_column, resolve_attributes
 from engine.ingest.attributes.join_keys import JoinTargets
 from engine.ingest.attributes.joins import join_tables
+from engine.ingest.detection.contents import Contents, inspect_files
 from engine.ingest.detection.plan import Plan
 from engine.ingest.detection.sources import (
     Opened,
     Paths,
-    inspect_files,
-    open_tables,
     resolve_across_files,
 )
 from engine.ingest.formats.containers import Unpacker
 from engine.ingest.ledger import REASONS, Ledger
-from engine.ingest.mapping import Mapping
+from engine.ingest.mapping import FileScope, Mapping
 from engine.ingest.plain_table.build import write_table
 from engine.ingest.plain_table.rows import stage_rows
 from engine.ingest.readings import spill
@@ -81,32 +80,59 @@ def import_dataset(
     mapping, backend = mapping or Mapping(), backend or ThreadBackend()
     if not files:
         raise InputError("There are no files of readings to import.")
-    # The calendar refuses an unknown country, which need not wait for the files.
-    _calendar(mapping, None, [])
+    check_holidays(mapping)
     with DatasetWriter(out) as writer, _scratch_for(writer, backend, scratch) as scratch:
         notes: list[str] = []
         unpacker = Unpacker(scratch, progress=part(progress, 0, 0))
-        tables = [table for file in attribute_files for table in open_tables(file, unpacker, notes)]
-        plans, parts = inspect_files(
-            files, unpacker, mapping, notes, backend, part(progress, 0, 0.05)
+        contents = inspect_files(
+            files, attribute_files, unpacker, mapping, notes, backend, part(progress, 0, 0.05)
         )
-        if not plans:
-            rows = stage_rows(parts, mapping, scratch, notes, backend, part(progress, 0.05, 0.45))
-            return write_table(rows, tables, writer, notes, backend, part(progress, 0.45, 1))
+        if not (plans := contents.plans()):
+            return publish_table(contents, writer, scratch, notes, backend, part(progress, 0.05, 1))
         plans = resolve_across_files(plans, mapping, part(progress, 0.05, 0.05), backend)
         surveyed = read_and_survey(plans, mapping, scratch, backend, part(progress, 0.05, 0.7))
-        job, attributes = _build_job(surveyed, tables, writer.staging, notes)
-        built = backend.run(job, surveyed.partitions(), part(progress, 0.7, 0.97))
-        built.ledger.merge(surveyed.read.ledger)
-        fetch = FetchRows.of(built.ledger, surveyed.pieces, surveyed.read.lengths)
-        pieces = [surveyed.pieces[number] for number in fetch.wanted]
-        found = backend.run(fetch, pieces, part(progress, 0.97, 1.0)) if pieces else {}
-        _check_usable(built, found, plans)
-        built.output.hand_to(writer)
-        summary = _summarise(surveyed, job, built, found, notes)
-        summary["rejected_rows"] = _write_rejected(writer, built.ledger, found)
-        origin = {"mapping": _reusable(surveyed).to_dict(), "summary": summary}
-        return writer.publish(schema_of(surveyed, built.output.described(attributes)), origin)
+        tables = contents.attribute_tables
+        return publish_curves(surveyed, tables, writer, notes, backend, part(progress, 0.7, 1))
+
+
+def check_holidays(mapping: Mapping) -> None:
+    """Refuse an unknown country, which need not wait until the files are read."""
+    _calendar(mapping, None, [])
+
+
+def publish_table(
+    contents: Contents,
+    writer: DatasetWriter,
+    scratch: str,
+    notes: list[str],
+    backend: Backend,
+    progress: Progress,
+) -> Dataset:
+    parts, tables = contents.holding("readings"), contents.attribute_tables
+    rows = stage_rows(parts, contents.mapping, scratch, notes, backend, part(progress, 0, 0.4))
+    return write_table(rows, tables, writer, notes, backend, part(progress, 0.4, 1))
+
+
+def publish_curves(
+    surveyed: SurveyedReadings,
+    tables: Sequence[Opened],
+    writer: DatasetWriter,
+    notes: list[str],
+    backend: Backend,
+    progress: Progress,
+) -> Dataset:
+    job, attributes = _build_job(surveyed, tables, writer.staging, notes)
+    built = backend.run(job, surveyed.partitions(), part(progress, 0, 0.9))
+    built.ledger.merge(surveyed.read.ledger)
+    fetch = FetchRows.of(built.ledger, surveyed.pieces, surveyed.read.lengths)
+    pieces = [surveyed.pieces[number] for number in fetch.wanted]
+    found = backend.run(fetch, pieces, part(progress, 0.9, 1)) if pieces else {}
+    _check_usable(built, found, surveyed.plans)
+    built.output.hand_to(writer)
+    summary = _summarise(surveyed, job, built, found, notes)
+    summary["rejected_rows"] = _write_rejected(writer, built.ledger, found)
+    origin = {"mapping": _reusable(surveyed).to_dict(), "summary": summary}
+    return writer.publish(schema_of(surveyed, built.output.described(attributes)), origin)
 
 
 def read_and_survey(
@@ -117,7 +143,7 @@ def read_and_survey(
         # Each piece travels with its plan, and must not list all the others.
         bare = replace(plan, spans=())
         pieces += [Piece(n, at, bare, span) for n, span in enumerate(plan.spans, len(pieces))]
-    read = backend.run(ReadPieces(scratch, mapping), pieces, part(progress, 0.0, 0.75))
+    read = backend.run(ReadPieces(scratch), pieces, part(progress, 0.0, 0.75))
     seen = [read.seen.get(source, StampEvidence()) for source in range(len(plans))]
     clocks = infer_clocks(plans, seen, mapping)
     extras = tuple(dict.fromkeys(name for plan in plans for name in plan.extras))
@@ -257,8 +283,14 @@ def _reusable(surveyed: SurveyedReadings) -> Mapping:
     """Add to the user's choices what next month's file might not show by itself."""
     mapping = surveyed.recipe.mapping
     orders = {plan.dates for plan in surveyed.plans} - {None}
-    return replace(
-        mapping,
-        dates=orders.pop() if len(orders) == 1 else mapping.dates,
-        cumulative=surveyed.recipe.cumulative or mapping.cumulative,
-    )
+    if len(orders) == 1 and not any(own.options.dates for own in mapping.by_file):
+        mapping = replace(mapping, dates=orders.pop())
+    if surveyed.recipe.cumulative and not all(plan.mapping.cumulative for plan in surveyed.plans):
+        mapping = replace(mapping, cumulative=True)
+    # What `unit` does depends on the other files, so what it did to these is written out.
+    unit, mapping = mapping.unit, replace(mapping, unit=None)
+    given = [plan for plan in surveyed.plans if unit and plan.mapping.unit == unit]
+    for header in dict.fromkeys(plan.table.header_key for plan in given if plan.corrected_measure):
+        mapping = mapping.changed_for(FileScope(header), lambda own: replace(own, unit=unit))
+    is_default = any(not plan.corrected_measure for plan in given)
+    return replace(mapping, default_unit=unit) if is_default else mapping

@@ -12,19 +12,16 @@ import pyarrow as pa
 
 from engine.backends import ThreadBackend
 from engine.errors import InputError
-from engine.ingest.detection.head import Head
-from engine.ingest.detection.plan import STANDARDS, NoReadings, Plan, find_times
+from engine.ingest.detection.contents import inspect_files, signs_of
+from engine.ingest.detection.plan import STANDARDS, NoReadings, Plan
 from engine.ingest.detection.sources import (
     Opened,
     Paths,
-    inspect_files,
     open_tables,
     resolve_across_files,
 )
 from engine.ingest.formats.containers import Unpacker
-from engine.ingest.formats.table import SourceTable
 from engine.ingest.mapping import CHOICES, Mapping, OpenQuestion, Question
-from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.cells import Coded
 from engine.ingest.pipeline import SurveyedReadings, read_and_survey, schema_of
 from engine.ingest.readings.curves import choose_readings, make_curves, make_intervals
@@ -59,12 +56,12 @@ def propose(files: Paths, attribute_files: Paths = (), mapping: Mapping | None =
             files = [*files[:END_FILES], *files[-END_FILES:]]
         tables = [table for file in files for table in open_tables(file, unpacker, [])]
         partial = len(tables) > PREVIEW_TABLES or any(table.source.partial for table, _ in tables)
-        questions: list[Question] = []
+        asked, questions = list[Question](), list[Question]()
         assumed, plans, surveyed = given, list[Plan](), None
         # Each question gets a provisional answer, so that the questions after it are found too.
         while surveyed is None:
             try:
-                plans = plans or inspect_files(files, unpacker, assumed, [], ThreadBackend())[0]
+                plans = inspect_files(files, (), unpacker, assumed, [], ThreadBackend()).plans()
                 if not plans:
                     given = given if questions else replace(given, layout="table")
                     break
@@ -74,15 +71,15 @@ def propose(files: Paths, attribute_files: Paths = (), mapping: Mapping | None =
                 )
             except OpenQuestion as error:
                 question = error.question
+                if any(
+                    question.field == each.field for each in asked if each.scope == question.scope
+                ):
+                    break
+                asked.append(question)
                 if not partial or question.field not in SETTLED_LATER:
                     questions.append(question)
-                if getattr(assumed, question.field) not in (None, ()):
-                    break
                 answer = question.choices[0] if question.choices else "UTC"
-                if question.field == "unit":
-                    answer = "kWh"
-                assumed = Mapping.from_dict(assumed.to_dict() | {question.field: answer})
-                plans = [] if question.field in ("meter", "value", "decimal", "imports") else plans
+                assumed = assumed.answered(question, "kWh" if question.field == "unit" else answer)
             except FarApart:
                 # The start of a file in no order has only a few readings of each meter.
                 if not partial:
@@ -124,30 +121,15 @@ def split_files(files: Sequence[File]) -> tuple[list[File], list[File]]:
             with suppress(InputError):
                 tables = open_tables(file, unpacker, [])
                 if held := [
-                    t for t, head in tables if t.columns in known or _holds_readings(t, head)
+                    t
+                    for t, head in tables
+                    if t.columns in known or signs_of(t, head).may_be_readings
                 ]:
                     known.update(table.columns for table in held)
                 else:
                     found = attributes
             found.append(file)
     return readings, attributes
-
-
-def _holds_readings(table: SourceTable, head: Head) -> bool:
-    if table.source.form in STANDARDS:
-        return True
-    try:
-        time, slots = find_times(table, head, Mapping(), set())
-    except NoReadings:
-        return False
-    if slots or time is None:
-        return True
-    numeric = [
-        name for name in table.columns if name not in time.names and head.holds_numbers(name)
-    ]
-    possible = [name for name in numeric if not vocabulary.is_other_quantity(name)]
-    plainly = any(vocabulary.is_load(name) or vocabulary.VALUE(name) for name in possible)
-    return plainly or 2 * len(possible) > len(numeric)
 
 
 def _describe(opened: Opened, layout: Any) -> FileDescription:
@@ -199,6 +181,7 @@ def _filled(
         if not others
         and value is not None
         and name not in asked
+        and not any(name in own.options.chosen() for own in given.by_file)
         and getattr(given, name) in (None, ())
     }
     return replace(given, **settled)

@@ -6,9 +6,12 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from engine.dataset.schema import Attribute
+from engine.errors import InputError
+from engine.ingest.attributes.columns import DATE, METER
 from engine.ingest.detection.head import Head
 from engine.ingest.detection.time_columns import TimeColumns, find_time
 from engine.ingest.formats.table import SourceTable
+from engine.ingest.mapping import Role
 from engine.ingest.parsing import vocabulary
 
 # These added columns hold each row's file and line, for messages.
@@ -34,20 +37,35 @@ class JoinKeys:
     shared: dict[str, Attribute]
 
     @property
+    def targets(self) -> list[str]:
+        """What the keys stand for among the curves: METER, names of attributes and DATE."""
+        shared = [attribute.name for attribute in self.shared.values()]
+        return [*[METER] * bool(self.meter), *shared, *[DATE] * bool(self.time)]
+
+    @property
     def headers(self) -> list[str]:
         return [*filter(None, [self.meter]), *(self.time.names if self.time else ()), *self.shared]
 
 
-def find_keys(table: SourceTable, head: Head, frame: pl.DataFrame, known: JoinTargets) -> JoinKeys:
+def find_keys(
+    table: SourceTable, head: Head, frame: pl.DataFrame, known: JoinTargets, roles: dict[str, Role]
+) -> JoinKeys:
+    """Propose the keys among the columns to which the user has given no role."""
     by_name = {
         vocabulary.plain(attribute.name) or attribute.name: attribute
         for attribute in known.attributes
         if attribute.uncertainty is None
     }
-    meter = _find_meter(table, frame, known)
-    others = [name for name in table.columns if name != meter]
-    time = find_time(head.cells, others, chosen=False) if known.has_dates else None
-    if meter and time:
+    free = [name for name in table.columns if name not in roles]
+    meters, times = (
+        [name for name in table.columns if roles.get(name) == role] for role in ("meter", "time")
+    )
+    meter = meters[-1] if meters else _find_meter(free, frame, known)
+    others = [name for name in free if name != meter]
+    time = find_time(head.cells, times or others, bool(times)) if known.has_dates else None
+    if times and not time:
+        raise InputError(f"{table.name} cannot be joined on the dates in {times[0]!r}.")
+    if meter and time and not times:
         # Where each meter has one row, a date is more likely that of its installation.
         once = frame.drop(LINE).unique()[meter].drop_nulls().is_unique().mean()
         plainly = vocabulary.DATE.is_all_of(time.date[0]) or len(time.date) == 3
@@ -69,10 +87,10 @@ def find_keys(table: SourceTable, head: Head, frame: pl.DataFrame, known: JoinTa
     return replace(keys, shared=shared)
 
 
-def _find_meter(table: SourceTable, frame: pl.DataFrame, known: JoinTargets) -> str | None:
+def _find_meter(columns: Sequence[str], frame: pl.DataFrame, known: JoinTargets) -> str | None:
     ids = pl.Series(list(known.meters), dtype=pl.String).implode()
     scores = {}
-    for at, name in enumerate(table.columns):
+    for name in columns:
         distinct = frame[name].drop_nulls().unique()
         matches = int(distinct.is_in(ids).sum())
         same = vocabulary.plain(name) == vocabulary.plain(known.meter_column or "\0") != ""
@@ -82,7 +100,11 @@ def _find_meter(table: SourceTable, frame: pl.DataFrame, known: JoinTargets) -> 
         if matches and (
             named
             or not numbers
-            or (at == 0 and not vocabulary.CALENDAR(name) and not vocabulary.DATE(name))
+            or (
+                name == frame.columns[0]
+                and not vocabulary.CALENDAR(name)
+                and not vocabulary.DATE(name)
+            )
         ):
             scores[name] = (same, matches, named)
         elif same:

@@ -18,7 +18,8 @@ from engine.ingest.attributes.columns import (
     folded,
     make_column,
 )
-from engine.ingest.attributes.join_keys import LINE, JoinKeys, JoinTargets, find_keys
+from engine.ingest.attributes.continuations import KeyedRows, continued
+from engine.ingest.attributes.join_keys import FILE, LINE, JoinKeys, JoinTargets, find_keys
 from engine.ingest.detection.head import Head
 from engine.ingest.detection.sources import date_order
 from engine.ingest.detection.time_columns import COUNTED, TimeColumns, date_texts, read_times
@@ -34,18 +35,25 @@ from engine.ingest.parsing.zones import zone_named
 
 _TIME = "\0time"
 
-Loaded = tuple[SourceTable, Head, pl.DataFrame]
-
 
 @dataclass(frozen=True)
 class AttributeTable:
-    name: str
-    # Keys are METER, DATE or names of attributes. Headers are the table's own names for them.
+    # How each of the files that it is made of is keyed, by the file's name.
+    files: dict[str, JoinKeys]
+    # METER, DATE or names of attributes.
     keys: list[str]
-    headers: list[str]
     # One row a key.
     frame: pl.DataFrame
     attributes: list[Attribute]
+
+    @property
+    def name(self) -> str:
+        return " + ".join(self.files)
+
+    @property
+    def headers(self) -> list[str]:
+        """The table's own names for its keys."""
+        return next(iter(self.files.values())).headers
 
     def join(self, curves: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The curves with this table's attributes, and the keys of those that it lacks."""
@@ -80,29 +88,50 @@ def join_tables(
     notes: list[str],
 ) -> list[AttributeTable]:
     """Prepare the tables in an order that gives each its keys: sites before their weather."""
-    loaded = [(table, head, load_text(table)) for table, head in tables]
+    waiting = [(table, head, load_text(table)) for table, head in tables]
     joined: list[AttributeTable] = []
-    while loaded:
-        keys = [find_keys(table, head, frame, known) for table, head, frame in loaded]
+    while waiting:
+        keys = [
+            find_keys(table, head, frame, known, _own(table, mapping).roles)
+            for table, head, frame in waiting
+        ]
         at = min(
             range(len(keys)),
             key=lambda at: (not keys[at].meter, not keys[at].headers, bool(keys[at].time)),
         )
-        table, _, frame = loaded.pop(at)
-        if keys[at].headers:
-            table, frame, loaded = with_continuations(table, frame, loaded, keys[at].headers, LINE)
-            joined.append(_prepare(table, frame, keys[at], known, mapping, notes))
-            known = replace(known, attributes=[*known.attributes, *joined[-1].attributes])
-        elif table.source.within and any(
-            done.name.startswith(table.source.within) for done in joined
-        ):
-            notes.append(f"Passed over: {table.name} has no column of meters or dates.")
-        else:
+        (table, _, frame), found = waiting.pop(at), keys.pop(at)
+        if not found.headers and "/" in table.name:
+            # A folder, an archive or a workbook may well hold a cover sheet or a legend.
+            notes.append(f"Passed over: {table.name} has no readings, meter ids or dates.")
+            continue
+        if not found.headers:
             raise InputError(
                 f"{table.name} cannot be joined: no column holds the readings' meter ids (such as "
                 f"{min(known.meters, default='')!r}) or dates, or is named like another attribute."
             )
+        rows, others, waiting = _keyed_rows(table, frame, found, mapping, notes), waiting, []
+        for (other, head, cells), own in zip(others, keys, strict=True):
+            own = found if {*other.columns} == {*table.columns} else own
+            part_notes: list[str] = []
+            if own.targets == found.targets and (
+                longer := continued(
+                    rows,
+                    _keyed_rows(other, cells, own, mapping, part_notes),
+                    mapping.for_table(other.name, other.header_key).copies,
+                )
+            ):
+                rows = longer
+                notes += part_notes
+            else:
+                waiting.append((other, head, cells))
+        joined.append(_condense(rows, known, mapping, notes))
+        known = replace(known, attributes=[*known.attributes, *joined[-1].attributes])
     return joined
+
+
+def _own(table: SourceTable, mapping: Mapping) -> Mapping:
+    """The mapping's general roles are of the readings' columns, so only a table's own count."""
+    return mapping.choices_for(table.name, table.header_key)
 
 
 def load_text(table: SourceTable) -> pl.DataFrame:
@@ -129,14 +158,9 @@ def load_text(table: SourceTable) -> pl.DataFrame:
     return pl.concat(frames).filter(pl.any_horizontal(pl.exclude(LINE).is_not_null()))
 
 
-def _prepare(
-    table: SourceTable,
-    frame: pl.DataFrame,
-    found: JoinKeys,
-    known: JoinTargets,
-    mapping: Mapping,
-    notes: list[str],
-) -> AttributeTable:
+def _keyed_rows(
+    table: SourceTable, frame: pl.DataFrame, found: JoinKeys, mapping: Mapping, notes: list[str]
+) -> KeyedRows:
     columns = [frame[LINE]]
     if found.meter:
         columns.append(frame[found.meter].rename(METER))
@@ -146,18 +170,18 @@ def _prepare(
         columns.append(
             pl.Series(key.name, parse_numbers(key, "point")[0]) if numeric else _as_key(key)
         )
-    keys = [column.name for column in columns[1:]]
+    keys = found.targets
     if found.time:
-        columns += _times(table, frame, found.time, mapping)
-        keys.append(DATE)
+        columns += _times(table, frame, found.time, mapping.for_table(table.name, table.header_key))
     used = {*found.headers, *(found.time.unused if found.time else ())}
-    taken = {attribute.name for attribute in known.attributes}
-    names = {
-        name: f"{name} ({table.name})" if name in taken else name
-        for name in table.columns
-        if name not in used and not is_unnamed(name)
-    }
-    rows = pl.DataFrame(columns + [tidy(frame[name]).rename(new) for name, new in names.items()])
+    used |= {name for name, role in _own(table, mapping).roles.items() if role == "ignored"}
+    names = [name for name in table.columns if name not in used and not is_unnamed(name)]
+    # A key may have the name of one of the table's other columns, which then gives way.
+    cells = [
+        tidy(frame[name]).rename(f"{name} ({table.name})" if name in keys else name)
+        for name in names
+    ]
+    rows = pl.DataFrame(columns + cells)
     keyed = rows.drop_nulls(keys)
     if len(keyed) < len(rows):
         line = rows.filter(pl.any_horizontal(pl.col(keys).is_null()))[LINE][0]
@@ -165,19 +189,33 @@ def _prepare(
             f"{table.name}: {len(rows) - len(keyed):,} rows, first on line {line}, "
             f"have no readable {' or '.join(found.headers)}."
         )
-    rows = _without_repeats(table, keyed, keys, found)
+    identity = [*keys, _TIME] if found.time else keys
+    rows = _without_repeats(table, keyed, identity, found).with_columns(
+        pl.lit(table.name).alias(FILE)
+    )
+    return KeyedRows({table.name: found}, identity, [cell.name for cell in cells], rows)
+
+
+def _condense(
+    table: KeyedRows, known: JoinTargets, mapping: Mapping, notes: list[str]
+) -> AttributeTable:
+    """Make attributes of the table's columns, with one value for each key."""
+    keys, rows = table.keys.targets, table.rows
     result = rows.select(keys).unique(maintain_order=True)
+    taken = {attribute.name for attribute in known.attributes}
     made, attributes = list[pl.Series](), list[Attribute]()
-    for name in names.values():
-        stats = ColumnStats(
-            varies=bool(found.time) and (len(result) < len(rows)) and _varies(rows, keys, name)
-        )
+    for name in table.columns:
+        stats = ColumnStats(varies=len(result) < len(rows) and _varies(rows, keys, name))
         stats.add(rows[name])
+        parts = (f"{name} (mean)", f"{name} (hours ") if stats.varies else ()
+        if name in taken or any(other.startswith(parts) for other in taken):
+            distinct = f"{name} ({table.name})"
+            rows, name = rows.rename({name: distinct}), distinct
         if column := make_column(name, stats, mapping, notes):
-            with placing_errors(table.name, rows[LINE]):
+            with placing_errors(rows[FILE], rows[LINE]):
                 made += _condensed(rows, keys, column)
             attributes += column.summaries()
-    return AttributeTable(table.name, keys, found.headers, result.hstack(made), attributes)
+    return AttributeTable(table.files, keys, result.hstack(made), attributes)
 
 
 def _varies(rows: pl.DataFrame, keys: list[str], name: str) -> bool:
@@ -195,18 +233,17 @@ def _condensed(rows: pl.DataFrame, keys: list[str], column: AttributeColumn) -> 
 
 
 def _without_repeats(
-    table: SourceTable, rows: pl.DataFrame, keys: list[str], found: JoinKeys
+    table: SourceTable, rows: pl.DataFrame, identity: list[str], found: JoinKeys
 ) -> pl.DataFrame:
     """Rows repeated exactly count once. Others with the same keys would multiply the curves."""
     rows = rows.unique(
         [name for name in rows.columns if name != LINE], keep="first", maintain_order=True
     )
-    exact = [*keys, _TIME] if found.time else keys
-    clashes = rows.filter(pl.struct(exact).is_duplicated())
+    clashes = rows.filter(pl.struct(identity).is_duplicated())
     # Weather stations repeat a stamp now and then, if only when the clocks go back.
     allowed = max(2, 0.05 * len(rows)) if found.time and found.time.has_clock else 0
     if len(clashes) > allowed:
-        first, second = clashes.join(clashes.head(1), exact, "semi")[LINE].sort()[:2]
+        first, second = clashes.join(clashes.head(1), identity, "semi")[LINE].sort()[:2]
         raise InputError(
             f"{table.name}, lines {first} and {second}: two different rows have the same "
             f"{' and '.join(map(repr, found.headers))}, so the join would multiply curves. "
@@ -222,7 +259,7 @@ def _times(
     cells = frame.select(time.names).to_arrow()
     evidence = DateEvidence()
     evidence.add(date_texts(cells, time))
-    order = evidence.order or date_order(evidence, mapping, table.name)
+    order = evidence.order or date_order(evidence, mapping, table)
     times = read_times(cells, time, order or "dmy")
     seconds, readable = times.seconds, times.seconds >= 0
     step = DAY
@@ -248,24 +285,3 @@ def _times(
     dates = pl.Series(DATE, days).cast(pl.Date).set(pl.Series(~readable), None)
     instants = times.seconds - np.where(times.offset > COUNTED, times.offset, 0)
     return [dates, pl.Series(_TIME, instants), pl.Series(HOURS, np.full(len(days), step / HOUR))]
-
-
-def with_continuations(
-    table: SourceTable, frame: pl.DataFrame, others: list[Loaded], keys: list[str], line: str
-) -> tuple[SourceTable, pl.DataFrame, list[Loaded]]:
-    """The table with the rows of those that continue it, and the tables that are left."""
-    left = []
-    for other, head, rows in others:
-        if set(other.columns) == set(table.columns) and not _disagree(frame, rows, keys, line):
-            frame = pl.concat([frame, rows], how="diagonal")
-            name = f"{table.name} + {other.name}"
-            table = replace(table, source=replace(table.source, name=name))
-        else:
-            left.append((other, head, rows))
-    return table, frame, left
-
-
-def _disagree(frame: pl.DataFrame, rows: pl.DataFrame, keys: list[str], line: str) -> bool:
-    """Other values for most of the same keys are of another quantity, under the same header."""
-    new = rows.join(frame, frame.drop(line).columns, "anti", nulls_equal=True)
-    return 2 * len(new.join(frame, keys, "semi")) > len(rows)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -25,7 +25,7 @@ from engine.ingest.detection.value_columns import (
 )
 from engine.ingest.formats.header import is_unnamed, stated_measure, stated_meter
 from engine.ingest.formats.table import SourceTable
-from engine.ingest.mapping import DateOrder, DecimalMark, Layout, Mapping, open_question
+from engine.ingest.mapping import DateOrder, DecimalMark, Layout, Mapping
 from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.cells import decimal_mark
 from engine.ingest.parsing.slot_headers import Slots, find_slots
@@ -73,6 +73,10 @@ class Plan:
     has_loose_dates: bool = False
     # The ranges of the file that are read one at a time.
     spans: tuple[tuple[int, int], ...] = ()
+    # The options for this table, which may differ from those for the others.
+    mapping: Mapping = field(default_factory=Mapping)
+    # What the user says that the readings are in, though the table names a unit.
+    corrected_measure: Measure | None = None
 
     @property
     def name(self) -> str:
@@ -81,6 +85,10 @@ class Plan:
     @property
     def is_standard(self) -> bool:
         return self.table.source.form in STANDARDS
+
+    @property
+    def names_unit(self) -> bool:
+        return bool(self.unit) or None not in self.measures
 
     @property
     def has_meter_ids(self) -> bool:
@@ -237,22 +245,6 @@ def column_named(table: SourceTable, name: str) -> str:
             f"{table.name} has no column {name!r}. Its columns are {_listed(table.columns)}."
         )
     return found[0]
-
-
-def with_units(plans: Sequence[Plan], mapping: Mapping) -> list[Plan]:
-    """The user's unit is for the files that name none; if all do, it corrects them."""
-    silent = [plan for plan in plans if not plan.unit and None in plan.measures]
-    if mapping.unit is None:
-        if silent:
-            raise open_question(
-                "unit", f"{silent[0].name} does not say what unit its readings are in."
-            )
-        return list(plans)
-    given = vocabulary.named_measure(mapping.unit)
-    return [
-        replace(plan, measures=tuple((own if silent else None) or given for own in plan.measures))
-        for plan in plans
-    ]
 
 
 def _listed(columns: Sequence[str]) -> str:

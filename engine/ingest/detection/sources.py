@@ -1,48 +1,47 @@
 """The tables in the user's files, and what those of readings have in common."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 from engine.backends import Backend
-from engine.dataset import files
 from engine.errors import InputError
 from engine.ingest.detection.head import Head
 from engine.ingest.detection.plan import (
-    STANDARDS,
-    NoReadings,
     Plan,
-    find_times,
-    fit_plan,
-    make_plan,
-    with_units,
 )
-from engine.ingest.detection.time_columns import date_texts, is_time_word
-from engine.ingest.formats.containers import ListedFile, SourceFile, Unpacker
+from engine.ingest.detection.time_columns import date_texts
+from engine.ingest.formats.containers import ListedFile, NamedFile, SourceFile, Unpacker, named_file
 from engine.ingest.formats.green_button import rewrite_green_button
 from engine.ingest.formats.nem12 import nem12_delimiter, rewrite_nem12
 from engine.ingest.formats.table import EmptyTable, SourceTable, open_like, open_table
-from engine.ingest.mapping import DateOrder, Mapping, open_question
+from engine.ingest.mapping import DateOrder, FileScope, Mapping, open_question
 from engine.ingest.parsing import vocabulary
-from engine.ingest.parsing.cells import BAR
 from engine.ingest.parsing.timestamps import DateEvidence
 from engine.progress import Progress, silent
 
-Paths = Sequence[str | Path]
+Paths = Sequence[str | Path | NamedFile]
 Opened = tuple[SourceTable, Head]
 Full = TypeVar("Full")
 # This much of a file shows its decimal mark and the form of its dates.
 SHORT_HEAD_BYTES = 2**13
 
-# Of thousands of files from one system, only the first few need to be inspected in full.
-AGREEING_FILES = 10
-# The caller opens these itself, to learn what is usual. The workers open the others.
-FIRST_FILES = 12
-LEAST_COLUMNS = 3
+
+def distinctly_named(*lists: Paths) -> list[list[NamedFile]]:
+    """Number the files that share a name, so that messages and choices can tell them apart."""
+    seen, result = Counter[str](), [[named_file(file) for file in files] for files in lists]
+    for files in result:
+        for at, file in enumerate(files):
+            seen[file.name] += 1
+            if seen[file.name] > 1:
+                files[at] = NamedFile(f"{file.name} ({seen[file.name]})", file.location)
+    return result
 
 
-def open_tables(file: str | Path, unpacker: Unpacker, notes: list[str]) -> list[Opened]:
+def open_tables(file: str | Path | NamedFile, unpacker: Unpacker, notes: list[str]) -> list[Opened]:
     """Every table of a file. Members and sheets that hold none are passed over."""
     found = [each for member in unpacker.members(file) for each in open_member(member, unpacker)]
     return without_empty(found, file, notes)
@@ -69,11 +68,11 @@ def open_member(
 
 
 def without_empty(
-    found: Sequence[Full | EmptyTable], file: str | Path, notes: list[str]
+    found: Sequence[Full | EmptyTable], file: str | Path | NamedFile, notes: list[str]
 ) -> list[Full]:
     empty = [each for each in found if isinstance(each, EmptyTable)]
     if len(empty) == len(found):
-        raise empty[0] if empty else InputError(f"{Path(files.absolute(file)).name} is empty.")
+        raise empty[0] if empty else InputError(f"{named_file(file).name} is empty.")
     notes += [f"Passed over: {error}" for error in empty]
     return [each for each in found if not isinstance(each, EmptyTable)]
 
@@ -98,15 +97,78 @@ def resolve_across_files(
         raise InputError(f"{dated[True]} has dates and {dated[False]} none. Import them apart.")
     if False in dated and mapping.period == "week":
         raise InputError(f"{dated[False]} has no dates, so its days cannot be put into weeks.")
-    plans = with_units(plans, mapping)
-    unsure = [pair for pair in enumerate(plans) if pair[1].has_loose_dates and not mapping.dates]
+    plans = _with_units(plans, mapping)
+    plans = _named_after_files(plans, mapping) if mapping.meter_per_file else plans
+    unsure = [
+        (at, plan)
+        for at, plan in enumerate(plans)
+        if plan.has_loose_dates and not plan.mapping.dates
+    ]
     if unsure and backend and not backend.shares_memory:
         # Settling a file's dates may take all of its rows, which the driver must not read.
         by_number = backend.run(_CheckDates(), unsure, progress)
     else:
         by_number = {number: _evidence(plan, progress) for number, plan in unsure}
     found = [by_number.get(number, DateEvidence()) for number in range(len(plans))]
-    return _with_date_orders(plans, found, mapping)
+    return _with_date_orders(plans, found)
+
+
+def _with_units(plans: Sequence[Plan], mapping: Mapping) -> list[Plan]:
+    own = [mapping.choices_for(plan.name, plan.table.header_key).unit for plan in plans]
+    units = units_for([plan.names_unit for plan in plans], own, mapping)
+    result = []
+    for plan, unit in zip(plans, units, strict=True):
+        if not unit and not plan.names_unit:
+            problem = f"{plan.name} does not say what unit its readings are in."
+            raise open_question("unit", problem).about(FileScope(plan.table.header_key))
+        unit = None if plan.is_standard else unit
+        plan = replace(plan, mapping=replace(plan.mapping, unit=unit))
+        if unit:
+            given = vocabulary.named_measure(unit)
+            measures = tuple(given if plan.names_unit else said or given for said in plan.measures)
+            plan = replace(
+                plan, measures=measures, corrected_measure=given if plan.names_unit else None
+            )
+        result.append(plan)
+    return result
+
+
+def units_for(
+    names_unit: Sequence[bool], own: Sequence[str | None], mapping: Mapping
+) -> list[str | None]:
+    """The chosen unit of each table, given whether it names one and the choice for it alone.
+
+    The mapping's unit goes to the tables that need it most: those with no unit at all, else
+    those with no choice of their own, else all.
+    """
+    lacking = [not named and not unit for named, unit in zip(names_unit, own, strict=True)]
+    if any(lacking):
+        general = mapping.unit or mapping.default_unit
+        return [general if lacks else unit for lacks, unit in zip(lacking, own, strict=True)]
+    return [mapping.unit or unit if all(own) else unit or mapping.unit for unit in own]
+
+
+def _named_after_files(plans: Sequence[Plan], mapping: Mapping) -> list[Plan]:
+    """Name each meter after its file, with only as much of the path as tells the files apart."""
+    ending = r"(?i)(\.(csv|tsv|txt|xlsx?|parquet|gz|zip))+( \(\d+\))?$"
+    paths = {
+        plan.name: [re.sub(ending, "", part) for part in plan.name.split("/")]
+        for plan in plans
+        if not plan.has_meter_ids
+    }
+    places = {(name.partition("/")[0], parts[-1]) for name, parts in paths.items()}
+    names = {name: parts[-1] for name, parts in paths.items()}
+    if len(places) < len(paths) or len(set(names.values())) == 1 < len(paths):
+        # Each file has a folder or a workbook of its own, and the last names say nothing.
+        common = set.intersection(*map(set, paths.values()))
+        own = {
+            name: [part for part in parts if part not in common] for name, parts in paths.items()
+        }
+        names = {name: "/".join(parts) or names[name] for name, parts in own.items()}
+    # Stored mappings may leave a meter out by the whole path of its file.
+    whole = {name: re.sub(ending, "", name) for name in paths}
+    names |= {name: path for name, path in whole.items() if path in mapping.leave_out}
+    return [replace(plan, meter_id=names.get(plan.name, plan.meter_id)) for plan in plans]
 
 
 class _CheckDates:
@@ -124,7 +186,7 @@ class _CheckDates:
         return found | other
 
 
-def _with_date_orders(plans: list[Plan], found: list[DateEvidence], mapping: Mapping) -> list[Plan]:
+def _with_date_orders(plans: list[Plan], found: list[DateEvidence]) -> list[Plan]:
     orders: dict[tuple[str, ...], set[DateOrder]] = {}
     for plan, evidence in zip(plans, found, strict=True):
         if evidence.order:
@@ -134,12 +196,14 @@ def _with_date_orders(plans: list[Plan], found: list[DateEvidence], mapping: Map
         # Files with the same header come from the same system.
         alike = orders.get(plan.table.columns, set())
         fallback = next(iter(alike)) if len(alike) == 1 and not evidence.day_first else None
-        settled.append(replace(plan, dates=date_order(evidence, mapping, plan.name, fallback)))
+        settled.append(
+            replace(plan, dates=date_order(evidence, plan.mapping, plan.table, fallback))
+        )
     return settled
 
 
 def date_order(
-    evidence: DateEvidence, mapping: Mapping, name: str, fallback: DateOrder | None = None
+    evidence: DateEvidence, mapping: Mapping, table: SourceTable, fallback: DateOrder | None = None
 ) -> DateOrder | None:
     """Whether the day or the month comes first; None if it makes no difference."""
     order = mapping.dates or evidence.order or fallback
@@ -149,8 +213,8 @@ def date_order(
     if evidence.day_first:
         problem = f"it has both {evidence.day_first} and {evidence.month_first}"
     raise open_question(
-        "dates", f"{name}: {problem}. Does the day or the month come first?", evidence.choices
-    )
+        "dates", f"{table.name}: {problem}. Does the day or the month come first?", evidence.choices
+    ).about(FileScope(table.header_key))
 
 
 def _evidence(plan: Plan, progress: Progress) -> DateEvidence:
@@ -165,153 +229,3 @@ def _evidence(plan: Plan, progress: Progress) -> DateEvidence:
         for block in plan.table.blocks(piece, plan.values):
             evidence.add(date_texts(block.cells, plan.time))
     return evidence
-
-
-@dataclass(frozen=True)
-class InspectedTable:
-    table: SourceTable
-    spans: tuple[tuple[int, int], ...]
-    plan: Plan | None = None
-    # Why it has no plan, and whether its times may only have gone unrecognised.
-    problem: NoReadings | None = None
-    doubtful: bool = False
-
-
-TablesByFile = dict[int, list[InspectedTable | EmptyTable]]
-
-
-@dataclass(frozen=True)
-class InspectFiles:
-    unpacker: Unpacker
-    mapping: Mapping
-    earlier: tuple[Plan, ...] = ()
-    stage = "Opening the files"
-
-    def start(self) -> TablesByFile:
-        return {}
-
-    def add(self, found: TablesByFile, item: tuple[int, ListedFile], /) -> None:
-        number, member = item
-        found[number], plans, usual = [], list(self.earlier), _usual(self.earlier)
-        # An unpacker keeps count of one file's bytes, so threads cannot share it.
-        for opened in open_member(member, replace(self.unpacker), usual.table if usual else None):
-            inspected = opened if isinstance(opened, EmptyTable) else self._inspect(*opened, plans)
-            found[number].append(inspected)
-            plans += _plans([inspected])
-
-    def merge(self, found: TablesByFile, other: TablesByFile, /) -> TablesByFile:
-        return found | other
-
-    def _inspect(self, table: SourceTable, head: Head, earlier: Sequence[Plan]) -> InspectedTable:
-        if _is_declared_table(self.mapping):
-            return InspectedTable(table, tuple(table.pieces()))
-        try:
-            plan = _plan(table, head, _usual(earlier), self.mapping)
-        except NoReadings as problem:
-            # Its traceback would keep the head in memory.
-            bare = problem.with_traceback(None)
-            return InspectedTable(
-                table, tuple(table.pieces()), None, bare, _may_hold_readings(head)
-            )
-        return InspectedTable(table, plan.spans, plan)
-
-
-def inspect_files(
-    files: Paths,
-    unpacker: Unpacker,
-    mapping: Mapping,
-    notes: list[str],
-    backend: Backend,
-    progress: Progress = silent,
-) -> tuple[list[Plan], list[InspectedTable]]:
-    """The plans for the tables of readings; or none, and the parts of a plain table."""
-    if mapping.samples_by and not _is_declared_table(mapping):
-        raise InputError("Only the rows of a plain table can be samples of one case.")
-    listed = [unpacker.members(file) for file in files]
-    members = list(enumerate(member for of_file in listed for member in of_file))
-    job, found = InspectFiles(unpacker, mapping), TablesByFile()
-    for item in members[:FIRST_FILES]:
-        progress(job.stage, 0.0)
-        job.add(found, item)
-        job = replace(job, earlier=(*job.earlier, *_plans(found[item[0]]))[-AGREEING_FILES:])
-    if others := members[FIRST_FILES:]:
-        job = replace(job, unpacker=replace(unpacker, progress=silent))
-        found |= backend.run(job, others, progress)
-    in_order = (found[number] for number, _ in members)
-    by_file = [
-        without_empty([each for _ in of_file for each in next(in_order)], file, notes)
-        for file, of_file in zip(files, listed, strict=True)
-    ]
-    tables = [each for of_file in by_file for each in of_file]
-    # Every file must have readings, though not every sheet or member.
-    if lacking := next((of_file for of_file in by_file if not _plans(of_file)), None):
-        if problem := lacking[-1].problem:
-            _check_is_table(problem, tables, mapping)
-        return [], tables
-    notes += [
-        f"Passed over: {each.table.name} holds no readings." for each in tables if not each.plan
-    ]
-    return _plans(tables), []
-
-
-def _is_declared_table(mapping: Mapping) -> bool:
-    return mapping.layout == "table" or bool(mapping.samples_by and not mapping.layout)
-
-
-def _plans(tables: Sequence[InspectedTable | EmptyTable]) -> list[Plan]:
-    return [each.plan for each in tables if isinstance(each, InspectedTable) and each.plan]
-
-
-def _usual(plans: Sequence[Plan]) -> Plan | None:
-    """The last plan, if enough of those before it agree with it."""
-    shapes = [
-        (plan.table.columns, plan.time, plan.values, plan.meter, plan.registers, plan.extras)
-        for plan in plans[-AGREEING_FILES:]
-        if not plan.is_standard
-    ]
-    return plans[-1] if shapes and shapes.count(shapes[0]) == AGREEING_FILES else None
-
-
-def _plan(table: SourceTable, head: Head, usual: Plan | None, mapping: Mapping) -> Plan:
-    if usual and usual.table.columns == table.columns:
-        return fit_plan(usual, table, head, mapping)
-    chosen = mapping.time or mapping.value or mapping.meter
-    is_known = table.source.form in STANDARDS or set(mapping.time) & set(table.columns)
-    if table.source.within and chosen and not is_known:
-        # A cover sheet is told by having no times, not by lacking the chosen columns.
-        find_times(table, head, Mapping(), set())
-    return make_plan(table, head, mapping)
-
-
-def _check_is_table(
-    problem: NoReadings, tables: Sequence[InspectedTable], mapping: Mapping
-) -> None:
-    """No readings were found, but their times may only have gone unrecognised."""
-    alike = len({frozenset(each.table.columns) for each in tables}) == 1
-    if not alike or mapping.layout or mapping.time or mapping.value or mapping.unit:
-        raise problem
-    if any(each.doubtful or each.plan for each in tables):
-        raise open_question(
-            "layout",
-            f"{problem} Is it a plain table without curves, or readings whose time columns "
-            "need naming?",
-            ("table", "readings"),
-        )
-
-
-def _may_hold_readings(head: Head) -> bool:
-    def may_tell(column: str) -> bool:
-        if any(
-            says(column)
-            for says in (is_time_word, vocabulary.measure_in, vocabulary.LOAD, vocabulary.VALUE)
-        ):
-            return True
-        labels = head.coded(column).labels.drop_nulls()
-        if not len(labels) or labels.str.contains(BAR, literal=True).any():
-            return False
-        stamp = r"^(19|20)\d{6,12}$|^1\d{9}(\d{3})?$|\d[:hT]\d\d|\d+\D+\d+\D+\d"
-        written = labels.filter(~labels.str.contains(r"^[+-]?\d*[.,]\d+[eE][+-]?\d+$"))
-        return bool(2 * written.str.contains(stamp).sum() > len(labels))
-
-    columns = head.cells.column_names
-    return len(columns) < LEAST_COLUMNS or any(map(may_tell, columns))

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import IO, Literal
+from typing import IO, Literal, NamedTuple
 
 import charset_normalizer
 import fastexcel
@@ -31,6 +31,17 @@ SAMPLE_FILES = 12
 SAMPLE_CELLS = 200_000
 PARQUET, ZIP, GZIP, OLD_EXCEL = b"PAR1", b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11\xe0"
 DAMAGE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, UnicodeError, NotImplementedError)
+
+
+class NamedFile(NamedTuple):
+    """A file or a folder, with the name that messages and a mapping's choices know it by."""
+
+    name: str
+    location: str | Path
+
+
+def named_file(file: str | Path | NamedFile) -> NamedFile:
+    return file if isinstance(file, NamedFile) else NamedFile(Path(files.absolute(file)).name, file)
 
 
 @dataclass(frozen=True)
@@ -82,15 +93,15 @@ class Unpacker:
     done: dict[str, list[SourceFile]] = field(default_factory=dict)
     _allowance: int = 0
 
-    def members(self, file: str | Path) -> list[ListedFile]:
+    def members(self, file: str | Path | NamedFile) -> list[ListedFile]:
         """List the file, or the data files of the folder, without opening them."""
-        path = files.absolute(file)
-        name = Path(path).name
+        name, location = named_file(file)
+        path = files.absolute(location)
         with _damage_as_error(name):
             found = files.info(path)
             sizes = folders.data_files(path) if found.type == FileType.Directory else {}
         if found.type not in (FileType.File, FileType.Directory):
-            raise InputError(f"{file} is not there.")
+            raise InputError(f"{location} is not there.")
         if found.is_file:
             return [(SourceFile(name, path), found.size)]
         listed = []

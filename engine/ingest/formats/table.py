@@ -1,7 +1,9 @@
 """Open a text or Parquet file as a table, and read its rows a piece at a time."""
 
 import csv
+import hashlib
 import io
+import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -17,7 +19,14 @@ from engine.dataset import files
 from engine.errors import InputError
 from engine.ingest import limits
 from engine.ingest.formats.containers import SourceFile, as_utf8
-from engine.ingest.formats.header import Row, find_delimiter, find_header, split_line, unique_names
+from engine.ingest.formats.header import (
+    Row,
+    find_delimiter,
+    find_header,
+    split_line,
+    stated_measure,
+    unique_names,
+)
 from engine.ingest.mapping import DecimalMark
 from engine.ingest.parsing.cells import Coded
 from engine.jit import Array
@@ -63,6 +72,12 @@ class SourceTable:
     @property
     def name(self) -> str:
         return self.source.name
+
+    @property
+    def header_key(self) -> str:
+        """The same for tables from one system, which have the same columns and state one unit."""
+        header = json.dumps([self.columns, getattr(stated_measure(self.preamble), "name", None)])
+        return hashlib.sha256(header.encode()).hexdigest()[:12]
 
     @property
     def first_line(self) -> int:

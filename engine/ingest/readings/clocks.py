@@ -10,6 +10,7 @@ from engine.ingest import ledger
 from engine.ingest.detection.time_columns import COUNTED, NAIVE
 from engine.ingest.parsing.timestamps import DAY, HOUR
 from engine.ingest.parsing.zones import Zone, zone_named
+from engine.ingest.readings.clock_changes import ChangeSign, ClockChange
 from engine.ingest.readings.spill import OVERLONG_VALUE, UNREADABLE_VALUE, Readings, order_within
 from engine.jit import Array
 
@@ -41,6 +42,8 @@ class ClockSigns:
 
     counts: Counter[str] = field(default_factory=Counter)
     examples: dict[str, tuple[int, int]] = field(default_factory=dict)
+    # What looks like a change of the clocks in any zone, and in how many series.
+    changes: Counter[ClockChange] = field(default_factory=Counter)
 
     def note(self, sign: str, sources: Array, walls: Array) -> None:
         if len(walls):
@@ -48,8 +51,13 @@ class ClockSigns:
             example = (int(walls[first]) // DAY, int(sources[first]))
             self.merge(ClockSigns(Counter({sign: len(walls)}), {sign: example}))
 
+    def note_changes(self, sign: ChangeSign, sources: Array, walls: Array) -> None:
+        pairs = zip(walls.tolist(), sources.tolist(), strict=True)
+        self.changes.update(ClockChange(wall, sign, source) for wall, source in pairs)
+
     def merge(self, other: "ClockSigns") -> None:
         self.counts += other.counts
+        self.changes += other.changes
         for sign, example in other.examples.items():
             self.examples[sign] = min(example, self.examples.get(sign, example))
 
@@ -86,10 +94,11 @@ def place(readings: Readings, clocks: Clocks, signs: ClockSigns) -> Timeline:
     zone = zone_named(clocks.source_zone) if clocks.source_zone else None
     if counted.any():
         _count_periods(line, clocks, zone, signs)
+    if zoneless.any():
+        _note_repeated_hours(line, signs)
     if zoneless.any() and zone:
         _apply_zone(line, zone, signs)
     elif zoneless.any():
-        _note_repeated_hours(line, signs)
         line.offset *= line.offset != NAIVE
     if not line.offset.any():
         return line
@@ -141,10 +150,11 @@ def _count_periods(line: Timeline, clocks: Clocks, zone: Zone | None, signs: Clo
         length = np.where(runs_on, end - start, DAY)
         shows = runs_on & (reach == length)
         signs.note("follows", sources[shows], midnight[shows])
-    else:
-        short = (reach == DAY - HOUR) & _is_sunday_in(days, FORWARD_DAYS)
-        odd = short | ((reach > DAY) & _is_sunday_in(days, BACK_DAYS)) | (reach == DAY + HOUR)
-        signs.note("odd day", sources[odd], midnight[odd])
+    short = (reach[firsts] == DAY - HOUR) & _is_sunday_in(days[firsts], FORWARD_DAYS)
+    long = (reach[firsts] > DAY) & _is_sunday_in(days[firsts], BACK_DAYS)
+    long |= reach[firsts] == DAY + HOUR
+    signs.note_changes("a short day", sources[firsts[short]], midnight[firsts[short]])
+    signs.note_changes("a long day", sources[firsts[long]], midnight[firsts[long]])
     line.status[at[present & (elapsed >= length)]] = ledger.SKIPPED_TIME
 
 
@@ -228,7 +238,7 @@ def _note_repeated_hours(line: Timeline, signs: ClockSigns) -> None:
         )
         .filter(pl.col("span") == HOUR, wall % DAY <= 4 * HOUR)
     )
-    signs.note("repeated hour", hours["source"].to_numpy(), hours["wall"].to_numpy())
+    signs.note_changes("a repeated hour", hours["source"].to_numpy(), hours["wall"].to_numpy())
 
 
 def _is_sunday_in(days: Array, ranges: tuple[tuple[int, int], ...]) -> Array:

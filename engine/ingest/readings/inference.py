@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -13,10 +14,12 @@ from engine.dataset.calendar import is_southern
 from engine.errors import InputError
 from engine.ingest import limits
 from engine.ingest.detection.plan import Plan
-from engine.ingest.mapping import Mapping, open_question
+from engine.ingest.mapping import FileScope, Mapping, open_question
 from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.slot_headers import periods_a_day
 from engine.ingest.parsing.timestamps import DAY, HOUR
+from engine.ingest.parsing.zones import zone_named
+from engine.ingest.readings.clock_changes import fitting_zones
 from engine.ingest.readings.clocks import Clocks, ClockSigns
 from engine.ingest.readings.curves import CurveSettings
 from engine.ingest.readings.intervals import INTERVALS, MAYBE_REGISTER, REGISTER
@@ -24,6 +27,7 @@ from engine.ingest.readings.read import StampEvidence
 from engine.ingest.readings.survey import ReadingStats, usable_steps
 
 LEAST_CLASHES = 4
+CHANCE_SHARE = 0.1
 # From here eastwards, nearly everyone lives in Australia or New Zealand.
 AUSTRALASIA = 9.5 * HOUR
 USUAL_STEPS = ("5", "10", "15", "30", "60")
@@ -53,9 +57,7 @@ def infer_clocks(plans: Sequence[Plan], seen: Sequence[StampEvidence], mapping: 
             [_period_seconds(*pair, mapping) for pair in zip(plans, seen, strict=True)]
         ),
         first_period=np.array([0 if 0 in found.periods else 1 for found in seen]),
-        ending=np.array(
-            [bool(_stated_ending(*pair, mapping)) for pair in zip(plans, seen, strict=True)]
-        ),
+        ending=np.array([bool(_stated_ending(*pair)) for pair in zip(plans, seen, strict=True)]),
         southern=_is_southern(mapping.holidays, zone, seen) if plans[0].time else False,
     )
 
@@ -88,11 +90,11 @@ def _stated_zone(plans: Sequence[Plan]) -> str | None:
     return named.pop() if len(named) == 1 else None
 
 
-def _stated_ending(plan: Plan, seen: StampEvidence, mapping: Mapping) -> bool | None:
+def _stated_ending(plan: Plan, seen: StampEvidence) -> bool | None:
     if plan.slots and plan.slots.ranged:
         return False
-    if mapping.stamps:
-        return mapping.stamps == "end"
+    if plan.mapping.stamps:
+        return plan.mapping.stamps == "end"
     return (seen.has_2400 or None) if plan.ending is None else plan.ending
 
 
@@ -122,16 +124,16 @@ def infer_curve_settings(
 ) -> CurveSettings:
     _check_meters(plans, survey, mapping)
     _check_channel(plans, survey, mapping)
-    _check_clock(plans, survey.signs, mapping, clocks)
-    cumulative = _is_cumulative(plans, survey, mapping)
+    cumulative = _is_cumulative(plans, survey)
     openings = survey.openings
     late = openings["end"] > openings["start"] and 3 * openings["end"] >= openings.total()
-    stated = [_stated_ending(*pair, mapping) for pair in zip(plans, seen, strict=True)]
+    stated = [_stated_ending(*pair) for pair in zip(plans, seen, strict=True)]
     # A register's stamp is a moment, which closes the time before it.
     ending = np.array([cumulative or (late if said is None else said) for said in stated])
-    settings = CurveSettings(
-        mapping, replace(clocks, ending=ending), cumulative, *_steps(plans, survey, mapping)
-    )
+    clocks = replace(clocks, ending=ending)
+    _check_zone(plans, survey, mapping, clocks)
+    _check_clock(plans, survey.signs, mapping, clocks)
+    settings = CurveSettings(mapping, clocks, cumulative, *_steps(plans, survey, mapping))
     if settings.points > limits.MAX_POINTS:
         raise open_question(
             "step",
@@ -155,7 +157,7 @@ def _check_meters(plans: Sequence[Plan], survey: ReadingStats, mapping: Mapping)
         )
     plan = next((plan for plan in plans if not plan.meter), plans[0])
     one_meter = len(nameless) > 1 and mapping.meter_per_file is False
-    if mapping.meter is not None or one_meter or (plan.meter and not plan.extras):
+    if plan.mapping.meter is not None or one_meter or (plan.meter and not plan.extras):
         return
     # An id may have been taken for one more column of readings.
     taken = {*(plan.time.names if plan.time else ()), *plan.extras}
@@ -179,45 +181,70 @@ def _check_channel(plans: Sequence[Plan], survey: ReadingStats, mapping: Mapping
         )
 
 
+def _check_zone(
+    plans: Sequence[Plan], survey: ReadingStats, mapping: Mapping, clocks: Clocks
+) -> None:
+    """Ask for a zone until one explains the changes of the clock that the stamps show."""
+    zone, changes = clocks.source_zone, survey.signs.changes if plans[0].time else Counter()
+    ending = {change: bool(clocks.ending[change.source]) for change in changes}
+    unexplained = [each for each in changes if not (zone and each.fits(zone, ending[each]))]
+    series = sum(changes[change] for change in unexplained)
+    # A few meters among many may repeat or lack an hour by chance. A user who names the stamps'
+    # own zone, though it fits none of the changes, has said that all of them are by chance.
+    insisted = mapping.source_timezone and len(unexplained) == len(changes)
+    if not series or insisted or (zone and series < CHANCE_SHARE * len(survey.meters)):
+        return
+    first = min(unexplained)
+    day = np.datetime64(first.wall // DAY, "D")
+    problem = f"{plans[first.source].name} has {first.sign} on {day}, as when the clocks change."
+    if zone:
+        problem += f" That does not fit {zone}."
+    raise open_question(
+        "timezone",
+        f"{problem} Which time zone are the meters in?",
+        fitting_zones(ending.items()),
+    )
+
+
 def _check_clock(
     plans: Sequence[Plan], signs: ClockSigns, mapping: Mapping, clocks: Clocks
 ) -> None:
-    def shown(sign: str) -> tuple[str, str]:
-        day, source = signs.examples[sign]
-        return plans[source].name, str(np.datetime64(day, "D"))
-
-    for sign, what in (
-        ("repeated hour", "repeats an hour"),
-        ("odd day", "has a short or long day"),
-    ):
-        if signs.counts[sign] and plans[0].time:
-            name, day = shown(sign)
-            raise open_question(
-                "timezone",
-                f"{name} {what} on {day}, as when the clocks change. "
-                "Which time zone are the meters in?",
-            )
     for sign in ("through spring", "through autumn"):
         outweighed = sign == "through autumn" and signs.counts["follows"]
         if signs.counts[sign] and not outweighed and not mapping.source_timezone:
-            name, day = shown(sign)
+            first, source = signs.examples[sign]
+            name, day = plans[source].name, np.datetime64(first, "D")
             raise open_question(
                 "source_timezone",
                 f"The stamps of {name} run straight through {day}, when the clocks change in "
                 f"{clocks.zone}. Which zone are they written in? For GMT all year that is UTC, "
                 "and for an hour ahead of it Etc/GMT-1.",
+                _fixed_zones(clocks.zone or "UTC", first),
             )
 
 
-def _is_cumulative(plans: Sequence[Plan], survey: ReadingStats, mapping: Mapping) -> bool:
-    if mapping.cumulative and survey.directions and not survey.looks:
+def _fixed_zones(zone: str, day: int) -> tuple[str, ...]:
+    """The zones that keep this one's winter time all year, and UTC."""
+    offset = int(zone_named(zone).offset_at((day + np.array([-7, 7])) * DAY).min())
+    return ("UTC", f"Etc/GMT{-offset // HOUR:+}") if offset and not offset % HOUR else ("UTC",)
+
+
+def _is_cumulative(plans: Sequence[Plan], survey: ReadingStats) -> bool:
+    chosen = {plan.mapping.cumulative: plan for plan in plans}
+    if True in chosen and False in chosen:
+        names = f"{chosen[True].name} has running totals and {chosen[False].name} has not"
+        raise InputError(f"{names}. Import them apart.")
+    if True in chosen and survey.directions and not survey.looks:
         raise InputError(f"{plans[0].name}: a cumulative register counts energy, not power.")
-    if mapping.cumulative is not None:
-        return mapping.cumulative
     looks = survey.looks
+    if None not in chosen or (True in chosen and not looks[INTERVALS]):
+        return True in chosen
+    if True in chosen:
+        text = f"{chosen[True].name} has running totals. Has {chosen[None].name} too?"
+        raise open_question("cumulative", text).about(FileScope(chosen[None].table.header_key))
     named = all(any(map(vocabulary.CUMULATIVE, plan.values)) for plan in plans)
     rising = looks[REGISTER] + looks[MAYBE_REGISTER]
-    if not looks[INTERVALS] and (looks[REGISTER] or (named and looks)):
+    if not looks[INTERVALS] and (looks[REGISTER] or (named and looks)) and False not in chosen:
         return True
     if (named and looks) or looks[REGISTER] or rising > looks[INTERVALS]:
         raise open_question(

@@ -63,7 +63,6 @@ class Read:
 @dataclass(frozen=True)
 class ReadPieces:
     folder: str
-    mapping: Mapping
     stage = "Reading the files"
 
     def start(self) -> Read:
@@ -93,7 +92,7 @@ class ReadPieces:
         width = len(plan.values)
         times = _times(piece, block)
         values, unreadable = _values(plan, cells)
-        group, groups, status = make_groups(plan, cells, times, self.mapping)
+        group, groups, status = make_groups(plan, cells, times, plan.mapping)
         groups.records["source"], groups.records["piece"] = piece.source, piece.number
         seconds = _each_value(times.seconds, width)
         if plan.slots:
@@ -243,7 +242,7 @@ def make_groups(
     if ids:
         meters = ids.labels.to_arrow().take(ids.codes[rows])
     else:
-        every = pa.array(_meters_without_ids(plan, names, mapping), pa.large_string())
+        every = pa.array(_meters_without_ids(plan, names), pa.large_string())
         meters = every.take(meaning % len(every))
     status = np.array(said["status"], np.int8)[meaning]
     status[meters.is_null().to_numpy(zero_copy_only=False)] = ledger.NO_METER
@@ -290,6 +289,7 @@ def _meanings(
     meanings = []
     for name, own in zip(names, plan.measures, strict=False):
         measure = vocabulary.measure_in(unit) if unit else own
+        measure = measure and (plan.corrected_measure or measure)
         direction = _column_direction(plan, name, mapping) if said is None else said
         status = ledger.ACCEPTED if measure else ledger.BAD_UNIT
         if direction == vocabulary.REACTIVE or (unit and vocabulary.NOT_ACTIVE(unit)):
@@ -310,10 +310,10 @@ def _stated_direction(plan: Plan, labels: Sequence[str], mapping: Mapping) -> in
     return vocabulary.EXPORT if said == vocabulary.EXPORT else vocabulary.REACTIVE
 
 
-def _meters_without_ids(plan: Plan, names: Sequence[str], mapping: Mapping) -> Sequence[str]:
+def _meters_without_ids(plan: Plan, names: Sequence[str]) -> Sequence[str]:
     """One for each column, or one for the file."""
     if plan.layout != "meters":
-        return [_only_meter(plan, mapping)]
+        return [plan.meter_id or ONE_METER]
     bare = [_without_unit(name) for name in names]
     return bare if len(set(bare)) == len(bare) else names
 
@@ -328,12 +328,6 @@ def _column_direction(plan: Plan, name: str, mapping: Mapping) -> int:
 
 def _without_unit(name: str) -> str:
     return re.sub(r"(?i)[\s_]*[(\[][km]?wh?[)\]]$|[\s_][km]wh?$", "", name) or name
-
-
-def _only_meter(plan: Plan, mapping: Mapping) -> str:
-    if mapping.meter_per_file and not plan.meter_id:
-        return re.sub(r"(?i)(\.(csv|tsv|txt|xlsx?|parquet|gz|zip))+$", "", plan.name)
-    return plan.meter_id or ONE_METER
 
 
 def _is_estimated(plan: Plan, flag: str) -> bool:

@@ -10,7 +10,7 @@ import pytest
 from engine.dataset import files
 from engine.errors import InputError
 from engine.ingest import Mapping, import_dataset, limits
-from engine.ingest.detection import sources
+from engine.ingest.detection import contents
 from engine.ingest.readings import build, spill, survey
 from tests.engine.ingest.samples import stamps, table, wavy
 
@@ -67,7 +67,7 @@ def test_four_times_the_rows_bring_the_driver_no_more(tmp_path, monkeypatch, mak
     monkeypatch.setattr(limits, "MAX_LEVELS", 10)
     monkeypatch.setattr(build, "MAX_FLAGGED", 10)
     monkeypatch.setattr(survey, "KNOWN_METERS", 10)
-    monkeypatch.setattr(sources, "FIRST_FILES", 1)
+    monkeypatch.setattr(contents, "FIRST_FILES", 1)
     open_for_arrow, traffic = files.open_for_arrow, []
 
     def open_within_a_pass(location):
