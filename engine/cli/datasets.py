@@ -64,6 +64,8 @@ def import_files(
     imports: Annotated[Texts, _option("LABEL", "A channel that is imported.", READINGS)] = None,
     cumulative: Annotated[Flag, _flag("Values are of a register.", READINGS)] = None,
     drop_estimated: Annotated[Flag, _flag("Leave out estimated readings.", READINGS)] = None,
+    keep_implausible: Annotated[Flag, _flag("Keep error codes and spikes.", READINGS)] = None,
+    encoding: Annotated[Str, _option("NAME", "Of text that is not UTF-8.", READINGS)] = None,
     leave_out: Annotated[Texts, _option("METER", "A meter to leave out.", READINGS)] = None,
     attributes: Annotated[Texts, _option("FILE", "A table by meter or date.", ATTRIBUTES)] = None,
     holidays: Annotated[Str, _option("COUNTRY", "Add its public holidays.", ATTRIBUTES)] = None,

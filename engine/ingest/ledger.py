@@ -28,13 +28,17 @@ from engine.jit import Array
     ESTIMATED,
     METER_LEFT_OUT,
     LONG_GAP,
-) = range(18)
+    REPLACED,
+    IMPLAUSIBLE,
+) = range(20)
 
 REASONS = {
     MISSING: ("missing", "No value"),
     NEW_REGISTER: ("missing", "The register starts again after this reading"),
     DUPLICATE: ("duplicate", "Repeats an earlier reading"),
     CONFLICT: ("conflicting", "Differs from another reading of the same time; their mean is used"),
+    REPLACED: ("replaced", "A later version or a better reading covers the same time"),
+    IMPLAUSIBLE: ("implausible", "An error code, or far beyond this meter's and the others' peaks"),
     BAD_TIME: ("unreadable", f"No date and time from {limits.FIRST_YEAR} to {limits.LAST_YEAR}"),
     BAD_NUMBER: ("unreadable", "The value is not a number"),
     BAD_UNIT: ("unreadable", "The unit is not one of power or energy"),
@@ -54,11 +58,13 @@ OUTCOMES = {
     "missing": "Missing",
     "duplicate": "Duplicates",
     "conflicting": "Conflicting",
+    "replaced": "Replaced",
+    "implausible": "Implausible",
     "unreadable": "Unreadable",
     "other_channel": "Other channels",
     "left_out": "Left out",
 }
-REJECTED = ("duplicate", "conflicting", "unreadable")
+REJECTED = ("duplicate", "conflicting", "implausible", "unreadable")
 EXAMPLES = 5
 
 

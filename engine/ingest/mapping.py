@@ -53,7 +53,7 @@ CHOICES: dict[str, tuple[str, ...]] = {
     "layout": get_args(Layout),
     "period": get_args(Period),
 }
-YES_OR_NO = ("cumulative", "meter_per_file", "personal", "drop_estimated")
+YES_OR_NO = ("cumulative", "meter_per_file", "personal", "drop_estimated", "keep_implausible")
 LISTS = ("time", "value", "imports", "leave_out")
 
 
@@ -90,6 +90,9 @@ class Mapping:
     holidays: str | None = None
     personal: bool = True
     drop_estimated: bool = False
+    keep_implausible: bool = False
+    # Of text that is neither UTF-8, UTF-16 nor Windows-1252.
+    encoding: str | None = None
     # The ids of meters that are not imported.
     leave_out: tuple[str, ...] = ()
     # By attribute: its kind, and the order of its levels if it is ordered or cyclic.
@@ -127,6 +130,12 @@ class Mapping:
                 raise InputError(
                     f"{zone!r} is not a time zone. Give a name such as Europe/Paris or UTC."
                 ) from error
+        try:
+            "".encode(self.encoding or "utf-8")
+        except (LookupError, TypeError, ValueError) as error:
+            raise InputError(
+                f"{self.encoding!r} is not an encoding. Give a name such as cp1250 or shift_jis."
+            ) from error
         step = self.step
         if step is not None and (not isinstance(step, int) or step < 1 or MINUTES_A_DAY % step):
             raise InputError(f"A step of {step} minutes does not divide a day. Try 15, 30 or 60.")

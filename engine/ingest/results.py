@@ -20,7 +20,7 @@ class ColumnRole:
 class FileDescription:
     # A member of an archive or a sheet is named after its file: `2024.zip/march.csv`.
     name: str
-    layout: Layout | Literal["nem12", "green_button", "attributes", "unknown"]
+    layout: Layout | Literal["nem12", "green_button", "mscons", "attributes", "unknown"]
     columns: tuple[str, ...]
     rows: tuple[tuple[str, ...], ...]
     # One for each column.

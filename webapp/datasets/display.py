@@ -22,6 +22,7 @@ FORMS = {
     **WORDS,
     "nem12": "NEM12",
     "green_button": "Green Button",
+    "mscons": "MSCONS",
     "attributes": "Attribute table",
     "unknown": "Readings",
     "table": "Plain table",

@@ -31,7 +31,7 @@ from engine.ingest.parsing.cells import decimal_mark
 from engine.ingest.parsing.slot_headers import Slots, find_slots
 from engine.ingest.parsing.vocabulary import Measure
 
-STANDARDS = ("nem12", "green_button")
+STANDARDS = ("nem12", "green_button", "mscons")
 ONE_METER = "meter"
 
 
@@ -60,6 +60,9 @@ class Plan:
     registers: tuple[str, ...] = ()
     unit: str | None = None
     quality: str | None = None
+    # The columns that say which version of a reading a row is, and its meter's time zone.
+    version: str | None = None
+    zone: str | None = None
     # By column of values; a unit in the row goes before it.
     measures: tuple[Measure | None, ...] = ()
     # Columns that become attributes.
@@ -160,7 +163,7 @@ def fit_plan(plan: Plan, table: SourceTable, head: Head, mapping: Mapping) -> Pl
 
 
 def _standard_plan(table: SourceTable) -> Plan:
-    """For the table that NEM12 and Green Button are rewritten as."""
+    """For the table that NEM12, Green Button and MSCONS are converted to."""
     plan = Plan(table, "readings", TimeColumns(("start",)), ("value",), measures=(None,))
     return replace(
         plan,
@@ -168,6 +171,7 @@ def _standard_plan(table: SourceTable) -> Plan:
         registers=("register",),
         unit="unit",
         quality="quality",
+        version="version",
         decimal="point",
         spans=tuple(table.pieces()),
     )

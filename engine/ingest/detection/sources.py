@@ -20,8 +20,9 @@ from engine.ingest.detection.plan import (
 )
 from engine.ingest.detection.time_columns import date_texts, is_time_word
 from engine.ingest.formats.containers import ListedFile, SourceFile, Unpacker
-from engine.ingest.formats.green_button import rewrite_green_button
-from engine.ingest.formats.nem12 import nem12_delimiter, rewrite_nem12
+from engine.ingest.formats.green_button import convert_green_button
+from engine.ingest.formats.mscons import convert_mscons
+from engine.ingest.formats.nem12 import convert_nem12, nem12_delimiter
 from engine.ingest.formats.table import EmptyTable, SourceTable, open_like, open_table
 from engine.ingest.mapping import DateOrder, Mapping, open_question
 from engine.ingest.parsing import vocabulary
@@ -79,10 +80,14 @@ def without_empty(
 
 
 def _as_table(source: SourceFile, unpacker: Unpacker) -> SourceFile:
+    if source.form == "html":
+        raise EmptyTable(f"{source.name} is a web page, not a table.")
+    if source.form == "edifact":
+        return convert_mscons(source, unpacker.new_path())
     if source.form == "xml":
-        return rewrite_green_button(source, unpacker.new_path(), unpacker.sample)
+        return convert_green_button(source, unpacker.new_path(), unpacker.sample)
     if source.form == "text" and (delimiter := nem12_delimiter(source)):
-        return rewrite_nem12(source, delimiter, unpacker.new_path())
+        return convert_nem12(source, delimiter, unpacker.new_path())
     return source
 
 

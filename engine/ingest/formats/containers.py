@@ -32,6 +32,9 @@ SAMPLE_CELLS = 200_000
 PARQUET, ZIP, GZIP, OLD_EXCEL = b"PAR1", b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11\xe0"
 DAMAGE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, UnicodeError, NotImplementedError)
 
+# XML, EDIFACT and some text are converted to Parquet, and then have their standard's name.
+Form = Literal["text", "parquet", "html", "xml", "edifact", "nem12", "green_button", "mscons"]
+
 
 @dataclass(frozen=True)
 class SourceFile:
@@ -39,7 +42,7 @@ class SourceFile:
     name: str
     # The path is a local one or a URI.
     path: str
-    form: Literal["text", "parquet", "xml", "nem12", "green_button"] = "text"
+    form: Form = "text"
     # In a sample, `path` may hold only the start of the file.
     partial: bool = False
     # The folder, archive or workbook that holds it, which may also hold a cover sheet or a read-me.
@@ -192,7 +195,10 @@ class Unpacker:
     def _open_text(self, source: SourceFile, start: bytes) -> SourceFile:
         """Rewrite text whose lines do not end in a line feed byte, since pieces are cut there."""
         if re.match(rb"(\xef\xbb\xbf)?\s*<[?!a-zA-Z]", start):
-            return replace(source, form="xml")
+            is_page = re.search(rb"(?i)<(!doctype )?html\b", start[:1000])
+            return replace(source, form="html" if is_page else "xml")
+        if re.match(rb"(\xef\xbb\xbf)?\s*(UNA[^\w\s]{3}.{3}\s*UN[BH]|UN[BH]\+)", start):
+            return self._shorten(replace(source, form="edifact"))
         wide = start.startswith((b"\xff\xfe", b"\xfe\xff"))
         if wide or (b"\r" in start and b"\n" not in start):
             path = self.new_path()

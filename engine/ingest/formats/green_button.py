@@ -1,4 +1,4 @@
-"""Rewrite Green Button (ESPI) XML as a table with a row per reading."""
+"""Convert Green Button (ESPI) XML to a table with a row per reading."""
 
 import calendar
 from array import array
@@ -10,23 +10,30 @@ from xml.sax.xmlreader import AttributesImpl, Locator
 
 import numpy as np
 import polars as pl
-import pyarrow.parquet as pq
 from defusedxml import DefusedXmlException, sax
 
 from engine.dataset import files
 from engine.errors import InputError
 from engine.ingest import limits
 from engine.ingest.formats.containers import SourceFile
+from engine.ingest.formats.standards import version_at, without_restated, write_readings
+from engine.ingest.formats.table import EmptyTable
 from engine.ingest.parsing.timestamps import DAY, EPOCH, HOUR
 from engine.jit import Array
 
 SAMPLE_READINGS = 20_000
-ROWS_A_GROUP = 500_000
+# These are the codes of the ESPI schema's enumerations.
 UNITS = {"72": "Wh", "38": "W"}
-DIRECTIONS = {"1": "import", "19": "export", "4": "net"}
+FORWARD, REVERSE, NET, TOTAL = ("0", "1", "8"), ("10", "19"), "4", "20"
+ELECTRICITY = ("0", "1", "2", "26")
+# Of `accumulationBehaviour`: values that count up. Of `dataQualifier`: values that are no extremes.
+REGISTERS, PLAIN_VALUES = ("1", "2", "3", "9", "13", "14"), ("0", "2", "11", "12", "26")
+SINGLE_PHASES = ("32", "33", "64", "65", "128", "129", "256", "272", "512", "528")
 ESTIMATED = {"7", "8", "9", "10", "11", "12"}
 NO_RULE = 0xFFFFFFFF
 RESOURCES = ("UsagePoint", "MeterReading", "ReadingType", "LocalTimeParameters", "IntervalBlock")
+
+_Fields = dict[str, str]
 
 
 @dataclass
@@ -35,7 +42,7 @@ class _Entry:
     href: str = ""
     related: list[str] = field(default_factory=list)
     fields: dict[str, str] = field(default_factory=dict)
-    # Start, seconds, value, estimated and line of each reading in turn.
+    # Each reading in turn: start, seconds, value, whether estimated (NaN if unstated) and line.
     readings: "array[float]" = field(default_factory=lambda: array("d"))
 
 
@@ -86,9 +93,8 @@ class _Feed(ContentHandler):
             numbers = [float(reading.get(key) or "nan") for key in ("start", "duration", "value")]
         except ValueError as error:
             raise InputError(f"{self._name}, line {self._line}: {error}.") from error
-        self.entries[-1].readings.extend(
-            [*numbers, reading.get("quality") in ESTIMATED, self._line]
-        )
+        estimated = reading["quality"] in ESTIMATED if "quality" in reading else np.nan
+        self.entries[-1].readings.extend([*numbers, estimated, self._line])
         self._reading = None
         self._count += 1
         # Some feeds describe their readings only after them.
@@ -99,7 +105,7 @@ class _Feed(ContentHandler):
         return [entry for entry in self.entries if entry.kind == kind]
 
 
-def rewrite_green_button(source: SourceFile, path: str, sample: bool) -> SourceFile:
+def convert_green_button(source: SourceFile, path: str, sample: bool) -> SourceFile:
     feed = _Feed(source.name, sample)
     try:
         with files.open_file(source.path) as file:
@@ -111,17 +117,18 @@ def rewrite_green_button(source: SourceFile, path: str, sample: bool) -> SourceF
         raise InputError(f"{place}: the XML is broken ({error.getMessage()}).") from error
     except DefusedXmlException as error:
         raise InputError(f"{source.name} declares XML entities, which are not read.") from error
+    if not any(entry.readings for entry in feed.entries):
+        raise EmptyTable(f"{source.name} is XML, but has no interval readings of Green Button.")
     try:
-        frames = _frames(feed, source.name)
+        frame = pl.concat(_frames(feed))
     except (ValueError, OverflowError, IndexError) as error:
         raise InputError(f"{source.name} cannot be read as Green Button: {error}") from error
-    with files.create_file(path) as out:
-        pq.write_table(pl.concat(frames).to_arrow(), out, row_group_size=ROWS_A_GROUP)
+    write_readings([without_restated(frame)], path)
     return replace(source, path=path, form="green_button")
 
 
-def _frames(feed: _Feed, name: str) -> list[pl.DataFrame]:
-    """A table for each meter reading. Entries hang together by their links, or else by order."""
+def _frames(feed: _Feed) -> list[pl.DataFrame]:
+    """Make a table of each stream. Entries belong together by their links, or else by order."""
     by_href = {entry.href: entry for entry in feed.entries if entry.href}
     owners = {link: entry for entry in feed.entries for link in entry.related}
     latest = {entry.kind: entry for entry in reversed(feed.entries)}
@@ -139,42 +146,77 @@ def _frames(feed: _Feed, name: str) -> list[pl.DataFrame]:
             (to for to in found if to and to.kind == kind), latest.get(kind, _Entry())
         ).fields
 
-    streams: dict[tuple[int, int], tuple[_Entry, dict[str, str], dict[str, str], list[Array]]] = {}
+    streams: dict[tuple[int, int], tuple[_Entry, _Fields, _Fields, list[_Entry]]] = {}
     for entry in feed.entries:
         latest[entry.kind] = entry
         if entry.readings:
             stream = parent(entry, "MeterReading")
             point, kind = parent(stream, "UsagePoint"), linked(stream, "ReadingType")
-            about = (point, kind, linked(point, "LocalTimeParameters"), list[Array]())
-            blocks = streams.setdefault((id(point), id(kind)), about)[3]
-            blocks.append(np.frombuffer(entry.readings).reshape(-1, 5))
-    if not streams:
-        raise ValueError("it has no interval readings.")
-    return [_frame(*about) for about in streams.values()]
+            about = (point, kind, linked(point, "LocalTimeParameters"), list[_Entry]())
+            streams.setdefault((id(point), id(kind)), about)[3].append(entry)
+    exporting = {id(point) for point, kind, *_ in streams.values() if _flow(kind) in REVERSE}
+    return [_frame(*about, id(about[0]) in exporting) for about in streams.values()]
+
+
+def _flow(kind: _Fields) -> str:
+    return kind.get("flowDirection") or FORWARD[0]
+
+
+def _register(point: _Entry, kind: _Fields, exports: bool) -> tuple[str, int]:
+    """Name a stream's register, and give it a tier among the streams that restate each other."""
+    flow = _flow(kind)
+    directions = {
+        **dict.fromkeys(FORWARD, "import"),
+        **dict.fromkeys(REVERSE, "export"),
+        NET: "net",
+    }
+    # The total adds exports to imports, so it is the load only where nothing is exported.
+    direction = "import" if flow == TOTAL and not exports else directions.get(flow)
+    is_active = (
+        (point.fields.get("kind") or "0") == "0"
+        and (kind.get("commodity") or "0") in ELECTRICITY
+        and (kind.get("dataQualifier") or "0") in PLAIN_VALUES
+        and kind.get("uom", "72") in UNITS
+    )
+    if not direction or not is_active:
+        return "other", 0
+    phase = kind["phase"] if kind.get("phase") in SINGLE_PHASES else ""
+    parts = [phase, *(kind.get(key, "").lstrip("0") for key in ("tou", "cpp", "consumptionTier"))]
+    is_register, is_power = kind.get("accumulationBehaviour") in REGISTERS, kind.get("uom") == "38"
+    tier = 8 * (not is_register) + 4 * (not is_power) + 2 * (flow != TOTAL) + (not any(parts))
+    return f"{direction} {'/'.join(parts) if any(parts) else ''}", tier
 
 
 def _frame(
-    point: _Entry, kind: dict[str, str], clock: dict[str, str], blocks: list[Array]
+    point: _Entry, kind: _Fields, clock: _Fields, blocks: list[_Entry], exports: bool
 ) -> pl.DataFrame:
-    starts, seconds, values, estimated, lines = np.concatenate(blocks).T
+    readings = [np.frombuffer(block.readings).reshape(-1, 5) for block in blocks]
+    starts, seconds, values, estimated, lines = np.concatenate(readings).T
     starts = np.clip(np.nan_to_num(starts), 0, 2**32).astype(np.int64)
     seconds = np.nan_to_num(seconds, nan=float(kind.get("intervalLength") or 0))
+    seconds = np.clip(seconds, 0, 2**30).astype(np.int64)
+    estimated = np.nan_to_num(estimated, nan=kind.get("defaultQuality") in ESTIMATED)
+    versions = [version_at(block.fields.get("updated", "")) for block in blocks]
     offsets = _offsets(starts, clock)
-    direction = DIRECTIONS.get(kind.get("flowDirection", "1"), "import")
-    # Gas, water and reactive energy are other channels.
-    electric = point.fields.get("kind", "0") == "0" and kind.get("uom", "72") in UNITS
+    register, tier = _register(point, kind, exports)
+    # A finer stream replaces a coarser one. Days and months restate any stream of a day's shape.
+    usual = int(np.median(seconds))
+    tier += 16 * (usual <= limits.MAX_STEP_SECONDS)
     suffixes = {
         int(at): f"{'-' if at < 0 else '+'}{abs(at) // HOUR:02}:{abs(at) // 60 % 60:02}"
         for at in np.unique(offsets)
     }
     wall = pl.from_epoch(pl.Series(starts + offsets), "s").dt.strftime("%Y-%m-%d %H:%M:%S")
     return pl.DataFrame().select(
-        meter=pl.lit(point.href.rpartition("/")[2] or point.fields.get("title") or "meter"),
+        meter=pl.lit(point.href.rstrip("/") or point.fields.get("title") or "meter"),
         start=wall + pl.Series(offsets).replace_strict(suffixes),
-        seconds=pl.Series(np.clip(seconds, 0, 2**30).astype(np.int64)),
-        register=pl.lit(direction if electric else "reactive or not electric"),
+        seconds=pl.Series(seconds),
+        register=pl.lit(register),
         unit=pl.lit(UNITS.get(kind.get("uom", ""), "")),
         quality=pl.Series(np.where(estimated > 0, "E", "A")),
+        tier=pl.lit(tier),
+        rank=pl.lit(1000 * tier - min(usual // 60, 999)),
+        version=pl.Series(np.repeat(versions, list(map(len, readings)))),
         value=pl.Series(values * 10.0 ** int(kind.get("powerOfTenMultiplier") or 0)),
         line=pl.Series(lines.astype(np.int64)),
     )

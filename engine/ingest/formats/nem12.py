@@ -1,25 +1,31 @@
-"""Rewrite Australia's NEM12 as a table with a row per reading."""
+"""Convert Australia's NEM12 to a table with a row per reading."""
 
 import io
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 import polars as pl
-import pyarrow.parquet as pq
 
 from engine.dataset import files
 from engine.dataset.schema import MINUTES_A_DAY
 from engine.errors import InputError
 from engine.ingest.formats.containers import SourceFile
+from engine.ingest.formats.standards import version_at, write_readings
 from engine.ingest.formats.table import first_entries
 
 # The market keeps Eastern Standard Time all year.
 MARKET_OFFSET = "+10:00"
 DAYS_A_BATCH = 4000
-# By the first letter of a stream's suffix. The others are reactive power, volts or check meters.
-DIRECTIONS = {"E": "import", "D": "import", "B": "export", "A": "export"}
+# The direction and rank of a stream, by its suffix's first letter. The master meter (E, B) goes
+# before its average with a check meter (D, A), and that before the check meter (F, C), since all
+# three measure the same energy. Other letters stand for reactive power, volts and the like.
+STREAMS = {
+    **{letter: ("import", rank) for rank, letter in enumerate("FDE")},
+    **{letter: ("export", rank) for rank, letter in enumerate("CAB")},
+    "N": ("net", 0),
+}
 _STREAM = re.compile(rb'(?:\xef\xbb\xbf)?\s*"?200"?\s*([,;\t])(?:[^,;\t]*\1){6}[\s"]*[A-Za-z]')
 
 
@@ -27,12 +33,14 @@ _STREAM = re.compile(rb'(?:\xef\xbb\xbf)?\s*"?200"?\s*([,;\t])(?:[^,;\t]*\1){6}[
 class _Day:
     meter: str
     register: str
+    rank: int
     unit: str
     minutes: int
-    date: str
-    value: list[str]
-    quality: list[str]
-    line: int
+    date: str = ""
+    version: int = 0
+    value: list[str] = field(default_factory=list)
+    quality: list[str] = field(default_factory=list)
+    line: int = 0
 
 
 def nem12_delimiter(source: SourceFile) -> str | None:
@@ -45,13 +53,9 @@ def nem12_delimiter(source: SourceFile) -> str | None:
     return stream[1].decode() if stream and has_days else None
 
 
-def rewrite_nem12(source: SourceFile, delimiter: str, path: str) -> SourceFile:
+def convert_nem12(source: SourceFile, delimiter: str, path: str) -> SourceFile:
     days = _days(source, delimiter)
-    readings = _readings(list(islice(days, DAYS_A_BATCH))).to_arrow()
-    with files.create_file(path) as file, pq.ParquetWriter(file, readings.schema) as writer:
-        writer.write_table(readings)
-        while batch := list(islice(days, DAYS_A_BATCH)):
-            writer.write_table(_readings(batch).to_arrow())
+    write_readings(map(_readings, iter(lambda: list(islice(days, DAYS_A_BATCH)), [])), path)
     return replace(source, path=path, form="nem12")
 
 
@@ -81,8 +85,8 @@ def _stream(cells: list[str], place: str) -> _Day:
     if not minutes or MINUTES_A_DAY % minutes:
         raise InputError(f"{place}: the 200 record has no usable interval length.")
     suffix = cells[4].upper()
-    register = f"{DIRECTIONS.get(suffix[:1], 'reactive')} {suffix}"
-    return _Day(cells[1], register, cells[7], minutes, "", [], [], 0)
+    direction, rank = STREAMS.get(suffix[:1], (f"other {suffix[:1]}", 0))
+    return _Day(cells[1], f"{direction} {suffix[1:]}", rank, cells[7], minutes)
 
 
 def _day(stream: _Day, cells: list[str], line: int, place: str) -> _Day:
@@ -98,8 +102,12 @@ def _day(stream: _Day, cells: list[str], line: int, place: str) -> _Day:
         raise InputError(
             f"{place}: the 300 record should hold {points} values of {stream.minutes} minutes."
         )
-    values, quality = cells[2 : 2 + points], [flag[:1]] * points
-    return replace(stream, date=cells[1].strip(), value=values, quality=quality, line=line)
+    # The quality is followed by a reason's code and text, and then by UpdateDateTime. That text
+    # may hold the delimiter, so the time is found by its form.
+    updated = next((cell for cell in cells[3 + points :] if re.fullmatch(r"\d{12,14}", cell)), "")
+    version = version_at(f"{updated[:8]}T{updated[8:]}")
+    values, quality, date = cells[2 : 2 + points], [flag[:1]] * points, cells[1].strip()
+    return replace(stream, date=date, version=version, value=values, quality=quality, line=line)
 
 
 def _mark_quality(day: _Day, cells: list[str], place: str) -> None:
@@ -117,17 +125,12 @@ def _readings(days: list[_Day]) -> pl.DataFrame:
     return (
         frame.with_columns(slot=pl.int_ranges(pl.col("value").list.len()))
         .explode("value", "quality", "slot")
-        .select(
-            "meter",
+        .with_columns(
             start=pl.concat_str(
                 "date", pl.lit(" "), hours, pl.lit(":"), minutes, pl.lit(f":00{MARKET_OFFSET}")
             ),
             seconds=pl.col("minutes") * 60,
-            register="register",
-            unit="unit",
-            quality="quality",
             # Null data is written as zeros.
             value=pl.when(pl.col("quality") != "N").then("value"),
-            line="line",
         )
     )

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from engine.ingest.mapping import UNIT as GIVEN_UNIT
 
-IMPORT, EXPORT, REACTIVE = 0, 1, 2
+IMPORT, EXPORT, REACTIVE, NET = DIRECTIONS = range(4)
 
 
 @lru_cache(maxsize=65536)

@@ -3,7 +3,8 @@
 from bisect import bisect_left
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import lru_cache
+from functools import cache
+from importlib.resources import files
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -40,7 +41,23 @@ class Zone:
         return offsets
 
 
-@lru_cache(maxsize=16)
+@cache
+def zone_names() -> tuple[str, ...]:
+    """List all zones after an empty name, in an order that every worker shares."""
+    return ("", *files("tzdata").joinpath("zones").read_text("utf-8").split())
+
+
+@cache
+def _zone_numbers() -> dict[str, int]:
+    return {name.casefold(): number for number, name in enumerate(zone_names())}
+
+
+def zone_number(name: str) -> int:
+    """Return the zone's position in `zone_names`, or 0 if there is no such zone."""
+    return _zone_numbers().get(name.casefold().replace(" ", "_"), 0)
+
+
+@cache
 def zone_named(name: str) -> Zone:
     zone = ZoneInfo(name)
 

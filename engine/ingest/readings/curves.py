@@ -10,10 +10,13 @@ from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.timestamps import DAY, HOUR, period_bounds
 from engine.ingest.readings import intervals
 from engine.ingest.readings.clocks import Clocks, ClockSigns, Timeline, local_offsets, place
+from engine.ingest.readings.plausibility import mark_implausible
+from engine.ingest.readings.precedence import keep_best, replace_superseded
 from engine.ingest.readings.spill import Readings, order_within
 from engine.jit import Array, kernel
 
 METER_SHIFT = 40
+CHANNELS = {"import": vocabulary.IMPORT, "export": vocabulary.EXPORT, "net": vocabulary.NET}
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,8 @@ class CurveSettings:
     # The seconds of a slot, and those of a reading whose own series shows no step.
     step: int
     usual_step: int
+    # The usual peak of the median meter, against which spikes are judged.
+    median_peak_kw: float
 
     @property
     def points(self) -> int:
@@ -67,20 +72,28 @@ def steps_of(line: Timeline) -> Array:
     return intervals.find_steps(readings.starts, line.instant, readings.group, stated, ending)
 
 
+def energy_of(readings: Readings, seconds: Array) -> Array:
+    kwh: Array = readings.value * readings.of("factor")
+    if readings.groups["is_power"].any():
+        np.multiply(kwh, seconds / HOUR, out=kwh, where=readings.of("is_power"))
+    return kwh
+
+
 def make_intervals(readings: Readings, settings: CurveSettings) -> Intervals:
     line = place(readings, settings.clocks, ClockSigns())
     readings, groups = line.readings, readings.groups
     seconds = steps_of(line)
+    replace_superseded(line)
     unsure = np.flatnonzero(seconds <= 0)
     guesses = np.minimum(-seconds[unsure], settings.usual_step)
     seconds[unsure] = np.where(guesses, guesses, settings.usual_step)
     if seconds.max() > limits.MAX_STEP_SECONDS:
         _reject(line, seconds > limits.MAX_STEP_SECONDS, ledger.TOO_FAR_APART)
-    kwh = readings.value * readings.of("factor")
-    if groups["is_power"].any():
-        np.multiply(kwh, seconds / HOUR, out=kwh, where=readings.of("is_power"))
+    kwh = energy_of(readings, seconds)
     if settings.cumulative:
         return _from_registers(Intervals(line, seconds, kwh), settings)
+    # A code must be gone before it can be averaged with a true reading of the same time.
+    _drop_implausible(Intervals(line, seconds, kwh), settings)
     _drop_estimated(line, settings)
     if groups["ending"].any():
         _move_to_starts(line, seconds * readings.of("ending"))
@@ -107,6 +120,11 @@ def _drop_estimated(line: Timeline, settings: CurveSettings) -> None:
         _reject(line, line.readings.of("estimated"), ledger.ESTIMATED)
 
 
+def _drop_implausible(found: Intervals, settings: CurveSettings) -> None:
+    if not settings.mapping.keep_implausible:
+        mark_implausible(found.line, found.seconds, found.kwh, settings.median_peak_kw)
+
+
 def _move_to_starts(line: Timeline, back: Array) -> None:
     """An interval that ends as the clocks change began on the old clock."""
     starts = line.instant - back
@@ -129,6 +147,7 @@ def _from_registers(found: Intervals, settings: CurveSettings) -> Intervals:
         readings.starts, line.instant, found.seconds, found.kwh, line.status
     )
     found.kwh[~np.isin(line.status, (ledger.ACCEPTED, ledger.LONG_GAP))] = 0
+    _drop_implausible(found, settings)
     return found
 
 
@@ -140,14 +159,16 @@ def choose_readings(found: Intervals, mapping: Mapping) -> dict[str, float]:
         _reject(line, unwanted[readings.of("meter")], ledger.METER_LEFT_OUT)
     accepted = np.where(line.status, 0, found.kwh) if line.status.any() else found.kwh
     by_series = np.add.reduceat(accepted, readings.starts[:-1])
-    exports = readings.of_series("direction") == vocabulary.EXPORT
-    if exports.any() or mapping.channel == "export":
-        exported = np.repeat(exports, np.diff(readings.starts))
-        if mapping.channel == "net":
-            found.kwh[exported] *= -1
-        else:
-            _reject(line, exported != (mapping.channel == "export"), ledger.OTHER_DIRECTION)
-    return {"import": float(by_series[~exports].sum()), "export": float(by_series[exports].sum())}
+    direction, lengths = readings.of_series("direction"), np.diff(readings.starts)
+    if mapping.channel == "net":
+        found.kwh[np.repeat(direction == vocabulary.EXPORT, lengths)] *= -1
+    elif (others := direction != CHANNELS[mapping.channel or "import"]).any():
+        _reject(line, np.repeat(others, lengths), ledger.OTHER_DIRECTION)
+    return {
+        name: float(by_series[direction == own].sum())
+        for name, own in CHANNELS.items()
+        if name != "net" or own in direction
+    }
 
 
 def make_curves(found: Intervals, settings: CurveSettings) -> tuple[Curves, Intervals]:
@@ -156,6 +177,9 @@ def make_curves(found: Intervals, settings: CurveSettings) -> tuple[Curves, Inte
     starts = np.append(readings.starts[firsts], len(readings))
     found = found.sorted(starts)
     line = found.line
+    if (is_net := readings.groups["direction"] == vocabulary.NET).any():
+        # A net stream restates the meter's import and export.
+        keep_best(line, starts, is_net.astype(np.int64))
     origin, length = period_bounds(settings.mapping.period)
     wall, step = line.instant + local_offsets(line, settings.clocks), settings.step
     if origin:

@@ -18,8 +18,9 @@ from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.slot_headers import periods_a_day
 from engine.ingest.parsing.timestamps import DAY, HOUR
 from engine.ingest.readings.clocks import Clocks, ClockSigns
-from engine.ingest.readings.curves import CurveSettings
+from engine.ingest.readings.curves import CHANNELS, CurveSettings
 from engine.ingest.readings.intervals import INTERVALS, MAYBE_REGISTER, REGISTER
+from engine.ingest.readings.plausibility import median_peak
 from engine.ingest.readings.read import StampEvidence
 from engine.ingest.readings.survey import ReadingStats, usable_steps
 
@@ -129,9 +130,10 @@ def infer_curve_settings(
     stated = [_stated_ending(*pair, mapping) for pair in zip(plans, seen, strict=True)]
     # A register's stamp is a moment, which closes the time before it.
     ending = np.array([cumulative or (late if said is None else said) for said in stated])
-    settings = CurveSettings(
-        mapping, replace(clocks, ending=ending), cumulative, *_steps(plans, survey, mapping)
-    )
+    # The survey took a register's values for energy, so its peaks mean nothing.
+    peak = 0.0 if cumulative else median_peak(survey.peaks)
+    step, usual = _steps(plans, survey, mapping)
+    settings = CurveSettings(mapping, replace(clocks, ending=ending), cumulative, step, usual, peak)
     if settings.points > limits.MAX_POINTS:
         raise open_question(
             "step",
@@ -171,12 +173,10 @@ def _check_meters(plans: Sequence[Plan], survey: ReadingStats, mapping: Mapping)
 
 
 def _check_channel(plans: Sequence[Plan], survey: ReadingStats, mapping: Mapping) -> None:
-    wanted = vocabulary.EXPORT if mapping.channel == "export" else vocabulary.IMPORT
-    if survey.directions and wanted not in survey.directions and mapping.channel != "net":
-        other = "import" if wanted == vocabulary.EXPORT else "export"
-        raise open_question(
-            "channel", f"{plans[0].name} has only {other} readings.", (other, "net")
-        )
+    held = [name for name, direction in CHANNELS.items() if direction in survey.directions]
+    if held and (mapping.channel or "import") not in (*held, "net"):
+        problem = f"{plans[0].name} has only {' and '.join(held)} readings."
+        raise open_question("channel", problem, tuple(dict.fromkeys([*held, "net"])))
 
 
 def _check_clock(

@@ -9,15 +9,18 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from engine.errors import InputError
 from engine.ingest import ledger
 from engine.ingest.detection.plan import ONE_METER, Plan
 from engine.ingest.detection.time_columns import COUNTED, NAIVE, Times, read_times
+from engine.ingest.formats.standards import DIRECTIONS
 from engine.ingest.formats.table import RowBlock
 from engine.ingest.ledger import Ledger
-from engine.ingest.mapping import Mapping
+from engine.ingest.mapping import Mapping, open_question
 from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.cells import Coded, infer_decimal_mark, parse_numbers, without_unit
-from engine.ingest.parsing.timestamps import DAY
+from engine.ingest.parsing.timestamps import DAY, parse_stamps
+from engine.ingest.parsing.zones import zone_names, zone_number
 from engine.ingest.readings.spill import (
     GROUP,
     OVERLONG_VALUE,
@@ -47,6 +50,8 @@ class StampEvidence:
     has_2400: bool = False
     has_utc: bool = False
     periods: set[int] = field(default_factory=set)
+    # The meters' own zones, where a column gives them.
+    zones: set[str] = field(default_factory=set)
     # Local offsets in seconds, each with a month (0 to 11) in which it was seen.
     offsets: set[tuple[int, int]] = field(default_factory=set)
 
@@ -85,6 +90,7 @@ class ReadPieces:
             seen.has_2400 |= theirs.has_2400
             seen.has_utc |= theirs.has_utc
             seen.periods |= theirs.periods
+            seen.zones |= theirs.zones
             seen.offsets |= theirs.offsets
         return read
 
@@ -117,6 +123,8 @@ class ReadPieces:
         seen.has_2400 |= times.has_2400
         seen.has_utc |= bool((times.offset == 0).any())
         seen.offsets |= _local_offsets(times)
+        if plan.zone:
+            seen.zones |= {zone_names()[at] for at in np.unique(groups.records["zone"]) if at}
         if times.offset[0] == COUNTED:
             seen.periods.update(np.flatnonzero(np.bincount(seconds[seconds >= 0] % DAY)).tolist())
         extras = pa.table({name: _extra(cells[name], width) for name in plan.extras})
@@ -224,7 +232,14 @@ def make_groups(
     ids = Coded.of(cells[plan.meter], keep_words=True) if plan.meter else None
     wording, worded_rows = _combine([coded.codes for coded in labels.values()], len(cells))
     own = [ids.codes] if ids else []
-    kind, rows = _combine([*own, wording, times.offset, times.duration], len(cells))
+    fields = {"offset": times.offset, "duration": times.duration}
+    if plan.version:
+        fields["version"] = _versions(cells[plan.version], plan)
+    if plan.is_standard:
+        fields["rank"] = cells["rank"].to_numpy()
+    if plan.zone:
+        fields["zone"] = _zones(cells[plan.zone], plan, times, mapping)
+    kind, rows = _combine([*own, wording, *fields.values()], len(cells))
 
     texts = {name: coded.at(worded_rows) for name, coded in labels.items()}
     meanings = [
@@ -238,7 +253,7 @@ def make_groups(
     records = np.zeros(len(rows), GROUP)
     for name in ("direction", "factor", "is_power", "estimated"):
         records[name] = np.take(said[name], meaning)
-    for name, values in (("offset", times.offset), ("duration", times.duration)):
+    for name, values in fields.items():
         records[name] = np.broadcast_to(values, len(cells))[rows]
     if ids:
         meters = ids.labels.to_arrow().take(ids.codes[rows])
@@ -250,6 +265,29 @@ def make_groups(
     registers = pa.array(said["register"], pa.large_string()).take(meaning)
     group = np.repeat(kind, len(plan.values)) if plan.slots else _by_column(kind, len(names))
     return group, ReadingGroups(records, meters.fill_null(""), registers), status
+
+
+def _versions(column: pa.ChunkedArray, plan: Plan) -> Array:
+    """Read a column of version numbers, or of the times at which rows were revised."""
+    coded = Coded.of(column)
+    stamps = parse_stamps(coded.labels, plan.dates or "dmy")
+    offsets = np.where(np.abs(stamps.offset) < DAY, stamps.offset, 0)
+    moments = stamps.day * DAY + np.maximum(stamps.clock, 0) - offsets
+    numbers = np.nan_to_num(parse_numbers(coded.labels, "point")[0])
+    versions: Array = np.where(stamps.day >= 0, moments, numbers).clip(0, 2**32 - 1)
+    return versions.astype(np.int64)[coded.codes]
+
+
+def _zones(column: pa.ChunkedArray, plan: Plan, times: Times, mapping: Mapping) -> Array:
+    coded = Coded.of(column)
+    names = coded.labels.fill_null(mapping.timezone or "")
+    zones = np.array([zone_number(name) for name in names])[coded.codes]
+    if len(unknown := np.flatnonzero((zones == 0) & (times.seconds >= 0))):
+        if name := names[int(coded.codes[unknown[0]])]:
+            raise InputError(f"{plan.name}: {name!r} in {plan.zone!r} is not a time zone.")
+        problem = f"{plan.name} has rows without a zone in {plan.zone!r}"
+        raise open_question("timezone", f"{problem}. Which time zone are those meters in?")
+    return zones
 
 
 def _by_column(kinds: Array, columns: int) -> Array:
@@ -300,10 +338,12 @@ def _meanings(
 
 
 def _stated_direction(plan: Plan, labels: Sequence[str], mapping: Mapping) -> int | None:
+    if plan.is_standard:
+        return DIRECTIONS[labels[0].split()[0]]
     said = vocabulary.direction_of(" ".join(labels).lower())
     if len(labels) > 1:
         said = max(said or 0, *(vocabulary.direction_of(label) or 0 for label in labels))
-    if not mapping.imports or not labels or plan.is_standard:
+    if not mapping.imports or not labels:
         return said
     if {label.lower() for label in labels} & {label.lower() for label in mapping.imports}:
         return vocabulary.IMPORT

@@ -14,7 +14,7 @@ from engine.dataset import files
 from engine.dataset.hashing import hash_text
 from engine.ingest.ledger import places
 from engine.ingest.parsing.cells import Coded
-from engine.ingest.parsing.vocabulary import REACTIVE
+from engine.ingest.parsing.vocabulary import DIRECTIONS
 from engine.jit import Array, frozen, kernel
 
 BUCKETS = 4096
@@ -30,6 +30,11 @@ GROUP = np.dtype(
         *((name, np.int32) for name in ("source", "piece", "direction", "offset", "duration")),
         *((name, np.int32) for name in ("count", "meter_bytes", "register_bytes")),
         ("factor", np.float64),
+        # Of readings of the same time, that of the highest rank and then version is kept.
+        ("version", np.uint32),
+        ("rank", np.int16),
+        # The meter's own time zone, as `zones.zone_number` gives it, or 0.
+        ("zone", np.int16),
         ("is_power", bool),
         ("estimated", bool),
     ]
@@ -274,7 +279,7 @@ def load(spills: Spills, partition: Partition) -> Readings:
     records = stored["groups"]
     meters, meter = _ranked(stored["meter"], records["meter_bytes"])
     registers, register = _ranked(stored["register"], records["register_bytes"])
-    series = (meter * (REACTIVE + 1) + records["direction"]) * len(registers) + register
+    series = (meter * len(DIRECTIONS) + records["direction"]) * len(registers) + register
     order = np.argsort(series, kind="stable")
     ordered = records.take(order)
     groups = {name: ordered[name].copy() for name in GROUP.names or ()}

@@ -10,11 +10,12 @@ import numpy as np
 from engine.ingest import ledger, limits
 from engine.ingest.attributes.columns import ColumnStats
 from engine.ingest.mapping import Mapping
-from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.timestamps import DAY, period_bounds
 from engine.ingest.readings.clocks import Clocks, ClockSigns, Timeline, local_offsets, place
-from engine.ingest.readings.curves import steps_of
+from engine.ingest.readings.curves import CHANNELS, energy_of, steps_of
 from engine.ingest.readings.intervals import classify_series
+from engine.ingest.readings.plausibility import count_peaks
+from engine.ingest.readings.precedence import replace_superseded
 from engine.ingest.readings.spill import Partition, Spills, load
 from engine.jit import Array
 
@@ -29,6 +30,8 @@ class ReadingStats:
     openings: Counter[str] = field(default_factory=Counter)
     # Series by what their values look like.
     looks: Counter[int] = field(default_factory=Counter)
+    # Series by their usual peak in kW.
+    peaks: Counter[float] = field(default_factory=Counter)
     signs: ClockSigns = field(default_factory=ClockSigns)
     directions: set[int] = field(default_factory=set)
     readings: int = 0
@@ -53,6 +56,8 @@ class SurveyPartitions:
     def add(self, stats: ReadingStats, part: Partition, /) -> None:
         line = place(load(self.spills, part), self.clocks, stats.signs)
         readings, steps = line.readings, steps_of(line)
+        replace_superseded(line)
+        stats.peaks += count_peaks(line, steps, energy_of(readings, np.abs(steps)))
         starts, present = readings.starts, line.status == ledger.ACCEPTED
         used = np.logical_or.reduceat(present, starts[:-1])
         used &= ~readings.meters.is_in(list(self.mapping.leave_out)).to_numpy()[
@@ -61,7 +66,7 @@ class SurveyPartitions:
         direction = readings.of_series("direction")
         stats.directions.update(np.unique(direction[used]).tolist())
         if self.mapping.channel != "net":
-            used &= (direction == vocabulary.EXPORT) == (self.mapping.channel == "export")
+            used &= direction == CHANNELS[self.mapping.channel or "import"]
 
         runs = np.union1d(np.flatnonzero(steps[1:] != steps[:-1]) + 1, starts[:-1])
         # A step that only one row states may be a slip, which must not coarsen every curve.
@@ -72,6 +77,7 @@ class SurveyPartitions:
         stats.looks.update(looks[~readings.of_series("is_power")].tolist())
         self._note_openings(stats, line, steps)
         again = np.flatnonzero(line.instant[1:] == line.instant[:-1])
+        again = again[present[again] & present[again + 1]]
         again = again[readings.of("series", again) == readings.of("series", again + 1)]
         stats.clashes += int((np.abs(readings.value[again] - readings.value[again + 1]) > 0).sum())
         stats.readings += int(present.sum())
@@ -83,6 +89,7 @@ class SurveyPartitions:
         stats.steps += other.steps
         stats.openings += other.openings
         stats.looks += other.looks
+        stats.peaks += other.peaks
         stats.signs.merge(other.signs)
         stats.directions |= other.directions
         stats.readings += other.readings

@@ -89,7 +89,7 @@ NEW_YORK = entry(
 def test_green_button_follows_its_links_and_its_clock(read):
     found = read(feed(POINT, NEW_YORK, *stream(1, 1, 100), *stream(2, 19, 20)))
     assert {key: curve.tolist() for key, curve in found.curves.items()} == {
-        ("7", "2024-11-03"): [1] * 24
+        ("/UsagePoint/7", "2024-11-03"): [1] * 24
     }
     assert found.summary["channels_kwh"] == pytest.approx({"import": 25, "export": 5})
 
@@ -97,7 +97,7 @@ def test_green_button_follows_its_links_and_its_clock(read):
 def test_green_button_without_a_clock_asks_for_the_zone(read, asked):
     content = feed(POINT, *stream(1, 1, 100))
     assert asked(content) == "timezone"
-    assert read(content, timezone="America/New_York").energies == {("7", "2024-11-03"): 25}
+    assert read(content, timezone="America/New_York").energies == {("/UsagePoint/7", "2024-11-03"): 25}
 
 
 @pytest.mark.parametrize(

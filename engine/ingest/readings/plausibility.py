@@ -1,0 +1,123 @@
+"""Find readings that no meter of the population could have measured: error codes and spikes.
+
+A reading is judged against its meter's usual peak. That peak is found among distinct values, so
+a code does not become usual by being repeated for hours.
+"""
+
+from collections import Counter
+
+import numpy as np
+
+from engine.ingest.ledger import ACCEPTED, IMPLAUSIBLE
+from engine.ingest.parsing.timestamps import HOUR
+from engine.ingest.readings.clocks import Timeline
+from engine.jit import Array, kernel
+
+# A spike exceeds all three: so many times its meter's usual peak, so many times the median
+# meter's, and more kW than a home's connection delivers. A vacant home's kettle passes the first.
+TIMES_OWN_PEAK, TIMES_MEDIAN_PEAK, HOUSEHOLD_KW = 30, 10, 50.0
+# A number that meters and databases use as an error code needs only to stand out this much.
+CODE_TIMES_OWN_PEAK = 3
+# These are all nines, or the ends of integer registers. They may come with up to three decimals.
+CODES = (
+    *(10**digits - 1 for digits in range(4, 13)),
+    *(2**bits - less for bits in (15, 31) for less in (0, 1)),
+    *(2**bits - 1 for bits in (16, 24, 32)),
+)
+# The usual peak ignores one distinct value for so many readings, within the bounds below.
+READINGS_AN_OUTLIER = 500
+MIN_OUTLIERS, MAX_OUTLIERS, MAX_OUTLIER_SHARE = 5, 200, 0.25
+# Fewer readings do not show what is usual, so none of them is taken for a spike.
+MIN_READINGS = 20
+
+
+def count_peaks(line: Timeline, seconds: Array, kwh: Array) -> Counter[float]:
+    """Count the series by their usual peak in kW, rounded so that the counts stay few."""
+    readings = line.readings
+    peaks = _usual_peaks(readings.starts, readings.value, kwh, seconds, line.status)[0]
+    return Counter(np.exp2(np.round(4 * np.log2(peaks[peaks > 0])) / 4).tolist())
+
+
+def median_peak(peaks: Counter[float]) -> float:
+    passed = 0
+    for peak, count in sorted(peaks.items()):
+        if 2 * (passed := passed + count) > peaks.total():
+            return peak
+    return 0.0
+
+
+def mark_implausible(line: Timeline, seconds: Array, kwh: Array, median_peak_kw: float) -> None:
+    starts, written = line.readings.starts, line.readings.value
+    peaks, lowest = _usual_peaks(starts, written, kwh, seconds, line.status)
+    # A register that is seldom used may carry as much as the meter's others.
+    meters = line.readings.of_series("meter")
+    peaks = np.maximum.reduceat(peaks, np.flatnonzero(np.diff(meters, prepend=-1)))[meters]
+    anywhere = max(HOUSEHOLD_KW, TIMES_MEDIAN_PEAK * median_peak_kw)
+    spike_kw = np.maximum(anywhere, TIMES_OWN_PEAK * peaks)
+    code_kw = np.where(peaks > 0, CODE_TIMES_OWN_PEAK * peaks, anywhere)
+    limits = np.column_stack((spike_kw, code_kw, CODE_TIMES_OWN_PEAK * lowest))
+    _mark(starts, written, kwh, seconds, line.status, limits)
+
+
+@kernel
+def _mark(
+    starts: Array, written: Array, kwh: Array, seconds: Array, status: Array, limits: Array
+) -> None:
+    """`limits` has three kW for each series: for any reading, for codes, and for negative codes."""
+    for series in range(len(limits)):
+        spike, high, low = limits[series]
+        for at in range(starts[series], starts[series + 1]):
+            if status[at] == ACCEPTED and seconds[at]:
+                kw = kwh[at] * HOUR / abs(seconds[at])
+                if abs(kw) > spike or (not low <= kw <= high and _is_code(written[at])):
+                    status[at] = IMPLAUSIBLE
+
+
+@kernel
+def _usual_peaks(
+    starts: Array, written: Array, kwh: Array, seconds: Array, status: Array
+) -> tuple[Array, Array]:
+    """Find each series' usual peak in either direction, and its lowest kW or 0, without codes."""
+    peaks, lowest = np.zeros(len(starts) - 1), np.zeros(len(starts) - 1)
+    # The largest distinct sizes so far, falling, and how often each has come.
+    top, counts = np.zeros(MAX_OUTLIERS + 1), np.zeros(MAX_OUTLIERS + 1, np.int64)
+    for series in range(len(peaks)):
+        length = starts[series + 1] - starts[series]
+        last = min(MAX_OUTLIERS, max(MIN_OUTLIERS, length // READINGS_AN_OUTLIER))
+        top[:], counts[:], filled, present = 0.0, 0, 0, 0
+        for at in range(starts[series], starts[series + 1]):
+            if status[at] != ACCEPTED or not seconds[at]:
+                continue
+            kw, present = kwh[at] * HOUR / abs(seconds[at]), present + 1
+            if kw < lowest[series] and not _is_code(written[at]):
+                lowest[series] = kw
+            if abs(kw) <= top[last]:
+                continue
+            place = filled
+            while place and abs(kw) >= top[place - 1]:
+                place -= 1
+            if abs(kw) == top[place]:
+                counts[place] += 1
+            elif not _is_code(written[at]):
+                for moved in range(min(filled, last), place, -1):
+                    top[moved], counts[moved] = top[moved - 1], counts[moved - 1]
+                top[place], counts[place], filled = abs(kw), 1, min(filled, last) + 1
+        rank, ignored = 0, counts[0]
+        while rank < last and present >= MIN_READINGS and ignored <= MAX_OUTLIER_SHARE * present:
+            rank += 1
+            ignored += counts[rank]
+        peaks[series] = top[rank]
+    return peaks, lowest
+
+
+@kernel
+def _is_code(written: float) -> bool:
+    size = abs(written)
+    if size < 9.99:
+        return False
+    for scale in (1.0, 10.0, 100.0, 1000.0):
+        for code in CODES:
+            # The tolerance is that of a code which was stored as a 32-bit float.
+            if abs(size * scale - code) <= 1e-7 * code:
+                return True
+    return size == 999
