@@ -72,14 +72,11 @@ def test_next_month_reuses_the_mapping_and_trees_keep_their_version(client, firs
     assert "Open the latest" in client.get(first.get_absolute_url()).text
 
 
-def test_next_months_weather_continues_its_table_but_another_quantity_does_not(first, add):
+def test_next_months_weather_continues_its_table(first, add):
     second = add(first, ("temp.csv", "date,level\n2024-03-01,3"))
     third = add(second, april(), ("temp.csv", "date,level\n2024-04-01,13"))
     level = third.overview["distributions"]["level"]
     assert (level["edges"][0], level["edges"][-1], level["missing"]) == (3, 13, 0)
-    fourth = add(third, ("wind.csv", "date,level\n2024-03-01,20\n2024-04-01,20"))
-    assert fourth.overview["distributions"]["level"] == level
-    assert fourth.overview["distributions"]["level (wind.csv)"]["mean"] == 20
 
 
 def test_a_file_of_the_same_name_is_the_same_meter_where_names_tell_meters(
@@ -139,7 +136,7 @@ def test_a_table_can_be_removed_with_the_kinds_chosen_for_it(client, first, post
     client.post(f"{url}remove/", {"file": "homes.csv"})
     assert "zone: category" in client.get(url).text
     client.post(f"{url}remove/", {"kind": "zone"})
-    start_import(client, url, unit="W")
+    start_import(client, url)
     work()
     assert StoredDataset.objects.first().change == "Removed homes.csv. Made zone automatic."
     assert (second.files_folder / "homes.csv").read_text() == HOMES

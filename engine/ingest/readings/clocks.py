@@ -176,7 +176,7 @@ def _cross_changes(line: Timeline, zone: Zone, at: Array, change: Array, signs: 
     series, sources = readings.of("series", at), readings.of("source", at)
     newest_first = readings.places(readings.starts[:-1]) > readings.places(readings.starts[1:] - 1)
     value, wall = pl.col("value"), pl.col("wall")
-    stamp, hour = ("series", "wall"), ("series", "change")
+    stamp, hour = ("series", "wall", "copy"), ("series", "change")
     real = value.is_not_null() & (value != 0)
     frame = (
         pl.DataFrame(
@@ -186,7 +186,10 @@ def _cross_changes(line: Timeline, zone: Zone, at: Array, change: Array, signs: 
             value=pl.Series(readings.value[at]).fill_nan(None),
             place=readings.places(at) * np.where(newest_first[series], -1, 1),
             row=np.arange(len(at)),
+            source=sources,
         )
+        # A file that has both passes of the hour is judged apart from other copies of it.
+        .with_columns(copy=pl.when(pl.len().over("series", "wall", "source") > 1).then("source"))
         .sort("place", maintain_order=True)
         .with_columns(differs=value.ne_missing(value.first().over(stamp)))
         .with_columns(
@@ -224,17 +227,20 @@ def _note_repeated_hours(line: Timeline, signs: ClockSigns) -> None:
     """Look for one night hour that comes twice, on a day when some clocks go back."""
     at = np.flatnonzero(line.instant[1:] == line.instant[:-1]) + 1
     at = at[_is_sunday_in(line.instant[at] // DAY, BACK_DAYS) & (line.offset[at] == NAIVE)]
+    at = at[line.readings.of("source", at) == line.readings.of("source", at - 1)]
     at = at[(line.status[at] == ledger.ACCEPTED) & ~np.isin(at, line.readings.starts)]
     if not len(at):
         return
-    wall, day = pl.col("wall"), pl.col("wall") // DAY
+    wall, step, day = pl.col("wall"), pl.col("step"), pl.col("wall") // DAY
     before = line.instant[at] - line.instant[np.maximum(at - 2, 0)]
     hours = (
         pl.DataFrame({"wall": line.instant[at], "step": before})
         .with_columns(series=line.readings.of("series", at), source=line.readings.of("source", at))
         .group_by("series", day.alias("day"))
         .agg(
-            pl.col("source").min(), wall.max(), span=wall.max() - wall.min() + pl.col("step").min()
+            pl.col("source").min(),
+            wall.max(),
+            span=wall.max() - wall.min() + step.filter(step > 0).min(),
         )
         .filter(pl.col("span") == HOUR, wall % DAY <= 4 * HOUR)
     )

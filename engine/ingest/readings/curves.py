@@ -31,6 +31,8 @@ class CurveSettings:
     usual_step: int
     # The usual peak of the median meter, against which spikes are judged.
     median_peak_kw: float
+    # Where two files differ, the reading of the one with the higher rank counts.
+    file_ranks: Array
 
     @property
     def points(self) -> int:
@@ -83,7 +85,7 @@ def make_intervals(readings: Readings, settings: CurveSettings) -> Intervals:
     line = place(readings, settings.clocks, ClockSigns())
     readings, groups = line.readings, readings.groups
     seconds = steps_of(line)
-    replace_superseded(line)
+    replace_superseded(line, settings.file_ranks)
     unsure = np.flatnonzero(seconds <= 0)
     guesses = np.minimum(-seconds[unsure], settings.usual_step)
     seconds[unsure] = np.where(guesses, guesses, settings.usual_step)

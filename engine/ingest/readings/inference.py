@@ -21,13 +21,13 @@ from engine.ingest.parsing.timestamps import DAY, HOUR
 from engine.ingest.parsing.zones import zone_named
 from engine.ingest.readings.clock_changes import fitting_zones
 from engine.ingest.readings.clocks import Clocks, ClockSigns
+from engine.ingest.readings.copies import LEAST_CLASHES, rank_files
 from engine.ingest.readings.curves import CHANNELS, CurveSettings
 from engine.ingest.readings.intervals import INTERVALS, MAYBE_REGISTER, REGISTER
 from engine.ingest.readings.plausibility import median_peak
 from engine.ingest.readings.read import StampEvidence
 from engine.ingest.readings.survey import ReadingStats, usable_steps
 
-LEAST_CLASHES = 4
 CHANCE_SHARE = 0.1
 # From here eastwards, nearly everyone lives in Australia or New Zealand.
 AUSTRALASIA = 9.5 * HOUR
@@ -123,7 +123,7 @@ def infer_curve_settings(
     survey: ReadingStats,
     mapping: Mapping,
 ) -> CurveSettings:
-    _check_meters(plans, survey, mapping)
+    _check_meters(plans, survey)
     _check_channel(plans, survey, mapping)
     cumulative = _is_cumulative(plans, survey)
     openings = survey.openings
@@ -134,9 +134,12 @@ def infer_curve_settings(
     clocks = replace(clocks, ending=ending)
     _check_zone(plans, survey, mapping, clocks)
     _check_clock(plans, survey.signs, mapping, clocks)
+    ranks = rank_files(plans, survey.overlaps)
     # The survey took a register's values for energy, so its peaks mean nothing.
     peak = 0.0 if cumulative else median_peak(survey.peaks)
-    settings = CurveSettings(mapping, clocks, cumulative, *_steps(plans, survey, mapping), peak)
+    settings = CurveSettings(
+        mapping, clocks, cumulative, *_steps(plans, survey, mapping), peak, ranks
+    )
     if settings.points > limits.MAX_POINTS:
         raise open_question(
             "step",
@@ -147,20 +150,12 @@ def infer_curve_settings(
     return settings
 
 
-def _check_meters(plans: Sequence[Plan], survey: ReadingStats, mapping: Mapping) -> None:
+def _check_meters(plans: Sequence[Plan], survey: ReadingStats) -> None:
     """Where most readings clash, they are of meters that have not been told apart."""
     if survey.clashes < max(LEAST_CLASHES, 0.3 * survey.readings):
         return
-    nameless = [plan for plan in plans if not plan.has_meter_ids]
-    if len(nameless) > 1 and mapping.meter_per_file is None:
-        raise open_question(
-            "meter_per_file",
-            f"{nameless[0].name} and {nameless[1].name} name no meter, and readings of the same "
-            "times differ. Is each file a meter of its own?",
-        )
     plan = next((plan for plan in plans if not plan.meter), plans[0])
-    one_meter = len(nameless) > 1 and mapping.meter_per_file is False
-    if plan.mapping.meter is not None or one_meter or (plan.meter and not plan.extras):
+    if plan.mapping.meter is not None or (plan.meter and not plan.extras):
         return
     # An id may have been taken for one more column of readings.
     taken = {*(plan.time.names if plan.time else ()), *plan.extras}

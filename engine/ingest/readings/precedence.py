@@ -11,10 +11,14 @@ from engine.jit import Array, kernel
 MAX_OVERLAPPING = 400
 
 
-def replace_superseded(line: Timeline) -> None:
-    """Within a series the better stream wins, then the later version, then an actual reading."""
+def replace_superseded(line: Timeline, file_ranks: Array | None = None) -> None:
+    """Within a series the better stream wins, then the later version, then an actual reading.
+
+    Where none of these tells, the user's ranking of the files does.
+    """
     groups = line.readings.groups
     keys = [groups["rank"], groups["version"], ~groups["estimated"]]
+    keys += [] if file_ranks is None else [file_ranks[groups["source"]]]
     if keys := [key for key in keys if key.min() != key.max()]:
         precedence = np.unique(np.column_stack(keys), axis=0, return_inverse=True)[1]
         keep_best(line, line.readings.starts, precedence.ravel())

@@ -12,6 +12,7 @@ from engine.ingest.attributes.columns import ColumnStats
 from engine.ingest.mapping import Mapping
 from engine.ingest.parsing.timestamps import DAY, period_bounds
 from engine.ingest.readings.clocks import Clocks, ClockSigns, Timeline, local_offsets, place
+from engine.ingest.readings.copies import Overlaps
 from engine.ingest.readings.curves import CHANNELS, energy_of, steps_of
 from engine.ingest.readings.intervals import classify_series
 from engine.ingest.readings.plausibility import count_peaks
@@ -35,8 +36,9 @@ class ReadingStats:
     signs: ClockSigns = field(default_factory=ClockSigns)
     directions: set[int] = field(default_factory=set)
     readings: int = 0
-    # Readings that differ from another of their meter and time.
+    # Readings that differ from another of their meter and time in the same file.
     clashes: int = 0
+    overlaps: Overlaps = field(default_factory=Overlaps)
     # The meters' ids, or enough of them to recognise an attribute table's column of ids.
     meters: list[str] = field(default_factory=list)
     facts: dict[str, ColumnStats] = field(default_factory=dict)
@@ -57,7 +59,9 @@ class SurveyPartitions:
         line = place(load(self.spills, part), self.clocks, stats.signs)
         readings, steps = line.readings, steps_of(line)
         replace_superseded(line)
-        stats.peaks += count_peaks(line, steps, energy_of(readings, np.abs(steps)))
+        kwh = energy_of(readings, np.abs(steps))
+        stats.peaks += count_peaks(line, steps, kwh)
+        stats.overlaps.add(line, kwh)
         starts, present = readings.starts, line.status == ledger.ACCEPTED
         used = np.logical_or.reduceat(present, starts[:-1])
         used &= ~readings.meters.is_in(list(self.mapping.leave_out)).to_numpy()[
@@ -73,12 +77,17 @@ class SurveyPartitions:
         shown = np.where(np.diff(runs, append=len(steps)) > 1, steps[runs], -np.abs(steps[runs]))
         counted = used[readings.of("series", runs)] & np.logical_or.reduceat(present, runs)
         stats.steps.update(shown[counted].tolist())
-        looks = classify_series(starts, line.instant, readings.value)
-        stats.looks.update(looks[~readings.of_series("is_power")].tolist())
         self._note_openings(stats, line, steps)
         again = np.flatnonzero(line.instant[1:] == line.instant[:-1])
         again = again[present[again] & present[again + 1]]
         again = again[readings.of("series", again) == readings.of("series", again + 1)]
+        is_copy = readings.of("source", again) != readings.of("source", again + 1)
+        values = readings.value.copy() if is_copy.any() else readings.value
+        # Two copies of a register would rise and fall by turns.
+        values[again[is_copy] + 1] = np.nan
+        looks = classify_series(starts, line.instant, values)
+        stats.looks.update(looks[~readings.of_series("is_power")].tolist())
+        again = again[~is_copy]
         stats.clashes += int((np.abs(readings.value[again] - readings.value[again + 1]) > 0).sum())
         stats.readings += int(present.sum())
         add_known_meters(stats.meters, readings.meters)
@@ -94,6 +103,7 @@ class SurveyPartitions:
         stats.directions |= other.directions
         stats.readings += other.readings
         stats.clashes += other.clashes
+        stats.overlaps.merge(other.overlaps)
         add_known_meters(stats.meters, other.meters)
         for name, facts in other.facts.items():
             stats.facts[name].merge(facts)
