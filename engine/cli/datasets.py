@@ -24,6 +24,9 @@ if TYPE_CHECKING:
 
 COLUMNS, TIME, READINGS, ATTRIBUTES = "Columns", "Time", "Readings", "Attributes"
 UNSURE = "Uncertain attributes"
+# The engine is not imported for the help, which must come at once.
+FLOWS = "import, export, net, ignored"
+ROLES = f"time, meter, label, unit, quality, version, zone, attribute, {FLOWS}"
 
 
 def _option(metavar: str, text: str, panel: str, *names: str) -> Any:
@@ -47,6 +50,8 @@ def import_files(
     meter: Annotated[Str, _option("COLUMN", "The meters' ids.", COLUMNS)] = None,
     time: Annotated[Texts, _option("COLUMN", "The stamp, or its parts.", COLUMNS)] = None,
     value: Annotated[Texts, _option("COLUMN", "The readings.", COLUMNS)] = None,
+    role: Annotated[Texts, _option("COLUMN=ROLE", f"One of {ROLES}.", COLUMNS)] = None,
+    label: Annotated[Texts, _option("COLUMN:LABEL=FLOW", f"One of {FLOWS}.", COLUMNS)] = None,
     weight: Annotated[Str, _option("COLUMN", "Each curve's weight.", COLUMNS)] = None,
     layout: Annotated[
         Str, _option("readings|days|meters|table", "What a row or a column is.", COLUMNS)
@@ -58,7 +63,7 @@ def import_files(
     dates: Annotated[Str, _option("dmy|mdy", "How to read 03/04/2024.", TIME)] = None,
     step: Annotated[int | None, _option("MINUTES", "The length of a slot.", TIME)] = None,
     period: Annotated[Str, _option("day|week", "The length of a curve.", TIME)] = None,
-    unit: Annotated[Str, _option("W|kW|MW|Wh|kWh|MWh", "The readings' unit.", READINGS)] = None,
+    unit: Annotated[Str, _option("W|kW|MW|Wh|kWh|MWh", "Or such as '10000 kW'.", READINGS)] = None,
     decimal: Annotated[Str, _option("point|comma", "The decimal mark.", READINGS)] = None,
     channel: Annotated[Str, _option("import|export|net", "The direction.", READINGS)] = None,
     imports: Annotated[Texts, _option("LABEL", "A channel that is imported.", READINGS)] = None,
@@ -99,6 +104,11 @@ def import_files(
         for name, given in context.params.items()
         if name in options and given not in (None, ())
     }
+    options["roles"] |= dict(_cut("--role", "COLUMN=ROLE", text) for text in role or ())
+    for text in label or ():
+        named, flow = _cut("--label", "COLUMN:LABEL=FLOW", text)
+        column, _, cell = named.partition(":")
+        options["labels"].setdefault(column, {})[cell] = flow
     options["kinds"] |= _pairs("--kind", kind)
     options["orders"] |= {name: text.split(",") for name, text in _pairs("--order", order).items()}
     options["uncertain"] |= {
@@ -149,7 +159,16 @@ def _pairs(option: str, texts: Texts) -> dict[str, str]:
     return dict(text.split("=", 1) for text in texts or ())
 
 
+def _cut(option: str, form: str, text: str) -> tuple[str, str]:
+    if not all(sign in text for sign in ":=" if sign in form):
+        raise InputError(f"{option} takes {form}, not {text!r}.")
+    return text.rpartition("=")[::2]
+
+
 def _describe(summary: "Summary", out: str) -> list[str]:
+    from engine.dataset.schema import MINUTES_A_DAY
+    from engine.ingest.outcome import describe_size
+
     lines = [
         f"Wrote {out}. Meters: {summary['meters']:,}. Curves: {summary['curves']:,} of "
         f"{summary['points']} points, {summary['incomplete_curves']:,} with gaps."
@@ -177,4 +196,7 @@ def _describe(summary: "Summary", out: str) -> list[str]:
         meters = flag["meters"]
         more = f" and {len(meters) - 5:,} more" if len(meters) > 5 else ""
         lines.append(f"{flag['label']}: {', '.join(meters[:5])}{more}.")
+    if days := summary["curves"] * summary["points"] * summary["step_minutes"] / MINUTES_A_DAY:
+        kwh_a_day = summary["energy_kwh"] / days
+        lines.append(describe_size(summary["meters"], summary["step_minutes"], kwh_a_day))
     return lines + summary["notes"]

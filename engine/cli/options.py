@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from shlex import quote
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -36,16 +37,31 @@ def asking_by_flags(*lacking: str) -> Iterator[None]:
 
 
 def _how_to_answer(question: "Question") -> str:
-    name = question.field.replace("_", "-")
+    name, column = question.field.replace("_", "-"), question.column
+    choices = "|".join(question.choices)
     if question.choices == ("yes", "no"):
         return f"--{name} or --no-{name}"
     if question.choices == ("",):
         return f"--{name} ''"
-    if name == "layout":
+    if name == "layout" and question.choices == ("table", "readings"):
         return "--layout table, or --time COLUMN"
-    if name in ("meter", "value", "imports"):
-        return f"--{name} with a choice from {', '.join(map(repr, question.choices[:12]))}"
-    return f"--{name} {'|'.join(question.choices) or 'ZONE'}"
+    if name == "roles":
+        return f"--role {quote(f'{column}=ROLE')}, where ROLE is {choices}"
+    if name == "labels":
+        return f"--label {quote(f'{column}:{question.label}=FLOW')}, where FLOW is {choices}"
+    if name == "meter" and column and "" in question.choices:
+        return (
+            f"--meter {quote(column)} for meters, or else --imports LABEL for each imported label"
+        )
+    if name not in ("meter", "value", "imports"):
+        return f"--{name} {choices or 'ZONE'}"
+    listed = ", ".join(map(repr, question.choices[:12]))
+    others = {
+        "value": "With several, add --layout meters for a meter each, or readings to add them up",
+        "imports": f"If they are meters, give --meter {quote(column or '')}",
+        "meter": "If a column names channels, give --role COLUMN=label",
+    }
+    return f"--{name} with a choice from {listed}. {others[name]}"
 
 
 def uncertainties(gaussian: Texts, uniform: Texts) -> dict[str, "Uncertainty"]:

@@ -25,12 +25,13 @@ from engine.jit import Array
     GLITCH,
     OTHER_DIRECTION,
     NOT_ACTIVE,
+    OTHER_UNIT,
     ESTIMATED,
     METER_LEFT_OUT,
     LONG_GAP,
     REPLACED,
     IMPLAUSIBLE,
-) = range(20)
+) = range(21)
 
 REASONS = {
     MISSING: ("missing", "No value"),
@@ -49,6 +50,7 @@ REASONS = {
     GLITCH: ("unreadable", "The register jumps and comes back"),
     OTHER_DIRECTION: ("other_channel", "Of the other direction"),
     NOT_ACTIVE: ("other_channel", "Reactive, or of another channel"),
+    OTHER_UNIT: ("other_channel", "Its unit is not one of electricity"),
     ESTIMATED: ("left_out", "Estimated"),
     METER_LEFT_OUT: ("left_out", "The meter is left out"),
     LONG_GAP: ("left_out", "The register is next read over a day later"),

@@ -19,9 +19,7 @@ Stamps = Literal["start", "end"]
 Layout = Literal["readings", "days", "meters", "table"]
 # What a column of readings, or the rows with one label, measure.
 Flow = Literal["import", "export", "net", "ignored"]
-Role = Literal[
-    "time", "meter", "import", "export", "net", "label", "unit", "quality", "attribute", "ignored"
-]
+Role = Literal[Flow, "time", "meter", "label", "unit", "quality", "version", "zone", "attribute"]
 
 FLOWS: dict[Flow, str] = {
     "import": "Import",
@@ -29,6 +27,7 @@ FLOWS: dict[Flow, str] = {
     "net": "Net",
     "ignored": "Not electricity, or left out",
 }
+READING_ROLES: tuple[Flow, ...] = ("import", "export", "net")
 ROLES: dict[Role, str] = {
     "time": "Time",
     "meter": "Meter",
@@ -38,6 +37,8 @@ ROLES: dict[Role, str] = {
     "label": "Label of a register",
     "unit": "Unit",
     "quality": "Quality",
+    "version": "Version",
+    "zone": "Time zone",
     "attribute": "Attribute",
     "ignored": "Ignored",
 }

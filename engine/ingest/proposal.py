@@ -11,9 +11,11 @@ import numpy as np
 import pyarrow as pa
 
 from engine.backends import ThreadBackend
+from engine.dataset.schema import MINUTES_A_DAY
 from engine.errors import InputError
 from engine.ingest.detection.head import Head
-from engine.ingest.detection.plan import STANDARDS, NoReadings, Plan, find_times
+from engine.ingest.detection.layouts import NoReadings, find_times
+from engine.ingest.detection.plan import STANDARDS, Plan
 from engine.ingest.detection.sources import (
     Opened,
     Paths,
@@ -23,14 +25,15 @@ from engine.ingest.detection.sources import (
 )
 from engine.ingest.formats.containers import Unpacker
 from engine.ingest.formats.table import SourceTable
-from engine.ingest.mapping import CHOICES, Mapping, OpenQuestion, Question
+from engine.ingest.mapping import CHOICES, Flow, Mapping, OpenQuestion, Question, Role
+from engine.ingest.outcome import describe_columns, describe_size
 from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.cells import Coded
 from engine.ingest.pipeline import SurveyedReadings, read_and_survey, schema_of
 from engine.ingest.readings.curves import choose_readings, make_curves, make_intervals
 from engine.ingest.readings.inference import FarApart
 from engine.ingest.readings.spill import load
-from engine.ingest.results import FileDescription, Preview, PreviewCurve, Proposal
+from engine.ingest.results import ColumnRole, FileDescription, Preview, PreviewCurve, Proposal
 from engine.progress import silent
 
 File = TypeVar("File", str, Path)
@@ -41,6 +44,9 @@ PREVIEW_TABLES = 8
 END_FILES = 12
 # A sample may leave these fields open although the whole file decides them.
 SETTLED_LATER = ("dates", "decimal", "cumulative", "step", "channel")
+# An answer to one of these leaves the columns' roles as they are.
+AFTER_PLANNING = ("unit", "dates", "timezone", "source_timezone", "step", "channel", "cumulative")
+MAX_QUESTIONS = 12
 
 
 @contextmanager
@@ -76,13 +82,10 @@ def propose(files: Paths, attribute_files: Paths = (), mapping: Mapping | None =
                 question = error.question
                 if not partial or question.field not in SETTLED_LATER:
                     questions.append(question)
-                if getattr(assumed, question.field) not in (None, ()):
+                before, assumed = assumed, assumed.answered(question, _provisional(question))
+                if assumed == before or len(questions) >= MAX_QUESTIONS:
                     break
-                answer = question.choices[0] if question.choices else "UTC"
-                if question.field == "unit":
-                    answer = "kWh"
-                assumed = Mapping.from_dict(assumed.to_dict() | {question.field: answer})
-                plans = [] if question.field in ("meter", "value", "decimal", "imports") else plans
+                plans = plans if question.field in AFTER_PLANNING else []
             except FarApart:
                 # The start of a file in no order has only a few readings of each meter.
                 if not partial:
@@ -95,11 +98,14 @@ def propose(files: Paths, attribute_files: Paths = (), mapping: Mapping | None =
         filled = _filled(
             given, plans, surveyed, partial, {question.field for question in questions}
         )
-        layouts = {plan.name: plan.layout for plan in plans}
-        otherwise = "table" if given.layout == "table" else "unknown"
+        by_name = {plan.name: plan for plan in plans}
+        preview, outcome = (
+            _first_curves(surveyed, partial) if surveyed and not questions else (None, [])
+        )
         return Proposal(
             files=tuple(
-                _describe(table, layouts.get(table[0].name, otherwise)) for table in tables
+                _describe_readings(each, by_name.get(each[0].name), given, questions)
+                for each in tables
             ),
             attribute_files=tuple(
                 _describe(table, "attributes")
@@ -108,8 +114,14 @@ def propose(files: Paths, attribute_files: Paths = (), mapping: Mapping | None =
             ),
             mapping=filled,
             questions=tuple(questions),
-            preview=_preview(surveyed) if surveyed and not questions else None,
+            preview=preview,
+            outcome=() if questions else (*outcome, *describe_columns(plans, given)),
         )
+
+
+def _provisional(question: Question) -> str:
+    usual = {"unit": "kWh", "roles": "import", "timezone": "UTC", "source_timezone": "UTC"}
+    return usual.get(question.field) or question.choices[0]
 
 
 def split_files(files: Sequence[File]) -> tuple[list[File], list[File]]:
@@ -150,12 +162,41 @@ def _holds_readings(table: SourceTable, head: Head) -> bool:
     return plainly or 2 * len(possible) > len(numeric)
 
 
+def _describe_readings(
+    opened: Opened, plan: Plan | None, given: Mapping, questions: Sequence[Question]
+) -> FileDescription:
+    table = opened[0]
+    if plan is None:
+        described = _describe(opened, "table" if given.layout == "table" else "unknown")
+        if given.layout == "table":
+            return described
+        return replace(
+            described, roles=tuple(ColumnRole(given.roles.get(c)) for c in table.columns)
+        )
+    roles: dict[str, Role | None] = {**plan.roles()}
+    labels: dict[str, dict[str, Flow | None]] = {c: {**plan.labels[c]} for c in plan.labels}
+    # The plan rests on provisional answers, which must not be shown as if they were known.
+    for question in questions:
+        column = question.column or ""
+        if question.field in ("roles", "meter") and column in roles:
+            roles[column] = None
+        elif question.field == "value":
+            roles |= dict.fromkeys(question.choices)
+        elif column in labels:
+            labels[column] |= dict.fromkeys(
+                [question.label] if question.label else question.choices
+            )
+    shown = tuple(ColumnRole(roles[column], labels.get(column, {})) for column in table.columns)
+    return replace(_describe(opened, plan.layout), roles=shown)
+
+
 def _describe(opened: Opened, layout: Any) -> FileDescription:
     table, head = opened
     first = head.cells.slice(0, FIRST_ROWS)
     columns = [_shown(column) for column in first.columns]
     layout = table.source.form if table.source.form in STANDARDS else layout
-    return FileDescription(table.name, layout, table.columns, tuple(zip(*columns, strict=True)))
+    rows, roles = tuple(zip(*columns, strict=True)), (ColumnRole("attribute"),) * len(columns)
+    return FileDescription(table.name, layout, table.columns, rows, roles)
 
 
 def _shown(column: pa.ChunkedArray) -> list[str]:
@@ -204,20 +245,31 @@ def _filled(
     return replace(given, **settled)
 
 
-def _preview(surveyed: SurveyedReadings) -> Preview | None:
-    schema = schema_of(surveyed)
+def _first_curves(surveyed: SurveyedReadings, partial: bool) -> tuple[Preview | None, list[str]]:
+    """A few curves to draw, and the size of all that the sample gives."""
+    schema, shown = schema_of(surveyed), list[PreviewCurve]()
+    meters, n_curves, kwh, slots, kw_sum = 0, 0, 0.0, 0, 0.0
     for partition in surveyed.partitions():
         found = make_intervals(load(surveyed.read.spills, partition), surveyed.recipe)
         choose_readings(found, surveyed.recipe.mapping)
         curves, _ = make_curves(found, surveyed.recipe)
-        shown = tuple(
+        meters, n_curves = meters + len(np.unique(curves.meter)), n_curves + len(curves.kw)
+        kwh += float(curves.energy_kwh.sum())
+        slots += int(np.isfinite(curves.kw).sum())
+        kw_sum += float(np.nansum(curves.kw, dtype=np.float64))
+        shown += [
             PreviewCurve(
                 curves.readings.meters[int(curves.meter[row])],
                 str(curves.dates[row]) if schema.has_dates else None,
                 tuple(None if np.isnan(kw) else float(str(kw)) for kw in curves.kw[row]),
             )
-            for row in range(min(PREVIEW_CURVES, len(curves.kw)))
-        )
-        if shown:
-            return Preview(tuple(schema.slot_labels()), shown)
-    return None
+            for row in range(min(PREVIEW_CURVES - len(shown), len(curves.kw)))
+        ]
+    if not shown:
+        return None, ["None of the first rows gives a reading."]
+    step = surveyed.recipe.step // 60
+    days = n_curves * schema.points * step / MINUTES_A_DAY
+    # A sample may end after a few hours of each meter's day.
+    kwh_a_day = 24 * kw_sum / max(1, slots) if partial else kwh / days
+    size = describe_size(meters, step, kwh_a_day, partial)
+    return Preview(tuple(schema.slot_labels()), tuple(shown)), [size]

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from engine.ingest.detection.plan import Plan
 from engine.ingest.ledger import EXAMPLES, OUTCOMES, REASONS, REJECTED, Ledger
+from engine.ingest.outcome import describe_columns
 from engine.ingest.parsing.cells import excel_safe
 from engine.ingest.readings.curves import CurveSettings
 from engine.ingest.readings.read import Piece
@@ -98,15 +99,7 @@ def describe_reading(
     plans: Sequence[Plan], settings: CurveSettings, steps: Sequence[int]
 ) -> list[str]:
     """Say how the readings were understood, so that the user can check it."""
-    notes = []
-    for plan in plans:
-        units = ", ".join(sorted({measure.name for measure in plan.measures if measure}))
-        if plan.layout == "readings" and not plan.is_standard:
-            unit = f"the unit in {plan.unit!r}" if plan.unit else units
-            notes.append(f"Readings are from {', '.join(map(repr, plan.values))}, in {unit}.")
-        elif not plan.unit:
-            notes.append(f"Readings are in {units}.")
-        notes += [f"Left out as reactive: {column!r}." for column in plan.reactive]
+    notes = describe_columns(plans, settings.mapping)[:12]
     if settings.cumulative:
         notes.append("Values are cumulative: each interval is the difference of two readings.")
     elif any(

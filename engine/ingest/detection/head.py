@@ -4,12 +4,20 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 
 from engine.dataset.columns import contiguous
-from engine.ingest.parsing.cells import Coded, number_share, without_unit
+from engine.ingest.parsing.cells import (
+    Coded,
+    decimal_mark,
+    number_share,
+    parse_numbers,
+    without_unit,
+)
 from engine.ingest.parsing.vocabulary import measure_in
+from engine.jit import Array
 
 
 @dataclass
@@ -17,6 +25,7 @@ class Head:
     name: str
     cells: pa.Table
     _known: dict[str, Coded] = field(default_factory=dict)
+    _numbers: dict[str, Array] = field(default_factory=dict)
 
     def coded(self, column: str) -> Coded:
         if column not in self._known:
@@ -37,6 +46,31 @@ class Head:
         if not any(map(str.isdigit, "".join(self.labels(column)[:50]))):
             return not self.labels(column)
         return number_share(without_unit(self.coded(column).text(), measure_in(column))) >= 0.5
+
+    def numbers(self, column: str) -> Array:
+        """Each row's number, or NaN."""
+        if column not in self._numbers:
+            coded = self.coded(column)
+            text = without_unit(coded.labels, measure_in(column))
+            self._numbers[column] = parse_numbers(text, decimal_mark(text) or "point")[0][
+                coded.codes
+            ]
+        return self._numbers[column]
+
+    def active(self, columns: Sequence[str]) -> Array:
+        """The rows in which any of these columns has a number other than zero."""
+        rows: Array = np.any([np.abs(self.numbers(column)) > 0 for column in columns], axis=0)
+        return rows
+
+    def has(self, column: str, labels: Sequence[str]) -> Array:
+        """The rows that have one of these labels."""
+        coded = self.coded(column)
+        return coded.labels.is_in(list(labels)).fill_null(False).to_numpy()[coded.codes]
+
+    def groups(self, columns: Sequence[str]) -> Array:
+        """A number for each row, which is the same where these columns are."""
+        codes = [self.coded(column).codes for column in columns] or [np.zeros(len(self.cells))]
+        return np.unique(np.array(codes), axis=1, return_inverse=True)[1].ravel()
 
     def holds_long_ids(self, column: str) -> bool:
         first = str(self.cells[column][0].as_py()).strip()

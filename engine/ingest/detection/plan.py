@@ -1,49 +1,54 @@
-"""Settle how one table's columns are read."""
+"""Give each column of a table its role."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from engine.errors import InputError
 from engine.ingest import limits
+from engine.ingest.detection.flows import label_flows, proposed_flow
 from engine.ingest.detection.head import Head
 from engine.ingest.detection.label_columns import (
-    check_channels,
-    find_meter,
+    find_meter_and_labels,
     find_quality,
-    find_registers,
-    find_unit,
+    find_revisions,
+    find_units,
+    find_zone,
 )
-from engine.ingest.detection.time_columns import TimeColumns, date_texts, find_time
-from engine.ingest.detection.value_columns import (
-    are_registers,
-    find_values,
-    possible_values,
-    with_namesakes,
-)
+from engine.ingest.detection.layouts import column_named, find_times, own_time
+from engine.ingest.detection.time_columns import TimeColumns, date_texts
+from engine.ingest.detection.value_columns import ValueColumns, ValueFinder
 from engine.ingest.formats.header import is_unnamed, stated_measure, stated_meter
 from engine.ingest.formats.table import SourceTable
-from engine.ingest.mapping import DateOrder, DecimalMark, Layout, Mapping, open_question
+from engine.ingest.mapping import (
+    READING_ROLES,
+    DateOrder,
+    DecimalMark,
+    Flow,
+    Layout,
+    Mapping,
+    Role,
+    open_question,
+)
 from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.cells import decimal_mark
-from engine.ingest.parsing.slot_headers import Slots, find_slots
+from engine.ingest.parsing.slot_headers import Slots, joined
 from engine.ingest.parsing.vocabulary import Measure
 
 STANDARDS = ("nem12", "green_button", "mscons")
 ONE_METER = "meter"
 
 
-class NoReadings(InputError):
-    """The table has no times of day, as a cover sheet has none."""
+@dataclass(frozen=True)
+class Series:
+    """A column of readings or, where a row is a day, a run of slots named after the first."""
 
-    def __init__(self, message: str, columns: tuple[str, ...]) -> None:
-        super().__init__(message, columns)
-        self.columns = columns
-
-    def __str__(self) -> str:
-        return str(self.args[0])
+    name: str
+    flow: Flow = "import"
+    # The column of its unit, which goes before the unit in its header.
+    unit: str | None = None
+    columns: int = 1
 
 
 @dataclass(frozen=True)
@@ -52,22 +57,26 @@ class Plan:
     layout: Layout
     # None where rows have no date.
     time: TimeColumns | None
+    # The columns of readings, series after series.
     values: tuple[str, ...]
+    series: tuple[Series, ...]
     slots: Slots | None = None
     meter: str | None = None
     # The id that the metadata gives, where there is no column of them.
     meter_id: str | None = None
-    registers: tuple[str, ...] = ()
-    unit: str | None = None
+    # By column of labels, the flow of each label in the first rows.
+    labels: dict[str, dict[str, Flow]] = field(default_factory=dict)
     quality: str | None = None
     # The columns that say which version of a reading a row is, and its meter's time zone.
     version: str | None = None
     zone: str | None = None
-    # By column of values; a unit in the row goes before it.
+    # By series. A unit in the row goes before it.
     measures: tuple[Measure | None, ...] = ()
+    # The units of electricity in the first rows' cells, and the user's correction of them.
+    row_measures: frozenset[Measure] = frozenset()
+    corrected_measure: Measure | None = None
     # Columns that become attributes.
     extras: tuple[str, ...] = ()
-    reactive: tuple[str, ...] = ()
     decimal: DecimalMark | None = None
     dates: DateOrder | None = None
     # Whether stamps are the ends of intervals, if the header says.
@@ -89,60 +98,92 @@ class Plan:
     def has_meter_ids(self) -> bool:
         return bool(self.meter or self.meter_id) or self.layout == "meters"
 
+    @property
+    def unit(self) -> str | None:
+        """The first column of units."""
+        return next((series.unit for series in self.series if series.unit), None)
+
+    def roles(self) -> dict[str, Role]:
+        """The role of every column of the table."""
+        flows = (series.flow for series in self.series for _ in range(series.columns))
+        roles: dict[str | None, Role] = dict(zip(self.values, flows, strict=True))
+        roles |= dict.fromkeys(self.extras, "attribute")
+        roles |= dict.fromkeys(self.labels, "label")
+        roles |= dict.fromkeys(self.time.names if self.time else (), "time")
+        roles |= {series.unit: "unit" for series in self.series}
+        roles |= {
+            self.quality: "quality",
+            self.version: "version",
+            self.zone: "zone",
+            self.meter: "meter",
+        }
+        return {column: roles.get(column, "ignored") for column in self.table.columns}
+
 
 def make_plan(table: SourceTable, head: Head, mapping: Mapping) -> Plan:
+    """Take the roles that the mapping states, and propose the others or ask for them."""
     if table.source.form in STANDARDS:
         return _standard_plan(table)
-    values = [column_named(table, name) for name in mapping.value]
-    meter = column_named(table, mapping.meter) if mapping.meter else None
+    roles = {column: mapping.roles[column] for column in table.columns if column in mapping.roles}
+
+    def stated(role: Role) -> list[str]:
+        return [column for column in roles if roles[column] == role]
+
+    values = _without([column_named(table, name) for name in mapping.value], *roles)
+    meter = _stated_meter(table, mapping, stated("meter"))
     time, slots = find_times(table, head, mapping, {*values, meter})
     times, unused = (time.names, time.unused) if time else ((), ())
-    if slots:
-        values = [table.columns[position] for position in slots.positions]
-        unused += tuple(filter(_flags_a_slot, table.columns))
-    free = _without(table.columns, *values, meter, mapping.weight, *times, *unused)
-    unit, quality = find_unit(head, free), find_quality(head, free)
-    # `Import (kWh)` names a channel as well as a unit.
-    directed = unit and any(
-        vocabulary.direction_of(label) == vocabulary.EXPORT for label in head.labels(unit)
+    runs = {table.columns[run.positions[0]]: run for run in slots}
+    in_slots = [table.columns[at] for run in slots for at in run.positions]
+    taken = (*roles, *values, meter, mapping.weight, *times, *unused, *in_slots)
+    free = _without(table.columns, *taken)
+
+    units = stated("unit") or find_units(head, free)
+    quality = next(iter(stated("quality")), None) or find_quality(head, _without(free, *units))
+    zone = next(iter(stated("zone")), None) or find_zone(head, free)
+    revisions = find_revisions(head, _without([*free, *unused], *times))
+    free = _without(free, *units, quality, zone)
+    # A cell such as `Export (kWh)` names a channel as well as a unit.
+    labels = [*stated("label"), *(name for name in units if _names_channels(head, name))]
+    labels += [name for name in free if name in mapping.labels]
+    meter, labels = find_meter_and_labels(
+        head, _without(free, *labels, *revisions), times, meter, labels, mapping, bool(slots)
     )
-    free = _without(free, unit, quality)
-    if mapping.meter is None and mapping.layout != "meters":
-        named = find_registers(head, free, ())
-        meter = find_meter(head, _without(free, *named), (*times, *named), by_day=bool(slots))
-    free = _without(free, meter)
-    keys = _without((*times, meter)) if time else []
-    registers = find_registers(head, free, keys, bool(meter))
-    if keys and not mapping.imports:
-        check_channels(head, registers, keys)
-    registers += [unit] if unit and directed else []
-    free = _without(free, *registers)
-    each_a_meter = len(values) > 1 and not meter and not are_registers(values)
-    if not values and mapping.layout == "meters":
-        values = with_namesakes(head, free, possible_values(head, free))
-    if not values:
-        values, each_a_meter = find_values(
-            head, free, bool(meter or unit) or mapping.layout == "readings"
-        )
-    layout = mapping.layout or ("days" if slots else "meters" if each_a_meter else "readings")
-    reactive = [name for name in _without(free, *values) if vocabulary.NOT_ACTIVE(name)]
-    extras = [name for name in _without(free, *values, *reactive) if not is_unnamed(name)]
-    extras += [name for name in table.columns if name == mapping.weight]
-    if len(extras) > limits.MAX_ATTRIBUTES:
-        raise InputError(f"{table.name} has over {limits.MAX_ATTRIBUTES:,} attributes, the limit.")
+    keys = _without([*times, meter]) if time else []
+    rows = head.distinct([*keys, *labels]) if revisions else 0
+    revised = (name for name in revisions if head.distinct([*keys, *labels, name]) > rows)
+    version = next(iter(stated("version")), None) or next(revised, None)
+    free = _without(free, meter, *labels, version)
+
+    given = {column: flow for flow in READING_ROLES for column in stated(flow)}
+    columns = _in_order(table, [*free, *given, *values])
+    unit_of = _units_by_column(head, list(runs) or columns, units)
+    finder = ValueFinder(head, mapping, meter, times, unit_of)
+    if slots:
+        found = _find_runs(finder, runs, values, roles)
+        slots = [runs[name] for name in found.flows]
+    else:
+        found = finder.chosen(values, given) if values else finder.find(columns, given)
+        time = time and own_time(head, time, list(found.flows))
+    values = [table.columns[at] for run in slots for at in run.positions] or list(found.flows)
+    series = tuple(
+        Series(name, flow, unit_of.get(name), len(runs[name].times) if runs else 1)
+        for name, flow in found.flows.items()
+    )
     plan = Plan(
         table,
-        layout,
+        "days" if slots else "meters" if found.each_a_meter else "readings",
         time,
         tuple(values),
-        slots,
-        meter=None if layout == "meters" else meter,
-        registers=tuple(registers),
-        unit=unit,
+        series,
+        joined(slots) if slots else None,
+        meter,
+        labels=_label_flows(head, labels, keys, values, series[0].unit, mapping),
         quality=quality,
-        extras=tuple(extras),
-        reactive=tuple(reactive),
-        ending=slots.ending if slots else _stated_ending(time),
+        version=version,
+        zone=zone,
+        extras=_extras(table, _without(free, *values), stated("attribute"), mapping, bool(slots)),
+        ending=slots[0].ending if slots else _stated_ending(time),
     )
     return fit_plan(plan, table, head, mapping)
 
@@ -151,11 +192,14 @@ def fit_plan(plan: Plan, table: SourceTable, head: Head, mapping: Mapping) -> Pl
     """The plan for a table with the same columns, but its own metadata and numbers."""
     stated = stated_measure(table.preamble)
     numbers = pl.concat([head.coded(column).labels for column in plan.values[:50]])
+    units = {series.unit for series in plan.series if series.unit}
+    in_rows = (vocabulary.measure_in(label) for unit in units for label in head.labels(unit))
     return replace(
         plan,
         table=table,
         meter_id=None if plan.meter else stated_meter(table.preamble),
-        measures=tuple(vocabulary.measure_in(column) or stated for column in plan.values),
+        measures=tuple(vocabulary.measure_in(series.name) or stated for series in plan.series),
+        row_measures=frozenset(filter(None, in_rows)),
         decimal=mapping.decimal or decimal_mark(numbers),
         has_loose_dates=bool(plan.time and date_texts(head.cells, plan.time)),
         spans=tuple(table.pieces()),
@@ -164,17 +208,33 @@ def fit_plan(plan: Plan, table: SourceTable, head: Head, mapping: Mapping) -> Pl
 
 def _standard_plan(table: SourceTable) -> Plan:
     """For the table that NEM12, Green Button and MSCONS are converted to."""
-    plan = Plan(table, "readings", TimeColumns(("start",)), ("value",), measures=(None,))
-    return replace(
-        plan,
+    return Plan(
+        table,
+        "readings",
+        TimeColumns(("start",)),
+        ("value",),
+        (Series("value", unit="unit"),),
         meter="meter",
-        registers=("register",),
-        unit="unit",
+        labels={"register": {}},
         quality="quality",
         version="version",
+        measures=(None,),
         decimal="point",
         spans=tuple(table.pieces()),
     )
+
+
+def _stated_meter(table: SourceTable, mapping: Mapping, by_role: Sequence[str]) -> str | None:
+    """The column of ids; "" if there is said to be none, and None if that is left open."""
+    if len(by_role) > 1:
+        raise InputError(
+            f"{table.name}: both {by_role[0]!r} and {by_role[1]!r} are given as the meter. "
+            "Make one of them an attribute or a label."
+        )
+    if mapping.layout == "meters":
+        return ""
+    named = mapping.meter and column_named(table, mapping.meter)
+    return next(iter(by_role), None if named in mapping.roles else named)
 
 
 def _without(columns: Sequence[str | None], *taken: str | None) -> list[str]:
@@ -182,65 +242,78 @@ def _without(columns: Sequence[str | None], *taken: str | None) -> list[str]:
     return [column for column in columns if column and column not in unwanted]
 
 
-def _flags_a_slot(column: str) -> bool:
-    return bool(re.search(r"\d" if vocabulary.QUALITY(column) else r"\d\d:\d\d", column))
+def _in_order(table: SourceTable, columns: Sequence[str]) -> list[str]:
+    wanted = set(columns)
+    return [column for column in table.columns if column in wanted]
 
 
-def find_times(
-    table: SourceTable, head: Head, mapping: Mapping, taken: set[str | None]
-) -> tuple[TimeColumns | None, Slots | None]:
-    chosen = [column_named(table, name) for name in mapping.time]
-    slots = find_slots(table.columns) if mapping.layout in (None, "days") else None
-    if mapping.layout == "days" and not slots:
-        raise InputError(f"{table.name} has no columns that name a day's slots, such as 00:30.")
-    taken = taken | {table.columns[position] for position in (slots.positions if slots else ())}
-    others = [column for column in table.columns if column not in taken]
-    time = find_time(head.cells, chosen or others, bool(chosen))
-    if slots and time:
-        if mapping.layout is None and _several_a_day(head, time):
-            # Numbered columns beside a time of day are meters.
-            return time, None
-        return replace(time, clock=None, count=None, minute=None, end=None), slots
-    if chosen and not time:
-        example = next(iter(head.labels(chosen[0])), "")
-        raise InputError(f"{table.name}: the column {chosen[0]!r} holds no dates, but {example!r}.")
-    if not time and not slots:
-        problem = f"{table.name} has no column of dates and times."
-        raise NoReadings(f"{problem} Its columns are {_listed(table.columns)}.", table.columns)
-    if time and not time.has_clock and not _has_midnights(head, time):
-        problem = f"{table.name} has dates in {time.date[0]!r}, but no times of day."
-        raise NoReadings(problem, table.columns)
-    return time, slots
+def _names_channels(head: Head, unit: str) -> bool:
+    named = [label for label in head.labels(unit) if not vocabulary.is_unit(label)]
+    return len(named) > 1 or any(proposed_flow(label) == "export" for label in named)
 
 
-def _several_a_day(head: Head, time: TimeColumns) -> bool:
-    clocks = head.coded(time.header).labels.str.extract(r"(\d+:\d\d)")
-    counts = len(head.labels(time.header)) > 2 and not re.search(r"\D", head.labels(time.header)[0])
-    return time.has_clock and (counts or clocks.n_unique() > 2)
-
-
-def _has_midnights(head: Head, time: TimeColumns) -> bool:
-    """With very many meters, the first rows may all be of one midnight."""
-    labels = head.labels(time.date[0])
-    return len(labels) == 1 and (":" in labels[0] or (len(labels[0]) > 8 and labels[0].isdecimal()))
-
-
-def column_named(table: SourceTable, name: str) -> str:
-    """The column of this name, or the only one that has it within its own."""
-    wanted = " ".join(name.split()).casefold()
-    same = [column for column in table.columns if column.casefold() == wanted]
-    within = [
-        column
-        for column in table.columns
-        if vocabulary.plain(name)
-        and f" {vocabulary.plain(name)} " in f" {vocabulary.plain(column)} "
+def _units_by_column(head: Head, columns: Sequence[str], units: Sequence[str]) -> dict[str, str]:
+    """One column of units is about all readings. Each of several is about its neighbour."""
+    if len(units) < 2:
+        return {column: unit for column in columns for unit in units}
+    order = head.cells.column_names
+    numbers = {column for column in columns if head.holds_numbers(column)}
+    neighbours = [
+        {order[at]: unit for unit in units if 0 <= (at := order.index(unit) + side) < len(order)}
+        for side in (-1, 1)
     ]
-    found = [name] if name in table.columns else same or within
-    if len(found) != 1:
-        raise InputError(
-            f"{table.name} has no column {name!r}. Its columns are {_listed(table.columns)}."
-        )
-    return found[0]
+    best = max(neighbours, key=lambda found: len(numbers & found.keys()))
+    return {column: best[column] for column in numbers & best.keys()}
+
+
+def _find_runs(
+    finder: ValueFinder, runs: dict[str, Slots], values: Sequence[str], roles: dict[str, Role]
+) -> ValueColumns:
+    """Which runs of slots are readings. What is said of any of its columns holds for a run."""
+    columns, listed = finder.head.cells.column_names, set(values)
+    names = {first: [columns[at] for at in run.positions] for first, run in runs.items()}
+    said = {first: roles[c] for first in runs for c in names[first] if c in roles}
+    given = {first: flow for first in said for flow in READING_ROLES if said[first] == flow}
+    left = [first for first in runs if first in given or first not in said]
+    if not left:
+        raise InputError(f"{finder.head.name}: no slots are left to hold the readings.")
+    finder = replace(finder, mapping=replace(finder.mapping, layout="days"))
+    if chosen := [first for first in left if not listed.isdisjoint(names[first])]:
+        return finder.chosen(chosen, given)
+    if len(left) == 1:
+        return ValueColumns({left[0]: given.get(left[0]) or finder.flow(left[0]) or "import"})
+    return finder.find(left, given)
+
+
+def _label_flows(
+    head: Head,
+    labels: Sequence[str],
+    keys: Sequence[str],
+    values: Sequence[str],
+    unit: str | None,
+    mapping: Mapping,
+) -> dict[str, dict[str, Flow]]:
+    if not labels:
+        return {}
+    other = [cell for cell in head.labels(unit) if not vocabulary.measure_in(cell)] if unit else []
+    electric = ~head.has(unit or labels[0], other)
+    return label_flows(head, labels, keys, head.active(values[:200]), electric, mapping)
+
+
+def _extras(
+    table: SourceTable, free: Sequence[str], stated: Sequence[str], mapping: Mapping, by_day: bool
+) -> tuple[str, ...]:
+    """The columns that become attributes."""
+    kept = [
+        name
+        for name in free
+        if not (is_unnamed(name) or vocabulary.NOT_ACTIVE(name))
+        and not (by_day and vocabulary.flags_a_slot(name))
+    ]
+    extras = _in_order(table, [*kept, *stated, *filter(None, [mapping.weight])])
+    if len(extras) > limits.MAX_ATTRIBUTES:
+        raise InputError(f"{table.name} has over {limits.MAX_ATTRIBUTES:,} attributes, the limit.")
+    return tuple(extras)
 
 
 def with_units(plans: Sequence[Plan], mapping: Mapping) -> list[Plan]:
@@ -253,14 +326,21 @@ def with_units(plans: Sequence[Plan], mapping: Mapping) -> list[Plan]:
             )
         return list(plans)
     given = vocabulary.named_measure(mapping.unit)
-    return [
-        replace(plan, measures=tuple((own if silent else None) or given for own in plan.measures))
-        for plan in plans
-    ]
+    return [_with_unit(plan, given, corrects=not silent) for plan in plans]
 
 
-def _listed(columns: Sequence[str]) -> str:
-    return ", ".join(repr(column[:60]) for column in columns[:12]) + ", …" * (len(columns) > 12)
+def _with_unit(plan: Plan, given: Measure, corrects: bool) -> Plan:
+    if corrects and len(plan.row_measures) > 1:
+        units = " and ".join(sorted(measure.name for measure in plan.row_measures))
+        raise InputError(
+            f"{plan.name} has readings in {units}, so they cannot all be in {given.name}. "
+            f"Choose no unit, or have {plan.unit!r} ignored."
+        )
+    return replace(
+        plan,
+        measures=tuple((None if corrects else own) or given for own in plan.measures),
+        corrected_measure=given if corrects and plan.row_measures else None,
+    )
 
 
 def _stated_ending(time: TimeColumns | None) -> bool | None:

@@ -9,11 +9,10 @@ from engine.backends import Backend
 from engine.dataset import files
 from engine.errors import InputError
 from engine.ingest.detection.head import Head
+from engine.ingest.detection.layouts import NoReadings, find_times
 from engine.ingest.detection.plan import (
     STANDARDS,
-    NoReadings,
     Plan,
-    find_times,
     fit_plan,
     make_plan,
     with_units,
@@ -270,7 +269,7 @@ def _plans(tables: Sequence[InspectedTable | EmptyTable]) -> list[Plan]:
 def _usual(plans: Sequence[Plan]) -> Plan | None:
     """The last plan, if enough of those before it agree with it."""
     shapes = [
-        (plan.table.columns, plan.time, plan.values, plan.meter, plan.registers, plan.extras)
+        (plan.table.columns, plan.time, plan.series, plan.meter, [*plan.labels], plan.extras)
         for plan in plans[-AGREEING_FILES:]
         if not plan.is_standard
     ]

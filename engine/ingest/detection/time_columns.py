@@ -89,7 +89,7 @@ def find_time(head: pa.Table, candidates: Sequence[str], chosen: bool) -> TimeCo
         else:
             if (parsed.clock != NONE).mean() > 0.5:
                 clocks.append(name)
-    return _choose(dated, clocks, whole, distinct)
+    return _choose(dated, clocks, whole, distinct, chosen)
 
 
 def is_time_word(name: str) -> bool:
@@ -118,7 +118,11 @@ def _is_end(name: str) -> bool:
 
 
 def _choose(
-    dated: dict[str, bool], clocks: list[str], whole: dict[str, float], distinct: dict[str, int]
+    dated: dict[str, bool],
+    clocks: list[str],
+    whole: dict[str, float],
+    distinct: dict[str, int],
+    chosen: bool,
 ) -> TimeColumns | None:
     def first(kind: vocabulary.Words, highest: int) -> str | None:
         return next((name for name in whole if kind(name) and whole[name] <= highest), None)
@@ -144,6 +148,8 @@ def _choose(
             first(vocabulary.DATE, 31),
         )
         date = tuple(filter(None, parts))
+        if len(date) < 3 and chosen:
+            date = _date_by_range(whole)
         if len(date) < 3:
             return None
     whole = {name: highest for name, highest in whole.items() if name not in date}
@@ -162,6 +168,12 @@ def _choose(
                 None,
             )
             minute = first(vocabulary.MINUTE, 60) if count and vocabulary.HOUR(count) else None
+            if chosen and whole and not count:
+                # Whatever their headers, these are what the user has left to tell the time of day.
+                count, minute, *_ = (*whole, None)
+                clock, count, minute = (
+                    (count, None, None) if whole[count] > 300 else (None, count, minute)
+                )
     start = clock or date[0]
     ends = (name for name in (clocks if clock else ranked + clocks) if _is_end(name))
     end = None if _is_end(start) or count else next(ends, None)
@@ -170,6 +182,16 @@ def _choose(
         name for name in dated if dated[name] or _is_end(name) or vocabulary.DATE.is_all_of(name)
     ]
     return TimeColumns(date, clock, count, minute, end, has_clock, (*twins, *clocks))
+
+
+def _date_by_range(highest: dict[str, float]) -> tuple[str, ...]:
+    """Year, month and day, from columns that stand in that order or in its reverse."""
+    names = list(highest)
+    at = next((at for at, name in enumerate(names) if highest[name] > 1970), None)
+    if at is None or len(names) < 3:
+        return ()
+    year, *others = names[at : at + 3] if at < 2 else names[at - 2 : at + 1][::-1]
+    return (year, *sorted(others, key=lambda name: highest[name] > 12))
 
 
 def date_texts(cells: pa.Table, columns: TimeColumns) -> list[str]:

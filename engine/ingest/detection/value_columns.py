@@ -1,128 +1,352 @@
-"""Find the columns that hold the readings."""
+"""Find the columns that hold the readings, and whether each is a meter or a register of one.
 
+A header's words only propose. A column is set aside, added to another or made a meter of its own
+when the numbers or the form of the names agree. Otherwise the user is asked.
+"""
+
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
+
+import numpy as np
 
 from engine.errors import InputError
+from engine.ingest.detection.flows import (
+    are_siblings,
+    overlap,
+    proposed_flow,
+    take_turns,
+    used_flows,
+)
 from engine.ingest.detection.head import Head
+from engine.ingest.detection.ids import LEAST_UNNUMBERED, numbered_alike, shape
 from engine.ingest.formats.header import is_unnamed
-from engine.ingest.mapping import OpenQuestion, open_question
+from engine.ingest.mapping import Flow, Mapping, OpenQuestion, open_question
 from engine.ingest.parsing import vocabulary
+from engine.ingest.parsing.vocabulary import Measure
+
+# Fewer series than this, in one unit, may well be the directions or the tariffs of one meter.
+LEAST_SERIES = 5
+# Of more columns than this, no pairs are compared.
+MAX_COMPARED = 24
+# A column must keep one value for so many rows before that says anything.
+LEAST_ROWS = 12
 
 
-def possible_values(head: Head, columns: Sequence[str]) -> list[str]:
-    """The columns of numbers that are not plainly something else."""
-    first = head.cells.column_names[0]
-    possible = [
-        column
-        for column in columns
-        if not (
-            vocabulary.is_other_quantity(column)
-            or vocabulary.NOT_ACTIVE(column)
-            or vocabulary.QUALITY(column)
-        )
-        and head.holds_numbers(column)
-        and not (column == first and _counts_rows(head, column))
-        and not head.holds_long_ids(column)
-    ]
-    return [column for column in possible if not is_unnamed(column)] or possible
+@dataclass(frozen=True)
+class ValueColumns:
+    flows: dict[str, Flow]
+    each_a_meter: bool = False
 
 
-def find_values(head: Head, columns: Sequence[str], has_meter: bool) -> tuple[list[str], bool]:
-    """The columns of readings, and whether each is a meter."""
-    possible = possible_values(head, columns)
-    loads = [column for column in possible if vocabulary.is_load(column)]
-    # Among many meters, one may be called `Power station`.
-    few_loads = len(possible) > max(3, 4 * len(loads)) and not any(
-        map(vocabulary.measure_in, loads)
-    )
-    if few_loads and not has_meter and (len(loads) != 1 or len(possible) > 20):
-        return with_namesakes(head, columns, possible), True
-    loads = (
-        _narrow(loads) or [column for column in possible if vocabulary.VALUE(column)] or possible
-    )
-    if has_meter and not are_registers(loads):
-        loads = [column for column in loads if head.labels(column)] or loads
-    if len(loads) == 1 and not has_meter and not vocabulary.measure_in(loads[0]):
-        # A word alone does not single out one series among others that nothing explains.
-        rivals = [
-            name
-            for name in possible
-            if len(head.labels(name)) >= 10 and not vocabulary.restates_load(name)
-        ]
-        if rivals := [name for name in rivals if name not in loads]:
-            raise _which(head, loads + rivals)
-    if len(loads) == 1 or are_registers(loads):
-        return loads, False
-    # `Consumption A` and `Consumption B` are meters; `Total kWh` and `Heating kWh` are not.
-    kinds = {
-        (
-            vocabulary.measure_in(name),
-            vocabulary.IMPORTED(name),
-            vocabulary.EXPORTED(name) or vocabulary.GENERATED(name),
-            vocabulary.TOTAL(name),
-        )
-        for name in loads
-    }
-    if not has_meter and len(kinds) == 1:
-        return with_namesakes(head, columns, loads), True
-    choices = loads or [column for column in columns if head.holds_numbers(column)] or columns
-    if not choices:
-        raise InputError(f"{head.name} has times, but no column of readings.")
-    raise _which(head, choices)
+@dataclass
+class ValueFinder:
+    head: Head
+    mapping: Mapping
+    meter: str | None
+    times: Sequence[str]
+    # By column of numbers, the column that holds its unit.
+    units: dict[str, str] = field(default_factory=dict)
 
+    def find(self, columns: Sequence[str], given: dict[str, Flow]) -> ValueColumns:
+        """`columns` have no role yet, except those that are `given` one as readings."""
+        pool = self._candidates(columns)
+        found = self._propose(pool) if pool else None
+        if found and given.keys() <= found.flows.keys():
+            changed = {flow for name, flow in given.items() if flow != found.flows[name]}
+            flows = found.flows | given
+            doubtful = [c for c in flows if c not in given and flows[c] in changed]
+            if found.each_a_meter or not doubtful:
+                return ValueColumns(flows, found.each_a_meter)
+            raise self._which_role(doubtful[0])
+        if not given:
+            raise self._which_columns(pool, columns)
+        if doubtful := [column for column in pool if column not in given]:
+            if self.mapping.layout != "meters":
+                raise self._which_role(doubtful[0])
+            given = _imported(doubtful) | given
+        return self.describe(given, must_ask=True)
 
-def _which(head: Head, choices: Sequence[str]) -> OpenQuestion:
-    return open_question("value", f"{head.name}: which column holds the readings?", tuple(choices))
+    def chosen(self, values: Sequence[str], given: dict[str, Flow]) -> ValueColumns:
+        """For the columns that the mapping lists. One alone is the load, whatever it is called."""
+        singled_out = len(values) == 1 and self.mapping.channel is None
+        flows = {c: "import" if singled_out else self.flow(c) or "import" for c in values}
+        found = self.describe(flows | given, must_ask=False)
+        if found.each_a_meter:
+            return ValueColumns(_imported(values) | given, True)
+        return found
 
-
-def with_namesakes(head: Head, columns: Sequence[str], meters: list[str]) -> list[str]:
-    """Beside `North_office_Oak`, the column `South_school_Wind` is a meter and not the weather."""
-    shapes = {(name.count("_"), name.count(" ")) for name in meters}
-    shapes, known = {shape for shape in shapes if sum(shape) >= 2}, set(meters)
-    return [
-        name
-        for name in columns
-        if name in known
-        or (
-            (name.count("_"), name.count(" ")) in shapes
-            and vocabulary.measure_in(name) == vocabulary.measure_in(meters[0])
-            and not (
-                vocabulary.is_load(name)
-                or vocabulary.is_other_quantity(name.replace("_", " ").split()[0])
+    def describe(self, flows: dict[str, Flow], must_ask: bool) -> ValueColumns:
+        """Whether columns that are known to be readings are a meter each."""
+        if self.mapping.layout or self.meter or len(flows) == 1:
+            return ValueColumns(flows, self.mapping.layout == "meters")
+        names = list(flows)
+        sides = [[c for c in names if flows[c] == flow] for flow in set(flows.values())]
+        mixes_codes = len(set(map(vocabulary.is_code, names))) > 1
+        if not mixes_codes and all(map(self._add_up, sides)):
+            return ValueColumns(flows)
+        if must_ask and self._family(names) != names:
+            text = (
+                f"{self.head.name}: is each of {_listed(names)} a meter of its own, or are they "
+                "registers of one meter, which add up?"
             )
-            and head.holds_numbers(name)
-        )
-    ]
+            raise open_question("layout", text, ("meters", "readings"))
+        return ValueColumns(flows, True)
 
-
-def _counts_rows(head: Head, column: str) -> bool:
-    labels = head.labels(column)[:20]
-    counts = any(labels == [str(n) for n in range(first, first + len(labels))] for first in (0, 1))
-    return counts and len(labels) > 1 and not vocabulary.measure_in(column)
-
-
-def _narrow(loads: list[str]) -> list[str]:
-    """Without the columns that another makes needless."""
-    if any(map(vocabulary.EXPORTED, loads)):
-        # What panels make is not what the meter sends out.
-        loads = [
-            name for name in loads if vocabulary.EXPORTED(name) or not vocabulary.GENERATED(name)
+    def _candidates(self, columns: Sequence[str]) -> list[str]:
+        """The columns of numbers that may be readings, by their unit and their cells."""
+        head, first = self.head, self.head.cells.column_names[0]
+        numeric = [
+            column
+            for column in columns
+            if head.holds_numbers(column)
+            and not (column == first and self._counts_rows(column))
+            and not head.holds_long_ids(column)
+            and not self._has_other_unit(column)
         ]
-    loads = [column for column in loads if vocabulary.measure_in(column)] or loads
-    return [column for column in loads if not vocabulary.CUMULATIVE(column)] or loads
+        numeric = [column for column in numeric if not is_unnamed(column)] or numeric
+        stated = [column for column in numeric if self._measure(column)]
+        bare = [column for column in numeric if not self._measure(column)]
+        if not stated:
+            return self._without_others(bare)
+        kept = self._without_restatements(stated)
+        rivals = [c for c in bare if not vocabulary.is_other_quantity(c) and self._varies(c)]
+        lacks_load = all(self.flow(c) == "export" or self._is_constant(c) for c in kept)
+        if lacks_load or (len(rivals) > 1 and any(self._is_sum(c, rivals) for c in kept[:3])):
+            return [*kept, *rivals]
+        return [*kept, *(c for c in rivals if vocabulary.LOAD(c) and not self._is_register(c))]
+
+    def _without_others(self, columns: list[str]) -> list[str]:
+        """Among columns without a unit, drop those that the readings can be told from."""
+        plain = [column for column in columns if not _names_other(column)]
+        if family := self._family(plain) or self._many_alike(plain):
+            # Beside `North_office_Oak`, `South_school_Wind` is a meter and not the weather.
+            shapes = {shape(name) for name in family if shape(name)[0] + shape(name)[1] // 2}
+            known = set(family)
+            return [
+                column
+                for column in columns
+                if column in known
+                or (shape(column) in shapes and not _names_other(column.split("_")[0]))
+                or (
+                    not (_names_other(column) or self._is_fixed(column))
+                    and not self._is_sum(column, family)
+                )
+            ]
+        live = [c for c in columns if not self._is_fixed(c) or self.flow(c)] or columns
+        named = [column for column in live if column in plain and _names_readings(column)]
+        if not named or all(self.flow(column) == "export" for column in named):
+            return live
+        rivals = [c for c in live if c in plain and c not in named and self._varies(c)]
+        # A column of units stands beside the readings that it is about.
+        is_settled = len(named) == 1 and named[0] in self.units
+        return self._without_restatements(named) + ([] if is_settled else rivals)
+
+    def _without_restatements(self, columns: list[str]) -> list[str]:
+        """Drop a column where its name says that it is not metered, and its numbers agree."""
+        if len(columns) == 1:
+            return columns
+        family = self._family(columns)
+        known, exports = set(family), any(map(vocabulary.EXPORTED, columns))
+
+        def restates(column: str) -> bool:
+            others = [other for other in columns[:MAX_COMPARED] if other != column]
+            if vocabulary.FORECAST(column):
+                actual = (other for other in others if not vocabulary.FORECAST(other))
+                return any(self._tracks(column, other) for other in actual)
+            if vocabulary.GENERATED(column) and not vocabulary.EXPORTED(column):
+                # What panels make is not what the meter sends out.
+                return exports
+            if self._is_register(column):
+                return not all(map(self._is_register, others))
+            if self._is_constant(column) and not self.flow(column):
+                alike = all(self._measure(other) == self._measure(column) for other in others)
+                is_sure = not alike or vocabulary.CAPACITY(column)
+                return is_sure and not all(map(self._is_constant, others))
+            return bool(family) and self._is_sum(column, family)
+
+        return [c for c in columns if c in known or not restates(c)] or columns
+
+    def _propose(self, pool: list[str]) -> ValueColumns | None:
+        as_meters = ValueColumns(_imported(pool), True)
+        if self.mapping.layout == "meters":
+            return as_meters
+        if len(pool) == 1:
+            (only,) = pool
+            is_named = (_names_readings(only) and not _names_other(only)) or self._measure(only)
+            if not is_named and (self._is_constant(only) or _names_other(only)):
+                return None
+            return ValueColumns({only: self.flow(only) or "import"})
+        if self.mapping.layout is None and self._are_meters(pool):
+            return as_meters
+        flows = {column: self.flow(column) for column in pool}
+        unnamed = [column for column in pool if flows[column] is None]
+        if len(unnamed) == 1 and "import" not in flows.values() and _is_plain_load(unnamed[0]):
+            flows[unnamed[0]] = "import"
+        known = {column: flow for column, flow in flows.items() if flow}
+        sides = ([c for c in known if known[c] == flow] for flow in used_flows(self.mapping))
+        mixes_codes = len(set(map(vocabulary.is_code, pool))) > 1
+        if len(known) == len(pool) and not mixes_codes and all(map(self._add_up, sides)):
+            return ValueColumns(known)
+        return None
+
+    def _are_meters(self, pool: list[str]) -> bool:
+        """They must be alike in unit and look like ids, and their numbers must be unrelated."""
+        if self.meter or len(set(map(self._measure, pool))) > 1:
+            return False
+        is_family = self._family(pool) == pool
+        alike = self._many_alike(pool)
+        if not is_family and len(alike) < len(pool) - len(pool) // 10:
+            return False
+        if len(pool) > MAX_COMPARED:
+            return True
+        active = [self.head.active([column]) for column in pool]
+        if is_family:
+            return len(pool) >= LEAST_SERIES or not take_turns(active)
+        turns = any(take_turns(pair) for pair in combinations(active, 2))
+        return not turns and not any(self._is_sum(column, pool) for column in pool)
+
+    def _family(self, columns: Sequence[str]) -> list[str]:
+        if self.meter:
+            return []
+        family = numbered_alike(columns, self.times)
+        kinds = {(self._measure(name), *_kind_of(name)) for name in family}
+        codes = all(map(vocabulary.is_code, family))
+        return family if len(kinds) == 1 and not codes else []
+
+    def _many_alike(self, columns: Sequence[str]) -> list[str]:
+        """Columns that are too many for one meter, with one stated unit or one form of name."""
+        if self.meter or len(columns) < LEAST_SERIES or any(map(is_unnamed, columns)):
+            return []
+        if any(self.flow(c) == "import" for c in columns) and any(
+            map(vocabulary.EXPORTED, columns)
+        ):
+            return []
+        if all(map(self._measure, columns)):
+            summed = (vocabulary.TOTAL(c) or vocabulary.FORECAST(c) for c in columns)
+            return list(columns) if len(set(summed)) == 1 and not are_siblings(columns) else []
+        usual = Counter(map(shape, columns)).most_common(1)[0][0]
+        alike = [column for column in columns if shape(column) == usual]
+        return alike if usual[0] and len(alike) >= LEAST_UNNUMBERED else []
+
+    def _add_up(self, columns: Sequence[str]) -> bool:
+        """Whether columns of one direction are the registers of a meter."""
+        if len(columns) < 2 or are_siblings(columns):
+            return True
+        if len(columns) > MAX_COMPARED or len(set(map(self._measure, columns))) > 1:
+            return False
+        active = [self.head.active([column]) for column in columns]
+        if self.mapping.value and all(map(self.flow, columns)) and not self._family(columns):
+            return not overlap(active)
+        # A meter that starts when another stops takes a turn too, but only once.
+        changes = all(np.count_nonzero(np.diff(each)) > 1 for each in active)
+        return changes and take_turns(active) and not self._family(columns)
+
+    def flow(self, column: str) -> Flow | None:
+        flow = proposed_flow(column)
+        return None if flow == "ignored" else flow
+
+    def _measure(self, column: str) -> Measure | None:
+        """The unit that is stated for this column alone."""
+        if len(set(self.units.values())) > 1 and column in self.units:
+            labels = self.head.labels(self.units[column])
+            return next(filter(None, map(vocabulary.measure_in, labels)), None)
+        is_price = vocabulary.COST(column) or vocabulary.MONEY(column)
+        return None if is_price else vocabulary.measure_in(column)
+
+    def _has_other_unit(self, column: str) -> bool:
+        if len(set(self.units.values())) > 1 and column in self.units:
+            return not self._measure(column)
+        return vocabulary.names_other_unit(column)
+
+    def _varies(self, column: str) -> bool:
+        """Whether it takes as many values as readings do, unlike a flag or a code."""
+        many = len(self.head.labels(column)) >= min(10, self.head.cells.num_rows)
+        return many and not self._is_constant(column)
+
+    def _is_constant(self, column: str) -> bool:
+        """Whether each meter keeps one value other than zero, as with a contract or a code."""
+        head, keys = self.head, list(filter(None, [self.meter]))
+        if head.cells.num_rows < LEAST_ROWS * head.distinct(keys):
+            return False
+        is_steady = head.distinct([*keys, column]) == head.distinct(keys)
+        return is_steady and bool(head.active([column]).any())
+
+    def _is_fixed(self, column: str) -> bool:
+        return self._is_constant(column) or not self.head.labels(column)
+
+    def _is_register(self, column: str) -> bool:
+        """Whether it is named as a running total, and hardly ever falls."""
+        if not vocabulary.CUMULATIVE(column):
+            return False
+        changes = np.diff(self.head.numbers(column))
+        rises, falls = (changes > 0).sum(), (changes < 0).sum()
+        return bool(self.meter) or min(rises, falls) <= 0.05 * max(rises, falls)
+
+    def _tracks(self, column: str, other: str) -> bool:
+        mine, theirs = self.head.numbers(column), self.head.numbers(other)
+        both = np.isfinite(mine + theirs)
+        return bool(np.abs(mine - theirs)[both].sum() < 0.3 * np.abs(theirs[both]).sum())
+
+    def _is_sum(self, column: str, parts: Sequence[str]) -> bool:
+        """Whether it is the sum of all the other columns, or of two of them."""
+        total = np.nan_to_num(self.head.numbers(column))
+        series = [np.nan_to_num(self.head.numbers(part)) for part in parts if part != column]
+        series = [each for each in series if each.any()]
+        sums = [np.sum(series, axis=0)] if len(series) > 1 else []
+        if len(series) <= MAX_COMPARED:
+            sums += [a + b for a, b in combinations(series, 2)]
+        return any(np.abs(total - each).sum() < 0.005 * np.abs(total).sum() for each in sums)
+
+    def _counts_rows(self, column: str) -> bool:
+        labels = self.head.labels(column)[:20]
+        counts = any(labels == [str(n + first) for n in range(len(labels))] for first in (0, 1))
+        return counts and len(labels) > 1 and not vocabulary.measure_in(column)
+
+    def _which_columns(self, pool: Sequence[str], columns: Sequence[str]) -> InputError:
+        numeric = [column for column in columns if self.head.holds_numbers(column)]
+        choices = list(dict.fromkeys([*pool, *numeric])) or list(columns)
+        if not choices:
+            return InputError(f"{self.head.name} has times, but no column of readings.")
+        if len(pool) > 1 and self.mapping.channel in ("export", "net"):
+            return self._which_role(pool[0])
+        return open_question(
+            "value", f"{self.head.name}: which column holds the readings?", choices
+        )
+
+    def _which_role(self, column: str) -> OpenQuestion:
+        choices = ("import", "export", "net", "attribute", "ignored")
+        return open_question(
+            "roles", f"{self.head.name}: what does {column!r} hold?", choices, column
+        )
 
 
-def are_registers(columns: Sequence[str]) -> bool:
-    """Whether the columns are parts of one meter, which add up in each direction."""
-    if len(set(map(vocabulary.is_code, columns))) > 1:
-        return False
-    sides: dict[int, list[str]] = {}
-    for column in columns:
-        sides.setdefault(vocabulary.direction_of(column) or vocabulary.IMPORT, []).append(column)
-    return len(columns) > 1 and all(len(side) == 1 or _are_parts(side) for side in sides.values())
+def _imported(columns: Sequence[str]) -> dict[str, Flow]:
+    return dict.fromkeys(columns, "import")
 
 
-def _are_parts(columns: Sequence[str]) -> bool:
-    """`T1` and `T2` are, but not `T1 kWh` and `T1 kW`."""
-    measures = set(map(vocabulary.measure_in, columns))
-    return len(measures) == 1 and all(map(vocabulary.REGISTER, columns))
+def _names_readings(column: str) -> bool:
+    return vocabulary.is_load(column) or vocabulary.VALUE(column)
+
+
+def _names_other(column: str) -> bool:
+    """`Wind speed` does. `Current usage` may be either, and `Energy cost` is a cost."""
+    is_derived = vocabulary.COST(column) or vocabulary.MONEY(column) or vocabulary.FORECAST(column)
+    is_other = vocabulary.is_other_quantity(column) or vocabulary.QUALITY(column)
+    return is_derived or (is_other and not vocabulary.LOAD(column))
+
+
+def _is_plain_load(column: str) -> bool:
+    """Whether it says only that it is energy, and is not the name of a meter or a circuit."""
+    rest = vocabulary.VALUE.removed_from(vocabulary.LOAD.removed_from(column))
+    return not rest or vocabulary.is_unit(rest)
+
+
+def _kind_of(column: str) -> tuple[bool, ...]:
+    kinds = (vocabulary.IMPORTED, vocabulary.EXPORTED, vocabulary.TOTAL, vocabulary.FORECAST)
+    return tuple(kind(column) for kind in kinds)
+
+
+def _listed(columns: Sequence[str]) -> str:
+    return ", ".join(map(repr, columns[:4])) + ", …" * (len(columns) > 4)

@@ -115,7 +115,7 @@ def _holds_units(row: Row) -> bool:
 
 
 def _names_slots(row: Row) -> bool:
-    return not any(map(looks_like_date, row[:8])) and find_slots(row) is not None
+    return not any(map(looks_like_date, row[:8])) and bool(find_slots(row))
 
 
 def _date_column(body: Sequence[Row], width: int) -> int | None:

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from engine.ingest.parsing import vocabulary
@@ -35,21 +35,30 @@ def periods_a_day(highest: int) -> int | None:
     return next((n for n in SLOTS_A_DAY if abs(highest - n) <= n // 24), None)
 
 
-def find_slots(names: Sequence[str]) -> Slots | None:
+def find_slots(names: Sequence[str]) -> list[Slots]:
+    """Each run of headers that names a day's slots. A row may have imports, exports and flags."""
     if len(names) < 4:
-        return None
+        return []
     for pattern, read in ((_CLOCK_LABEL, _clock_slots), (_NUMBERED_LABEL, _numbered_slots)):
-        # Values and their flags may alternate, under labels that differ only in their words.
         families: dict[tuple[str, str], dict[int, re.Match[str]]] = defaultdict(dict)
         for position, name in enumerate(names):
             if found := pattern.fullmatch(name):
                 families[found["before"], found["after"]][position] = found
-        for around in sorted(
-            families, key=lambda key: (vocabulary.QUALITY(" ".join(key)), -len(families[key]))
-        ):
-            if len(families[around]) >= 4 and (slots := read(families[around], " ".join(around))):
-                return slots
-    return None
+        runs = {
+            " ".join(around): slots
+            for around, labels in families.items()
+            if len(labels) >= 4 and (slots := read(labels, " ".join(around)))
+        }
+        readings = [runs[around] for around in runs if not vocabulary.QUALITY(around)]
+        if found_runs := readings or list(runs.values()):
+            longest = max(len(run.times) for run in found_runs)
+            return [run for run in found_runs if len(run.times) == longest]
+    return []
+
+
+def joined(runs: Sequence[Slots]) -> Slots:
+    positions = tuple(position for run in runs for position in run.positions)
+    return replace(runs[0], positions=positions, times=tuple(t for run in runs for t in run.times))
 
 
 def _clock_slots(labels: dict[int, re.Match[str]], around: str) -> Slots | None:
@@ -83,6 +92,11 @@ def _numbered_slots(labels: dict[int, re.Match[str]], around: str) -> Slots | No
     if min(numbers) <= 1 and sorted(numbers) == list(range(min(numbers), max(numbers) + 1)):
         fits = periods_a_day(len(numbers))
         return Slots(tuple(labels), tuple(numbers), counted=True) if fits else None
+    # As HHMM, the ends of the long day's spare periods run on past 2400.
+    minutes = [n // 100 * 60 + n % 100 for n in numbers]
+    periods = range(1, len(numbers) + 1)
+    if numbers[-1] == 2500 and minutes == [minutes[0] * period for period in periods]:
+        return Slots(tuple(labels), tuple(periods), counted=True)
     if len(numbers) in SLOTS_A_DAY and all(n % 100 < 60 and n <= 2400 for n in numbers):
         times = _running([n // 100 * HOUR + n % 100 * 60 for n in numbers])
         if times and max(times) - min(times) == DAY - DAY // len(times):

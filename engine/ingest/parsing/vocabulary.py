@@ -32,6 +32,9 @@ class Words:
     def is_all_of(self, text: str) -> bool:
         return bool(self._pattern.fullmatch(plain(text)))
 
+    def removed_from(self, text: str) -> str:
+        return " ".join(self._pattern.sub(" ", plain(text)).split())
+
 
 # From the surest sign of a meter's id to the weakest.
 METER = (
@@ -95,8 +98,10 @@ NOT_ACTIVE = Words(
 REGISTER = Words(
     r"t\d l[123] p[1-6] f[123] ht nt hp hc rate_\d tarif*_\d day night peak off_peak shoulder "
     r"dag nacht tag jour nuit dal piek normaal punta valle llano pleines? creuses? high low "
-    r"controlled register* [12]_8_[1-9]"
+    r"controlled register* [12]_8_[1-9] phase_[123abc]"
 )
+NUMBERED_REGISTER = Words(r"t\d l[123] p[1-6] f[123] rate_\d tarif*_\d phase_[123abc]")
+OTHER_COMMODITY = Words("gas water therms?")
 CHANNEL = Words("register* channel* direction flow* obis* kanal canal* richtung sens suffix")
 SORT = Words("type typ tipo kind art quantity grandeur measure* (?:reading|energy|data)_type")
 UNIT = Words("units? uom unite unidad* unita einheit eenheid enhe[dt] yksikko jednostka")
@@ -121,6 +126,7 @@ CALENDAR = Words("year month week* day_of_week dow holiday* unnamed row")
 TOTAL = Words("total* totaal sum summe somme gesamt* max* min peak average")
 FOLLOWS_LOAD = Words("net netto sub_meter* amps? current intensity")
 RECORDED = Words("revis* creat* updat* modif* insert* receiv* publi* export* download*")
+VERSION = Words("version* revis* updat* modif*")
 CAPACITY = Words("contract* contrat* subscri* souscri* capacity rated installed kwp limit")
 LABEL = Words(
     "id uuid name nom nombre address adresse comments? notes? description remarks? serial* "
@@ -145,6 +151,12 @@ MEASURES = {
 }
 
 
+# Symbols are the same in every language.
+_OTHER_UNIT = (
+    r"[km]?va(?:rh?|h)?|k?v|a|hz|%|° ?[cf]?|n?m3(?: h)?|ft3|[cm]cf|l|gal|therms?|[mg]j|w m2"
+)
+
+
 def named_measure(unit: str) -> Measure:
     """The measure of a mapping's unit, which may be a multiple such as `10000 kW`."""
     found = GIVEN_UNIT.fullmatch(unit)
@@ -156,6 +168,9 @@ def named_measure(unit: str) -> Measure:
 @lru_cache(maxsize=65536)
 def measure_in(text: str) -> Measure | None:
     """The one unit that a header or a cell names."""
+    if re.search(r"(?i)[(\[]\s*[x×*]?\s*(?:1[0 ,.']*0|0[.,]0*1|10\^?\d)\s*[kmg]?w", text):
+        # A multiple, as in `Load (1000 kW)`, is for the user to confirm.
+        return None
     words = re.sub(r"\b(?:(k)ilo|(m)ega) ?(?=watt)", r"\1\2", plain(text))
     words = re.sub(r"watts?\b", "w", re.sub(r"watt ?hours?\b", "wh", words))
     words = re.sub(r"\b([kmg]?w) h\b", r"\1h", re.sub(r"\b([kmg]) (wh?)\b", r"\1\2", words))
@@ -164,6 +179,25 @@ def measure_in(text: str) -> Measure | None:
     words = re.sub(r"\bw m2?\b|^w (?=.)", "", words)
     found = {MEASURES[word] for word in words.split() if word in MEASURES}
     return found.pop() if len(found) == 1 else None
+
+
+def is_unit(text: str) -> bool:
+    """Whether a cell is only the symbol of a unit, of electricity or of anything else."""
+    words = plain(text)
+    return words in MEASURES or bool(re.fullmatch(_OTHER_UNIT, words))
+
+
+def names_other_unit(header: str) -> bool:
+    """Whether it gives a unit, and not one of active power or energy: `Voltage (V)`, `kvarh`."""
+    if measure_in(header) and not re.search(r"(?i)reac|reatt|blind", header):
+        return False
+    bracketed = re.findall(r"[(\[]([^()\[\]]+)[)\]]", header)
+    symbols = [*bracketed, *(word for word in plain(header).split()[-1:] if len(word) > 1)]
+    return NOT_ACTIVE(header) or any(map(is_unit, symbols))
+
+
+def flags_a_slot(header: str) -> bool:
+    return bool(re.search(r"\d" if QUALITY(header) else r"\d\d:\d\d", header))
 
 
 def is_code(label: str) -> bool:

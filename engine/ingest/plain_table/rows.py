@@ -14,7 +14,7 @@ from engine.errors import InputError
 from engine.ingest import limits
 from engine.ingest.attributes.columns import METER, ColumnStats
 from engine.ingest.attributes.join_keys import FILE, LINE
-from engine.ingest.detection.plan import column_named
+from engine.ingest.detection.layouts import column_named
 from engine.ingest.detection.sources import InspectedTable
 from engine.ingest.formats.header import is_unnamed
 from engine.ingest.formats.table import RowBlock, SourceTable

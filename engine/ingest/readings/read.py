@@ -1,7 +1,7 @@
 """The first pass: pieces of files become readings on disk, ordered by meter."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -11,12 +11,14 @@ import pyarrow as pa
 
 from engine.errors import InputError
 from engine.ingest import ledger
+from engine.ingest.detection import flows
+from engine.ingest.detection.ids import without_unit_suffix
 from engine.ingest.detection.plan import ONE_METER, Plan
 from engine.ingest.detection.time_columns import COUNTED, NAIVE, Times, read_times
 from engine.ingest.formats.standards import DIRECTIONS
 from engine.ingest.formats.table import RowBlock
 from engine.ingest.ledger import Ledger
-from engine.ingest.mapping import Mapping, open_question
+from engine.ingest.mapping import Flow, Mapping, open_question
 from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.cells import Coded, infer_decimal_mark, parse_numbers, without_unit
 from engine.ingest.parsing.timestamps import DAY, parse_stamps
@@ -32,6 +34,12 @@ from engine.jit import Array
 
 # Rows without a date each get a day of their own, numbered by where they stand.
 UNDATED_DAYS_A_PIECE = 2**26
+_DIRECTIONS: dict[Flow, int] = {
+    "import": vocabulary.IMPORT,
+    "export": vocabulary.EXPORT,
+    "net": vocabulary.NET,
+    "ignored": vocabulary.REACTIVE,
+}
 
 
 @dataclass(frozen=True)
@@ -187,7 +195,9 @@ def _values(plan: Plan, cells: pa.Table) -> tuple[Array, Array]:
         if not plan.unit and text.str.contains_any(["W", "w"]).any():
             columns = zip(written, range(0, len(text), cells.num_rows), strict=True)
             text = pl.concat(
-                without_unit(text.slice(first, cells.num_rows), plan.measures[at])
+                without_unit(
+                    text.slice(first, cells.num_rows), plan.measures[at // plan.series[0].columns]
+                )
                 for at, first in columns
             )
         mark = plan.decimal or infer_decimal_mark(text, plan.table.delimiter, plan.name)
@@ -226,8 +236,8 @@ def make_groups(
     plan: Plan, cells: pa.Table, times: Times, mapping: Mapping
 ) -> tuple[Array, ReadingGroups, Array]:
     """The group of each reading, row after row; the groups; and the status of each."""
-    names = plan.values[:1] if plan.slots else plan.values
-    labelling = filter(None, (plan.unit, plan.quality, *plan.registers))
+    names = [series.name for series in plan.series]
+    labelling = filter(None, (*(each.unit for each in plan.series), plan.quality, *plan.labels))
     labels = {name: Coded.of(cells[name]) for name in labelling}
     ids = Coded.of(cells[plan.meter], keep_words=True) if plan.meter else None
     wording, worded_rows = _combine([coded.codes for coded in labels.values()], len(cells))
@@ -242,11 +252,17 @@ def make_groups(
     kind, rows = _combine([*own, wording, *fields.values()], len(cells))
 
     texts = {name: coded.at(worded_rows) for name, coded in labels.items()}
-    meanings = [
-        meaning
-        for at in range(len(worded_rows))
-        for meaning in _meanings(plan, {name: texts[name][at] for name in texts}, names, mapping)
-    ]
+    meanings: list[_Meaning] = []
+    for at in range(len(worded_rows)):
+        row = {name: texts[name][at] for name in texts}
+        row_flows = {name: _label_flow(plan, name, row[name], mapping) for name in plan.labels}
+        for name in (name for name, flow in row_flows.items() if flow is None):
+            # A footer's words are no label.
+            if len(timed := np.flatnonzero((wording == at) & (times.seconds >= 0))):
+                seen = dict.fromkeys([*plan.labels[name], *labels[name].at(timed[:1])])
+                raise flows.which_labels(plan.name, name, list(seen), row[name], mapping)
+        flow = flows.combined_flow(filter(None, row_flows.values()))
+        meanings += _meanings(plan, row, flow, mapping)
     said = dict(zip(_Meaning._fields, zip(*meanings, strict=True), strict=True))
     meaning = _by_column(wording[rows], len(names))
     rows = np.repeat(rows, len(names))
@@ -263,7 +279,7 @@ def make_groups(
     status = np.array(said["status"], np.int8)[meaning]
     status[meters.is_null().to_numpy(zero_copy_only=False)] = ledger.NO_METER
     registers = pa.array(said["register"], pa.large_string()).take(meaning)
-    group = np.repeat(kind, len(plan.values)) if plan.slots else _by_column(kind, len(names))
+    group = _each_value(_by_column(kind, len(names)), plan.series[0].columns)
     return group, ReadingGroups(records, meters.fill_null(""), registers), status
 
 
@@ -317,57 +333,49 @@ def _combine(columns: Sequence[Array], n_rows: int) -> tuple[Array, Array]:
 
 
 def _meanings(
-    plan: Plan, row: dict[str, str | None], names: Sequence[str], mapping: Mapping
-) -> list[_Meaning]:
-    """For each column of readings, in a row with these labels."""
-    parts = [row[name] or "" for name in plan.registers]
-    label, said = " ".join(parts).lower(), _stated_direction(plan, parts, mapping)
-    unit, flag = row.get(plan.unit or ""), row.get(plan.quality or "")
+    plan: Plan, row: dict[str, str | None], flow: Flow, mapping: Mapping
+) -> Iterator[_Meaning]:
+    """For each series, in a row with these labels, whose flow is `flow`."""
+    labels = {name: row[name] or "" for name in plan.labels}
+    register = " ".join(
+        label.lower()
+        for name, label in labels.items()
+        if plan.is_standard or flows.is_own_register(name, label, plan.labels[name], mapping)
+    )
+    flag = row.get(plan.quality or "")
     estimated = bool(flag and _is_estimated(plan, flag))
-    several = len(names) > 1 and plan.layout != "meters"
-    meanings = []
-    for name, own in zip(names, plan.measures, strict=False):
-        measure = vocabulary.measure_in(unit) if unit else own
-        direction = _column_direction(plan, name, mapping) if said is None else said
+    several = len(plan.series) > 1 and plan.layout != "meters"
+    for series, own in zip(plan.series, plan.measures, strict=True):
+        unit = row.get(series.unit or "")
+        in_label = next(filter(None, map(vocabulary.measure_in, labels.values())), None)
+        measure = vocabulary.measure_in(unit) if unit else in_label or own
+        measure = measure and (plan.corrected_measure or measure)
+        direction = _DIRECTIONS[flows.combined_flow([flow, series.flow])]
         status = ledger.ACCEPTED if measure else ledger.BAD_UNIT
         if direction == vocabulary.REACTIVE or (unit and vocabulary.NOT_ACTIVE(unit)):
             status = ledger.NOT_ACTIVE
+        if unit and vocabulary.is_unit(unit) and not (measure or vocabulary.NOT_ACTIVE(unit)):
+            status = ledger.OTHER_UNIT
         scale = (measure.factor, measure.is_power) if measure else (np.nan, False)
-        meanings.append(_Meaning(label + name * several, direction, *scale, estimated, status))
-    return meanings
+        yield _Meaning(register + series.name * several, direction, *scale, estimated, status)
 
 
-def _stated_direction(plan: Plan, labels: Sequence[str], mapping: Mapping) -> int | None:
+def _label_flow(plan: Plan, column: str, label: str | None, mapping: Mapping) -> Flow | None:
+    if not label:
+        return "import"
     if plan.is_standard:
-        return DIRECTIONS[labels[0].split()[0]]
-    said = vocabulary.direction_of(" ".join(labels).lower())
-    if len(labels) > 1:
-        said = max(said or 0, *(vocabulary.direction_of(label) or 0 for label in labels))
-    if not mapping.imports or not labels:
-        return said
-    if {label.lower() for label in labels} & {label.lower() for label in mapping.imports}:
-        return vocabulary.IMPORT
-    return vocabulary.EXPORT if said == vocabulary.EXPORT else vocabulary.REACTIVE
+        direction = DIRECTIONS[label.split()[0]]
+        return next(flow for flow in _DIRECTIONS if _DIRECTIONS[flow] == direction)
+    known = plan.labels[column]
+    return known.get(label) or flows.later_flow(column, label, known, mapping)
 
 
 def _meters_without_ids(plan: Plan, names: Sequence[str], mapping: Mapping) -> Sequence[str]:
     """One for each column, or one for the file."""
     if plan.layout != "meters":
         return [_only_meter(plan, mapping)]
-    bare = [_without_unit(name) for name in names]
+    bare = [without_unit_suffix(name) for name in names]
     return bare if len(set(bare)) == len(bare) else names
-
-
-def _column_direction(plan: Plan, name: str, mapping: Mapping) -> int:
-    """A column that the user singles out is the load, whatever it is called."""
-    singled_out = len(mapping.value) == 1 and mapping.channel is None
-    if plan.layout != "readings" or singled_out:
-        return vocabulary.IMPORT
-    return vocabulary.direction_of(name) or vocabulary.IMPORT
-
-
-def _without_unit(name: str) -> str:
-    return re.sub(r"(?i)[\s_]*[(\[][km]?wh?[)\]]$|[\s_][km]wh?$", "", name) or name
 
 
 def _only_meter(plan: Plan, mapping: Mapping) -> str:

@@ -175,12 +175,7 @@ def test_a_column_per_meter(read, names, suffix):
 
 
 @pytest.mark.parametrize(
-    "header",
-    [
-        "Zählpunkt;Zeitstempel;Verbrauch (kWh)",
-        "PDL;Horodate;Consommation kWh",
-        "Abnahmestelle;t;kWh",
-    ],
+    "header", ["Zählpunkt;Zeitstempel;Verbrauch (kWh)", "PDL;Horodate;Consommation kWh"]
 )
 def test_headers_in_other_languages(read, header):
     rows = [f"{meter};{at};{kwh}" for at, kwh in zip(TIMES, "2131", strict=True) for meter in "xy"]

@@ -105,7 +105,7 @@ def test_registers_add_up_by_direction(read, lines):
     net = read(lines, channel="net")
     assert (list(net.kw.values()), net.energy) == ([4, -2], 1)
     assert net.summary["channels_kwh"] == {"import": 5, "export": 4}
-    listed = "Left out as reactive: 'kvarh'." in net.summary["notes"]
+    listed = "Columns that are left out: 'kvarh'." in net.summary["notes"]
     assert listed or net.counts["other_channel"] == 2
 
 

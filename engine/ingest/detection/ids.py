@@ -1,0 +1,79 @@
+"""Tell ids from other names by their form, which is the same in every language."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from engine.ingest.formats.header import is_unnamed
+from engine.ingest.parsing import vocabulary
+
+# A meter's channels are numbered too, but they are few and their numbers are short.
+LEAST_NUMBERED, LEAST_UNNUMBERED = 5, 13
+_LONG_NUMBER = re.compile(r"\d{3}")
+_TAG = re.compile(r"\d+|(?<![^\W\d_])[a-z](?![^\W\d_])")
+_OBIS_CODE = re.compile(r"\d+\.\d+\.\d+")
+
+
+def without_unit_suffix(name: str) -> str:
+    return re.sub(r"(?i)[\s_]*[(\[][km]?wh?[)\]]$|[\s_][km]wh?$", "", name) or name
+
+
+def are_ids(labels: Sequence[str]) -> bool:
+    """Whether the distinct cells of a column can only be the ids of meters."""
+    if any(_OBIS_CODE.search(label) for label in labels[:50]):
+        return False
+    if len(labels) >= LEAST_UNNUMBERED or all(map(_LONG_NUMBER.search, labels)):
+        return True
+    stems = {_stem(label) if _tags(label) else None for label in labels}
+    return len(labels) >= LEAST_NUMBERED and len(stems) == 1 and stems.isdisjoint((None, ""))
+
+
+def shape(name: str) -> tuple[int, int]:
+    """Generated names, such as `North_office_Oak`, have the same number of parts."""
+    return name.count("_"), name.count(" ")
+
+
+def numbered_alike(names: Sequence[str], others: Sequence[str]) -> list[str]:
+    """The headers that number things of one kind, such as `MT_001` and `House B`.
+
+    Where one of the `others`, such as the time, is named in the same way, the numbers only count
+    the columns.
+    """
+    tagged = [name for name in names if _tags(name) and not _names_a_channel(name)]
+    stems = Counter(map(_stem, tagged))
+    if len(tagged) < 2 or any(_tags(name) and _stem(name) in stems for name in others):
+        return []
+    if len({(_tags(name), _stem(name)) for name in tagged}) < len(tagged):
+        return []
+    bare_letters = all(len(name) == 1 and name.isalpha() for name in tagged)
+    distinct = len(set(map(_tags, tagged))) == len(tagged)
+    stem, count = stems.most_common(1)[0]
+    if bare_letters or (not distinct and not stem and count == len(tagged)):
+        return []
+    long_numbers = sum(bool(_LONG_NUMBER.search(name)) for name in tagged)
+    generated = len(set(map(shape, tagged))) == 1 and shape(tagged[0])[0] >= 2
+    if distinct and (generated or 2 * long_numbers > len(tagged)):
+        return tagged
+    if 2 * count <= len(tagged):
+        return []
+    return tagged if distinct and not stem else [name for name in tagged if _stem(name) == stem]
+
+
+def _names_a_channel(name: str) -> bool:
+    if is_unnamed(name) or _OBIS_CODE.search(name):
+        return True
+    named = vocabulary.CHANNEL(name) or vocabulary.NUMBERED_REGISTER(name)
+    return named or bool(re.search(r"[+-]$|^[+-]", without_unit_suffix(name)))
+
+
+def _words(name: str) -> str:
+    return " ".join(w for w in vocabulary.plain(name).split() if w not in vocabulary.MEASURES)
+
+
+def _tags(name: str) -> tuple[str, ...]:
+    """The numbers and lone letters that set it apart from its like."""
+    return tuple(_TAG.findall(_words(name)))
+
+
+def _stem(name: str) -> str:
+    return " ".join(_TAG.sub(" ", _words(name)).split())
