@@ -1,7 +1,7 @@
 """How files become curves, as plain data, and the questions that files leave open."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from math import inf
 from typing import Any, Literal, get_args
@@ -20,9 +20,7 @@ Stamps = Literal["start", "end"]
 Layout = Literal["readings", "days", "meters", "table"]
 # What a column of readings, or the rows with one label, measure.
 Flow = Literal["import", "export", "net", "ignored"]
-Role = Literal[
-    "time", "meter", "import", "export", "net", "label", "unit", "quality", "attribute", "ignored"
-]
+Role = Literal[Flow, "time", "meter", "label", "unit", "quality", "version", "zone", "attribute"]
 Holds = Literal["readings", "attributes", "nothing"]
 # Which of two files counts where they differ: the one given last, the one given first, or both.
 Copies = Literal["last", "first", "both"]
@@ -38,6 +36,7 @@ FLOWS: dict[Flow, str] = {
     "net": "Net",
     "ignored": "Not electricity, or left out",
 }
+READING_ROLES: tuple[Flow, ...] = ("import", "export", "net")
 ROLES: dict[Role, str] = {
     "time": "Time",
     "meter": "Meter",
@@ -47,6 +46,8 @@ ROLES: dict[Role, str] = {
     "label": "Label of a register",
     "unit": "Unit",
     "quality": "Quality",
+    "version": "Version",
+    "zone": "Time zone",
     "attribute": "Attribute",
     "ignored": "Ignored",
 }
@@ -244,8 +245,8 @@ class Mapping:
     def answered(self, question: "Question", answer: str | Sequence[str]) -> "Mapping":
         """This mapping with the answer: one of the question's choices, or several of them."""
         if question.scope:
-            general = replace(question, scope=None)
-            return self.changed_for(question.scope, lambda own: own.answered(general, answer))
+            own = self.within(question.scope).answered(replace(question, scope=None), answer)
+            return self.with_choices(question.scope, own)
         options, column = self.to_dict(), question.column
         if question.field == "roles":
             options["roles"][column] = answer
@@ -259,10 +260,13 @@ class Mapping:
             options[question.field] = answer
         return Mapping.from_dict(options)
 
-    def changed_for(self, scope: FileScope, change: Callable[["Mapping"], "Mapping"]) -> "Mapping":
-        """This mapping with a change to the choices for some tables only."""
-        by_scope = {own.scope: own.options for own in self.by_file}
-        by_scope[scope] = change(by_scope.get(scope, Mapping()))
+    def within(self, scope: FileScope) -> "Mapping":
+        """The choices that were made for exactly this scope."""
+        return next((own.options for own in self.by_file if own.scope == scope), Mapping())
+
+    def with_choices(self, scope: FileScope, options: "Mapping") -> "Mapping":
+        """This mapping with other choices for the scope."""
+        by_scope = {own.scope: own.options for own in self.by_file} | {scope: options}
         kept = (FileChoices(*pair) for pair in by_scope.items() if pair[1].chosen())
         return replace(self, by_file=tuple(kept))
 

@@ -78,8 +78,6 @@ def import_dataset(
     Raises `OpenQuestion` if the files leave something open. Nothing is left after any failure.
     """
     mapping, backend = mapping or Mapping(), backend or ThreadBackend()
-    if not files:
-        raise InputError("There are no files of readings to import.")
     check_holidays(mapping)
     with DatasetWriter(out) as writer, _scratch_for(writer, backend, scratch) as scratch:
         notes: list[str] = []
@@ -91,8 +89,9 @@ def import_dataset(
             return publish_table(contents, writer, scratch, notes, backend, part(progress, 0.05, 1))
         plans = resolve_across_files(plans, mapping, part(progress, 0.05, 0.05), backend)
         surveyed = read_and_survey(plans, mapping, scratch, backend, part(progress, 0.05, 0.7))
-        tables = contents.attribute_tables
-        return publish_curves(surveyed, tables, writer, notes, backend, part(progress, 0.7, 1))
+        job, attributes = build_job(surveyed, contents.attribute_tables, writer.staging, notes)
+        rest = part(progress, 0.7, 1)
+        return publish_curves(surveyed, job, attributes, writer, notes, backend, rest)
 
 
 def check_holidays(mapping: Mapping) -> None:
@@ -115,13 +114,13 @@ def publish_table(
 
 def publish_curves(
     surveyed: SurveyedReadings,
-    tables: Sequence[Opened],
+    job: BuildShards,
+    attributes: Sequence[Attribute],
     writer: DatasetWriter,
     notes: list[str],
     backend: Backend,
     progress: Progress,
 ) -> Dataset:
-    job, attributes = _build_job(surveyed, tables, writer.staging, notes)
     built = backend.run(job, surveyed.partitions(), part(progress, 0, 0.9))
     built.ledger.merge(surveyed.read.ledger)
     fetch = FetchRows.of(built.ledger, surveyed.pieces, surveyed.read.lengths)
@@ -190,7 +189,7 @@ def _scratch_for(
         files.remove_folder(folder)
 
 
-def _build_job(
+def build_job(
     surveyed: SurveyedReadings, opened: Sequence[Opened], folder: str, notes: list[str]
 ) -> tuple[BuildShards, list[Attribute]]:
     mapping, schema = surveyed.recipe.mapping, schema_of(surveyed)
@@ -290,7 +289,8 @@ def _reusable(surveyed: SurveyedReadings) -> Mapping:
     # What `unit` does depends on the other files, so what it did to these is written out.
     unit, mapping = mapping.unit, replace(mapping, unit=None)
     given = [plan for plan in surveyed.plans if unit and plan.mapping.unit == unit]
-    for header in dict.fromkeys(plan.table.header_key for plan in given if plan.corrected_measure):
-        mapping = mapping.changed_for(FileScope(header), lambda own: replace(own, unit=unit))
+    corrected = (plan.table.header_key for plan in given if plan.corrected_measure)
+    for scope in map(FileScope, dict.fromkeys(corrected)):
+        mapping = mapping.with_choices(scope, replace(mapping.within(scope), unit=unit))
     is_default = any(not plan.corrected_measure for plan in given)
     return replace(mapping, default_unit=unit) if is_default else mapping

@@ -1,9 +1,7 @@
 """A quick look at the start of the files: what they hold, what is open, and the first curves."""
 
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,26 +9,32 @@ import numpy as np
 import pyarrow as pa
 
 from engine.backends import ThreadBackend
+from engine.dataset.schema import MINUTES_A_DAY
 from engine.errors import InputError
-from engine.ingest.detection.contents import inspect_files, signs_of
-from engine.ingest.detection.plan import STANDARDS, NoReadings, Plan
+from engine.ingest.attributes.join_keys import JoinKeys
+from engine.ingest.detection.contents import InspectedTable, inspect_files
+from engine.ingest.detection.layouts import NoReadings
+from engine.ingest.detection.plan import STANDARDS, Plan
 from engine.ingest.detection.sources import (
-    Opened,
+    SHORT_HEAD_BYTES,
     Paths,
-    open_tables,
+    distinctly_named,
     resolve_across_files,
+    sampler,
 )
 from engine.ingest.formats.containers import Unpacker
-from engine.ingest.mapping import CHOICES, Mapping, OpenQuestion, Question
+from engine.ingest.mapping import CHOICES, FileScope, Flow, Mapping, OpenQuestion, Question, Role
+from engine.ingest.outcome import describe_columns, describe_size
 from engine.ingest.parsing.cells import Coded
-from engine.ingest.pipeline import SurveyedReadings, read_and_survey, schema_of
+from engine.ingest.pipeline import SurveyedReadings, check_holidays, read_and_survey, schema_of
 from engine.ingest.readings.curves import choose_readings, make_curves, make_intervals
 from engine.ingest.readings.inference import FarApart
 from engine.ingest.readings.spill import load
-from engine.ingest.results import FileDescription, Preview, PreviewCurve, Proposal
+from engine.ingest.rehearsal import Rehearsal, rehearse, rehearse_whole
+from engine.ingest.results import ColumnRole, FileDescription, Preview, PreviewCurve, Proposal
 from engine.progress import silent
 
-File = TypeVar("File", str, Path)
+Item = TypeVar("Item")
 FIRST_ROWS = 8
 PREVIEW_CURVES = 7
 PREVIEW_TABLES = 8
@@ -38,106 +42,213 @@ PREVIEW_TABLES = 8
 END_FILES = 12
 # A sample may leave these fields open although the whole file decides them.
 SETTLED_LATER = ("dates", "decimal", "cumulative", "step", "channel")
-
-
-@contextmanager
-def _sampler() -> Iterator[Unpacker]:
-    with tempfile.TemporaryDirectory() as scratch:
-        yield Unpacker(Path(scratch), sample=True)
+MAX_QUESTIONS = 12
 
 
 def propose(files: Paths, attribute_files: Paths = (), mapping: Mapping | None = None) -> Proposal:
-    """Raises `InputError` only for a file that cannot be opened, or a choice that cannot be met."""
-    given = mapping or Mapping()
-    if not files:
-        raise InputError("There are no files of readings to import.")
-    with _sampler() as unpacker:
-        if len(files) > 2 * END_FILES:
-            files = [*files[:END_FILES], *files[-END_FILES:]]
-        tables = [table for file in files for table in open_tables(file, unpacker, [])]
-        partial = len(tables) > PREVIEW_TABLES or any(table.source.partial for table, _ in tables)
-        asked, questions = list[Question](), list[Question]()
-        assumed, plans, surveyed = given, list[Plan](), None
-        # Each question gets a provisional answer, so that the questions after it are found too.
-        while surveyed is None:
-            try:
-                plans = inspect_files(files, (), unpacker, assumed, [], ThreadBackend()).plans()
-                if not plans:
-                    given = given if questions else replace(given, layout="table")
-                    break
-                settled = resolve_across_files(plans, assumed)[:PREVIEW_TABLES]
-                surveyed = read_and_survey(
-                    settled, assumed, str(unpacker.scratch), ThreadBackend(), silent
-                )
-            except OpenQuestion as error:
-                question = error.question
-                if any(
-                    question.field == each.field for each in asked if each.scope == question.scope
-                ):
-                    break
-                asked.append(question)
-                if not partial or question.field not in SETTLED_LATER:
-                    questions.append(question)
-                answer = question.choices[0] if question.choices else "UTC"
-                assumed = assumed.answered(question, "kWh" if question.field == "unit" else answer)
-            except FarApart:
-                # The start of a file in no order has only a few readings of each meter.
-                if not partial:
-                    raise
-                break
-            except NoReadings as error:
-                text = f"{error} Which columns tell the time?"
-                questions.append(Question("time", text, error.columns))
-                break
-        filled = _filled(
-            given, plans, surveyed, partial, {question.field for question in questions}
+    """Raises `InputError` for a file that cannot be opened, or for what would stop the import."""
+    proposal = examine(files, attribute_files, mapping or Mapping())
+    if proposal.problem:
+        raise InputError(proposal.problem)
+    return proposal
+
+
+def examine(files: Paths, attribute_files: Paths, given: Mapping) -> Proposal:
+    """As `propose`, but a problem is part of the result, beside all that is known despite it."""
+    with sampler() as unpacker:
+        trial = _Trial(*distinctly_named(files, attribute_files), given, unpacker)
+        trial.run()
+        questions, plans, surveyed = trial.questions, trial.plans, trial.surveyed
+        is_ready = not questions and not trial.problem
+        if trial.is_table and not questions:
+            given = replace(given, layout="table")
+        preview, size = (
+            _first_curves(surveyed, trial.partial) if surveyed and is_ready else (None, [])
         )
-        layouts = {plan.name: plan.layout for plan in plans}
-        otherwise = "table" if given.layout == "table" else "unknown"
+        outcome = (*size, *describe_columns(plans), *trial.rehearsal.sentences, *trial.notes)
+        by_name = {plan.name: plan for plan in plans}
         return Proposal(
             files=tuple(
-                _describe(table, layouts.get(table[0].name, otherwise)) for table in tables
+                _describe_readings(each, by_name.get(each.table.name), given, questions)
+                for each in trial.tables
+                if each.holds in ("readings", None)
             ),
             attribute_files=tuple(
-                _describe(table, "attributes")
-                for file in attribute_files
-                for table in open_tables(file, unpacker, [])
+                _describe_attributes(each, trial.rehearsal.keys.get(each.table.name), given)
+                for each in trial.tables
+                if each.holds in ("attributes", "nothing")
             ),
-            mapping=filled,
+            mapping=_filled(given, plans, surveyed, trial.partial, {q.field for q in questions}),
             questions=tuple(questions),
-            preview=_preview(surveyed) if surveyed and not questions else None,
+            preview=preview,
+            outcome=outcome if is_ready else (),
+            problem=trial.problem,
+            doubt=trial.rehearsal.doubt,
         )
 
 
-def split_files(files: Sequence[File]) -> tuple[list[File], list[File]]:
-    """The files of readings, and the tables of attributes. What cannot be opened is the former."""
-    readings: list[File] = []
-    attributes: list[File] = []
-    # Headers that have been found above readings, which need no second look.
-    known: set[tuple[str, ...]] = set()
-    with _sampler() as unpacker:
-        for file in files:
-            found = readings
-            with suppress(InputError):
-                tables = open_tables(file, unpacker, [])
-                if held := [
-                    t
-                    for t, head in tables
-                    if t.columns in known or signs_of(t, head).may_be_readings
-                ]:
-                    known.update(table.columns for table in held)
-                else:
-                    found = attributes
-            found.append(file)
-    return readings, attributes
+@dataclass
+class _Trial:
+    """An import of the sample, taken as far as it goes."""
+
+    files: Paths
+    attribute_files: Paths
+    given: Mapping
+    unpacker: Unpacker
+    # The tables as the given mapping sorts them, before any provisional answer.
+    tables: list[InspectedTable] = field(default_factory=list)
+    plans: list[Plan] = field(default_factory=list)
+    surveyed: SurveyedReadings | None = None
+    rehearsal: Rehearsal = field(default_factory=Rehearsal)
+    questions: list[Question] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    problem: str = ""
+    is_table: bool = False
+
+    @property
+    def partial(self) -> bool:
+        """Whether some readings were not looked at."""
+        tables = [each.table for each in self.tables if each.holds == "readings"]
+        return len(tables) > PREVIEW_TABLES or any(table.source.partial for table in tables)
+
+    def run(self) -> None:
+        """Each question gets a provisional answer, so that the questions after it are found too."""
+        assumed = self.given
+        for _ in range(MAX_QUESTIONS):
+            try:
+                return self._attempt(assumed)
+            except OpenQuestion as error:
+                question = error.question
+                is_new = all(_subject(question) != _subject(each) for each in self.questions)
+                if is_new and not self._may_settle_itself(question):
+                    self.questions.append(question)
+                if (answer := _provisional(question)) is None:
+                    return None
+                before, assumed = assumed, assumed.answered(question, answer)
+                if assumed == before:
+                    return None
+            except NoReadings as error:
+                text = f"{error} Which columns tell the time?"
+                return self.questions.append(Question("time", text, error.columns))
+            except InputError as error:
+                # The start of a file in no order has only a few readings of each meter.
+                is_harmless = isinstance(error, FarApart) and self.partial
+                # After a provisional answer, the error may be that answer's fault.
+                self.problem = "" if is_harmless or self.questions else str(error)
+                return None
+        return None
+
+    def _may_settle_itself(self, question: Question) -> bool:
+        scope = question.scope or FileScope()
+        about = [t for t in self.tables if scope.covers(t.table.name, t.table.header_key)]
+        is_cut = any(each.table.source.partial for each in about)
+        is_cut |= self.partial and any(each.holds == "readings" for each in about)
+        return is_cut and question.field in SETTLED_LATER
+
+    def _attempt(self, assumed: Mapping) -> None:
+        backend, self.notes, folder = ThreadBackend(), [], self.unpacker.new_path()
+        files = _ends(self.files, END_FILES)
+        contents = inspect_files(
+            files, self.attribute_files, self.unpacker, assumed, self.notes, backend
+        )
+        self.tables = self.tables or contents.tables
+        self.plans = contents.plans()
+        self.is_table = not self.plans
+        Path(folder).mkdir()
+        if self.plans:
+            self.plans = resolve_across_files(self.plans, assumed)
+            plans = _ends(self.plans, PREVIEW_TABLES // 2)
+            self.surveyed = read_and_survey(plans, assumed, folder, backend, silent)
+        if self.questions:
+            return
+        check_holidays(assumed)
+        try:
+            self.rehearsal = rehearse(contents, self.surveyed, folder, self.partial)
+        except OpenQuestion:
+            raise
+        except InputError as error:
+            if not self.partial and not any(each.table.source.partial for each in self.tables):
+                raise
+            self.rehearsal = rehearse_whole(
+                self.files, self.attribute_files, assumed, folder, error
+            )
 
 
-def _describe(opened: Opened, layout: Any) -> FileDescription:
-    table, head = opened
-    first = head.cells.slice(0, FIRST_ROWS)
-    columns = [_shown(column) for column in first.columns]
-    layout = table.source.form if table.source.form in STANDARDS else layout
-    return FileDescription(table.name, layout, table.columns, tuple(zip(*columns, strict=True)))
+def _subject(question: Question) -> Question:
+    """A provisional zone that does not fit brings the same question in other words."""
+    return replace(question, text="", choices=(), words=())
+
+
+def _ends(items: Sequence[Item], count: int) -> list[Item]:
+    """The first and the last few, since the last are those that have just been added."""
+    return [*items[:count], *items[count:][-count:]]
+
+
+def _provisional(question: Question) -> str | None:
+    usual = {"unit": "kWh", "roles": "import", "holds": "attributes"}
+    otherwise = "UTC" if question.field.endswith("timezone") else None
+    return usual.get(question.field) or next(iter(question.choices), otherwise)
+
+
+def _describe_readings(
+    inspected: InspectedTable, plan: Plan | None, given: Mapping, questions: Sequence[Question]
+) -> FileDescription:
+    table, plan = inspected.table, plan or inspected.plan
+    name = (table.name, table.header_key)
+    if given.layout == "table":
+        return _describe(inspected, "table", [ColumnRole("attribute")] * len(table.columns))
+    if plan is None or not inspected.holds:
+        stated = given.for_table(*name).roles
+        return _describe(inspected, "unknown", [ColumnRole(stated.get(c)) for c in table.columns])
+    questions = [each for each in questions if not each.scope or each.scope.covers(*name)]
+    roles: dict[str, Role | None] = {**plan.roles()}
+    labels: dict[str, dict[str, Flow | None]] = {c: {**plan.labels[c]} for c in plan.labels}
+    # The plan rests on provisional answers, which must not be shown as if they were known.
+    for question in questions:
+        column = question.column or ""
+        if question.field in ("roles", "meter") and column in roles:
+            roles[column] = None
+        elif question.field == "value":
+            roles |= dict.fromkeys(question.choices)
+        elif column in labels:
+            labels[column] |= dict.fromkeys(
+                [question.label] if question.label else question.choices
+            )
+    shown = tuple(ColumnRole(roles[column], labels.get(column, {})) for column in table.columns)
+    return _describe(inspected, plan.layout, shown)
+
+
+def _describe_attributes(
+    inspected: InspectedTable, keys: JoinKeys | None, given: Mapping
+) -> FileDescription:
+    table = inspected.table
+    roles: dict[str | None, Role] = dict.fromkeys(table.columns if keys else (), "attribute")
+    if keys:
+        roles |= dict.fromkeys(keys.time.unused if keys.time else (), "ignored")
+        roles |= dict.fromkeys(keys.time.names if keys.time else (), "time")
+        roles[keys.meter] = "meter"
+    roles |= given.choices_for(table.name, table.header_key).roles
+    return _describe(inspected, "attributes", [ColumnRole(roles.get(c)) for c in table.columns])
+
+
+def _describe(
+    inspected: InspectedTable, layout: Any, roles: Sequence[ColumnRole]
+) -> FileDescription:
+    table, plan = inspected.table, inspected.plan
+    columns = [
+        _shown(column) for column in table.head(SHORT_HEAD_BYTES).slice(0, FIRST_ROWS).columns
+    ]
+    measures = {*plan.row_measures, *plan.measures} if plan and plan.names_unit else ()
+    return FileDescription(
+        table.name,
+        table.source.form if table.source.form in STANDARDS else layout,
+        table.columns,
+        tuple(zip(*columns, strict=True)),
+        tuple(roles),
+        table.header_key,
+        inspected.holds,
+        tuple(sorted(measure.name for measure in measures if measure)),
+    )
 
 
 def _shown(column: pa.ChunkedArray) -> list[str]:
@@ -187,20 +298,31 @@ def _filled(
     return replace(given, **settled)
 
 
-def _preview(surveyed: SurveyedReadings) -> Preview | None:
-    schema = schema_of(surveyed)
+def _first_curves(surveyed: SurveyedReadings, partial: bool) -> tuple[Preview | None, list[str]]:
+    """A few curves to draw, and the size of all that the sample gives."""
+    schema, shown = schema_of(surveyed), list[PreviewCurve]()
+    meters, n_curves, kwh, slots, kw_sum = 0, 0, 0.0, 0, 0.0
     for partition in surveyed.partitions():
         found = make_intervals(load(surveyed.read.spills, partition), surveyed.recipe)
         choose_readings(found, surveyed.recipe.mapping)
         curves, _ = make_curves(found, surveyed.recipe)
-        shown = tuple(
+        meters, n_curves = meters + len(np.unique(curves.meter)), n_curves + len(curves.kw)
+        kwh += float(curves.energy_kwh.sum())
+        slots += int(np.isfinite(curves.kw).sum())
+        kw_sum += float(np.nansum(curves.kw, dtype=np.float64))
+        shown += [
             PreviewCurve(
                 curves.readings.meters[int(curves.meter[row])],
                 str(curves.dates[row]) if schema.has_dates else None,
                 tuple(None if np.isnan(kw) else float(str(kw)) for kw in curves.kw[row]),
             )
-            for row in range(min(PREVIEW_CURVES, len(curves.kw)))
-        )
-        if shown:
-            return Preview(tuple(schema.slot_labels()), shown)
-    return None
+            for row in range(min(PREVIEW_CURVES - len(shown), len(curves.kw)))
+        ]
+    if not shown:
+        return None, ["None of the first rows gives a reading."]
+    step = surveyed.recipe.step // 60
+    days = n_curves * schema.points * step / MINUTES_A_DAY
+    # A sample may end after a few hours of each meter's day.
+    kwh_a_day = 24 * kw_sum / max(1, slots) if partial else kwh / days
+    size = describe_size(meters, step, kwh_a_day, partial)
+    return Preview(tuple(schema.slot_labels()), tuple(shown)), [size]

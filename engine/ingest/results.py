@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, TypedDict
 
-from engine.ingest.mapping import Flow, Layout, Mapping, Question, Role
+from engine.ingest.mapping import Flow, Holds, Layout, Mapping, Question, Role
 
 # This file in the dataset's folder has the columns file, line, reason and text.
 REJECTED_FILE = "rejected.csv"
@@ -24,7 +24,12 @@ class FileDescription:
     columns: tuple[str, ...]
     rows: tuple[tuple[str, ...], ...]
     # One for each column.
-    roles: tuple[ColumnRole, ...] = ()
+    roles: tuple[ColumnRole, ...]
+    # The key under which a mapping keeps the choices for tables like this one.
+    header: str
+    holds: Holds | None
+    # The units that the table itself names.
+    units: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,9 @@ class Proposal:
     preview: Preview | None
     # What the import would give, in sentences. Empty while a question is open.
     outcome: tuple[str, ...] = ()
+    # What would stop the import, and what will unless the rest of the files differs from the start.
+    problem: str = ""
+    doubt: str = ""
 
 
 class Example(TypedDict):

@@ -10,11 +10,10 @@ from typing import Literal
 from engine.backends import Backend
 from engine.errors import InputError
 from engine.ingest.detection.head import Head
+from engine.ingest.detection.layouts import NoReadings, find_times
 from engine.ingest.detection.plan import (
     STANDARDS,
-    NoReadings,
     Plan,
-    find_times,
     fit_plan,
     make_plan,
 )
@@ -259,7 +258,7 @@ def _plans(tables: Sequence[InspectedTable]) -> list[Plan]:
 def _usual(tables: Sequence[InspectedTable]) -> InspectedTable | None:
     """The last table, if the plans of enough of those before it agree with its own."""
     shapes = [
-        (plan.table.columns, plan.time, plan.values, plan.meter, plan.registers, plan.extras)
+        (plan.table.columns, plan.time, plan.values, plan.meter, [*plan.labels], plan.extras)
         for plan in _plans(tables[-AGREEING_FILES:])
         if not plan.is_standard
     ]

@@ -1,8 +1,10 @@
 """The tables in the user's files, and what those of readings have in common."""
 
 import re
+import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -27,6 +29,13 @@ Opened = tuple[SourceTable, Head]
 Full = TypeVar("Full")
 # This much of a file shows its decimal mark and the form of its dates.
 SHORT_HEAD_BYTES = 2**13
+
+
+@contextmanager
+def sampler() -> Iterator[Unpacker]:
+    """An unpacker that takes only the start of each file."""
+    with tempfile.TemporaryDirectory() as scratch:
+        yield Unpacker(Path(scratch), sample=True)
 
 
 def distinctly_named(*lists: Paths) -> list[list[NamedFile]]:
@@ -128,6 +137,12 @@ def _with_units(plans: Sequence[Plan], mapping: Mapping) -> list[Plan]:
         plan = replace(plan, mapping=replace(plan.mapping, unit=unit))
         if unit:
             given = vocabulary.named_measure(unit)
+            if len(plan.row_measures) > 1:
+                named = " and ".join(sorted(measure.name for measure in plan.row_measures))
+                raise InputError(
+                    f"{plan.name} has readings in {named}, so they cannot all be in {unit}. "
+                    f"Choose no unit, or have {plan.unit!r} ignored."
+                )
             measures = tuple(given if plan.names_unit else said or given for said in plan.measures)
             plan = replace(
                 plan, measures=measures, corrected_measure=given if plan.names_unit else None

@@ -132,7 +132,7 @@ def test_columns_are_chosen_for_one_header(read):
     second = table("c,time,kWh", "B", FEBRUARY, 1)
     mapping = Mapping()
     for name, meter in (("file1.csv", "a"), ("file2.csv", "c")):
-        mapping = mapping.changed_for(FileScope(files=(name,)), lambda _, m=meter: Mapping(meter=m))
+        mapping = mapping.with_choices(FileScope(files=(name,)), Mapping(meter=meter))
     assert {meter for meter, _ in read(first, second, **vars(mapping)).curves} == {"A", "B"}
 
 
