@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from engine.analysis.segmented import split_on, sum_by_cell
 from engine.dataset import Attribute, Shard
-from engine.dataset.calendar import calendar_attributes
+from engine.dataset.calendar import calendar_attributes, holiday_region
 from engine.dataset.columns import as_text, contiguous
 from engine.dataset.schema import MONTHS, WEEKDAYS
 from engine.errors import InputError, MissingOption
@@ -116,7 +116,8 @@ class Matcher:
         days, day_of_row = np.unique(dates[~unknown], return_inverse=True)
         rows = np.zeros(len(dates), np.int64)
         rows[~unknown] = day_of_row
-        table, made = calendar_attributes(days, self.holidays, schema.southern, schema.period)
+        region = holiday_region(self.holidays, schema.timezone) if self.holidays else None
+        table, made = calendar_attributes(days, region, schema.southern, schema.period)
         # A column of the user's own may be called `month` and hold something else.
         return {
             item.name: contiguous(table[item.name]).take(pa.array(rows, mask=unknown))

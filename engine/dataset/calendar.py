@@ -12,6 +12,28 @@ from engine.jit import Array
 
 SEASONS = ("Winter", "Spring", "Summer", "Autumn")
 MONTHS_OF_SEASONS = ("Dec–Feb", "Mar–May", "Jun–Aug", "Sep–Nov")
+# Where regions set many of the holidays, a country alone stands for the region of the time zone,
+# or else for its most populous one.
+POPULOUS_REGIONS = {
+    **{"AU": "NSW", "BR": "SP", "CA": "ON", "CH": "ZH"},
+    **{"DE": "NW", "ES": "AN", "GB": "ENG", "NZ": "AUK"},
+}
+REGIONS_OF_ZONES = {
+    "AU": {
+        **{"Canberra": "ACT", "Melbourne": "VIC", "Brisbane": "QLD", "Adelaide": "SA"},
+        **{"Perth": "WA", "Hobart": "TAS", "Darwin": "NT", "Lindeman": "QLD", "Eucla": "WA"},
+    },
+    "CA": {
+        **{"Vancouver": "BC", "Edmonton": "AB", "Regina": "SK", "Winnipeg": "MB"},
+        **{"Montreal": "QC", "Moncton": "NB", "Halifax": "NS", "St_Johns": "NL"},
+        **{"Whitehorse": "YT", "Yellowknife": "NT", "Iqaluit": "NU"},
+    },
+    "ES": {"Canary": "CN", "Ceuta": "CE"},
+    "GB": {"Belfast": "NIR"},
+    "NZ": {"Chatham": "CIT"},
+}
+# In place of a region, this asks for the holidays that the whole country shares.
+NATIONAL = "national"
 
 
 def season_names(southern: bool | None) -> tuple[str, ...]:
@@ -24,7 +46,7 @@ def calendar_attributes(
 ) -> tuple[pa.Table, tuple[Attribute, ...]]:
     """A row for each `datetime64[D]` date, and the description of the columns.
 
-    `country` (`GB`, or `GB-SCT` for a region) adds the column `holiday`. A week is dated by its
+    `country` (`FR`, or `GB-SCT` for a region) adds the column `holiday`. A week is dated by its
     Monday, and has the month and season of its Thursday.
     """
     days = dates.astype("datetime64[D]")
@@ -50,19 +72,37 @@ def weekday_numbers(days: Array) -> Array:
     return (days.astype(np.int64) + 3) % 7
 
 
+def holiday_region(place: str, timezone: str | None = None) -> str:
+    """Spell out whose holidays are meant: `gb` is `GB-ENG`, and `AU` in Perth is `AU-WA`."""
+    import holidays
+
+    code, _, region = (part.strip() for part in place.partition("-"))
+    try:
+        country = holidays.country_holidays(code.upper())
+    except NotImplementedError as error:
+        raise InputError(
+            f"No public holidays are known for {place!r}. "
+            "Give a country code such as FR, or one with a region such as GB-SCT."
+        ) from error
+    code, city = getattr(country, "country", code.upper()), (timezone or "").rpartition("/")[2]
+    region = region or REGIONS_OF_ZONES.get(code, {}).get(city) or POPULOUS_REGIONS.get(code, "")
+    if not region:
+        return code
+    names = {**country.subdivisions_aliases, **{own: own for own in country.subdivisions}}
+    for name, own in {**names, NATIONAL: NATIONAL}.items():
+        if name.casefold() == region.casefold():
+            return f"{code}-{own}"
+    choices = ", ".join([*country.subdivisions, NATIONAL])
+    raise InputError(f"No public holidays are known for {place!r}. After {code}- give: {choices}.")
+
+
 def public_holidays(country: str, days: Array) -> Array:
     """The holidays of the years that these days, and the weeks that they begin, fall in."""
     import holidays
 
-    code, _, region = country.upper().partition("-")
+    code, _, region = holiday_region(country).removesuffix(NATIONAL).partition("-")
     years = np.concatenate((days, days + 6)).astype("datetime64[Y]").astype(np.int64) + 1970
-    try:
-        found = holidays.country_holidays(code, region or None, years=np.unique(years).tolist())
-    except NotImplementedError as error:
-        raise InputError(
-            f"No public holidays are known for {country!r}. "
-            "Give a country code such as FR, or one with a region such as GB-SCT."
-        ) from error
+    found = holidays.country_holidays(code, region or None, years=np.unique(years).tolist())
     return np.array(sorted(found), "datetime64[D]")
 
 

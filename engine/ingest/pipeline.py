@@ -85,7 +85,7 @@ def import_dataset(
     _calendar(mapping, None, [])
     with DatasetWriter(out) as writer, _scratch_for(writer, backend, scratch) as scratch:
         notes: list[str] = []
-        unpacker = Unpacker(scratch, progress=part(progress, 0, 0))
+        unpacker = Unpacker(scratch, progress=part(progress, 0, 0), encoding=mapping.encoding)
         tables = [table for file in attribute_files for table in open_tables(file, unpacker, notes)]
         plans, parts = inspect_files(
             files, unpacker, mapping, notes, backend, part(progress, 0, 0.05)

@@ -44,9 +44,9 @@ SETTLED_LATER = ("dates", "decimal", "cumulative", "step", "channel")
 
 
 @contextmanager
-def _sampler() -> Iterator[Unpacker]:
+def _sampler(encoding: str | None = None) -> Iterator[Unpacker]:
     with tempfile.TemporaryDirectory() as scratch:
-        yield Unpacker(Path(scratch), sample=True)
+        yield Unpacker(Path(scratch), sample=True, encoding=encoding)
 
 
 def propose(files: Paths, attribute_files: Paths = (), mapping: Mapping | None = None) -> Proposal:
@@ -54,7 +54,7 @@ def propose(files: Paths, attribute_files: Paths = (), mapping: Mapping | None =
     given = mapping or Mapping()
     if not files:
         raise InputError("There are no files of readings to import.")
-    with _sampler() as unpacker:
+    with _sampler(given.encoding) as unpacker:
         if len(files) > 2 * END_FILES:
             files = [*files[:END_FILES], *files[-END_FILES:]]
         tables = [table for file in files for table in open_tables(file, unpacker, [])]

@@ -116,6 +116,8 @@ def describe_reading(
     clocks = settings.clocks
     if clocks.zone and (clocks.converts.any() or clocks.source_zone != clocks.zone):
         notes.append(f"Times are converted to {clocks.zone}.")
+    if settings.holidays and plans[0].time:
+        notes.append(f"Public holidays are those of {settings.holidays}.")
     if clocks.southern:
         notes.append("Seasons are those of the southern hemisphere.")
     elif clocks.southern is None:

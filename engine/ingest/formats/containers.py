@@ -13,7 +13,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Literal
 
-import charset_normalizer
 import fastexcel
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -23,6 +22,7 @@ from engine.dataset import files
 from engine.errors import InputError
 from engine.ingest import limits
 from engine.ingest.formats import folders
+from engine.ingest.formats.parquet import open_parquet, read_batches
 from engine.progress import Progress, silent
 
 SAMPLE_BYTES = 2 * 2**20
@@ -49,21 +49,12 @@ class SourceFile:
     within: str | None = None
     # Columns that its folders name, as `site=north` does, with their value.
     constants: tuple[tuple[str, str], ...] = ()
+    # The encoding that the user gave for text that is not UTF-8.
+    encoding: str | None = None
 
 
 # A file that has not been unpacked yet, with its size in bytes.
 ListedFile = tuple[SourceFile, int]
-
-
-def as_utf8(data: bytes, name: str) -> bytes:
-    """Convert UTF-8 or Windows-1252 to UTF-8. UTF-16 files were rewritten when unpacked."""
-    if data.isascii():
-        return data
-    matches = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "cp1252"], threshold=10.0)
-    if not matches:
-        raise InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252.")
-    # Tables have too few words for its ranking, and text is not valid UTF-8 by chance.
-    return str(min(matches, key=lambda match: match.encoding != "utf_8")).encode()
 
 
 @contextmanager
@@ -81,6 +72,7 @@ class Unpacker:
     # Whether the start of each file is enough.
     sample: bool = False
     progress: Progress = silent
+    encoding: str | None = None
     # What each path unpacked to, so that no file is unpacked or rewritten twice.
     done: dict[str, list[SourceFile]] = field(default_factory=dict)
     _allowance: int = 0
@@ -140,6 +132,7 @@ class Unpacker:
                 _check_workbook(source.name, archive, size)
                 yield from self._open_workbook(source)
                 return
+            folders.refuse_packed_tables(source.name, archive.namelist())
             members = sorted(members, key=lambda member: member.filename)
             for member in members[: SAMPLE_MEMBERS if self.sample else None]:
                 if member.is_dir() or re.search(r"(^|/)(__MACOSX|\.[^./])", member.filename):
@@ -184,12 +177,12 @@ class Unpacker:
                 yield self._shorten(SourceFile(label, path, within=source.within or source.name))
 
     def _open_parquet(self, source: SourceFile) -> SourceFile:
-        with files.open_for_arrow(source.path) as stream, pq.ParquetFile(stream) as file:
+        with open_parquet(source.path) as file:
             rows = max(100, SAMPLE_CELLS // max(1, len(file.schema_arrow)))
             if not self.sample or file.metadata.num_rows <= rows:
                 return source
             path = self.new_path()
-            pq.write_table(pa.table(next(file.iter_batches(rows))), path)
+            pq.write_table(next(read_batches(file, rows)), path)
         return replace(source, path=path, partial=True)
 
     def _open_text(self, source: SourceFile, start: bytes) -> SourceFile:
@@ -199,11 +192,13 @@ class Unpacker:
             return replace(source, form="html" if is_page else "xml")
         if re.match(rb"(\xef\xbb\xbf)?\s*(UNA[^\w\s]{3}.{3}\s*UN[BH]|UN[BH]\+)", start):
             return self._shorten(replace(source, form="edifact"))
-        wide = start.startswith((b"\xff\xfe", b"\xfe\xff"))
+        wide = "utf-16" if start.startswith((b"\xff\xfe", b"\xfe\xff")) else None
+        if self.encoding and b"\0" in start and b"\0" in "\n".encode(self.encoding):
+            wide = self.encoding
         if wide or (b"\r" in start and b"\n" not in start):
             path = self.new_path()
             # Latin-1 passes bytes through unchanged.
-            before, after = ("utf-16", "utf-8") if wide else ("latin-1", "latin-1")
+            before, after = (wide, "utf-8") if wide else ("latin-1", "latin-1")
             with (
                 io.TextIOWrapper(files.open_file(source.path), before) as old,
                 io.TextIOWrapper(files.create_file(path), after) as new,
@@ -213,7 +208,7 @@ class Unpacker:
                 else:
                     shutil.copyfileobj(old, new)
             source = replace(source, path=path)
-        return self._shorten(source)
+        return self._shorten(replace(source, encoding=self.encoding))
 
     def _shorten(self, source: SourceFile) -> SourceFile:
         if not self.sample or files.info(source.path).size <= SAMPLE_BYTES:

@@ -1,22 +1,89 @@
 """Folders of files as Spark and data warehouses write them."""
 
+import os
 import re
+from collections.abc import Iterable
+from pathlib import PurePosixPath
 from urllib.parse import unquote
 
 from engine.dataset import files
+from engine.errors import InputError
 
 # Hidden files, markers such as `_SUCCESS`, unfinished output, and what describes the data.
 _NOT_DATA = re.compile(
     r"(?i)(^|/)(\.|_[^=/]*/|_(success|(common_)?metadata$|committed_|started_)|readme|licen[cs]e)"
     r"|\.(crc|md|json|ya?ml|html?|pdf)$"
 )
+# These table formats leave deleted and replaced rows in the folder, and only their logs tell which.
+_LOGS = {
+    "Delta": re.compile(r"(.*/|)_delta_log/"),
+    "Iceberg": re.compile(r"(.*/|)metadata/[^/]*\.metadata\.json(\.gz)?$"),
+    "Hudi": re.compile(r"(.*/|)\.hoodie/"),
+}
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
 def data_files(folder: str) -> dict[str, int]:
     """Return the size of each data file, by its path within the folder."""
     found = files.list_files(folder)
-    return {name: size for name, size in found.items() if not _NOT_DATA.search(name)}
+    sizes = {name: size for name, size in found.items() if not _NOT_DATA.search(name)}
+    for prefix, kind in _logged_tables(found).items():
+        name = str(PurePosixPath(PurePosixPath(folder).name, prefix))
+        if kind != "Delta":
+            raise InputError(
+                f"{name} is an Apache {kind} table, whose files still hold deleted and replaced "
+                "rows. Export the table as plain Parquet, or as Delta."
+            )
+        current = [prefix + path for path in _delta_files(f"{folder}/{prefix}", name)]
+        if lacking := [path for path in current if path not in found]:
+            raise InputError(f"{name} lacks {lacking[0]}, which its Delta log lists.")
+        sizes = {path: size for path, size in sizes.items() if not path.startswith(prefix)}
+        sizes |= {path: found[path] for path in current}
+    return dict(sorted(sizes.items()))
+
+
+def refuse_packed_tables(archive: str, members: Iterable[str]) -> None:
+    for kind in _logged_tables(members).values():
+        remedy = "Unpack it, and import the folder" if kind == "Delta" else "Export it as Parquet"
+        raise InputError(f"{archive} holds a table in the {kind} format. {remedy}.")
+
+
+def _logged_tables(paths: Iterable[str]) -> dict[str, str]:
+    """Find the format of each table, by its folder. A Delta table may have other logs too."""
+    paths = list(paths)
+    logs = reversed(_LOGS.items())
+    return {found[1]: kind for kind, log in logs for found in map(log.match, paths) if found}
+
+
+def _delta_files(location: str, name: str) -> list[str]:
+    """List the files of the table's latest version, by their path within its folder."""
+    # Few imports need this large package.
+    from deltalake import DeltaTable
+    from deltalake.exceptions import DeltaError
+
+    endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+    options = {"endpoint_url": endpoint, "allow_http": "true"} if endpoint else {}
+    try:
+        table = DeltaTable(location, storage_options=options if files.is_remote(location) else None)
+        metadata, features = table.metadata(), table.protocol().reader_features or []
+        is_mapped = metadata.configuration.get("delta.columnMapping.mode", "none") != "none"
+        has_vectors = "deletionVectors" in features and any(map(len, table.deletion_vectors()))
+        paths = [unquote(path) for path in table.get_add_actions()["path"].to_pylist()]
+    except (DeltaError, OSError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"The Delta log of {name} cannot be read: {cause}") from error
+    if has_vectors:
+        raise InputError(
+            f"{name} is a Delta table with deletion vectors, which are not read. "
+            "Run REORG TABLE ... APPLY (PURGE) on it first."
+        )
+    partitions = set(metadata.partition_columns)
+    if is_mapped or any(partitions - dict(constants(path)).keys() for path in paths):
+        raise InputError(
+            f"{name} is a Delta table whose columns are named only in its log (column mapping or "
+            "random prefixes), which is not read. Export it as plain Parquet."
+        )
+    return paths
 
 
 def constants(member: str) -> tuple[tuple[str, str], ...]:

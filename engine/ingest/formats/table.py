@@ -16,8 +16,10 @@ import pyarrow.parquet as pq
 from engine.dataset import files
 from engine.errors import InputError
 from engine.ingest import limits
-from engine.ingest.formats.containers import SourceFile, as_utf8
+from engine.ingest.formats.containers import SourceFile
 from engine.ingest.formats.header import Row, find_delimiter, find_header, split_line, unique_names
+from engine.ingest.formats.parquet import open_parquet, read_batches
+from engine.ingest.formats.text import as_utf8
 from engine.ingest.mapping import DecimalMark
 from engine.ingest.parsing.cells import Coded
 from engine.jit import Array
@@ -113,8 +115,8 @@ class SourceTable:
             return
         line, rows = 0, max(100, cells // len(self.columns))
         try:
-            with files.open_for_arrow(self.source.path) as stream, pq.ParquetFile(stream) as file:
-                for batch in file.iter_batches(rows, [piece[0]], use_threads=False):
+            with open_parquet(self.source.path) as file:
+                for batch in read_batches(file, rows, piece[0]):
                     lines = np.arange(line, line := line + len(batch), dtype=np.int32)
                     yield RowBlock(pa.table(batch.columns, self.columns), lines, line, lines[:0])
         except (OSError, pa.ArrowException) as error:
@@ -149,7 +151,7 @@ class SourceTable:
     def _bytes(self, piece: tuple[int, int]) -> bytes:
         with files.open_file(self.source.path) as file:
             file.seek(piece[0])
-            return as_utf8(file.read(piece[1] - piece[0]), self.name)
+            return as_utf8(file.read(piece[1] - piece[0]), self.source)
 
     def _parse(self, data: bytes, numbers: set[str], mark: DecimalMark | None) -> RowBlock:
         try:
@@ -276,7 +278,7 @@ def _open_text(source: SourceFile) -> SourceTable:
     start = b"".join(raw)
     if start[:4096].count(b"\0") > len(start[:4096]) // 100 or start.startswith(b"%PDF"):
         raise EmptyTable(f"{source.name} is not a table: it is no text, workbook or Parquet file.")
-    parts = iter(as_utf8(start, source.name).decode().split("\n"))
+    parts = iter(as_utf8(start, source).decode().split("\n"))
     lines = [" ".join(next(parts) for _ in range(max(1, line.count(b"\n")))) for line in raw]
     lines = [line.replace("\r", "") for line in lines]
     delimiter = find_delimiter(lines)

@@ -149,7 +149,7 @@ class BuildShards:
         columns = {name: frame[name].to_arrow() for name in names}
         if self.calendar:
             made, _ = calendar_attributes(
-                curves.dates, mapping.holidays, self.settings.clocks.southern, mapping.period
+                curves.dates, self.settings.holidays, self.settings.clocks.southern, mapping.period
             )
             columns |= {attribute.name: made[name] for name, attribute in self.calendar.items()}
         meters = pa.DictionaryArray.from_arrays(curves.meter.astype(np.int32), ids.to_arrow())

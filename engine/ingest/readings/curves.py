@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from engine.dataset.calendar import holiday_region
 from engine.ingest import ledger, limits
 from engine.ingest.mapping import Mapping
 from engine.ingest.parsing import vocabulary
@@ -31,6 +32,11 @@ class CurveSettings:
     usual_step: int
     # The usual peak of the median meter, against which spikes are judged.
     median_peak_kw: float
+
+    @property
+    def holidays(self) -> str | None:
+        place = self.mapping.holidays
+        return holiday_region(place, self.clocks.zone) if place else None
 
     @property
     def points(self) -> int:

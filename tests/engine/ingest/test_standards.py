@@ -97,7 +97,9 @@ def test_green_button_follows_its_links_and_its_clock(read):
 def test_green_button_without_a_clock_asks_for_the_zone(read, asked):
     content = feed(POINT, *stream(1, 1, 100))
     assert asked(content) == "timezone"
-    assert read(content, timezone="America/New_York").energies == {("/UsagePoint/7", "2024-11-03"): 25}
+    assert read(content, timezone="America/New_York").energies == {
+        ("/UsagePoint/7", "2024-11-03"): 25
+    }
 
 
 @pytest.mark.parametrize(
