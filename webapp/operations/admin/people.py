@@ -1,8 +1,11 @@
+from typing import Any
+
 from django.contrib import admin, messages
 from django.contrib.auth.admin import GroupAdmin, UserAdmin
 from django.contrib.auth.models import Group
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.template.defaultfilters import filesizeformat
 from django.utils.html import format_html
 
@@ -23,6 +26,18 @@ class TeamAdmin(ForAdministrators, GroupAdmin):
 class PersonAdmin(ForAdministrators, UserAdmin[User]):
     list_display = ("username", "email", "is_active", "is_superuser", "last_login", "storage")
     actions = ("reset",)
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        """Nobody deletes their own account, so an administrator always remains."""
+        return obj != request.user and super().has_delete_permission(request, obj)
+
+    def user_change_password(
+        self, request: HttpRequest, id: str, form_url: str = ""
+    ) -> HttpResponse:
+        """On this page, administrators could switch their own password off."""
+        if self.get_object(request, id) == request.user:
+            return redirect("accounts:password")
+        return super().user_change_password(request, id, form_url)
 
     def storage(self, user: User) -> str:
         return filesizeformat(stored_bytes(user))
