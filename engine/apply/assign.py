@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from engine.apply.counts import ValueCounts
 from engine.apply.matching import Matcher, find_columns
 from engine.apply.tables import TableReader, opened_tables
 from engine.dataset import Dataset, Shard
@@ -26,13 +27,10 @@ class Assignment:
 
     tree: Tree
     source: Dataset | str | Path
-    # For a table: its `meter`, `time`, `dates` and `decimal`. For both: `holidays`.
+    # For a table: its `meter`, `time`, `dates`, `decimal` and `encoding`. For both: `holidays`.
     mapping: Mapping = field(default_factory=Mapping)
     rows_by_segment: Counter[int] = field(default_factory=Counter)
-    # By attribute and level. Such rows follow the heavier branch.
-    unseen: dict[str, Counter[str]] = field(default_factory=dict)
-    # By column: words among its numbers, which count as missing.
-    unreadable: Counter[str] = field(default_factory=Counter)
+    counts: ValueCounts = field(default_factory=ValueCounts)
     # The number of the first row, where rows have no keys.
     first_row: int = 1
 
@@ -41,6 +39,12 @@ class Assignment:
 
         A class tree adds the predicted `class` and its `probability`.
         """
+        yield from self.unchecked_frames(progress)
+        if isinstance(self.source, Dataset):
+            self.counts.refuse_gaps("The dataset")
+
+    def unchecked_frames(self, progress: Progress = silent) -> Iterator[pl.DataFrame]:
+        """Yield the same rows for one part of a dataset, whose gaps only the whole can judge."""
         if isinstance(self.source, Dataset):
             found = self._of_dataset(self.source, progress)
         else:
@@ -67,7 +71,7 @@ class Assignment:
     def _of_dataset(
         self, dataset: Dataset, progress: Progress
     ) -> Iterator[tuple[list[pl.Series], Shard]]:
-        matcher = Matcher(self.tree, self.mapping.holidays, self.unseen)
+        matcher = Matcher(self.tree, self.mapping.holidays, self.counts)
         columns = find_columns(self.tree, [item.name for item in dataset.schema.attributes])
         matcher.require(columns, dataset.schema.has_dates, "The dataset")
         for index, source in enumerate(dataset.shards):
@@ -84,8 +88,8 @@ class Assignment:
     def _of_table(
         self, file: str | Path, progress: Progress
     ) -> Iterator[tuple[list[pl.Series], Shard]]:
-        matcher = Matcher(self.tree, self.mapping.holidays, self.unseen)
-        with opened_tables([file]) as tables:
+        matcher = Matcher(self.tree, self.mapping.holidays, self.counts)
+        with opened_tables([file], self.mapping) as tables:
             readers = TableReader.best_of(self.tree, tables, self.mapping)
             for index, reader in enumerate(readers):
                 matcher.require(reader.columns, reader.time is not None, reader.table.name)
@@ -96,20 +100,17 @@ class Assignment:
                     dates = reader.dates(rows) if needs_dates else None
                     matched = matcher.matched(len(rows.lines), reader.attributes(rows), dates)
                     yield [rows.text(name) for name in names], matched
-                self.unreadable += reader.unreadable
+                self.counts.unreadable += reader.unreadable
+            self.counts.refuse_gaps(readers[0].table.name, self._weather if readers[0].time else ())
+
+    @property
+    def _weather(self) -> list[str]:
+        """Find the numbers that change by the day, and that the tree has always had."""
+        return [
+            item.name
+            for item in self.tree.schema.attributes
+            if item.kind == "numeric" and item.varies_by != "meter" and not item.has_missing
+        ]
 
     def notes(self) -> list[str]:
-        return assignment_notes(self.unseen, self.unreadable)
-
-
-def assignment_notes(unseen: dict[str, Counter[str]], unreadable: Counter[str]) -> list[str]:
-    notes = [
-        f"Rows with a level of {name!r} that the tree has not seen: {levels.total():,} "
-        f"({', '.join(repr(level) for level, _ in levels.most_common(5))}"
-        f"{' and more' if len(levels) > 5 else ''}). They follow the heavier branch."
-        for name, levels in unseen.items()
-    ]
-    return notes + [
-        f"Words among the numbers of {name!r}, taken as missing: {count:,}."
-        for name, count in (+unreadable).items()
-    ]
+        return self.counts.notes()

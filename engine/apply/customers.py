@@ -24,11 +24,16 @@ from engine.tree.uncertain_routing import is_fractional
 
 ANNUAL = vocabulary.Words("annual* year* jahr* annuel* anual* annu[oa]* jaar* eac")
 ENERGY = vocabulary.Words("[kmg]?wh energy consum* consom* usage *verbrauch* *verbruik* eac")
-KWH_IN = {"wh": 1e-3, "kwh": 1.0, "mwh": 1e3, "gwh": 1e6}
+NOT_CONSUMPTION = (
+    *(vocabulary.OTHER_MEASURE, vocabulary.COST, vocabulary.MONEY, vocabulary.NOT_ACTIVE),
+    *(vocabulary.EXPORTED, vocabulary.GENERATED),
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Customers:
+    # The names of the tables, for messages.
+    source: str
     names: pl.Series
     annual_kwh: Array
     # The customers' values for each attribute of the tree.
@@ -50,7 +55,7 @@ class Customers:
     ) -> "Customers":
         tree = matcher.tree
         mapping = replace(mapping, timezone=tree.schema.timezone, period=tree.schema.period)
-        with opened_tables([file]) as own, opened_tables(weather) as others:
+        with opened_tables([file], mapping) as own, opened_tables(weather, mapping) as others:
             readers = TableReader.best_of(tree, own, mapping)
             reader = readers[0]
             energy = _energy_column(reader, energy)
@@ -71,7 +76,14 @@ class Customers:
         joined = find_columns(tree, [item.name for table in tables for item in table.attributes])
         source = " with ".join([reader.table.name, *(table.name for table in tables)])
         matcher.require([*attributes, *joined], True, source)
-        return cls(keys[METER], annual, attributes, keys, tables, joined, reader.unreadable)
+        return cls(source, keys[METER], annual, attributes, keys, tables, joined, reader.unreadable)
+
+    @property
+    def weather(self) -> list[str]:
+        """List the tree's attributes that are numbers from a table by date."""
+        dated = [item for table in self.tables if DATE in table.keys for item in table.attributes]
+        numbers = {item.name for item in dated if item.kind == "numeric"}
+        return [name for name, column in self.joined.items() if column in numbers]
 
     def usual_year(self) -> int:
         """The year that most of the weather is from."""
@@ -124,9 +136,15 @@ def _energy_column(reader: TableReader, chosen: str | None) -> str:
         if found := find_column(chosen, columns):
             return found
         raise InputError(f"{name} has no column {chosen!r}.")
-    energies = [column for column in columns if ENERGY(column)]
-    annual = [column for column in energies if ANNUAL(column)]
-    annual = annual or [column for column in energies if vocabulary.plain(column) in KWH_IN]
+    # Neither a word for the year nor a bare unit goes before the other: both may be meant.
+    annual = [
+        column
+        for column in columns
+        if (ANNUAL(column) or vocabulary.plain(column) in vocabulary.MEASURES)
+        and ((unit := reader.unit_of(column)) or ENERGY(column))
+        and not (unit and unit.is_power)
+        and not any(says(column) for says in NOT_CONSUMPTION)
+    ]
     if len(annual) != 1:
         raise MissingOption(
             f"{name} needs one column of annual energy, such as 'annual kWh'. "
@@ -141,6 +159,8 @@ def _read_all(
 ) -> tuple[pl.DataFrame, Array, dict[str, pa.Array]]:
     keys, annual, attributes = [], [], []
     for reader in readers:
+        if (unit := reader.unit_of(energy)) and unit.is_power:
+            raise InputError(f"{reader.table.name}: {energy!r} is in {unit.name}, not an energy.")
         for rows in reader.blocks():
             kwh = reader.numbers(rows, energy)
             if not np.isfinite(kwh).all():
@@ -149,7 +169,7 @@ def _read_all(
             lines = pl.Series([f"line {line}" for line in rows.lines])
             names = rows.text(reader.meter).fill_null(lines) if reader.meter else lines
             keys.append(pl.DataFrame([names.rename(METER), *map(rows.text, shared)]))
-            annual.append(kwh)
+            annual.append(kwh * (unit.factor if unit else 1))
             attributes.append(reader.attributes(rows))
     if not keys:
         raise InputError(f"{readers[0].table.name} has no customers.")
@@ -160,10 +180,7 @@ def _read_all(
             "for each customer, or name the column that tells them apart.",
             "meter",
         )
-    unit = next(
-        (word for word in reversed(vocabulary.plain(energy).split()) if word in KWH_IN), "kwh"
-    )
     columns = {
         name: pa.concat_arrays([part[name] for part in attributes]) for name in attributes[0]
     }
-    return found, np.concatenate(annual) * KWH_IN[unit], columns
+    return found, np.concatenate(annual), columns

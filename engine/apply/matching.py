@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from engine.analysis.segmented import split_on, sum_by_cell
+from engine.apply.counts import ValueCounts
 from engine.dataset import Attribute, Shard
 from engine.dataset.calendar import calendar_attributes, holiday_region
 from engine.dataset.columns import as_text, contiguous
@@ -71,8 +72,7 @@ class Matcher:
     tree: Tree
     # The country whose public holidays fill the attribute `holiday`.
     holidays: str | None = None
-    # By attribute and level: how many rows.
-    unseen: dict[str, Counter[str]] = field(default_factory=dict)
+    counts: ValueCounts = field(default_factory=ValueCounts)
 
     def require(self, found: Iterable[str], has_dates: bool, source: str) -> None:
         """Name every attribute that neither a column nor the date gives."""
@@ -109,6 +109,10 @@ class Matcher:
             else self._levels(item, columns[item.name], times)
             for item in used_attributes(self.tree)
         }
+        weights = np.ones(n_rows, np.int64) if times is None else times
+        for name, column in matched.items():
+            self.counts.rows[name] += int(weights.sum())
+            self.counts.missing[name] += int(weights[_is_missing(column)].sum())
         return Shard(n_rows, pa.table(matched))
 
     def _calendar(self, dates: Array) -> dict[str, pa.Array]:
@@ -140,10 +144,17 @@ class Matcher:
             spellings = spellings or _spellings(attribute)
             labels[position] = level = spellings.get(_key(label), label)
             if level == label and counts[position]:
-                unseen = self.unseen.setdefault(attribute.name, Counter())
+                unseen = self.counts.unseen.setdefault(attribute.name, Counter())
                 listed = label in unseen or len(unseen) < LISTED_LEVELS
                 unseen[label if listed else OTHER_LEVELS] += int(counts[position])
         return pa.DictionaryArray.from_arrays(column.indices, pa.array(labels, pa.string()))
+
+
+def _is_missing(column: pa.Array) -> Array:
+    missing: Array = column.is_null(nan_is_null=True).to_numpy(zero_copy_only=False)
+    if pa.types.is_dictionary(column.type) and column.dictionary.null_count:
+        return missing | _is_missing(column.dictionary)[column.indices.fill_null(0).to_numpy()]
+    return missing
 
 
 def _key(label: str) -> str:

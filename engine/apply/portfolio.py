@@ -16,6 +16,7 @@ from engine.analysis.segmented import (
     ratio,
     sum_by_cell,
 )
+from engine.apply.counts import ValueCounts
 from engine.apply.customers import Customers
 from engine.apply.matching import Matcher
 from engine.dataset import Schema, ShardSource
@@ -172,7 +173,7 @@ class Portfolio:
         position = leaf_positions(tree)
         net, gross = self._hours @ self.profiles.T, self._hours @ np.abs(self.profiles).T
         days = np.arange(len(dates))
-        self.matcher.unseen.clear()
+        counts = self.matcher.counts = ValueCounts(unreadable=self.customers.unreadable)
         for first in range(0, len(chosen), CUSTOMERS_A_BATCH):
             self.progress("Making the profiles", first / len(chosen))
             some = chosen[first : first + CUSTOMERS_A_BATCH]
@@ -183,6 +184,9 @@ class Portfolio:
             energy = net[days, leaves].sum(axis=1)
             _check_scalable(names, annual, energy, gross[days, leaves].sum(axis=1))
             yield some, leaves, np.divide(1, energy, np.zeros(len(names)), where=annual != 0)
+        for name in self.customers.attributes:
+            counts.count_once(name, len(dates))
+        counts.refuse_gaps(self.customers.source, self.customers.weather)
 
 
 def _check_scalable(

@@ -1,5 +1,6 @@
 """Read a table of attributes a block at a time, with the import's readers."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -26,7 +27,13 @@ from engine.ingest.formats.header import is_unnamed
 from engine.ingest.formats.table import SourceTable
 from engine.ingest.mapping import DateOrder, DecimalMark
 from engine.ingest.parsing import vocabulary
-from engine.ingest.parsing.cells import Coded, decimal_mark, infer_decimal_mark, parse_numbers
+from engine.ingest.parsing.cells import (
+    Coded,
+    decimal_mark,
+    infer_decimal_mark,
+    parse_numbers,
+    without_unit,
+)
 from engine.ingest.parsing.distributions import (
     parts_of,
     placing_errors,
@@ -34,6 +41,7 @@ from engine.ingest.parsing.distributions import (
     read_samples,
 )
 from engine.ingest.parsing.timestamps import DAY, DateEvidence
+from engine.ingest.parsing.vocabulary import Measure
 from engine.ingest.parsing.zones import zone_named
 from engine.jit import Array
 from engine.tree import Tree
@@ -43,9 +51,9 @@ TOTAL = r"(?i)^(grand |sub-?)?(totals?|totaal|totale|sum|summe|somme|gesamt):?$"
 
 
 @contextmanager
-def opened_tables(files: Sequence[str | Path]) -> Iterator[list[Opened]]:
+def opened_tables(files: Sequence[str | Path], mapping: Mapping) -> Iterator[list[Opened]]:
     with TemporaryDirectory(prefix="loadtree-") as scratch:
-        unpacker = Unpacker(Path(scratch))
+        unpacker = Unpacker(Path(scratch), encoding=mapping.encoding)
         yield [opened for file in files for opened in open_tables(file, unpacker, [])]
 
 
@@ -113,7 +121,7 @@ class TableReader:
         return find_time(self.head.cells, others, chosen=False)
 
     def blocks(self) -> Iterator[TableBlock]:
-        """Yield the table's rows, except those that are blank, ruled lines or totals."""
+        """Yield the table's rows, except those that are blank, ruled lines, units or totals."""
         first_line = self.table.first_line
         for piece in self.table.pieces():
             end = 0
@@ -126,9 +134,31 @@ class TableReader:
                     )
                 rows = TableBlock(block.cells, lines)
                 kept = ~(rows.all_match(self.table.columns, BLANK) | self._totals(rows))
+                kept &= ~((lines == self.table.first_line) & self._has_row_of_units)
                 if kept.any():
                     yield TableBlock(block.cells.filter(kept), lines[kept])
             first_line += end
+
+    @cached_property
+    def _has_row_of_units(self) -> bool:
+        """Whether the first row has no number, but text above numbers, and a unit or no id."""
+        below = Head(self.table.name, self.head.cells.slice(1))
+        first = {name: self.head.coded(name).text()[0] or "" for name in self.table.columns}
+        if not below.cells.num_rows or any(re.match(r"\W?\d", text) for text in first.values()):
+            return False
+        units = [
+            text
+            for name, text in first.items()
+            if text and below.coded(name).text().str.contains(r"^\W?\d").any()
+        ]
+        is_plain = any(vocabulary.measure_in(text) or text[0] in "([°%" for text in units)
+        return is_plain or bool(units and self.meter and not first[self.meter])
+
+    def unit_of(self, column: str) -> Measure | None:
+        """Find the unit that the header names, or else a row of units, or the first cells."""
+        cells = self.head.coded(column).text().drop_nulls().head(2)
+        written = (re.sub(r"^[^a-zA-Z]*", "", text) for text in cells)
+        return next(filter(None, map(vocabulary.measure_in, (column, *written))), None)
 
     def _totals(self, rows: TableBlock) -> Array:
         """A customer may be called Total too, but then the row has other text."""
@@ -189,7 +219,7 @@ class TableReader:
         if cells.type == pa.float64() or pa.types.is_integer(cells.type):
             exact: Array = cells.cast(pa.float64(), safe=False).to_numpy()
             return exact
-        coded = Coded.of(cells)
+        coded = self._without_unit(cells, column)
         if column not in self._marks and coded.labels.str.contains("[.,]").any():
             self._marks[column] = self.mapping.decimal or self._decimal_mark(column)
         parsed = parse_numbers(coded.labels, self._marks.get(column, "point"))
@@ -202,6 +232,13 @@ class TableReader:
         self._refuse_any(wrong, rows, column, "a number")
         self.unreadable[column] += int(unreadable.sum())
         return numbers
+
+    def _without_unit(self, cells: pa.ChunkedArray, column: str) -> Coded:
+        coded = Coded.of(cells)
+        # A unit that only an attribute's cells name may not be the one that the tree knows.
+        is_attribute = column in self.columns.values()
+        unit = vocabulary.measure_in(column) if is_attribute else self.unit_of(column)
+        return Coded(coded.codes, without_unit(coded.labels, unit))
 
     def dates(self, rows: TableBlock) -> Array | None:
         """Each row's local day, or its week's Monday. NaT where the cell is empty."""
@@ -237,7 +274,7 @@ class TableReader:
             return "point"
         marked = pl.Series(dtype=pl.String)
         for cells in self._cells_from_the_top():
-            labels = Coded.of(cells[column]).labels
+            labels = self._without_unit(cells[column], column).labels
             if mark := decimal_mark(labels):
                 return mark
             marked = pl.concat([marked, labels.filter(labels.str.contains("[.,]"))]).head(100)

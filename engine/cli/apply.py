@@ -2,7 +2,6 @@
 
 import shutil
 import sys
-from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -32,6 +31,7 @@ Out = Annotated[
 Meter = Annotated[str | None, typer.Option(metavar="COLUMN", help="The table's ids.")]
 Dates = Annotated[str | None, typer.Option(metavar="dmy|mdy", help="How to read 03/04/2024.")]
 Decimal = Annotated[str | None, typer.Option(metavar="point|comma", help="The decimal mark.")]
+Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="Of text that is not UTF-8.")]
 Holidays = Annotated[str | None, typer.Option(metavar="COUNTRY", help="Whose public holidays.")]
 
 
@@ -48,6 +48,7 @@ def apply(
     ] = None,
     dates: Dates = None,
     decimal: Decimal = None,
+    encoding: Encoding = None,
     holidays: Holidays = None,
     backend: BackendOption = "local",
     master: MasterOption = None,
@@ -55,7 +56,6 @@ def apply(
     as_json: JsonFlag = False,
 ) -> None:
     """Give each row of a dataset or a table its segment."""
-    from engine.apply.assign import assignment_notes
     from engine.apply.parts import publish_parts
     from engine.backends import open_backend
     from engine.dataset import Dataset, files
@@ -65,7 +65,7 @@ def apply(
     from engine.tree.storage import load_tree
 
     options = {"meter": meter, "dates": dates, "decimal": decimal, "holidays": holidays}
-    mapping = Mapping.from_dict({**options, "time": time or []})
+    mapping = Mapping.from_dict({**options, "time": time or [], "encoding": encoding})
     fitted = load_tree(tree)
     rows = Dataset.open(source) if files.is_folder(files.absolute(source)) else source
     compute = Compute(open_backend(backend, master), scratch=scratch)
@@ -73,9 +73,7 @@ def apply(
         if out or not isinstance(rows, Dataset):
             raise InputError("--out-folder takes the place of --out, and needs a dataset.")
         with progress_bar() as progress, Runner(compute, progress) as runner:
-            notes = assignment_notes(
-                publish_parts(fitted, rows, mapping, out_folder, runner), Counter()
-            )
+            notes = publish_parts(fitted, rows, mapping, out_folder, runner).notes()
         if as_json:
             print_json({"path": out_folder, "customer_data": rows.schema.personal, "notes": notes})
         else:
@@ -105,6 +103,7 @@ def profiles(
     meter: Meter = None,
     dates: Dates = None,
     decimal: Decimal = None,
+    encoding: Encoding = None,
     holidays: Holidays = None,
     floor: FloorOption = 1,
     max_share: ShareOption = None,
@@ -127,7 +126,7 @@ def profiles(
             year=year,
             energy=energy,
             each=each,
-            mapping=Mapping.from_dict(options),
+            mapping=Mapping.from_dict({**options, "encoding": encoding}),
             privacy=Privacy(floor, max_share),
             progress=progress,
         ),

@@ -1,6 +1,5 @@
 """Everything that leaves the application as a file. Privacy is applied here, first."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from engine.analysis.privacy.policy import Privacy, protect
-from engine.apply.assign import Assignment, assignment_notes
+from engine.apply.assign import Assignment
 from engine.apply.customers import Customers
 from engine.apply.matching import Matcher
 from engine.apply.parts import read_parts, write_parts
@@ -106,9 +105,9 @@ def export_segments(
         format_of(Path(out), ROW_FORMATS)
         with Runner(compute, progress) as runner:
             runner.reachable(source.shards)
-            unseen = write_parts(tree, source, mapping or Mapping(), runner.scratch(), runner)
+            counts = write_parts(tree, source, mapping or Mapping(), runner.scratch(), runner)
             write_rows(read_parts(runner.scratch(), len(source.shards)), Path(out))
-        return Export(Path(out), source.schema.personal, assignment_notes(unseen, Counter()))
+        return Export(Path(out), source.schema.personal, counts.notes())
     assignment = Assignment(tree, source, mapping or Mapping())
     write_rows(assignment.frames(progress), Path(out))
     is_personal = source.schema.personal if isinstance(source, Dataset) else True
@@ -153,12 +152,7 @@ def export_profiles(
     sizes = abs(listed.annual_kwh)
     policy = replace(privacy, floor=max(privacy.floor, DEFAULT_MIN_METERS))
     is_small = not policy.permits(len(sizes), sizes.max() / (sizes.sum() or 1))
-    for name in matcher.unseen.keys() & listed.attributes.keys():
-        # They were counted on each date.
-        matcher.unseen[name] = Counter(
-            {level: rows // len(calendar.dates) for level, rows in matcher.unseen[name].items()}
-        )
-    notes = protected.notes() + assignment_notes(matcher.unseen, listed.unreadable)
+    notes = protected.notes() + matcher.counts.notes()
     return Export(out, each or is_small or protected.customer_data, notes)
 
 

@@ -72,7 +72,7 @@ def test_a_table_gets_keys_and_segments_in_order(apply, text, encoding, monkeypa
     assert [name.lower() for name in rows.columns] == ["meter", "date", "segment"]
     assert rows[:, 0].to_list() == ["007", *"bcdefg"]
     assert rows["segment"].to_list() == SEGMENTS
-    assert assignment.unseen == {"heating": {"Wood": 1}}
+    assert assignment.counts.unseen == {"heating": {"Wood": 1}}
     assert "'heating' that the tree has not seen: 1 ('Wood')" in assignment.notes()[0]
 
 
