@@ -8,7 +8,7 @@ import numpy as np
 from engine.ingest import limits
 from engine.jit import Array
 
-# What became of a reading. Plain integers, since kernels set them.
+# What became of a reading. Compiled kernels are cached with these numbers, so new ones go last.
 (
     ACCEPTED,
     MISSING,
@@ -25,12 +25,12 @@ from engine.jit import Array
     GLITCH,
     OTHER_DIRECTION,
     NOT_ACTIVE,
-    OTHER_UNIT,
     ESTIMATED,
     METER_LEFT_OUT,
     LONG_GAP,
     REPLACED,
     IMPLAUSIBLE,
+    OTHER_UNIT,
 ) = range(21)
 
 REASONS = {

@@ -1,12 +1,14 @@
 """NEM12 and Green Button."""
 
+import zipfile
+
 import pytest
 
 from engine.errors import InputError
 
 
-def nem12_day(date, value, flag="A", points=48):
-    return f"300,{date},{','.join([str(value)] * points)},{flag},,,20240201000000,"
+def nem12_day(date, value, flag="A", points=48, updated="20240201000000"):
+    return f"300,{date},{','.join([str(value)] * points)},{flag},,,{updated},"
 
 
 NEM12 = [
@@ -48,24 +50,58 @@ def test_nem12_faults_name_their_line(read):
     assert [row["line"] for row in found.rejected] == ["4"]
 
 
+def nem12(suffix, *days, minutes=30):
+    return [NEM12[0], f"200,6001234567,{suffix},1,{suffix},N1,M1,kWh,{minutes},", *days]
+
+
+@pytest.mark.parametrize(
+    ("old", "points"),
+    [
+        (nem12("E1", nem12_day(20240115, 9, updated="20240116000000")), 48),
+        (nem12("E1", nem12_day(20240115, 9, "E52")), 48),
+        (nem12("E1", nem12_day(20240115, 9, points=96, updated="20240116000000"), minutes=15), 96),
+        (nem12("D1", nem12_day(20240115, 9, updated="20240301000000")), 48),
+        (nem12("F1", nem12_day(20240115, 9)), 48),
+    ],
+    ids=["earlier", "estimate", "earlier and finer", "average with check meter", "check meter"],
+)
+def test_nem12_keeps_the_best_version_of_a_day(read, old, points):
+    new = nem12("E1", nem12_day(20240115, 0.5))
+    for files in ((old, new), (new, old)):
+        found = read(*files)
+        assert (found.energy, found.counts) == (24, {"accepted": 48, "replaced": points})
+
+
+def test_nem12_average_serves_on_days_without_the_master(read):
+    days = [nem12_day(20240115, 9), nem12_day(20240116, 1)]
+    assert read(nem12("E1", nem12_day(20240115, 0.5)) + nem12("D1", *days)[1:]).energy == 24 + 48
+
+
+def test_nem12_net_restates_import_and_export(read, asked):
+    net = nem12("N1", nem12_day(20240115, 0.75), nem12_day(20240116, -1))
+    both = nem12("E1", nem12_day(20240115, 1)) + nem12("B1", nem12_day(20240115, 0.25))[1:]
+    assert asked(net) == "channel"
+    assert read(both, net).energy == 48
+    assert read(both, net, channel="net").energy == read(net, channel="net").energy == 36 - 48
+
+
 def entry(href, content, *related):
     links = "".join(f'<link rel="related" href="{link}"/>' for link in related)
     return f'<entry><link rel="self" href="{href}"/>{links}<content>{content}</content></entry>\n'
 
 
-def stream(number, direction, value):
+def stream(number, direction, value, seconds=3600, point="/UsagePoint/7", **fields):
     """The 25 hours of 3 November 2024 in New York."""
-    href = f"/UsagePoint/7/MeterReading/{number}"
+    href = f"{point}/MeterReading/{number}"
     readings = "".join(
-        f"<e:IntervalReading><e:timePeriod><e:duration>3600</e:duration><e:start>"
-        f"{1730606400 + 3600 * hour}</e:start></e:timePeriod><e:value>{value}</e:value>"
+        f"<e:IntervalReading><e:timePeriod><e:duration>{seconds}</e:duration><e:start>"
+        f"{1730606400 + start}</e:start></e:timePeriod><e:value>{value}</e:value>"
         "</e:IntervalReading>"
-        for hour in range(25)
+        for start in range(0, 25 * 3600, seconds)
     )
-    kind = (
-        f"<e:ReadingType><e:flowDirection>{direction}</e:flowDirection><e:uom>72</e:uom>"
-        "<e:powerOfTenMultiplier>1</e:powerOfTenMultiplier></e:ReadingType>"
-    )
+    fields = {"flowDirection": direction, "uom": 72, "powerOfTenMultiplier": 1, **fields}
+    kind = "".join(f"<e:{name}>{code}</e:{name}>" for name, code in fields.items())
+    kind = f"<e:ReadingType>{kind}</e:ReadingType>"
     return [
         entry(f"{href}/IntervalBlock/1", f"<e:IntervalBlock>{readings}</e:IntervalBlock>"),
         entry(href, "<e:MeterReading/>", f"{href}/IntervalBlock", f"/ReadingType/{number}"),
@@ -100,6 +136,54 @@ def test_green_button_without_a_clock_asks_for_the_zone(read, asked):
     assert read(content, timezone="America/New_York").energies == {
         ("/UsagePoint/7", "2024-11-03"): 25
     }
+
+
+@pytest.mark.parametrize(
+    ("other", "points"),
+    [
+        (stream(2, 4, 80), 24),
+        (stream(2, 20, 120), 24),
+        (stream(2, 1, 170, uom=38), 24),
+        (stream(2, 1, 50_000, accumulationBehaviour=1), 24),
+        (stream(2, 1, 40, phase=128), 24),
+        (stream(2, 1, 2500, 25 * 3600), 24),
+        (stream(2, 1, 25, 900), 96),
+    ],
+    ids=["net", "total", "demand", "register", "one phase", "daily", "finer"],
+)
+def test_green_button_streams_that_restate_each_other_are_not_added(read, other, points):
+    found = read(feed(POINT, NEW_YORK, *stream(1, 1, 100), *other))
+    assert (found.energy, found.dataset.schema.points) == (25, points)
+
+
+def test_green_button_phases_add_up_where_there_is_no_whole(read):
+    phases = (*stream(1, 1, 60, phase=128), *stream(2, 1, 40, phase=64))
+    assert read(feed(POINT, NEW_YORK, *phases)).energy == pytest.approx(25)
+
+
+def test_green_button_meters_are_whole_links(read):
+    links = [f"/RetailCustomer/{customer}/UsagePoint/1" for customer in (3, 4)]
+    feeds = [
+        feed(entry(link, "<e:UsagePoint/>"), NEW_YORK, *stream(1, 1, 100, point=link))
+        for link in links
+    ]
+    assert read(*feeds).energies == {(link, "2024-11-03"): 25 for link in links}
+
+
+def test_green_button_default_quality_holds_where_a_reading_has_none(read):
+    content = feed(POINT, NEW_YORK, *stream(1, 1, 100, defaultQuality=8))
+    valid = "<e:ReadingQuality><e:quality>0</e:quality></e:ReadingQuality><e:value>"
+    assert read(content.replace("<e:value>", valid, 5)).summary["estimated_readings"] == 20
+
+
+def test_pages_and_other_xml_in_an_archive_are_passed_over(read, tmp_path):
+    with zipfile.ZipFile(tmp_path / "download.zip", "w") as archive:
+        archive.writestr("usage.xml", feed(POINT, NEW_YORK, *stream(1, 1, 100)))
+        archive.writestr("customer.xml", feed())
+        archive.writestr("usage.html", "<!DOCTYPE html><html><p>Usage<br></html>")
+    found = read(tmp_path / "download.zip")
+    assert found.energy == 25
+    assert sum(note.startswith("Passed over") for note in found.summary["notes"]) == 2
 
 
 @pytest.mark.parametrize(
