@@ -46,7 +46,7 @@ def bind_choices(files: Paths, attribute_files: Paths, mapping: Mapping) -> Mapp
     general = mapping.chosen().keys() & {*FILE_OPTIONS, "default_unit"}
     if not general or mapping.layout == "table":
         return mapping
-    with sampler() as unpacker:
+    with sampler(mapping.encoding) as unpacker:
         tables = inspect_files(
             files, attribute_files, unpacker, mapping, [], ThreadBackend()
         ).tables

@@ -81,7 +81,7 @@ def import_dataset(
     check_holidays(mapping)
     with DatasetWriter(out) as writer, _scratch_for(writer, backend, scratch) as scratch:
         notes: list[str] = []
-        unpacker = Unpacker(scratch, progress=part(progress, 0, 0))
+        unpacker = Unpacker(scratch, progress=part(progress, 0, 0), encoding=mapping.encoding)
         contents = inspect_files(
             files, attribute_files, unpacker, mapping, notes, backend, part(progress, 0, 0.05)
         )

@@ -55,7 +55,7 @@ def propose(files: Paths, attribute_files: Paths = (), mapping: Mapping | None =
 
 def examine(files: Paths, attribute_files: Paths, given: Mapping) -> Proposal:
     """As `propose`, but a problem is part of the result, beside all that is known despite it."""
-    with sampler() as unpacker:
+    with sampler(given.encoding) as unpacker:
         trial = _Trial(*distinctly_named(files, attribute_files), given, unpacker)
         trial.run()
         questions, plans, surveyed = trial.questions, trial.plans, trial.surveyed
@@ -185,6 +185,8 @@ def _ends(items: Sequence[Item], count: int) -> list[Item]:
 
 
 def _provisional(question: Question) -> str | None:
+    if question.field == "encoding":
+        return None
     usual = {"unit": "kWh", "roles": "import", "holds": "attributes"}
     otherwise = "UTC" if question.field.endswith("timezone") else None
     return usual.get(question.field) or next(iter(question.choices), otherwise)

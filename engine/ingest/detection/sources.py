@@ -32,10 +32,10 @@ SHORT_HEAD_BYTES = 2**13
 
 
 @contextmanager
-def sampler() -> Iterator[Unpacker]:
+def sampler(encoding: str | None = None) -> Iterator[Unpacker]:
     """An unpacker that takes only the start of each file."""
     with tempfile.TemporaryDirectory() as scratch:
-        yield Unpacker(Path(scratch), sample=True)
+        yield Unpacker(Path(scratch), sample=True, encoding=encoding)
 
 
 def distinctly_named(*lists: Paths) -> list[list[NamedFile]]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from engine.dataset.calendar import holiday_region
 from engine.ingest import ledger, limits
 from engine.ingest.mapping import Mapping
 from engine.ingest.parsing import vocabulary
@@ -33,6 +34,11 @@ class CurveSettings:
     median_peak_kw: float
     # Where two files differ, the reading of the one with the higher rank counts.
     file_ranks: Array
+
+    @property
+    def holidays(self) -> str | None:
+        place = self.mapping.holidays
+        return holiday_region(place, self.clocks.zone) if place else None
 
     @property
     def points(self) -> int:
