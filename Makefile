@@ -1,10 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder
 
 # Tests and benchmarks start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run install test lint bench
+.PHONY: run install quick test compile lint bench
 
 # Options go in ARGS, as in `make run ARGS="--port 8080"`.
 run: .venv/runtime-installed
@@ -12,8 +13,16 @@ run: .venv/runtime-installed
 
 install: .venv/dev-installed
 
-test: lint
-	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
+quick: compile
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test: install
+	@$(MAKE) --no-print-directory --jobs 2 lint compile
+	$(PYTEST) $(ARGS)
+
+# Fills Numba's cache, or the tests' processes would all compile the same kernels at once.
+compile: install
+	$(BIN)/python -c "import threading, webapp.warm_up as w; w.warm_up(threading.Event())"
 
 lint: install
 	$(BIN)/ruff check .

@@ -12,9 +12,10 @@ from urllib.request import ProxyHandler, Request, build_opener
 import numpy as np
 
 from benchmarks._timing import verdict
-from tests.browser.server import Server, wait_for
+from tests.browser.server import Server
 from tests.operations.inside import inside
 from tests.postgres import running_postgres
+from tests.processes import wait_for
 from tests.services import Redis, create_database
 
 PEOPLE = 20

@@ -1,17 +1,16 @@
 """An S3 server on loopback, and an environment in which clients can find no other."""
 
 import logging
-import socket
 import uuid
 
 import pytest
 
+from tests.processes import free_port
+
 
 @pytest.fixture(scope="session")
 def s3_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    port = free_port()
     environment = {
         "AWS_ACCESS_KEY_ID": "testing",
         "AWS_SECRET_ACCESS_KEY": "testing",

@@ -2,19 +2,13 @@
 
 import secrets
 import shutil
-import socket
 import subprocess
 
 import psycopg
 import pytest
 
-from tests.browser.server import wait_for
+from tests.processes import free_port, wait_for
 from webapp.serve import is_listening
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def create_database(postgres_url):

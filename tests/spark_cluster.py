@@ -4,7 +4,6 @@ import os
 import re
 import signal
 import subprocess
-import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,17 +13,10 @@ import pytest
 
 from engine.backends import SparkBackend, SparkProfile
 from engine.backends.spark.java import java_home
+from tests.processes import wait_for
 
 ROOT = Path(__file__).parents[1]
 QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
-
-
-def wait_until(condition, seconds=90):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "Waited in vain"
-        time.sleep(0.05)
-    return found
 
 
 def descendants(pid, marker=""):
@@ -110,7 +102,7 @@ class StandaloneCluster:
             assert all(daemon.poll() is None for daemon in self.daemons), log.read_text()
             return re.search(pattern, log.read_text())
 
-        return wait_until(search)
+        return wait_for(search)
 
 
 @pytest.fixture(scope="session")

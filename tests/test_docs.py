@@ -101,6 +101,7 @@ def fitted(files):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if BLOCK.search(text_of(page))], ids=lambda page: page.name
 )
+@pytest.mark.slow
 def test_the_examples_run(page, request, tmp_path, monkeypatch):
     if page.name != "tutorial.md":
         given = request.getfixturevalue("fitted" if page.name in AFTER_A_FIT else "files")

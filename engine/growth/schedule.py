@@ -25,7 +25,7 @@ READINGS_WORTH_A_PARTITION = 3
 
 
 @dataclass(frozen=True)
-class Task:
+class HistogramTask:
     """Nodes that must be summed in the same pass. With a parent, the last is had by subtraction."""
 
     nodes: list[GrowingNode]
@@ -37,7 +37,7 @@ class Task:
 class Batch:
     """The work of one pass."""
 
-    tasks: list[Task] = field(default_factory=list)
+    tasks: list[HistogramTask] = field(default_factory=list)
     # Each of these groups of nodes gets a store of its own rows.
     partitions: list[list[GrowingNode]] = field(default_factory=list)
 
@@ -113,7 +113,7 @@ class Planner:
                 start = end
         return [*groups, range(start, count)]
 
-    def _pack(self, tasks: list[Task]) -> list[Batch]:
+    def _pack(self, tasks: list[HistogramTask]) -> list[Batch]:
         batches: list[Batch] = []
         free, n_held = 0, len(self._kept) + len(self._promised)
         for task in tasks:
@@ -128,11 +128,11 @@ class Planner:
         return batches
 
 
-def _tasks(siblings: Siblings, attributes: range) -> list[Task]:
+def _tasks(siblings: Siblings, attributes: range) -> list[HistogramTask]:
     if siblings.parent and siblings.parent.sums:
         by_size = sorted(siblings.children, key=lambda child: child.n_rows)
-        return [Task(by_size, attributes, siblings.parent)]
-    return [Task([node], attributes) for node in siblings.children]
+        return [HistogramTask(by_size, attributes, siblings.parent)]
+    return [HistogramTask([node], attributes) for node in siblings.children]
 
 
 def _partition_what_is_read_often(batches: list[Batch]) -> None:

@@ -5,22 +5,15 @@ import re
 import signal
 import subprocess
 import sys
-import time
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
+from tests.processes import wait_for
+
 LOADTREE = str(Path(sys.executable).with_name("loadtree"))
 PASSWORD = "a long test passphrase"
-
-
-def wait_for(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "Gave up waiting"
-        time.sleep(0.05)
-    return result
 
 
 def environment(home, **variables):

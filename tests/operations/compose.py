@@ -10,8 +10,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.browser.server import environment, wait_for
-from tests.services import free_port
+from tests.browser.server import environment
+from tests.processes import free_port, wait_for
 
 DOCKER = Path(__file__).parents[2] / "docker"
 VARIABLES = {

@@ -9,9 +9,10 @@ import numpy as np
 import psutil
 import pytest
 
-from tests.browser.server import LOADTREE, Server, environment, wait_for
+from tests.browser.server import LOADTREE, Server, environment
 from tests.operations.compose import ComposedServer
 from tests.operations.inside import inside
+from tests.processes import wait_for
 from tests.services import create_database
 
 METERS, DAYS = 100, 280

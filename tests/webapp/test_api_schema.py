@@ -3,6 +3,7 @@
 from collections import Counter
 from contextlib import closing
 
+import pytest
 import schemathesis
 from django.core.handlers.wsgi import WSGIHandler
 from hypothesis import HealthCheck, Phase, given, seed, settings
@@ -31,6 +32,7 @@ def application_for(user):
     return application
 
 
+@pytest.mark.slow
 def test_no_request_meets_a_server_error(owner, home, work):
     tree = grow(owner, simulate(owner, home, n_homes=12), work)
     # A random id would only ever find nothing.

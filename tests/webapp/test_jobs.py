@@ -8,7 +8,7 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from engine.errors import InputError
-from tests.browser.server import wait_for
+from tests.processes import wait_for
 from tests.webapp.helpers import READINGS, file, grow
 from webapp.datasets.uploads import store_upload
 from webapp.datasets.work import submit_import

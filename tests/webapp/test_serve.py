@@ -9,20 +9,13 @@ from contextlib import closing
 from urllib.request import urlopen
 
 import psutil
+import pytest
 
-from tests.browser.server import LOADTREE, Server, environment, wait_for
-
-
-def all_ended(processes):
-    def has_ended(process):
-        try:
-            return process.status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
-
-    return all(map(has_ended, processes))
+from tests.browser.server import LOADTREE, Server, environment
+from tests.processes import all_ended, wait_for
 
 
+@pytest.mark.slow
 def test_serve_starts_privately_replaces_its_worker_and_leaves_nothing_on_ctrl_c(tmp_path):
     with Server(tmp_path) as server:
         assert server.link.startswith("http://127.0.0.1:")
@@ -40,6 +33,7 @@ def test_serve_starts_privately_replaces_its_worker_and_leaves_nothing_on_ctrl_c
     wait_for(lambda: all_ended(processes), 2)
 
 
+@pytest.mark.slow
 def test_a_restart_keeps_the_key_and_even_a_kill_leaves_no_process(tmp_path):
     server = Server(tmp_path, LOADTREE_DEMO="1")
     server.home.mkdir()

@@ -115,7 +115,7 @@ def test_a_job_opens_only_what_its_owner_may(client, stored, work, stranger, sha
 
 
 def test_a_spark_profile_takes_over_edits(client, stored, work, monkeypatch):
-    ComputeProfile.objects.create(name="Cluster", master="local[*]", automatic_from_mb=0)
+    ComputeProfile.objects.create(name="Cluster", master="local[2]", automatic_from_mb=0)
     monkeypatch.delattr(ThreadBackend, "run")
     follow = edit(client, stored, action="grow")["job"]
     work()

@@ -36,9 +36,13 @@ def test_names_are_short_and_distinct_and_a_users_name_wins(data):
 
 
 def test_names_use_everyday_words(data):
-    names = segment_names(fit(data, leaves=2, use=("electric car",)))
-    assert names == {0: "All days", 1: "No electric car, evening peak", 2: names[2]}
-    assert names[2].startswith("Electric car")
+    tree = fit(data, leaves=2, use=("electric car",))
+    assert all(17 <= 24 * leaf.mean.argmax() / data.schema.points < 22 for leaf in tree.leaves)
+    assert segment_names(tree) == {
+        0: "All days",
+        1: "No electric car, evening peak",
+        2: "Electric car, evening peak",
+    }
     names = segment_names(fit(data, leaves=2, use=("weekday",)))
     assert [names[node].split(",")[0] for node in (1, 2)] == ["Weekdays", "Weekends"]
 

@@ -14,7 +14,7 @@ from engine.growth import Compute, fit_tree
 from engine.simulate.households import simulate_households
 from engine.tree import TreeSettings
 from tests.engine.backends.passes import Stalling, Tally
-from tests.spark_cluster import wait_until
+from tests.processes import wait_for
 
 
 @pytest.fixture(scope="module")
@@ -73,7 +73,7 @@ def test_an_idle_driver_lets_go(spark_cluster):
     with borrow_driver(spark_cluster.profile(executor_cores=64, idle_seconds=0.1)) as driver:
         time.sleep(0.3)
         assert driver.alive
-    wait_until(lambda: not driver.folder.exists(), 20)
+    wait_for(lambda: not driver.folder.exists(), 20)
     assert driver.process.wait(20) is not None
 
 

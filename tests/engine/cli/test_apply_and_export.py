@@ -87,6 +87,7 @@ def test_bad_input_is_named_and_nothing_is_written(loadtree, demo, command, mess
     assert message in result.err
 
 
+@pytest.mark.spark
 def test_workers_write_the_segments_that_one_process_does(loadtree):
     printed = loadtree("apply tree.json data").out
     assert loadtree("apply tree.json data --backend spark --master local[2]").out == printed

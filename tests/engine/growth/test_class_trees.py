@@ -157,6 +157,7 @@ def test_random_labels_are_pruned_away():
     assert ClassTree().fit(X, np.random.default_rng(0).integers(3, size=500)).n_leaves_ == 1
 
 
+@pytest.mark.spark
 def test_backends_and_schedules_give_one_class_tree():
     schema, rows = homes(0, n_meters=120, postcodes=20).rows()
     settings = TreeSettings(target="heating", leaves=6, folds=2)
@@ -164,7 +165,7 @@ def test_backends_and_schedules_give_one_class_tree():
     for compute in (
         Compute(ThreadBackend(3), 16_000),
         Compute(schedule="write"),
-        Compute(open_backend("spark")),
+        Compute(open_backend("spark", "local[2]")),
     ):
         found = fit_tree(schema, rows.cut(400), settings, compute).tree
         assert_same_tree(found, expected)

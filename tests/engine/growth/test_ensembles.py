@@ -88,7 +88,7 @@ def test_an_ensemble_shows_what_one_tree_leaves_unexplained():
 def test_spark_gives_the_same_ensemble(kind, target, tmp_path):
     schema, rows = homes(3).rows()
     settings, recipe = TreeSettings(depth=1, target=target), EnsembleSettings(kind, 2)
-    spark = Compute(open_backend("spark"), scratch=tmp_path)
+    spark = Compute(open_backend("spark", "local[2]"), scratch=tmp_path)
     expected = fit_ensemble(schema, [rows], settings, recipe)
     found = fit_ensemble(schema, rows.cut(300), settings, recipe, spark)
     assert np.array_equal(found.predict(rows), expected.predict(rows))

@@ -65,7 +65,7 @@ def test_folds_score_alike_under_every_schedule(dataset, schedule):
     [("read", ALL_NODES), ("write", ALL_NODES), ("hybrid", ONE_NODE), ("vertical", ALL_NODES)],
 )
 def test_spark_gives_that_tree_too(dataset, schedule, memory, tmp_path):
-    settings, spark = replace(SETTINGS, leaves=8), open_backend("spark")
+    settings, spark = replace(SETTINGS, leaves=8), open_backend("spark", "local[2]")
     memory = memory * spark.workers // 2
     found = fit(dataset, settings, spark, schedule=schedule, memory=memory, scratch=tmp_path)
     assert_same_tree(found.tree, fit(dataset, settings).tree)

@@ -117,6 +117,7 @@ def test_every_node_holds_the_fewest_meters_by_their_mean_values():
     assert min(leaf.meters for leaf in tree.leaves) == 5
 
 
+@pytest.mark.spark
 def test_backends_and_schedules_give_one_tree():
     X, y, _ = estimates(0)
     given = ClassTree(max_leaves=8, uncertain=SPREADS, max_bins=32).training(X, y, None, None, None)
@@ -125,7 +126,7 @@ def test_backends_and_schedules_give_one_tree():
     for compute in (
         Compute(ThreadBackend(3), 10_000),
         Compute(schedule="write"),
-        Compute(open_backend("spark")),
+        Compute(open_backend("spark", "local[2]")),
     ):
         found = fit_tree(given.schema, given.shards[0].cut(110), settings, compute).tree
         assert_same_tree(found, expected)

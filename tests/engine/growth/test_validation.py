@@ -16,6 +16,7 @@ from tests.engine.samples import homes
 @pytest.mark.parametrize(("bins", "target"), [(64, 0.97), (255, 0.99)])
 @pytest.mark.parametrize("gaps", [0, 0.1])
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_the_planted_tree_is_recovered(seed, gaps, bins, target):
     plant = Plant.random(points=24, seed=seed)
     rows, fresh = plant.rows(40_000), plant.rows(20_000, stream=1)
@@ -30,6 +31,7 @@ def test_the_planted_tree_is_recovered(seed, gaps, bins, target):
 
 
 @pytest.mark.parametrize("unit", ["row", "meter", "date"])
+@pytest.mark.slow
 def test_pure_noise_gives_one_leaf(unit):
     meter, day = np.divmod(np.arange(60 * 140), 140)
     owner = {"row": np.arange(len(day)), "meter": meter, "date": day}[unit]

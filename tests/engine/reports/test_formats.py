@@ -58,6 +58,7 @@ def printed(tree):
     return [list(map(str.format, forms, row)) for row in figures(tree)]
 
 
+@pytest.mark.slow
 def test_the_page_works_from_disk_with_no_network(export, tree):
     chromium = shutil.which("chromium") or pytest.skip("chromium is not on the PATH")
     address, faults = export("html").as_uri(), []

@@ -2,7 +2,7 @@ import pytest
 from django.core.exceptions import ValidationError
 
 from engine.tree import TreeSettings
-from tests.services import free_port
+from tests.processes import free_port
 from webapp.jobs.compute import choose_profile
 from webapp.jobs.models import Job
 from webapp.site.models import ComputeProfile
@@ -65,11 +65,12 @@ def test_automatic_sends_a_large_fit_to_the_profiles_master(owner, dataset, work
 
 
 @pytest.mark.parametrize("is_up", [True, False])
+@pytest.mark.spark
 def test_a_connection_is_tested_in_a_job_and_the_outcome_kept(work, admin_client, is_up):
-    master = "local[*]" if is_up else f"spark://127.0.0.1:{free_port()}"
+    master = "local[2]" if is_up else f"spark://127.0.0.1:{free_port()}"
     profile = ComputeProfile.objects.create(name="Cluster", master=master)
     admin_client.post(PROFILES, {"action": "test_connection", "_selected_action": profile.pk})
-    outcome = "Connected to local[*]" if is_up else "cannot be reached"
+    outcome = "Connected to local[2]" if is_up else "cannot be reached"
     assert outcome not in admin_client.get(PROFILES).text
     work()
     assert outcome in admin_client.get(PROFILES).text
