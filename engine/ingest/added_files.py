@@ -44,12 +44,15 @@ def bind_choices(files: Paths, attribute_files: Paths, mapping: Mapping) -> Mapp
     The files are read as before, and a file that is added inherits them only if it is alike.
     """
     general = mapping.chosen().keys() & {*FILE_OPTIONS, "default_unit"}
-    if not general or mapping.layout == "table":
+    if not general:
         return mapping
     with sampler(mapping.encoding) as unpacker:
         tables = inspect_files(
             files, attribute_files, unpacker, mapping, [], ThreadBackend()
         ).tables
+    if all(each.signs.kind == "untimed" for each in tables):
+        # A plain table is read by the general options alone.
+        return mapping
     by_header = {each.table.header_key: each for each in tables}
     readings = {header: each for header, each in by_header.items() if each.holds == "readings"}
     units = units_for(

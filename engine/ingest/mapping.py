@@ -270,6 +270,15 @@ class Mapping:
         kept = (FileChoices(*pair) for pair in by_scope.items() if pair[1].chosen())
         return replace(self, by_file=tuple(kept))
 
+    def without_files(self, names: Sequence[str]) -> "Mapping":
+        """This mapping without the choices that name these files, or what is in them."""
+        kept = []
+        for own in self.by_file:
+            files = tuple(file for file in own.scope.files if file.partition("/")[0] not in names)
+            if files or not own.scope.files:
+                kept.append(replace(own, scope=replace(own.scope, files=files)))
+        return replace(self, by_file=tuple(kept))
+
     def choices_for(self, name: str, header: str) -> "Mapping":
         """Only what was chosen for this table in particular."""
         return _overlaid(Mapping(), self.by_file, name, header)

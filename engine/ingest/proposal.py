@@ -129,7 +129,9 @@ class _Trial:
                     return None
             except NoReadings as error:
                 text = f"{error} Which columns tell the time?"
-                return self.questions.append(Question("time", text, error.columns))
+                table = next(t.table for t in self.tables if t.table.columns == error.columns)
+                scope = FileScope(table.header_key)
+                return self.questions.append(Question("time", text, error.columns, scope=scope))
             except InputError as error:
                 # The start of a file in no order has only a few readings of each meter.
                 is_harmless = isinstance(error, FarApart) and self.partial

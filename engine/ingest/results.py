@@ -31,6 +31,11 @@ class FileDescription:
     # The units that the table itself names.
     units: tuple[str, ...]
 
+    @property
+    def file(self) -> str:
+        """The name of the file that was given, which may be a folder or an archive."""
+        return self.name.partition("/")[0]
+
 
 @dataclass(frozen=True)
 class PreviewCurve:

@@ -24,8 +24,10 @@ def upload(page, files):
 
 def choose(page, name, option):
     """Change the import's mapping, and wait until the page has taken the answer."""
-    field = page.locator(f"[name={name}]").element_handle()
-    field.select_option(option)
+    named = f'[name="{name}"], [name$="-{name}"]'
+    radio = page.locator(f':is({named})[value="{option}"]')
+    field = (radio if radio.count() else page.locator(named)).first.element_handle()
+    field.click() if radio.count() else field.select_option(option)
     page.wait_for_function("field => !field.isConnected", arg=field)
 
 

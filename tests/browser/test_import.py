@@ -45,7 +45,9 @@ def test_a_dataset_is_corrected_and_extended_version_by_version(page, tmp_path):
         page.get_by_role("button", name="Remove month 4.csv").click()
     with page.expect_navigation():
         page.get_by_label("Files to add").set_input_files(homes)
-    expect(page.get_by_role("listitem").last.get_by_label("Attribute table")).to_be_checked()
+    expect(page.get_by_role("region", name="homes.csv").get_by_label("Holds")).to_have_value(
+        "attributes"
+    )
     choose(page, "unit", "kW")
     assert sorted(drawn(page, "preview-chart")) == [0, 5, 10]
     expect(page.locator("#preview-chart .ytick").first).to_contain_text(" MW")
@@ -103,6 +105,6 @@ def test_a_question_stays_open_until_all_its_answers_are_ticked(page, tmp_path):
     page.on("request", lambda request: request.method == "POST" and sent.append(request))
     for label in ("alpha", "beta"):
         page.locator(".question").get_by_label(label).check()
-    page.get_by_role("button", name="Use those ticked").click()
+    page.get_by_role("button", name="Answer").click()
     assert drawn(page, "preview-chart") == [3]
     assert len(sent) == 1

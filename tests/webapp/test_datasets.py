@@ -17,8 +17,25 @@ def send(client, *files, to="/datasets/uploads/"):
     return client.post(to, {"files": uploads})
 
 
+def asked(client, url):
+    return [question.field for question in client.get(url).context["proposal"].questions]
+
+
+def choose(client, url, **choices):
+    """Send each choice in turn, to the first field of the page whose name ends in its own."""
+    for name, value in choices.items():
+        fields = client.get(url).context["form"].fields
+        field = next(
+            each for each in fields if f"-{each}".endswith(f"-{name.replace('_at_', '-')}")
+        )
+        page = client.post(url, {field: value}, follow=True)
+        assert not page.context["refused"]
+    return client.get(url)
+
+
 def start_import(client, url, **choices):
-    return client.post(url, {"name": "March", "import": "", **choices}, follow=True)
+    choose(client, url, **choices)
+    return client.post(url, {"name": "March", "import": ""}, follow=True)
 
 
 def test_readings_and_a_table_become_a_dataset(client, work):
@@ -26,7 +43,7 @@ def test_readings_and_a_table_become_a_dataset(client, work):
     url = send(client, *files, ("march.csv", readings(meter="B")))["Location"]
     assert Upload.objects.get().attribute_files == ["homes.csv"]
     assert "Ready to import" in client.get(url).text
-    start_import(client, url, attribute_files=["homes.csv"])
+    start_import(client, url)
     work()
     dataset = StoredDataset.objects.get()
     assert (dataset.name, dataset.n_meters, dataset.data.energy_kwh) == ("March", 2, 96)
@@ -44,10 +61,10 @@ def test_nothing_is_imported_while_a_question_is_open(client, work):
 
 def test_a_wrong_column_is_named_and_can_be_put_right(client, work, home):
     url = send(client, ("march.csv", readings()))["Location"]
-    page = start_import(client, url, time=["meter"]).text
+    page = start_import(client, url, role_at_0="time", role_at_1="attribute").text
     assert "has not started" in page
     assert str(home) not in page
-    start_import(client, url, time=["time"])
+    start_import(client, url, role_at_0="meter", role_at_1="time")
     work()
     assert StoredDataset.objects.get().n_curves == 1
 
@@ -76,7 +93,7 @@ def test_a_question_that_only_the_whole_file_raises_is_asked_afterwards(client, 
     file.write_text(readings().replace("2024-03-01", "03/01/2024"))
     work()
     file.write_text(readings())
-    assert list(client.get(url).context["form"].asked) == ["dates"]
+    assert asked(client, url) == ["dates"]
     start_import(client, url, dates="mdy")
     work()
     assert StoredDataset.objects.exists()
@@ -98,7 +115,7 @@ def test_files_are_added_and_removed_before_the_import(client, work, home):
     client.post(f"{url}remove/", {"file": "../../secret-key"})
     assert sorted(path.name for path in home.glob("uploads/*/*")) == ["a.csv", "homes.csv"]
     assert (home / "secret-key").exists()
-    start_import(client, url, attribute_files=["homes.csv"])
+    start_import(client, url)
     work()
     dataset = StoredDataset.objects.get()
     assert dataset.n_meters == 1
@@ -135,7 +152,7 @@ def test_a_question_with_several_answers_takes_them_all(client, work):
         for label, kwh in (("alpha", 1), ("beta", 2), ("gamma", 4))
     ]
     url = send(client, ("a.csv", "\n".join(["meter,time,flow,kWh", *rows])))["Location"]
-    assert list(client.get(url).context["form"].asked) == ["imports"]
+    assert asked(client, url) == ["imports"]
     start_import(client, url, imports=["alpha", "beta"])
     work()
     assert StoredDataset.objects.get().data.energy_kwh == 72
@@ -156,7 +173,7 @@ def test_a_real_export_is_asked_only_what_it_leaves_open(
 ):
     with (real_data / "exports" / name).open("rb") as file:
         url = client.post("/datasets/uploads/", {"files": [file]})["Location"]
-    assert list(client.get(url).context["form"].asked) == list(answers)
+    assert asked(client, url) == list(answers)
     start_import(client, url, **answers)
     work()
     data = client.get(url, follow=True).context["data"]

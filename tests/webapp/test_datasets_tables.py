@@ -14,7 +14,7 @@ TABLE = "area,error,fuel,class\n" + "".join(
 @pytest.fixture
 def table(owner, client, work):
     url = send(client, ("homes.csv", TABLE))["Location"]
-    start_import(client, url, attribute_files=["homes.csv"])
+    start_import(client, url)
     work()
     return StoredDataset.objects.get()
 

@@ -18,7 +18,7 @@ def first(owner, client, work):
     values = {"A": 1000, "B": 3000, "Z": 0}
     files = [(f"{meter}.csv", readings(HEADER, meter, value)) for meter, value in values.items()]
     url = send(client, *files, ("homes.csv", HOMES))["Location"]
-    start_import(client, url, unit="W", attribute_files=["homes.csv"])
+    start_import(client, url, unit="W")
     work()
     return StoredDataset.objects.get()
 
@@ -41,7 +41,7 @@ def add(client, work):
 
     def add(dataset, *files):
         url = send(client, *files, to=f"{dataset.get_absolute_url()}files/")["Location"]
-        start_import(client, url, **client.get(url).context["form"].initial)
+        start_import(client, url)
         work()
         return StoredDataset.objects.first()
 

@@ -47,7 +47,7 @@ def test_a_folder_becomes_a_dataset_without_a_copy(client, root, work, home, whe
     url = client.post(root.url, {"paths": ["raw", "homes.csv"]}).url
     upload = Upload.objects.get()
     assert (upload.name, upload.attribute_files) == ("raw", ["homes.csv (in place)"])
-    start_import(client, url, attribute_files=upload.attribute_files)
+    start_import(client, url)
     work()
     dataset = StoredDataset.objects.get()
     assert (dataset.n_meters, dataset.data.energy_kwh) == (2, 96)
@@ -96,7 +96,7 @@ def test_a_root_is_closed_to_other_teams(client, root, stranger):
     assert "Warehouse" not in client.get("/datasets/").text
     assert client.get(root.url).status_code == client.post(root.url).status_code == 404
     url = send(client, ("raw (in place)", f'[{root.pk}, "raw"]'))["Location"]
-    assert "no folder that you may read" in start_import(client, url, attribute_files=[]).text
+    assert "no folder that you may read" in start_import(client, url).text
 
 
 def test_a_root_must_be_a_folder_apart_from_the_home(root, home, tmp_path):

@@ -33,6 +33,7 @@ class ProposalOut(Schema):
     mapping: Mapping | None = Field(description="How the files would be read.")
     questions: list[Question] = Field(description="Answer each in the import's mapping.")
     problem: str
+    outcome: list[str] = Field(description="What the import would give, once nothing is open.")
 
 
 class ImportIn(Body):
@@ -70,12 +71,13 @@ class DatasetDetail(DatasetOut):
 
 
 def _proposal(upload: Upload) -> dict[str, Any]:
-    proposal, problem = uploads.look_at(upload)
+    proposal = uploads.look_at(upload)
     return upload.import_request.to_dict() | {
         "id": upload.pk,
-        "mapping": proposal and proposal.mapping,
-        "questions": proposal.questions if proposal else [],
-        "problem": problem,
+        "mapping": proposal.mapping if proposal.files else None,
+        "questions": proposal.questions,
+        "problem": proposal.problem,
+        "outcome": proposal.outcome,
     }
 
 
@@ -106,19 +108,23 @@ def delete_upload(request: SignedInRequest, id: UUID) -> None:
 def import_upload(request: SignedInRequest, id: UUID, asked: ImportIn) -> Status[Job]:
     """The job's result is the dataset. While a question is open, the answer is 422."""
     upload = Upload.find(request.user, id)
-    upload.mapping |= asked.mapping.chosen()
+    given = asked.mapping.chosen()
+    by_file = [*upload.mapping.get("by_file", []), *given.get("by_file", [])]
+    upload.mapping = Mapping.from_dict(upload.mapping | given | {"by_file": by_file}).chosen()
+    if upload.late_question and given.keys() & {upload.late_question["field"], "by_file"}:
+        upload.late_question = None
     upload.name = asked.name or upload.name
     if asked.attribute_files is not None:
         if unknown := set(asked.attribute_files) - set(upload.files):
             raise InputError(f"The upload has no file {min(unknown)!r}.")
         upload.attribute_files = asked.attribute_files
-    proposal, problem = uploads.look_at(upload)
-    if problem or not proposal:
-        raise InputError(problem)
+    proposal = uploads.look_at(upload)
+    if proposal.problem:
+        raise InputError(proposal.problem)
     for question in proposal.questions:
-        choices = f": {' or '.join(question.choices)}" if question.choices else ""
+        choices = f": {' or '.join(question.choices[:12])}" if question.choices else ""
         raise InputError(f"{question.text} Give mapping.{question.field}{choices}.")
-    upload.save(update_fields=["name", "mapping", "attribute_files"])
+    upload.save(update_fields=["name", "mapping", "attribute_files", "late_question"])
     return Status(202, submit_import(upload))
 
 

@@ -28,6 +28,10 @@ class Checks(forms.CheckboxSelectMultiple):
     template_name = "components/checks.html"
 
 
+class Radios(forms.RadioSelect):
+    template_name = "components/checks.html"
+
+
 def card_field(label: str, options: dict[str, tuple[str, str]]) -> forms.ChoiceField:
     """One choice among a few, each given as (title, explanation). The first is the default."""
     return forms.ChoiceField(

@@ -4,18 +4,25 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from engine.dataset import Attribute
 from engine.dataset.schema import AttributeKind
 from engine.errors import InputError
 from engine.formatting import count_of
+from engine.ingest import Mapping
 from engine.settings import Uncertainty
 from engine.tree.rules import number
 from webapp.datasets.models import ImportRequest, StoredDataset
+from webapp.datasets.table_groups import short_key
 
 # The parts of a mapping that are chosen on the dataset's page, not on the import page.
 LATER_CHOICES = ("leave_out", "kinds", "orders", "uncertain")
+COPIES = {
+    "last": "replaces earlier copies",
+    "first": "gives way to earlier copies",
+    "both": "counts beside earlier copies",
+}
 
 
 def leaving_out(dataset: StoredDataset, meters: Collection[str]) -> ImportRequest:
@@ -89,13 +96,41 @@ def can_be_numeric(attribute: Attribute) -> bool:
     return not levels or any(re.fullmatch(r"[-+]?[\d.,]+", level) for level in levels)
 
 
+class KeptChoice(NamedTuple):
+    """A choice that the import page has no control for, and what its Undo button sends."""
+
+    words: str
+    name: str
+    value: str = ""
+
+
+def kept_choices(mapping: Mapping) -> list[KeptChoice]:
+    kept = [KeptChoice(f"{name}: {kind}", "kind", name) for name, kind in mapping.kinds.items()]
+    kept += [
+        KeptChoice(f"{name}: in order", "kind", name)
+        for name in mapping.orders
+        if name not in mapping.kinds
+    ]
+    kept += [KeptChoice(f"{name}: uncertain", "uncertain", name) for name in mapping.uncertain]
+    if mapping.leave_out:
+        kept.append(KeptChoice(f"{count_of(len(mapping.leave_out), 'meter')} left out", "left_out"))
+    for own in mapping.by_file:
+        if own.options.copies:
+            words = f"{_listed(own.scope.files)}: {COPIES[own.options.copies]}"
+            kept.append(KeptChoice(words, "table", short_key(own.scope)))
+    return kept
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(names) if len(names) <= 3 else count_of(len(names), "file")
+
+
 def describe_change(before: ImportRequest, after: ImportRequest) -> str:
     old, new = before.mapping, after.mapping
     sentences = []
     for verb, now, then in (("Added", after, before), ("Removed", before, after)):
         if names := [Path(name).name for name in now.files if name not in then.files]:
-            listed = ", ".join(names) if len(names) <= 3 else count_of(len(names), "file")
-            sentences.append(f"{verb} {listed}.")
+            sentences.append(f"{verb} {_listed(names)}.")
     for verb, has, lacks in (("Left out", new, old), ("Brought back", old, new)):
         if meters := {*has.leave_out} - {*lacks.leave_out}:
             sentences.append(f"{verb} {count_of(len(meters), 'meter')}.")
@@ -109,10 +144,19 @@ def describe_change(before: ImportRequest, after: ImportRequest) -> str:
             sentences.append(f"Made {name} exact.")
         elif way != old.uncertain.get(name):
             sentences.append(f"Made {name} uncertain: {describe_uncertainty(way)}.")
-    options = sorted(vars(new).keys() - LATER_CHOICES)
-    if changed := [name for name in options if getattr(old, name) != getattr(new, name)]:
+    if changed := sorted({name for name, _ in _options(old) ^ _options(new)}):
         sentences.append(f"Changed the mapping: {', '.join(changed).replace('_', ' ')}.")
     return " ".join(sentences) or "Imported again."
+
+
+def _options(mapping: Mapping) -> set[tuple[str, str]]:
+    """The import page's choices, whichever files they are tied to."""
+    return {
+        (name.removeprefix("default_"), repr(value))
+        for options in (mapping, *(own.options for own in mapping.by_file))
+        for name, value in options.chosen().items()
+        if name not in (*LATER_CHOICES, "by_file")
+    }
 
 
 def _find(dataset: StoredDataset, name: str) -> Attribute:

@@ -1,4 +1,4 @@
-"""Proposals and distributions, in the shape that the templates show them."""
+"""Files and distributions, in the shape that the templates show them."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -9,24 +9,11 @@ from django.utils.text import Truncator
 
 from engine.analysis.overview import Distribution
 from engine.dataset import Attribute
-from engine.ingest import FileDescription, Mapping, Proposal
 from webapp.datasets.changes import describe_uncertainty
-from webapp.datasets.forms import WORDS
 from webapp.datasets.models import ImportSource, StoredDataset
 from webapp.places import pointers
 
-TABLES_SHOWN = 4
-COLUMNS_SHOWN = 40
 LEVELS_NAMED = 3
-FORMS = {
-    **WORDS,
-    "nem12": "NEM12",
-    "green_button": "Green Button",
-    "mscons": "MSCONS",
-    "attributes": "Attribute table",
-    "unknown": "Readings",
-    "table": "Plain table",
-}
 
 
 def file_rows(source: ImportSource) -> list[dict[str, Any]]:
@@ -46,30 +33,6 @@ def file_rows(source: ImportSource) -> list[dict[str, Any]]:
 def file_label(name: str) -> str:
     path = Path(name)
     return f"{path.name} ({path.parent})" if path.parent.name else name
-
-
-def first_rows(proposal: Proposal) -> list[dict[str, Any]]:
-    """The latest files are shown, as they are the ones that have not been checked before."""
-    files = (*proposal.files[-TABLES_SHOWN:], *proposal.attribute_files[-TABLES_SHOWN:])
-    return [
-        {
-            "name": file.name,
-            "form": FORMS.get(file.layout, file.layout),
-            "columns": [
-                (column, _role(column, file, proposal.mapping))
-                for column in file.columns[:COLUMNS_SHOWN]
-            ],
-            "more_columns": max(0, len(file.columns) - COLUMNS_SHOWN),
-            "rows": [row[:COLUMNS_SHOWN] for row in file.rows[:5]],
-        }
-        for file in files
-    ]
-
-
-def _role(column: str, file: FileDescription, mapping: Mapping) -> str:
-    roles = {"Meter": (mapping.meter,), "Time": mapping.time, "Readings": mapping.value}
-    found = (role for role, columns in roles.items() if column in columns)
-    return "" if file.layout == "attributes" else next(found, "")
 
 
 def number(value: float) -> str:

@@ -10,15 +10,16 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
-from django_htmx.http import HttpResponseClientRedirect
 
 from engine.errors import InputError
+from engine.ingest import Proposal
 from webapp.accounts.models import SignedInRequest
 from webapp.core.ownership import without_folders
 from webapp.core.views import confirm_delete
 from webapp.datasets import changes, display, uploads
 from webapp.datasets.forms import ImportForm
 from webapp.datasets.models import StoredDataset, Upload
+from webapp.datasets.table_groups import short_key
 from webapp.datasets.views import find_own
 from webapp.datasets.work import ImportFiles, submit_import
 from webapp.jobs.models import Job, State
@@ -55,57 +56,62 @@ def reopen(request: SignedInRequest, pk: UUID) -> HttpResponse:
 
 @require_POST
 def remove(request: SignedInRequest, pk: UUID) -> HttpResponse:
-    """Take out a file, or a choice that was made on an earlier version's page."""
-    upload = Upload.find(request.user, pk)
-    if "file" in request.POST:
+    """Take out a file, the choices for some tables, or a choice from an earlier version."""
+    upload, undone = Upload.find(request.user, pk), request.POST
+    if "file" in undone:
         try:
-            uploads.remove_file(upload, request.POST["file"])
+            uploads.remove_file(upload, undone["file"])
         except InputError as error:
             messages.warning(request, str(error))
-    else:
-        wanted, undone = upload.import_request, request.POST
-        wanted = changes.with_usual_kind(wanted, undone.get("kind", ""))
-        wanted = changes.without_uncertainty(wanted, undone.get("uncertain", ""))
-        wanted = wanted.choosing(leave_out=()) if "left_out" in undone else wanted
-        upload.mapping = wanted.mapping.chosen()
+        return redirect(upload)
+    wanted = changes.with_usual_kind(upload.import_request, undone.get("kind", ""))
+    wanted = changes.without_uncertainty(wanted, undone.get("uncertain", ""))
+    wanted = wanted.choosing(leave_out=()) if "left_out" in undone else wanted
+    kept = (own for own in wanted.mapping.by_file if short_key(own.scope) != undone.get("table"))
+    upload.mapping = wanted.choosing(by_file=tuple(kept)).mapping.chosen()
     upload.save(update_fields=["mapping"])
     return redirect(upload)
 
 
-# htmx posts to this URL too. Were its replies cached, Back would show one in place of the page.
 @never_cache
 def review(request: SignedInRequest, pk: UUID) -> HttpResponse:
     made = StoredDataset.visible_to(request.user).filter(upload_id=pk).first()
     if made and not Upload.objects.filter(pk=pk).exists():
-        response = redirect(made)
-        # htmx would follow a redirect unseen, and leave the old page up.
-        is_htmx = "HX-Request" in request.headers
-        return HttpResponseClientRedirect(response["Location"]) if is_htmx else response
-    upload = Upload.find(request.user, pk)
-    proposal, problem = uploads.look_at(upload)
-    form = ImportForm(upload, proposal, request.POST or None)
-    if form.is_valid():
-        form.save()
-        if "import" in request.POST:
-            proposal, problem = uploads.look_at(upload)
-            if proposal and not proposal.questions and not problem:
-                return redirect(submit_import(upload).follow_url)
-            messages.warning(request, "The import has not started: something below needs you.")
-        return redirect(upload)
-    preview = proposal.preview if proposal and not problem else None
+        return redirect(made)
+    upload, refused = Upload.find(request.user, pk), ""
+    proposal = uploads.look_at(upload)
+    form = ImportForm(upload, proposal, "columns" in request.GET)
+    if request.method == "POST":
+        try:
+            return _save(request, form, proposal)
+        except InputError as error:
+            refused = str(error)
     job = Job.visible_to(request.user).filter(subject_id=upload.pk).first()
+    preview = proposal.preview
     context = {
         "upload": upload,
         "form": form,
-        "problem": problem,
+        "proposal": proposal,
+        "refused": refused,
         "job": job if job and (job.is_active or is_failure_of(job, upload)) else None,
         "files": display.file_rows(upload),
-        "kinds": upload.mapping.get("kinds", {}).items(),
-        "tables": display.first_rows(proposal) if proposal else [],
+        "kept": changes.kept_choices(upload.import_request.mapping),
         "preview": asdict(preview) if preview else None,
         "preview_meters": {curve.meter for curve in preview.curves} if preview else (),
     }
     return render(request, "datasets/import.html", context)
+
+
+def _save(request: SignedInRequest, form: ImportForm, proposal: Proposal) -> HttpResponse:
+    upload, before = form.upload, form.upload.import_request
+    form.save(request.POST)
+    if "import" not in request.POST:
+        return redirect(request.get_full_path())
+    proposal = proposal if upload.import_request == before else uploads.look_at(upload)
+    if not proposal.questions and not proposal.problem:
+        return redirect(submit_import(upload).follow_url)
+    messages.warning(request, "The import has not started: something below needs you.")
+    return redirect(upload)
 
 
 def is_failure_of(job: Job, upload: Upload) -> bool:

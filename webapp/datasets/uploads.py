@@ -5,17 +5,27 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import count
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from django.core.files.storage import FileSystemStorage
 from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
+from pydantic import TypeAdapter
 
 from engine.errors import InputError
-from engine.ingest import Proposal, Question, propose, split_files
+from engine.ingest import (
+    FileDescription,
+    Mapping,
+    NamedFile,
+    Proposal,
+    Question,
+    bind_choices,
+    examine,
+    split_files,
+)
 from webapp.accounts.models import User
 from webapp.core.ownership import saved_if_filled, without_folders
-from webapp.datasets.models import StoredDataset, Upload
+from webapp.datasets.models import ImportRequest, ImportSource, StoredDataset, Upload
 from webapp.places.pointers import located
 from webapp.site.policy import check_storage
 
@@ -34,14 +44,18 @@ def store_upload(owner: User, files: Files) -> Upload:
     return upload
 
 
-def reopen(dataset: StoredDataset, files: Files = ()) -> Upload:
+def reopen(
+    dataset: StoredDataset, files: Files = (), wanted: ImportRequest | None = None
+) -> Upload:
     """Start a new version from the dataset's files and mapping, and any further files."""
     if not dataset.files:
         raise InputError("This dataset was not made from files, so it cannot be changed.")
+    wanted = wanted or dataset.import_request
+    wanted = replace(wanted, mapping=bound_mapping(dataset, wanted.mapping))
     for begun in dataset.uploads.all():
-        if not files and begun.import_request == dataset.import_request:
+        if not files and begun.import_request == wanted:
             return begun
-    upload = Upload(owner=dataset.owner, base=dataset, **dataset.import_request.to_dict())
+    upload = Upload(owner=dataset.owner, base=dataset, **wanted.to_dict())
     with saved_if_filled(upload, "uploads"):
         link_files(dataset.files, dataset.files_folder, upload.folder)
         if files:
@@ -65,9 +79,20 @@ def remove_file(upload: Upload, name: str) -> None:
             return
         if len(upload.files) == 1:
             raise InputError("This is the only file. Add another first, or discard the upload.")
+        # A later file may get this name, and must not get the choices for it.
+        gone = _import_names(upload, [name])
+        upload.mapping = upload.import_request.mapping.without_files(gone).chosen()
         upload.files.remove(name)
         upload.attribute_files = [table for table in upload.attribute_files if table != name]
         transaction.on_commit(lambda: (upload.folder / name).unlink(missing_ok=True))
+
+
+def sort_files(upload: Upload, tables: Sequence[FileDescription], holds: str) -> None:
+    """Keep the list of attribute files true to what the user says that these tables hold."""
+    chosen = {table.file for table in tables if holds == "readings" or table.name == table.file}
+    names = [name for name in upload.files if chosen & {*_import_names(upload, [name])}]
+    others = [name for name in upload.attribute_files if name not in names]
+    upload.attribute_files = others if holds == "readings" else [*others, *names]
 
 
 def link_files(names: Sequence[str], source: Path, target: Path) -> None:
@@ -80,40 +105,74 @@ def link_files(names: Sequence[str], source: Path, target: Path) -> None:
             raise InputError(f"{name} has been removed. Add it again.") from error
 
 
-def look_at(upload: Upload) -> tuple[Proposal | None, str]:
-    """The proposal for the upload's files and choices, and what is wrong with them."""
-    wanted = upload.import_request
-    try:
-        readings, tables = (located(upload.owner, p)[0] for p in wanted.paths(upload.folder))
-    except InputError as error:
-        return None, str(error)
-    try:
-        proposal = propose(readings, tables, wanted.mapping)
-        return _with_late_question(proposal, upload), ""
-    except InputError as error:
-        problem = without_folders(str(error))
-    # Whatever is at fault, the readings' columns are needed to put it right.
+def named_files(owner: User, paths: Sequence[Path], folder: Path) -> tuple[list[NamedFile], int]:
+    """The files as the import takes them, and their bytes in all.
+
+    A second file of one name lies in a numbered folder, and is known by that number for good.
+    """
+    locations, n_bytes = located(owner, paths)
+    numbers = ["" if path.parent == folder else f" ({path.parent.name})" for path in paths]
+    pairs = zip(locations, numbers, strict=True)
+    return [NamedFile(PurePath(at).name + number, at) for at, number in pairs], n_bytes
+
+
+def added_names(upload: Upload) -> list[str]:
+    """The import's names for the files that the upload adds to its earlier version."""
+    earlier = upload.base.files if upload.base else upload.files
+    return _import_names(upload, [name for name in upload.files if name not in earlier])
+
+
+def bound_mapping(source: ImportSource, mapping: Mapping) -> Mapping:
+    """The mapping with its general choices tied to the files that the source has now."""
+    # Files that cannot be opened have had no choices made for them.
     with suppress(InputError):
-        return propose(readings), problem
-    return None, problem
+        return bind_choices(*_opened(source, source.import_request), mapping)
+    return mapping
 
 
-def _with_late_question(proposal: Proposal, upload: Upload) -> Proposal:
-    late = upload.late_question
-    if not late or late["field"] in upload.mapping or proposal.questions:
-        return proposal
-    question = Question(late["field"], late["text"], tuple(late["choices"]))
-    return replace(proposal, questions=(question,))
+def look_at(source: ImportSource, wanted: ImportRequest | None = None) -> Proposal:
+    """What an import would give, ask or fail on. A question from the last import stays open."""
+    wanted = wanted or source.import_request
+    try:
+        proposal = examine(*_opened(source, wanted), wanted.mapping)
+    except InputError as error:
+        return Proposal((), (), wanted.mapping, (), None, problem=str(error))
+    problem, doubt = without_folders(proposal.problem), without_folders(proposal.doubt)
+    late = source.late_question if isinstance(source, Upload) else None
+    if late and not proposal.questions:
+        question = TypeAdapter(Question).validate_python(late)
+        proposal = replace(proposal, questions=(question,), outcome=(), preview=None)
+    return replace(proposal, problem=problem, doubt=doubt)
+
+
+def _opened(source: ImportSource, wanted: ImportRequest) -> tuple[list[NamedFile], list[NamedFile]]:
+    folder = source.files_folder
+    readings, tables = (
+        named_files(source.owner, paths, folder)[0] for paths in wanted.paths(folder)
+    )
+    return readings, tables
+
+
+def _import_names(upload: Upload, names: Sequence[str]) -> list[str]:
+    with suppress(InputError):
+        paths = [upload.folder / name for name in names]
+        return [file.name for file in named_files(upload.owner, paths, upload.folder)[0]]
+    return []
 
 
 @contextmanager
 def _changing_files(upload: Upload) -> Iterator[None]:
     """Hold a lock, as files may arrive from two windows at once."""
+    before = upload.import_request
+    # This opens the files, which must not keep others waiting for the database.
+    bound = bound_mapping(upload, before.mapping)
     with transaction.atomic():
         upload.refresh_from_db(from_queryset=Upload.objects.select_for_update())
+        if upload.import_request.mapping == before.mapping:
+            upload.mapping = bound.chosen()
         yield
         upload.late_question = None
-        upload.save(update_fields=["files", "attribute_files", "late_question"])
+        upload.save(update_fields=["files", "attribute_files", "mapping", "late_question"])
 
 
 def _store(upload: Upload, files: Files) -> tuple[list[str], list[str]]:

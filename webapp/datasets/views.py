@@ -10,6 +10,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from engine.analysis.overview import groupings_above
+from engine.errors import InputError
 from engine.ingest.limits import MAX_LISTED_ROWS
 from webapp.accounts.models import SignedInRequest, User
 from webapp.core.ownership import Role
@@ -17,7 +18,7 @@ from webapp.datasets import changes, display
 from webapp.datasets.access import may_see_customer_data, privacy_for
 from webapp.datasets.attribute_forms import KindForm, UncertaintyForm
 from webapp.datasets.models import ImportRequest, StoredDataset, Upload
-from webapp.datasets.work import ImportFiles, submit_import
+from webapp.datasets.work import ImportFiles, start_change
 from webapp.jobs.models import Job
 
 
@@ -74,7 +75,11 @@ def change(request: SignedInRequest, dataset: StoredDataset, wanted: ImportReque
     if wanted == dataset.import_request or not dataset.files:
         messages.info(request, "Nothing has changed.")
         return redirect(dataset)
-    return redirect(submit_import(dataset, wanted).follow_url)
+    try:
+        return redirect(start_change(dataset, wanted))
+    except InputError as error:
+        messages.error(request, f"Nothing has changed. {error}")
+        return redirect(dataset)
 
 
 @require_POST

@@ -20,11 +20,10 @@ from webapp.datasets.models import (
     StoredDataset,
     Upload,
 )
-from webapp.datasets.uploads import link_files
+from webapp.datasets.uploads import link_files, look_at, named_files, reopen
 from webapp.jobs.compute import compute_for_size
 from webapp.jobs.models import Job
 from webapp.jobs.tasks import Attempt, Publish, Task, as_dict
-from webapp.places.pointers import located
 
 
 def submit_import(source: Upload | StoredDataset, wanted: ImportRequest | None = None) -> Job:
@@ -35,6 +34,16 @@ def submit_import(source: Upload | StoredDataset, wanted: ImportRequest | None =
     task = ImportFiles(recipe=wanted or source.import_request)
     name = f"{'Import' if isinstance(source, Upload) else 'Change'} {task.recipe.name}"
     return task.submit(source.owner, name, source.pk, source.get_absolute_url())
+
+
+def start_change(dataset: StoredDataset, wanted: ImportRequest) -> str:
+    """The URL of the job that makes the next version, or of the questions that come first."""
+    proposal = look_at(dataset, wanted)
+    if proposal.problem:
+        raise InputError(proposal.problem)
+    if proposal.questions:
+        return reopen(dataset, wanted=wanted).get_absolute_url()
+    return submit_import(dataset, wanted).follow_url
 
 
 class ImportFiles(Task):
@@ -52,7 +61,9 @@ def import_upload(attempt: Attempt, wanted: ImportRequest) -> Publish:
     job, source = attempt.job, find_source(attempt.job)
     folder, out = attempt.output / FILES_FOLDER, attempt.output / DATASET_FOLDER
     link_files(wanted.files, source.files_folder, folder)
-    (readings, n_bytes), (tables, _) = (located(job.owner, paths) for paths in wanted.paths(folder))
+    (readings, n_bytes), (tables, _) = (
+        named_files(job.owner, paths, folder) for paths in wanted.paths(folder)
+    )
     compute = compute_for_size(attempt, n_bytes)
     mapping, progress = wanted.mapping, part(attempt.progress, 0, 0.9)
     try:
@@ -60,7 +71,10 @@ def import_upload(attempt: Attempt, wanted: ImportRequest) -> Publish:
             readings, out, mapping, tables, progress, compute.backend, compute.scratch
         )
     except OpenQuestion as error:
-        Upload.objects.filter(pk=source.pk).update(late_question=asdict(error.question))
+        # Questions are answered on the import page, which a change to a dataset has not had yet.
+        upload = source if isinstance(source, Upload) else reopen(source, wanted=wanted)
+        Upload.objects.filter(pk=upload.pk).update(late_question=asdict(error.question))
+        job.this_attempt().update(origin_url=upload.get_absolute_url())
         raise
     save_overview(attempt, data, part(attempt.progress, 0.9, 1), compute.backend)
     return lambda: record_import(job, data, wanted)

@@ -167,7 +167,7 @@ def _check_meters(plans: Sequence[Plan], survey: ReadingStats) -> None:
         which = "No column tells meters apart: add one, or say that there is none."
     raise open_question(
         "meter", f"{problem}. {which} With none, they are averaged.", (*columns, "")
-    )
+    ).about(FileScope(plan.table.header_key))
 
 
 def _check_channel(plans: Sequence[Plan], survey: ReadingStats, mapping: Mapping) -> None:
