@@ -48,37 +48,41 @@ def median_peak(peaks: Counter[float]) -> float:
 
 def mark_implausible(line: Timeline, seconds: Array, kwh: Array, median_peak_kw: float) -> None:
     starts, written = line.readings.starts, line.readings.value
-    peaks, lowest = _usual_peaks(starts, written, kwh, seconds, line.status)
+    peaks, lowest, highest = _usual_peaks(starts, written, kwh, seconds, line.status)
     # A register that is seldom used may carry as much as the meter's others.
     meters = line.readings.of_series("meter")
     peaks = np.maximum.reduceat(peaks, np.flatnonzero(np.diff(meters, prepend=-1)))[meters]
     anywhere = max(HOUSEHOLD_KW, TIMES_MEDIAN_PEAK * median_peak_kw)
     spike_kw = np.maximum(anywhere, TIMES_OWN_PEAK * peaks)
     code_kw = np.where(peaks > 0, CODE_TIMES_OWN_PEAK * peaks, anywhere)
-    limits = np.column_stack((spike_kw, code_kw, CODE_TIMES_OWN_PEAK * lowest))
-    _mark(starts, written, kwh, seconds, line.status, limits)
+    for series in np.flatnonzero(highest > spike_kw).tolist():
+        own = slice(starts[series], starts[series + 1])
+        limits = (spike_kw[series], CODE_TIMES_OWN_PEAK * lowest[series], code_kw[series])
+        _mark(written[own], kwh[own], seconds[own], line.status[own], *limits)
 
 
 @kernel
 def _mark(
-    starts: Array, written: Array, kwh: Array, seconds: Array, status: Array, limits: Array
+    written: Array, kwh: Array, seconds: Array, status: Array, spike: float, low: float, high: float
 ) -> None:
-    """`limits` has three kW for each series: for any reading, for codes, and for negative codes."""
-    for series in range(len(limits)):
-        spike, high, low = limits[series]
-        for at in range(starts[series], starts[series + 1]):
-            if status[at] == ACCEPTED and seconds[at]:
-                kw = kwh[at] * HOUR / abs(seconds[at])
-                if abs(kw) > spike or (not low <= kw <= high and _is_code(written[at])):
-                    status[at] = IMPLAUSIBLE
+    """Mark any reading beyond `spike` kW, and a code outside the range from `low` to `high`."""
+    for at in range(len(kwh)):
+        if status[at] == ACCEPTED and seconds[at]:
+            kw = kwh[at] * HOUR / abs(seconds[at])
+            if abs(kw) > spike or (not low <= kw <= high and _is_code(written[at])):
+                status[at] = IMPLAUSIBLE
 
 
 @kernel
 def _usual_peaks(
     starts: Array, written: Array, kwh: Array, seconds: Array, status: Array
-) -> tuple[Array, Array]:
-    """Find each series' usual peak in either direction, and its lowest kW or 0, without codes."""
-    peaks, lowest = np.zeros(len(starts) - 1), np.zeros(len(starts) - 1)
+) -> tuple[Array, Array, Array]:
+    """Find each series' usual peak in either direction, its lowest kW or 0, and its largest size.
+
+    Codes count only towards the last, which is infinite if one of them stands out.
+    """
+    n_series = len(starts) - 1
+    peaks, lowest, highest = np.zeros(n_series), np.zeros(n_series), np.zeros(n_series)
     # The largest distinct sizes so far, falling, and how often each has come.
     top, counts = np.zeros(MAX_OUTLIERS + 1), np.zeros(MAX_OUTLIERS + 1, np.int64)
     for series in range(len(peaks)):
@@ -89,8 +93,11 @@ def _usual_peaks(
             if status[at] != ACCEPTED or not seconds[at]:
                 continue
             kw, present = kwh[at] * HOUR / abs(seconds[at]), present + 1
-            if kw < lowest[series] and not _is_code(written[at]):
-                lowest[series] = kw
+            if kw < lowest[series]:
+                if _is_code(written[at]):
+                    highest[series] = np.inf
+                else:
+                    lowest[series] = kw
             if abs(kw) <= top[last]:
                 continue
             place = filled
@@ -98,7 +105,9 @@ def _usual_peaks(
                 place -= 1
             if abs(kw) == top[place]:
                 counts[place] += 1
-            elif not _is_code(written[at]):
+            elif _is_code(written[at]):
+                highest[series] = np.inf
+            else:
                 for moved in range(min(filled, last), place, -1):
                     top[moved], counts[moved] = top[moved - 1], counts[moved - 1]
                 top[place], counts[place], filled = abs(kw), 1, min(filled, last) + 1
@@ -106,8 +115,8 @@ def _usual_peaks(
         while rank < last and present >= MIN_READINGS and ignored <= MAX_OUTLIER_SHARE * present:
             rank += 1
             ignored += counts[rank]
-        peaks[series] = top[rank]
-    return peaks, lowest
+        peaks[series], highest[series] = top[rank], max(highest[series], top[0])
+    return peaks, lowest, highest
 
 
 @kernel
