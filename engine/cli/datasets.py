@@ -57,6 +57,9 @@ def import_files(
         Str, _option("readings|days|meters|table", "What a row or a column is.", COLUMNS)
     ] = None,
     meter_per_file: Annotated[Flag, _flag("Each file without ids is a meter.", COLUMNS)] = None,
+    holds: Annotated[
+        Texts, _option("FILE=KIND", "It holds readings, attributes or nothing.", COLUMNS)
+    ] = None,
     timezone: Annotated[Str, _option("ZONE", "Where the meters are.", TIME)] = None,
     source_timezone: Annotated[Str, _option("ZONE", "The stamps' zone, if other.", TIME)] = None,
     stamps: Annotated[Str, _option("start|end", "What a stamp marks.", TIME)] = None,
@@ -69,6 +72,9 @@ def import_files(
     imports: Annotated[Texts, _option("LABEL", "A channel that is imported.", READINGS)] = None,
     cumulative: Annotated[Flag, _flag("Values are of a register.", READINGS)] = None,
     drop_estimated: Annotated[Flag, _flag("Leave out estimated readings.", READINGS)] = None,
+    copies: Annotated[
+        Str, _option("last|first|both", "The file that counts where two differ.", READINGS)
+    ] = None,
     keep_implausible: Annotated[Flag, _flag("Keep error codes and spikes.", READINGS)] = None,
     encoding: Annotated[Str, _option("NAME", "Of text that is not UTF-8.", READINGS)] = None,
     leave_out: Annotated[Texts, _option("METER", "A meter to leave out.", READINGS)] = None,
@@ -102,7 +108,7 @@ def import_files(
     options |= {
         name: given
         for name, given in context.params.items()
-        if name in options and given not in (None, ())
+        if name in options and name != "holds" and given not in (None, ())
     }
     options["roles"] |= dict(_cut("--role", "COLUMN=ROLE", text) for text in role or ())
     for text in label or ():
@@ -116,6 +122,9 @@ def import_files(
         **{name: {"kind": "samples"} for name in samples or ()},
         **{name: {"kind": "probabilities"} for name in probabilities or ()},
     }
+    for file, _, held in (text.rpartition("=") for text in holds or ()):
+        own = {"scope": {"files": [file]}, "options": {"holds": held}}
+        options |= {"by_file": [*options["by_file"], own]} if file else {"holds": held}
     chosen = Mapping.from_dict(options)
     with asking_by_flags(), progress_bar() as progress:
         runner = open_backend(backend, master)

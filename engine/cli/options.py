@@ -86,6 +86,11 @@ def _how_to_answer(question: "Question") -> str:
         return f"--{name} or --no-{name}"
     if question.choices == ("",):
         return f"--{name} ''"
+    if name.endswith("timezone"):
+        such = f", such as {', '.join(question.choices[:9])}" * bool(question.choices)
+        return f"--{name} ZONE{such}"
+    if name == "copies":
+        return ", or ".join(f"--copies {choice} ({words})" for choice, words in question.options)
     if name == "layout" and question.choices == ("table", "readings"):
         return "--layout table, or --time COLUMN"
     if name == "roles":
@@ -97,7 +102,7 @@ def _how_to_answer(question: "Question") -> str:
             f"--meter {quote(column)} for meters, or else --imports LABEL for each imported label"
         )
     if name not in ("meter", "value", "imports"):
-        return f"--{name} {choices or ('NAME' if name == 'encoding' else 'ZONE')}"
+        return f"--{name} {choices or 'NAME'}"
     listed = ", ".join(map(repr, question.choices[:12]))
     others = {
         "value": "With several, add --layout meters for a meter each, or readings to add them up",

@@ -15,9 +15,9 @@ def describe_size(meters: int, step_minutes: int, kwh_a_day: float, sampled: boo
     return f"{counted}, in steps of {step_minutes} minutes, with {kwh} kWh a meter and day."
 
 
-def describe_columns(plans: Sequence[Plan], mapping: Mapping) -> list[str]:
+def describe_columns(plans: Sequence[Plan]) -> list[str]:
     """Where the meters and the readings come from, and what is left out."""
-    sentences = (sentence for plan in plans for sentence in _sentences(plan, mapping))
+    sentences = (sentence for plan in plans for sentence in _sentences(plan, plan.mapping))
     return list(dict.fromkeys(sentences))
 
 
@@ -30,7 +30,7 @@ def _sentences(plan: Plan, mapping: Mapping) -> Iterator[str]:
     taken = [each.name for each in plan.series if each.flow in used or by_label]
     units = ", ".join(sorted({measure.name for measure in plan.measures if measure}))
     if plan.corrected_measure:
-        units = f"{plan.corrected_measure.name} as chosen, whatever {plan.unit!r} says"
+        units = f"{plan.corrected_measure.name} as chosen, whatever the file says"
     elif plan.unit:
         units = f"the unit in {plan.unit!r}"
     if plan.meter:

@@ -1,9 +1,7 @@
 """A quick look at the start of the files: what they hold, what is open, and the first curves."""
 
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,30 +11,30 @@ import pyarrow as pa
 from engine.backends import ThreadBackend
 from engine.dataset.schema import MINUTES_A_DAY
 from engine.errors import InputError
-from engine.ingest.detection.head import Head
-from engine.ingest.detection.layouts import NoReadings, find_times
+from engine.ingest.attributes.join_keys import JoinKeys
+from engine.ingest.detection.contents import InspectedTable, inspect_files
+from engine.ingest.detection.layouts import NoReadings
 from engine.ingest.detection.plan import STANDARDS, Plan
 from engine.ingest.detection.sources import (
-    Opened,
+    SHORT_HEAD_BYTES,
     Paths,
-    inspect_files,
-    open_tables,
+    distinctly_named,
     resolve_across_files,
+    sampler,
 )
 from engine.ingest.formats.containers import Unpacker
-from engine.ingest.formats.table import SourceTable
-from engine.ingest.mapping import CHOICES, Flow, Mapping, OpenQuestion, Question, Role
+from engine.ingest.mapping import CHOICES, FileScope, Flow, Mapping, OpenQuestion, Question, Role
 from engine.ingest.outcome import describe_columns, describe_size
-from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.cells import Coded
-from engine.ingest.pipeline import SurveyedReadings, read_and_survey, schema_of
+from engine.ingest.pipeline import SurveyedReadings, check_holidays, read_and_survey, schema_of
 from engine.ingest.readings.curves import choose_readings, make_curves, make_intervals
 from engine.ingest.readings.inference import FarApart
 from engine.ingest.readings.spill import load
+from engine.ingest.rehearsal import Rehearsal, rehearse, rehearse_whole
 from engine.ingest.results import ColumnRole, FileDescription, Preview, PreviewCurve, Proposal
 from engine.progress import silent
 
-File = TypeVar("File", str, Path)
+Item = TypeVar("Item")
 FIRST_ROWS = 8
 PREVIEW_CURVES = 7
 PREVIEW_TABLES = 8
@@ -44,135 +42,167 @@ PREVIEW_TABLES = 8
 END_FILES = 12
 # A sample may leave these fields open although the whole file decides them.
 SETTLED_LATER = ("dates", "decimal", "cumulative", "step", "channel")
-# An answer to one of these leaves the columns' roles as they are.
-AFTER_PLANNING = ("unit", "dates", "timezone", "source_timezone", "step", "channel", "cumulative")
 MAX_QUESTIONS = 12
 
 
-@contextmanager
-def _sampler(encoding: str | None = None) -> Iterator[Unpacker]:
-    with tempfile.TemporaryDirectory() as scratch:
-        yield Unpacker(Path(scratch), sample=True, encoding=encoding)
-
-
 def propose(files: Paths, attribute_files: Paths = (), mapping: Mapping | None = None) -> Proposal:
-    """Raises `InputError` only for a file that cannot be opened, or a choice that cannot be met."""
-    given = mapping or Mapping()
-    if not files:
-        raise InputError("There are no files of readings to import.")
-    with _sampler(given.encoding) as unpacker:
-        if len(files) > 2 * END_FILES:
-            files = [*files[:END_FILES], *files[-END_FILES:]]
-        tables = [table for file in files for table in open_tables(file, unpacker, [])]
-        partial = len(tables) > PREVIEW_TABLES or any(table.source.partial for table, _ in tables)
-        questions: list[Question] = []
-        assumed, plans, surveyed = given, list[Plan](), None
-        # Each question gets a provisional answer, so that the questions after it are found too.
-        while surveyed is None:
-            try:
-                plans = plans or inspect_files(files, unpacker, assumed, [], ThreadBackend())[0]
-                if not plans:
-                    given = given if questions else replace(given, layout="table")
-                    break
-                settled = resolve_across_files(plans, assumed)[:PREVIEW_TABLES]
-                surveyed = read_and_survey(
-                    settled, assumed, str(unpacker.scratch), ThreadBackend(), silent
-                )
-            except OpenQuestion as error:
-                question = error.question
-                if not partial or question.field not in SETTLED_LATER:
-                    questions.append(question)
-                before, assumed = assumed, assumed.answered(question, _provisional(question))
-                if assumed == before or len(questions) >= MAX_QUESTIONS:
-                    break
-                plans = plans if question.field in AFTER_PLANNING else []
-            except FarApart:
-                # The start of a file in no order has only a few readings of each meter.
-                if not partial:
-                    raise
-                break
-            except NoReadings as error:
-                text = f"{error} Which columns tell the time?"
-                questions.append(Question("time", text, error.columns))
-                break
-        filled = _filled(
-            given, plans, surveyed, partial, {question.field for question in questions}
+    """Raises `InputError` for a file that cannot be opened, or for what would stop the import."""
+    proposal = examine(files, attribute_files, mapping or Mapping())
+    if proposal.problem:
+        raise InputError(proposal.problem)
+    return proposal
+
+
+def examine(files: Paths, attribute_files: Paths, given: Mapping) -> Proposal:
+    """As `propose`, but a problem is part of the result, beside all that is known despite it."""
+    with sampler(given.encoding) as unpacker:
+        trial = _Trial(*distinctly_named(files, attribute_files), given, unpacker)
+        trial.run()
+        questions, plans, surveyed = trial.questions, trial.plans, trial.surveyed
+        is_ready = not questions and not trial.problem
+        if trial.is_table and not questions:
+            given = replace(given, layout="table")
+        preview, size = (
+            _first_curves(surveyed, trial.partial) if surveyed and is_ready else (None, [])
         )
+        outcome = (*size, *describe_columns(plans), *trial.rehearsal.sentences, *trial.notes)
         by_name = {plan.name: plan for plan in plans}
-        preview, outcome = (
-            _first_curves(surveyed, partial) if surveyed and not questions else (None, [])
-        )
         return Proposal(
             files=tuple(
-                _describe_readings(each, by_name.get(each[0].name), given, questions)
-                for each in tables
+                _describe_readings(each, by_name.get(each.table.name), given, questions)
+                for each in trial.tables
+                if each.holds in ("readings", None)
             ),
             attribute_files=tuple(
-                _describe(table, "attributes")
-                for file in attribute_files
-                for table in open_tables(file, unpacker, [])
+                _describe_attributes(each, trial.rehearsal.keys.get(each.table.name), given)
+                for each in trial.tables
+                if each.holds in ("attributes", "nothing")
             ),
-            mapping=filled,
+            mapping=_filled(given, plans, surveyed, trial.partial, {q.field for q in questions}),
             questions=tuple(questions),
             preview=preview,
-            outcome=() if questions else (*outcome, *describe_columns(plans, given)),
+            outcome=outcome if is_ready else (),
+            problem=trial.problem,
+            doubt=trial.rehearsal.doubt,
         )
 
 
-def _provisional(question: Question) -> str:
-    usual = {"unit": "kWh", "roles": "import", "timezone": "UTC", "source_timezone": "UTC"}
-    return usual.get(question.field) or question.choices[0]
+@dataclass
+class _Trial:
+    """An import of the sample, taken as far as it goes."""
+
+    files: Paths
+    attribute_files: Paths
+    given: Mapping
+    unpacker: Unpacker
+    # The tables as the given mapping sorts them, before any provisional answer.
+    tables: list[InspectedTable] = field(default_factory=list)
+    plans: list[Plan] = field(default_factory=list)
+    surveyed: SurveyedReadings | None = None
+    rehearsal: Rehearsal = field(default_factory=Rehearsal)
+    questions: list[Question] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    problem: str = ""
+    is_table: bool = False
+
+    @property
+    def partial(self) -> bool:
+        """Whether some readings were not looked at."""
+        tables = [each.table for each in self.tables if each.holds == "readings"]
+        return len(tables) > PREVIEW_TABLES or any(table.source.partial for table in tables)
+
+    def run(self) -> None:
+        """Each question gets a provisional answer, so that the questions after it are found too."""
+        assumed = self.given
+        for _ in range(MAX_QUESTIONS):
+            try:
+                return self._attempt(assumed)
+            except OpenQuestion as error:
+                question = error.question
+                is_new = all(_subject(question) != _subject(each) for each in self.questions)
+                if is_new and not self._may_settle_itself(question):
+                    self.questions.append(question)
+                if (answer := _provisional(question)) is None:
+                    return None
+                before, assumed = assumed, assumed.answered(question, answer)
+                if assumed == before:
+                    return None
+            except NoReadings as error:
+                text = f"{error} Which columns tell the time?"
+                return self.questions.append(Question("time", text, error.columns))
+            except InputError as error:
+                # The start of a file in no order has only a few readings of each meter.
+                is_harmless = isinstance(error, FarApart) and self.partial
+                # After a provisional answer, the error may be that answer's fault.
+                self.problem = "" if is_harmless or self.questions else str(error)
+                return None
+        return None
+
+    def _may_settle_itself(self, question: Question) -> bool:
+        scope = question.scope or FileScope()
+        about = [t for t in self.tables if scope.covers(t.table.name, t.table.header_key)]
+        is_cut = any(each.table.source.partial for each in about)
+        is_cut |= self.partial and any(each.holds == "readings" for each in about)
+        return is_cut and question.field in SETTLED_LATER
+
+    def _attempt(self, assumed: Mapping) -> None:
+        backend, self.notes, folder = ThreadBackend(), [], self.unpacker.new_path()
+        files = _ends(self.files, END_FILES)
+        contents = inspect_files(
+            files, self.attribute_files, self.unpacker, assumed, self.notes, backend
+        )
+        self.tables = self.tables or contents.tables
+        self.plans = contents.plans()
+        self.is_table = not self.plans
+        Path(folder).mkdir()
+        if self.plans:
+            self.plans = resolve_across_files(self.plans, assumed)
+            plans = _ends(self.plans, PREVIEW_TABLES // 2)
+            self.surveyed = read_and_survey(plans, assumed, folder, backend, silent)
+        if self.questions:
+            return
+        check_holidays(assumed)
+        try:
+            self.rehearsal = rehearse(contents, self.surveyed, folder, self.partial)
+        except OpenQuestion:
+            raise
+        except InputError as error:
+            if not self.partial and not any(each.table.source.partial for each in self.tables):
+                raise
+            self.rehearsal = rehearse_whole(
+                self.files, self.attribute_files, assumed, folder, error
+            )
 
 
-def split_files(files: Sequence[File]) -> tuple[list[File], list[File]]:
-    """The files of readings, and the tables of attributes. What cannot be opened is the former."""
-    readings: list[File] = []
-    attributes: list[File] = []
-    # Headers that have been found above readings, which need no second look.
-    known: set[tuple[str, ...]] = set()
-    with _sampler() as unpacker:
-        for file in files:
-            found = readings
-            with suppress(InputError):
-                tables = open_tables(file, unpacker, [])
-                if held := [
-                    t for t, head in tables if t.columns in known or _holds_readings(t, head)
-                ]:
-                    known.update(table.columns for table in held)
-                else:
-                    found = attributes
-            found.append(file)
-    return readings, attributes
+def _subject(question: Question) -> Question:
+    """A provisional zone that does not fit brings the same question in other words."""
+    return replace(question, text="", choices=(), words=())
 
 
-def _holds_readings(table: SourceTable, head: Head) -> bool:
-    if table.source.form in STANDARDS:
-        return True
-    try:
-        time, slots = find_times(table, head, Mapping(), set())
-    except NoReadings:
-        return False
-    if slots or time is None:
-        return True
-    numeric = [
-        name for name in table.columns if name not in time.names and head.holds_numbers(name)
-    ]
-    possible = [name for name in numeric if not vocabulary.is_other_quantity(name)]
-    plainly = any(vocabulary.is_load(name) or vocabulary.VALUE(name) for name in possible)
-    return plainly or 2 * len(possible) > len(numeric)
+def _ends(items: Sequence[Item], count: int) -> list[Item]:
+    """The first and the last few, since the last are those that have just been added."""
+    return [*items[:count], *items[count:][-count:]]
+
+
+def _provisional(question: Question) -> str | None:
+    if question.field == "encoding":
+        return None
+    usual = {"unit": "kWh", "roles": "import", "holds": "attributes"}
+    otherwise = "UTC" if question.field.endswith("timezone") else None
+    return usual.get(question.field) or next(iter(question.choices), otherwise)
 
 
 def _describe_readings(
-    opened: Opened, plan: Plan | None, given: Mapping, questions: Sequence[Question]
+    inspected: InspectedTable, plan: Plan | None, given: Mapping, questions: Sequence[Question]
 ) -> FileDescription:
-    table = opened[0]
-    if plan is None:
-        described = _describe(opened, "table" if given.layout == "table" else "unknown")
-        if given.layout == "table":
-            return described
-        return replace(
-            described, roles=tuple(ColumnRole(given.roles.get(c)) for c in table.columns)
-        )
+    table, plan = inspected.table, plan or inspected.plan
+    name = (table.name, table.header_key)
+    if given.layout == "table":
+        return _describe(inspected, "table", [ColumnRole("attribute")] * len(table.columns))
+    if plan is None or not inspected.holds:
+        stated = given.for_table(*name).roles
+        return _describe(inspected, "unknown", [ColumnRole(stated.get(c)) for c in table.columns])
+    questions = [each for each in questions if not each.scope or each.scope.covers(*name)]
     roles: dict[str, Role | None] = {**plan.roles()}
     labels: dict[str, dict[str, Flow | None]] = {c: {**plan.labels[c]} for c in plan.labels}
     # The plan rests on provisional answers, which must not be shown as if they were known.
@@ -187,16 +217,40 @@ def _describe_readings(
                 [question.label] if question.label else question.choices
             )
     shown = tuple(ColumnRole(roles[column], labels.get(column, {})) for column in table.columns)
-    return replace(_describe(opened, plan.layout), roles=shown)
+    return _describe(inspected, plan.layout, shown)
 
 
-def _describe(opened: Opened, layout: Any) -> FileDescription:
-    table, head = opened
-    first = head.cells.slice(0, FIRST_ROWS)
-    columns = [_shown(column) for column in first.columns]
-    layout = table.source.form if table.source.form in STANDARDS else layout
-    rows, roles = tuple(zip(*columns, strict=True)), (ColumnRole("attribute"),) * len(columns)
-    return FileDescription(table.name, layout, table.columns, rows, roles)
+def _describe_attributes(
+    inspected: InspectedTable, keys: JoinKeys | None, given: Mapping
+) -> FileDescription:
+    table = inspected.table
+    roles: dict[str | None, Role] = dict.fromkeys(table.columns if keys else (), "attribute")
+    if keys:
+        roles |= dict.fromkeys(keys.time.unused if keys.time else (), "ignored")
+        roles |= dict.fromkeys(keys.time.names if keys.time else (), "time")
+        roles[keys.meter] = "meter"
+    roles |= given.choices_for(table.name, table.header_key).roles
+    return _describe(inspected, "attributes", [ColumnRole(roles.get(c)) for c in table.columns])
+
+
+def _describe(
+    inspected: InspectedTable, layout: Any, roles: Sequence[ColumnRole]
+) -> FileDescription:
+    table, plan = inspected.table, inspected.plan
+    columns = [
+        _shown(column) for column in table.head(SHORT_HEAD_BYTES).slice(0, FIRST_ROWS).columns
+    ]
+    measures = {*plan.row_measures, *plan.measures} if plan and plan.names_unit else ()
+    return FileDescription(
+        table.name,
+        table.source.form if table.source.form in STANDARDS else layout,
+        table.columns,
+        tuple(zip(*columns, strict=True)),
+        tuple(roles),
+        table.header_key,
+        inspected.holds,
+        tuple(sorted(measure.name for measure in measures if measure)),
+    )
 
 
 def _shown(column: pa.ChunkedArray) -> list[str]:
@@ -240,6 +294,7 @@ def _filled(
         if not others
         and value is not None
         and name not in asked
+        and not any(name in own.options.chosen() for own in given.by_file)
         and getattr(given, name) in (None, ())
     }
     return replace(given, **settled)

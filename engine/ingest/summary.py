@@ -99,7 +99,7 @@ def describe_reading(
     plans: Sequence[Plan], settings: CurveSettings, steps: Sequence[int]
 ) -> list[str]:
     """Say how the readings were understood, so that the user can check it."""
-    notes = describe_columns(plans, settings.mapping)[:12]
+    notes = describe_columns(plans)[:12]
     if settings.cumulative:
         notes.append("Values are cumulative: each interval is the difference of two readings.")
     elif any(

@@ -29,7 +29,6 @@ from engine.ingest.mapping import (
     Layout,
     Mapping,
     Role,
-    open_question,
 )
 from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.cells import decimal_mark
@@ -72,7 +71,7 @@ class Plan:
     zone: str | None = None
     # By series. A unit in the row goes before it.
     measures: tuple[Measure | None, ...] = ()
-    # The units of electricity in the first rows' cells, and the user's correction of them.
+    # The units of electricity in the first rows' cells, and the user's correction of any unit.
     row_measures: frozenset[Measure] = frozenset()
     corrected_measure: Measure | None = None
     # Columns that become attributes.
@@ -85,6 +84,8 @@ class Plan:
     has_loose_dates: bool = False
     # The ranges of the file that are read one at a time.
     spans: tuple[tuple[int, int], ...] = ()
+    # The options for this table, which may differ from those for the others.
+    mapping: Mapping = field(default_factory=Mapping)
 
     @property
     def name(self) -> str:
@@ -93,6 +94,10 @@ class Plan:
     @property
     def is_standard(self) -> bool:
         return self.table.source.form in STANDARDS
+
+    @property
+    def names_unit(self) -> bool:
+        return bool(self.unit) or None not in self.measures
 
     @property
     def has_meter_ids(self) -> bool:
@@ -314,33 +319,6 @@ def _extras(
     if len(extras) > limits.MAX_ATTRIBUTES:
         raise InputError(f"{table.name} has over {limits.MAX_ATTRIBUTES:,} attributes, the limit.")
     return tuple(extras)
-
-
-def with_units(plans: Sequence[Plan], mapping: Mapping) -> list[Plan]:
-    """The user's unit is for the files that name none; if all do, it corrects them."""
-    silent = [plan for plan in plans if not plan.unit and None in plan.measures]
-    if mapping.unit is None:
-        if silent:
-            raise open_question(
-                "unit", f"{silent[0].name} does not say what unit its readings are in."
-            )
-        return list(plans)
-    given = vocabulary.named_measure(mapping.unit)
-    return [_with_unit(plan, given, corrects=not silent) for plan in plans]
-
-
-def _with_unit(plan: Plan, given: Measure, corrects: bool) -> Plan:
-    if corrects and len(plan.row_measures) > 1:
-        units = " and ".join(sorted(measure.name for measure in plan.row_measures))
-        raise InputError(
-            f"{plan.name} has readings in {units}, so they cannot all be in {given.name}. "
-            f"Choose no unit, or have {plan.unit!r} ignored."
-        )
-    return replace(
-        plan,
-        measures=tuple((None if corrects else own) or given for own in plan.measures),
-        corrected_measure=given if corrects and plan.row_measures else None,
-    )
 
 
 def _stated_ending(time: TimeColumns | None) -> bool | None:

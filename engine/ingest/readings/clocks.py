@@ -10,6 +10,7 @@ from engine.ingest import ledger
 from engine.ingest.detection.time_columns import COUNTED, NAIVE
 from engine.ingest.parsing.timestamps import DAY, HOUR
 from engine.ingest.parsing.zones import Zone, zone_named
+from engine.ingest.readings.clock_changes import ChangeSign, ClockChange
 from engine.ingest.readings.spill import OVERLONG_VALUE, UNREADABLE_VALUE, Readings, order_within
 from engine.jit import Array
 
@@ -41,6 +42,8 @@ class ClockSigns:
 
     counts: Counter[str] = field(default_factory=Counter)
     examples: dict[str, tuple[int, int]] = field(default_factory=dict)
+    # What looks like a change of the clocks in any zone, and in how many series.
+    changes: Counter[ClockChange] = field(default_factory=Counter)
 
     def note(self, sign: str, sources: Array, walls: Array) -> None:
         if len(walls):
@@ -48,8 +51,13 @@ class ClockSigns:
             example = (int(walls[first]) // DAY, int(sources[first]))
             self.merge(ClockSigns(Counter({sign: len(walls)}), {sign: example}))
 
+    def note_changes(self, sign: ChangeSign, sources: Array, walls: Array) -> None:
+        pairs = zip(walls.tolist(), sources.tolist(), strict=True)
+        self.changes.update(ClockChange(wall, sign, source) for wall, source in pairs)
+
     def merge(self, other: "ClockSigns") -> None:
         self.counts += other.counts
+        self.changes += other.changes
         for sign, example in other.examples.items():
             self.examples[sign] = min(example, self.examples.get(sign, example))
 
@@ -86,10 +94,11 @@ def place(readings: Readings, clocks: Clocks, signs: ClockSigns) -> Timeline:
     zone = zone_named(clocks.source_zone) if clocks.source_zone else None
     if counted.any():
         _count_periods(line, clocks, zone, signs)
+    if zoneless.any():
+        _note_repeated_hours(line, signs)
     if zoneless.any() and zone:
         _apply_zone(line, zone, signs)
     elif zoneless.any():
-        _note_repeated_hours(line, signs)
         line.offset *= line.offset != NAIVE
     if not line.offset.any():
         return line
@@ -141,10 +150,11 @@ def _count_periods(line: Timeline, clocks: Clocks, zone: Zone | None, signs: Clo
         length = np.where(runs_on, end - start, DAY)
         shows = runs_on & (reach == length)
         signs.note("follows", sources[shows], midnight[shows])
-    else:
-        short = (reach == DAY - HOUR) & _is_sunday_in(days, FORWARD_DAYS)
-        odd = short | ((reach > DAY) & _is_sunday_in(days, BACK_DAYS)) | (reach == DAY + HOUR)
-        signs.note("odd day", sources[odd], midnight[odd])
+    short = (reach[firsts] == DAY - HOUR) & _is_sunday_in(days[firsts], FORWARD_DAYS)
+    long = (reach[firsts] > DAY) & _is_sunday_in(days[firsts], BACK_DAYS)
+    long |= reach[firsts] == DAY + HOUR
+    signs.note_changes("a short day", sources[firsts[short]], midnight[firsts[short]])
+    signs.note_changes("a long day", sources[firsts[long]], midnight[firsts[long]])
     line.status[at[present & (elapsed >= length)]] = ledger.SKIPPED_TIME
 
 
@@ -166,7 +176,7 @@ def _cross_changes(line: Timeline, zone: Zone, at: Array, change: Array, signs: 
     series, sources = readings.of("series", at), readings.of("source", at)
     newest_first = readings.places(readings.starts[:-1]) > readings.places(readings.starts[1:] - 1)
     value, wall = pl.col("value"), pl.col("wall")
-    stamp, hour = ("series", "wall"), ("series", "change")
+    stamp, hour = ("series", "wall", "copy"), ("series", "change")
     real = value.is_not_null() & (value != 0)
     frame = (
         pl.DataFrame(
@@ -176,7 +186,10 @@ def _cross_changes(line: Timeline, zone: Zone, at: Array, change: Array, signs: 
             value=pl.Series(readings.value[at]).fill_nan(None),
             place=readings.places(at) * np.where(newest_first[series], -1, 1),
             row=np.arange(len(at)),
+            source=sources,
         )
+        # A file that has both passes of the hour is judged apart from other copies of it.
+        .with_columns(copy=pl.when(pl.len().over("series", "wall", "source") > 1).then("source"))
         .sort("place", maintain_order=True)
         .with_columns(differs=value.ne_missing(value.first().over(stamp)))
         .with_columns(
@@ -214,21 +227,24 @@ def _note_repeated_hours(line: Timeline, signs: ClockSigns) -> None:
     """Look for one night hour that comes twice, on a day when some clocks go back."""
     at = np.flatnonzero(line.instant[1:] == line.instant[:-1]) + 1
     at = at[_is_sunday_in(line.instant[at] // DAY, BACK_DAYS) & (line.offset[at] == NAIVE)]
+    at = at[line.readings.of("source", at) == line.readings.of("source", at - 1)]
     at = at[(line.status[at] == ledger.ACCEPTED) & ~np.isin(at, line.readings.starts)]
     if not len(at):
         return
-    wall, day = pl.col("wall"), pl.col("wall") // DAY
+    wall, step, day = pl.col("wall"), pl.col("step"), pl.col("wall") // DAY
     before = line.instant[at] - line.instant[np.maximum(at - 2, 0)]
     hours = (
         pl.DataFrame({"wall": line.instant[at], "step": before})
         .with_columns(series=line.readings.of("series", at), source=line.readings.of("source", at))
         .group_by("series", day.alias("day"))
         .agg(
-            pl.col("source").min(), wall.max(), span=wall.max() - wall.min() + pl.col("step").min()
+            pl.col("source").min(),
+            wall.max(),
+            span=wall.max() - wall.min() + step.filter(step > 0).min(),
         )
         .filter(pl.col("span") == HOUR, wall % DAY <= 4 * HOUR)
     )
-    signs.note("repeated hour", hours["source"].to_numpy(), hours["wall"].to_numpy())
+    signs.note_changes("a repeated hour", hours["source"].to_numpy(), hours["wall"].to_numpy())
 
 
 def _is_sunday_in(days: Array, ranges: tuple[tuple[int, int], ...]) -> Array:

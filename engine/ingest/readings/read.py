@@ -1,6 +1,5 @@
 """The first pass: pieces of files become readings on disk, ordered by meter."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -76,7 +75,6 @@ class Read:
 @dataclass(frozen=True)
 class ReadPieces:
     folder: str
-    mapping: Mapping
     stage = "Reading the files"
 
     def start(self) -> Read:
@@ -107,7 +105,7 @@ class ReadPieces:
         width = len(plan.values)
         times = _times(piece, block)
         values, unreadable = _values(plan, cells)
-        group, groups, status = make_groups(plan, cells, times, self.mapping)
+        group, groups, status = make_groups(plan, cells, times, plan.mapping)
         groups.records["source"], groups.records["piece"] = piece.source, piece.number
         seconds = _each_value(times.seconds, width)
         if plan.slots:
@@ -274,7 +272,7 @@ def make_groups(
     if ids:
         meters = ids.labels.to_arrow().take(ids.codes[rows])
     else:
-        every = pa.array(_meters_without_ids(plan, names, mapping), pa.large_string())
+        every = pa.array(_meters_without_ids(plan, names), pa.large_string())
         meters = every.take(meaning % len(every))
     status = np.array(said["status"], np.int8)[meaning]
     status[meters.is_null().to_numpy(zero_copy_only=False)] = ledger.NO_METER
@@ -370,18 +368,12 @@ def _label_flow(plan: Plan, column: str, label: str | None, mapping: Mapping) ->
     return known.get(label) or flows.later_flow(column, label, known, mapping)
 
 
-def _meters_without_ids(plan: Plan, names: Sequence[str], mapping: Mapping) -> Sequence[str]:
+def _meters_without_ids(plan: Plan, names: Sequence[str]) -> Sequence[str]:
     """One for each column, or one for the file."""
     if plan.layout != "meters":
-        return [_only_meter(plan, mapping)]
+        return [plan.meter_id or ONE_METER]
     bare = [without_unit_suffix(name) for name in names]
     return bare if len(set(bare)) == len(bare) else names
-
-
-def _only_meter(plan: Plan, mapping: Mapping) -> str:
-    if mapping.meter_per_file and not plan.meter_id:
-        return re.sub(r"(?i)(\.(csv|tsv|txt|xlsx?|parquet|gz|zip))+$", "", plan.name)
-    return plan.meter_id or ONE_METER
 
 
 def _is_estimated(plan: Plan, flag: str) -> bool:
