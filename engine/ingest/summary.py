@@ -107,7 +107,9 @@ def describe_reading(
     ):
         notes.append("Stamps mark the end of each interval.")
     clocks = settings.clocks
-    if clocks.zone and (clocks.converts.any() or clocks.source_zone != clocks.zone):
+    if zones := sorted({plan.zone for plan in plans if plan.zone}):
+        notes.append(f"Each meter keeps the clock of its zone in {zones[0]!r}.")
+    elif clocks.zone and (clocks.converts.any() or clocks.source_zone != clocks.zone):
         notes.append(f"Times are converted to {clocks.zone}.")
     if settings.holidays and plans[0].time:
         notes.append(f"Public holidays are those of {settings.holidays}.")

@@ -212,6 +212,9 @@ def read_times(cells: pa.Table, columns: TimeColumns, order: DateOrder) -> Times
     coded = dates
     if columns.clock:
         coded, parsed = _clocks(cells, columns.clock)
+        if (numbers := _periods_up_to_25(coded.labels)) is not None:
+            seconds = midnights[dates.codes] + numbers[coded.codes]
+            return Times(seconds, np.array([COUNTED]), np.zeros(1, np.int64))
         seconds = (
             midnights[dates.codes]
             + np.where(parsed.clock == NONE, NO_TIME, parsed.clock)[coded.codes]
@@ -250,6 +253,17 @@ def _clocks(cells: pa.Table, name: str) -> tuple[Coded, ParsedStamps]:
     digits = text.str.zfill(4).str.replace(r"^(\d\d)(\d\d)$", "$1:$2")
     text = digits.zip_with(text.str.contains(r"^\d{1,4}$").fill_null(False), text)
     return coded, parse_stamps(text, "dmy")
+
+
+def _periods_up_to_25(clocks: pl.Series) -> Array | None:
+    """Turn clocks that run on to 25:00, on the day when the clocks go back, into period numbers."""
+    if not clocks.str.starts_with("25:00").any():
+        return None
+    parts = clocks.str.extract_groups(r"^([01]?\d|2[0-5]):([0-5]\d)").struct.unnest().cast(pl.Int64)
+    minutes = (parts[:, 0] * 60 + parts[:, 1]).fill_null(-1).to_numpy()
+    step = np.gcd.reduce(minutes[minutes > 0])
+    # A day that starts at 00:00 counts no periods, and its 25:00 is a slip.
+    return None if (minutes == 0).any() else np.where(minutes > 0, minutes // step, NO_TIME)
 
 
 def _counted(cells: pa.Table, columns: TimeColumns, midnights: Array) -> Times:

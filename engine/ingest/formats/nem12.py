@@ -104,7 +104,8 @@ def _day(stream: _Day, cells: list[str], line: int, place: str) -> _Day:
         )
     # The quality is followed by a reason's code and text, and then by UpdateDateTime. That text
     # may hold the delimiter, so the time is found by its form.
-    updated = next((cell for cell in cells[3 + points :] if re.fullmatch(r"\d{12,14}", cell)), "")
+    trailing = map(str.strip, cells[3 + points :])
+    updated = next((cell for cell in trailing if re.fullmatch(r"\d{12,14}", cell)), "")
     version = version_at(f"{updated[:8]}T{updated[8:]}")
     values, quality, date = cells[2 : 2 + points], [flag[:1]] * points, cells[1].strip()
     return replace(stream, date=date, version=version, value=values, quality=quality, line=line)

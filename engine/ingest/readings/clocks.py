@@ -1,6 +1,7 @@
 """Turn stamps into instants, through their offsets, numbered periods and clock changes."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,8 +10,9 @@ import polars as pl
 from engine.ingest import ledger
 from engine.ingest.detection.time_columns import COUNTED, NAIVE
 from engine.ingest.parsing.timestamps import DAY, HOUR
-from engine.ingest.parsing.zones import Zone, zone_named
+from engine.ingest.parsing.zones import Zone, zone_named, zone_names
 from engine.ingest.readings.clock_changes import ChangeSign, ClockChange
+from engine.ingest.readings.misdated import closing_midnights, misplaced_hours
 from engine.ingest.readings.spill import OVERLONG_VALUE, UNREADABLE_VALUE, Readings, order_within
 from engine.jit import Array
 
@@ -34,6 +36,8 @@ class Clocks:
     # Whether a stamp closes its interval.
     ending: Array
     southern: bool | None
+    # Whether `source_zone` holds even for meters that have a zone of their own.
+    shares_source_zone: bool
 
 
 @dataclass
@@ -88,22 +92,46 @@ def place(readings: Readings, clocks: Clocks, signs: ClockSigns) -> Timeline:
     groups["duration"][counted] = clocks.period_seconds[groups["source"][counted]]
     groups["ending"] = clocks.ending[groups["source"]] & (groups["duration"] == 0)
     zoneless = groups["offset"] <= COUNTED
-    groups["converts"] = (zoneless | clocks.converts[groups["source"]]) & bool(clocks.zone)
+    has_zone = (groups["zone"] > 0) | bool(clocks.zone)
+    groups["converts"] = (zoneless | clocks.converts[groups["source"]]) & has_zone
     status, offset = _first_status(readings.value), readings.of("offset").astype(np.int32)
     line = Timeline(readings, readings.seconds, offset, status).sorted()
-    zone = zone_named(clocks.source_zone) if clocks.source_zone else None
-    if counted.any():
-        _count_periods(line, clocks, zone, signs)
+    if line.readings is not readings and not groups["duration"].all():
+        # Only rows that were out of order can hold a midnight under the wrong date.
+        midnights = closing_midnights(line.readings)
+        line.instant[midnights[line.readings.of("duration", midnights) == 0]] += DAY
+        line = line.sorted()
     if zoneless.any():
+        own = groups["zone"] * (not clocks.shares_source_zone)
+        zones = list(_by_zone(line.readings, own, clocks.source_zone))
+        for zone, chosen in zones if counted.any() else ():
+            _count_periods(line, chosen, clocks, zone, signs)
         _note_repeated_hours(line, signs)
-    if zoneless.any() and zone:
-        _apply_zone(line, zone, signs)
-    elif zoneless.any():
+        for zone, chosen in zones:
+            if zone:
+                _apply_zone(line, chosen, zone, signs)
         line.offset *= line.offset != NAIVE
     if not line.offset.any():
         return line
     line.instant -= line.offset
-    return line.sorted()
+    line = line.sorted()
+    if not zoneless.all():
+        moved, seconds = misplaced_hours(line.readings, line.instant, line.offset)
+        line.instant[moved] += seconds
+        line.offset[moved] -= seconds
+        line = line.sorted()
+    return line
+
+
+def _by_zone(
+    readings: Readings, numbers: Array, default: str | None
+) -> Iterator[tuple[Zone | None, Array]]:
+    """Yield each zone with a mask of its readings. `numbers` is by group, and 0 for the default."""
+    distinct = np.unique(numbers).tolist()
+    for number in distinct:
+        name = zone_names()[number] or default
+        chosen = (numbers == number)[readings.group] if len(distinct) > 1 else np.ones(1, bool)
+        yield zone_named(name) if name else None, chosen
 
 
 def _first_status(values: Array) -> Array:
@@ -117,18 +145,25 @@ def _first_status(values: Array) -> Array:
 
 def local_offsets(line: Timeline, clocks: Clocks) -> Array:
     """Return the offsets that turn the instants into the curves' wall clock."""
-    converts = line.readings.groups["converts"]
-    if not clocks.zone or not converts.any():
-        return line.offset
-    offsets = zone_named(clocks.zone).offset_at(line.instant)
-    return (
-        offsets if converts.all() else np.where(line.readings.of("converts"), offsets, line.offset)
-    )
+    readings, offsets = line.readings, line.offset
+    if not readings.groups["converts"].any():
+        return offsets
+    for zone, chosen in _by_zone(readings, readings.groups["zone"], clocks.zone):
+        if zone and (chosen := chosen & readings.of("converts")).all():
+            offsets = zone.offset_at(line.instant)
+        elif zone:
+            offsets = offsets.copy()
+            offsets[chosen] = zone.offset_at(line.instant[chosen])
+    return offsets
 
 
-def _count_periods(line: Timeline, clocks: Clocks, zone: Zone | None, signs: ClockSigns) -> None:
+def _count_periods(
+    line: Timeline, chosen: Array, clocks: Clocks, zone: Zone | None, signs: ClockSigns
+) -> None:
     """Periods run on from midnight, unless a changing day numbers them as on any other."""
-    at = np.flatnonzero(line.offset == COUNTED)
+    at = np.flatnonzero((line.offset == COUNTED) & chosen)
+    if not len(at):
+        return
     sources, step = line.readings.of("source", at), line.readings.of("duration", at)
     days, number = np.divmod(line.instant[at], DAY)
     midnight, present = days * DAY, line.status[at] == ledger.ACCEPTED
@@ -150,6 +185,8 @@ def _count_periods(line: Timeline, clocks: Clocks, zone: Zone | None, signs: Clo
         length = np.where(runs_on, end - start, DAY)
         shows = runs_on & (reach == length)
         signs.note("follows", sources[shows], midnight[shows])
+    # These signs serve to find or check the one zone of meters that have none of their own.
+    firsts = firsts[line.readings.of("zone", at[firsts]) == 0]
     short = (reach[firsts] == DAY - HOUR) & _is_sunday_in(days[firsts], FORWARD_DAYS)
     long = (reach[firsts] > DAY) & _is_sunday_in(days[firsts], BACK_DAYS)
     long |= reach[firsts] == DAY + HOUR
@@ -158,8 +195,8 @@ def _count_periods(line: Timeline, clocks: Clocks, zone: Zone | None, signs: Clo
     line.status[at[present & (elapsed >= length)]] = ledger.SKIPPED_TIME
 
 
-def _apply_zone(line: Timeline, zone: Zone, signs: ClockSigns) -> None:
-    walls, naive = line.instant, line.offset == NAIVE
+def _apply_zone(line: Timeline, chosen: Array, zone: Zone, signs: ClockSigns) -> None:
+    walls, naive = line.instant, (line.offset == NAIVE) & chosen
     lows, highs = zone.windows
     change = np.searchsorted(highs, walls)
     near = np.flatnonzero(walls >= lows[change])
@@ -229,6 +266,7 @@ def _note_repeated_hours(line: Timeline, signs: ClockSigns) -> None:
     at = at[_is_sunday_in(line.instant[at] // DAY, BACK_DAYS) & (line.offset[at] == NAIVE)]
     at = at[line.readings.of("source", at) == line.readings.of("source", at - 1)]
     at = at[(line.status[at] == ledger.ACCEPTED) & ~np.isin(at, line.readings.starts)]
+    at = at[line.readings.of("zone", at) == 0]
     if not len(at):
         return
     wall, step, day = pl.col("wall"), pl.col("step"), pl.col("wall") // DAY

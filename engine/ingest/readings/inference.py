@@ -40,16 +40,25 @@ class FarApart(InputError):
 
 def infer_clocks(plans: Sequence[Plan], seen: Sequence[StampEvidence], mapping: Mapping) -> Clocks:
     zone = mapping.timezone or mapping.source_timezone or _stated_zone(plans)
+    source_zone = mapping.source_timezone or zone
+    if own := {name for found in seen for name in found.zones}:
+        zone = mapping.timezone or (min(own) if len(own) == 1 else None)
     if plans[0].time is None:
-        zone = None
+        zone = source_zone = None
     in_utc = [found.has_utc and not found.offsets for found in seen]
-    if not zone and plans[0].time and any(in_utc):
-        name = plans[in_utc.index(True)].name
+    zoneless = [plan.name for plan, utc in zip(plans, in_utc, strict=True) if utc and not plan.zone]
+    if not zone and plans[0].time and zoneless:
+        name = zoneless[0]
         raise open_question(
             "timezone", f"{name} has stamps in UTC. Which time zone are the meters in?"
         )
+    hemispheres = {_is_southern(mapping.holidays, each, seen) for each in own or {zone}}
+    southern = hemispheres.pop() if len(hemispheres) == 1 else None
+    # One of the meters' zones that is given for both stamps and curves only says "local time".
+    is_local = source_zone == mapping.timezone and source_zone in own
     return Clocks(
-        source_zone=zone and (mapping.source_timezone or zone),
+        source_zone=source_zone,
+        shares_source_zone=bool(mapping.source_timezone) and not is_local,
         zone=zone,
         converts=np.array(
             [utc or plan.is_standard for utc, plan in zip(in_utc, plans, strict=True)]
@@ -59,7 +68,7 @@ def infer_clocks(plans: Sequence[Plan], seen: Sequence[StampEvidence], mapping: 
         ),
         first_period=np.array([0 if 0 in found.periods else 1 for found in seen]),
         ending=np.array([bool(_stated_ending(*pair)) for pair in zip(plans, seen, strict=True)]),
-        southern=_is_southern(mapping.holidays, zone, seen) if plans[0].time else False,
+        southern=southern if plans[0].time else False,
     )
 
 
@@ -213,8 +222,8 @@ def _check_clock(
             raise open_question(
                 "source_timezone",
                 f"The stamps of {name} run straight through {day}, when the clocks change in "
-                f"{clocks.zone}. Which zone are they written in? For GMT all year that is UTC, "
-                "and for an hour ahead of it Etc/GMT-1.",
+                f"{clocks.zone or 'a zone of its meters'}. Which zone are they written in? For GMT "
+                "all year that is UTC, and for an hour ahead of it Etc/GMT-1.",
                 _fixed_zones(clocks.zone or "UTC", first),
             )
 

@@ -67,7 +67,7 @@ def nem12(suffix, *days, minutes=30):
 )
 def test_nem12_keeps_the_best_version_of_a_day(read, old, points):
     new = nem12("E1", nem12_day(20240115, 0.5))
-    for files in ((old, new), (new, old)):
+    for files in ((old, new), ([line.replace(",", ", ") for line in new], old)):
         found = read(*files)
         assert (found.energy, found.counts) == (24, {"accepted": 48, "replaced": points})
 

@@ -1,8 +1,11 @@
 """What stamps mean: ends of intervals, periods, offsets and changes of the clock."""
 
+from datetime import UTC
+
 import numpy as np
 import pytest
 
+from engine.errors import InputError
 from tests.engine.ingest.samples import local_times, stamps, table, wall_stamps, wavy
 
 PARIS, LONDON = "Europe/Paris", "Europe/London"
@@ -211,3 +214,69 @@ def test_weekly_curves_start_on_monday(read):
     assert found.kw["2024-01-08 Sun 00:00"] == wavy(48)[0]
     assert found.kw["2024-01-15 Mon 01:00"] == wavy(48)[25]
     assert "weekday" not in found.attributes
+
+
+ZONES = ("America/New_York", "Europe/London")
+
+
+def in_two_zones(stamp):
+    """1 kW for nine days, in which first London's clocks go back and then New York's."""
+    times = [local_times("2024-10-26", 9 * 24 + 1, zone) for zone in ZONES]
+    zones = [zone for zone, own in zip(ZONES, times, strict=True) for _ in own]
+    meters = [zone[:2] for zone in zones]
+    return table("meter,tz,time,kWh", meters, zones, [stamp(t) for own in times for t in own], 1)
+
+
+@pytest.mark.parametrize(
+    ("stamp", "options"),
+    [
+        (lambda time: f"{time:%F %H:%M}", {}),
+        (lambda time: f"{time:%F %H:%M}", {"timezone": ZONES[0], "source_timezone": ZONES[0]}),
+        (lambda time: f"{time.astimezone(UTC):%FT%H:%M}Z", {}),
+        (lambda time: f"{time.astimezone(UTC):%F %H:%M}", {"source_timezone": "UTC"}),
+    ],
+)
+def test_each_meter_keeps_the_clock_of_its_own_zone(read, stamp, options):
+    found = read(in_two_zones(stamp), **options)
+    assert len(found.energies) == 18
+    assert {key: kwh for key, kwh in found.energies.items() if kwh != 24} == {
+        ("Am", "2024-11-03"): 25,
+        ("Eu", "2024-10-27"): 25,
+    }
+
+
+def test_a_zone_that_is_lacking_or_unknown_is_not_guessed(read, asked):
+    lines = in_two_zones(lambda time: f"{time:%F %H:%M}")
+    lacking = [line.replace(ZONES[1], "") for line in lines]
+    assert asked(lacking) == "timezone"
+    assert read(lacking, timezone=ZONES[1]).energies["Eu", "2024-10-27"] == 25
+    with pytest.raises(InputError, match="'Europe/Londres' in 'tz' is not a time zone"):
+        read([line.replace("London", "Londres") for line in lines], roles={"tz": "zone"})
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_midnight_that_keeps_its_date_closes_that_day(read, order):
+    days = [day[:10] for day in stamps("2024-01-15", 48, 60)]
+    header, *rows = table(
+        "date,time,kW", days, stamps("2024-01-15 01:00", 48, 60, "%H:%M"), wavy(48)
+    )
+    found = read([header, *rows[::order]])
+    assert found.kw == dict(zip(stamps("2024-01-15", 48, 60), wavy(48), strict=True))
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("offset", ["+01:00", "+02:00"])
+def test_a_repeated_hour_with_one_offset_keeps_both_passes(read, offset, order):
+    times = [time.isoformat() for time in local_times("2024-10-27", 50, "Europe/Paris", 30)]
+    sloppy = [time[:-6] + offset if "T02" in time else time for time in times]
+    header, *rows = table("time,kWh", sloppy, wavy(50))
+    found, clean = read([header, *rows[::order]]), read(table("time,kWh", times, wavy(50)))
+    assert (found.kw, found.energy, found.counts) == (clean.kw, sum(wavy(50)), {"accepted": 50})
+
+
+def test_clocks_up_to_25_count_the_long_day(read):
+    days = ["2024-10-26"] * 24 + ["2024-10-27"] * 25
+    hours = [f"{hour:02}:00" for hour in (*range(1, 25), *range(1, 26))]
+    found = read(table("date,hour,kW", days, hours, list(range(49))), timezone="Europe/Madrid")
+    assert found.curves["meter", "2024-10-26"].tolist() == list(range(24))
+    assert found.curves["meter", "2024-10-27"].tolist() == [24, 25, 26.5, *range(28, 49)]
