@@ -153,7 +153,7 @@ class Matcher:
 def _is_missing(column: pa.Array) -> Array:
     missing: Array = column.is_null(nan_is_null=True).to_numpy(zero_copy_only=False)
     if pa.types.is_dictionary(column.type) and column.dictionary.null_count:
-        return missing | _is_missing(column.dictionary)[column.indices.fill_null(0).to_numpy()]
+        missing = missing | _is_missing(column.dictionary)[column.indices.fill_null(0).to_numpy()]
     return missing
 
 

@@ -35,14 +35,17 @@ def resolve(location: str) -> tuple[fs.FileSystem, str]:
     scheme, _, path = location.partition("://")
     try:
         if scheme in ("s3", "s3a"):
-            endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
             region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
             # A key is taken as it is written: it may hold spaces, `?` and `%`.
-            return _s3(path.partition("/")[0], endpoint, region), path
+            return _s3(path.partition("/")[0], s3_endpoint(), region), path
         filesystem, path = fs.FileSystem.from_uri(location)
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"{location} cannot be reached: {error}") from error
     return filesystem, path
+
+
+def s3_endpoint() -> str | None:
+    return os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
 
 
 @lru_cache(maxsize=32)

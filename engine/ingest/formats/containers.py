@@ -21,7 +21,7 @@ from pyarrow.fs import FileType
 from engine.dataset import files
 from engine.errors import InputError
 from engine.ingest import limits
-from engine.ingest.formats import folders
+from engine.ingest.formats import delta, folders
 from engine.ingest.formats.parquet import open_parquet, read_batches
 from engine.progress import Progress, silent
 
@@ -94,7 +94,9 @@ class Unpacker:
         path = files.absolute(location)
         with _damage_as_error(name):
             found = files.info(path)
-            sizes = folders.data_files(path) if found.type == FileType.Directory else {}
+            sizes = (
+                folders.data_files(path, by_table=True) if found.type == FileType.Directory else {}
+            )
         if found.type not in (FileType.File, FileType.Directory):
             raise InputError(f"{location} is not there.")
         if found.is_file:
@@ -118,6 +120,10 @@ class Unpacker:
     def _open(self, source: SourceFile, depth: int) -> Iterator[SourceFile]:
         if depth > limits.MAX_ARCHIVE_DEPTH:
             raise InputError(f"{source.name} lies in over {limits.MAX_ARCHIVE_DEPTH} archives.")
+        if source.within and source.path.endswith(f"/{folders.DELTA_LOG}"):
+            name, path = source.name.removesuffix(f"/{folders.DELTA_LOG}"), self.new_path()
+            delta.copy_rows(source.path.removesuffix(folders.DELTA_LOG), name, path, self.sample)
+            source = replace(source, name=name, path=path, partial=self.sample)
         with files.open_file(source.path) as file:
             start = file.read(2**16)
         if start.startswith(GZIP):

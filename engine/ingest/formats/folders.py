@@ -1,6 +1,5 @@
 """Folders of files as Spark and data warehouses write them."""
 
-import os
 import re
 from collections.abc import Iterable
 from pathlib import PurePosixPath
@@ -8,6 +7,7 @@ from urllib.parse import unquote
 
 from engine.dataset import files
 from engine.errors import InputError
+from engine.ingest.formats.delta import current_files
 
 # Hidden files, markers such as `_SUCCESS`, unfinished output, and what describes the data.
 _NOT_DATA = re.compile(
@@ -20,11 +20,15 @@ _LOGS = {
     "Iceberg": re.compile(r"(.*/|)metadata/[^/]*\.metadata\.json(\.gz)?$"),
     "Hudi": re.compile(r"(.*/|)\.hoodie/"),
 }
+DELTA_LOG = "_delta_log"
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
-def data_files(folder: str) -> dict[str, int]:
-    """Return the size of each data file, by its path within the folder."""
+def data_files(folder: str, by_table: bool = False) -> dict[str, int]:
+    """Return the size of each data file, by its path within the folder.
+
+    With `by_table`, a Delta table whose files need its log is one entry, which ends in DELTA_LOG.
+    """
     found = files.list_files(folder)
     sizes = {name: size for name, size in found.items() if not _NOT_DATA.search(name)}
     for prefix, kind in _logged_tables(found).items():
@@ -34,11 +38,13 @@ def data_files(folder: str) -> dict[str, int]:
                 f"{name} is an Apache {kind} table, whose files still hold deleted and replaced "
                 "rows. Export the table as plain Parquet, or as Delta."
             )
-        current = [prefix + path for path in _delta_files(f"{folder}/{prefix}", name)]
+        paths, stand_alone = current_files(f"{folder}/{prefix}", name)
+        current = [prefix + path for path in paths]
         if lacking := [path for path in current if path not in found]:
             raise InputError(f"{name} lacks {lacking[0]}, which its Delta log lists.")
         sizes = {path: size for path, size in sizes.items() if not path.startswith(prefix)}
-        sizes |= {path: found[path] for path in current}
+        own = {path: found[path] for path in current}
+        sizes |= {prefix + DELTA_LOG: sum(own.values())} if by_table and not stand_alone else own
     return dict(sorted(sizes.items()))
 
 
@@ -53,37 +59,6 @@ def _logged_tables(paths: Iterable[str]) -> dict[str, str]:
     paths = list(paths)
     logs = reversed(_LOGS.items())
     return {found[1]: kind for kind, log in logs for found in map(log.match, paths) if found}
-
-
-def _delta_files(location: str, name: str) -> list[str]:
-    """List the files of the table's latest version, by their path within its folder."""
-    # Few imports need this large package.
-    from deltalake import DeltaTable
-    from deltalake.exceptions import DeltaError
-
-    endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
-    options = {"endpoint_url": endpoint, "allow_http": "true"} if endpoint else {}
-    try:
-        table = DeltaTable(location, storage_options=options if files.is_remote(location) else None)
-        metadata, features = table.metadata(), table.protocol().reader_features or []
-        is_mapped = metadata.configuration.get("delta.columnMapping.mode", "none") != "none"
-        has_vectors = "deletionVectors" in features and any(map(len, table.deletion_vectors()))
-        paths = [unquote(path) for path in table.get_add_actions()["path"].to_pylist()]
-    except (DeltaError, OSError) as error:
-        cause = str(error).partition("\n")[0]
-        raise InputError(f"The Delta log of {name} cannot be read: {cause}") from error
-    if has_vectors:
-        raise InputError(
-            f"{name} is a Delta table with deletion vectors, which are not read. "
-            "Run REORG TABLE ... APPLY (PURGE) on it first."
-        )
-    partitions = set(metadata.partition_columns)
-    if is_mapped or any(partitions - dict(constants(path)).keys() for path in paths):
-        raise InputError(
-            f"{name} is a Delta table whose columns are named only in its log (column mapping or "
-            "random prefixes), which is not read. Export it as plain Parquet."
-        )
-    return paths
 
 
 def constants(member: str) -> tuple[tuple[str, str], ...]:

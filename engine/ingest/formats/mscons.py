@@ -80,11 +80,11 @@ def _segments(source: SourceFile) -> Iterator[Segment]:
     with files.open_file(source.path) as file:
         # The segments that matter are ASCII in every character set that EDIFACT allows.
         text = re.sub(r"^[^U]*|[\r\n]", "", file.read().decode("latin-1"))
-    component, element, _, escape, _, end = text[3:9] if text[:3] == "UNA" else DEFAULT_SYNTAX
+    syntax, text = (text[3:9], text[9:]) if text.startswith("UNA") else (DEFAULT_SYNTAX, text)
+    component, element, _, escape, _, end = list(syntax)
     # The separators become control characters, so that escaped ones can stay as text.
     separators = str.maketrans(component + element + end, "\x1f\x1e\x1d")
-    pattern = re.escape(escape) + "(.)"
-    parts = re.split(pattern, text[9:] if text[:3] == "UNA" else text) if escape != " " else [text]
+    parts = re.split(re.escape(escape) + "(.)", text) if escape != " " else [text]
     parts[::2] = [part.translate(separators) for part in parts[::2]]
     for segment in "".join(parts).split("\x1d")[:-1]:
         yield [each.split("\x1f") for each in segment.strip().split("\x1e")]

@@ -52,7 +52,8 @@ def infer_clocks(plans: Sequence[Plan], seen: Sequence[StampEvidence], mapping: 
         raise open_question(
             "timezone", f"{name} has stamps in UTC. Which time zone are the meters in?"
         )
-    hemispheres = {_is_southern(mapping.holidays, each, seen) for each in own or {zone}}
+    places: list[str | None] = [*own] or [zone]
+    hemispheres = {_is_southern(mapping.holidays, place, seen) for place in places}
     southern = hemispheres.pop() if len(hemispheres) == 1 else None
     # One of the meters' zones that is given for both stamps and curves only says "local time".
     is_local = source_zone == mapping.timezone and source_zone in own

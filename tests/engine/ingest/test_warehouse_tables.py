@@ -1,6 +1,10 @@
 """Tables as Spark and data warehouses write them."""
 
+import base64
+import json
 import shutil
+import string
+import struct
 from datetime import datetime, timedelta
 
 import pyarrow as pa
@@ -55,11 +59,34 @@ def test_delta_tables_that_cannot_be_read_say_why(read, delta, tmp_path):
         read(delta)
 
 
-def test_a_delta_table_with_mapped_columns_is_refused(read, tmp_path):
+def test_a_delta_table_with_mapped_columns(read, tmp_path):
     mapped = {"delta.columnMapping.mode": "name"}
     write_deltalake(tmp_path / "table", readings("a", 1), configuration=mapped)
-    with pytest.raises(InputError, match="column mapping"):
-        read(tmp_path / "table")
+    assert read(tmp_path / "table").energies == {("a", "2024-01-15"): 24, ("a", "2024-01-16"): 24}
+    assert propose([tmp_path / "table"]).files[0].columns == ("meter", "time", "kWh")
+
+
+def test_rows_that_a_deletion_vector_marks_are_gone(read, tmp_path):
+    log = tmp_path / "table" / "_delta_log"
+    write_deltalake(
+        log.parent, readings("a", 1), configuration={"delta.enableDeletionVectors": "true"}
+    )
+    actions = map(json.loads, (log / f"{0:020}.json").read_text().splitlines())
+    added = next(action["add"] for action in actions if "add" in action)
+    # The package writes no vectors, so this one marks rows 0 to 23 as the Delta protocol lays down:
+    # a magic number and one Roaring bitmap, in Z85.
+    bitmap = struct.pack("<IQIIIHHI24H", 1681511377, 1, 0, 12346, 1, 0, 23, 16, *range(24))
+    digits, symbols = string.digits, "!#$%&()*+-;<=>?@^_`{|}~"
+    b85 = digits + string.ascii_uppercase + string.ascii_lowercase + symbols
+    z85 = digits + string.ascii_letters + ".-:+=^!/*?&<>()[]{}@%$#"
+    text = base64.b85encode(bitmap).decode().translate(str.maketrans(b85, z85))
+    vector = {"storageType": "i", "pathOrInlineDv": text, "sizeInBytes": 80, "cardinality": 24}
+    changes = [
+        {"remove": {"path": added["path"], "dataChange": True}},
+        {"add": {**added, "deletionVector": vector}},
+    ]
+    (log / f"{1:020}.json").write_text("\n".join(map(json.dumps, changes)))
+    assert read(log.parent).energies == {("a", "2024-01-16"): 24}
 
 
 @pytest.mark.parametrize(
