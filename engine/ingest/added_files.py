@@ -53,6 +53,9 @@ def bind_choices(files: Paths, attribute_files: Paths, mapping: Mapping) -> Mapp
     if all(each.signs.kind == "untimed" for each in tables):
         # A plain table is read by the general options alone.
         return mapping
+    if not mapping.timezone or any(each.plan and each.plan.zone for each in tables):
+        # The stamps' zone is then that of the curves too, which is the same for all files.
+        general -= {"source_timezone"}
     by_header = {each.table.header_key: each for each in tables}
     readings = {header: each for header, each in by_header.items() if each.holds == "readings"}
     units = units_for(

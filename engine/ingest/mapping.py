@@ -70,7 +70,7 @@ LISTS = ("time", "value", "imports", "leave_out")
 # The options that describe a file, and so may differ from one file to the next.
 FILE_OPTIONS = (
     *("holds", "copies", "layout", "meter", "time", "value", "roles", "labels", "imports"),
-    *("unit", "decimal", "dates", "stamps", "cumulative"),
+    *("unit", "decimal", "dates", "stamps", "source_timezone", "cumulative"),
 )
 
 

@@ -30,8 +30,10 @@ from engine.ingest.pipeline import SurveyedReadings, check_holidays, read_and_su
 from engine.ingest.readings.curves import choose_readings, make_curves, make_intervals
 from engine.ingest.readings.inference import FarApart
 from engine.ingest.readings.spill import load
+from engine.ingest.readings.survey import usable_steps
 from engine.ingest.rehearsal import Rehearsal, rehearse, rehearse_whole
 from engine.ingest.results import ColumnRole, FileDescription, Preview, PreviewCurve, Proposal
+from engine.ingest.summary import describe_reading
 from engine.progress import silent
 
 Item = TypeVar("Item")
@@ -65,7 +67,12 @@ def examine(files: Paths, attribute_files: Paths, given: Mapping) -> Proposal:
         preview, size = (
             _first_curves(surveyed, trial.partial) if surveyed and is_ready else (None, [])
         )
-        outcome = (*size, *describe_columns(plans), *trial.rehearsal.sentences, *trial.notes)
+        reading = describe_columns(plans)
+        if surveyed:
+            reading = describe_reading(
+                surveyed.plans, surveyed.recipe, [*usable_steps(surveyed.survey)]
+            )
+        outcome = (*size, *reading, *trial.rehearsal.sentences, *trial.notes)
         by_name = {plan.name: plan for plan in plans}
         return Proposal(
             files=tuple(
@@ -187,11 +194,11 @@ def _ends(items: Sequence[Item], count: int) -> list[Item]:
 
 
 def _provisional(question: Question) -> str | None:
-    if question.field == "encoding":
+    """None where a guess would bring questions that the true answer does not."""
+    if question.field == "encoding" or (question.field == "timezone" and question.choices):
         return None
-    usual = {"unit": "kWh", "roles": "import", "holds": "attributes"}
-    otherwise = "UTC" if question.field.endswith("timezone") else None
-    return usual.get(question.field) or next(iter(question.choices), otherwise)
+    usual = {"unit": "kWh", "roles": "import", "holds": "attributes", "timezone": "UTC"}
+    return usual.get(question.field) or question.choices[0]
 
 
 def _describe_readings(

@@ -109,7 +109,9 @@ def describe_reading(
     clocks = settings.clocks
     if zones := sorted({plan.zone for plan in plans if plan.zone}):
         notes.append(f"Each meter keeps the clock of its zone in {zones[0]!r}.")
-    elif clocks.zone and (clocks.converts.any() or clocks.source_zone != clocks.zone):
+    elif clocks.zone and (
+        clocks.converts.any() or clocks.file_zones.any() or clocks.source_zone != clocks.zone
+    ):
         notes.append(f"Times are converted to {clocks.zone}.")
     if settings.holidays and plans[0].time:
         notes.append(f"Public holidays are those of {settings.holidays}.")

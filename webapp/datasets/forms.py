@@ -30,7 +30,7 @@ LABELS = {
     "period": "A curve is a",
     "meter_per_file": "Each file is a meter",
     "drop_estimated": "Leave out estimates",
-    "keep_implausible": "Keep implausible readings",
+    "keep_implausible": "Keep implausible",
     "weight": "Weight column",
     "encoding": "Text that is not UTF-8",
     "personal": "Personal data",
@@ -47,12 +47,12 @@ LABELS = {
 OF_CURVES = (
     ("timezone",),
     (
-        *("source_timezone", "channel", "step", "period", "meter_per_file", "drop_estimated"),
+        *("channel", "step", "period", "meter_per_file", "drop_estimated"),
         *("keep_implausible", "weight", "encoding", "personal"),
     ),
 )
 OF_PLAIN_TABLES = (("meter", "samples_by", "personal"), ("layout", "decimal", "weight", "encoding"))
-OF_FILES = ("layout", "stamps", "dates", "decimal", "cumulative")
+OF_FILES = ("layout", "stamps", "dates", "decimal", "source_timezone", "cumulative")
 COLUMN_FIELDS = ("meter", "weight", "samples_by")
 # A table has one column at most with each of these roles.
 SINGLE_ROLES = ("meter", "quality", "version", "zone")
@@ -295,8 +295,10 @@ class ImportForm(forms.Form):
         column, role = group.shown.columns[at], group.shown.roles[at].role
         roles = ROLES if group.has_readings else ATTRIBUTE_ROLES
         options = [(name, words) for name, words in ROLES.items() if name in roles]
-        field = forms.ChoiceField(choices=[("", "Not set")] * (not role) + options, initial=role)
-        field.widget.attrs = {"aria-label": f"Role of {column}", "data-role": role or ""}
+        # An attribute table's keys are found only once the readings leave nothing open.
+        unset, look = ("Not set", "") if group.has_readings else ("Automatic", "attribute")
+        field = forms.ChoiceField(choices=[("", unset)] * (not role) + options, initial=role)
+        field.widget.attrs = {"aria-label": f"Role of {column}", "data-role": role or look}
         return self._add_for(group, f"role-{at}", field, partial(with_role, column))
 
     def _label(self, group: TableGroup, column: str, label: str, flow: str | None) -> BoundField:

@@ -28,12 +28,24 @@ class ClockChange(NamedTuple):
         return moved > 0 if self.sign == "a short day" else moved < 0
 
 
-def fitting_zones(changes: Collection[tuple[ClockChange, bool]]) -> tuple[str, ...]:
-    """The zones that fit the most changes, each given with whether its stamps are ending."""
+def fitting_zones(
+    changes: Collection[tuple[ClockChange, bool]], spring_hours: Collection[int]
+) -> tuple[str, ...]:
+    """The zones that fit the most changes, and of those the ones that skip the fewest hours.
+
+    Each change comes with whether its stamps are ending. The hours are known to have readings.
+    """
     distinct = {(change._replace(source=0), ending) for change, ending in changes}
     fits = {zone: sum(each.fits(zone, ending) for each, ending in distinct) for zone in _places()}
     best = max(1, *fits.values())
-    return tuple(zone for zone in fits if fits[zone] == best)
+    # An ending stamp may stand at the very start of the skipped hour.
+    walls = [wall - any(ending for _, ending in changes) for wall in spring_hours]
+    skipped = {
+        zone: sum(_offset(zone, wall) < _offset(zone, wall, fold=1) for wall in walls)
+        for zone in fits
+        if fits[zone] == best
+    }
+    return tuple(zone for zone in skipped if skipped[zone] == min(skipped.values()))
 
 
 def _offset(zone: str, wall: int, fold: int = 0) -> float:

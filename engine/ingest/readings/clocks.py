@@ -38,6 +38,8 @@ class Clocks:
     southern: bool | None
     # Whether `source_zone` holds even for meters that have a zone of their own.
     shares_source_zone: bool
+    # The number of the zone that was chosen for one file's stamps alone, or 0.
+    file_zones: Array
 
 
 @dataclass
@@ -48,6 +50,8 @@ class ClockSigns:
     examples: dict[str, tuple[int, int]] = field(default_factory=dict)
     # What looks like a change of the clocks in any zone, and in how many series.
     changes: Counter[ClockChange] = field(default_factory=Counter)
+    # The hours that have readings though some zones skip them, which rules those zones out.
+    spring_hours: set[int] = field(default_factory=set)
 
     def note(self, sign: str, sources: Array, walls: Array) -> None:
         if len(walls):
@@ -62,6 +66,7 @@ class ClockSigns:
     def merge(self, other: "ClockSigns") -> None:
         self.counts += other.counts
         self.changes += other.changes
+        self.spring_hours |= other.spring_hours
         for sign, example in other.examples.items():
             self.examples[sign] = min(example, self.examples.get(sign, example))
 
@@ -103,7 +108,8 @@ def place(readings: Readings, clocks: Clocks, signs: ClockSigns) -> Timeline:
         line = line.sorted()
     if zoneless.any():
         own = groups["zone"] * (not clocks.shares_source_zone)
-        zones = list(_by_zone(line.readings, own, clocks.source_zone))
+        of_file = clocks.file_zones[groups["source"]]
+        zones = list(_by_zone(line.readings, np.where(of_file, of_file, own), clocks.source_zone))
         for zone, chosen in zones if counted.any() else ():
             _count_periods(line, chosen, clocks, zone, signs)
         _note_repeated_hours(line, signs)
@@ -283,6 +289,14 @@ def _note_repeated_hours(line: Timeline, signs: ClockSigns) -> None:
         .filter(pl.col("span") == HOUR, wall % DAY <= 4 * HOUR)
     )
     signs.note_changes("a repeated hour", hours["source"].to_numpy(), hours["wall"].to_numpy())
+
+
+def spring_hours(line: Timeline) -> set[int]:
+    """The half hours of the wall clock that have load, on nights when some clocks change."""
+    walls = line.instant + line.offset
+    at = np.flatnonzero(_is_sunday_in(walls // DAY, FORWARD_DAYS + BACK_DAYS))
+    at = at[(walls[at] % DAY < 4 * HOUR) & (np.abs(line.readings.value[at]) > 0)]
+    return set(np.unique(walls[at] // 1800 * 1800).tolist())
 
 
 def _is_sunday_in(days: Array, ranges: tuple[tuple[int, int], ...]) -> Array:

@@ -18,7 +18,7 @@ from engine.ingest.mapping import FileScope, Mapping, open_question
 from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.slot_headers import periods_a_day
 from engine.ingest.parsing.timestamps import DAY, HOUR
-from engine.ingest.parsing.zones import zone_named
+from engine.ingest.parsing.zones import zone_named, zone_number
 from engine.ingest.readings.clock_changes import fitting_zones
 from engine.ingest.readings.clocks import Clocks, ClockSigns
 from engine.ingest.readings.copies import LEAST_CLASHES, rank_files
@@ -57,9 +57,13 @@ def infer_clocks(plans: Sequence[Plan], seen: Sequence[StampEvidence], mapping: 
     southern = hemispheres.pop() if len(hemispheres) == 1 else None
     # One of the meters' zones that is given for both stamps and curves only says "local time".
     is_local = source_zone == mapping.timezone and source_zone in own
+    chosen = [plan.mapping.source_timezone or "" for plan in plans]
     return Clocks(
         source_zone=source_zone,
         shares_source_zone=bool(mapping.source_timezone) and not is_local,
+        file_zones=np.array(
+            [zone_number(name) * (name != mapping.source_timezone) for name in chosen]
+        ),
         zone=zone,
         converts=np.array(
             [utc or plan.is_standard for utc, plan in zip(in_utc, plans, strict=True)]
@@ -142,8 +146,8 @@ def infer_curve_settings(
     # A register's stamp is a moment, which closes the time before it.
     ending = np.array([cumulative or (late if said is None else said) for said in stated])
     clocks = replace(clocks, ending=ending)
-    _check_zone(plans, survey, mapping, clocks)
-    _check_clock(plans, survey.signs, mapping, clocks)
+    _check_zone(plans, survey, clocks)
+    _check_clock(plans, survey.signs, clocks)
     ranks = rank_files(plans, survey.overlaps)
     # The survey took a register's values for energy, so its peaks mean nothing.
     peak = 0.0 if cumulative else median_peak(survey.peaks)
@@ -187,38 +191,37 @@ def _check_channel(plans: Sequence[Plan], survey: ReadingStats, mapping: Mapping
         raise open_question("channel", problem, tuple(dict.fromkeys([*held, "net"])))
 
 
-def _check_zone(
-    plans: Sequence[Plan], survey: ReadingStats, mapping: Mapping, clocks: Clocks
-) -> None:
+def _check_zone(plans: Sequence[Plan], survey: ReadingStats, clocks: Clocks) -> None:
     """Ask for a zone until one explains the changes of the clock that the stamps show."""
-    zone, changes = clocks.source_zone, survey.signs.changes if plans[0].time else Counter()
+    changes = survey.signs.changes if plans[0].time else Counter()
     ending = {change: bool(clocks.ending[change.source]) for change in changes}
-    unexplained = [each for each in changes if not (zone and each.fits(zone, ending[each]))]
-    series = sum(changes[change] for change in unexplained)
+    stated = {change: plans[change.source].mapping.source_timezone for change in changes}
+    zones = {change: stated[change] or clocks.source_zone for change in changes}
+    unexplained = [c for c, zone in zones.items() if not (zone and c.fits(zone, ending[c]))]
     # A few meters among many may repeat or lack an hour by chance. A user who names the stamps'
     # own zone, though it fits none of the changes, has said that all of them are by chance.
-    insisted = mapping.source_timezone and len(unexplained) == len(changes)
-    if not series or insisted or (zone and series < CHANCE_SHARE * len(survey.meters)):
+    if len(unexplained) == len(changes):
+        unexplained = [change for change in unexplained if not stated[change]]
+    series = sum(changes[change] for change in unexplained)
+    if not series or (clocks.source_zone and series < CHANCE_SHARE * len(survey.meters)):
         return
     first = min(unexplained)
     day = np.datetime64(first.wall // DAY, "D")
     problem = f"{plans[first.source].name} has {first.sign} on {day}, as when the clocks change."
-    if zone:
-        problem += f" That does not fit {zone}."
+    if zones[first]:
+        problem += f" That does not fit {zones[first]}."
     raise open_question(
         "timezone",
         f"{problem} Which time zone are the meters in?",
-        fitting_zones(ending.items()),
+        fitting_zones(ending.items(), survey.signs.spring_hours),
     )
 
 
-def _check_clock(
-    plans: Sequence[Plan], signs: ClockSigns, mapping: Mapping, clocks: Clocks
-) -> None:
+def _check_clock(plans: Sequence[Plan], signs: ClockSigns, clocks: Clocks) -> None:
     for sign in ("through spring", "through autumn"):
         outweighed = sign == "through autumn" and signs.counts["follows"]
-        if signs.counts[sign] and not outweighed and not mapping.source_timezone:
-            first, source = signs.examples[sign]
+        first, source = signs.examples.get(sign, (0, 0))
+        if signs.counts[sign] and not outweighed and not plans[source].mapping.source_timezone:
             name, day = plans[source].name, np.datetime64(first, "D")
             raise open_question(
                 "source_timezone",
@@ -226,7 +229,7 @@ def _check_clock(
                 f"{clocks.zone or 'a zone of its meters'}. Which zone are they written in? For GMT "
                 "all year that is UTC, and for an hour ahead of it Etc/GMT-1.",
                 _fixed_zones(clocks.zone or "UTC", first),
-            )
+            ).about(FileScope(plans[source].table.header_key))
 
 
 def _fixed_zones(zone: str, day: int) -> tuple[str, ...]:

@@ -11,7 +11,14 @@ from engine.ingest import ledger, limits
 from engine.ingest.attributes.columns import ColumnStats
 from engine.ingest.mapping import Mapping
 from engine.ingest.parsing.timestamps import DAY, period_bounds
-from engine.ingest.readings.clocks import Clocks, ClockSigns, Timeline, local_offsets, place
+from engine.ingest.readings.clocks import (
+    Clocks,
+    ClockSigns,
+    Timeline,
+    local_offsets,
+    place,
+    spring_hours,
+)
 from engine.ingest.readings.copies import Overlaps
 from engine.ingest.readings.curves import CHANNELS, energy_of, steps_of
 from engine.ingest.readings.intervals import classify_series
@@ -58,6 +65,8 @@ class SurveyPartitions:
     def add(self, stats: ReadingStats, part: Partition, /) -> None:
         line = place(load(self.spills, part), self.clocks, stats.signs)
         readings, steps = line.readings, steps_of(line)
+        if stats.signs.changes and not self.clocks.zone:
+            stats.signs.spring_hours |= spring_hours(line)
         replace_superseded(line)
         kwh = energy_of(readings, np.abs(steps))
         stats.peaks += count_peaks(line, steps, kwh)

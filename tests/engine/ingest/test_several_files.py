@@ -6,8 +6,8 @@ import zipfile
 import pytest
 
 from engine.errors import InputError
-from engine.ingest import FileScope, Mapping, OpenQuestion
-from tests.engine.ingest.samples import stamps, table, wavy
+from engine.ingest import FileScope, Mapping, OpenQuestion, bind_choices
+from tests.engine.ingest.samples import stamps, table, wall_stamps, wavy
 
 JANUARY, FEBRUARY = stamps("2024-01-15", 48, 60), stamps("2024-02-15", 48, 60)
 HOMES = ["meter,heating", "A,gas"]
@@ -213,6 +213,24 @@ def test_a_zone_must_fit_the_repeated_hour(read, question, hour, fitting, other)
         assert (again.field, f"does not fit {zone}" in again.text) == ("timezone", True)
     assert read(lines, timezone=fitting).energy == 25
     assert read(lines, source_timezone="Asia/Singapore").energy == 24
+
+
+def test_the_skipped_hour_narrows_the_zones_that_fit(question):
+    # Mexico put its clocks back at the same hour that year, but forward a week later.
+    times = wall_stamps("2015-03-28", 24 * 215, "Europe/London")
+    zones = question(month(times, wavy(len(times)))).choices
+    assert "Europe/London" in zones
+    assert not [zone for zone in zones if zone.startswith("America/")]
+
+
+def test_the_stamps_zone_stays_with_the_files_that_it_was_chosen_for(read, write):
+    in_gmt = write(month(stamps("2024-07-01", 2, 60), [1, 2]))
+    local = month(stamps("2024-07-02", 2, 60), [3, 4], "meter,date,kWh")
+    bound = bind_choices([in_gmt], [], Mapping(timezone="Europe/London", source_timezone="UTC"))
+    expected = {"01 01:00": 1, "01 02:00": 2, "02 00:00": 3, "02 01:00": 4}
+    assert read(in_gmt, local, **vars(bound)).kw == {
+        f"2024-07-{at}": kw for at, kw in expected.items()
+    }
 
 
 def test_a_zone_must_fit_a_long_day(question):
