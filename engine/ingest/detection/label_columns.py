@@ -106,13 +106,14 @@ def find_meter_and_labels(
 def _which_meter(
     head: Head, splitter: str, meter: str | None, others: Sequence[str], times: Sequence[str]
 ) -> OpenQuestion:
-    rivals = [meter] if meter else [c for c in others if _splits(head, c, times)]
+    # The first rows may all be of one meter.
+    rivals = [c for c in others if _splits(head, c, times) or len(head.labels(c)) == 1]
     shown = ", ".join(map(repr, head.labels(splitter)[:4]))
     text = (
         f"{head.name} has several rows for one time, which differ in {splitter!r} ({shown}). "
         "These may be meters, or channels of one meter. Which column holds the meters' ids?"
     )
-    return open_question("meter", text, (splitter, *rivals, *[""] * (not meter)), splitter)
+    return open_question("meter", text, (splitter, *rivals, meter or ""), splitter)
 
 
 def _mostly(labels: Sequence[str], test: Callable[[str], bool]) -> bool:

@@ -15,6 +15,7 @@ from engine.ingest.formats.table import SourceTable
 from engine.ingest.mapping import READING_ROLES, Mapping, open_question
 from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.slot_headers import SLOTS_A_DAY, Slots, find_slots, periods_a_day
+from engine.ingest.parsing.timestamps import looks_like_date
 
 
 class NoReadings(InputError):
@@ -86,7 +87,8 @@ def find_times(
 def own_time(head: Head, time: TimeColumns, values: Sequence[str]) -> TimeColumns:
     """Series that stand side by side may each bring their own stamps."""
     columns = head.cells.column_names
-    starts = [at for at, name in enumerate(columns) if name in {*time.date[:1], *time.unused}]
+    twins = [name for name in time.unused if any(map(looks_like_date, head.labels(name)[:3]))]
+    starts = [at for at, name in enumerate(columns) if name in {time.date[0], *twins}]
     starts = [at for at in starts if at - 1 not in starts]
     widths = set(np.diff([*starts, len(columns)]).tolist())
     if len(starts) < 2 or max(widths) - min(widths) > 1 or columns.index(values[0]) < starts[0]:

@@ -18,6 +18,8 @@ from engine.ingest.formats.containers import ListedFile, NamedFile, SourceFile, 
 from engine.ingest.formats.green_button import convert_green_button
 from engine.ingest.formats.mscons import convert_mscons
 from engine.ingest.formats.nem12 import convert_nem12, nem12_delimiter
+from engine.ingest.formats.sections import flatten_sections
+from engine.ingest.formats.stamp_headers import unpivot
 from engine.ingest.formats.table import EmptyTable, SourceTable, open_like, open_table
 from engine.ingest.mapping import DateOrder, FileScope, Mapping, open_question
 from engine.ingest.parsing import vocabulary
@@ -69,7 +71,7 @@ def open_member(
                 yield table, Head(table.name, table.head(SHORT_HEAD_BYTES))
                 continue
             sources[at] = _as_table(source, unpacker)
-            table = open_table(sources[at])
+            table = unpivot(open_table(sources[at]))
             yield table, Head(table.name, table.head())
         except EmptyTable as error:
             yield error
@@ -94,7 +96,7 @@ def _as_table(source: SourceFile, unpacker: Unpacker) -> SourceFile:
         return convert_green_button(source, unpacker.new_path(), unpacker.sample)
     if source.form == "text" and (delimiter := nem12_delimiter(source)):
         return convert_nem12(source, delimiter, unpacker.new_path())
-    return source
+    return flatten_sections(source, unpacker.new_path()) if source.form == "text" else source
 
 
 def resolve_across_files(

@@ -61,6 +61,7 @@ def find_time(head: pa.Table, candidates: Sequence[str], chosen: bool) -> TimeCo
     clocks: list[str] = []
     whole: dict[str, float] = {}
     distinct: dict[str, int] = {}
+    guessed = None
     for position, name in enumerate(candidates):
         named = chosen or (is_time_word(name) and not vocabulary.measure_in(name))
         if position >= 40 and not named:
@@ -80,6 +81,7 @@ def find_time(head: pa.Table, candidates: Sequence[str], chosen: bool) -> TimeCo
                 # The highest may be a total under the column.
                 whole[name] = float(np.sort(numbers)[-2 if len(numbers) > 4 else -1])
             continue
+        guessed = name if numeric and not named else guessed
         orders: tuple[DateOrder, ...] = ("dmy", "mdy")
         for order in orders:
             parsed = parse_stamps(labels.str.replace(_HOUR_RANGE, "$1:00-$2:00"), order)
@@ -89,6 +91,9 @@ def find_time(head: pa.Table, candidates: Sequence[str], chosen: bool) -> TimeCo
         else:
             if (parsed.clock != NONE).mean() > 0.5:
                 clocks.append(name)
+    if guessed and guessed in dated and len(dated) > 1:
+        # Many ids could be read as a count of days or seconds.
+        del dated[guessed]
     return _choose(dated, clocks, whole, distinct, chosen)
 
 

@@ -58,6 +58,8 @@ def find_header(rows: Sequence[Row]) -> Header:
     width = Counter(sorted(map(len, body), reverse=True)).most_common(1)[0][0]
     wide = [index for index in filled if sum(map(bool, rows[index][1:])) + 1 >= 0.75 * width]
     slotted = next((index for index in wide[:30] if _names_slots(rows[index])), None)
+    if slotted is None:
+        slotted = next((index for index in wide[:30] if stamp_columns(rows[index])), None)
     if slotted is not None:
         return _header_at(rows, slotted)
     dated = _date_column(body[:20], width)
@@ -78,6 +80,13 @@ def find_header(rows: Sequence[Row]) -> Header:
     if under < first and _holds_units(rows[under]):
         return _with_units(rows, above[-1], under)
     return _header_at(rows, above[-1])
+
+
+def stamp_columns(names: Sequence[str]) -> tuple[str, ...]:
+    """The headers that are dates with a time of day, if most are and so head the readings."""
+    timed = [name for name in names if re.search(r"\d:\d\d", name)] if len(names) >= 12 else []
+    is_most = 3 * len(timed) > 2 * len(names) and len(set(timed)) > len(names) // 2
+    return tuple(timed) if is_most and all(map(looks_like_date, timed[:20])) else ()
 
 
 def unique_names(names: Sequence[str]) -> tuple[str, ...]:

@@ -1,0 +1,59 @@
+"""Read a table with a column for each stamp as if it had a row for each reading."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from engine.ingest.formats.header import stamp_columns, unique_names
+from engine.ingest.formats.table import BLOCK_CELLS, RowBlock, SourceTable
+from engine.ingest.mapping import DecimalMark
+
+
+@dataclass(frozen=True)
+class UnpivotedTable(SourceTable):
+    """Its columns are the file's other ones, and then the time and the value."""
+
+    # The file's own columns, and those among them that are stamps.
+    header: tuple[str, ...] = ()
+    stamps: tuple[str, ...] = ()
+
+    def blocks(
+        self,
+        piece: tuple[int, int],
+        numbers: Sequence[str] = (),
+        mark: DecimalMark | None = None,
+        cells: int = BLOCK_CELLS,
+    ) -> Iterator[RowBlock]:
+        if self.constants:
+            yield from super().blocks(piece, numbers, mark, cells)
+            return
+        wide, width = replace(self, columns=self.header), len(self.stamps)
+        # The hour that the clocks repeat gives two equal headers, of which one was renamed.
+        stamps = pa.array([name.split(" (")[0] for name in self.stamps])
+        for block in SourceTable.blocks(wide, piece, self.stamps, None, cells):
+            rows, stamp = np.divmod(np.arange(len(block.lines) * width, dtype=np.int32), width)
+            texts = [block.cells[name].cast(pa.string()) for name in self.stamps]
+            values = pa.concat_arrays([chunk for text in texts for chunk in text.chunks])
+            columns = block.cells.drop_columns(list(self.stamps)).take(rows).columns
+            columns += [pa.DictionaryArray.from_arrays(stamp, stamps)]
+            columns += [values.take(stamp.astype(np.int64) * len(block.lines) + rows)]
+            overlong = np.flatnonzero(np.isin(rows, block.overlong))
+            yield RowBlock(pa.table(columns, self.columns), block.lines[rows], block.end, overlong)
+
+    def text_of(self, piece: tuple[int, int], lines: Sequence[int]) -> list[str]:
+        own = {name: getattr(self, name) for name in SourceTable.__dataclass_fields__}
+        return SourceTable(**own | {"columns": self.header, "constants": ()}).text_of(piece, lines)
+
+
+def unpivot(table: SourceTable) -> SourceTable:
+    """The table itself, unless its headers are stamps."""
+    header = table.without_constants().columns
+    stamps = stamp_columns(header)
+    if not stamps:
+        return table
+    known = set(stamps)
+    others = [name for name in header if name not in known]
+    columns = unique_names([*others, "time", "value", *table.columns[len(header) :]])
+    return UnpivotedTable(**vars(table) | {"columns": columns}, header=header, stamps=stamps)
