@@ -70,9 +70,12 @@ def _option(like: inspect.Parameter, name: str) -> inspect.Parameter:
 def asking_by_flags(*lacking: str) -> Iterator[None]:
     """Say which flag answers a question that the files leave open, unless it is `lacking`."""
     from engine.ingest import OpenQuestion
+    from engine.ingest.detection.layouts import NoReadings
 
     try:
         yield
+    except NoReadings as error:
+        raise InputError(f"{error} Give --time COLUMN for each column of the time.") from error
     except OpenQuestion as error:
         if error.question.field in lacking:
             raise

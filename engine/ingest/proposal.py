@@ -187,7 +187,7 @@ def _ends(items: Sequence[Item], count: int) -> list[Item]:
 def _provisional(question: Question) -> str | None:
     if question.field == "encoding":
         return None
-    usual = {"unit": "kWh", "roles": "import", "holds": "attributes"}
+    usual = {"unit": "kWh", "holds": "attributes"}
     otherwise = "UTC" if question.field.endswith("timezone") else None
     return usual.get(question.field) or next(iter(question.choices), otherwise)
 
@@ -198,7 +198,11 @@ def _describe_readings(
     table, plan = inspected.table, plan or inspected.plan
     name = (table.name, table.header_key)
     if given.layout == "table":
-        return _describe(inspected, "table", [ColumnRole("attribute")] * len(table.columns))
+        own = given.for_table(*name)
+        kinds: dict[str, Role] = {own.meter or "": "meter", **own.roles}
+        return _describe(
+            inspected, "table", [ColumnRole(kinds.get(c, "attribute")) for c in table.columns]
+        )
     if plan is None or not inspected.holds:
         stated = given.for_table(*name).roles
         return _describe(inspected, "unknown", [ColumnRole(stated.get(c)) for c in table.columns])

@@ -10,7 +10,7 @@ from typing import Literal
 from engine.backends import Backend
 from engine.errors import InputError
 from engine.ingest.detection.head import Head
-from engine.ingest.detection.layouts import NoReadings, find_times
+from engine.ingest.detection.layouts import NoReadings, check_columns, find_times
 from engine.ingest.detection.plan import (
     STANDARDS,
     Plan,
@@ -94,6 +94,7 @@ class Contents:
         for each in self.holding(None):
             text = f"Does {each.table.name} hold readings, or describe the days, as weather does?"
             raise open_question("holds", text).about(FileScope(each.table.header_key))
+        check_columns([each.table for each in self.tables], self.mapping)
         if not (tables := self.holding("readings")):
             raise InputError("There are no files of readings to import.")
         for each in tables:
@@ -258,7 +259,7 @@ def _plans(tables: Sequence[InspectedTable]) -> list[Plan]:
 def _usual(tables: Sequence[InspectedTable]) -> InspectedTable | None:
     """The last table, if the plans of enough of those before it agree with its own."""
     shapes = [
-        (plan.table.columns, plan.time, plan.values, plan.meter, [*plan.labels], plan.extras)
+        (plan.table.columns, plan.time, plan.series, plan.meter, [*plan.labels], plan.extras)
         for plan in _plans(tables[-AGREEING_FILES:])
         if not plan.is_standard
     ]

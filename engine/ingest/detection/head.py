@@ -27,6 +27,14 @@ class Head:
     _known: dict[str, Coded] = field(default_factory=dict)
     _numbers: dict[str, Array] = field(default_factory=dict)
 
+    def only(self, rows: Array) -> "Head":
+        """The chosen rows, without the labels that only the others have."""
+        columns = [
+            column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
+            for column in self.cells.filter(rows).columns
+        ]
+        return Head(self.name, pa.table(columns, self.cells.column_names))
+
     def coded(self, column: str) -> Coded:
         if column not in self._known:
             self._known[column] = Coded.of(self.cells[column])

@@ -22,10 +22,23 @@ def are_ids(labels: Sequence[str]) -> bool:
     """Whether the distinct cells of a column can only be the ids of meters."""
     if any(_OBIS_CODE.search(label) for label in labels[:50]):
         return False
-    if len(labels) >= LEAST_UNNUMBERED or all(map(_LONG_NUMBER.search, labels)):
+    if len(labels) >= LEAST_UNNUMBERED:
+        return True
+    digits = 3 if len(labels) >= LEAST_NUMBERED else 6
+    numbers = {tuple(re.findall(rf"\d{{{digits},}}", label)) for label in labels}
+    if len(numbers) == len(labels) and all(numbers):
         return True
     stems = {_stem(label) if _tags(label) else None for label in labels}
     return len(labels) >= LEAST_NUMBERED and len(stems) == 1 and stems.isdisjoint((None, ""))
+
+
+def is_numbered(labels: Sequence[str]) -> bool:
+    return all(map(_tags, labels))
+
+
+def is_nameless(column: str) -> bool:
+    """Whether it has no header, or one that is only set apart by the column's number."""
+    return is_unnamed(column) or bool(re.search(r" \(\d+\)$", column))
 
 
 def shape(name: str) -> tuple[int, int]:
@@ -60,7 +73,7 @@ def numbered_alike(names: Sequence[str], others: Sequence[str]) -> list[str]:
 
 
 def _names_a_channel(name: str) -> bool:
-    if is_unnamed(name) or _OBIS_CODE.search(name):
+    if is_nameless(name) or _OBIS_CODE.search(name):
         return True
     named = vocabulary.CHANNEL(name) or vocabulary.NUMBERED_REGISTER(name)
     return named or bool(re.search(r"[+-]$|^[+-]", without_unit_suffix(name)))

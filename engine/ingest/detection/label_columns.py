@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from engine.ingest.detection.flows import proposed_flow
 from engine.ingest.detection.head import Head
-from engine.ingest.detection.ids import are_ids
+from engine.ingest.detection.ids import are_ids, is_numbered
 from engine.ingest.mapping import Mapping, OpenQuestion, open_question
 from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.timestamps import looks_like_date
@@ -185,7 +185,10 @@ def _names_other_things(head: Head, column: str, keys: Sequence[str], rank: int)
     labels = head.labels(column)
     if _is_row_key(head, column, keys):
         return rank == VAGUE or (head.cells.num_rows > 20 and head.distinct(keys) > 3)
-    return rank > 1 and len(labels) > 1 and not are_ids(labels) and _mostly(labels, _names_quantity)
+    if rank <= 1 or len(labels) == 1 or are_ids(labels):
+        return False
+    is_bare = vocabulary.LABEL.is_all_of(column) and len(labels) <= 4 and not is_numbered(labels)
+    return is_bare or _mostly(labels, _names_quantity)
 
 
 def _is_row_key(head: Head, column: str, keys: Sequence[str]) -> bool:

@@ -4,18 +4,21 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import groupby
+from typing import TypeVar
 
 import numpy as np
 
 from engine.errors import InputError
 from engine.ingest.detection.head import Head
-from engine.ingest.detection.time_columns import TimeColumns, find_time
+from engine.ingest.detection.time_columns import TimeColumns, find_time, read_times
 from engine.ingest.formats.header import is_unnamed
 from engine.ingest.formats.table import SourceTable
 from engine.ingest.mapping import READING_ROLES, Mapping, open_question
 from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.slot_headers import SLOTS_A_DAY, Slots, find_slots, periods_a_day
 from engine.ingest.parsing.timestamps import looks_like_date
+
+Choice = TypeVar("Choice")
 
 
 class NoReadings(InputError):
@@ -41,6 +44,23 @@ def column_named(table: SourceTable, name: str) -> str:
             f"{table.name} has no column {name!r}. Its columns are {_listed(table.columns)}."
         )
     return found[0]
+
+
+def by_column(columns: Sequence[str], choices: dict[str, Choice]) -> dict[str, Choice]:
+    """The choices that are for these columns, in whatever case their names were typed."""
+    loose = choices.keys() - set(columns)
+    folded = {" ".join(name.split()).casefold(): choices[name] for name in loose}
+    found = {column: choices.get(column, folded.get(column.casefold())) for column in columns}
+    return {column: choice for column, choice in found.items() if choice is not None}
+
+
+def check_columns(tables: Sequence[SourceTable], mapping: Mapping) -> None:
+    """A role for a column that no table has is a slip, and must not pass as if it were met."""
+    columns = list(dict.fromkeys(column for table in tables for column in table.columns))
+    known = set(map(str.casefold, columns))
+    for name in (*mapping.roles, *mapping.labels):
+        if " ".join(name.split()).casefold() not in known:
+            raise InputError(f"No file has a column {name!r}. The columns are {_listed(columns)}.")
 
 
 def find_times(
@@ -82,6 +102,14 @@ def find_times(
             problem = f"{table.name} has dates in {time.date[0]!r}, but no times of day."
             raise NoReadings(problem, table.columns)
     return time, slots
+
+
+def timed_rows(head: Head, time: TimeColumns) -> Head:
+    """Blank rows, footers and repeated headers say nothing about the columns."""
+    timed = read_times(head.cells, time, "dmy").seconds >= 0
+    if not timed.all():
+        timed |= read_times(head.cells, time, "mdy").seconds >= 0
+    return head if timed.all() or not timed.any() else head.only(timed)
 
 
 def own_time(head: Head, time: TimeColumns, values: Sequence[str]) -> TimeColumns:

@@ -16,7 +16,13 @@ from engine.ingest.detection.label_columns import (
     find_units,
     find_zone,
 )
-from engine.ingest.detection.layouts import column_named, find_times, own_time
+from engine.ingest.detection.layouts import (
+    by_column,
+    column_named,
+    find_times,
+    own_time,
+    timed_rows,
+)
 from engine.ingest.detection.time_columns import TimeColumns, date_texts
 from engine.ingest.detection.value_columns import ValueColumns, ValueFinder
 from engine.ingest.formats.header import is_unnamed, stated_measure, stated_meter
@@ -129,14 +135,16 @@ def make_plan(table: SourceTable, head: Head, mapping: Mapping) -> Plan:
     """Take the roles that the mapping states, and propose the others or ask for them."""
     if table.source.form in STANDARDS:
         return _standard_plan(table)
-    roles = {column: mapping.roles[column] for column in table.columns if column in mapping.roles}
+    roles = by_column(table.columns, mapping.roles)
+    mapping = replace(mapping, roles=roles, labels=by_column(table.columns, mapping.labels))
 
     def stated(role: Role) -> list[str]:
         return [column for column in roles if roles[column] == role]
 
     values = _without([column_named(table, name) for name in mapping.value], *roles)
-    meter = _stated_meter(table, mapping, stated("meter"))
+    meter = stated_meter_column(table, mapping)
     time, slots = find_times(table, head, mapping, {*values, meter})
+    head = timed_rows(head, time) if time else head
     times, unused = (time.names, time.unused) if time else ((), ())
     runs = {table.columns[run.positions[0]]: run for run in slots}
     in_slots = [table.columns[at] for run in slots for at in run.positions]
@@ -229,8 +237,9 @@ def _standard_plan(table: SourceTable) -> Plan:
     )
 
 
-def _stated_meter(table: SourceTable, mapping: Mapping, by_role: Sequence[str]) -> str | None:
+def stated_meter_column(table: SourceTable, mapping: Mapping) -> str | None:
     """The column of ids; "" if there is said to be none, and None if that is left open."""
+    by_role = [column for column, role in mapping.roles.items() if role == "meter"]
     if len(by_role) > 1:
         raise InputError(
             f"{table.name}: both {by_role[0]!r} and {by_role[1]!r} are given as the meter. "
@@ -312,7 +321,7 @@ def _extras(
     kept = [
         name
         for name in free
-        if not (is_unnamed(name) or vocabulary.NOT_ACTIVE(name))
+        if not (is_unnamed(name) or vocabulary.is_reactive(name))
         and not (by_day and vocabulary.flags_a_slot(name))
     ]
     extras = _in_order(table, [*kept, *stated, *filter(None, [mapping.weight])])

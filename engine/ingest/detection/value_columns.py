@@ -4,10 +4,11 @@ A header's words only propose. A column is set aside, added to another or made a
 when the numbers or the form of the names agree. Otherwise the user is asked.
 """
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 
@@ -20,11 +21,18 @@ from engine.ingest.detection.flows import (
     used_flows,
 )
 from engine.ingest.detection.head import Head
-from engine.ingest.detection.ids import LEAST_UNNUMBERED, numbered_alike, shape
+from engine.ingest.detection.ids import (
+    LEAST_UNNUMBERED,
+    is_nameless,
+    numbered_alike,
+    shape,
+    without_unit_suffix,
+)
 from engine.ingest.formats.header import is_unnamed
 from engine.ingest.mapping import Flow, Mapping, OpenQuestion, open_question
 from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.vocabulary import Measure
+from engine.jit import Array
 
 # Fewer series than this, in one unit, may well be the directions or the tariffs of one meter.
 LEAST_SERIES = 5
@@ -108,6 +116,8 @@ class ValueFinder:
         numeric = [column for column in numeric if not is_unnamed(column)] or numeric
         stated = [column for column in numeric if self._measure(column)]
         bare = [column for column in numeric if not self._measure(column)]
+        if self.mapping.layout == "meters":
+            return stated or _with_namesakes(bare, [c for c in bare if not _names_other(c)])
         if not stated:
             return self._without_others(bare)
         kept = self._without_restatements(stated)
@@ -121,24 +131,16 @@ class ValueFinder:
         """Among columns without a unit, drop those that the readings can be told from."""
         plain = [column for column in columns if not _names_other(column)]
         if family := self._family(plain) or self._many_alike(plain):
-            # Beside `North_office_Oak`, `South_school_Wind` is a meter and not the weather.
-            shapes = {shape(name) for name in family if shape(name)[0] + shape(name)[1] // 2}
-            known = set(family)
-            return [
-                column
-                for column in columns
-                if column in known
-                or (shape(column) in shapes and not _names_other(column.split("_")[0]))
-                or (
-                    not (_names_other(column) or self._is_fixed(column))
-                    and not self._is_sum(column, family)
-                )
-            ]
+            meters = set(_with_namesakes(columns, family))
+            others = (c for c in plain if c not in meters and not self._is_fixed(c))
+            kept = meters | {column for column in others if not self._is_sum(column, family)}
+            return [column for column in columns if column in kept]
         live = [c for c in columns if not self._is_fixed(c) or self.flow(c)] or columns
         named = [column for column in live if column in plain and _names_readings(column)]
         if not named or all(self.flow(column) == "export" for column in named):
             return live
         rivals = [c for c in live if c in plain and c not in named and self._varies(c)]
+        rivals = [column for column in rivals if not self._is_balance(column, named)]
         # A column of units stands beside the readings that it is about.
         is_settled = len(named) == 1 and named[0] in self.units
         return self._without_restatements(named) + ([] if is_settled else rivals)
@@ -158,6 +160,8 @@ class ValueFinder:
             if vocabulary.GENERATED(column) and not vocabulary.EXPORTED(column):
                 # What panels make is not what the meter sends out.
                 return exports
+            if self._is_balance(column, others) or any(self._is_rate(column, c) for c in others):
+                return True
             if self._is_register(column):
                 return not all(map(self._is_register, others))
             if self._is_constant(column) and not self.flow(column):
@@ -166,7 +170,9 @@ class ValueFinder:
                 return is_sure and not all(map(self._is_constant, others))
             return bool(family) and self._is_sum(column, family)
 
-        return [c for c in columns if c in known or not restates(c)] or columns
+        tested = columns if len(columns) <= MAX_COMPARED or family else []
+        dropped = {column for column in tested if column not in known and restates(column)}
+        return [column for column in columns if column not in dropped] or columns
 
     def _propose(self, pool: list[str]) -> ValueColumns | None:
         as_meters = ValueColumns(_imported(pool), True)
@@ -174,6 +180,8 @@ class ValueFinder:
             return as_meters
         if len(pool) == 1:
             (only,) = pool
+            if vocabulary.OTHER_COMMODITY(only):
+                return None
             is_named = (_names_readings(only) and not _names_other(only)) or self._measure(only)
             if not is_named and (self._is_constant(only) or _names_other(only)):
                 return None
@@ -205,7 +213,9 @@ class ValueFinder:
         if is_family:
             return len(pool) >= LEAST_SERIES or not take_turns(active)
         turns = any(take_turns(pair) for pair in combinations(active, 2))
-        return not turns and not any(self._is_sum(column, pool) for column in pool)
+        series = np.nan_to_num([self.head.numbers(column) for column in pool])
+        has_main_meter = (2 * series >= series.sum(axis=0)).all(axis=1).any()
+        return not (turns or has_main_meter or any(self._is_sum(c, pool) for c in pool))
 
     def _family(self, columns: Sequence[str]) -> list[str]:
         if self.meter:
@@ -217,15 +227,14 @@ class ValueFinder:
 
     def _many_alike(self, columns: Sequence[str]) -> list[str]:
         """Columns that are too many for one meter, with one stated unit or one form of name."""
-        if self.meter or len(columns) < LEAST_SERIES or any(map(is_unnamed, columns)):
+        if self.meter or len(columns) < LEAST_SERIES or any(map(is_nameless, columns)):
             return []
-        if any(self.flow(c) == "import" for c in columns) and any(
-            map(vocabulary.EXPORTED, columns)
-        ):
+        kinds = set(map(_kind_of, columns))
+        # Among very many, a meter may happen to be called `Export Street` or `Peak Farm`.
+        if len(kinds) > 1 and (len(columns) <= MAX_COMPARED or _has_many_kinds(columns)):
             return []
         if all(map(self._measure, columns)):
-            summed = (vocabulary.TOTAL(c) or vocabulary.FORECAST(c) for c in columns)
-            return list(columns) if len(set(summed)) == 1 and not are_siblings(columns) else []
+            return [] if are_siblings(columns) else list(columns)
         usual = Counter(map(shape, columns)).most_common(1)[0][0]
         alike = [column for column in columns if shape(column) == usual]
         return alike if usual[0] and len(alike) >= LEAST_UNNUMBERED else []
@@ -274,7 +283,9 @@ class ValueFinder:
         return is_steady and bool(head.active([column]).any())
 
     def _is_fixed(self, column: str) -> bool:
-        return self._is_constant(column) or not self.head.labels(column)
+        """An empty column may be a meter that starts later, unless the rows have their own."""
+        is_explained = bool(self.meter) or vocabulary.LABEL(column) or is_unnamed(column)
+        return self._is_constant(column) or (is_explained and not self.head.labels(column))
 
     def _is_register(self, column: str) -> bool:
         """Whether it is named as a running total, and hardly ever falls."""
@@ -285,9 +296,26 @@ class ValueFinder:
         return bool(self.meter) or min(rises, falls) <= 0.05 * max(rises, falls)
 
     def _tracks(self, column: str, other: str) -> bool:
-        mine, theirs = self.head.numbers(column), self.head.numbers(other)
-        both = np.isfinite(mine + theirs)
-        return bool(np.abs(mine - theirs)[both].sum() < 0.3 * np.abs(theirs[both]).sum())
+        return _agree(self.head.numbers(other), self.head.numbers(column), tolerance=0.3)
+
+    def _is_balance(self, column: str, others: Sequence[str]) -> bool:
+        """Whether it is the difference of an import and an export among the others."""
+        sides = [[c for c in others if self.flow(c) == flow] for flow in ("import", "export")]
+        net, numbers = self.head.numbers(column), self.head.numbers
+        differences = (numbers(a) - numbers(b) for a, b in product(*sides))
+        is_balance = any(_agree(net, each) or _agree(net, -each) for each in differences)
+        return is_balance and not self.flow(column)
+
+    def _is_rate(self, column: str, other: str) -> bool:
+        """Whether it is the power of which the other is the energy."""
+        mine, theirs = self._measure(column), self._measure(other)
+        if not (mine and theirs and mine.is_power) or theirs.is_power:
+            return False
+        kw, kwh = self.head.numbers(column) * mine.factor, self.head.numbers(other) * theirs.factor
+        steps = (1, 5, 10, 15, 30, 60)
+        return self.flow(column) in (None, self.flow(other)) and any(
+            _agree(kwh, kw * minutes / 60) for minutes in steps
+        )
 
     def _is_sum(self, column: str, parts: Sequence[str]) -> bool:
         """Whether it is the sum of all the other columns, or of two of them."""
@@ -297,7 +325,7 @@ class ValueFinder:
         sums = [np.sum(series, axis=0)] if len(series) > 1 else []
         if len(series) <= MAX_COMPARED:
             sums += [a + b for a, b in combinations(series, 2)]
-        return any(np.abs(total - each).sum() < 0.005 * np.abs(total).sum() for each in sums)
+        return any(_agree(total, each) for each in sums)
 
     def _counts_rows(self, column: str) -> bool:
         labels = self.head.labels(column)[:20]
@@ -305,7 +333,7 @@ class ValueFinder:
         return counts and len(labels) > 1 and not vocabulary.measure_in(column)
 
     def _which_columns(self, pool: Sequence[str], columns: Sequence[str]) -> InputError:
-        numeric = [column for column in columns if self.head.holds_numbers(column)]
+        numeric = [c for c in columns if self.head.holds_numbers(c) and self.head.labels(c)]
         choices = list(dict.fromkeys([*pool, *numeric])) or list(columns)
         if not choices:
             return InputError(f"{self.head.name} has times, but no column of readings.")
@@ -322,8 +350,28 @@ class ValueFinder:
         )
 
 
+def _agree(numbers: Array, others: Array, tolerance: float = 0.005) -> bool:
+    """Whether two series are equal, but for rounding or the given share of their size."""
+    both = np.isfinite(numbers + others)
+    return bool(np.abs(numbers - others)[both].sum() < tolerance * np.abs(numbers[both]).sum())
+
+
 def _imported(columns: Sequence[str]) -> dict[str, Flow]:
     return dict.fromkeys(columns, "import")
+
+
+def _with_namesakes(columns: Sequence[str], meters: Sequence[str]) -> list[str]:
+    """Beside `North_office_Oak`, the column `South_school_Wind` is a meter and not the weather."""
+    shapes, known = (
+        {shape(name) for name in meters if "_" in name or name.count(" ") > 1},
+        {*meters},
+    )
+    return [
+        column
+        for column in columns
+        if column in known
+        or (shape(column) in shapes and not _names_other(re.split("[_ ]", column)[0]))
+    ]
 
 
 def _names_readings(column: str) -> bool:
@@ -346,6 +394,15 @@ def _is_plain_load(column: str) -> bool:
 def _kind_of(column: str) -> tuple[bool, ...]:
     kinds = (vocabulary.IMPORTED, vocabulary.EXPORTED, vocabulary.TOTAL, vocabulary.FORECAST)
     return tuple(kind(column) for kind in kinds)
+
+
+def _has_many_kinds(columns: Sequence[str]) -> bool:
+    usual = Counter(map(_kind_of, columns)).most_common(1)[0][1]
+    return usual < 0.9 * len(columns) or any(map(_is_total, columns))
+
+
+def _is_total(column: str) -> bool:
+    return vocabulary.TOTAL.is_all_of(without_unit_suffix(column))
 
 
 def _listed(columns: Sequence[str]) -> str:

@@ -12,6 +12,8 @@ from engine.ingest.parsing.timestamps import looks_like_date
 from engine.ingest.parsing.vocabulary import Measure
 
 Row = list[str]
+# So many cells of the first column show whether its rows are the times of a day.
+FIRST_CELLS = 12
 _NUMBER = re.compile(r"[+−-]?[\d.,' ]*\d(?:[eE][+-]?\d+)?")
 
 
@@ -57,9 +59,8 @@ def find_header(rows: Sequence[Row]) -> Header:
     body = [rows[index] for index in filled[len(filled) // 2 :]]
     width = Counter(sorted(map(len, body), reverse=True)).most_common(1)[0][0]
     wide = [index for index in filled if sum(map(bool, rows[index][1:])) + 1 >= 0.75 * width]
-    slotted = next((index for index in wide[:30] if _names_slots(rows[index])), None)
-    if slotted is None:
-        slotted = next((index for index in wide[:30] if stamp_columns(rows[index])), None)
+    timed = (at for at in wide[:30] if _names_stamps(rows, at) or _names_slots(rows[at]))
+    slotted = next(timed, None)
     if slotted is not None:
         return _header_at(rows, slotted)
     dated = _date_column(body[:20], width)
@@ -82,11 +83,21 @@ def find_header(rows: Sequence[Row]) -> Header:
     return _header_at(rows, above[-1])
 
 
-def stamp_columns(names: Sequence[str]) -> tuple[str, ...]:
-    """The headers that are dates with a time of day, if most are and so head the readings."""
-    timed = [name for name in names if re.search(r"\d:\d\d", name)] if len(names) >= 12 else []
-    is_most = 3 * len(timed) > 2 * len(names) and len(set(timed)) > len(names) // 2
-    return tuple(timed) if is_most and all(map(looks_like_date, timed[:20])) else ()
+def stamp_columns(names: Sequence[str], firsts: Sequence[str]) -> tuple[str, ...]:
+    """The headers that tell when the readings under them are, if most do.
+
+    They are dates with a time of day, or dates alone if the rows' `firsts` are the times of day.
+    """
+    dated = (
+        [name for name in names if looks_like_date(name)] if looks_like_date(names[-2:][0]) else []
+    )
+    if 3 * len(dated) <= 2 * len(names) or 2 * len(set(dated)) <= len(names):
+        return ()
+    hours = [str(number) for number in range(len(firsts) + 1)]
+    are_times = all(re.match(r"\d\d?:\d\d", cell) for cell in firsts)
+    are_times |= list(firsts) in (hours[1:], hours[:-1])
+    has_clocks = len(dated) >= 12 and all(re.search(r"\d:\d\d", name) for name in dated[:20])
+    return tuple(dated) if has_clocks or (len(firsts) == FIRST_CELLS and are_times) else ()
 
 
 def unique_names(names: Sequence[str]) -> tuple[str, ...]:
@@ -125,6 +136,11 @@ def _holds_units(row: Row) -> bool:
 
 def _names_slots(row: Row) -> bool:
     return not any(map(looks_like_date, row[:8])) and bool(find_slots(row))
+
+
+def _names_stamps(rows: Sequence[Row], index: int) -> bool:
+    firsts = [row[0] for row in rows[index + 1 : index + 1 + FIRST_CELLS] if row]
+    return bool(stamp_columns(rows[index], firsts))
 
 
 def _date_column(body: Sequence[Row], width: int) -> int | None:

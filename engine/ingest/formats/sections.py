@@ -142,7 +142,7 @@ class _Report:
             # The date on which a report was made is not that of its readings.
             is_heading = at > self.rows[0] or _only_date(self.cells[at]) or vocabulary.DATE(line)
             if len(set(found)) == 1 and (
-                at in rows or is_heading and not vocabulary.RECORDED(line)
+                at in rows or (is_heading and not vocabulary.RECORDED(line))
             ):
                 last = found[0]
             if at in rows and last:

@@ -1,4 +1,4 @@
-"""Read a table with a column for each stamp as if it had a row for each reading."""
+"""Read a table with a column for each stamp or date as if it had a row for each reading."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -6,14 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from engine.ingest.formats.header import stamp_columns, unique_names
+from engine.ingest.formats.header import FIRST_CELLS, stamp_columns, unique_names
 from engine.ingest.formats.table import BLOCK_CELLS, RowBlock, SourceTable
 from engine.ingest.mapping import DecimalMark
+from engine.ingest.parsing.cells import Coded
+from engine.ingest.parsing.timestamps import looks_like_date
 
 
 @dataclass(frozen=True)
 class UnpivotedTable(SourceTable):
-    """Its columns are the file's other ones, and then the time and the value."""
+    """Its columns are the file's other ones, and then the date and the value."""
 
     # The file's own columns, and those among them that are stamps.
     header: tuple[str, ...] = ()
@@ -50,10 +52,13 @@ class UnpivotedTable(SourceTable):
 def unpivot(table: SourceTable) -> SourceTable:
     """The table itself, unless its headers are stamps."""
     header = table.without_constants().columns
-    stamps = stamp_columns(header)
+    if not looks_like_date(header[-2:][0]):
+        return table
+    firsts = Coded.of(table.head()[0][:FIRST_CELLS]).text().fill_null("").to_list()
+    stamps = stamp_columns(header, firsts)
     if not stamps:
         return table
     known = set(stamps)
     others = [name for name in header if name not in known]
-    columns = unique_names([*others, "time", "value", *table.columns[len(header) :]])
+    columns = unique_names([*others, "date", "value", *table.columns[len(header) :]])
     return UnpivotedTable(**vars(table) | {"columns": columns}, header=header, stamps=stamps)

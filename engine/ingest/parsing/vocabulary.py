@@ -189,11 +189,16 @@ def is_unit(text: str) -> bool:
 
 def names_other_unit(header: str) -> bool:
     """Whether it gives a unit, and not one of active power or energy: `Voltage (V)`, `kvarh`."""
-    if measure_in(header) and not re.search(r"(?i)reac|reatt|blind", header):
+    # `kWh/kvarh` heads the readings of both kinds, whose rows are told apart by a label.
+    if measure_in(header) and not is_reactive(re.sub(r"(?i)k?va(rh?|h)?\b", "", header)):
         return False
     bracketed = re.findall(r"[(\[]([^()\[\]]+)[)\]]", header)
     symbols = [*bracketed, *(word for word in plain(header).split()[-1:] if len(word) > 1)]
-    return NOT_ACTIVE(header) or any(map(is_unit, symbols))
+    return is_reactive(header) or any(is_unit(s) and not measure_in(s) for s in symbols)
+
+
+def is_reactive(header: str) -> bool:
+    return direction_of(header) == REACTIVE and not is_code(header)
 
 
 def flags_a_slot(header: str) -> bool:
@@ -208,11 +213,14 @@ def is_code(label: str) -> bool:
 def direction_of(label: str) -> int | None:
     """Which channel a header or a register's name stands for, if it says."""
     code = label.strip().upper()
-    if NOT_ACTIVE(label) or re.fullmatch(r"[QK]\d|R[IEC+-]", code):
+    # The meters' own symbols: A and P are active, R and Q reactive, and a minus is export.
+    signed = re.search(r"(?<![\w+-])(?:[APRQ][+-]|[+-][APRQ])(?![\w+-])", code)
+    symbol = set(signed[0] if signed else "")
+    if NOT_ACTIVE(label) or re.fullmatch(r"[QK]\d|R[IEC]", code) or symbol & {"R", "Q"}:
         return REACTIVE
-    if EXPORTED(label) or re.fullmatch(r"B\d|AE", code) or re.search(r"\bA-(?!\w)|^-A\b", code):
+    if EXPORTED(label) or re.fullmatch(r"B\d|AE", code) or "-" in symbol:
         return EXPORT
-    if IMPORTED(label) or re.fullmatch(r"E\d", code):
+    if IMPORTED(label) or re.fullmatch(r"E\d", code) or symbol:
         return IMPORT
     return EXPORT if GENERATED(label) else None
 

@@ -15,7 +15,8 @@ from engine.ingest import limits
 from engine.ingest.attributes.columns import METER, ColumnStats
 from engine.ingest.attributes.join_keys import FILE, LINE
 from engine.ingest.detection.contents import InspectedTable
-from engine.ingest.detection.layouts import column_named
+from engine.ingest.detection.layouts import by_column, column_named
+from engine.ingest.detection.plan import stated_meter_column
 from engine.ingest.formats.header import is_unnamed
 from engine.ingest.formats.table import RowBlock, SourceTable
 from engine.ingest.mapping import Mapping
@@ -85,11 +86,17 @@ def stage_rows(
     spans = [(each.table, span) for each in parts for span in each.spans]
     pieces = [(number, *span) for number, span in enumerate(spans)]
     key = column_named(first, mapping.samples_by) if mapping.samples_by else None
-    meter = column_named(first, mapping.meter) if mapping.meter else None
-    if mapping.meter is None:
+    own = mapping.for_table(first.name, first.header_key)
+    roles = by_column(first.columns, own.roles)
+    for name in (name for name in roles if roles[name] not in ("meter", "attribute", "ignored")):
+        raise InputError(f"{first.name} is a plain table, so {name!r} cannot be {roles[name]!r}.")
+    meter = stated_meter_column(first, replace(own, roles=roles))
+    if meter is None:
         meter = _find_meter(first, pieces, backend, part(progress, 0, 0))
+        meter = None if meter in roles else meter
     meter = meter or key
-    job = StageRows(scratch, first.columns, meter, key, len(pieces))
+    kept = tuple(name for name in first.columns if roles.get(name) != "ignored" or name == key)
+    job = StageRows(scratch, kept, meter, key, len(pieces))
     staged = backend.run(job, pieces, progress)
     lines: list[int] = []
     for each in parts:

@@ -13,6 +13,8 @@ import numpy as np
 from engine.dataset.calendar import is_southern
 from engine.errors import InputError
 from engine.ingest import limits
+from engine.ingest.detection.label_columns import MAX_LABELS
+from engine.ingest.detection.layouts import by_column
 from engine.ingest.detection.plan import Plan
 from engine.ingest.mapping import FileScope, Mapping, open_question
 from engine.ingest.parsing import vocabulary
@@ -161,23 +163,33 @@ def infer_curve_settings(
 
 
 def _check_meters(plans: Sequence[Plan], survey: ReadingStats) -> None:
-    """Where most readings clash, they are of meters that have not been told apart."""
-    if survey.clashes < max(LEAST_CLASHES, 0.3 * survey.readings):
+    """Where many readings clash, they are of meters or channels that have not been told apart."""
+    if survey.clashes < max(LEAST_CLASHES, 0.05 * survey.readings):
         return
     plan = next((plan for plan in plans if not plan.meter), plans[0])
-    if plan.mapping.meter is not None or (plan.meter and not plan.extras):
-        return
-    # An id may have been taken for one more column of readings.
-    taken = {*(plan.time.names if plan.time else ()), *plan.extras}
-    taken |= set(plan.values) if plan.layout != "meters" else set()
-    columns = [*plan.extras, *(name for name in plan.table.columns if name not in taken)]
     problem = f"{plan.name} has many different readings for the same time"
-    which = "Which column tells the meters apart?"
-    if not columns:
-        which = "No column tells meters apart: add one, or say that there is none."
-    raise open_question(
-        "meter", f"{problem}. {which} With none, they are averaged.", (*columns, "")
-    )
+    is_most = survey.clashes >= 0.3 * survey.readings and plan.mapping.meter is None
+    if is_most and not plan.meter:
+        # An id may have been taken for one more column of readings.
+        taken = {*(plan.time.names if plan.time else ()), *plan.extras}
+        taken |= set(plan.values) if plan.layout != "meters" else set()
+        columns = [*plan.extras, *(name for name in plan.table.columns if name not in taken)]
+        which = "Which column tells the meters apart?"
+        if not columns:
+            which = "No column tells meters apart: add one, or say that there is none."
+        text = f"{problem}. {which} With none, they are averaged."
+        raise open_question("meter", text, (*columns, ""))
+    # A column that keeps one value through the first rows may change further on.
+    for name in plan.extras:
+        stats = survey.facts[name]
+        is_open = name not in by_column(plan.extras, plan.mapping.roles)
+        if is_open and stats.varies and len(stats.spellings) <= MAX_LABELS:
+            text = f"{problem}. Does {name!r} tell them apart? As an attribute, they are averaged."
+            raise open_question("roles", text, ("label", "meter", "version", "attribute"), name)
+    is_chosen = plan.is_standard or "meter" in plan.mapping.roles.values()
+    if is_most and plan.meter and not is_chosen:
+        text = f"{problem}. Which column tells the meters apart? Clashes that remain are averaged."
+        raise open_question("meter", text, (*plan.extras, plan.meter))
 
 
 def _check_channel(plans: Sequence[Plan], survey: ReadingStats, mapping: Mapping) -> None:
