@@ -94,6 +94,11 @@ def frozen(array: Array) -> Array:
     return view
 
 
+def or_empty(values: Array | None, dtype: type[np.generic]) -> Array:
+    """An empty array in the place of None, which spares compiling a kernel twice."""
+    return frozen(np.empty(0, dtype) if values is None else values.astype(dtype, copy=False))
+
+
 def check_shape(what: str, array: Array, *shape: int) -> None:
     """Kernels check no bounds, so an array of another shape would corrupt the process's memory."""
     if array.shape != shape:

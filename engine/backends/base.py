@@ -1,7 +1,7 @@
 """The contract between work on shards and whatever runs it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from typing import Any, Protocol, TypeVar
 
 from engine.progress import Progress, silent
@@ -12,7 +12,7 @@ Accumulator = TypeVar("Accumulator")
 
 
 class Pass(Protocol[Item_contra, Accumulator]):
-    """One request, put to every shard. It is sent to other processes, so it must pickle.
+    """Work that looks at every shard. It is sent to other processes, so it must pickle.
 
     Each worker keeps one accumulator for all of its shards. The result must not depend on which
     worker saw which shard, nor on the order of merging.
@@ -71,6 +71,20 @@ class MergingPass:
     def merge(self, accumulator: Accumulator, other: Accumulator, /) -> Accumulator:
         merged: Accumulator = merge(accumulator, other)
         return merged
+
+
+@dataclass(frozen=True)
+class MapPass(MergingPass):
+    """Calls a function on each numbered item, and keeps the results by their numbers."""
+
+    stage: str
+    work: Callable[[Any], Any]
+
+    def start(self) -> dict[int, Any]:
+        return {}
+
+    def add(self, results: dict[int, Any], numbered: tuple[int, Any]) -> None:
+        results[numbered[0]] = self.work(numbered[1])
 
 
 class Backend(Protocol):

@@ -87,7 +87,7 @@ def fit(
 
 
 def _without_ids(settings: TreeSettings, data: "Dataset") -> TreeSettings:
-    """Before the fit, so that no work is lost: refuse ids that were named, and ignore the rest."""
+    """Refuse ids that were named and ignore the rest. Doing so before the fit loses no work."""
     from engine.analysis.privacy.identifiers import id_attributes, refuse_ids
 
     ids = id_attributes(data.schema, data.n_meters)

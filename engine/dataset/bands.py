@@ -15,7 +15,7 @@ from engine.settings import Band
 
 
 def parse_bands(name: str, given: Any, unit: str = "") -> tuple[Band, ...]:
-    """From a list of edges; a list of (low, high) pairs and single values; or a dict of those.
+    """Read bands from edges, from (low, high) pairs and single values, or from a dict of those.
 
     An end of None is open. Bands that are named after their ends also name the `unit`.
     """

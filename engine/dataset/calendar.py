@@ -15,7 +15,7 @@ MONTHS_OF_SEASONS = ("Dec–Feb", "Mar–May", "Jun–Aug", "Sep–Nov")
 
 
 def season_names(southern: bool | None) -> tuple[str, ...]:
-    """Where the hemisphere is unknown, so is which season is winter."""
+    """Seasons are named by their months if the hemisphere is unknown."""
     return MONTHS_OF_SEASONS if southern is None else SEASONS
 
 
@@ -67,7 +67,7 @@ def public_holidays(country: str, days: Array) -> Array:
 
 
 def is_southern(country: str | None, timezone: str | None) -> bool | None:
-    """None if neither tells, as UTC does not."""
+    """Whether the place lies south of the equator. None if that is unknown, as for UTC."""
     places = _southern_places()
     if timezone in places:
         return places[timezone]

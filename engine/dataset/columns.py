@@ -54,7 +54,7 @@ def encode_lazily(table: pa.Table, attribute: Attribute) -> tuple[Array, Array |
 
 
 def _codes_of(entries: pa.Array, levels: tuple[str, ...]) -> Array:
-    """Followed by MISSING."""
+    """The level code of each entry, followed by MISSING for the nulls."""
     labels = as_text(entries)
     positions = pc.index_in(labels, _level_array(levels)).fill_null(UNSEEN).to_numpy()
     positions = np.where(labels.is_null().to_numpy(zero_copy_only=False), MISSING, positions)
@@ -63,12 +63,12 @@ def _codes_of(entries: pa.Array, levels: tuple[str, ...]) -> Array:
 
 @lru_cache(maxsize=1024)
 def _codes_of_few(entries: tuple[str | None, ...], levels: tuple[str, ...]) -> Array:
-    """Shard after shard has the same weekdays or tariffs."""
+    """Cached, since shard after shard has the same few weekdays or tariffs."""
     return _codes_of(pa.array(entries, pa.string()), levels)
 
 
 def band_codes(values: Array, bands: tuple[Band, ...]) -> Array:
-    """Values in no band get the code after the last."""
+    """The position of each value's band. Values in no band get the code after the last."""
     codes = np.where(np.isnan(values), MISSING, len(bands)).astype(np.int32)
     for code, (low, high) in enumerate(band.ends for band in bands):
         codes[(values == low) | ((values > low) & (values < high))] = code

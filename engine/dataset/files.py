@@ -16,7 +16,7 @@ from engine.dataset.columns import contiguous
 from engine.errors import InputError
 from engine.jit import Array
 
-# Each read from an object store is a request.
+# Reads from an object store are buffered, since each one is a request.
 REMOTE_BUFFER = 2**16
 
 
@@ -47,7 +47,7 @@ def resolve(location: str) -> tuple[fs.FileSystem, str]:
 
 @lru_cache(maxsize=32)
 def _s3(bucket: str, endpoint: str | None, region: str | None) -> fs.FileSystem:
-    """Kept, since a new client looks for credentials and connects all over again."""
+    """Cached, since a new client looks for credentials and connects all over again."""
     if not endpoint:
         return fs.S3FileSystem(region=fs.resolve_s3_region(bucket))
     return fs.S3FileSystem(region=region or "us-east-1", endpoint_override=endpoint)
@@ -77,7 +77,7 @@ def open_file(location: str) -> io.BufferedReader:
 
 
 def open_for_arrow(location: str) -> pa.NativeFile:
-    """Not mapped into memory: a user's file may be cut short while it is read."""
+    """Open without mapping into memory, since a user's file may be cut short while it is read."""
     filesystem, path = resolve(location)
     return filesystem.open_input_file(path) if is_remote(location) else pa.OSFile(location)
 
@@ -102,7 +102,7 @@ def published(out: Path) -> Iterator[Path]:
 
 
 def make_folder(location: str) -> str:
-    """Open to its owner alone. Object stores need no folders."""
+    """Make a folder that only its owner can open. Object stores need no folders."""
     if not is_remote(location):
         Path(location).mkdir(mode=0o700, parents=True)
     return location

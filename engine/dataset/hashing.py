@@ -17,7 +17,7 @@ def mix(value: np.uint64) -> np.uint64:
 
 @kernel
 def mix_into(hashes: Array, values: Array) -> None:
-    """Fold one integer a row into the rows' uint64 hashes."""
+    """Mix one integer for each row into the rows' uint64 hashes."""
     for row in range(len(hashes)):
         hashes[row] = mix(hashes[row] ^ np.uint64(values[row]))
 

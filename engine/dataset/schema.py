@@ -35,7 +35,7 @@ class Attribute:
 @dataclass(frozen=True)
 class Schema:
     attributes: tuple[Attribute, ...] = ()
-    # Points a curve; 0 for a plain table.
+    # The number of points in a curve, or 0 for a plain table.
     points: int = 0
     # None where points are not times, as in arrays given from Python.
     step_minutes: float | None = None

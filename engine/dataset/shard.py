@@ -32,7 +32,7 @@ class Shard:
     # datetime64[D]: the local day, or the Monday of a weekly curve.
     dates: Array | None = None
     weights: Array | None = None
-    # Not always the curve's sum: the hour that is repeated in autumn counts twice.
+    # This is not always the curve's sum, since the hour that autumn repeats counts twice.
     energy_kwh: Array | None = None
     # Rows without meters are told apart by these uint64 hashes, or else by their position.
     row_keys: Array | None = None

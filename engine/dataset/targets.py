@@ -7,17 +7,17 @@ from engine.dataset.schema import Attribute, Schema
 from engine.dataset.shard import Shard
 from engine.jit import Array
 
-# With their units. An attribute of the same name goes before them.
+# The figures of a curve that can be predicted, with units. An attribute of that name wins.
 LOAD_TARGETS = {"energy": "kWh", "peak": "kW", "peak time": "h"}
 
 
 def load_unit(schema: Schema, target: str) -> str:
-    """Empty unless the target is a figure of the curve."""
+    """The target's unit if it is a figure of the curve, and otherwise empty."""
     return "" if target in schema.by_name else LOAD_TARGETS.get(target, "")
 
 
 def target_values(shard: Shard, target: Attribute) -> Array:
-    """As `Shard.column`. A curve with gaps has no known energy, though it has a peak."""
+    """The target's values, encoded as `Shard.column` does. A curve with gaps has no energy."""
     if target.name in shard.attributes.schema.names or target.name not in LOAD_TARGETS:
         return shard.column(target)
     assert shard.curves is not None

@@ -11,14 +11,13 @@ import pyarrow.compute as pc
 from engine.dataset import Shard
 from engine.dataset.columns import as_text
 from engine.errors import InputError
-from engine.estimators.rows import as_rows
+from engine.estimators.rows import ByRow, as_rows
 from engine.estimators.single import SingleTree
 from engine.estimators.tables import as_column
 from engine.jit import Array
 from engine.settings import Approach, Criterion
-from engine.tree import FittedSettings, TreeSettings
+from engine.tree import FittedSettings
 from engine.tree.chains import Chain, chains
-from engine.tree.ensemble import Ensemble
 from engine.tree.uncertain_routing import predict
 
 # What `y` is called in `bins` and in messages, unless `target` names it.
@@ -66,12 +65,6 @@ class ClassTree(SingleTree):
         labels: Array = self.classes_[likeliest]
         return labels
 
-    def score(self, X: Any, Y: Any = None, sample_weight: Any = None, groups: Any = None) -> float:
-        """The share of the rows whose class is predicted."""
-        return self.score_model(
-            Ensemble.of_one(self._fitted()), X, Y, sample_weight, groups
-        ).accuracy
-
     def chains(self) -> list[Chain]:
         """Every path from the root to another node, with the mix of classes at its end."""
         return chains(self._fitted())
@@ -80,16 +73,8 @@ class ClassTree(SingleTree):
         super().remember(settings, columns)
         self.classes_ = np.array([self._labels.get(name, name) for name in settings.classes])
 
-    def _rows(
-        self,
-        table: pa.Table,
-        Y: Any,
-        weights: Any,
-        groups: Any,
-        dates: Any,
-        fitted: TreeSettings | None = None,
-    ) -> Shard:
-        name = fitted.target if fitted else self.target or TARGET
+    def _rows(self, table: pa.Table, Y: Any, by_row: ByRow, target: str = "") -> Shard:
+        fitted, name = bool(target), target or self.target or TARGET
         if Y is None and name not in table.schema.names:
             raise InputError("`y` is missing: give a class for each row of X, or name a `target`.")
         if Y is None:
@@ -107,10 +92,10 @@ class ClassTree(SingleTree):
             self._labels = {}
         if name not in (self.bins or {}):
             column = self._as_classes(column, learn=not fitted)
-        return as_rows(table.append_column(name, column), None, weights, groups, dates)
+        return as_rows(table.append_column(name, column), None, by_row)
 
     def _as_classes(self, column: pa.Array, learn: bool) -> pa.Array:
-        """Levels in the order of the labels, which `predict` gives back as they came."""
+        """The labels as ordered levels. `learn` keeps the labels, for `predict` to give back."""
         if pa.types.is_dictionary(column.type):
             column = column.dictionary_decode()
         values = column.unique().drop_null().sort()

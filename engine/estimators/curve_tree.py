@@ -8,12 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from engine.dataset import Shard
-from engine.estimators.rows import as_curves, as_rows
+from engine.estimators.rows import ByRow, as_curves, as_rows
 from engine.estimators.single import SingleTree
 from engine.jit import Array
 from engine.settings import Approach, CurveScale
-from engine.tree import TreeSettings
-from engine.tree.ensemble import Ensemble
 from engine.tree.uncertain_routing import predict
 
 
@@ -42,22 +40,9 @@ class CurveTree(SingleTree):
         return np.vstack([predict(tree, shard.load(), in_kw=True) for shard in self.inputs(X)])
 
     def predict_shapes(self, X: Any) -> Array:
-        """The same in the unit that the tree explains, which `scale` sets."""
+        """As `predict`, but in the unit that the tree explains, which `scale` sets."""
         tree = self._fitted()
         return np.vstack([predict(tree, shard.load()) for shard in self.inputs(X)])
 
-    def score(self, X: Any, Y: Any = None, sample_weight: Any = None, groups: Any = None) -> float:
-        """1 - inertia about the segments' curves / inertia about the training mean."""
-        model = Ensemble.of_one(self._fitted())
-        return self.score_model(model, X, Y, sample_weight, groups).explained
-
-    def _rows(
-        self,
-        table: pa.Table,
-        Y: Any,
-        weights: Any,
-        groups: Any,
-        dates: Any,
-        fitted: TreeSettings | None = None,
-    ) -> Shard:
-        return as_rows(table, as_curves(Y), weights, groups, dates)
+    def _rows(self, table: pa.Table, Y: Any, by_row: ByRow, target: str = "") -> Shard:
+        return as_rows(table, as_curves(Y), by_row)

@@ -12,6 +12,7 @@ from engine.errors import InputError
 from engine.estimators.base import Estimator
 from engine.estimators.class_tree import ClassTree
 from engine.estimators.curve_tree import CurveTree
+from engine.estimators.rows import ByRow
 from engine.growth.ensembles import EnsembleSettings, fit_ensemble
 from engine.jit import Array
 from engine.tree.ensemble import Ensemble, EnsembleKind
@@ -48,7 +49,7 @@ class TreeEnsemble(Estimator):
             raise InputError(f"{type(self).__name__} takes a CurveTree or a ClassTree.")
         plan = EnsembleSettings(self.kind, self.n_trees, getattr(self, "learning_rate", None))
         base = type(self.estimator)(**self.estimator.get_params())
-        with base.prepared(X, Y, sample_weight, groups, dates) as given:
+        with base.prepared(X, Y, ByRow(sample_weight, groups, dates)) as given:
             ensemble = fit_ensemble(given.schema, given.shards, given.settings, plan, given.compute)
             withheld = Withheld.find(ensemble, given.schema, given.shards, given.compute)
         base.remember(ensemble.settings, given.columns)
@@ -68,8 +69,7 @@ class TreeEnsemble(Estimator):
     def score(self, X: Any, Y: Any = None, sample_weight: Any = None, groups: Any = None) -> float:
         """The accuracy, or the share explained."""
         self.check_fitted("ensemble_")
-        score = self.estimator_.score_model(self.ensemble_, X, Y, sample_weight, groups)
-        return score.accuracy if self.is_classifier else score.explained
+        return self.estimator_.score_model(self.ensemble_, X, Y, ByRow(sample_weight, groups))
 
     def save(self, path: str | Path, customer_data: bool = False) -> None:
         """Leaves out what a single tree's `save` leaves out."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,13 +19,22 @@ from engine.estimators.tables import as_column, describe_column, periods_by_name
 from engine.jit import Array, frozen, kernel
 
 LEAST_ROWS_A_THREAD = 2000
-# Than shards on disk. Every shard makes each node's sums travel through the cache once more.
-LARGER_IN_MEMORY = 3
+# Shards in memory are this many times as large as those on disk, since each further shard moves
+# every node's histogram through the cache once more.
+SHARD_SIZE_IN_MEMORY = 3
 
 
-def as_rows(table: pa.Table, curves: Array | None, weights: Any, groups: Any, dates: Any) -> Shard:
+class ByRow(NamedTuple):
+    """The optional arguments of `fit` that give a value for each row, as the user passed them."""
+
+    sample_weight: Any = None
+    groups: Any = None
+    dates: Any = None
+
+
+def as_rows(table: pa.Table, curves: Array | None, by_row: ByRow) -> Shard:
     """All rows as one shard, with each meter's rows brought together."""
-    n_rows = table.num_rows
+    n_rows, (weights, groups, dates) = table.num_rows, by_row
     if not n_rows:
         raise InputError("X has no rows.")
     rows = Shard(
@@ -36,12 +45,7 @@ def as_rows(table: pa.Table, curves: Array | None, weights: Any, groups: Any, da
         dates=None if dates is None else _as_dates(dates),
         weights=None if weights is None else _as_numbers(weights, "sample_weight"),
     )
-    given = {
-        "Y": rows.curves,
-        "sample_weight": rows.weights,
-        "groups": rows.meters,
-        "dates": rows.dates,
-    }
+    given = {"Y": curves, **ByRow(rows.weights, rows.meters, rows.dates)._asdict()}
     for name, values in given.items():
         if values is not None and name != "Y" and getattr(values, "ndim", 1) != 1:
             raise InputError(f"`{name}` must hold one value a row, not be of shape {values.shape}.")
@@ -53,7 +57,7 @@ def as_rows(table: pa.Table, curves: Array | None, weights: Any, groups: Any, da
 
 
 def describe_rows(rows: Shard, cyclic: Mapping[Any, int] | None) -> tuple[Schema, Shard]:
-    """The rows' schema, and the rows with their columns encoded and their identity settled."""
+    """The rows' schema, and the rows with encoded columns and a key for each."""
     names = rows.attributes.schema.names
     periods = periods_by_name(cyclic, names)
     meter_sizes = None if rows.meters is None else np.diff(rows.meter_starts())
@@ -84,7 +88,7 @@ def cut_for_threads(rows: Shard, n_threads: int) -> list[Shard]:
     """An equal number of shards for each thread."""
     points = 0 if rows.curves is None else rows.curves.shape[1]
     n_threads = max(1, min(n_threads, rows.n_rows // LEAST_ROWS_A_THREAD))
-    rounds = -(-rows.n_rows // (n_threads * LARGER_IN_MEMORY * rows_a_shard(points, 0)))
+    rounds = -(-rows.n_rows // (n_threads * SHARD_SIZE_IN_MEMORY * rows_a_shard(points, 0)))
     return rows.cut(-(-rows.n_rows // (n_threads * rounds)))
 
 

@@ -15,12 +15,12 @@ from engine.backends.threads import available_cores
 from engine.dataset import Dataset, Schema, Shard, ShardSource
 from engine.errors import InputError
 from engine.estimators.notebook import tree_html
-from engine.estimators.rows import cut_for_threads
+from engine.estimators.rows import ByRow, cut_for_threads
 from engine.estimators.tables import as_table, has_names
 from engine.estimators.training import Trainer, is_folder
 from engine.growth import fit_tree
 from engine.growth.compute import Runner, Schedule
-from engine.growth.scoring import Score, score_rows
+from engine.growth.scoring import score_rows
 from engine.jit import Array
 from engine.settings import RowFilter, TreeQuestion
 from engine.tree import FittedSettings, Tree
@@ -29,7 +29,7 @@ from engine.tree.rules import rule
 from engine.tree.storage import load_tree, save_tree
 from engine.tree.uncertain_routing import likeliest
 
-# Fewer are not worth a thread of their own.
+# Routing fewer rows than this is not worth a thread of its own.
 ROWS_TO_ROUTE = 200_000
 
 
@@ -57,7 +57,7 @@ class SingleTree(Trainer):
         dates: Any = None,
     ) -> Self:
         """Fit to attributes and what they explain, or to the dataset in the folder `X`."""
-        with self.prepared(X, Y, sample_weight, groups, dates) as training:
+        with self.prepared(X, Y, ByRow(sample_weight, groups, dates)) as training:
             fit = fit_tree(training.schema, training.shards, training.settings, training.compute)
             self._withheld = Withheld.find(fit, training.schema, training.shards, training.compute)
         self.near_empty_meters_ = fit.near_empty_meters
@@ -70,13 +70,17 @@ class SingleTree(Trainer):
             parts = pool.map(lambda shard: likeliest(tree, shard.load()), self.inputs(X))
             return np.concatenate(list(parts))
 
+    def score(self, X: Any, Y: Any = None, sample_weight: Any = None, groups: Any = None) -> float:
+        """The share of the variation that is explained, or of the classes that are predicted."""
+        return self.score_model(Ensemble.of_one(self._fitted()), X, Y, ByRow(sample_weight, groups))
+
     def rules(self) -> list[str]:
         """One sentence a segment, in the order of `tree_.leaves`."""
         tree = self._fitted()
         return [f"Segment {leaf.id}: {rule(tree, leaf.id)}" for leaf in tree.leaves]
 
     def save(self, path: str | Path, customer_data: bool = False) -> None:
-        """Without ids, or slots that too few meters reported, unless it may be `customer_data`."""
+        """Save as JSON. Unless `customer_data`, leave out ids and slots with too few meters."""
         tree = self._fitted()
         save_tree(tree if customer_data else self._withheld.from_tree(tree), path)
 
@@ -91,7 +95,7 @@ class SingleTree(Trainer):
 
     @classmethod
     def with_settings(cls, schema: Schema, settings: FittedSettings, source: str) -> Self:
-        """Unfitted, but able to take rows for a model that was saved."""
+        """An estimator with a saved model's settings, which can read rows for that model."""
         estimator = cls()
         if settings.predicts_classes != estimator.is_classifier:
             raise InputError(f"{source} was not made by a {cls.__name__}.")
@@ -124,22 +128,21 @@ class SingleTree(Trainer):
         pieces = (table.slice(first, size) for first in range(0, table.num_rows or 1, size))
         return [Shard(piece.num_rows, piece) for piece in pieces]
 
-    def score_model(
-        self, model: Ensemble, X: Any, Y: Any, sample_weight: Any, groups: Any
-    ) -> Score:
+    def score_model(self, model: Ensemble, X: Any, Y: Any, by_row: ByRow) -> float:
         compute = self.compute()
         shards: Sequence[ShardSource]
-        if is_folder(X, Y, sample_weight, groups):
+        if is_folder(X, Y, *by_row):
             dataset = Dataset.open(X)
             points, shards = dataset.schema.points, dataset.shards
         else:
-            rows = self._rows(self._table(X), Y, sample_weight, groups, None, model.settings)
+            rows = self._rows(self._table(X), Y, by_row, model.settings.target)
             points = 0 if rows.curves is None else rows.curves.shape[1]
             shards = cut_for_threads(rows, compute.backend.workers)
         if not self.is_classifier and points != model.schema.points:
             raise InputError(f"The curves have {points} points, the tree's {model.schema.points}.")
         with Runner(compute) as runner:
-            return score_rows(model, shards, runner)
+            score = score_rows(model, shards, runner)
+        return score.accuracy if self.is_classifier else score.explained
 
     def _repr_html_(self) -> str | None:
         return tree_html(self.tree_) if hasattr(self, "tree_") else None

@@ -19,7 +19,7 @@ from engine.dataset.shard import write_shard
 from engine.dataset.store import rows_a_shard
 from engine.dataset.uncertain import holds_samples
 from engine.errors import InputError
-from engine.estimators.rows import as_curves, as_rows, describe_rows
+from engine.estimators.rows import ByRow, as_curves, as_rows, describe_rows
 from engine.estimators.tables import describe_column
 from engine.growth.checks import MAX_LEVELS
 from engine.ingest.attributes.columns import DATE
@@ -31,9 +31,9 @@ from engine.jit import Array
 class ColumnRoles:
     """What the columns are for, by their names."""
 
-    # The name that each has as an attribute.
+    # The name of the attribute that each column becomes.
     attributes: dict[str, str]
-    # One column of lists, or a column a point.
+    # The curves come as one column of lists, or as one column for each point.
     curves: tuple[str, ...]
     weights: str | None
     groups: str | None
@@ -49,7 +49,7 @@ class ColumnRoles:
 
 @dataclass
 class FrameShards:
-    """Shards, and what their rows have shown. Those of partitions add up."""
+    """The shards written from a DataFrame, and what is known of their attributes."""
 
     shards: list[ShardFile] = field(default_factory=list)
     schema: Schema = field(default_factory=Schema)
@@ -132,7 +132,7 @@ class _PartitionWriter:
         yield pa.record_batch({"written": [pickle.dumps(outcome)]})
 
     def _tables(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
-        """Of about a shard's size, and cut between meters."""
+        """Join the batches into tables of about a shard's size, cut between meters."""
         held: list[pa.RecordBatch] = []
         for batch in filter(len, batches):
             held.append(batch.rename_columns(self.roles.columns))
@@ -178,7 +178,7 @@ class _PartitionWriter:
                 for name, column in zip(attributes.column_names, attributes.columns, strict=True)
             }
         )
-        schema, rows = describe_rows(as_rows(stored, self._curves(table), *given), None)
+        schema, rows = describe_rows(as_rows(stored, self._curves(table), ByRow(*given)), None)
         return FrameShards(
             [write_shard(files.new_table(self.folder), rows)],
             schema,

@@ -2,7 +2,6 @@
 
 from calendar import day_name, month_name
 from collections.abc import Mapping, Sequence
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from engine.dataset.schema import MONTHS, WEEKDAYS
 from engine.dataset.uncertain import holds_samples, sample_means
 from engine.errors import InputError
 from engine.jit import Array
-from engine.settings import Uncertainty
+from engine.settings import Uncertainty, check_count
 
 MAX_PERIOD = 366
 ROWS_TO_TRANSPOSE = 2048
@@ -102,10 +101,9 @@ def describe_column(name: str, column: pa.Array, period: int | None) -> tuple[At
     if period is not None:
         levels = _cycle(name, labels, period, pa.types.is_dictionary(kind))
         return Attribute(name, "cyclic", levels, has_missing=has_missing), column
-    levels = tuple(labels if ordered else sorted(labels))
-    return Attribute(
-        name, "ordered" if ordered else "category", levels, has_missing=has_missing
-    ), column
+    if ordered:
+        return Attribute(name, "ordered", tuple(labels), has_missing=has_missing), column
+    return Attribute(name, "category", tuple(sorted(labels)), has_missing=has_missing), column
 
 
 def column_name(key: Any, names: Sequence[str], parameter: str) -> str:
@@ -120,10 +118,7 @@ def periods_by_name(cyclic: Mapping[Any, int] | None, names: Sequence[str]) -> d
     periods: dict[str, int] = {}
     for key, period in (cyclic or {}).items():
         name = column_name(key, names, "cyclic")
-        if not isinstance(period, Integral) or not 2 <= period <= MAX_PERIOD:
-            raise InputError(
-                f"The period of {key!r} must be a whole number from 2 to {MAX_PERIOD}."
-            )
+        check_count(f"The period of {key!r}", period, 2, MAX_PERIOD)
         periods[name] = int(period)
     return periods
 
@@ -146,7 +141,7 @@ def _cycle(name: str, labels: list[str], period: int, in_order: bool) -> tuple[s
 
 
 def _transposed(matrix: Array) -> Array:
-    """A few rows at a time, which stay in the cache."""
+    """Transpose a few rows at a time, so that they stay in the cache."""
     if matrix.flags.f_contiguous:
         return matrix.T
     columns = np.empty(matrix.shape[::-1], matrix.dtype)

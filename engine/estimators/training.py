@@ -14,7 +14,7 @@ from engine.dataset import Dataset, Schema, Shard, ShardSource
 from engine.dataset.bands import parse_bands
 from engine.errors import InputError
 from engine.estimators.base import Estimator
-from engine.estimators.rows import cut_for_threads, describe_rows
+from engine.estimators.rows import ByRow, cut_for_threads, describe_rows
 from engine.estimators.tables import as_table, column_name, is_spark_frame, periods_by_name
 from engine.growth import Compute
 from engine.growth.compute import Runner, Schedule, parse_memory
@@ -28,7 +28,7 @@ class Training:
     shards: Sequence[ShardSource]
     settings: TreeSettings
     compute: Compute
-    # Those of X, in its order.
+    # The names of X's columns, in their order.
     columns: list[str]
 
 
@@ -51,65 +51,50 @@ class Trainer(Estimator):
         return {name: parameter for name, parameter in names.items() if parameter in own}
 
     @contextmanager
-    def prepared(
-        self, X: Any, Y: Any, sample_weight: Any, groups: Any, dates: Any
-    ) -> Iterator[Training]:
-        """Also takes a Spark DataFrame, whose shards last as long as the block."""
+    def prepared(self, X: Any, Y: Any, by_row: ByRow) -> Iterator[Training]:
+        """As `training`, but X may be a Spark DataFrame, whose shards last until the block ends."""
         if not is_spark_frame(X):
-            yield self.training(X, Y, sample_weight, groups, dates)
+            yield self.training(X, Y, *by_row)
             return
         from engine.estimators.spark_frames import ColumnRoles, write_frame
 
-        by_row = {"sample_weight": sample_weight, "groups": groups, "dates": dates}
-        for name, given in by_row.items():
+        for name, given in by_row._asdict().items():
             if not isinstance(given, str | None):
                 raise InputError(f"With a Spark DataFrame, `{name}` is the name of a column.")
         compute = self.compute()
         if not self.master:
             compute = replace(compute, backend=SparkBackend(session=X.sparkSession))
         curves, target = self._frame_targets(Y)
-        columns = [
-            c for c in X.columns if c not in (*curves, *target, sample_weight, groups, dates)
-        ]
+        columns = [c for c in X.columns if c not in (*curves, *target, *by_row)]
         periods = periods_by_name(self.cyclic, columns)
         classes = set(target.values()) - set(self.bins or ())
         attributes = {name: name for name in columns} | target
         if len(set(attributes.values())) < len(attributes):
             raise InputError("X has another column of the target's name. Give another `target`.")
-        roles = ColumnRoles(
-            attributes, curves, sample_weight, groups, dates, frozenset({*periods, *classes})
-        )
+        roles = ColumnRoles(attributes, curves, *by_row, frozenset({*periods, *classes}))
         with Runner(compute) as runner:
             written = write_frame(X, roles, runner.scratch())
             for name in classes:
                 written.values[name] = self._as_classes(written.values[name], learn=True)
-            yield self._with_settings(
-                *written.describe(periods), compute, columns, from_folder=False
-            )
+            schema, shards = written.describe(periods)
+            yield Training(schema, shards, self._settings(columns, False), compute, columns)
 
-    def training(self, X: Any, Y: Any, sample_weight: Any, groups: Any, dates: Any) -> Training:
+    def training(self, X: Any, Y: Any, *by_row: Any) -> Training:
         compute = self.compute()
         shards: Sequence[ShardSource]
-        if is_folder(X, Y, sample_weight, groups, dates):
+        if is_folder(X, Y, *by_row):
             dataset = Dataset.open(X)
             schema, shards = dataset.schema, dataset.shards
             columns = [attribute.name for attribute in schema.attributes]
         else:
             table = as_table(X)
             columns = table.schema.names
-            rows = self._rows(table, Y, sample_weight, groups, dates)
+            rows = self._rows(table, Y, ByRow(*by_row))
             schema, rows = describe_rows(rows, self.cyclic)
             shards = cut_for_threads(rows, compute.backend.workers)
-        return self._with_settings(schema, shards, compute, columns, is_folder(X))
+        return Training(schema, shards, self._settings(columns, is_folder(X)), compute, columns)
 
-    def _with_settings(
-        self,
-        schema: Schema,
-        shards: Sequence[ShardSource],
-        compute: Compute,
-        columns: list[str],
-        from_folder: bool,
-    ) -> Training:
+    def _settings(self, columns: list[str], from_folder: bool) -> TreeSettings:
         params, target = self.get_params(), self._target(from_folder)
         given = {name: params[parameter] for name, parameter in self.parameter_names().items()}
         uncertain = {
@@ -134,31 +119,22 @@ class Trainer(Estimator):
         }
         if not params["validate"] and (given["leaves"], given["depth"]) != (None, None):
             given["folds"] = 0
-        settings = TreeSettings(rows=params["rows"] or RowFilter()).changed(
-            {name: value for name, value in given.items() if value is not None}
-        )
-        return Training(schema, shards, settings, compute, columns)
+        given = {name: value for name, value in given.items() if value is not None}
+        return TreeSettings(rows=params["rows"] or RowFilter()).changed(given)
 
     def compute(self) -> Compute:
         backend = open_backend(self.backend, self.master)
         return Compute(backend, parse_memory(self.memory), self.schedule, self.scratch)
 
-    def _rows(
-        self,
-        table: pa.Table,
-        Y: Any,
-        weights: Any,
-        groups: Any,
-        dates: Any,
-        fitted: TreeSettings | None = None,
-    ) -> Shard:
+    def _rows(self, table: pa.Table, Y: Any, by_row: ByRow, target: str = "") -> Shard:
+        """X and Y as one shard. `target` is that of a fitted tree, whose classes are known."""
         raise NotImplementedError
 
     def _target(self, from_folder: bool) -> str:
         return ""
 
     def _frame_targets(self, Y: Any) -> tuple[tuple[str, ...], dict[str, str]]:
-        """Of a Spark DataFrame: the columns of the curves, and that of the class with its name."""
+        """Read `Y` for a Spark DataFrame: the curves' columns, or the class's and its name."""
         names = [Y] if isinstance(Y, str) else Y
         if not (
             isinstance(names, list | tuple) and names and all(isinstance(n, str) for n in names)
@@ -179,11 +155,9 @@ def is_folder(X: Any, *arrays: Any) -> bool:
 
 
 def _uncertainty(key: Any, way: Any) -> Uncertainty:
-    match way:
-        case {"gaussian": str() | int() | float() as spread} if len(way) == 1:
-            return Uncertainty("gaussian", spread)
-        case {"uniform": str() | int() | float() as spread} if len(way) == 1:
-            return Uncertainty("uniform", spread)
+    match list(way.items()) if isinstance(way, Mapping) else None:
+        case [("gaussian" | "uniform" as kind, str() | int() | float() as spread)]:
+            return Uncertainty(kind, spread)
     raise InputError(
         f"Write the uncertainty of {key!r} as {{'gaussian': deviation}} or "
         "{'uniform': half_width}, with a number or the name of a column."

@@ -2,13 +2,14 @@
 
 A fit is a series of passes over shards, with all decisions taken between them:
 
-1. `survey` finds the range of the curves, the meters and weeks, and a sample of the attributes.
-2. `binned` turns every attribute into small integer codes.
-3. `grower` asks `schedule` for many nodes' `sums` at once, and `search` finds their splits.
-   The folds' trees grow in the same passes as the tree itself; `planner` keeps to the budget.
-4. `validation` scores the folds and chooses a size; `describe` fills in each node's figures.
+1. `rows` weighs the rows, finds the range of the curves, and deals meters and weeks into folds.
+2. `histogram` turns each attribute into small codes, and adds up a node's rows by code.
+3. `splitting` chooses a node's best split from its histogram.
+4. `grower` splits the best leaves of the tree and of its folds' trees, in the same passes.
+   `schedule` fits those passes into the memory budget.
+5. `validation` scores the folds and chooses a size, and `node_stats` fills in each node's figures.
 
-Sums are fixed-point integers, so no split depends on row order, shards, threads or backend.
+Histograms hold integers, so no split depends on row order, shards, threads or backend.
 """
 
 from engine.growth.checks import check_settings

@@ -39,7 +39,7 @@ def _check_target(schema: Schema, target: str) -> None:
 
 
 def _as_asked(schema: Schema, attribute: Attribute, settings: TreeSettings) -> Attribute:
-    """With its bands and its uncertainty. Only distribution-based trees keep the latter."""
+    """The attribute with its bands, and with its uncertainty unless that is averaged away."""
     name = attribute.name
     uncertainty = settings.uncertain.get(name, attribute.uncertainty)
     if uncertainty and uncertainty.kind in ("gaussian", "uniform"):
@@ -76,14 +76,12 @@ def _chosen_attributes(schema: Schema, settings: TreeSettings) -> tuple[Attribut
                 f"on at most {MAX_LEVELS:,}. Group its levels, or leave it out."
             )
 
+    only_of_meters = settings.question == "customers" and schema.has_meters
+
     def is_chosen(attribute: Attribute) -> bool:
         if attribute.name in (*settings.ignore, settings.target):
             return False
-        if (
-            settings.question == "customers"
-            and schema.has_meters
-            and attribute.varies_by != "meter"
-        ):
+        if only_of_meters and attribute.varies_by != "meter":
             return False
         if settings.use:
             return attribute.name in settings.use

@@ -3,14 +3,14 @@
 import re
 import tempfile
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, Self, get_args
 
 from engine.backends import Backend, Pass, ThreadBackend
-from engine.backends.base import Accumulator, Item
+from engine.backends.base import Accumulator, Item, MapPass
 from engine.dataset import Schema, Shard, ShardFile, ShardSource, files
 from engine.dataset.shard import write_shard
 from engine.errors import InputError
@@ -35,7 +35,7 @@ def parse_memory(size: str | int | None) -> int:
 @dataclass(frozen=True)
 class Compute:
     backend: Backend = field(default_factory=ThreadBackend)
-    # Bytes for the nodes' sums, every worker's copy included.
+    # The budget in bytes for the nodes' histograms, counting every worker's copy.
     memory: int = DEFAULT_MEMORY
     schedule: Schedule = "hybrid"
     # A folder for temporary files that every worker can reach. By default it is the system's
@@ -50,12 +50,12 @@ class Compute:
 
 @dataclass
 class Usage:
-    """What a piece of work cost."""
+    """What a fit or an analysis has cost so far."""
 
     passes: int = 0
     # The size of the shards that were scanned, although a pass skips rows that it does not need.
     bytes_read: int = 0
-    # Of partitions by node.
+    # The size of the scratch shards that hold some nodes' rows.
     bytes_written: int = 0
     split_attributes: bool = False
     # Candidate thresholds of a class tree, and the gains and bounds worked out to choose one.
@@ -100,8 +100,20 @@ class Runner:
         with self.step(share):
             return self.compute.backend.run(job, shards, part(self._progress, *self._left))
 
+    def map(
+        self,
+        stage: str,
+        work: Callable[[Item], Accumulator],
+        items: Sequence[Item],
+        share: float,
+        n_bytes: int = 0,
+    ) -> list[Accumulator]:
+        """The result for each item, in order. `work` must pickle, and its results must be small."""
+        results = self.run(MapPass(stage, work), list(enumerate(items)), share, n_bytes)
+        return [results[index] for index in range(len(items))]
+
     def only_reading(self) -> "Runner":
-        """One for part of the same work, which never partitions the rows."""
+        """A runner for a part of the same work, which never writes nodes' rows to scratch files."""
         compute = replace(self.compute, schedule="read")
         return Runner(compute, part(self._progress, *self._left))
 
@@ -134,6 +146,9 @@ class Runner:
             parent = files.absolute(self._scratch_parent or tempfile.gettempdir())
             self._scratch = files.make_folder(f"{parent}/loadtree-{uuid.uuid4().hex}")
         return self._scratch
+
+    def new_folder(self) -> str:
+        return files.make_folder(f"{self.scratch()}/{uuid.uuid4().hex}")
 
 
 def curve_bytes(schema: Schema, shards: Sequence[ShardSource]) -> int:

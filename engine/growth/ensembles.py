@@ -1,21 +1,20 @@
 """Fit bagged and boosted trees, and score them on the folds that a single tree is scored on."""
 
-import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import partial
 from math import log
 
 import numpy as np
 
-from engine.backends.base import MergingPass, merged_by
-from engine.dataset import Attribute, Schema, ShardSource, files
+from engine.dataset import Schema, ShardSource, files
 from engine.errors import InputError
 from engine.growth.compute import Compute, Runner
 from engine.growth.grower import grow
-from engine.growth.histogram.binned import BinnedShard, BinnedSource, keep
+from engine.growth.histogram.binned import BinnedSource, keep
 from engine.growth.histogram.layout import FixedPoint
 from engine.growth.histogram.node_rows import Resampled, RootRows, TrainingRows
-from engine.growth.prepare import TrainingData, prepare
+from engine.growth.prepare import Sources, TrainingData, prepare
 from engine.growth.scoring import PredictionPass, Score
 from engine.jit import Array, frozen
 from engine.progress import Progress, silent
@@ -30,13 +29,19 @@ MAX_TREES = 1000
 BAGGED_LEAVES = 128
 BOOSTED_DEPTH = 3
 CURVE_LEARNING_RATE = 0.2
+BOOSTING = "Boosting"
+
+# A tree's most leaves and greatest depth.
+Size = tuple[int, int | None]
+# What boosting multiplies the weights of right and of wrong rows by. None for curves.
+Multipliers = tuple[float, float] | None
 
 
 @dataclass(frozen=True)
 class EnsembleSettings:
     kind: EnsembleKind
     n_trees: int = 50
-    # For boosting. None is 0.2 for curves and 1 for classes.
+    # Only boosting uses it. By default it is 0.2 for curves and 1 for classes.
     learning_rate: float | None = None
 
     def __post_init__(self) -> None:
@@ -49,7 +54,7 @@ class EnsembleSettings:
 class HeldOutEnsemble:
     held_out: HeldOut
     score: Score
-    # The mean over the folds' ensembles.
+    # Each attribute's share of the gain, averaged over the folds.
     importances: dict[str, float]
 
 
@@ -79,7 +84,7 @@ def validate_ensemble(data: TrainingData, plan: EnsembleSettings) -> HeldOutEnse
 def _grow(
     data: TrainingData, selectors: Sequence[RootRows], plan: EnsembleSettings
 ) -> list[Ensemble]:
-    settings, n_trees = data.weighter.settings, plan.n_trees
+    settings, kw = data.weighter.settings, data.weighter.typical_kw
     size = settings.leaves or MAX_LEAVES, settings.depth
     if settings.leaves is None and settings.depth is None:
         size = (BAGGED_LEAVES, None) if plan.kind == "bagging" else (MAX_LEAVES, BOOSTED_DEPTH)
@@ -92,148 +97,89 @@ def _grow(
             if not stump.nodes[ROOT].weight:
                 members = [EnsembleMember(stump.nodes)]
             elif plan.kind == "bagging":
-                draws = [Resampled(rows, settings.seed, draw) for draw in range(n_trees)]
+                draws = [Resampled(rows, settings.seed, draw) for draw in range(plan.n_trees)]
                 trees = [tree for tree in grow(data, draws, *size) if tree.nodes[ROOT].weight]
                 members = [EnsembleMember(tree.nodes) for tree in trees or [stump]]
             else:
-                rate = plan.learning_rate or (
-                    1 if settings.predicts_classes else CURVE_LEARNING_RATE
-                )
-                members = boost(data, rows, baseline, n_trees, rate, size)
-        typical_kw = data.weighter.typical_kw
-        ensembles.append(
-            Ensemble(plan.kind, data.schema, settings, tuple(members), baseline, typical_kw)
-        )
+                members = _boost(data, rows, baseline, plan, size)
+        ensembles.append(Ensemble(plan.kind, data.schema, settings, tuple(members), baseline, kw))
     return ensembles
 
 
-Sources = tuple[int, ShardSource, BinnedSource]
-
-
-@dataclass(frozen=True, eq=False)
-class MissPass(MergingPass):
-    """The weight of the training rows, and of those that the tree gets wrong."""
-
-    attributes: dict[str, Attribute]
-    member: EnsembleMember
-    rows: RootRows
-    stage = "Boosting"
-
-    def start(self) -> Array:
-        return np.zeros(2)
-
-    def add(self, weights: Array, sources: Sources) -> None:
-        binned = sources[2].load()
-        rows = self.rows.rows(binned)
-        wrong = _is_wrong(self.member.predict(Router(self.attributes, sources[1].load())), binned)
-        row_weights = binned.explained(rows)[1]
-        weights += row_weights.sum(), row_weights[wrong[rows]].sum()
-
-
-@dataclass
-class Updated:
-    binned: dict[int, BinnedSource] = field(default_factory=dict)
-    # The greatest weight for classes; the greatest residual, of either sign, for curves.
-    greatest: float = field(default=0.0, metadata=merged_by(max))
-
-
-@dataclass(frozen=True, eq=False)
-class UpdatePass(MergingPass):
-    """Make the binned shards that the next tree grows on."""
-
-    attributes: dict[str, Attribute]
-    member: EnsembleMember
-    # For classes: what the weights of right and of wrong rows are multiplied by.
-    multipliers: tuple[float, float] | None
-    folder: str | None
-    stage = "Boosting"
-
-    def start(self) -> Updated:
-        return Updated()
-
-    def add(self, updated: Updated, sources: Sources) -> None:
-        index, binned = sources[0], sources[2].load()
-        predicted = self.member.predict(Router(self.attributes, sources[1].load()))
-        vectors, weights = binned.explained(np.arange(len(predicted)))
-        if self.multipliers:
-            changed = weights * np.take(self.multipliers, _is_wrong(predicted, binned))
-            binned = replace(binned, weights=frozen(changed))
-        else:
-            changed = (vectors - self.member.weight * predicted).astype(np.float32)
-            binned = replace(binned, curves=frozen(changed), factors=binned.factors[:0])
-        greatest = np.fmax.reduce(np.abs(changed[binned.in_training]), axis=None, initial=0)
-        updated.greatest = max(updated.greatest, float(greatest))
-        updated.binned[index] = keep(binned, self.folder)
-
-
-def boost(
-    data: TrainingData,
-    rows: RootRows,
-    baseline: Array,
-    n_trees: int,
-    learning_rate: float,
-    size: tuple[int, int | None],
+def _boost(
+    data: TrainingData, rows: RootRows, baseline: Array, plan: EnsembleSettings, size: Size
 ) -> list[EnsembleMember]:
-    """`size` is each tree's most leaves and greatest depth."""
-    booster = _Booster(data)
-    n_classes = len(data.weighter.settings.classes)
-    if not n_classes:
-        booster.update(EnsembleMember({ROOT: BareNode(baseline)}), None)
+    """Each tree grows on the residual curves of those before, or on reweighted classes (SAMME)."""
+    n_classes, runner = len(data.weighter.settings.classes), data.runner
+    rate = plan.learning_rate or (1 if n_classes else CURVE_LEARNING_RATE)
     members: list[EnsembleMember] = []
-    while len(members) < n_trees:
-        with data.runner.step(1 / (n_trees - len(members))):
-            (grown,) = grow(booster.data, [rows], *size)
-        member, multipliers = EnsembleMember(grown.nodes, learning_rate), None
+    latest, multipliers = EnsembleMember({ROOT: BareNode(baseline)}), None
+    folder: str | None = None
+    while len(members) < plan.n_trees:
+        if members or not n_classes:
+            previous, folder = folder, None if data.in_memory else runner.new_folder()
+            data = _after(latest, data, multipliers, folder)
+            if previous:
+                files.remove_folder(previous)
+        with runner.step(1 / (plan.n_trees - len(members))):
+            (grown,) = grow(data, [rows], *size)
+        latest = EnsembleMember(grown.nodes, rate)
         if n_classes:
-            error = booster.error(member, rows)
+            weigh = partial(_weigh_errors, data.schema, latest, rows)
+            total, wrong = np.sum(runner.map(BOOSTING, weigh, data.sources, 0), axis=0)
+            # The error is rounded, so that the sharding leaves no trace in the next tree's weights.
+            error = float(f"{wrong / total:.9g}")
             if not 0 < error < 1 - 1 / n_classes:
                 # A perfect tree needs no others, and one no better than chance helps none.
                 return members if error and members else [EnsembleMember(grown.nodes)]
-            odds = ((1 - error) / error * (n_classes - 1)) ** learning_rate
+            odds = ((1 - error) / error * (n_classes - 1)) ** rate
             # The total weight stays as it is, so that it neither overflows nor vanishes.
             right = 1 / (1 - error + error * odds)
-            member, multipliers = EnsembleMember(grown.nodes, log(odds)), (right, right * odds)
-        members.append(member)
-        if len(members) < n_trees:
-            booster.update(member, multipliers)
+            latest, multipliers = EnsembleMember(grown.nodes, log(odds)), (right, right * odds)
+        members.append(latest)
     return members
 
 
-class _Booster:
-    def __init__(self, data: TrainingData) -> None:
-        self.data = data
-        self._attributes = data.schema.by_name
-        self._folder: str | None = None
-
-    def error(self, member: EnsembleMember, rows: RootRows) -> float:
-        job = MissPass(self._attributes, member, rows)
-        total, wrong = self.data.runner.run(job, self._sources(), 0)
-        # Rounded, so that the order of adding leaves no trace in the next tree's weights.
-        return float(f"{wrong / total:.9g}")
-
-    def update(self, member: EnsembleMember, multipliers: tuple[float, float] | None) -> None:
-        data, previous = self.data, self._folder
-        if not data.in_memory:
-            self._folder = files.make_folder(f"{data.runner.scratch()}/{uuid.uuid4().hex}")
-        job = UpdatePass(self._attributes, member, multipliers, self._folder)
-        updated = data.runner.run(job, self._sources(), 0)
-        if previous:
-            files.remove_folder(previous)
-        if multipliers:
-            scan = replace(data.scan, max_weight=updated.greatest)
-        else:
-            reach = np.full(data.layout.points, updated.greatest)
-            scan = replace(data.scan, lowest=-reach, highest=reach)
-        weighted = bool(multipliers) or data.layout.weighted
-        layout = replace(data.layout, fixed_point=FixedPoint.of(scan, weighted, bool(multipliers)))
-        binned = [updated.binned[index] for index in range(len(data.shards))]
-        self.data = replace(data, layout=layout, binned=binned)
-
-    def _sources(self) -> list[Sources]:
-        pairs = zip(self.data.shards, self.data.binned, strict=True)
-        return [(index, *pair) for index, pair in enumerate(pairs)]
+def _after(
+    member: EnsembleMember, data: TrainingData, multipliers: Multipliers, folder: str | None
+) -> TrainingData:
+    """The data that the next tree grows on, with fixed-point steps that suit its new range."""
+    update = partial(_update, data.schema, member, multipliers, folder)
+    binned, peaks = zip(*data.runner.map(BOOSTING, update, data.sources, 0), strict=True)
+    reach, by_class = np.full(data.layout.points, max(peaks)), multipliers is not None
+    if by_class:
+        scan = replace(data.scan, max_weight=max(peaks))
+    else:
+        scan = replace(data.scan, lowest=-reach, highest=reach)
+    units = FixedPoint.of(scan, by_class or data.layout.weighted, by_class)
+    return replace(data, layout=replace(data.layout, fixed_point=units), binned=binned)
 
 
-def _is_wrong(predicted: Array, binned: BinnedShard) -> Array:
-    wrong: Array = predicted.argmax(axis=1) != binned.curves.argmax(axis=1)
-    return wrong
+def _update(
+    schema: Schema,
+    member: EnsembleMember,
+    multipliers: Multipliers,
+    folder: str | None,
+    sources: Sources,
+) -> tuple[BinnedSource, float]:
+    """One shard with new weights or residuals, and the largest of those."""
+    binned, predicted = sources[1].load(), member.predict(Router(schema.by_name, sources[0].load()))
+    vectors, weights = binned.explained(np.arange(len(predicted)))
+    if multipliers:
+        changed = weights * np.take(multipliers, predicted.argmax(axis=1) != vectors.argmax(axis=1))
+        binned = replace(binned, weights=frozen(changed))
+    else:
+        changed = (vectors - member.weight * predicted).astype(np.float32)
+        binned = replace(binned, curves=frozen(changed), factors=binned.factors[:0])
+    largest = np.fmax.reduce(np.abs(changed[binned.in_training]), axis=None, initial=0)
+    return keep(binned, folder), float(largest)
+
+
+def _weigh_errors(
+    schema: Schema, member: EnsembleMember, training: RootRows, sources: Sources
+) -> tuple[float, float]:
+    """The weight of one shard's training rows, and of those whose class the tree gets wrong."""
+    binned, predicted = sources[1].load(), member.predict(Router(schema.by_name, sources[0].load()))
+    rows = training.rows(binned)
+    truth, weights = binned.explained(rows)
+    return weights.sum(), weights[predicted[rows].argmax(axis=1) != truth.argmax(axis=1)].sum()

@@ -27,8 +27,7 @@ class Fit:
     usage: Usage
     # The schedule that growth came to use, which may be simpler than the one asked for.
     schedule: Schedule
-    # Assigned and counted, but with no say in the splits unless the settings give them one.
-    # The list stops at a few thousand.
+    # These are assigned and counted, but by default not trained on. The list stops at 2,048.
     near_empty_meters: tuple[str, ...]
     n_near_empty: int
     # False where every curve that the tree explains is known to be whole.
@@ -52,24 +51,14 @@ def fit_tree(
         mean = grown.nodes[ROOT].mean
         validation = validate(data, fold_trees, len(grown.order), mean) if folds else None
         described = describe(data.schema, data.shards, data.weighter, grown.nodes, mean, runner)
-    tree = Tree(
-        schema=data.schema,
-        settings=replace(data.weighter.settings, min_meters=grown.min_meters),
-        nodes=described.nodes,
-        order=grown.order,
-        validation=validation,
-        typical_kw=data.weighter.typical_kw,
-    )
+    fitted = replace(data.weighter.settings, min_meters=grown.min_meters)
+    tree = Tree(data.schema, fitted, described.nodes, grown.order, validation)
+    tree = replace(tree, typical_kw=data.weighter.typical_kw)
     if size_is_open and validation is not None:
         tree = tree.resized(1 + choose_splits(validation))
     elif size_is_open:
         # With nothing to hold out, no split can be shown to be more than chance.
         tree = tree.resized(1 if settings.folds else UNVALIDATED_LEAVES)
-    return Fit(
-        tree,
-        runner.usage,
-        runner.schedule_used,
-        tuple(data.scan.near_empty_meters),
-        data.scan.n_near_empty,
-        data.scan.has_gaps or settings.predicts_classes,
-    )
+    near_empty = tuple(data.scan.near_empty_meters), data.scan.n_near_empty
+    may_have_gaps = data.scan.has_gaps or settings.predicts_classes
+    return Fit(tree, runner.usage, runner.schedule_used, *near_empty, may_have_gaps)

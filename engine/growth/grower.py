@@ -30,19 +30,19 @@ def grow(
     max_depth: int | None,
     together: bool = False,
 ) -> list[GrownTree]:
-    """One tree for each choice of rows. `together`, they share the splits of one such tree."""
+    """Grow a tree on each selection of rows. With `together`, they share one `max_leaves`."""
     scheduler = Scheduler(data)
     roots = [GrowingNode(rows, scheduler.dataset, data.layout.min_meters) for rows in selectors]
-    families = [Siblings(None, [root]) for root in roots]
+    waiting = [Siblings(None, [root]) for root in roots]
     groups = [roots] if together else [[root] for root in roots]
     expected_rounds = max_depth or 2 * log2(max_leaves)
     depth = 0
-    while families:
-        scheduler.search(families, 1 / max(2, expected_rounds - depth + 1))
+    while waiting:
+        scheduler.search(waiting, 1 / max(2, expected_rounds - depth + 1))
         replays = [_replay(group, max_leaves, max_depth) for group in groups]
-        families = [siblings for _, waiting in replays for siblings in waiting]
+        waiting = [siblings for _, unsearched in replays for siblings in unsearched]
         nodes = (node for root in roots for node in _walk(root))
-        scheduler.free_stores({node.store for node in nodes if families and node.needs_its_store})
+        scheduler.free_stores({node.store for node in nodes if waiting and node.needs_its_store})
         depth += 1
     forks = [fork for found, _ in replays for fork in found]
     return [
@@ -54,10 +54,10 @@ def grow(
 def _replay(
     roots: list[GrowingNode], max_leaves: int, max_depth: int | None
 ) -> tuple[list[GrowingNode], list[Siblings]]:
-    """Split the best leaf again and again, as far as is known.
+    """Replay best-first growth with the splits that are known so far.
 
-    Returns the forks in order, and the children among theirs that must still be searched. Those
-    may later push other forks out of the tree, which wastes some sums but saves many passes.
+    Returns the forks in order, and those of their children that must still be searched. These may
+    later push other forks out of the tree, which wastes some work but saves many passes.
     """
     forks: list[GrowingNode] = []
     waiting: list[Siblings] = []
@@ -83,7 +83,7 @@ def _replay(
             if child.candidate:
                 leaves.append(child)
                 scores.append(child.candidate.score)
-    # Top to bottom, so that finding one node's rows can start from those of the last.
+    # In the order of the tree, the search for a node's rows can reuse its neighbour's path.
     nodes = (node for root in roots for node in _walk(root))
     position = {node: index for index, node in enumerate(nodes)}
     return forks, sorted(waiting, key=lambda siblings: position[siblings.children[0]])

@@ -17,12 +17,12 @@ class GrowingNode:
     min_meters: int
     depth: int = 0
     n_rows: int = 0
-    # Its sums and weights as the criteria take them. A root has none until it is searched.
+    # The node's rows as one group (see `criteria`). A root has none until it is searched.
     total: Array | None = None
     searched: bool = False
     candidate: SplitCandidate | None = None
     children: list["GrowingNode"] = field(default_factory=list)
-    # Kept while memory allows, so that the largest child can be had by subtraction.
+    # The histogram is kept if there is room, since it gives the largest child's by subtraction.
     sums: Histogram | None = None
 
     @property
@@ -34,17 +34,12 @@ class GrowingNode:
         candidate = self.candidate
         assert candidate is not None
         child_of_code = candidate.sides.repeat(candidate.binning.codes_a_bin)
-        self.children = [
-            GrowingNode(
-                BranchRows(self.selector, candidate.attribute, child_of_code == child),
-                self.store,
-                self.min_meters,
-                self.depth + 1,
-                int(n_rows),
-                candidate.totals[child],
+        for position, total in enumerate(candidate.totals):
+            rows = BranchRows(self.selector, candidate.attribute, child_of_code == position)
+            depth, n_rows = self.depth + 1, int(candidate.rows[position])
+            self.children.append(
+                GrowingNode(rows, self.store, self.min_meters, depth, n_rows, total)
             )
-            for child, n_rows in enumerate(candidate.rows)
-        ]
 
 
 @dataclass(frozen=True)
@@ -53,5 +48,5 @@ class Siblings:
 
     parent: GrowingNode | None
     children: list[GrowingNode]
-    # Whether their own children will be at the greatest depth, and need no sums.
+    # True if their own children will be at the greatest depth, and so need no histograms.
     last: bool = False

@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from engine.backends.base import MergingPass
-from engine.dataset import Attribute, Schema, Shard, ShardSource
+from engine.dataset import Attribute, Schema, ShardSource
 from engine.growth.compute import Runner, curve_bytes
-from engine.growth.rows.weights import RowWeighter, WeightedRows
+from engine.growth.rows.weights import RowWeighter
 from engine.intrinsics import ROWS_AHEAD, prefetch_row
-from engine.jit import Array, check_indices, check_shape, frozen, kernel
+from engine.jit import Array, check_indices, check_shape, frozen, kernel, or_empty
 from engine.tree import Node
 from engine.tree.model import ROOT
 from engine.tree.routing import NO_NODE, RoutableNode, Router, Routes, below
@@ -33,17 +33,10 @@ def add_moments(
     check_shape("curves", curves, len(node_of_row), len(centre))
     check_shape("moments", moments, len(moments), 3, len(centre))
     check_indices("nodes", node_of_row, len(moments), NO_NODE)
-    for by_row in (weights, factors):
-        if by_row is not None and len(by_row):
-            check_shape("weights", by_row, len(curves))
-    _add_moments(
-        moments,
-        node_of_row,
-        frozen(curves),
-        frozen(np.empty(0) if weights is None else weights),
-        frozen(np.empty(0, np.float32) if factors is None else factors),
-        centre,
-    )
+    weights, factors = or_empty(weights, np.float64), or_empty(factors, np.float32)
+    check_shape("weights", weights, len(weights) and len(curves))
+    check_shape("scale factors", factors, len(factors) and len(curves))
+    _add_moments(moments, node_of_row, frozen(curves), weights, factors, centre)
 
 
 def add_up(values: Array, nodes: Mapping[int, RoutableNode], order: Iterable[int]) -> None:
@@ -53,14 +46,14 @@ def add_up(values: Array, nodes: Mapping[int, RoutableNode], order: Iterable[int
 
 
 def mean_of(moments: Array) -> Array:
-    """Less the centre; NaN in slots without weight."""
+    """The mean less the centre, with NaN in slots that have no weight."""
     empty = np.full(moments.shape[1], np.nan)
     mean: Array = np.divide(moments[SUMS], moments[WEIGHTS], out=empty, where=moments[WEIGHTS] > 0)
     return mean
 
 
 def inertia_about(moments: Array, mean: Array) -> Array:
-    """By slot, about a mean that is less the same centre. Slots where it is NaN add nothing."""
+    """The inertia of each slot about a mean (less the centre). It is 0 where the mean is NaN."""
     inertia = moments[SQUARES] - 2 * mean * moments[SUMS] + mean * mean * moments[WEIGHTS]
     return np.fmax(inertia, 0.0)  # type: ignore[no-any-return]
 
@@ -97,7 +90,7 @@ def _add_moments(
 
 @dataclass
 class NodeTotals:
-    """By node id. Counts of meters are made for every node, the rest for leaves."""
+    """Arrays by node id. A pass counts meters for every node, and the rest only for leaves."""
 
     explained: Array
     in_kw: Array
@@ -113,7 +106,7 @@ class NodeTotalsPass(MergingPass):
     nodes: Mapping[int, RoutableNode]
     weighter: RowWeighter
     centre: Array
-    # Of the curves to show in kW beside what is explained; 0 for none.
+    # The points of the curves to show in kW beside what is explained, or 0 for none.
     kw_points: int = 0
     # Only the rows that reach this node count.
     top: int = ROOT
@@ -134,44 +127,36 @@ class NodeTotalsPass(MergingPass):
         weighted = self.weighter.weigh(shard)
         router, size = Router(self.attributes, shard), len(totals.curves)
         leaf_of_row = router.leaf_of_rows(self._routes, np.flatnonzero(weighted.kept))
-        # Counted from 1, so that the rows of no node have a place too.
+        # Ids are shifted by 1, so that the rows of no node have a place too.
         places = np.add(leaf_of_row, 1, dtype=np.intp)
         totals.curves += np.bincount(places, minlength=size + 1)[1:]
         if shard.energy_kwh is not None:
             totals.energy_kwh += np.bincount(places, np.nan_to_num(shard.energy_kwh), size + 1)[1:]
-        meters = self._count_meters(shard, leaf_of_row)
+        starts, parents = shard.meter_starts(), self._routes.parents
+        meters = _count_meters(starts, leaf_of_row, parents)
         totals.meters += meters
         if (weighted.in_training != weighted.kept).any():
-            meters = self._count_meters(shard, np.where(weighted.in_training, leaf_of_row, NO_NODE))
+            trained = np.where(weighted.in_training, leaf_of_row, NO_NODE)
+            meters = _count_meters(starts, trained, parents)
         totals.training_meters += meters
+
+        def add(rows: slice | Array, leaves: Array, weights: Array | None) -> None:
+            if self.kw_points and shard.curves is not None:
+                no_centre = np.zeros(self.kw_points)
+                add_moments(totals.in_kw, leaves, shard.curves[rows], weights, None, no_centre)
+            leaves[~weighted.in_training[rows]] = NO_NODE
+            factors = None if weighted.factors is None else weighted.factors[rows]
+            vectors = weighted.vectors[rows]
+            add_moments(totals.explained, leaves, vectors, weights, factors, self.centre)
+
         if not is_fractional(self.attributes):
-            self._add_moments(totals, shard, weighted, slice(None), leaf_of_row, weighted.weights)
+            add(slice(None), leaf_of_row, weighted.weights)
             return
         weights = weighted.all_weights
         for node, part in fractions_by_node(router, self.nodes, np.flatnonzero(weighted.kept)):
             if node in self._routes.leaves:
                 leaves = np.full(len(part.rows), node, np.int32)
-                shares = part.fractions * weights.take(part.rows)
-                self._add_moments(totals, shard, weighted, part.rows, leaves, shares)
-
-    def _count_meters(self, shard: Shard, leaf_of_row: Array) -> Array:
-        return _count_meters(shard.meter_starts(), leaf_of_row, self._routes.parents)
-
-    def _add_moments(
-        self,
-        totals: NodeTotals,
-        shard: Shard,
-        weighted: WeightedRows,
-        rows: slice | Array,
-        leaves: Array,
-        weights: Array | None,
-    ) -> None:
-        if self.kw_points and shard.curves is not None:
-            no_centre = np.zeros(self.kw_points)
-            add_moments(totals.in_kw, leaves, shard.curves[rows], weights, None, no_centre)
-        leaves[~weighted.in_training[rows]] = NO_NODE
-        factors = None if weighted.factors is None else weighted.factors[rows]
-        add_moments(totals.explained, leaves, weighted.vectors[rows], weights, factors, self.centre)
+                add(part.rows, leaves, part.fractions * weights.take(part.rows))
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,16 +175,14 @@ def describe(
     runner: Runner,
     top: int = ROOT,
 ) -> DescribedNodes:
-    """The nodes from `top` down. Sums are taken about `near`, for precision."""
-    attributes = schema.by_name
-    # Shares of classes stay exactly 0 or 1 when taken about nothing.
+    """Measure the nodes from `top` down. Sums are taken about the curve `near`, for precision."""
+    # Without a centre, the shares of a pure node's classes stay exactly 0 and 1.
     centre = np.nan_to_num(near) * (not weighter.settings.predicts_classes)
     explains_kw = weighter.settings.scale == "none" and not weighter.settings.predicts_classes
     wanted = below(nodes, top)
     order = [node for node in wanted if nodes[node].children]
-    job = NodeTotalsPass(
-        attributes, nodes, weighter, centre, 0 if explains_kw else schema.points, top
-    )
+    kw_points = 0 if explains_kw else schema.points
+    job = NodeTotalsPass(schema.by_name, nodes, weighter, centre, kw_points, top)
     totals = runner.run(job, shards, 0.9, curve_bytes(schema, shards))
     for values in (totals.explained, totals.in_kw, totals.curves, totals.energy_kwh):
         add_up(values, nodes, order)
@@ -239,7 +222,7 @@ def describe(
 
 @kernel
 def _count_meters(meter_starts: Array, leaf_of_row: Array, parents: Array) -> Array:
-    """By node. A row climbs from its leaf until it meets a node that has counted its meter."""
+    """Count each node's meters. A row climbs from its leaf to a node that has seen its meter."""
     counts, latest = np.zeros(len(parents), np.int64), np.zeros(len(parents), np.int64)
     for meter in range(1, len(meter_starts)):
         for row in range(meter_starts[meter - 1], meter_starts[meter]):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from engine.dataset import Schema, Shard, ShardFile, ShardSource, files
 from engine.growth.checks import check_settings
 from engine.growth.compute import Runner, curve_bytes
-from engine.growth.histogram.binned import BYTES_A_ROW_BESIDE_CODES, BinnedSource, BinPass
+from engine.growth.histogram.binned import BYTES_A_ROW_BESIDE_CODES, BinnedSource, ShardBinner
 from engine.growth.histogram.layout import HistogramLayout
 from engine.growth.rows.classes import find_classes
 from engine.growth.rows.folds import Folds
@@ -14,15 +14,19 @@ from engine.growth.rows.scan import ScanPass, TrainingScan, check_scan
 from engine.growth.rows.weights import CountLoadLevels, RowWeighter
 from engine.tree import FittedSettings, TreeSettings
 
+# With fewer meters than this, resampling and cross-fitting go by weeks instead.
 FEW_METERS = 10
+
+# A shard with its raw values, and the same shard binned.
+Sources = tuple[ShardSource, BinnedSource]
 
 
 @dataclass(frozen=True, eq=False)
 class TrainingData:
-    """Usable until its runner is closed."""
+    """The scanned and binned rows, which can be used until their runner is closed."""
 
     runner: Runner
-    # With only the attributes to split on.
+    # The schema holds only the attributes to split on.
     schema: Schema
     weighter: RowWeighter
     layout: HistogramLayout
@@ -33,6 +37,10 @@ class TrainingData:
     # Whether `binned` are arrays, not scratch files.
     in_memory: bool
     scan: TrainingScan
+
+    @property
+    def sources(self) -> list[Sources]:
+        return list(zip(self.shards, self.binned, strict=True))
 
 
 def prepare(
@@ -59,21 +67,11 @@ def prepare(
 
     size = n_rows * (layout.first_bytes[-1] + BYTES_A_ROW_BESIDE_CODES)
     size += n_rows * 4 * (layout.n_masses + len(settings.classes))
-    # Local curves are mapped, not held.
+    # Only remote curves take up memory, since local files are mapped.
     if isinstance(shards[0], ShardFile) and files.is_remote(shards[0].location):
         size += n_bytes
     in_memory = shares_memory and (isinstance(shards[0], Shard) or size <= runner.compute.memory)
     folder = None if in_memory else runner.scratch()
-    job = BinPass(layout, weighter, folds, scan.n_meters < FEW_METERS, folder)
-    binned = runner.run(job, list(enumerate(shards)), 0.08, n_bytes)
-    return TrainingData(
-        runner,
-        schema,
-        weighter,
-        layout,
-        folds,
-        shards,
-        [binned[index] for index in range(len(shards))],
-        in_memory,
-        scan,
-    )
+    binner = ShardBinner(layout, weighter, folds, scan.n_meters < FEW_METERS, folder)
+    binned = runner.map("Binning the attributes", binner, shards, 0.08, n_bytes)
+    return TrainingData(runner, schema, weighter, layout, folds, shards, binned, in_memory, scan)

@@ -1,6 +1,8 @@
-"""Carry out the planner's passes, and search the sums that they bring."""
+"""Fit the nodes that wait for their histograms into passes, within the memory budget.
 
-import uuid
+These are the RainForest schedules. All of them add the same integers, so all give the same tree.
+"""
+
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -16,17 +18,13 @@ from engine.growth.prepare import TrainingData
 from engine.growth.splitting.search import SplitSearch
 from engine.growth.stores import Store, StorePass, StoreShard
 
-# Fit the nodes that wait for their sums into passes, within the memory budget.
-#
-# These are the RainForest schedules. All of them sum the same integers, so all give the same tree.
-
 # Partitioning reads and writes the rows once each, which pays from the third reading on.
 READINGS_WORTH_A_PARTITION = 3
 
 
 @dataclass(frozen=True)
 class HistogramTask:
-    """Nodes that must be summed in the same pass. With a parent, the last is had by subtraction."""
+    """Nodes that share a pass. Given their parent, the last one is found by subtraction."""
 
     nodes: list[GrowingNode]
     attributes: range
@@ -49,31 +47,27 @@ class Planner:
         self._everything = range(len(layout.binnings))
         self._node_bytes = layout.node_bytes(self._everything)
         self.attribute_groups = self._group_attributes()
-        # Half of the budget may hold parents, if a family fits in the other half.
-        subtracts = (
-            len(self.attribute_groups) == 1 and 4 * self._cost(self._everything) <= self._budget
-        )
+        # Half of the budget may hold parents' histograms, if two children fit in the other half.
+        has_room = 4 * self._cost(self._everything) <= self._budget
         # Fractions of rows are rounded anew in each node, so they would not subtract exactly.
-        subtracts &= not layout.uncertain
+        subtracts = has_room and len(self.attribute_groups) == 1 and not layout.uncertain
         self._max_kept = self._budget // 2 // self._node_bytes if subtracts else 0
         self._kept: list[GrowingNode] = []
         # Parents that this round's tasks count on, and that may not be dropped.
         self._promised: list[GrowingNode] = []
 
-    def plan(self, families: list[Siblings]) -> list[Batch]:
+    def plan(self, waiting: list[Siblings]) -> list[Batch]:
         tasks = [
             task
             for group in self.attribute_groups
-            for siblings in families
+            for siblings in waiting
             for task in _tasks(siblings, group)
         ]
         self._promised = [task.parent for task in tasks if task.parent]
         self._kept = [node for node in self._kept if node.sums and node not in self._promised]
         batches = self._pack(tasks)
         if self._schedule == "write":
-            parents = {
-                node for siblings in families if not siblings.last for node in siblings.children
-            }
+            parents = {node for each in waiting if not each.last for node in each.children}
             for batch in batches:
                 for node in (node for task in batch.tasks for node in task.nodes):
                     if node in parents and node.depth:
@@ -84,7 +78,7 @@ class Planner:
         return batches
 
     def keep(self, node: GrowingNode) -> None:
-        """Hold on to a node's sums if there is room. Subtraction saves least on small nodes."""
+        """Keep a node's histogram. Without room, drop the smallest node's, which saves least."""
         self._kept.append(node)
         self._promised = [parent for parent in self._promised if parent.sums]
         if len(self._kept) + len(self._promised) > self._max_kept:
@@ -96,7 +90,7 @@ class Planner:
         return self._layout.node_bytes(attributes) * self._copies
 
     def _group_attributes(self) -> list[range]:
-        """All attributes at once if one node's sums fit; otherwise as many as do."""
+        """Divide the attributes into as few groups as have histograms that fit the budget."""
         count = len(self._everything)
         largest = max((range(at, at + 1) for at in self._everything), key=self._cost)
         if self._cost(largest) > self._budget:
@@ -136,7 +130,7 @@ def _tasks(siblings: Siblings, attributes: range) -> list[HistogramTask]:
 
 
 def _partition_what_is_read_often(batches: list[Batch]) -> None:
-    """The first pass to read such a store also writes, for each pass, the rows of its nodes."""
+    """Have the first pass over a store that is read often write out each later pass's rows."""
     nodes_by_pass = [
         {node: None for task in batch.tasks for node in task.nodes} for batch in batches
     ]
@@ -167,26 +161,24 @@ class Scheduler:
         self._row_bytes = 4 * data.layout.points + int(data.layout.first_bytes[-1])
         self.dataset = Store(data.binned, sum(shard.n_rows for shard in data.shards))
         self._stores: set[Store] = set()
-        if len(self._planner.attribute_groups) > 1:
-            self._runner.usage.split_attributes = True
+        self._runner.usage.split_attributes |= len(self._planner.attribute_groups) > 1
 
-    def search(self, families: list[Siblings], share: float) -> None:
+    def search(self, waiting: list[Siblings], share: float) -> None:
         """Give every child its best split. `share` is this round's part of the remaining work."""
-        batches = self._planner.plan(families)
+        batches = self._planner.plan(waiting)
         for batch in batches:
             self._choose_splits(self._sum(batch, share / len(batches)))
 
     def free_stores(self, needed: set[Store]) -> None:
         for store in self._stores - needed:
-            store.delete()
+            files.remove_folder(store.folder)
         self._stores &= needed
 
     def _sum(self, batch: Batch, share: float) -> list[tuple[GrowingNode, Histogram]]:
         nodes = [node for task in batch.tasks for node in task.nodes]
+        subtracted = {task.nodes[-1] for task in batch.tasks if task.parent}
         requests = [
-            HistogramRequest(
-                node.selector, task.attributes, not task.parent or node is not task.nodes[-1]
-            )
+            HistogramRequest(node.selector, task.attributes, node not in subtracted)
             for task in batch.tasks
             for node in task.nodes
         ]
@@ -196,22 +188,19 @@ class Scheduler:
         partitions = []
         for index, group in enumerate(batch.partitions):
             served[group[0].store][1].append(index)
-            folder = files.make_folder(f"{self._runner.scratch()}/{uuid.uuid4().hex}")
+            folder = self._runner.new_folder()
             partitions.append((folder, [node.selector for node in group]))
-        readings = [
-            StoreShard(source, *served[store]) for store in served for source in store.sources
-        ]
+        shards = [StoreShard(each, *served[store]) for store in served for each in store.sources]
         job = StorePass(HistogramPass(self._layout, requests, "Growing the tree"), partitions)
         n_bytes = sum(store.n_rows for store in served) * self._row_bytes
-        gathered = self._runner.run(job, readings, share, n_bytes)
+        gathered = self._runner.run(job, shards, share, n_bytes)
 
-        for group, (folder, _), written in zip(
-            batch.partitions, partitions, gathered.written, strict=True
-        ):
+        for index, (folder, _) in enumerate(partitions):
+            written = gathered.written[index]
             store = Store(written, sum(file.n_rows for file in written), folder)
             self._stores.add(store)
             self._runner.usage.bytes_written += store.n_rows * self._row_bytes
-            for node in group:
+            for node in batch.partitions[index]:
                 node.store = store
         sums = iter(gathered.nodes)
         for task in batch.tasks:
@@ -223,7 +212,7 @@ class Scheduler:
     def _choose_splits(self, found: list[tuple[GrowingNode, Histogram]]) -> None:
         for node, sums in found:
             if node.total is None:
-                # Where a fold has fewer meters than the floor, every node must hold them all.
+                # If a fold has fewer than `min_meters` meters, every node must hold them all.
                 search = SplitSearch(self._layout, sums, node.min_meters)
                 node.total, node.min_meters = search.total(), max(1, search.count_meters())
         shortcuts, usage = self._runner.compute.shortcuts, self._runner.usage
@@ -231,9 +220,8 @@ class Scheduler:
             SplitSearch(self._layout, sums, node.min_meters, shortcuts) for node, sums in found
         ]
         with ThreadPoolExecutor(available_cores()) as pool:
-            for (node, sums), candidate in zip(
-                found, pool.map(SplitSearch.best, searches), strict=True
-            ):
+            candidates = pool.map(SplitSearch.best, searches)
+            for (node, sums), candidate in zip(found, candidates, strict=True):
                 node.searched = True
                 if candidate and candidate.beats(node.candidate):
                     node.candidate, node.sums = candidate, sums

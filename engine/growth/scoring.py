@@ -19,10 +19,10 @@ ROWS_AT_ONCE = 16_384
 
 @dataclass
 class Score:
-    # About the predictions, and about the training mean.
+    # The inertia about the predictions, and about the training mean.
     inertia_left: float = 0.0
     inertia: float = 0.0
-    # Of the rows, and of those whose class was predicted.
+    # The weight of all rows, and of those whose class was predicted.
     weight: float = 0.0
     weight_right: float = 0.0
 
@@ -73,6 +73,6 @@ class PredictionPass(MergingPass):
 
 
 def score_rows(model: Ensemble, shards: Sequence[ShardSource], runner: Runner) -> Score:
-    """On all of these rows, whichever the model's own filter kept."""
+    """Score a model on all of these rows, ignoring the filter that it was fitted with."""
     weighter = RowWeighter(replace(model.settings, rows=RowFilter()), model.typical_kw)
     return runner.run(PredictionPass([model], weighter), runner.reachable(shards))

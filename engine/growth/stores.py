@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.backends.base import MergingPass
-from engine.dataset import files
 from engine.growth.histogram.binned import BinnedFile, BinnedSource
 from engine.growth.histogram.build import Histogram, HistogramPass
 from engine.growth.histogram.node_rows import RowFinder, RowSelector, fraction_finder
@@ -16,12 +15,8 @@ from engine.growth.histogram.node_rows import RowFinder, RowSelector, fraction_f
 class Store:
     sources: Sequence[BinnedSource]
     n_rows: int
-    # None for the dataset itself.
-    folder: str | None = None
-
-    def delete(self) -> None:
-        if self.folder is not None:
-            files.remove_folder(self.folder)
+    # The dataset itself has no scratch folder.
+    folder: str = ""
 
 
 @dataclass(frozen=True)
@@ -42,7 +37,7 @@ class StoreResults:
 
 @dataclass(frozen=True, eq=False)
 class StorePass(MergingPass):
-    """Sums nodes from their own stores, and writes new stores during the same reading."""
+    """Adds up histograms from each node's own store, and writes new stores in the same reading."""
 
     sums: HistogramPass
     # Each new store's folder, and the nodes whose rows go into it.

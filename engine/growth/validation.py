@@ -1,16 +1,15 @@
-"""Score the folds' trees at every size on what they did not see, and choose a size."""
+"""Score the folds' trees at every size on the rows that they did not see, and choose a size."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from engine.backends.base import MergingPass
-from engine.dataset import Attribute, ShardSource
+from engine.dataset import Attribute
 from engine.growth.compute import curve_bytes
 from engine.growth.grower import GrownTree
-from engine.growth.histogram.binned import BinnedSource
 from engine.growth.node_stats import add_moments, add_up, inertia_about
-from engine.growth.prepare import TrainingData
+from engine.growth.prepare import Sources, TrainingData
 from engine.growth.rows.folds import is_scored
 from engine.jit import Array
 from engine.tree import Node, Tree, Validation
@@ -25,7 +24,7 @@ from engine.tree.uncertain_routing import fractions_by_node, is_fractional
 class BlendedScores:
     # (folds, sizes, points): held-out inertia, as its change from the size before.
     inertia: Array
-    # (folds, sizes, true class, predicted class): held-out weight, likewise.
+    # (folds, sizes, true class, predicted class): the change in held-out weight.
     confusion: Array
     # (folds, nodes, classes): held-out weight in each node.
     class_weights: Array
@@ -48,7 +47,7 @@ class BlendedScorePass(MergingPass):
             np.zeros((len(self.trees), n_nodes, self.n_classes)),
         )
 
-    def add(self, scores: BlendedScores, sources: tuple[ShardSource, BinnedSource]) -> None:
+    def add(self, scores: BlendedScores, sources: Sources) -> None:
         shard, binned = sources[0].load(), sources[1].load()
         for fold, tree in enumerate(self.trees):
             scored = np.flatnonzero(binned.in_training & is_scored(binned.folds, fold))
@@ -80,7 +79,8 @@ class BlendedScorePass(MergingPass):
             for child in nodes[fork].children:
                 part = reached[child]
                 if (part.fractions == 1).all():
-                    # Exactly the leaf's mean, so that tied classes resolve as in prediction.
+                    # The leaf's mean is copied exactly, so that tied classes resolve as in
+                    # `predict`.
                     predicted[part.rows] = nodes[child].mean
                 else:
                     change = nodes[child].mean - nodes[fork].mean
@@ -106,7 +106,7 @@ class ScorePass(MergingPass):
     def start(self) -> Array:
         return np.zeros((len(self.routes), self.n_nodes, 3, len(self.centre)))
 
-    def add(self, moments: Array, sources: tuple[ShardSource, BinnedSource]) -> None:
+    def add(self, moments: Array, sources: Sources) -> None:
         shard, binned = sources[0].load(), sources[1].load()
         router = Router(self.attributes, shard)
         # No row is scored in two folds, so one reading of the curves serves them all.
@@ -121,60 +121,54 @@ class ScorePass(MergingPass):
 def validate(
     data: TrainingData, trees: list[GrownTree], n_splits: int, near: Array
 ) -> Validation | None:
-    """Scores for 0 to `n_splits` splits. A fold's tree that stops short stays as it is.
+    """Scores for 0 to `n_splits` splits, or None if no fold had rows both to train on and to score.
 
-    None if no fold had both rows to train on and rows to score.
+    A fold's tree that has fewer splits stays as it is. Sums are taken about the curve `near`.
     """
     assert data.folds is not None
-    attributes = data.schema.by_name
-    centre = np.nan_to_num(near)
-    sources = list(zip(data.shards, data.binned, strict=True))
+    attributes, n_classes = data.schema.by_name, len(data.weighter.settings.classes)
     n_bytes = curve_bytes(data.schema, data.shards)
-    if data.weighter.settings.predicts_classes or is_fractional(attributes):
-        job = BlendedScorePass(attributes, trees, n_splits, len(data.weighter.settings.classes))
-        return _from_blends(data, trees, data.runner.run(job, sources, 0.3, n_bytes))
-    routes = [Routes(attributes, tree.nodes) for tree in trees]
-    scoring = ScorePass(attributes, routes, max(len(tree.nodes) for tree in trees), centre)
-    moments = data.runner.run(scoring, sources, 0.3, n_bytes)
-    by_fold = []
-    for tree, held_out in zip(trees, moments, strict=True):
-        add_up(held_out, tree.nodes, tree.order)
-        if not held_out[ROOT].any() or np.isnan(tree.nodes[ROOT].mean).all():
-            continue
-        inertia = {
-            node_id: inertia_about(held_out[node_id], node.mean - centre)
-            for node_id, node in tree.nodes.items()
-        }
-        changes = np.zeros((n_splits + 1, len(centre)))
-        changes[0] = inertia[ROOT]
-        for size, fork in enumerate(tree.order[:n_splits], start=1):
-            changes[size] = (
-                sum(inertia[child] for child in tree.nodes[fork].children) - inertia[fork]
-            )
-        by_fold.append(changes.cumsum(axis=0).clip(min=0))
-    if not by_fold:
+    if n_classes or is_fractional(attributes):
+        job = BlendedScorePass(attributes, trees, n_splits, n_classes)
+        found = data.runner.run(job, data.sources, 0.3, n_bytes)
+        changes = found.inertia[found.inertia[:, 0].any(axis=1)]
+    else:
+        routes, centre = [Routes(attributes, tree.nodes) for tree in trees], np.nan_to_num(near)
+        scoring = ScorePass(attributes, routes, max(len(tree.nodes) for tree in trees), centre)
+        moments = data.runner.run(scoring, data.sources, 0.3, n_bytes)
+        changes = np.array(
+            [
+                _changes_of_inertia(tree, held_out, centre, n_splits)
+                for tree, held_out in zip(trees, moments, strict=True)
+                if held_out.any() and not np.isnan(tree.nodes[ROOT].mean).all()
+            ]
+        )
+    if not len(changes):
         return None
-    scores = np.array(by_fold)
-    return Validation(data.folds.held_out, scores.sum(axis=2), scores.sum(axis=0))
-
-
-def _from_blends(
-    data: TrainingData, trees: list[GrownTree], found: BlendedScores
-) -> Validation | None:
-    assert data.folds is not None
-    scores = found.inertia[found.inertia[:, 0].any(axis=1)].cumsum(axis=1).clip(min=0)
-    if not len(scores):
-        return None
+    scores = changes.cumsum(axis=1).clip(min=0)
     validation = Validation(data.folds.held_out, scores.sum(axis=2), scores.sum(axis=0))
-    if not data.weighter.settings.predicts_classes:
+    if not n_classes:
         return validation
-    chains = [
+    chains = tuple(
         chain
         for fold, tree in enumerate(trees)
         for chain in _score_chains(data, fold, tree, found.class_weights[fold])
-    ]
+    )
     confusion = found.confusion.sum(axis=0).cumsum(axis=0).clip(min=0)
-    return replace(validation, confusion=confusion, chains=tuple(chains))
+    return replace(validation, confusion=confusion, chains=chains)
+
+
+def _changes_of_inertia(tree: GrownTree, moments: Array, centre: Array, n_splits: int) -> Array:
+    """(sizes, points): the root's held-out inertia, and then what each split adds to it."""
+    add_up(moments, tree.nodes, tree.order)
+    inertia = {
+        at: inertia_about(moments[at], node.mean - centre) for at, node in tree.nodes.items()
+    }
+    changes = np.zeros((n_splits + 1, len(centre)))
+    changes[0] = inertia[ROOT]
+    for size, fork in enumerate(tree.order[:n_splits], start=1):
+        changes[size] = sum(inertia[child] for child in tree.nodes[fork].children) - inertia[fork]
+    return changes
 
 
 def _score_chains(

@@ -22,7 +22,7 @@ YES_NO = ("no", "yes")
 MOST_HOMES_A_SHARD = 50
 UNANSWERED_SHARE = 0.03
 
-# By the name of the field of `Home` that each describes.
+# The attribute that describes each field of `Home`.
 HOME_ATTRIBUTES = {
     "heating": Attribute("heating", "category", model.HEATING, "meter"),
     "tariff": Attribute("tariff", "category", model.TARIFFS, "meter"),

@@ -2,12 +2,12 @@
 
 import json
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from engine.backends.base import MergingPass
 from engine.dataset import Attribute, Dataset, DatasetWriter, Schema, Shard, files
 from engine.dataset.schema import MINUTES_A_DAY
 from engine.dataset.store import WrittenShard, rows_a_shard
@@ -58,12 +58,8 @@ class Plant:
         check_count("The depth", depth, 0, 12)
         check_count("The seed", seed, 0)
         labels = tuple(f"L{level:0{len(str(levels))}}" for level in range(1, levels + 1))
-        attributes = (
-            *(Attribute(f"number{index + 1}") for index in range(numeric)),
-            *(
-                Attribute(f"category{index + 1}", "category", labels)
-                for index in range(categorical)
-            ),
+        attributes = tuple(Attribute(f"number{n + 1}") for n in range(numeric)) + tuple(
+            Attribute(f"category{n + 1}", "category", labels) for n in range(categorical)
         )
         schema = Schema(
             attributes, points, MINUTES_A_DAY / points, simulated=True, default_scale="none"
@@ -90,7 +86,7 @@ class Plant:
         return cls(schema, nodes, seed)
 
     def rows(self, n_rows: int, stream: int = 0) -> Shard:
-        """Each stream gives other rows."""
+        """Random rows that follow the tree. Each `stream` gives different ones."""
         random = np.random.default_rng([self.seed, 1, stream])
         columns = {}
         for attribute in self.schema.attributes:
@@ -107,25 +103,14 @@ class Plant:
         curves += self.expected_curves(shard)
         return replace(shard, curves=curves, energy_kwh=curves.mean(axis=1, dtype=np.float64) * 24)
 
+    def write_shard(self, folder: str, piece: tuple[int, range]) -> WrittenShard:
+        number, rows = piece
+        return WrittenShard.write(f"{folder}/{number:06}.arrow", self.rows(len(rows), number))
+
     def expected_curves(self, shard: Shard) -> Array:
         router = Router(self.schema.by_name, shard)
         means = np.array([self.nodes[node].mean for node in range(len(self.nodes))], np.float32)
         return means.take(router.leaf_of_rows(Routes(router.attributes, self.nodes)), axis=0)
-
-
-@dataclass(frozen=True)
-class GeneratePass(MergingPass):
-    plant: Plant
-    folder: str
-    stage = "Generating curves"
-
-    def start(self) -> dict[int, WrittenShard]:
-        return {}
-
-    def add(self, written: dict[int, WrittenShard], item: tuple[int, range]) -> None:
-        index, rows = item
-        shard = self.plant.rows(len(rows), index)
-        written[index] = WrittenShard.write(f"{self.folder}/{index:06}.arrow", shard)
 
 
 def generate(
@@ -141,17 +126,17 @@ def generate(
     schema, size = plant.schema, rows_a_shard(plant.schema.points, len(plant.schema.attributes))
     pieces = [range(n_curves)[start : start + size] for start in range(0, n_curves, size)]
     with DatasetWriter(out) as writer, Runner(compute, progress) as runner:
-        written = runner.run(GeneratePass(plant, writer.staging), list(enumerate(pieces)), 0.8)
-        for index in range(len(pieces)):
-            writer.adopt(written[index])
+        write = partial(plant.write_shard, writer.staging)
+        written = runner.map("Generating curves", write, list(enumerate(pieces)), 0.8)
+        for shard in written:
+            writer.adopt(shard)
         settings = FittedSettings(scale="none", min_meters=1, folds=0)
         order = tuple(node for node in sorted(plant.nodes) if plant.nodes[node].children)
-        shards = [shard.file for shard in written.values()]
+        shards = [shard.file for shard in written]
         near = plant.nodes[ROOT].mean
         described = describe(schema, shards, RowWeighter(settings), plant.nodes, near, runner)
         document = tree_to_dict(Tree(schema, settings, described.nodes, order))
-        filesystem, path = files.resolve(f"{writer.staging}/{PLANTED_TREE}")
-        with filesystem.open_output_stream(path) as stream:
+        with files.create_file(f"{writer.staging}/{PLANTED_TREE}") as stream:
             stream.write(json.dumps(document).encode())
         return writer.publish(schema, {"generator": {"seed": plant.seed}})
 

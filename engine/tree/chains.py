@@ -23,7 +23,7 @@ class Chain:
 
 
 def chains(tree: Tree) -> list[Chain]:
-    """One for every node but the root, shortest first."""
+    """A chain for every node but the root, shortest first."""
     found = [
         Chain(
             node.id,
@@ -39,6 +39,6 @@ def chains(tree: Tree) -> list[Chain]:
 
 
 def divergence(trained: Array, tested: Array) -> float:
-    """Kullback-Leibler, in bits, of the training counts' distribution from the test counts'."""
+    """The Kullback-Leibler divergence in bits of the trained classes from the tested ones."""
     p, q = ((counts + SMOOTHING) / (counts + SMOOTHING).sum() for counts in (trained, tested))
     return float((p * np.log2(p / q)).sum())

@@ -21,7 +21,7 @@ class Condition:
     # The attribute's levels that pass, in their order, and whether any other level does.
     levels: tuple[str, ...] = ()
     unseen: bool = True
-    # Those of the levels that every split on the path met; the others came by default.
+    # The levels that every split on the path saw rows of. The others pass only by default.
     met: tuple[str, ...] = ()
 
     @classmethod
@@ -47,13 +47,13 @@ class Condition:
 
 
 def conditions(tree: Tree, node_id: int) -> Mapping[str, Condition]:
-    """By attribute, in the order in which the path first asks about them."""
+    """The node's condition on each attribute, in the order in which its path asks about them."""
     return _by_node(tree)[node_id]
 
 
 @lru_cache(maxsize=4)
 def _by_node(tree: Tree) -> dict[int, dict[str, Condition]]:
-    """Kept, since names, rules and labels each ask about every node."""
+    """Cached, since names, rules and labels each ask about every node."""
     found: dict[int, dict[str, Condition]] = {ROOT: {}}
     for fork in tree.walk():
         if fork.split:

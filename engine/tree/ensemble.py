@@ -8,8 +8,8 @@ import numpy as np
 
 from engine.dataset import Schema, Shard
 from engine.jit import Array
-from engine.tree.model import BareNode, FittedSettings, Node, Tree
-from engine.tree.routing import Router
+from engine.tree.model import FittedSettings, Tree
+from engine.tree.routing import RoutableNode, Router
 from engine.tree.uncertain_routing import blend
 
 EnsembleKind = Literal["bagging", "boosting"]
@@ -17,8 +17,7 @@ EnsembleKind = Literal["bagging", "boosting"]
 
 @dataclass(frozen=True, eq=False)
 class EnsembleMember:
-    nodes: Mapping[int, BareNode | Node]
-    # Its weight in the ensemble.
+    nodes: Mapping[int, RoutableNode]
     weight: float = 1.0
 
     def predict(self, router: Router) -> Array:

@@ -30,7 +30,7 @@ class LevelSplit:
     attribute: str
     groups: tuple[tuple[str, ...], ...]
     missing_child: int
-    # Takes the levels that no group lists. Growth chooses the heaviest child.
+    # This child takes the levels that no group lists. Growth chooses the heaviest.
     default_child: int
 
 
@@ -62,14 +62,14 @@ class FittedSettings(TreeSettings):
 
 @dataclass(frozen=True, eq=False)
 class Node:
-    # Stays the same when the tree is resized or edited elsewhere. A leaf's id is its segment's.
+    # The id survives resizing, and edits elsewhere in the tree. A leaf's id is its segment's.
     id: int
-    # What the tree explains (shapes, kW, or the share of each class): the weighted mean of the
-    # rows that steer splits, their total weight, and their inertia about that mean.
+    # The weighted mean, total weight and inertia of the training rows, in what the tree explains:
+    # shapes, kW or the share of each class.
     mean: Array
     weight: float
     inertia: float
-    # What is shown, from all of the node's rows. `mean_kw` is weighted; the totals are not.
+    # These describe all of the node's rows. `mean_kw` is weighted, and the totals are not.
     mean_kw: Array
     curves: int
     meters: int
@@ -89,18 +89,18 @@ class Node:
 class BareNode:
     """A node without the figures of its rows: as growth leaves it, and as ensembles keep it."""
 
-    # Of the rows that it was grown on. An empty slot has its nearest ancestor's value.
+    # The mean of the rows that it was grown on. An empty slot has its nearest ancestor's value.
     mean: Array
     split: Split | None = None
     children: tuple[int, ...] = ()
     weight: float = 0.0
-    # By the criterion of growth, in no particular unit.
+    # The gain by the criterion of growth, which is comparable only within one model.
     gain: float = 0.0
 
 
 @dataclass(frozen=True)
 class ChainScore:
-    """How far a chain of one fold's tree is off on that fold's held-out rows."""
+    """How far the classes at a node of a fold's tree are from those of its held-out rows."""
 
     fold: int
     # The chain is in the fold's trees of this many splits or more.
@@ -181,7 +181,7 @@ class Tree:
 
     @property
     def accuracy_heldout(self) -> float | None:
-        """None for a curve tree too."""
+        """The held-out share of right classes. None without validation, and for a curve tree."""
         if self.validation is None or not self.predicts_classes:
             return None
         return float(self.validation.accuracy[len(self.order)])

@@ -86,10 +86,7 @@ def _candidates(tree: Tree, node_id: int) -> Iterator[str]:
 @lru_cache(maxsize=1024)
 def _word(condition: Condition) -> str:
     name, test = condition_parts(condition)
-    name, levels = (
-        _shortened(UNIT.sub("", name).replace("_", " ")),
-        condition.levels,
-    )
+    name, levels = (_shortened(UNIT.sub("", name).replace("_", " ")), condition.levels)
     if condition.attribute.kind == "numeric":
         low, high = condition.above, condition.up_to
         if low >= high or (low, high) == (-inf, inf):

@@ -1,8 +1,7 @@
-"""A tree as flat arrays, so that one call sends all of a shard's rows to their leaves."""
+"""Send rows down a tree by their raw attribute values."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, lru_cache
-from typing import Protocol
 
 import numpy as np
 from numba import carray
@@ -11,7 +10,7 @@ from engine.dataset import Attribute, Shard
 from engine.dataset.columns import MISSING, encode_lazily
 from engine.intrinsics import pointer_to
 from engine.jit import Array, check_indices, check_shape, kernel
-from engine.tree.model import ROOT, LevelSplit, Split, Tree
+from engine.tree.model import ROOT, BareNode, LevelSplit, Node, Split, Tree
 
 NO_NODE = -1
 # A step takes one child's rows out of those that its fork has left. The last child takes them all.
@@ -32,14 +31,7 @@ STEP = np.dtype(
 )
 
 
-class RoutableNode(Protocol):
-    """As much of a node as routing needs."""
-
-    @property
-    def split(self) -> Split | None: ...
-
-    @property
-    def children(self) -> tuple[int, ...]: ...
+RoutableNode = Node | BareNode
 
 
 def child_of_level(split: LevelSplit, attribute: Attribute) -> Array:
@@ -60,7 +52,7 @@ def below(nodes: Mapping[int, RoutableNode], top: int) -> list[int]:
 
 
 class Routes:
-    """To the leaves at or below `top`. Rows that go elsewhere are left without one."""
+    """A tree as flat arrays, so that one call routes a shard to the leaves at or below `top`."""
 
     def __init__(
         self,
@@ -68,7 +60,7 @@ class Routes:
         nodes: Mapping[int, RoutableNode],
         top: int = ROOT,
     ) -> None:
-        # By node id.
+        # The parent of each node, by id.
         self.parents = np.full(max(nodes) + 1, NO_NODE)
         for fork in below(nodes, ROOT):
             self.parents[list(nodes[fork].children)] = fork
@@ -224,7 +216,7 @@ class Router:
                     waiting.append((child, node_rows.take(np.flatnonzero(taken == position))))
 
     def leaf_of_rows(self, routes: Routes, rows: Array | None = None) -> Array:
-        """For every row of the shard; NO_NODE for those that are not among `rows`."""
+        """The leaf of each of the shard's rows, or NO_NODE for those that are not among `rows`."""
         return self._follow(routes, rows)[0]
 
     def rows_by_leaf(self, routes: Routes, rows: Array) -> dict[int, Array]:
@@ -258,5 +250,5 @@ def assign(tree: Tree, shard: Shard) -> Array:
 
 @lru_cache(maxsize=2)
 def routes_of(tree: Tree) -> Routes:
-    """Kept, since a pass asks for them with every shard."""
+    """Cached, since a pass asks for them with every shard."""
     return Routes(tree.attributes, tree.nodes)

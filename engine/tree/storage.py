@@ -150,7 +150,7 @@ def _read_json(path: str | Path) -> Any:
 
 
 def _check_structure(
-    model: Tree | Ensemble, nodes: Mapping[int, Node | BareNode], order: tuple[int, ...]
+    model: Tree | Ensemble, nodes: Mapping[int, RoutableNode], order: tuple[int, ...]
 ) -> None:
     """Kernels trust a tree, so refuse one that would send them in circles or out of bounds."""
     leaves, seen = {ROOT}, [ROOT]

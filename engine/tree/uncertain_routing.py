@@ -22,7 +22,7 @@ class FractionalRows:
 
     rows: Array
     fractions: Array
-    # By uncertain attribute: the cells that the splits above have left open.
+    # For each uncertain attribute, the cells that the splits above have left open.
     open_cells: dict[str, Array] = field(default_factory=dict)
 
     @classmethod
@@ -36,7 +36,7 @@ class FractionalRows:
         )
 
     def within(self, name: str, cell_masses: Array, wanted: Array) -> "FractionalRows":
-        """Each distribution is first cut down to the open cells and scaled to add to 1."""
+        """The parts that lie in the `wanted` cells, as shares of the cells that are still open."""
         masses = cell_masses[self.rows].astype(np.float64)
         masses *= self.open_cells.get(name, True)
         fractions = self.fractions * (masses * wanted).sum(axis=1) / masses.sum(axis=1)
@@ -118,16 +118,9 @@ def _cells(
     shard: Shard, attribute: Attribute, nodes: Mapping[int, RoutableNode]
 ) -> tuple[Array, Array]:
     """An encoded value in each of the cells that the tree tells apart, and the rows' masses."""
-    splits = (node.split for node in nodes.values())
-    thresholds = np.unique(
-        [
-            split.threshold
-            for split in splits
-            if isinstance(split, ThresholdSplit)
-            and split.attribute == attribute.name
-            and split.threshold is not None
-        ]
-    ).astype(float)
+    own = (node.split for node in nodes.values() if isinstance(node.split, ThresholdSplit))
+    cuts = {split.threshold for split in own if split.attribute == attribute.name}
+    thresholds = np.array(sorted(cut for cut in cuts if cut is not None), float)
     if attribute.kind == "numeric":
         values = np.array([np.nan, *thresholds, np.finfo(float).max])
     else:

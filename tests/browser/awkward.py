@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from engine.dataset import DatasetWriter
-from engine.estimators.rows import as_rows, describe_rows
+from engine.estimators.rows import ByRow, as_rows, describe_rows
 from engine.estimators.tables import as_table
 
 LONG = "Type of the main heating system as declared in the most recent customer survey"
@@ -36,7 +36,7 @@ def write_awkward(folder, n_meters=3000, n_days=2, points=24):
     }
     dates = np.datetime64("2025-01-03") + day
     table = as_table(pd.DataFrame(attributes))
-    schema, rows = describe_rows(as_rows(table, curves, None, meter, dates), None)
+    schema, rows = describe_rows(as_rows(table, curves, ByRow(None, meter, dates)), None)
     with DatasetWriter(folder) as writer:
         writer.add(rows)
         return writer.publish(replace(schema, step_minutes=1440 // points, personal=True))

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from engine import CurveTree
-from engine.estimators.rows import as_rows, describe_rows
+from engine.estimators.rows import ByRow, as_rows, describe_rows
 from engine.estimators.tables import as_table
 
 CYCLIC = {"weekday": 7}
@@ -33,7 +33,7 @@ class Sample:
 
     def rows(self):
         """The schema, and all rows as one shard."""
-        rows = as_rows(as_table(self.X), self.Y, self.weights, self.meters, self.dates)
+        rows = as_rows(as_table(self.X), self.Y, ByRow(self.weights, self.meters, self.dates))
         return describe_rows(rows, CYCLIC)
 
 

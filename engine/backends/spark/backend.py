@@ -11,10 +11,9 @@ from functools import cached_property, reduce
 from typing import Any
 
 from engine.backends.base import Accumulator, Item, MergingPass, Pass
-from engine.backends.spark.messages import Cluster, Request
 from engine.backends.spark.process import borrow_driver, stop_drivers
 from engine.backends.spark.profile import LOCAL, SparkProfile
-from engine.backends.spark.tasks import Work, engine_fingerprint, unpack
+from engine.backends.spark.tasks import Cluster, Request, Work, engine_fingerprint, unpack
 from engine.errors import InputError
 from engine.progress import Progress, silent
 
@@ -28,7 +27,7 @@ class SparkStatus:
     cores: int
     spark_version: str
     java_version: str
-    # On the executors.
+    # The versions of Python that the executors run.
     python_versions: tuple[str, ...]
     engine_fingerprint: str
 
@@ -114,7 +113,7 @@ class SparkBackend:
 
     @contextmanager
     def _spark(self) -> Iterator[tuple[Answer, str | None]]:
-        """Whom to ask, and the folder that executors share with this process, if any."""
+        """The function that answers requests, and the folder shared with executors, if any."""
         if self._runner:
             yield self._runner.answer, None
             return

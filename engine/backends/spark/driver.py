@@ -25,8 +25,8 @@ from pyspark.java_gateway import launch_gateway
 
 from engine.backends.spark.java import java_home
 from engine.backends.spark.jobs import JobRunner
-from engine.backends.spark.messages import SparkLost
 from engine.backends.spark.profile import SparkProfile
+from engine.backends.spark.tasks import SparkLost
 from engine.errors import BackendError, Cancelled, InputError
 
 SECRET = re.compile(r"(?i)secret|password|token|credential|key\b")
@@ -50,7 +50,7 @@ class SparkDriver:
             traceback.print_exc()
             self.runner.set_exception(SparkLost(f"Spark could not start: {cause}"))
         else:
-            # So that the parent sees that it needs a new driver, before it sends the next pass.
+            # Ending with the JVM tells the parent to start a new driver for the next pass.
             if self.jvm:
                 self.jvm.wait()
                 self.end()
@@ -65,12 +65,12 @@ class SparkDriver:
             # These halve the fixed cost of a task, compared with TCP on loopback.
             settings.setdefault("spark.python.unix.domain.socket.enabled", "true")
         if len(str(self.folder)) <= LONGEST_SOCKET_FOLDER:
-            # So that sockets and other temporary files are private, and go with the folder.
+            # Sockets and other temporary files are then private, and removed with the folder.
             options = os.environ.get("SPARK_SUBMIT_OPTS", "")
             os.environ["SPARK_SUBMIT_OPTS"] = f'"-Djava.io.tmpdir={self.folder}" {options}'
         os.environ["JAVA_HOME"] = str(java_home(self.folder))
         os.environ["PYSPARK_PYTHON"] = settings.get("spark.pyspark.python", sys.executable)
-        # What the JVM is launched with shows in the list of processes.
+        # Secrets are passed later, since the JVM's arguments show in the list of processes.
         public = [pair for pair in settings.items() if not SECRET.search(pair[0])]
         gateway: Any = launch_gateway(SparkConf(loadDefaults=False).setAll(public))  # type: ignore[no-untyped-call]
         self.jvm = gateway.proc

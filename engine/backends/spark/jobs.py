@@ -16,7 +16,7 @@ from py4j.protocol import Py4JError, Py4JJavaError
 from pyspark import RDD, SparkContext, accumulators
 
 from engine.backends.spark import tasks
-from engine.backends.spark.messages import JVM_DIED, Cluster, Request, SparkLost
+from engine.backends.spark.tasks import JVM_DIED, Cluster, Request, SparkLost
 from engine.backends.threads import REPORT_SECONDS
 from engine.errors import BackendError
 

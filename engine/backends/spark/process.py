@@ -20,9 +20,8 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from engine.backends.spark.messages import JVM_DIED, Request, SparkLost
 from engine.backends.spark.profile import SparkProfile
-from engine.backends.spark.tasks import ENGINE
+from engine.backends.spark.tasks import ENGINE, JVM_DIED, Request, SparkLost
 from engine.backends.threads import REPORT_SECONDS
 
 # How much longer than the profile's wait a driver may say nothing, as it does while it starts.
@@ -138,7 +137,7 @@ class DriverProcess:
 
 
 def _blocking_pair() -> tuple[socket.socket, socket.socket]:
-    """Whatever default timeout the program has set for sockets."""
+    """A pair of sockets that block, whatever default timeout the program has set."""
     pair = socket.socketpair()
     for end in pair:
         end.setblocking(True)

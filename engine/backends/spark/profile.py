@@ -19,10 +19,10 @@ DEFAULT_SETTINGS = {
     "spark.app.name": "LoadTree",
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
-    # A driver lives for thousands of passes.
+    # A driver lives for thousands of passes, so it must not keep the history of them all.
     "spark.ui.retainedJobs": "100",
     "spark.ui.retainedStages": "100",
-    # Or the end of a task goes unreported when the next one has just begun.
+    # Otherwise the end of a task goes unreported when the next one has just begun.
     "spark.ui.liveUpdate.period": "0",
     "spark.log.level": "WARN",
     "spark.locality.wait": "0",
@@ -43,11 +43,11 @@ LOCAL_SETTINGS = {
 
 @dataclass(frozen=True)
 class SparkProfile:
-    """Plain data. Equal profiles share one warm Spark driver."""
+    """How to reach Spark. Equal profiles share one warm driver."""
 
     master: str = "local[*]"
     executor_cores: int | None = None
-    # Of each executor's JVM, such as `2g`. Accumulators are in Python, outside of it.
+    # The memory of each executor's JVM, such as `2g`. Accumulators live outside it, in Python.
     executor_memory: str | None = None
     # Any other Spark settings, which win over LoadTree's own. They may hold secrets.
     settings: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)

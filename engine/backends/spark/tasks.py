@@ -1,4 +1,4 @@
-"""What runs on executors."""
+"""What is sent to Spark for a pass, and what the executors do with it."""
 
 import gc
 import hashlib
@@ -15,6 +15,7 @@ from engine.backends.base import Pass
 from engine.errors import BackendError, InputError
 
 ENGINE = Path(__file__).parents[2]
+JVM_DIED = "Spark's Java process stopped unexpectedly. Try again."
 
 # An accumulator on its way: pickled, or the path of the file that it is pickled in.
 Parcel = bytes | str
@@ -35,6 +36,26 @@ class Work:
     # Large accumulators pass through it several times as fast as through the JVM. Removing
     # it stops the tasks after their current shard, where Spark takes two seconds to kill them.
     spool: str | None = None
+
+
+@dataclass(frozen=True)
+class Request:
+    stage: str
+    work: Work
+    # Shards are pickled one by one, so that the driver can deal them out without reading them.
+    shards: list[bytes]
+
+
+@dataclass(frozen=True)
+class Cluster:
+    executors: int
+    cores_by_host: dict[str, int]
+    spark_version: str
+    java_version: str
+
+
+class SparkLost(BackendError):
+    """The context is of no more use; the next pass needs a new one."""
 
 
 @cache

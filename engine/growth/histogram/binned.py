@@ -6,7 +6,6 @@ from typing import Protocol
 import numpy as np
 import pyarrow as pa
 
-from engine.backends.base import MergingPass
 from engine.dataset import Attribute, Shard, ShardSource, files
 from engine.dataset.hashing import hash_integers
 from engine.dataset.masses import masses
@@ -14,7 +13,7 @@ from engine.growth.histogram.layout import HistogramLayout
 from engine.growth.rows.folds import Folds
 from engine.growth.rows.scan import week_numbers
 from engine.growth.rows.weights import RowWeighter
-from engine.jit import Array, check_shape, frozen, kernel
+from engine.jit import Array, check_shape, frozen, kernel, or_empty
 
 HALVES_SEED = 0x68616C66
 BYTES_A_ROW_BESIDE_CODES = 15
@@ -24,9 +23,9 @@ BY_ROW = ("weights", "factors", "in_training", "codes", "meter_keys", "folds", "
 
 @dataclass(frozen=True, eq=False)
 class BinnedShard:
-    """Arrays that do not apply are empty, so that kernels always get the same types."""
+    """A shard as kernels take it. Arrays that do not apply are empty, so that types never vary."""
 
-    # Or whichever other vectors the tree explains.
+    # In a class tree these are one-hot classes, and in boosting they are residuals.
     curves: Array
     weights: Array
     factors: Array
@@ -40,7 +39,7 @@ class BinnedShard:
     by_meter: Array
     # (rows, bins of uncertain attributes) float32 probabilities; see the layout's `uncertain`.
     masses: Array
-    # What resampling draws where that is not meters: each row's week.
+    # Each row's week, if the meters are so few that resampling draws weeks instead.
     weeks: Array
 
     def load(self) -> "BinnedShard":
@@ -81,7 +80,7 @@ class BinnedFile:
     """A binned shard in a scratch file."""
 
     location: str
-    # Of each array in the file.
+    # The shape and dtype of each array in the file.
     forms: dict[str, tuple[tuple[int, ...], str]]
     # The shard that holds the curves, if they were not worth copying.
     source: ShardSource | None
@@ -116,28 +115,22 @@ class BinnedFile:
 
 
 def keep(shard: BinnedShard, folder: str | None, source: ShardSource | None = None) -> BinnedSource:
-    """In a file in the folder or, without one, in memory."""
+    """Write the shard to a file in the folder or, without a folder, keep it in memory."""
     return shard if folder is None else BinnedFile.write(folder, shard, source)
 
 
 @dataclass(frozen=True)
-class BinPass(MergingPass):
+class ShardBinner:
     layout: HistogramLayout
     weighter: RowWeighter
     folds: Folds | None
     few_meters: bool
     # Where to write the binned shards; None keeps them in memory.
     folder: str | None
-    stage = "Binning the attributes"
 
-    def start(self) -> dict[int, BinnedSource]:
-        return {}
-
-    def add(self, binned: dict[int, BinnedSource], item: tuple[int, ShardSource]) -> None:
-        index, source = item
-        explains_curves = not self.weighter.settings.predicts_classes
-        shard = self._bin(source.load())
-        binned[index] = keep(shard, self.folder, source if explains_curves else None)
+    def __call__(self, source: ShardSource) -> BinnedSource:
+        with_curves = None if self.weighter.settings.predicts_classes else source
+        return keep(self._bin(source.load()), self.folder, with_curves)
 
     def _bin(self, shard: Shard) -> BinnedShard:
         rows, keys = self.weighter.weigh(shard), frozen(shard.meter_keys())
@@ -159,15 +152,15 @@ class BinPass(MergingPass):
         weeks = week_numbers(shard.dates) if self.few_meters and shard.dates is not None else None
         binned = BinnedShard(
             curves=frozen(rows.vectors),
-            weights=_or_empty(rows.weights, np.float64),
-            factors=_or_empty(rows.factors, np.float32),
+            weights=or_empty(rows.weights, np.float64),
+            factors=or_empty(rows.factors, np.float32),
             in_training=rows.in_training,
             codes=frozen(codes),
             meter_keys=keys,
             folds=np.empty((2, 0), np.uint8) if self.folds is None else self.folds.of_rows(shard),
             by_meter=frozen(np.zeros(len(self.layout.binnings), bool)),
             masses=frozen(all_masses),
-            weeks=_or_empty(weeks, np.int64),
+            weeks=or_empty(weeks, np.int64),
         )
         if shard.n_rows < 4 * (len(shard.meter_starts()) - 1):
             return binned
@@ -175,16 +168,12 @@ class BinPass(MergingPass):
         return replace(binned, by_meter=frozen(np.logical_and.reduceat(constant, first_bytes[:-1])))
 
     def _halves(self, shard: Shard, keys: Array, attribute: Attribute) -> Array:
-        """Halves that share no meter; or no week, where chance patterns would follow the date."""
+        """Each row's half for cross-fitting: by meter, or by week for what follows dates."""
         units = keys
         if attribute.varies_by == "date" or (attribute.varies_by == "row" and self.few_meters):
             units = keys if shard.dates is None else week_numbers(shard.dates)
         seed = HALVES_SEED + self.weighter.settings.seed
         return (hash_integers(frozen(units), seed) >> np.uint64(63)).astype(np.uint8)
-
-
-def _or_empty(values: Array | None, dtype: type[np.generic]) -> Array:
-    return frozen(np.empty(0, dtype) if values is None else values.astype(dtype, copy=False))
 
 
 @kernel

@@ -63,7 +63,7 @@ class Binning:
         return bins
 
     def split(self, sides: Array, heavier: int) -> Split:
-        """`sides` gives each bin's child. What the node never saw goes to the heavier one."""
+        """The split that sends each bin to its side. Unseen values go to the `heavier` child."""
         name, kind = self.attribute.name, self.attribute.kind
         missing_child = heavier if sides[MISSING_BIN] == ABSENT else int(sides[MISSING_BIN])
         sides = sides[1:]
@@ -78,7 +78,7 @@ class Binning:
     def _threshold(self, sides: Array) -> float | None:
         if not (sides == 1).any():
             return None
-        # Any threshold across empty bins divides the rows alike: take a short one near the middle.
+        # Every threshold among the empty bins divides the rows alike, so take a short central one.
         gap = self.thresholds[np.flatnonzero(sides == 0)[-1] : np.flatnonzero(sides == 1)[0]]
         middle = (gap[0] + gap[-1]) / 2
         return float(min(gap.tolist(), key=lambda value: (_digits(value), abs(value - middle))))

@@ -1,4 +1,4 @@
-"""The summing pass: many nodes' sums by attribute and bin, in one reading of the shards."""
+"""Add up many nodes' histograms in one reading of the shards."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -19,13 +19,15 @@ from engine.tree.uncertain_routing import NEGLIGIBLE, FractionalRows
 # A tile of so many rows stays in a core's own cache, and the whole block in the shared one.
 BLOCK_ROWS = 4096
 BLOCK_BYTES = 8 * 2**20
+# How many of the uncertain rows' values are held in float64 at once.
+VALUES_AT_ONCE = 2**16
 
 
 @dataclass(frozen=True, eq=False)
 class HistogramRequest:
     selector: RowSelector
     attributes: range
-    # False when the sums will come from a subtraction, which cannot give the witnesses.
+    # False if the sums will come from a subtraction. The meter sketch still needs the rows.
     with_sums: bool = True
 
 
@@ -34,34 +36,33 @@ class Histogram:
     attributes: range
     sums: Array
     meter_sketch: Array
-    sketch_size: Array
+    # How many meters each entry of the sketch holds.
+    sketch_counts: Array
+
+    @classmethod
+    def empty(cls, layout: HistogramLayout, request: HistogramRequest) -> "Histogram":
+        n_entries = layout.n_entries(request.attributes)
+        sums = zero_sums(n_entries * request.with_sums, layout.width)
+        sketch = np.zeros((n_entries, layout.sketch_size), np.uint64)
+        return cls(request.attributes, sums, sketch, np.zeros(n_entries, np.int64))
 
     def merge(self, other: "Histogram") -> None:
         self.sums += other.sums
-        merge_sketches(self.meter_sketch, self.sketch_size, other.meter_sketch, other.sketch_size)
+        merge_sketches(
+            self.meter_sketch, self.sketch_counts, other.meter_sketch, other.sketch_counts
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class HistogramPass(MergingPass):
     layout: HistogramLayout
-    # Those of one tree are best adjacent.
+    # It is quickest if the requests of one tree are adjacent.
     requests: list[HistogramRequest]
     stage: str
     _finders: dict[Sequence[int], RowFinder] = field(default_factory=dict, init=False)
 
     def start(self) -> tuple[Histogram, ...]:
-        nodes = []
-        for request in self.requests:
-            n_entries = self.layout.n_entries(request.attributes)
-            nodes.append(
-                Histogram(
-                    request.attributes,
-                    zero_sums(n_entries * request.with_sums, self.layout.width),
-                    np.zeros((n_entries, self.layout.sketch_size), np.uint64),
-                    np.zeros(n_entries, np.int64),
-                )
-            )
-        return tuple(nodes)
+        return tuple(Histogram.empty(self.layout, request) for request in self.requests)
 
     def add(self, nodes: tuple[Histogram, ...], source: BinnedSource) -> None:
         self.add_requests(nodes, source.load(), range(len(nodes)))
@@ -70,7 +71,9 @@ class HistogramPass(MergingPass):
         self, nodes: tuple[Histogram, ...], shard: BinnedShard, chosen: Sequence[int]
     ) -> None:
         shard.check(self.layout)
-        layout, block = self.layout, _block_for(self.layout, shard)
+        layout = self.layout
+        block_rows = min(BLOCK_ROWS, len(shard.curves), BLOCK_BYTES // (4 * layout.points))
+        block = empty_block(max(1, block_rows), layout.points)
         chosen = tuple(at for at in chosen if self.requests[at].with_sums or layout.sketch_size)
         if chosen not in self._finders:
             self._finders[chosen] = RowFinder(layout, (self.requests[at].selector for at in chosen))
@@ -80,7 +83,7 @@ class HistogramPass(MergingPass):
             request, node = self.requests[index], nodes[index]
             columns = columns_of(request.attributes)
             if layout.sketch_size and len(rows):
-                add_to_sketch(node.meter_sketch, node.sketch_size, rows, columns)
+                add_to_sketch(node.meter_sketch, node.sketch_counts, rows, columns)
             if layout.uncertain:
                 self._add_fractions(node, shard, fractions_of(request.selector), rows, block)
             elif request.with_sums and len(rows):
@@ -89,7 +92,7 @@ class HistogramPass(MergingPass):
     def _add_fractions(
         self, node: Histogram, shard: BinnedShard, part: FractionalRows, rows: Array, block: Array
     ) -> None:
-        """Sums are of fractions. Rows, like meters, count only where their mean values lead."""
+        """Add fractions of rows. Rows and meters are counted only where their mean values lead."""
         layout = self.layout
         counts = node.sums[:, layout.points + ROWS].copy()
         count_rows(counts, rows, self._columns(shard, node.attributes, node.attributes.start))
@@ -111,22 +114,12 @@ class HistogramPass(MergingPass):
     def _add(
         self, node: Histogram, shard: BinnedShard, rows: Array, columns: Columns, block: Array
     ) -> None:
-        units = self.layout.fixed_point
-        add_rows(
-            node.sums,
-            rows,
-            shard.curves,
-            shard.weights,
-            shard.factors,
-            columns,
-            units.centre,
-            units.value_step,
-            units.weight_step,
-            block,
-        )
+        units, by_row = self.layout.fixed_point, (shard.curves, shard.weights, shard.factors)
+        steps = units.value_step, units.weight_step
+        add_rows(node.sums, rows, *by_row, columns, units.centre, *steps, block)
 
     def _columns(self, shard: BinnedShard, attributes: range, node_start: int) -> Columns:
-        """What kernels need to know of some attributes, in a node whose sums start at another."""
+        """Describe these attributes to a kernel, for a histogram that starts at `node_start`."""
         first, end, first_entries = attributes.start, attributes.stop, self.layout.first_entries
         return (
             shard.codes,
@@ -137,15 +130,6 @@ class HistogramPass(MergingPass):
         )
 
 
-def _block_for(layout: HistogramLayout, shard: BinnedShard) -> Array:
-    n_rows = min(BLOCK_ROWS, len(shard.curves), BLOCK_BYTES // (4 * layout.points))
-    return empty_block(max(1, n_rows), layout.points)
-
-
-# How many of the rows' values are held in float64 at once.
-VALUES_AT_ONCE = 2**16
-
-
 def add_spread(
     entries: Array,
     layout: HistogramLayout,
@@ -153,7 +137,7 @@ def add_spread(
     part: FractionalRows,
     attributes: range,
 ) -> None:
-    """`entries` are those of these attributes, which are all uncertain."""
+    """Add each row to every bin that it may lie in. `entries` belong to these attributes alone."""
     first_entries = layout.first_entries[attributes.start : attributes.stop + 1]
     first_entries = first_entries - first_entries[0]
     first_mass = layout.uncertain[attributes.start].start
@@ -210,7 +194,7 @@ def _add_spread(
 
 @kernel
 def count_rows(counts: Array, rows: Array, columns: Columns) -> None:
-    """Add each row to one line of each attribute: that of its mean, or its likeliest level."""
+    """Count each row in one bin of each attribute: that of its mean, or of its likeliest level."""
     codes, _, _, first_bytes, first_entries = columns
     found = np.empty(len(rows), np.uint16)
     for attribute in range(len(first_bytes) - 1):

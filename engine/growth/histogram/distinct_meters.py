@@ -1,9 +1,9 @@
 """Prove that a side of a split has enough distinct meters, without a further pass.
 
-Counts of meters do not add over bins, since one meter lies on both sides of "weekend". So each
-bin remembers the first `floor` meters that it meets. The bins of one side then name `floor`
-different meters exactly when the side has that many: either one bin is full, or every list is
-complete. Which meters are remembered depends on the order of shards; the answer does not.
+Counts of meters do not add over bins, since one meter lies on both sides of "weekend". So each bin
+keeps a sketch: the first `min_meters` meters that it meets. A side's sketches name that many
+different meters exactly when the side has that many, because either one sketch is full or all are
+complete. Which meters are kept depends on the order of shards, but the answer does not.
 """
 
 import numpy as np
@@ -17,7 +17,7 @@ FREE = 0
 
 @kernel
 def add_to_sketch(meter_sketch: Array, counts: Array, rows: Array, columns: Columns) -> None:
-    """`meter_sketch` is (lines, floor) uint64, and `counts` how many each line holds."""
+    """`meter_sketch` is (entries, min_meters) uint64, and `counts` says how full each entry is."""
     codes, meter_keys, by_meter, first_bytes, first_entries = columns
     min_meters = meter_sketch.shape[1]
     first_rows = np.empty(len(rows), np.uint32)
@@ -55,10 +55,7 @@ def merge_sketches(meter_sketch: Array, counts: Array, others: Array, other_coun
 
 @kernel
 def count_meters(meter_sketch: Array, rows: Array, sides: Array, side: int, limit: int) -> int:
-    """The distinct meters in the bins of one side, counted no further than `limit`.
-
-    Without witnesses, each row is a meter.
-    """
+    """Count the distinct meters on one side, up to `limit`. With no sketch, rows are meters."""
     count = 0
     if meter_sketch.shape[1] == 0:
         for entry in range(len(sides)):

@@ -1,5 +1,9 @@
 """The loops that a fit spends its time in: find a node's rows, and add them to their bins.
 
+Rows are turned into integers and kept in tiles of 16 columns, since one tile of thousands of rows
+fits in a core's own cache, where whole rows would not. Numba would keep the sum of such a short
+loop in memory, so the two innermost steps are given to LLVM as vector instructions.
+
 Indices are unsigned wherever it matters, which spares Numba's check for negative ones.
 """
 
@@ -15,20 +19,17 @@ from engine.growth.histogram.layout import MISSING_WEIGHTS, ROWS, WEIGHT
 from engine.intrinsics import ROWS_AHEAD, prefetch_row
 from engine.jit import Array, aligned, kernel
 
-# Rows of integers, kept in tiles of 16 columns, and the vector instructions that add them up.
-#
-# One tile of thousands of rows fits in a core's own cache, where whole rows would not. Numba would
-# test every short loop for overlap and keep its sum in memory, so two steps are given to LLVM as
-# vectors. It picks the instructions that each processor has.
-
 LANES = 16
 # Rows are added this many at a time in 32 bits, before the sum is widened.
 AT_ONCE = 4
-# A last tile adds zeros past the end of its line, so sums need room after them. A line has at
-# least 8 columns.
+# The last tile adds zeros past the end of an entry, which has at least 8 columns, so a histogram
+# needs this much room after it.
 SPARE_ENTRIES = 2
 # The fields of a run: the address of the sums that it adds to, and its part of the order of rows.
 TARGET, START, END = range(3)
+# A shard's codes and meter keys, and then by attribute: whether it is constant within meters, where
+# its bytes start among the codes, and where its entries start in the histogram.
+Columns = tuple[Array, Array, Array, Array, Array]
 
 _NARROW, _WIDE = (ir.VectorType(ir.IntType(bits), LANES) for bits in (32, 64))
 
@@ -86,20 +87,15 @@ def put_row(block: Array, row: int, values: Array) -> None:
 
 @kernel
 def add_runs(block: Array, order: Array, runs: Array) -> None:
-    """Add each run's rows to its int64 sums, which SPARE_LINES must follow.
+    """Add each run's rows to its int64 sums, which must be followed by SPARE_ENTRIES.
 
-    `order` is uint16, and the length of each run a multiple of AT_ONCE.
+    `order` is uint16, and the length of each run is a multiple of AT_ONCE.
     """
     for tile in range(len(block)):
         rows = np.int64(block.ctypes.data) + tile * block.strides[0]
         for run in range(len(runs)):
             target = runs[run, TARGET] + 8 * LANES * tile
             _add_run(target, rows, np.int64(order.ctypes.data), runs[run, START], runs[run, END])
-
-
-# A shard's codes and meter keys; then for some attributes, whether each is constant within meters,
-# where its bytes start among the codes, and where its lines start among the sums.
-Columns = tuple[Array, Array, Array, Array, Array]
 
 
 @kernel
@@ -193,7 +189,7 @@ def _add_block(
     points: int,
     first_column: int,
 ) -> None:
-    """Add the block to each attribute's lines from a column on. From column 0, count its rows too.
+    """Add the block to each attribute's entries, from `first_column` on. At 0, count rows too.
 
     Attributes that are constant within meters share one sum of each meter's rows.
     """
@@ -248,7 +244,7 @@ def _sort(
     runs: Array,
     n_runs: int,
 ) -> int:
-    """Counting-sort the block's rows into one more run for each code. Returns the runs' number."""
+    """Sort the block's rows by code, with a new run for each code. Returns the number of runs."""
     places = np.zeros(len(entries), np.uint32)
     for index in range(len(codes)):
         places[codes[index]] += 1

@@ -1,4 +1,4 @@
-"""Everything about a fit that is settled before growth starts, and that workers are sent."""
+"""How a fit's histograms are laid out. This is fixed before growth, and sent to every worker."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +18,8 @@ from engine.settings import Criterion
 VALUE_BITS = 28
 # The total weight must be exact in a float64.
 TOTAL_WEIGHT_BITS = 52
+# The columns of a histogram's entry that follow its `points` sums.
+WEIGHT, ROWS, MISSING_WEIGHTS = 0, 1, 2
 
 
 def _power_of_two_above(value: float) -> float:
@@ -38,7 +40,7 @@ class FixedPoint:
 
     @classmethod
     def of(cls, scan: TrainingScan, weighted: bool, counts: bool = False) -> "FixedPoint":
-        """With `counts` the centre is 0, so that sums are the weights of classes."""
+        """With `counts` the centre is 0, so that each sum is the weight of a class."""
         measured = scan.lowest <= scan.highest
         lowest, highest = np.where(measured, [scan.lowest, scan.highest], 0.0)
         if counts:
@@ -49,11 +51,8 @@ class FixedPoint:
         if scan.has_gaps:
             # The weight that a slot misses is added up like a value.
             weight_bits = min(weight_bits, VALUE_BITS)
-        return cls(
-            centre=(lowest + highest) / 2,
-            value_step=_power_of_two_above(reach) / 2**VALUE_BITS,
-            weight_step=_power_of_two_above(scan.max_weight) / 2**weight_bits if weighted else 1.0,
-        )
+        weight_step = _power_of_two_above(scan.max_weight) / 2**weight_bits if weighted else 1.0
+        return cls((lowest + highest) / 2, _power_of_two_above(reach) / 2**VALUE_BITS, weight_step)
 
     def mean(self, sums: Array, weights: Array) -> Array:
         """NaN in slots without weight."""
@@ -66,16 +65,12 @@ class FixedPoint:
         return gain * self.value_step**2 / self.weight_step
 
 
-# The columns of a code's sums that follow its `points` values.
-WEIGHT, ROWS, MISSING_WEIGHTS = 0, 1, 2
-
-
 @dataclass(frozen=True, eq=False)
 class HistogramLayout:
-    """A node's sums are one int64 matrix, with a line for each code of each attribute.
+    """A histogram is one int64 matrix, with an entry for each code of each attribute.
 
-    A line holds the curve's sums, the weight and the rows; then, if curves have gaps, the weight
-    that each slot misses.
+    An entry holds the sum of the curves, their weight and their number. If curves have gaps, it
+    also holds the weight that each slot misses.
     """
 
     binnings: tuple[Binning, ...]
@@ -85,7 +80,7 @@ class HistogramLayout:
     weighted: bool
     # The fewest meters in a node: `min_meters`, or all of them in a smaller dataset.
     min_meters: int
-    # Distinct meters to remember for each code; 0 where counting rows is enough.
+    # How many meters each entry's sketch holds. It is 0 where counting rows is enough.
     sketch_size: int
     # None for curves, which are judged by inertia.
     criterion: Criterion | None = None
@@ -132,7 +127,7 @@ class HistogramLayout:
 
     @cached_property
     def first_entries(self) -> Array:
-        """Where each attribute's lines start, followed by the number of lines."""
+        """Where each attribute's entries start, followed by the number of entries."""
         return np.cumsum([0, *(binning.n_codes for binning in self.binnings)])
 
     @cached_property
@@ -150,7 +145,7 @@ class HistogramLayout:
 
     @cached_property
     def uncertain(self) -> dict[int, slice]:
-        """By uncertain attribute: its columns of a binned shard's masses."""
+        """The columns of a binned shard's masses that belong to each uncertain attribute."""
         entries, start = {}, 0
         for index, binning in enumerate(self.binnings):
             if binning.attribute.uncertainty:
@@ -161,10 +156,6 @@ class HistogramLayout:
     @cached_property
     def n_masses(self) -> int:
         return max((entries.stop for entries in self.uncertain.values()), default=0)
-
-    def masses_of(self, masses: Array, attribute: int) -> Array:
-        """(rows, bins)."""
-        return masses[:, self.uncertain[attribute]]
 
     def codes_of(self, codes: Array, attribute: int) -> Array:
         return codes[self.first_bytes[attribute] : self.first_bytes[attribute + 1]]

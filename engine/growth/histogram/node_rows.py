@@ -18,6 +18,11 @@ from engine.tree.uncertain_routing import FractionalRows
 
 NodeValue = TypeVar("NodeValue")
 
+RESAMPLING_SEED = 0x626F6F74
+# A meter is drawn once for each bound that its hash exceeds, which gives a Poisson count.
+POISSON_SHARES = accumulate(exp(-1) / factorial(n) for n in range(9))
+POISSON_BOUNDS = np.array([int(share * 2**64) for share in POISSON_SHARES], np.uint64)
+
 
 class RootRows(Protocol):
     """The rows at the root of one tree."""
@@ -28,7 +33,7 @@ class RootRows(Protocol):
 
 @dataclass(frozen=True)
 class TrainingRows:
-    """All rows that steer, less those that a fold holds out."""
+    """The rows that are trained on, less those that a fold holds out."""
 
     fold: int | None = None
 
@@ -69,10 +74,10 @@ class Descent(Generic[NodeValue]):
         for step in reversed(path):
             if id(step) in self._known:
                 found = self._known[id(step)]
+            elif isinstance(step, BranchRows):
+                found = self._step(found, step)
             else:
-                found = (
-                    self._step(found, step) if isinstance(step, BranchRows) else self._at_root(step)
-                )
+                found = self._at_root(step)
             known[id(step)] = found
         self._known = known
         return found
@@ -121,30 +126,21 @@ def fraction_finder(layout: HistogramLayout, shard: BinnedShard) -> Descent[Frac
     def step(part: FractionalRows, branch: BranchRows) -> FractionalRows:
         if branch.attribute in layout.uncertain:
             name = layout.binnings[branch.attribute].attribute.name
-            return part.within(
-                name, layout.masses_of(shard.masses, branch.attribute), branch.wanted
-            )
+            masses = shard.masses[:, layout.uncertain[branch.attribute]]
+            return part.within(name, masses, branch.wanted)
         return part.where(branch.wanted.take(layout.read(shard.codes, branch.attribute, part.rows)))
 
     return Descent(lambda choice: FractionalRows.whole(choice.rows(shard).astype(np.uint32)), step)
 
 
-SEED = 0x626F6F74
-# The hashes at which a unit is taken once more: each is drawn a Poisson number of times.
-POISSON_BOUNDS = np.array(
-    [int(share * 2**64) for share in accumulate(exp(-1) / factorial(n) for n in range(9))],
-    np.uint64,
-)
-
-
 def times_drawn(units: Array, seed: int, resample: int) -> Array:
-    hashes = hash_integers(frozen(units), SEED + seed * 2**20 + resample)
+    hashes = hash_integers(frozen(units), RESAMPLING_SEED + seed * 2**20 + resample)
     return POISSON_BOUNDS.searchsorted(hashes).astype(np.uint8)
 
 
 @dataclass(frozen=True)
 class Resampled:
-    """Draws meters; or weeks, where the meters are too few."""
+    """A bootstrap sample of meters or weeks, drawn by hash so that shards need not confer."""
 
     among: RootRows
     seed: int

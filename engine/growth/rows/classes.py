@@ -1,4 +1,4 @@
-"""Settle the classes of a class tree's target before anything else looks at the rows."""
+"""Find the classes of a class tree's target, before anything else looks at the rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -28,7 +28,7 @@ PARTS_OF_THE_DAY = {"night": (0, 6), "morning": (6, 12), "afternoon": (12, 17), 
 @dataclass
 class TargetValues:
     sample: HashSample = field(default_factory=lambda: HashSample(SAMPLE))
-    # The lowest few.
+    # The lowest distinct values, enough to tell whether there are too many classes.
     distinct: Array = field(default_factory=lambda: np.empty(0))
 
     def merge(self, other: "TargetValues") -> None:
@@ -64,14 +64,14 @@ def find_classes(
     schema: Schema, shards: Sequence[ShardSource], settings: FittedSettings, runner: Runner
 ) -> FittedSettings:
     """The settings with the classes that occur, and the target's bands if it is a number."""
-    name = settings.target
+    name, rows = settings.target, settings.rows
     target = schema.by_name.get(name, Attribute(name))
     if target.kind == "numeric":
         unit = load_unit(schema, name)
-        bands = settings.bands.get(name) or _default_bands(target, unit, shards, settings, runner)
+        bands = settings.bands.get(name) or _default_bands(target, unit, shards, rows, runner)
         settings = replace(settings, bands={**settings.bands, name: bands})
         target = banded(target, bands)
-    codes = runner.run(TargetPass(target, settings.rows), shards, 0.02).distinct
+    codes = runner.run(TargetPass(target, rows), shards, 0.02).distinct
     classes = tuple(target.levels[int(code)] for code in codes)
     if len(classes) < 2:
         found = f"only the class {classes[0]!r}" if classes else "no known value"
@@ -82,15 +82,11 @@ def find_classes(
 
 
 def _default_bands(
-    target: Attribute,
-    unit: str,
-    shards: Sequence[ShardSource],
-    settings: FittedSettings,
-    runner: Runner,
+    target: Attribute, unit: str, shards: Sequence[ShardSource], rows: RowFilter, runner: Runner
 ) -> tuple[Band, ...]:
     if unit and target.name == "peak time":
         return parse_bands(target.name, PARTS_OF_THE_DAY)
-    found = runner.run(TargetPass(target, settings.rows), shards, 0.02)
+    found = runner.run(TargetPass(target, rows), shards, 0.02)
     if len(found.distinct) <= FEW_VALUES:
         return parse_bands(
             target.name, [(value, value) for value in found.distinct] or [0, 1], unit

@@ -24,7 +24,7 @@ class Folds:
     seed: int
     # The meters' hashes at which the next fold starts.
     meter_bounds: Array
-    # Dealt to the folds in turn, so that each has every season.
+    # The weeks are dealt to the folds in turn, so that each fold has every season.
     weeks: Array
 
     @classmethod

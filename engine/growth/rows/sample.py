@@ -12,7 +12,7 @@ LARGEST_HASH = np.uint64(2**64 - 1)
 
 
 def row_hashes(shard: Shard, columns: list[Array]) -> Array:
-    """Equal only for rows of one meter and date that hold the same numbers."""
+    """A hash for each row, which is equal only for rows of one meter, date and set of numbers."""
     hashes = shard.meter_keys().copy()
     if shard.meters is not None:
         for column in columns if shard.dates is None else [shard.dates, *columns]:
@@ -22,12 +22,12 @@ def row_hashes(shard: Shard, columns: list[Array]) -> Array:
 
 @dataclass
 class HashSample:
-    """Keeps the rows with the smallest hashes. Rows with one hash are one row, heavier."""
+    """Keeps the rows with the smallest hashes. Rows with equal hashes become one heavier row."""
 
     size: int
     # No row with a greater hash can be in the sample any more.
     limit: np.uint64 = LARGEST_HASH
-    # Each is hashes, weights, and values as (columns, rows).
+    # Each part holds hashes, weights, and values as (columns, rows).
     parts: list[tuple[Array, Array, Array]] = field(default_factory=list)
 
     def add(self, hashes: Array, weights: Array, columns: list[Array], wanted: Array) -> None:

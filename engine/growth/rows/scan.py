@@ -1,4 +1,4 @@
-"""The first look at the rows: all that binning, fixed-point sums and folds need to know."""
+"""The first pass over the rows, which finds what binning, fixed-point sums and folds need."""
 
 from dataclasses import dataclass, field
 
@@ -10,7 +10,7 @@ from engine.dataset.masses import has_spread, spreads
 from engine.errors import InputError
 from engine.growth.rows.sample import HashSample, row_hashes
 from engine.growth.rows.weights import RowWeighter, refuse_infinite
-from engine.jit import Array, check_shape, frozen, kernel
+from engine.jit import Array, check_shape, frozen, kernel, or_empty
 from engine.tree import RowFilter
 
 SAMPLED_ROWS_A_BIN = 256
@@ -30,7 +30,7 @@ def _first_listed(meters: list[str], more: list[str]) -> list[str]:
 
 @dataclass
 class TrainingScan:
-    """Of the rows that steer the splits."""
+    """What is known of the training rows."""
 
     lowest: Array = field(metadata=merged_by(np.minimum))
     highest: Array = field(metadata=merged_by(np.maximum))
@@ -38,17 +38,17 @@ class TrainingScan:
     n_rows: int = 0
     n_meters: int = 0
     has_gaps: bool = False
-    # Whether some kept row does not steer, which a blank curve may be the reason for.
+    # False if every kept row is trained on, which shows that no curve is blank.
     has_blanks: bool = False
     max_weight: float = field(default=0.0, metadata=merged_by(max))
     total_weight: float = 0.0
-    # Complete only while `n_meters` is at most LISTED_METERS.
+    # The list is complete only while `n_meters` is at most LISTED_METERS.
     meter_keys: list[Array] = field(default_factory=list)
     weeks: set[int] = field(default_factory=set)
-    # The first LISTED_METERS of them in alphabetical order, and how many there are.
+    # The first LISTED_METERS near-empty meters by id, and how many there are in all.
     near_empty_meters: list[str] = field(default_factory=list, metadata=merged_by(_first_listed))
     n_near_empty: int = 0
-    # Those of the filter's meter ids that exist.
+    # The meter ids in the filter that the dataset has.
     named_meters: set[str] = field(default_factory=set)
     # The uncertain numbers that have some spread.
     spread_out: set[str] = field(default_factory=set)
@@ -70,7 +70,7 @@ class ScanPass(MergingPass):
         rows = self.weighter.weigh(shard)
         check_shape("curves", rows.vectors, shard.n_rows, len(scan.lowest))
         training = np.flatnonzero(rows.in_training)
-        factors = np.empty(0, np.float32) if rows.factors is None else rows.factors
+        factors = or_empty(rows.factors, np.float32)
         scan.has_blanks |= bool((rows.kept != rows.in_training).any())
         scan.has_gaps |= _widen(frozen(rows.vectors), factors, training, scan.lowest, scan.highest)
         weights = rows.all_weights

@@ -11,7 +11,7 @@ SLACK = 0.25
 def candidate_thresholds(
     values: Array, weights: Array, n_bins: int, centred: bool = False
 ) -> Array:
-    """`centred` keeps thresholds away from the values, for those that are spread about them."""
+    """With `centred`, thresholds keep clear of the values, which suits uncertain numbers."""
     known = np.flatnonzero(np.isfinite(values))
     if not len(known):
         return np.empty(0)

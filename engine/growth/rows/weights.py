@@ -14,8 +14,9 @@ from engine.errors import InputError
 from engine.jit import Array, check_shape, frozen, summing_kernel
 from engine.tree import FittedSettings, RowFilter
 
-# Against the typical load, a meter (or day) is near-empty below the first share. So is one below
-# the second whose few spikes would blow up: its root mean square is that many times its mean.
+# A meter (or day) is near-empty if its load is below EMPTY_SHARE of the typical one. It also is
+# below LOW_SHARE, if its root mean square is SPIKY_RATIO times its mean: scaling would blow up its
+# few spikes.
 EMPTY_SHARE = 0.02
 LOW_SHARE = 0.25
 SPIKY_RATIO = 2.0
@@ -26,16 +27,16 @@ OCTAVES = 128
 
 @dataclass(frozen=True)
 class WeightedRows:
-    # The curves; for a class tree, a 1 in the place of the row's class.
+    # The curves or, for a class tree, the one-hot classes.
     vectors: Array
-    # Passes the filter: it is assigned, counted and shown.
+    # Whether each row passes the filter, and so is assigned, counted and shown.
     kept: Array
-    # Kept, and has a say in the splits.
+    # Whether it is also trained on: it has weight, is not blank and is not near-empty.
     in_training: Array
     near_empty: Array
-    # None where all are 1.
+    # None if every weight is 1.
     weights: Array | None
-    # Float32. Curves are multiplied by it to give what the tree explains.
+    # The float32 factor that turns each curve into what the tree explains. None for kW.
     factors: Array | None
 
     @property
@@ -81,7 +82,7 @@ class RowWeighter:
         return WeightedRows(shard.curves, kept, in_training, near_empty, weights, by_row)
 
     def counted(self, shard: Shard, rows: WeightedRows) -> Array:
-        """Whether each row counts towards a floor on meters. A near-empty meter hides nobody."""
+        """Whether each row counts towards `min_meters`. A near-empty meter hides nobody."""
         near_empty = rows.near_empty
         if self.settings.scale == "none" and self.typical_kw:
             level, root_mean_square, n_rows = self.load_levels(shard, rows.kept)

@@ -1,8 +1,8 @@
-"""Search the ways to put one attribute's bins on two sides.
+"""Search the ways to divide one attribute's bins between children.
 
-`groups` is (bins, 2 * points) float64, as the criteria take it, for the bins that have rows in
-the node. `meters` is (witnesses, rows, floor): a candidate counts only if both of its sides have
-`floor` meters. Every search returns the best gain, and each bin's side as int8.
+`groups` is (bins, 2 * points) float64 (see `criteria`), for the bins that have rows in the node.
+`meters` is (meter sketch, rows, min_meters), and a candidate counts only if each of its sides has
+that many meters. Every search returns the best gain, and each bin's side.
 """
 
 import numpy as np
@@ -110,7 +110,7 @@ def flips_for_subsets(n_groups: int) -> Array:
 
 
 def child_for_each(groups: Array, meters: MeterCounts, entropy: bool) -> tuple[float, Array]:
-    """Values with too few meters share one child, or else join the lightest of the others."""
+    """Give each bin a child. Those with too few meters share one, or else join the lightest."""
     meter_sketch, rows, min_meters = meters
 
     def has_enough(chosen: Array) -> bool:

@@ -15,6 +15,7 @@ from engine.growth.splitting.criteria import TIE, agreement, split_gain
 from engine.jit import Array, kernel, summing_kernel
 
 COMPONENTS = 3
+POWER_ITERATIONS = 12
 
 
 def divide_levels(
@@ -97,17 +98,13 @@ def _move_singles(
     return best_gain, sides
 
 
-# Good first guesses at how to divide many levels: Ward's merging, and principal components.
-#
-# They give each level one weight for all slots, which is exact without gaps and close with them.
-# The moves that follow use the true gain.
-
-POWER_ITERATIONS = 12
-
-
 @summing_kernel
 def level_means(groups: Array) -> tuple[Array, Array]:
-    """Each level's mean curve less the node's (0 in empty slots), and its weight."""
+    """Each level's mean curve less the node's (0 in empty slots), and its weight.
+
+    One weight for all slots is exact without gaps. It is good enough for a first guess with them,
+    since the moves that follow use the true gain.
+    """
     count, points = len(groups), groups.shape[1] // 2
     total = totals_by_side(groups, np.zeros(count, np.int8))[0]
     node_mean = total[:points] / np.maximum(total[points:], 1.0)

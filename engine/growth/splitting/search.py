@@ -1,4 +1,4 @@
-"""Find a node's best split from its sums."""
+"""Find a node's best split in its histogram."""
 
 from dataclasses import dataclass
 
@@ -31,6 +31,7 @@ from engine.tree import Split
 # A category that fails cross-fitting still ranks above no split at all.
 LAST_RESORT = 1e-7
 ROUNDED_ENTROPY = 1e-12
+# An uncertain row is rounded once in each bin that it is spread over.
 COPIES_A_ROW = 256
 
 
@@ -41,11 +42,11 @@ class SplitCandidate:
     attribute: int
     binning: Binning
     gain: float
-    # What it competes with: the gain, or for many levels the cross-fitted gain.
+    # Candidates are ranked by this: the gain, a cross-fitted gain or the gain ratio.
     score: float
     # Each bin's child, or ABSENT.
     sides: Array
-    # By child: its sums and weights as the criteria take them, and its rows.
+    # Each child's rows as one group (see `criteria`), and their number.
     totals: Array
     rows: Array
 
@@ -66,11 +67,11 @@ class SplitSearch:
         self._layout, self._node, self._min_meters = layout, node, min_meters
         self._entropy = layout.by_entropy
         self._shortcuts = shortcuts and layout.criterion is not None
-        # Of the ordered cuts in a class tree: how many there were, and how many sums it took.
+        # How many thresholds a class tree had to choose from, and how many it evaluated.
         self.n_cuts = self.n_evaluations = 0
 
     def best(self) -> SplitCandidate | None:
-        """Attributes are taken from the most promising on, for as long as they could win."""
+        """Try the attributes from the most promising down, for as long as one could still win."""
         best, limits, attributes = None, self._limits(), self._node.attributes
         for position in np.argsort(-limits, kind="stable").tolist():
             to_beat = best.score if best else 0
@@ -83,7 +84,7 @@ class SplitSearch:
     def _limits(self) -> Array:
         layout, node = self._layout, self._node
         if layout.criterion:
-            # A class tree has shortcuts of its own.
+            # These limits are on inertia. A class tree is sped up by `threshold_bounds` instead.
             return np.full(len(node.attributes), np.inf)
         first, end = node.attributes.start, node.attributes.stop
         return gain_limits(
@@ -107,7 +108,8 @@ class SplitSearch:
         if binning.cross_fitted:
             halves = self._groups(attribute, 1, keep_empty=True)[0]
             limit = cross_fitted_gain(halves.reshape(binning.n_bins, 2, -1)[present], self._entropy)
-            limit = max(limit, LAST_RESORT * self._impurity_scale(groups))
+            scale = groups[:, : self._layout.points].sum() if self._entropy else gain_limit(groups)
+            limit = max(limit, LAST_RESORT * float(scale))
             if limit * (1 + TIE) < to_beat and self._layout.criterion != "gain_ratio":
                 return None
 
@@ -148,25 +150,20 @@ class SplitSearch:
         flips = flips_for(WAYS[kind], len(groups), has_missing)
         if kind == "cyclic" or has_missing or not self._shortcuts:
             return best_along(groups, meters, flips, entropy)
-        # A ratio that is to be beaten says nothing of the gain that it takes.
+        # The gain ratio of another attribute gives no bound on the gain that this one needs.
         least_gain = 0.0 if self._layout.criterion == "gain_ratio" else float(to_beat)
         gain, sides, evaluations = best_cut(groups, meters, entropy, least_gain)
         self.n_cuts += len(groups) - 1
         self.n_evaluations += evaluations
         return gain, sides
 
-    def _impurity_scale(self, groups: Array) -> float:
-        return float(
-            groups[:, : self._layout.points].sum() if self._entropy else gain_limit(groups)
-        )
-
     def total(self) -> Array:
-        """The node's own sums and weights."""
+        """All of the node's rows as one group."""
         total: Array = self._groups(self._node.attributes.start, 1)[0].sum(axis=0)
         return total
 
     def count_meters(self) -> int:
-        """The node's meters, counted no further than the floor."""
+        """Count the node's meters, up to `min_meters`."""
         attribute = self._node.attributes.start
         _, rows, present = self._groups(attribute, self._layout.binnings[attribute].codes_a_bin)
         one_side = np.zeros(len(rows), np.int8)
@@ -177,7 +174,6 @@ class SplitSearch:
         points = self._layout.points
         if self._entropy:
             return float(ROUNDED_ENTROPY * groups[:, :points].sum())
-        # Each row is off by half a step, and so is each copy of a row that is spread over bins.
         n_terms = float(rows.sum()) * (COPIES_A_ROW if self._layout.uncertain else 1)
         return float(points * n_terms**2 / max(1.0, groups[:, points:].sum(axis=0).max()))
 
@@ -209,7 +205,7 @@ def gain_limits(
     has_gaps: bool,
     min_meters: int,
 ) -> Array:
-    """The most inertia that each attribute can remove. It is exact but for many levels."""
+    """The most inertia that each attribute can remove: exact, or a bound for many levels."""
     limits = np.zeros(len(ways))
     # Numba would compile the kernels below once more for a plain False.
     no = len(ways) < 0
@@ -238,7 +234,7 @@ def gain_limits(
 def as_groups(
     entries: Array, entries_a_group: int, points: int, has_gaps: bool, keep_empty: bool
 ) -> tuple[Array, Array, Array]:
-    """Lines of sums as the criteria take them; with each group's rows, and its position."""
+    """A histogram's entries as groups (see `criteria`), with their rows and their positions."""
     n_groups = len(entries) // entries_a_group
     groups = np.zeros((n_groups, 2 * points))
     rows = np.zeros(n_groups, np.int64)

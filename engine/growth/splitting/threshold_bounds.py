@@ -23,7 +23,7 @@ MARGIN = 1e-6
 def best_cut(
     groups: Array, meters: MeterCounts, entropy: bool, to_beat: float
 ) -> tuple[float, Array, int]:
-    """As `best_along` every cut, given that the gain must reach `to_beat`; and the evaluations."""
+    """The best cut, if its gain reaches `to_beat`, and the number of evaluations that it took."""
     count = len(groups)
     below = np.zeros((count + 1, groups.shape[1]))
     for group in range(count):
@@ -112,5 +112,5 @@ def _term(amount: float, entropy: bool) -> float:
 
 @kernel
 def _impurity(total: float, terms: float, entropy: bool) -> float:
-    """Of a group, from its total and the sum of its classes' terms."""
+    """A group's impurity, from its total weight and the sum of its classes' terms."""
     return _term(total, entropy) - terms if entropy else total - terms / max(total, 1.0)

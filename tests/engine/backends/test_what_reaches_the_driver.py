@@ -29,7 +29,7 @@ class Weighs:
         self.in_pass, accumulator = True, job.start()
         for shard in shards:
             job.add(accumulator, shard)
-        size, kind = len(pickle.dumps((job, shards, accumulator))), type(job).__name__
+        size, kind = len(pickle.dumps((job, shards, accumulator))), (type(job).__name__, job.stage)
         self.most_bytes[kind] = max(size, self.most_bytes.get(kind, 0))
         self.in_pass = False
         return accumulator
@@ -54,6 +54,7 @@ def traffic(folder, n_rows, monkeypatch):
 
 def test_twice_the_rows_send_the_driver_no_more(tmp_path, monkeypatch):
     few, many = (traffic(tmp_path / str(n), n, monkeypatch) for n in (100_000, 200_000))
-    assert {"GeneratePass", "ProfilePass", "AssignShards"} < few.keys()
+    assert ("MapPass", "Generating curves") in few
+    assert {"ProfilePass", "AssignShards"} < {name for name, _ in few}
     # One more byte a row would be 100,000.
     assert {kind: size for kind, size in many.items() if size > few[kind] + 10_000} == {}
