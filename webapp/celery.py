@@ -45,7 +45,7 @@ app.conf.update(
 
 @contextmanager
 def open_broker() -> Iterator[Connection]:
-    """Fails at once if the broker is down."""
+    """Connect to the broker, and fail at once if it is down."""
     limits = dict.fromkeys(("socket_connect_timeout", "socket_timeout"), BROKER_PATIENCE_SECONDS)
     with app.connection_for_write(transport_options=limits if settings.REDIS_URL else {}) as link:
         yield link.ensure_connection(max_retries=0)

@@ -22,7 +22,7 @@ def start(module: str, *arguments: str) -> subprocess.Popen[bytes]:
         [*python, "webapp.guard", *python, module, *arguments],
         stdin=subprocess.PIPE,
         stdout=sys.stderr,
-        # Not a session: Linux would share the cores evenly among those, whatever their priority.
+        # A new session would defeat the worker's low priority: Linux shares cores among sessions.
         process_group=0,
     )
 

@@ -69,7 +69,7 @@ def is_loopback(host: str) -> bool:
 
 
 def free_address(host: str, port: int) -> tuple[str, int]:
-    """granian would share a port with another granian, and each would get half the requests."""
+    """Check that the port is free. Two granian servers would share it and split the requests."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         with socket.create_server((host, port), family=family) as probe:

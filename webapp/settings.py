@@ -66,7 +66,7 @@ MIDDLEWARE = [
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
-    # Before the CSRF check, which reads the body: a stranger's upload never reaches the disk.
+    # The CSRF check reads the body. Checking the sign-in first keeps strangers' uploads off disk.
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
@@ -126,7 +126,7 @@ AUTHENTICATION_BACKENDS = [
 ]
 AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=15)
-# By name alone, anyone could lock a colleague out; by address alone, a whole office.
+# Locking by name alone would let anyone lock a colleague out, and by address a whole office.
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 AXES_CLIENT_IP_CALLABLE = "webapp.accounts.throttle.client_address"
 AXES_LOCKOUT_TEMPLATE = "accounts/locked.html"

@@ -30,7 +30,7 @@ def warm_up(stopping: Event) -> None:
 
     with suppress(Cancelled), TemporaryDirectory() as name:
         folder = Path(name)
-        # In the order in which a newcomer needs them: the demo, then an import.
+        # The demo's kernels come first, since a newcomer tries it before an import.
         study(simulate_households(folder / "demo", n_homes=HOMES, n_days=DAYS), progress)
         readings, *_ = write_sample_files(folder / "files", HOMES, DAYS)
         import_dataset([str(readings)], str(folder / "imported"), Mapping(), (), progress)

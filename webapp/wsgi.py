@@ -10,7 +10,7 @@ from webapp.home import prepare_environment
 
 prepare_environment()
 application = get_wsgi_application()
-# Or the first visitor would wait while every view is imported.
+# Importing the views now saves the first visitor the wait.
 import_module(settings.ROOT_URLCONF)
-# Or each full collection would walk through the libraries, and hold a request up for 0.1 s.
+# Without this, each full garbage collection walks the libraries and delays a request by 0.1 s.
 gc.freeze()

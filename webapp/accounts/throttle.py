@@ -1,4 +1,4 @@
-"""Whose failed sign-ins count together."""
+"""Finds the client's address, by which failed sign-ins are counted."""
 
 from ipaddress import ip_address
 

@@ -22,7 +22,7 @@ def digest_of(secret: str) -> str:
 
 
 class Token(Owned):
-    """Acts as its owner. Deleting it revokes it."""
+    """A token acts as its owner, until its row is deleted."""
 
     digest = models.CharField(max_length=64, unique=True, editable=False)
     last_used = models.DateTimeField(null=True, editable=False)

@@ -33,7 +33,7 @@ class BearerToken(HttpBearer):
 
 class StorableJson(Parser):
     def parse_body(self, request: HttpRequest) -> Any:
-        """Python reads more than a database stores: NaN, half a surrogate pair, and NUL."""
+        """Refuse what Python parses but a database cannot store: NaN, lone surrogates and NUL."""
         body = super().parse_body(request)
         text = json.dumps(body, allow_nan=False, ensure_ascii=False).encode()
         if b"\\u0000" in text.replace(b"\\\\", b""):

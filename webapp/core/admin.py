@@ -12,7 +12,7 @@ admin.site.site_header = admin.site.site_title = "LoadTree administration"
 
 
 class ForAdministrators(admin.ModelAdmin[Any]):
-    """No permission opens these to other staff: with them, one could take over the server."""
+    """Pages for superusers alone. Staff who could use them could take over the server."""
 
     def has_module_permission(self, request: HttpRequest) -> bool:
         return request.user.is_superuser

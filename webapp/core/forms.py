@@ -1,4 +1,4 @@
-"""How every form's fields are drawn, and the widgets that forms share."""
+"""The templates that draw every form's fields, and the widgets that forms share."""
 
 from typing import Any
 

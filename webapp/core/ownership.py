@@ -22,7 +22,7 @@ from webapp.accounts.models import User
 
 
 class Role(models.IntegerChoices):
-    """Each may do all that those before it may."""
+    """Each role includes the rights of those before it."""
 
     VIEWER = 1, "Can view"
     EDITOR = 2, "Can edit"
@@ -53,7 +53,7 @@ class Owned(models.Model):
 
     @classmethod
     def find(cls, user: User, pk: uuid.UUID | str, role: Role = Role.VIEWER) -> Self:
-        """Someone else's thing looks just like one that does not exist."""
+        """Raise 404 for a row that the user cannot see, and 403 if their role in it is too low."""
         try:
             found = get_object_or_404(cls.visible_to(user), pk=pk)
         except ValidationError as error:
@@ -103,7 +103,7 @@ def saved_if_filled(row: OwnedFolder, parent: str) -> Iterator[None]:
 
 
 def without_folders(message: str) -> str:
-    """Users know their files by name, and where the server keeps them is not their concern."""
+    """Take the server's folders out of a message, which leaves the file names that users know."""
     return re.sub(re.escape(str(settings.HOME)) + r"/\w+/[^/\s]+/(tables/)?", "", message)
 
 

@@ -19,6 +19,7 @@ from webapp.datasets.attribute_forms import KindForm, UncertaintyForm
 from webapp.datasets.models import ImportRequest, StoredDataset, Upload
 from webapp.datasets.work import ImportFiles, submit_import
 from webapp.jobs.models import Job
+from webapp.places.models import DataRoot
 
 
 def find_own(request: SignedInRequest, pk: UUID) -> StoredDataset:
@@ -39,6 +40,7 @@ def index(request: SignedInRequest) -> HttpResponse:
     context = {
         "datasets": StoredDataset.newest_visible_to(request.user),
         "uploads": Upload.visible_to(request.user).select_related("base"),
+        "roots": DataRoot.open_to(request.user),
     }
     return render(request, "datasets/index.html", context)
 

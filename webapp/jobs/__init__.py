@@ -1,1 +1,1 @@
-"""Long work. The row in the database is the truth; a message only says where to look."""
+"""Background jobs. A job's state is in its database row, and a message carries only its id."""

@@ -32,7 +32,7 @@ class JobAdmin(OwnedAdmin):
         self.message_user(request, f"Queued {count_of(len(stopped), 'job')} again.")
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        """Only its row lets the sweep clear up after a running job."""
+        """An active job keeps its row, which the sweep needs to find the job's files."""
         return not (obj and obj.is_active) and super().has_delete_permission(request, obj)
 
     def save_model(

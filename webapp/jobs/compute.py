@@ -1,4 +1,4 @@
-"""Which compute profile a job gets, and the job that tests a profile."""
+"""Chooses a job's compute profile, and tests profiles."""
 
 from typing import cast
 
@@ -27,8 +27,10 @@ def choose_profile(where: str, n_bytes: int) -> ComputeProfile:
     if where != "local" and suited:
         return max(suited, key=lambda profile: profile.automatic_from_mb or 0)
     if where == "spark":
-        here = ComputeProfile(master="local[*]", memory=threads.memory, schedule=threads.schedule)
-        return min(sparks, key=lambda profile: profile.automatic_from_mb or 0, default=here)
+        fallback = ComputeProfile(
+            master="local[*]", memory=threads.memory, schedule=threads.schedule
+        )
+        return min(sparks, key=lambda profile: profile.automatic_from_mb or 0, default=fallback)
     return threads
 
 
@@ -37,7 +39,7 @@ def backend_of(profile: ComputeProfile) -> Backend:
 
 
 def compute_for(attempt: Attempt, data: Dataset, where: str = "auto") -> Compute:
-    """How a job is to pass over a dataset."""
+    """The backend, memory budget and scratch folder with which a job reads a dataset."""
     return compute_for_size(attempt, curve_bytes(data.schema, data.shards), where)
 
 

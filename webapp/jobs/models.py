@@ -62,7 +62,7 @@ class Job(Owned):
     # Counts claims, so that a stalled worker that wakes again can tell that it was replaced.
     attempt = models.PositiveIntegerField(default=0)
     workers_lost = models.PositiveIntegerField(default=0)
-    # By the database's clock, so that machines need not agree on the time.
+    # These times come from the database's clock, so machines need not agree on the time.
     sent = models.DateTimeField(null=True)
     heartbeat = models.DateTimeField(null=True)
     started = models.DateTimeField(null=True)
@@ -114,7 +114,7 @@ class Job(Owned):
 
     @property
     def output_location(self) -> str:
-        """This attempt's folder of results, relative to the data folder. Kept if it succeeds."""
+        """The attempt's results folder, within the data folder. It stays only on success."""
         return f"results/{self.pk}.{self.attempt}"
 
     @property
@@ -132,7 +132,7 @@ class Job(Owned):
         shutil.rmtree(settings.HOME / self.output_location, ignore_errors=True)
 
     def this_attempt(self) -> models.QuerySet["Job"]:
-        """The job's row, for as long as the attempt that was read is the one that runs."""
+        """The job's row, or no row once this attempt has ended or been replaced."""
         return Job.objects.filter(pk=self.pk, state=State.RUNNING, attempt=self.attempt)
 
 
@@ -149,11 +149,11 @@ class Worker(models.Model):
 
     @classmethod
     def alive(cls) -> models.QuerySet["Worker"]:
-        return cls.objects.filter(seen__gte=long_ago())
+        return cls.objects.filter(seen__gte=stale_before())
 
 
-def long_ago() -> Combinable:
-    """What has been silent since then counts as dead or lost."""
+def stale_before() -> Combinable:
+    """A worker or a message last heard of before this time counts as lost."""
     return Now() - timedelta(seconds=settings.JOB_STALE_SECONDS)
 
 
@@ -169,11 +169,13 @@ def logged(line: str) -> dict[str, object]:
 
 
 def ended(state: State, error: str = "") -> dict[str, object]:
+    """The changes that end a job."""
     error = storable(error)
     return {"state": state, "error": error, "finished": Now(), **logged(error or state.label)}
 
 
 def requeued(reason: str) -> dict[str, object]:
+    """The changes that put a job back in the queue."""
     return {
         "state": State.QUEUED,
         "stage": "",

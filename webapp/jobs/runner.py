@@ -1,4 +1,4 @@
-"""The one wrapper that claims, runs and closes every job."""
+"""Claims a job, runs its task, and records how it ended."""
 
 import logging
 import threading
@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 
 def run_job(job_id: str) -> None:
-    """A message wakes a slot, which runs jobs in their turn: not always this one first."""
+    """Run waiting jobs until none is left. The scheduler picks the order, not the message."""
     logger.debug("job %s: message received", job_id)
     while not stopping.is_set() and (job := claim_next()):
         with thread_named(f"job {job.pk}"):
@@ -31,7 +31,7 @@ def run_job(job_id: str) -> None:
 
 @contextmanager
 def thread_named(name: str) -> Iterator[None]:
-    """Every line of the log carries its thread's name, whichever library wrote it."""
+    """Rename this thread, so that the log lines of every library name the job."""
     thread = threading.current_thread()
     before, thread.name = thread.name, name
     try:
@@ -57,14 +57,14 @@ def run_attempt(attempt: Attempt) -> None:
         with transaction.atomic():
             attempt.update(progress=1, **ended(State.DONE))
             job.record_result(publish())
-    # Not only Exception: a panic in native code, such as Polars, is a BaseException.
+    # A panic in native code, such as Polars, is a BaseException and not an Exception.
     except BaseException as error:
         # If the connection broke during the commit, the results may have been published.
         if not Job.objects.filter(pk=job.pk, attempt=job.attempt, state=State.DONE).exists():
             job.discard_attempt()
             close_unfinished(job, error)
     else:
-        # Where the results live elsewhere, no row would ever remove the empty folder.
+        # A job that wrote no files leaves an empty folder, which no row would ever remove.
         with suppress(OSError):
             attempt.output.rmdir()
         logger.info("done")

@@ -1,4 +1,4 @@
-"""Which waiting job a free slot takes."""
+"""Chooses the waiting job that a free worker slot takes."""
 
 from datetime import UTC, datetime
 from uuid import UUID
@@ -18,11 +18,11 @@ LAST_CHANCE = Q(workers_lost=MAX_WORKERS_LOST - 1)
 
 
 def claim_next() -> Job | None:
-    """People take turns: first whoever has the fewest jobs running, then who has waited longest."""
+    """Take a job of whoever has the fewest running, or on a tie of whoever has waited longest."""
     most = SiteSettings.current().running_jobs
     waiting = Job.objects.filter(state=State.QUEUED)
     with transaction.atomic():
-        # Those who claim do so one after another, or two would count the same running jobs.
+        # Locking the owners stops two workers from both taking one person's last free slot.
         owners = User.objects.filter(pk__in=waiting.values("owner")).order_by("pk")
         owner_ids = list(owners.select_for_update(no_key=True).values_list("pk", flat=True))
         served = Job.objects.filter(owner__in=owner_ids).order_by().values_list("owner")

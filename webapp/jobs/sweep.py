@@ -1,4 +1,4 @@
-"""Tidy up now and then: jobs whose worker died, messages that were lost, and old exports."""
+"""Periodically requeues the jobs of dead workers and resends lost messages."""
 
 import logging
 import os
@@ -17,8 +17,8 @@ from webapp.jobs.models import (
     State,
     Worker,
     ended,
-    long_ago,
     requeued,
+    stale_before,
     sweeping,
 )
 from webapp.jobs.queue import send
@@ -32,22 +32,22 @@ GAVE_UP = (
 
 
 def sweep(resend_all: bool = False) -> None:
-    """Safe to run in several workers at once: every change is conditional."""
-    for job in Job.objects.filter(state=State.RUNNING, heartbeat__lt=long_ago()):
+    """Several workers may sweep at once, since every change is conditional."""
+    for job in Job.objects.filter(state=State.RUNNING, heartbeat__lt=stale_before()):
         if job.cancel_requested:
             changes = ended(State.CANCELLED)
         elif job.workers_lost + 1 >= MAX_WORKERS_LOST:
             changes = {"crashed": True, **ended(State.FAILED, GAVE_UP)}
         else:
             changes = requeued("The worker stopped answering; the job will start again")
-        still_silent = job.this_attempt().filter(heartbeat__lt=long_ago())
+        still_silent = job.this_attempt().filter(heartbeat__lt=stale_before())
         if still_silent.update(workers_lost=F("workers_lost") + 1, **changes):
             logger.warning("job %s: attempt %d lost its worker", job.pk, job.attempt)
             job.discard_attempt()
 
     waiting = Job.objects.filter(state=State.QUEUED).order_by("created")
     if not resend_all:
-        waiting = waiting.filter(Q(sent=None) | Q(sent__lt=long_ago()))
+        waiting = waiting.filter(Q(sent=None) | Q(sent__lt=stale_before()))
     # A slot that is woken works through the whole queue, so more messages would only pile up.
     for job_id in waiting.values_list("pk", flat=True)[: settings.JOB_SLOTS]:
         send(job_id)
@@ -55,13 +55,13 @@ def sweep(resend_all: bool = False) -> None:
 
 
 def report_alive() -> None:
-    Worker.objects.filter(seen__lt=long_ago()).delete()
+    Worker.objects.filter(seen__lt=stale_before()).delete()
     facts = {"slots": settings.JOB_SLOTS, "seen": Now()}
     Worker.objects.update_or_create(facts, host=socket.gethostname(), process=os.getpid())
 
 
 def sweep_until(stopping: threading.Event) -> None:
-    # The worker before this one may have taken messages with it.
+    # The previous worker may have received messages and died before it ran their jobs.
     resend_all = True
     while not stopping.is_set():
         try:

@@ -40,7 +40,7 @@ class Attempt:
         self._stages: set[str] = set()
 
     def progress(self, stage: str, done: float) -> None:
-        """The engine's callback. Raises once the job is cancelled or has passed to another."""
+        """The engine calls this. It raises Cancelled once the attempt should stop."""
         if stopping.is_set():
             raise Cancelled
         is_new = stage not in self._stages

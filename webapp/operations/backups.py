@@ -47,30 +47,30 @@ def write_backup(file: Path) -> None:
             "Check LOADTREE_HOME and DATABASE_URL, or back up with the version that made them."
         )
     with tempfile.TemporaryDirectory(dir=file.parent, prefix=".backup-") as name:
-        aside = Path(name)
-        with snapshot_database(aside / ROWS), transaction.atomic():
+        staging = Path(name)
+        with snapshot_database(staging / ROWS), transaction.atomic():
             if connection.vendor == "postgresql":
                 connection.cursor().execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             copy_rows(DEFAULT_DB_ALIAS, SNAPSHOT)
             stored = stored_locations()
             done = Job.objects.filter(state=State.DONE).only("attempt")
             locations = stored | {job.output_location for job in done}
-        (aside / MANIFEST).write_text(json.dumps({"format": FORMAT, "version": VERSION}))
-        with tarfile.open(aside / "tar", "w:gz" if file.suffix == ".gz" else "w") as archive:
+        (staging / MANIFEST).write_text(json.dumps({"format": FORMAT, "version": VERSION}))
+        with tarfile.open(staging / "tar", "w:gz" if file.suffix == ".gz" else "w") as archive:
             for location in sorted(locations):
                 add_folder(archive, location)
-            archive.add(aside / ROWS, ROWS, filter=without_owner)
-            archive.add(aside / MANIFEST, MANIFEST, filter=without_owner)
+            archive.add(staging / ROWS, ROWS, filter=without_owner)
+            archive.add(staging / MANIFEST, MANIFEST, filter=without_owner)
         if stored - stored_locations():
             raise InputError("Someone deleted a dataset or tree during the backup. Run it again.")
-        flush(aside / "tar")
-        (aside / "tar").rename(file)
+        flush(staging / "tar")
+        (staging / "tar").rename(file)
 
 
 def add_folder(archive: tarfile.TarFile, location: str) -> None:
     for path in sorted((settings.HOME / location).rglob("*")):
         name = f"{FILES}/{path.relative_to(settings.HOME)}"
-        # A tree's cached files come and go.
+        # A cache file may be deleted while the backup runs.
         with suppress(FileNotFoundError):
             archive.add(path, name, recursive=False, filter=without_owner)
 
@@ -89,19 +89,19 @@ def restore_backup(file: Path) -> None:
             "empty database, before LoadTree first starts on them."
         )
     with tempfile.TemporaryDirectory(dir=settings.HOME / INCOMING) as name:
-        aside = Path(name)
+        staging = Path(name)
         try:
             with tarfile.open(file) as archive:
-                archive.extractall(aside, filter="data")
-            manifest = json.loads((aside / MANIFEST).read_bytes())
+                archive.extractall(staging, filter="data")
+            manifest = json.loads((staging / MANIFEST).read_bytes())
         except (tarfile.TarError, zlib.error, EOFError, FileNotFoundError, ValueError) as error:
             raise InputError(f"{file} is not a whole backup of LoadTree.") from error
         check_format(manifest, FORMAT, VERSION, str(file))
-        with snapshot_database(aside / ROWS):
+        with snapshot_database(staging / ROWS):
             migrate()
             with transaction.atomic():
                 copy_rows(SNAPSHOT, DEFAULT_DB_ALIAS)
-                for folder in (aside / FILES).glob("*"):
+                for folder in (staging / FILES).glob("*"):
                     folder.rename(settings.HOME / folder.name)
 
 
@@ -133,7 +133,7 @@ def copy_rows(source: str, target: str) -> None:
         for model in models:
             if model not in LEFT_OUT:
                 for row in model._base_manager.using(source).iterator(chunk_size=100):
-                    # Raw, or dates of creation would be set anew.
+                    # A raw save keeps the dates of creation, which an ordinary one would reset.
                     row.save_base(raw=True, force_insert=True, using=target)
         for statement in connections[target].ops.sequence_reset_sql(no_style(), models):
             cursor.execute(statement)

@@ -1,4 +1,4 @@
-"""`loadtree worker`, `backup` and `restore`. Every command imports this, so Django comes late."""
+"""`loadtree worker`, `backup` and `restore`. Django is loaded late, to keep others quick."""
 
 import os
 import socket

@@ -1,4 +1,4 @@
-"""What commands do before their work. Django is loaded late, to keep other commands quick."""
+"""Loads Django, migrates and checks the settings, for the commands that need them."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

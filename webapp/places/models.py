@@ -53,7 +53,7 @@ class DataRoot(models.Model):
             raise ValidationError({"location": str(error)}) from error
 
     def locate(self, path: str) -> str:
-        """Where a path within the root is, if it stays within."""
+        """The full location of a path within the root. One that leads outside is refused."""
         inner = PurePosixPath(path)
         location = "/".join([files.absolute(self.location), *inner.parts])
         if inner.is_absolute() or ".." in inner.parts or "\0" in path or not self.holds(location):
@@ -61,7 +61,7 @@ class DataRoot(models.Model):
         return location
 
     def holds(self, location: str) -> bool:
-        """Links are followed. S3 has none."""
+        """Whether a location is inside the root once symbolic links are followed. S3 has none."""
         if files.is_remote(self.location):
             return True
         return Path(os.path.realpath(location)).is_relative_to(os.path.realpath(self.location))

@@ -1,6 +1,6 @@
-"""Among an upload's files, a small one stands for each file or folder that stays where it is.
+"""A pointer is a small file in an upload that stands for a file or folder read in place.
 
-A pointer grants nothing. Whoever imports needs the right to its root, every time.
+It grants no access: every import checks that the user may read the data root that it names.
 """
 
 import json
@@ -20,13 +20,13 @@ LONGEST_NAME = 50
 
 
 def pointer(root: DataRoot, path: str) -> tuple[str, bytes]:
-    """Its name and its content."""
+    """The name and the content of a pointer to this path."""
     name = PurePosixPath(path).name or root.name.replace("/", " ")
     return name[:LONGEST_NAME] + ENDING, json.dumps([root.pk, path]).encode()
 
 
 def located(user: User, paths: Sequence[Path]) -> tuple[list[str], int]:
-    """Where the files are to be read, and their bytes in all."""
+    """The files' locations, with pointers followed, and their total size in bytes."""
     found = [
         checked(*_target(user, path))
         if path.name.endswith(ENDING)
@@ -37,7 +37,7 @@ def located(user: User, paths: Sequence[Path]) -> tuple[list[str], int]:
 
 
 def checked(root: DataRoot, path: str) -> tuple[str, int]:
-    """The location and the bytes of a file or a folder, none of whose files leaves the root."""
+    """The location and size of a file or folder. Any link that leaves the root is refused."""
     location = root.locate(path)
     with reading(root, path):
         if (found := files.info(location)).is_file:
@@ -50,6 +50,7 @@ def checked(root: DataRoot, path: str) -> tuple[str, int]:
 
 @contextmanager
 def reading(root: DataRoot, path: str) -> Iterator[None]:
+    """Turn an OSError into a message that names the path as the user knows it."""
     try:
         yield
     except OSError as error:

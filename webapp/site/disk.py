@@ -12,7 +12,7 @@ from django.conf import settings
 FULL = "The server's disk is full. Try again once your administrator has made room."
 # Uploads leave this much free, so that the database can still be written.
 RESERVE_BYTES = 50 * 10**6
-# Polars and SQLite give the cause only in words.
+# Polars and SQLite report a full disk in their message, with no error number.
 NO_ROOM = (*map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)), "disk is full")
 
 
@@ -21,7 +21,7 @@ def has_room_for(n_bytes: int) -> bool:
 
 
 def is_disk_full(error: BaseException) -> bool:
-    """Judged by the first cause, since the errors raised from it may quote a user's text."""
+    """Only the original cause counts, since errors raised from it may quote a user's text."""
     while error.__cause__:
         error = error.__cause__
     if isinstance(error, OSError) and error.errno:
@@ -35,6 +35,7 @@ def folder_bytes(*folders: Path) -> int:
 
 
 def unshared_bytes(folder: Path) -> int:
+    """The size of the files that are not hard links to files elsewhere."""
     return sum(file.st_size for file in _files([folder]) if file.st_nlink == 1)
 
 

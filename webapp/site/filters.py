@@ -14,28 +14,29 @@ from webapp.site import policy
 
 register = template.Library()
 register.filter(count_of)
+register.simple_tag(policy.max_upload_bytes)
 
 ROWS_A_PAGE = 50
-# What rounding in sums can leave of a zero.
+# A share below this is a zero with rounding error in it.
 NOISE = 5e-7
 
 
 @register.filter
 def percent(share: float, digits: int = 0) -> str:
-    """With decimals, a share that is small but not zero says so."""
+    """With decimals, a share that would round to zero is shown as, say, <0.1%."""
     is_tiny = digits and NOISE < share < 10**-digits / 200
     return f"<{10**-digits}%" if is_tiny else f"{share:z.{digits}%}"
 
 
 @register.filter
 def unbroken(name: str) -> str:
-    """A line never ends between a sign and its number."""
+    """Keep a comparison sign on the same line as its number."""
     return name.replace("≤ ", "≤\xa0").replace("> ", ">\xa0")
 
 
 @register.filter
 def large_json_script(value: object, element_id: str) -> str:
-    """As Django's `json_script`, which takes several times as long over a megabyte of curves."""
+    """Like Django's `json_script`, but several times as fast on a megabyte of curves."""
     text = to_json(value).decode().replace("<", "\\u003C")
     return format_html(
         '<script id="{}" type="application/json">{}</script>', element_id, mark_safe(text)
@@ -45,11 +46,6 @@ def large_json_script(value: object, element_id: str) -> str:
 @register.filter
 def paged(rows: QuerySet[Model], request: HttpRequest) -> Page[Model]:
     return Paginator(rows, ROWS_A_PAGE).get_page(request.GET.get("page"))
-
-
-@register.simple_tag
-def max_upload_bytes() -> int:
-    return policy.max_upload_bytes()
 
 
 @register.simple_tag

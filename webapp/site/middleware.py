@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 
 View = Callable[[HttpRequest], HttpResponse]
 
-POLICY = "; ".join(
+CONTENT_SECURITY_POLICY = "; ".join(
     [
         "default-src 'self'",
         # Plotly writes style attributes, and saves pictures through data and blob URLs.
@@ -33,7 +33,7 @@ POLICY = "; ".join(
 def content_security_policy(get_response: View) -> View:
     def middleware(request: HttpRequest) -> HttpResponse:
         response = get_response(request)
-        response.headers.setdefault("Content-Security-Policy", POLICY)
+        response.headers.setdefault("Content-Security-Policy", CONTENT_SECURITY_POLICY)
         return response
 
     return middleware
@@ -56,7 +56,7 @@ def limit_request_size(get_response: View) -> View:
 
 
 class ExplainInputErrors(MiddlewareMixin):
-    """A full disk, or a damaged or too new file, gives its cause, not a server error."""
+    """Shows the cause of a full disk or an unreadable file, in place of a server error."""
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if disk.is_disk_full(error):

@@ -21,7 +21,7 @@ def titles_of(setting: str) -> dict[str, str]:
 
 
 class SiteSettings(models.Model):
-    """At most one row. `webapp.site.policy` says what each field comes to."""
+    """This table has at most one row. Read it through `webapp.site.policy`."""
 
     max_upload_mb = models.PositiveIntegerField(
         "Largest upload (MB)", default=20_000, validators=[AT_LEAST_ONE]

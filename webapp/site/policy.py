@@ -1,4 +1,4 @@
-"""What the site's settings come to, for the code that must obey them."""
+"""The site's settings as limits and defaults, in the types that the rest of the code uses."""
 
 from dataclasses import replace
 from typing import cast
@@ -39,7 +39,7 @@ def stored_bytes(owner: User) -> int:
 
 
 def check_storage(owner: User, more_bytes: int) -> None:
-    """Refuse to keep that much more for someone whose quota has no room for it."""
+    """Raise InputError if storing `more_bytes` would take the owner over their quota."""
     quota = SiteSettings.current().storage_mb
     if more_bytes and quota is not None and (used := stored_bytes(owner)) + more_bytes > quota * MB:
         raise InputError(
