@@ -1,16 +1,16 @@
 """Other models on a tree's own folds: ensembles, and the other way with uncertain values."""
 
 from dataclasses import replace
-from itertools import accumulate
-from typing import TypedDict
 
+from typing_extensions import TypedDict
+
+from engine.analysis.scores import ScoresBySize, scores_by_size
 from engine.analysis.segmented import TreeData
 from engine.errors import InputError
 from engine.growth import fit_tree
-from engine.growth.compute import Compute, Runner
+from engine.growth.compute import Runner
 from engine.growth.ensembles import EnsembleSettings, validate_ensemble
 from engine.growth.prepare import prepare
-from engine.progress import Progress, silent
 from engine.settings import Approach
 from engine.tree import Tree, TreeSettings
 from engine.tree.ensemble import EnsembleKind
@@ -31,22 +31,7 @@ class EnsembleScore(TypedDict):
     importances: dict[str, float]
 
 
-class ScoresBySize(TypedDict):
-    leaves: list[int]
-    # As `EnsembleScore.score`.
-    scores: list[float]
-
-
-def nested_sizes(tree: Tree) -> list[int]:
-    """The number of leaves after 0, 1... all of the tree's splits."""
-    return list(accumulate((len(tree.nodes[fork].children) - 1 for fork in tree.order), initial=1))
-
-
-def held_out_score(tree: Tree) -> float | None:
-    return tree.accuracy_heldout if tree.predicts_classes else tree.explained_heldout
-
-
-def recipes_for(tree: Tree) -> tuple[EnsembleSettings, EnsembleSettings]:
+def ensembles_for(tree: Tree) -> tuple[EnsembleSettings, EnsembleSettings]:
     return BAGGING, CLASS_BOOSTING if tree.predicts_classes else CURVE_BOOSTING
 
 
@@ -55,18 +40,18 @@ def score_ensembles(data: TreeData, runner: Runner) -> list[EnsembleScore]:
     settings = replace(_same_folds(data), leaves=None, depth=None)
     with runner.step(0.05):
         prepared = prepare(data.schema, data.shards, settings, runner)
-    recipes = recipes_for(data.tree)
+    plans = ensembles_for(data.tree)
     scores: list[EnsembleScore] = []
-    for index, recipe in enumerate(recipes):
+    for index, plan in enumerate(plans):
         sized = replace(prepared.weighter.settings, leaves=BAGGED_LEAVES)
         weighter = replace(prepared.weighter, settings=sized)
-        own = replace(prepared, weighter=weighter) if recipe.kind == "bagging" else prepared
-        with runner.step(1 / (len(recipes) - index)):
-            found = validate_ensemble(own, recipe)
+        own = replace(prepared, weighter=weighter) if plan.kind == "bagging" else prepared
+        with runner.step(1 / (len(plans) - index)):
+            found = validate_ensemble(own, plan)
         score = found.score.accuracy if settings.predicts_classes else found.score.explained
         scores.append(
             EnsembleScore(
-                kind=recipe.kind, trees=recipe.n_trees, score=score, importances=found.importances
+                kind=plan.kind, trees=plan.n_trees, score=score, importances=found.importances
             )
         )
     return scores
@@ -79,16 +64,14 @@ def uncertain_attributes(data: TreeData) -> list[str]:
     return [name for name in data.tree.attributes if name in uncertain]
 
 
-def score_approaches(
-    data: TreeData, compute: Compute | None = None, progress: Progress = silent
-) -> dict[Approach, ScoresBySize]:
+def score_approaches(data: TreeData, runner: Runner) -> dict[Approach, ScoresBySize]:
     """The tree's own scores, and those of a fit that differs only in its approach."""
     if not uncertain_attributes(data):
         raise InputError("This tree has no uncertain attribute.")
     own = _same_folds(data)
     other = replace(own, approach="distribution" if own.approach == "average" else "average")
-    fitted = fit_tree(data.schema, data.shards, other, compute, progress).tree
-    return {own.approach: _by_size(data.tree), other.approach: _by_size(fitted)}
+    fitted = fit_tree(data.schema, data.shards, other, runner.compute, runner.progress).tree
+    return {own.approach: scores_by_size(data.tree), other.approach: scores_by_size(fitted)}
 
 
 def _same_folds(data: TreeData) -> TreeSettings:
@@ -96,11 +79,3 @@ def _same_folds(data: TreeData) -> TreeSettings:
     if data.tree.validation is None:
         raise InputError("This tree has no held-out score to compare with.")
     return replace(data.segmenter.tree.settings, use=tuple(data.tree.attributes), ignore=())
-
-
-def _by_size(tree: Tree) -> ScoresBySize:
-    whole = tree.unpruned
-    if whole.validation is None:
-        raise InputError("Nothing could be held out.")
-    scores = whole.validation.accuracy if tree.predicts_classes else whole.validation.explained
-    return {"leaves": nested_sizes(whole), "scores": scores.tolist()}

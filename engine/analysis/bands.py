@@ -22,23 +22,23 @@ SEED = 0x62616E64
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
-    """Rows taken out of their shards."""
+class SampledRows:
+    """SampledRows taken out of their shards."""
 
     curves: Array
     factors: Array
     weights: Array
     in_training: Array
     leaves: Array
-    # What they were taken by: a sampling priority, or a week.
-    keys: Array
+    # A row is in a node's sample if this, times the weight that it would stand for, is below 1.
+    priorities: Array
 
     @classmethod
-    def joined(cls, parts: "list[Rows]") -> "Rows":
+    def joined(cls, parts: "list[SampledRows]") -> "SampledRows":
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
-    def take(self, positions: Array) -> "Rows":
-        return Rows(*(values.take(positions, axis=0) for values in vars(self).values()))
+    def take(self, positions: Array) -> "SampledRows":
+        return SampledRows(*(values.take(positions, axis=0) for values in vars(self).values()))
 
 
 def sample_size(n_leaves: int, points: int) -> int:

@@ -1,9 +1,9 @@
 """Which segments the days fall in."""
 
 from dataclasses import dataclass
-from typing import TypedDict
 
 import numpy as np
+from typing_extensions import TypedDict
 
 from engine.analysis.segmented import (
     KeyedSums,
@@ -13,12 +13,13 @@ from engine.analysis.segmented import (
     groups_and_days,
     sum_by_cell,
 )
+from engine.backends.base import MergingPass
 from engine.dataset import ShardSource
 from engine.errors import InputError
 from engine.growth.compute import Runner
 
 
-class Calendar(TypedDict):
+class SegmentCalendar(TypedDict):
     dates: list[str]
     nodes: list[int]
     # By segment and date.
@@ -26,7 +27,7 @@ class Calendar(TypedDict):
 
 
 @dataclass(frozen=True, eq=False)
-class CalendarPass:
+class CalendarPass(MergingPass):
     segmenter: Segmenter
     stage = "Placing the days"
 
@@ -38,11 +39,8 @@ class CalendarPass:
         keys, cell_of_row = day_cells(segments, shard.dates)
         counts.add(keys, sum_by_cell(cell_of_row, len(keys)))
 
-    def merge(self, counts: KeyedSums, other: KeyedSums) -> KeyedSums:
-        return counts.merge(other)
 
-
-def segment_calendar(data: TreeData, runner: Runner) -> Calendar:
+def segment_calendar(data: TreeData, runner: Runner) -> SegmentCalendar:
     if not data.schema.has_dates:
         raise InputError("These curves have no dates, so they cannot be put on a calendar.")
     counts = runner.run(CalendarPass(data.segmenter), runner.reachable(data.shards), 1)

@@ -5,14 +5,13 @@ days cannot pass for a difference. The interval takes whole meters as the indepe
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TypedDict
+from dataclasses import dataclass, replace
 
 import numpy as np
+from typing_extensions import TypedDict
 
 from engine.analysis.confidence import t_95
 from engine.analysis.segmented import (
-    ArrayPass,
     KeyedSums,
     Segmenter,
     TreeData,
@@ -24,6 +23,7 @@ from engine.analysis.segmented import (
     ratio,
 )
 from engine.analysis.tariffs import TariffWindow, slot_shares
+from engine.backends.base import MergingPass
 from engine.dataset import Attribute, Schema, Shard, ShardSource
 from engine.dataset.calendar import weekday_numbers
 from engine.errors import InputError
@@ -32,7 +32,7 @@ from engine.growth.rows.weights import WeightedRows
 from engine.jit import Array
 from engine.tree import LevelSplit
 from engine.tree.model import ROOT
-from engine.tree.routing import NO_NODE, Router, child_of_value
+from engine.tree.routing import NO_NODE, child_of_value
 from engine.tree.storage import curve_to_list
 
 ALL_HOURS = "All hours"
@@ -40,7 +40,7 @@ FIRST, SECOND, NEITHER = range(3)
 
 
 @dataclass(frozen=True)
-class Groups:
+class GroupChoice:
     attribute: str
     # Levels. With none for the second group, it takes all the other known values.
     first: tuple[str, ...] = ()
@@ -49,7 +49,7 @@ class Groups:
     threshold: float | None = None
     # Only the curves in this node.
     node: int = ROOT
-    # In kW, even if the tree explains shapes.
+    # Whether to compare kW even if the tree explains shapes.
     in_kw: bool = False
 
 
@@ -75,6 +75,7 @@ class Comparison(TypedDict):
 
 
 def comparable_attributes(schema: Schema) -> list[Attribute]:
+    """Those by which meters can be divided into two groups."""
     return [
         attribute
         for attribute in schema.attributes
@@ -87,31 +88,29 @@ def comparable_attributes(schema: Schema) -> list[Attribute]:
 @dataclass(frozen=True, eq=False)
 class Grouper:
     segmenter: Segmenter
-    groups: Groups
+    groups: GroupChoice
     attribute: Attribute
 
     def read(self, source: ShardSource) -> tuple[Shard, WeightedRows, Array, Array | None]:
-        """With each row's group or NO_NODE, and the factors to apply."""
-        shard, tree, chosen = source.load(), self.segmenter.tree, self.groups
-        weighed, values = self.segmenter.weighter.weigh(shard), shard.column(self.attribute)
+        """The shard, its weighted rows, each row's group or NO_NODE, and the factors to apply."""
+        shard, weighted, leaves = self.segmenter.route(source)
+        chosen, values = self.groups, shard.column(self.attribute)
         if chosen.threshold is not None:
             sides = np.where(np.isnan(values), NEITHER, values > chosen.threshold)
         else:
             rest = NEITHER if chosen.second else SECOND
             split = LevelSplit(chosen.attribute, (chosen.first, chosen.second), NEITHER, rest)
             sides = child_of_value(split, self.attribute, values)
-        rows = Router(tree.attributes, shard).rows_in(tree, chosen.node)
-        groups = np.full(shard.n_rows, NO_NODE, np.int32)
-        groups[rows] = sides[rows]
-        in_kw = chosen.in_kw or tree.predicts_classes
-        groups[~(weighed.kept if in_kw else weighed.in_training)] = NO_NODE
-        if weighed.weights is not None:
-            groups[weighed.weights == 0] = NO_NODE
-        return shard, weighed, groups, None if chosen.in_kw else weighed.factors
+        groups = np.where(leaves == NO_NODE, NO_NODE, sides).astype(np.int32)
+        in_kw = chosen.in_kw or self.segmenter.tree.predicts_classes
+        groups[~(weighted.kept if in_kw else weighted.in_training)] = NO_NODE
+        if weighted.weights is not None:
+            groups[weighted.weights == 0] = NO_NODE
+        return shard, weighted, groups, None if chosen.in_kw else weighted.factors
 
 
 @dataclass(frozen=True, eq=False)
-class DatePass:
+class DatePass(MergingPass):
     """By (group, date) and slot: the weight, the weighted sum, and the readings."""
 
     grouper: Grouper
@@ -121,21 +120,16 @@ class DatePass:
         return KeyedSums(), np.zeros(3, np.int64)
 
     def add(self, sums: tuple[KeyedSums, Array], source: ShardSource) -> None:
-        shard, weighed, groups, factors = self.grouper.read(source)
+        shard, weighted, groups, factors = self.grouper.read(source)
         sums[1][:] += count_meters(shard, groups, 3)
         keys, cells = day_cells(np.where(groups == NEITHER, NO_NODE, groups), shard.dates)
-        weighted = curve_sums(shard, cells, len(keys), weighed.weights, factors)
-        plain = weighted if weighed.weights is None else curve_sums(shard, cells, len(keys))
-        sums[0].add(keys, np.concatenate((weighted, plain[:, :1]), axis=1))
-
-    def merge(
-        self, sums: tuple[KeyedSums, Array], other: tuple[KeyedSums, Array]
-    ) -> tuple[KeyedSums, Array]:
-        return sums[0].merge(other[0]), sums[1] + other[1]
+        totals = curve_sums(shard, cells, len(keys), weighted.weights, factors)
+        plain = totals if weighted.weights is None else curve_sums(shard, cells, len(keys))
+        sums[0].add(keys, np.concatenate((totals, plain[:, :1]), axis=1))
 
 
 @dataclass(frozen=True, eq=False)
-class InfluencePass(ArrayPass):
+class InfluencePass(MergingPass):
     """By group, for each slot and then each window: the meters, and their squared influences.
 
     A meter's influence is its part of the deviations from its group's mean on each date.
@@ -154,7 +148,7 @@ class InfluencePass(ArrayPass):
         return np.zeros((2, 2, self.means.shape[2] + len(self.shares)))
 
     def add(self, sums: Array, source: ShardSource) -> None:
-        shard, weighed, groups, factors = self.grouper.read(source)
+        shard, weighted, groups, factors = self.grouper.read(source)
         assert shard.curves is not None
         numbers = meter_numbers(shard)
         for group in (FIRST, SECOND):
@@ -166,8 +160,8 @@ class InfluencePass(ArrayPass):
             inverse = self.inverse_weights[group, days]
             inverse[np.isnan(pull)] = 0
             pull = np.where(inverse > 0, (pull - self.means[group, days]) * inverse, 0)
-            if weighed.weights is not None:
-                pull *= weighed.weights[rows, None]
+            if weighted.weights is not None:
+                pull *= weighted.weights[rows, None]
             starts = np.flatnonzero(np.diff(numbers[rows], prepend=-1))
             weekdays = weekday_numbers(self.dates)[days]
             by_window = np.empty((len(rows), len(self.shares)))
@@ -181,12 +175,12 @@ class InfluencePass(ArrayPass):
 
 
 def compare_groups(
-    data: TreeData, groups: Groups, runner: Runner, windows: Sequence[TariffWindow] = ()
+    data: TreeData, groups: GroupChoice, runner: Runner, windows: Sequence[TariffWindow] = ()
 ) -> Comparison:
     """Refuses groups below the tree's `min_meters`, and leaves out the dates on which they are."""
     data.require_curves()
     schema, floor = data.schema, data.tree.settings.min_meters or 1
-    grouper = Grouper(data.segmenter, groups, _checked(data, groups))
+    grouper = Grouper(replace(data.segmenter, top=groups.node), groups, _checked(data, groups))
     shards = runner.reachable(data.shards)
     cells, meters = runner.run(DatePass(grouper), shards, 0.4)
     for which, count in zip(("first", "second"), meters, strict=False):
@@ -250,7 +244,7 @@ def _margin(meters: Array, squares: Array) -> Array:
     return margin
 
 
-def _checked(data: TreeData, groups: Groups) -> Attribute:
+def _checked(data: TreeData, groups: GroupChoice) -> Attribute:
     found = {attribute.name: attribute for attribute in comparable_attributes(data.schema)}
     attribute = found.get(groups.attribute)
     if attribute is None:

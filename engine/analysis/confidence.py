@@ -1,4 +1,4 @@
-"""Confidence intervals of mean curves, with whole meters (or weeks) as the independent units."""
+"""Confidence intervals of mean curves, from the residuals of independent units."""
 
 import numpy as np
 

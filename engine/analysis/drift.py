@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypedDict
 
 import numpy as np
+from typing_extensions import TypedDict
 
-from engine.analysis.privacy.policy import Census, Privacy
-from engine.analysis.privacy.slots import hidden_slots
-from engine.analysis.segmented import ArrayPass, TreeData, ratio, split_on
+from engine.analysis.privacy.census import Census, thin_slots
+from engine.analysis.privacy.hiding import with_siblings
+from engine.analysis.privacy.policy import Privacy
+from engine.analysis.segmented import TreeData, ratio, split_on
+from engine.backends.base import MergingPass
 from engine.dataset import Attribute, Schema, ShardSource
 from engine.dataset.columns import MISSING, UNSEEN
 from engine.dataset.targets import load_unit
@@ -25,7 +27,7 @@ from engine.tree.storage import curve_to_list
 from engine.tree.uncertain_routing import is_fractional
 
 
-class Shown(TypedDict):
+class SegmentElsewhere(TypedDict):
     meters: int
     curves: int
     share: float
@@ -41,11 +43,11 @@ class SegmentDrift(TypedDict):
     node: int
     fitted_share: float
     # None where the other dataset has too few meters in the segment or, for privacy, beside it.
-    other: Shown | None
+    other: SegmentElsewhere | None
     empty: bool
 
 
-class Strays(TypedDict):
+class UnseenValues(TypedDict):
     """Curves whose value the tree never saw. They follow each split's default branch."""
 
     attribute: str
@@ -57,14 +59,14 @@ class Drift(TypedDict):
     curves: int
     meters: int
     explained: float | None
-    # For a class tree.
+    # Only a class tree has one.
     accuracy: float | None
     segments: list[SegmentDrift]
-    strays: list[Strays]
+    unseen_values: list[UnseenValues]
 
 
 @dataclass(frozen=True)
-class StrayPass(ArrayPass):
+class UnseenValuePass(MergingPass):
     attributes: tuple[Attribute, ...]
     rows: RowFilter
     stage = "Looking for new levels"
@@ -101,11 +103,11 @@ def find_drift(
     spreads = [way.spread for way in ways if way and isinstance(way.spread, str)]
     _check_fit(tree, schema, [*names, *rows.levels, *class_column, *spreads])
     shards, used = runner.reachable(shards), tuple(tree.attributes[name] for name in names)
-    strays = runner.run(StrayPass(used, rows), shards, 0.2)
+    unseen_values = runner.run(UnseenValuePass(used, rows), shards, 0.2)
     weighter = RowWeighter(replace(tree.settings, rows=rows), tree.typical_kw)
     centre, score = np.nan_to_num(tree.root.mean), None
     if classes or is_fractional(tree.attributes):
-        # Row by row, as such trees' held-out scores are.
+        # Such trees are scored row by row, as they are when rows are held out.
         score = runner.run(PredictionPass([Ensemble.of_one(tree)], weighter), shards, 0.4)
     job = NodeTotalsPass(tree.attributes, tree.nodes, weighter, centre, schema.points)
     tallies = runner.run(job, shards, 1)
@@ -113,14 +115,16 @@ def find_drift(
     if not total:
         raise InputError("No curve of the other dataset passes this tree's filter.")
 
-    withheld = tallies.training_meters < (tree.settings.min_meters or 1)
+    withheld = tallies.counted_meters < (tree.settings.min_meters or 1)
     hidden = np.zeros((len(withheld), schema.points), bool)
     if privacy and schema.personal:
         policy = privacy.for_tree(tree, DEFAULT_MIN_METERS)
-        applied = replace(tree, settings=weighter.settings, grown=None)
-        census = Census.take(TreeData(applied, schema, shards), policy, runner, fitted=False)
-        withheld |= census.withheld(tree, policy)
-        hidden = hidden_slots(tree, census.slots, policy.floor)
+        # The other dataset's meters are near-empty by its own standard.
+        applied = replace(tree, settings=weighter.settings, typical_kw=0.0)
+        census = Census.of(TreeData(applied, schema, shards), runner)
+        withheld |= with_siblings(tree, census.sizes().failing(policy))
+        if schema.points:
+            hidden = with_siblings(tree, thin_slots(census.slot_meters(policy.floor), policy.floor))
 
     segments: list[SegmentDrift] = []
     left = spread = 0.0
@@ -133,7 +137,7 @@ def find_drift(
         mean_kw = mean if explains_kw else mean_of(tallies.in_kw[leaf.id])
         mean_kw = np.where(hidden[leaf.id], np.nan, mean_kw)
         mean = mean if classes else np.where(hidden[leaf.id], np.nan, mean)
-        other = Shown(
+        other = SegmentElsewhere(
             meters=int(tallies.meters[leaf.id]),
             curves=curves,
             share=curves / total,
@@ -158,9 +162,9 @@ def find_drift(
         "explained": float(1 - left / spread) if spread > 0 else None,
         "accuracy": score.accuracy if score and classes and score.weight else None,
         "segments": segments,
-        "strays": [
+        "unseen_values": [
             {"attribute": name, "unseen": unseen, "missing": missing}
-            for name, (unseen, missing) in zip(names, strays.tolist(), strict=True)
+            for name, (unseen, missing) in zip(names, unseen_values.tolist(), strict=True)
             if unseen or missing
         ],
     }

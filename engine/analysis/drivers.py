@@ -1,13 +1,15 @@
 """What each attribute explains, and what is left unexplained, at each hour or of each class."""
 
-from typing import TypedDict
+from collections import defaultdict
 
 import numpy as np
+from typing_extensions import TypedDict
 
 from engine.analysis.segmented import TreeData, ratio
 from engine.growth.compute import Runner
 from engine.growth.node_stats import WEIGHTS, NodeTotalsPass, add_up, inertia_about, mean_of
 from engine.jit import Array
+from engine.tree import Tree
 from engine.tree.model import ROOT
 from engine.tree.storage import curve_to_list
 
@@ -15,15 +17,15 @@ from engine.tree.storage import curve_to_list
 class Driver(TypedDict):
     attribute: str
     splits: int
-    # Of all that the tree explains.
+    # Its share of all that the tree explains.
     gain_share: float
-    # Of the variation: in all, and in each slot, or for each class of a class tree.
+    # Its share of the variation: in all, and in each slot or, for a class tree, of each class.
     explained: float
     explained_by_slot: list[float]
 
 
 class Drivers(TypedDict):
-    # Largest first.
+    # The one that explains most comes first.
     attributes: list[Driver]
     unused: list[str]
     # By slot, on the fitted rows: the root mean square about the overall mean, and the segments'.
@@ -31,8 +33,18 @@ class Drivers(TypedDict):
     error: list[float | None]
 
 
+def gain_shares(tree: Tree) -> dict[str, float]:
+    """Each attribute's share of the gain of all splits, the largest first."""
+    gains = defaultdict[str, float](float)
+    for node in tree.walk():
+        if node.split:
+            gains[node.split.attribute] += node.gain
+    total = sum(gains.values()) or 1
+    return {name: gains[name] / total for name in sorted(gains, key=lambda name: -gains[name])}
+
+
 def find_drivers(data: TreeData, runner: Runner, hidden: Array | None = None) -> Drivers:
-    """A pass is needed because, with gaps, each slot has its own weight.
+    """Read the rows again, since with gaps each slot has a weight that the tree does not keep.
 
     A split explains nothing in the slots that are `hidden`, by node id, in its children.
     """
@@ -45,7 +57,7 @@ def find_drivers(data: TreeData, runner: Runner, hidden: Array | None = None) ->
     inertia = {node: inertia_about(moments[node], mean_of(moments[node])) for node in tree.nodes}
     if hidden is None or tree.predicts_classes:
         hidden = np.zeros_like(moments[:, WEIGHTS], bool)
-    weights = moments[ROOT, WEIGHTS] * ~hidden[ROOT]
+    weights, at_root = moments[ROOT, WEIGHTS] * ~hidden[ROOT], inertia[ROOT] * ~hidden[ROOT]
     gains: dict[str, list[Array]] = {}
     for fork in map(tree.nodes.__getitem__, tree.order):
         assert fork.split is not None
@@ -54,8 +66,8 @@ def find_drivers(data: TreeData, runner: Runner, hidden: Array | None = None) ->
             gain.clip(min=0) * ~hidden[fork.children[0]]
         )
     totals = {name: np.sum(found, axis=0) for name, found in gains.items()}
-    whole, gained = float(inertia[ROOT].sum()), float(sum(map(np.sum, totals.values())))
-    left = (inertia[ROOT] - sum(totals.values())).clip(min=0)
+    whole, gained = float(at_root.sum()), float(sum(map(np.sum, totals.values())))
+    left = (at_root - sum(totals.values())).clip(min=0)
     return {
         "attributes": [
             {
@@ -63,11 +75,11 @@ def find_drivers(data: TreeData, runner: Runner, hidden: Array | None = None) ->
                 "splits": len(gains[name]),
                 "gain_share": float(total.sum()) / gained if gained else 0.0,
                 "explained": float(total.sum()) / whole if whole else 0.0,
-                "explained_by_slot": np.nan_to_num(ratio(total, inertia[ROOT])).tolist(),
+                "explained_by_slot": np.nan_to_num(ratio(total, at_root)).tolist(),
             }
             for name, total in sorted(totals.items(), key=lambda item: -item[1].sum())
         ],
         "unused": [name for name in tree.attributes if name not in gains],
-        "spread": curve_to_list(np.sqrt(ratio(inertia[ROOT], weights))),
+        "spread": curve_to_list(np.sqrt(ratio(at_root, weights))),
         "error": curve_to_list(np.sqrt(ratio(left, weights))),
     }

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from engine.analysis.class_mix import impurity_removed
+from engine.analysis.classification import impurity_removed
 from engine.analysis.profiles import Profiles, profile_tree
 from engine.dataset import Attribute, Schema, ShardSource
 from engine.dataset.columns import MISSING
@@ -204,7 +204,7 @@ class Editor:
                 note=known.note,
             )
         for number in below(plan, top):
-            if (n_meters := int(fresh.training_meters[number])) < floor:
+            if (n_meters := int(fresh.counted_meters[number])) < floor:
                 raise _too_few(replace(tree, nodes=nodes), number, n_meters, floor, top)
         return nodes
 

@@ -1,11 +1,12 @@
 """A segment's meters, and one meter's days. Both are customer data."""
 
-from dataclasses import dataclass, field
-from typing import Literal, TypedDict
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from typing_extensions import TypedDict
 
 from engine.analysis.segmented import (
     Segmenter,
@@ -16,15 +17,16 @@ from engine.analysis.segmented import (
     ratio,
     sum_by_cell,
 )
+from engine.backends.base import MergingPass
 from engine.dataset import Attribute, Shard, ShardSource
 from engine.dataset.columns import as_text, contiguous
 from engine.errors import InputError
 from engine.growth.compute import Runner
 from engine.jit import Array
-from engine.tree.routing import NO_NODE, Router
+from engine.tree.routing import NO_NODE
 from engine.tree.storage import curve_to_list
 
-Order = Literal["unusual", "typical", "largest", "smallest", "id"]
+MeterOrder = Literal["unusual", "typical", "largest", "smallest", "id"]
 
 LISTED_METERS = 1000
 # The first few listed meters come with their mean curves.
@@ -41,7 +43,7 @@ class MeterRow(TypedDict):
     energy_kwh: float | None
     mean_kw: float | None
     # The root mean square from the meter's mean curve to the segment's, in what the tree explains.
-    # None if no curve of the meter steers the splits. For a class tree it is in kW.
+    # None if no curve of the meter shaped the splits. For a class tree it is in kW.
     distance: float | None
     near_empty: bool
     mean: Curve
@@ -55,7 +57,7 @@ class MeterList(TypedDict):
 class MeterSegment(TypedDict):
     node: int
     curves: int
-    # In kW, and each with the factor that gives what the tree explains. At most DRAWN_DAYS.
+    # Up to DRAWN_DAYS curves in kW, each with the factor that gives what the tree explains.
     labels: list[str]
     days: list[Curve]
     factors: list[float]
@@ -67,9 +69,9 @@ class MeterDays(TypedDict):
     meter: str
     attributes: dict[str, str | None]
     near_empty: bool
-    # Most curves first.
+    # The segment that holds most of its curves comes first.
     segments: list[MeterSegment]
-    # For every curve, if they have dates.
+    # The rest has an entry for every curve, or none if the curves have no dates.
     dates: list[str]
     nodes: list[int]
     mean_kw: Curve
@@ -83,9 +85,10 @@ class Ranking:
 
 @dataclass(frozen=True, eq=False)
 class RankPass:
+    """Ranks the meters of the segmenter's top node."""
+
     segmenter: Segmenter
-    node: int
-    order: Order
+    order: MeterOrder
     search: str
     stage = "Listing the meters"
 
@@ -93,15 +96,13 @@ class RankPass:
         return Ranking()
 
     def add(self, ranking: Ranking, source: ShardSource) -> None:
-        shard, tree = source.load(), self.segmenter.tree
+        (shard, weighted, leaves), tree = self.segmenter.route(source), self.segmenter.tree
         assert shard.meters is not None
-        weighed = self.segmenter.weighter.weigh(shard)
         ids = shard.meters.take(shard.meter_starts()[:-1]).cast(pa.string())
         matches = pc.match_substring(ids, self.search, ignore_case=True)
-        numbers, groups = meter_numbers(shard), np.full(shard.n_rows, NO_NODE)
-        groups[Router(tree.attributes, shard).rows_in(tree, self.node)] = 0
-        groups[~weighed.kept | ~matches.to_numpy(zero_copy_only=False)[numbers]] = NO_NODE
-        found, cells = cells_of(groups, numbers)
+        numbers = meter_numbers(shard)
+        leaves[~matches.to_numpy(zero_copy_only=False)[numbers]] = NO_NODE
+        found, cells = cells_of(leaves, numbers)
         ids, size = ids.take(found), len(found)
 
         in_kw = curve_sums(shard, cells, size).sum(axis=2)
@@ -109,18 +110,17 @@ class RankPass:
         energy = in_kw[:, 1] * (tree.schema.step_minutes or np.nan) / 60
         if shard.energy_kwh is not None:
             energy = sum_by_cell(cells, size, np.nan_to_num(shard.energy_kwh))
-        node, steering = (
-            tree.nodes[self.node],
-            np.where(weighed.in_training, cells, np.int32(NO_NODE)),
-        )
-        # A class tree's own means are mixes of classes, and its curves are those of all rows.
-        centre, steering = (node.mean_kw, cells) if tree.predicts_classes else (node.mean, steering)
-        sums = curve_sums(shard, steering, size, weighed.weights, weighed.factors)
+        node = tree.nodes[self.segmenter.top]
+        centre, shaped = node.mean, np.where(weighted.in_training, cells, np.int32(NO_NODE))
+        if tree.predicts_classes:
+            # Its own means are mixes of classes, and its curves are those of all rows.
+            centre, shaped = node.mean_kw, cells
+        sums = curve_sums(shard, shaped, size, weighted.weights, weighted.factors)
         means = ratio(sums[:, 1], sums[:, 0])
         squares = (means - centre) ** 2
         distance = np.sqrt(ratio(np.nansum(squares, axis=1), np.isfinite(squares).sum(axis=1)))
         curves = sum_by_cell(cells, size)
-        near_empty = sum_by_cell(cells, size, weighed.near_empty) == curves
+        near_empty = sum_by_cell(cells, size, weighted.near_empty) == curves
 
         by = {"unusual": -distance, "typical": distance, "largest": -mean_kw, "smallest": mean_kw}
         keys = np.nan_to_num(by.get(self.order, np.zeros(size)), nan=np.inf)
@@ -149,11 +149,11 @@ class RankPass:
 
 
 def list_meters(
-    data: TreeData, node: int, runner: Runner, order: Order = "unusual", search: str = ""
+    data: TreeData, node: int, runner: Runner, order: MeterOrder = "unusual", search: str = ""
 ) -> MeterList:
     """The first LISTED_METERS of a node's meters whose id contains `search`."""
     _need_meters(data)
-    job = RankPass(data.segmenter, node, order, search)
+    job = RankPass(replace(data.segmenter, top=node), order, search)
     ranking = runner.run(job, runner.reachable(data.shards), 1)
     rows = [row for _, _, row in ranking.rows]
     for row in rows[DRAWN_METERS:]:
@@ -162,7 +162,7 @@ def list_meters(
 
 
 @dataclass(frozen=True, eq=False)
-class MeterPass:
+class MeterPass(MergingPass):
     segmenter: Segmenter
     meter: str
     attributes: tuple[Attribute, ...]
@@ -180,26 +180,23 @@ class MeterPass:
             own = whole.select(slice(int(starts[at]), int(starts[at + 1])))
             found += self._days(own)
 
-    def merge(self, found: list[MeterDays], other: list[MeterDays]) -> list[MeterDays]:
-        return found + other
-
     def _days(self, shard: Shard) -> list[MeterDays]:
-        _, weighed, segments = self.segmenter.read(shard)
+        _, weighted, segments = self.segmenter.read(shard)
         assert shard.curves is not None
-        kept, leaves = np.flatnonzero(weighed.kept), self.segmenter.tree.leaves
+        kept, leaves = np.flatnonzero(weighted.kept), self.segmenter.tree.leaves
         if not len(kept):
             return []
         if shard.dates is not None:
             kept = kept[shard.dates[kept].argsort(kind="stable")]
         labels = np.char.add("Curve ", np.arange(1, shard.n_rows + 1).astype(str))
         labels = labels if shard.dates is None else shard.dates.astype(str)
-        factors = np.ones(shard.n_rows) if weighed.factors is None else weighed.factors
+        factors = np.ones(shard.n_rows) if weighted.factors is None else weighted.factors
         in_kw = curve_sums(shard, segments, len(leaves))
         # A near-empty day among full ones would swamp their mean shape.
         shaped = np.where(
-            weighed.in_training | ~weighed.in_training.any(), segments, np.int32(NO_NODE)
+            weighted.in_training | ~weighted.in_training.any(), segments, np.int32(NO_NODE)
         )
-        explained = curve_sums(shard, shaped, len(leaves), None, weighed.factors)
+        explained = curve_sums(shard, shaped, len(leaves), None, weighted.factors)
 
         def segment(position: int) -> MeterSegment:
             rows = kept[segments[kept] == position]
@@ -222,7 +219,7 @@ class MeterPass:
             attributes={
                 attribute.name: _first_value(shard, attribute) for attribute in self.attributes
             },
-            near_empty=bool(weighed.near_empty[kept].all()),
+            near_empty=bool(weighted.near_empty[kept].all()),
             segments=sorted(map(segment, np.unique(segments[kept])), key=lambda s: -s["curves"]),
             dates=labels[dated].tolist(),
             nodes=[leaves[position].id for position in segments[dated]],

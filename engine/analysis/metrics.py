@@ -5,10 +5,10 @@ They describe what was metered, so they take the tree's row filter but not its w
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import TypedDict
 from zoneinfo import ZoneInfo
 
 import numpy as np
+from typing_extensions import TypedDict
 
 from engine.analysis.segmented import (
     KeyedSums,
@@ -21,6 +21,7 @@ from engine.analysis.segmented import (
     sum_by_cell,
 )
 from engine.analysis.temperature import Sensitivity, sensitivities, temperature_attribute
+from engine.backends.base import MergingPass
 from engine.dataset import Schema, ShardSource
 from engine.dataset.calendar import weekday_numbers
 from engine.growth.compute import Runner
@@ -33,14 +34,14 @@ BASE_PERCENT = 95
 
 
 class GroupLoad(TypedDict):
-    """Of the sum of a segment's meters, at the times when any of them has a reading in it."""
+    """Figures of the sum of a segment's meters, whenever any of them has a reading in it."""
 
     peak_kw: float
     peak_at: str
     mean_kw: float
     base_kw: float
     load_factor: float | None
-    # At the peak of all segments together. None if the segment has no reading then.
+    # The load when all segments together peaked. None if it has no reading then.
     at_overall_peak_kw: float | None
     coincidence: float | None
     # The load that is reached for 0, 1... 100% of the time.
@@ -58,8 +59,8 @@ class SegmentMetrics(TypedDict):
     typical_peak_kw: float | None
     typical_peak_at: str | None
     load: GroupLoad | None
-    # (7, points), by the curve's first weekday; all on Monday without dates. For tariff windows.
-    # None where it is withheld.
+    # The energy by the curve's first weekday and by slot, from which that of any tariff window
+    # follows. Without dates, it is all on Monday. None where it is withheld.
     slot_kwh: list[list[float]] | None
     temperature: Sensitivity | None
 
@@ -74,7 +75,8 @@ class LoadMetrics(TypedDict):
 
 @dataclass
 class DailyLoads:
-    # By (segment, day): the readings in each slot, their sum in kW, and the energy.
+    # By segment and day. For each slot: the readings, their sum in kW, and the readings that
+    # count towards a floor.
     curves: KeyedSums
     energy_kwh: KeyedSums
     # By segment, then for all together: the sum of the meters' own peaks.
@@ -82,19 +84,25 @@ class DailyLoads:
 
 
 @dataclass(frozen=True, eq=False)
-class LoadPass:
+class LoadPass(MergingPass):
     segmenter: Segmenter
+    has_floor: bool
     stage = "Working out the load metrics"
 
     def start(self) -> DailyLoads:
         return DailyLoads(KeyedSums(), KeyedSums(), np.zeros(len(self.segmenter.tree.leaves) + 1))
 
     def add(self, loads: DailyLoads, source: ShardSource) -> None:
-        shard, _, segments = self.segmenter.read(source)
+        shard, weighted, segments = self.segmenter.read(source)
         assert shard.curves is not None
         keys, cell_of_row = day_cells(segments, shard.dates)
-        sums = curve_sums(shard, cell_of_row, len(keys))
-        loads.curves.add(keys, sums)
+        counted = sums = curve_sums(shard, cell_of_row, len(keys))
+        if self.has_floor:
+            uncounted = ~self.segmenter.weighter.counted(shard, weighted)
+            counted = curve_sums(
+                shard, np.where(uncounted, np.int32(NO_NODE), cell_of_row), len(keys)
+            )
+        loads.curves.add(keys, np.concatenate((sums, counted[:, :1]), axis=1))
         if shard.energy_kwh is None:
             energy = sums[:, 1].sum(axis=1) * (self.segmenter.tree.schema.step_minutes or 0) / 60
         else:
@@ -102,26 +110,21 @@ class LoadPass:
         loads.energy_kwh.add(keys, energy)
         _add_meter_peaks(loads.meter_peaks, frozen(shard.curves), segments, meter_numbers(shard))
 
-    def merge(self, loads: DailyLoads, other: DailyLoads) -> DailyLoads:
-        loads.curves.merge(other.curves)
-        loads.energy_kwh.merge(other.energy_kwh)
-        loads.meter_peaks += other.meter_peaks
-        return loads
-
 
 @dataclass(frozen=True, eq=False)
-class Series:
+class LoadSeries:
     """A group's load: a row for each date on which it has curves."""
 
     dates: Array
     # NaN where none of its meters has a reading.
     kw: Array
+    # How many of the readings count towards a floor.
     readings: Array
     energy_kwh: Array
 
     @classmethod
-    def of(cls, dates: Array, sums: Array, energy_kwh: Array) -> "Series":
-        return cls(dates, np.where(sums[:, 0] > 0, sums[:, 1], np.nan), sums[:, 0], energy_kwh)
+    def of(cls, dates: Array, sums: Array, energy_kwh: Array) -> "LoadSeries":
+        return cls(dates, np.where(sums[:, 0] > 0, sums[:, 1], np.nan), sums[:, 2], energy_kwh)
 
     def peak(self) -> tuple[np.datetime64, int] | None:
         if np.isnan(self.kw).all():
@@ -134,20 +137,33 @@ class Series:
         return float(found[0]) if len(found) and not np.isnan(found[0]) else None
 
 
-def load_metrics(data: TreeData, runner: Runner, floor: int = 1) -> LoadMetrics:
-    """Base loads and duration curves take only the times at which `floor` meters have readings."""
+def load_metrics(
+    data: TreeData, runner: Runner, floor: int = 1, hidden: Array | None = None
+) -> LoadMetrics:
+    """Base loads and duration curves take only the times at which `floor` meters have readings.
+
+    The slots that are `hidden`, by node id, are left out of everything.
+    """
     data.require_curves()
     tree, schema = data.tree, data.schema
-    loads = runner.run(LoadPass(data.segmenter), runner.reachable(data.shards), 0.5)
+    loads = runner.run(LoadPass(data.segmenter, floor > 1), runner.reachable(data.shards), 0.5)
     segments, dates = groups_and_days(loads.curves.keys)
     sums, energy = loads.curves.sums, loads.energy_kwh.sums
+    if hidden is not None:
+        by_leaf = hidden[[leaf.id for leaf in tree.leaves]]
+        has_hidden = by_leaf.sum(axis=1) > 0
+        sums *= ~by_leaf[segments, None]
+        shown_kwh = sums[:, 1].sum(axis=1) * (schema.step_minutes or 0) / 60
+        energy = np.where(has_hidden[segments], shown_kwh, energy)
+        # The meters' own peaks may lie in hidden slots.
+        loads.meter_peaks[[*has_hidden, has_hidden.any()]] = 0
     bounds = np.searchsorted(segments, np.arange(1, len(tree.leaves)))
     pieces = zip(*(np.split(values, bounds) for values in (dates, sums, energy)), strict=True)
-    series = [Series.of(*piece) for piece in pieces]
+    series = [LoadSeries.of(*piece) for piece in pieces]
     all_dates, day_of_cell = np.unique(dates, return_inverse=True)
     all_sums = np.zeros((len(all_dates), *sums.shape[1:]))
     np.add.at(all_sums, day_of_cell, sums)
-    overall = Series.of(all_dates, all_sums, np.bincount(day_of_cell, energy))
+    overall = LoadSeries.of(all_dates, all_sums, np.bincount(day_of_cell, energy))
 
     timed = schema.step_minutes is not None
     total_kwh, overall_peak = float(energy.sum()), overall.peak()
@@ -161,7 +177,9 @@ def load_metrics(data: TreeData, runner: Runner, floor: int = 1) -> LoadMetrics:
     ]
     fits = sensitivities(data, temperature, n_dates, runner) if temperature else [None] * len(nodes)
 
-    def describe(node: Node, load: Series, peaks: float, fit: Sensitivity | None) -> SegmentMetrics:
+    def describe(
+        node: Node, load: LoadSeries, peaks: float, fit: Sensitivity | None
+    ) -> SegmentMetrics:
         kwh = float(load.energy_kwh.sum())
         top = None if np.isnan(node.mean_kw).all() else int(np.nanargmax(node.mean_kw))
         group = _group_load(schema, load, peaks, overall_peak, floor) if schema.has_dates else None
@@ -190,7 +208,7 @@ def load_metrics(data: TreeData, runner: Runner, floor: int = 1) -> LoadMetrics:
 
 def _group_load(
     schema: Schema,
-    load: Series,
+    load: LoadSeries,
     meter_peaks: float,
     overall_peak: tuple[np.datetime64, int] | None,
     floor: int,
@@ -219,7 +237,7 @@ def _moment(schema: Schema, day: np.datetime64, slot: int) -> str:
     return str(day + np.timedelta64(round(slot * schema.step_minutes), "m")).replace("T", " ")
 
 
-def _slot_kwh(schema: Schema, load: Series) -> Array:
+def _slot_kwh(schema: Schema, load: LoadSeries) -> Array:
     kwh = np.nan_to_num(load.kw) * (schema.step_minutes or 0) / 60
     by_weekday = np.zeros((7, schema.points))
     if not schema.has_dates:

@@ -3,14 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TypedDict
 
 import numpy as np
+from typing_extensions import TypedDict
 
-from engine.analysis.privacy.groups import absolute_energy
-from engine.analysis.privacy.policy import Privacy
-from engine.analysis.segmented import meter_numbers
 from engine.backends import Backend, ThreadBackend
+from engine.backends.base import MergingPass
 from engine.dataset import Attribute, Schema, Shard, ShardSource
 from engine.growth.node_stats import add_moments, mean_of
 from engine.jit import Array
@@ -36,10 +34,6 @@ class Coverage(TypedDict):
 class MeanCurve(TypedDict):
     label: str
     curves: int
-    # Those with a whole curve in the group, so that no slot rests on fewer.
-    meters: int
-    # Of the group's energy, one meter's.
-    largest_share: float
     kw: list[float | None]
 
 
@@ -49,7 +43,7 @@ class Grouping(TypedDict):
     groups: list[MeanCurve]
 
 
-class Distribution(TypedDict):
+class ValueCounts(TypedDict):
     """Counts are of meters if the attribute has one value for each, and else of curves."""
 
     total: int
@@ -65,7 +59,7 @@ class Overview(TypedDict):
     slots: list[str]
     coverage: Coverage | None
     groupings: list[Grouping]
-    distributions: dict[str, Distribution]
+    distributions: dict[str, ValueCounts]
 
 
 def make_overview(
@@ -84,15 +78,6 @@ def make_overview(
         groupings=[_grouping(sums, attribute) for attribute in job.grouped],
         distributions={a.name: _distribution(sums, a, ranges) for a in schema.attributes},
     )
-
-
-def groupings_above(overview: Overview, privacy: Privacy | None) -> list[Grouping]:
-    """One group that fails withholds its siblings too, as it is the mean of all less theirs."""
-
-    def passes(group: MeanCurve) -> bool:
-        return not privacy or privacy.permits(group["meters"], group.get("largest_share", 1))
-
-    return [found for found in overview["groupings"] if all(map(passes, found["groups"]))]
 
 
 @dataclass(frozen=True)
@@ -119,7 +104,7 @@ class RangePass:
 
 
 @dataclass
-class Sums:
+class OverviewSums:
     # By day since 1970.
     curves: Counter[int] = field(default_factory=Counter)
     whole: Counter[int] = field(default_factory=Counter)
@@ -127,12 +112,11 @@ class Sums:
     arrays: dict[tuple[str, str], Array] = field(default_factory=dict)
 
     def add(self, what: str, name: str, values: Array) -> None:
-        combine = np.maximum if what == "largest" else np.add
-        self.arrays[what, name] = combine(self.arrays.get((what, name), 0), values)
+        self.arrays[what, name] = self.arrays.get((what, name), 0) + values
 
 
 @dataclass(frozen=True)
-class OverviewPass:
+class OverviewPass(MergingPass):
     schema: Schema
     ranges: Ranges
     stage = RangePass.stage
@@ -144,10 +128,10 @@ class OverviewPass:
         everything = Attribute("", "category", ("All curves",))
         return [everything, *fit[:MAX_GROUPINGS]] if self.schema.points else []
 
-    def start(self) -> Sums:
-        return Sums()
+    def start(self) -> OverviewSums:
+        return OverviewSums()
 
-    def add(self, sums: Sums, source: ShardSource, /) -> None:
+    def add(self, sums: OverviewSums, source: ShardSource, /) -> None:
         shard = source.load()
         starts = shard.meter_starts()
         for attribute in self.schema.attributes:
@@ -161,28 +145,14 @@ class OverviewPass:
             for counter, dates in ((sums.curves, shard.dates), (sums.whole, shard.dates[whole])):
                 days, counts = np.unique(dates.astype(np.int64), return_counts=True)
                 counter.update(dict(zip(days.tolist(), counts.tolist(), strict=True)))
-        meters, energy = meter_numbers(shard), absolute_energy(shard)
         for attribute in self.grouped:
             size, codes = len(attribute.levels) + 1, _groups(shard, attribute)
             moments = np.zeros((size, 3, self.schema.points))
             add_moments(moments, codes, shard.curves, None, None, np.zeros(self.schema.points))
-            present = np.zeros((len(starts), size), bool)
-            present[meters[whole], codes[whole]] = True
             sums.add("moments", attribute.name, moments)
             sums.add("curves", attribute.name, np.bincount(codes, minlength=size))
-            sums.add("meters", attribute.name, present.sum(axis=0))
-            by_meter = np.bincount(meters * size + codes, energy, present.size).reshape(-1, size)
-            sums.add("energy", attribute.name, by_meter.sum(axis=0))
-            sums.add("largest", attribute.name, by_meter.max(axis=0))
 
-    def merge(self, sums: Sums, other: Sums, /) -> Sums:
-        sums.curves += other.curves
-        sums.whole += other.whole
-        for key, values in other.arrays.items():
-            sums.add(*key, values)
-        return sums
-
-    def _count(self, sums: Sums, attribute: Attribute, values: Array) -> None:
+    def _count(self, sums: OverviewSums, attribute: Attribute, values: Array) -> None:
         if attribute.kind == "numeric":
             known = values[np.isfinite(values)]
             edges = _edges(attribute, self.ranges)
@@ -204,7 +174,7 @@ def _edges(attribute: Attribute, ranges: Ranges) -> Array:
     return np.linspace(low, high, BINS + 1 if high > low else 2)
 
 
-def _coverage(sums: Sums, stride: int) -> Coverage | None:
+def _coverage(sums: OverviewSums, stride: int) -> Coverage | None:
     if not sums.curves:
         return None
     days = range(min(sums.curves), max(sums.curves) + 1, stride)
@@ -215,17 +185,12 @@ def _coverage(sums: Sums, stride: int) -> Coverage | None:
     )
 
 
-def _grouping(sums: Sums, attribute: Attribute) -> Grouping:
-    moments, curves, meters, energy, largest = (
-        sums.arrays[what, attribute.name]
-        for what in ("moments", "curves", "meters", "energy", "largest")
-    )
+def _grouping(sums: OverviewSums, attribute: Attribute) -> Grouping:
+    moments, curves = (sums.arrays[what, attribute.name] for what in ("moments", "curves"))
     groups = [
         MeanCurve(
             label=label,
             curves=int(curves[at]),
-            meters=int(meters[at]),
-            largest_share=round(float(largest[at] / (energy[at] or 1)), 9),
             kw=[float(f"{kw:.6g}") if np.isfinite(kw) else None for kw in mean_of(moments[at])],
         )
         for at, label in enumerate((*attribute.levels, "(missing)"))
@@ -234,10 +199,10 @@ def _grouping(sums: Sums, attribute: Attribute) -> Grouping:
     return Grouping(attribute=attribute.name, groups=groups)
 
 
-def _distribution(sums: Sums, attribute: Attribute, ranges: Ranges) -> Distribution:
+def _distribution(sums: OverviewSums, attribute: Attribute, ranges: Ranges) -> ValueCounts:
     counts, missing = np.split(sums.arrays["counts", attribute.name], [-1])
     known = int(counts.sum())
-    found = Distribution(
+    found = ValueCounts(
         total=known + missing.item(),
         missing=missing.item(),
         levels=[],

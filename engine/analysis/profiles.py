@@ -4,13 +4,22 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from engine.analysis.bands import Rows, band, draws, sample_size
+from engine.analysis.bands import SampledRows, band, draws, sample_size
 from engine.analysis.confidence import add_units, margin
-from engine.analysis.seasons import SeasonCurve, season_curves
+from engine.analysis.seasons import SeasonCurve, has_seasons, season_curves
+from engine.analysis.segmented import (
+    CurveArray,
+    KeyedSums,
+    Segmenter,
+    curve_sums,
+    day_cells,
+    groups_and_days,
+)
+from engine.backends.base import MergingPass
 from engine.backends.threads import available_cores
 from engine.dataset import ShardSource
 from engine.growth.compute import Runner
@@ -21,31 +30,30 @@ from engine.growth.rows.weights import RowWeighter
 from engine.jit import Array, frozen
 from engine.tree import Node, Tree
 from engine.tree.model import ROOT
-from engine.tree.routing import NO_NODE, Router, Routes
-from engine.tree.storage import curve_to_list
+from engine.tree.routing import NO_NODE
 
-Unit = Literal["meter", "week", "curve"]
+IntervalUnit = Literal["meter", "week", "curve"]
 
 
 @dataclass(frozen=True, eq=False)
-class Spread:
-    """Curves, NaN where they are unknown."""
+class CurveBand:
+    """A mean curve and what lies around it. Each curve is NaN where it is unknown."""
 
-    mean: Array
-    p10: Array
-    p90: Array
+    mean: CurveArray
+    p10: CurveArray
+    p90: CurveArray
     # The 95% confidence interval of the mean is `mean ± margin`.
-    margin: Array
+    margin: CurveArray
 
 
 @dataclass(frozen=True, eq=False)
 class Profile:
-    # What the tree explains, from the rows that steer; and kW, from all rows.
-    shape: Spread
-    kw: Spread
+    # The shape is what the tree explains, from its training rows. The kW are from all rows.
+    shape: CurveBand
+    kw: CurveBand
     # By slot: the share of the node's variation that its split removes. Zeros for a leaf.
-    split_explains: Array
-    # Only for kinds of customer.
+    split_explains: CurveArray
+    # Only kinds of customer have these.
     seasons: tuple[SeasonCurve, ...] = ()
 
 
@@ -53,20 +61,15 @@ class Profile:
 class Profiles:
     nodes: dict[int, Profile]
     # What the confidence intervals treat as independent.
-    interval_by: Unit
+    interval_by: IntervalUnit
 
 
 def profile_tree(
-    tree: Tree,
-    shards: Sequence[ShardSource],
-    runner: Runner,
-    weighter: RowWeighter | None = None,
-    start: int = ROOT,
+    tree: Tree, shards: Sequence[ShardSource], runner: Runner, start: int = ROOT
 ) -> Profiles:
     """Every node from `start` down, in all of the tree's nested sizes; none for a plain table.
 
-    The shards are those that the tree's figures were made from. Give `weighing` where the tree's
-    own settings lack the filter's meters, as they do once it has been saved.
+    The shards are those that the tree's figures were made from.
     """
     tree = tree.unpruned
     if not tree.schema.points:
@@ -74,19 +77,14 @@ def profile_tree(
     if tree.predicts_classes:
         # A class tree's means are shares of classes, not curves.
         tree = replace(tree, nodes={n.id: replace(n, mean=n.mean_kw) for n in tree.walk()})
-    weighter = weighter or RowWeighter(tree.settings, tree.typical_kw)
-    shards = runner.reachable(shards)
-    job = ProfilePass(tree, weighter, start)
+    segmenter = Segmenter(tree, RowWeighter(tree.settings, tree.typical_kw), start)
+    shards, job = runner.reachable(shards), ProfilePass(segmenter)
     sums = runner.run(job, shards, 0.7)
     if job.unit == "week":
-        rows = Rows.joined(sums.by_week)
-        rows = rows.take(rows.keys.argsort(kind="stable"))
-        starts = np.append(np.unique(rows.keys, return_index=True)[1], len(rows.keys))
-        job.add_units(sums, rows, starts)
-    by_season = tree.settings.question == "customers" and tree.schema.has_meters
-    seasons = season_curves(tree, shards, weighter, runner) if by_season else {}
+        job.add_weeks(sums)
+    seasons = season_curves(segmenter, shards, runner) if has_seasons(tree) else {}
 
-    sample = Rows.joined(sums.sample)
+    sample = SampledRows.joined(sums.sample)
     by_leaf = sample.leaves.argsort(kind="stable")
     bounds = np.searchsorted(sample.leaves[by_leaf], np.arange(len(job.nodes) + 1))
     taken: dict[int, Array] = {}
@@ -94,22 +92,22 @@ def profile_tree(
         children = [job.positions[child] for child in node.children]
         own = by_leaf[bounds[index] : bounds[index + 1]]
         offered = np.concatenate([own, *map(taken.__getitem__, children)])
-        taken[index] = offered[sample.keys[offered] * job.steps[index] < 1]
+        taken[index] = offered[sample.priorities[offered] * job.steps[index] < 1]
         if children:
             sums.moments[index] = sums.moments[children].sum(axis=0)
     margins = margin(np.moveaxis(sums.units, 2, 0))
 
     def profile(index: int, node: Node) -> Profile:
-        def spread(mean: Array, rows: Array, factors: Array, margin: Array) -> Spread:
+        def banded(mean: Array, rows: Array, factors: Array, margin: Array) -> CurveBand:
             weights = np.maximum(sample.weights[rows], job.steps[index])
             p10, p90 = band(sample.curves, rows, factors, weights)
-            return Spread(mean, p10, p90, margin)
+            return CurveBand(mean, p10, p90, margin)
 
         rows = taken[index]
-        steering = rows[sample.in_training[rows]]
-        kw = shape = spread(node.mean, steering, sample.factors[steering], margins[0, index])
+        trained = rows[sample.in_training[rows]]
+        kw = shape = banded(node.mean, trained, sample.factors[trained], margins[0, index])
         if job.scaled:
-            kw = spread(node.mean_kw, rows, np.ones(len(rows), np.float32), margins[1, index])
+            kw = banded(node.mean_kw, rows, np.ones(len(rows), np.float32), margins[1, index])
         children = [job.positions[child] for child in node.children]
         explains = _split_explains(sums.moments[index], sums.moments[children])
         return Profile(shape, kw, explains, seasons.get(node.id, ()))
@@ -119,63 +117,31 @@ def profile_tree(
         return Profiles(dict(zip(job.positions, profiles, strict=True)), job.unit)
 
 
-def profiles_to_dict(profiles: Profiles) -> dict[str, Any]:
-    """Plain data for JSON."""
-
-    def plain(value: Any) -> Any:
-        if isinstance(value, np.ndarray):
-            return curve_to_list(value)
-        if isinstance(value, tuple):
-            return list(map(plain, value))
-        if isinstance(value, str):
-            return value
-        return {name: plain(part) for name, part in vars(value).items()}
-
-    nodes = {str(node): plain(profile) for node, profile in profiles.nodes.items()}
-    return {"interval_by": profiles.interval_by, "nodes": nodes}
-
-
-def profiles_from_dict(plain: dict[str, Any]) -> Profiles:
-    def arrays(fields: dict[str, Any]) -> dict[str, Any]:
-        return {
-            name: np.array(value, float) if isinstance(value, list) else value
-            for name, value in fields.items()
-        }
-
-    nodes = {
-        int(node): Profile(
-            Spread(**arrays(profile["shape"])),
-            Spread(**arrays(profile["kw"])),
-            np.array(profile["split_explains"], float),
-            tuple(SeasonCurve(**arrays(curve)) for curve in profile["seasons"]),
-        )
-        for node, profile in plain["nodes"].items()
-    }
-    return Profiles(nodes, plain["interval_by"])
-
-
 @dataclass
 class ProfileSums:
     """By a node's position in `ProfilePass.nodes`."""
 
     moments: Array
-    # For the shape and for kW.
+    # The sums of `confidence.py`, first for the shape and then for kW.
     units: Array
-    sample: list[Rows] = field(default_factory=list)
-    # A week's rows lie in several shards. Few meters have few rows, so they are simply gathered.
-    by_week: list[Rows] = field(default_factory=list)
+    sample: list[SampledRows] = field(default_factory=list)
+    # A week's rows lie in several shards, so where weeks are the units, their weights and sums
+    # are kept by leaf and week until the pass has ended.
+    by_week: KeyedSums = field(default_factory=KeyedSums)
 
 
 @dataclass(frozen=True, eq=False)
-class ProfilePass:
-    tree: Tree
-    weighter: RowWeighter
-    top: int
+class ProfilePass(MergingPass):
+    segmenter: Segmenter
     stage = "Profiling the segments"
+
+    @property
+    def tree(self) -> Tree:
+        return self.segmenter.tree
 
     @cached_property
     def nodes(self) -> list[Node]:
-        return list(self.tree.walk(self.top))
+        return list(self.tree.walk(self.segmenter.top))
 
     @cached_property
     def positions(self) -> dict[int, int]:
@@ -183,14 +149,10 @@ class ProfilePass:
 
     @cached_property
     def _position_of_id(self) -> Array:
-        """One longer than the ids, so that NO_NODE stays as it is."""
+        """By node id, its position in `nodes`. The last entry keeps NO_NODE as it is."""
         positions = np.full(max(self.tree.nodes) + 2, NO_NODE, np.int32)
         positions[list(self.positions)] = range(len(self.nodes))
         return positions
-
-    @cached_property
-    def _routes(self) -> Routes:
-        return Routes(self.tree.attributes, self.tree.nodes, self.top)
 
     @cached_property
     def _parents(self) -> Array:
@@ -199,7 +161,7 @@ class ProfilePass:
 
     @cached_property
     def _means(self) -> Array:
-        """Of the shapes, and in kW."""
+        """The nodes' mean shapes, and then their mean kW."""
         means = [[node.mean for node in self.nodes], [node.mean_kw for node in self.nodes]]
         known: Array = np.nan_to_num(means)
         return known
@@ -208,16 +170,16 @@ class ProfilePass:
     def steps(self) -> Array:
         """By node, the weight that one sampled row stands for; 0 where every row is taken."""
         size = sample_size(sum(not node.children for node in self.nodes), self.tree.schema.points)
-        weighted = self.tree.schema.has_weights and self.weighter.settings.use_weights
+        weighted = self.tree.schema.has_weights and self.tree.settings.use_weights
         curves, weights = np.array([(node.curves, node.weight) for node in self.nodes]).T
         return np.where(curves <= size, 0, (weights if weighted else curves) / size)
 
     @property
     def scaled(self) -> bool:
-        return self.weighter.settings.scale != "none"
+        return self.tree.settings.scale != "none"
 
     @property
-    def unit(self) -> Unit:
+    def unit(self) -> IntervalUnit:
         schema, n_meters = self.tree.schema, self.tree.root.meters
         if schema.has_dates and (n_meters < FEW_METERS or not schema.has_meters):
             return "week"
@@ -228,55 +190,51 @@ class ProfilePass:
         return ProfileSums(np.zeros(shape), np.zeros((2, *shape)))
 
     def add(self, sums: ProfileSums, source: ShardSource) -> None:
-        shard = source.load()
+        shard, weighted, leaf_ids = self.segmenter.route(source)
         assert shard.curves is not None
-        weighed = self.weighter.weigh(shard)
-        if self.tree.predicts_classes:
-            # The load is that of all rows, whether or not their class is known.
-            weighed = replace(weighed, in_training=weighed.kept)
-        leaves = self._position_of_id[
-            Router(self.tree.attributes, shard).leaf_of_rows(self._routes)
-        ]
-        weights = weighed.all_weights
-        factors = np.ones(shard.n_rows, np.float32) if weighed.factors is None else weighed.factors
-        leaves[~weighed.kept | (weights == 0)] = NO_NODE
+        # A class tree's load is that of all rows, whether or not their class is known.
+        in_training = weighted.kept if self.tree.predicts_classes else weighted.in_training
+        weights, ones = weighted.all_weights, np.ones(shard.n_rows, np.float32)
+        factors = ones if weighted.factors is None else weighted.factors
+        leaves = self._position_of_id[leaf_ids]
+        leaves[weights == 0] = NO_NODE
 
         priorities = draws(shard) / np.where(weights > 0, weights, 1)
-        rows = Rows(shard.curves, factors, weights, weighed.in_training, leaves, priorities)
-        counted = leaves != NO_NODE
-        sums.sample.append(
-            rows.take(np.flatnonzero(counted & (priorities * self.steps[leaves] < 1)))
-        )
-        steering = np.where(weighed.in_training, leaves, np.int32(NO_NODE))
+        rows = SampledRows(shard.curves, factors, weights, in_training, leaves, priorities)
+        is_sampled = (leaves != NO_NODE) & (priorities * self.steps[leaves] < 1)
+        sums.sample.append(rows.take(np.flatnonzero(is_sampled)))
+        trained = np.where(in_training, leaves, np.int32(NO_NODE))
         centre = np.nan_to_num(self.tree.root.mean)
-        add_moments(sums.moments, steering, shard.curves, weighed.weights, weighed.factors, centre)
+        add_moments(sums.moments, trained, shard.curves, weighted.weights, weighted.factors, centre)
+        views = [(trained, factors), (leaves, ones)][: 1 + self.scaled]
         if self.unit == "week":
             assert shard.dates is not None
-            weekly = replace(rows, keys=week_numbers(shard.dates))
-            sums.by_week.append(weekly.take(np.flatnonzero(counted)))
-        else:
-            self.add_units(sums, rows, shard.meter_starts())
+            keys, cells = day_cells(leaves, week_numbers(shard.dates).astype("datetime64[D]"))
+            by_view = [
+                curve_sums(shard, np.where(own == NO_NODE, own, cells), len(keys), weights, scale)
+                for own, scale in views
+            ]
+            sums.by_week.add(keys, np.stack(by_view, axis=1))
+            return
+        for units, means, (own, scale) in zip(sums.units, self._means, views, strict=False):
+            by_row = frozen(own), frozen(shard.curves), frozen(weights), frozen(scale)
+            add_units(units, frozen(shard.meter_starts()), *by_row, self._parents, means)
 
-    def add_units(self, sums: ProfileSums, rows: Rows, starts: Array) -> None:
-        views = [(np.where(rows.in_training, rows.leaves, np.int32(NO_NODE)), rows.factors)]
-        if self.scaled:
-            views.append((rows.leaves, np.ones_like(rows.factors)))
-        for units, means, (leaves, factors) in zip(sums.units, self._means, views, strict=False):
-            add_units(
-                units,
-                frozen(starts),
-                frozen(leaves),
-                frozen(rows.curves),
-                frozen(rows.weights),
-                frozen(factors),
-                self._parents,
-                means,
-            )
-
-    def merge(self, sums: ProfileSums, other: ProfileSums) -> ProfileSums:
-        for name, values in vars(sums).items():
-            values += getattr(other, name)
-        return sums
+    def add_weeks(self, sums: ProfileSums) -> None:
+        """Turn the sums by leaf and week into those of units, for every node."""
+        leaves, weeks = groups_and_days(sums.by_week.keys)
+        by_node = [KeyedSums() for _ in self.nodes]
+        for index in reversed(range(len(self.nodes))):
+            own = by_node.pop()
+            own.add(weeks[leaves == index].view(np.int64), sums.by_week.sums[leaves == index])
+            if len(own.keys):
+                weights, totals = np.moveaxis(own.sums, 2, 0)
+                n_views = weights.shape[1]
+                residuals = totals - weights * self._means[:n_views, index]
+                parts = (weights > 0, weights, residuals**2)
+                sums.units[:n_views, index] = np.stack(parts, axis=2).sum(axis=0)
+            if index:
+                by_node[self._parents[index]].merge(own)
 
 
 def _split_explains(moments: Array, children: Array) -> Array:

@@ -5,20 +5,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.analysis.privacy.slots import METERS, count_by_slot, hidden_slots
-from engine.dataset import Attribute, Shard, ShardSource
+from engine.analysis.segmented import CurveArray, Segmenter, count_meters
+from engine.backends.base import MergingPass
+from engine.dataset import Attribute, Schema, Shard, ShardSource
 from engine.dataset.calendar import SEASONS, calendar_attributes, season_names
 from engine.dataset.columns import encode
 from engine.dataset.schema import WEEKDAYS
 from engine.growth.compute import Runner
 from engine.growth.node_stats import add_moments, add_up, mean_of
-from engine.growth.rows.weights import RowWeighter
 from engine.jit import Array
 from engine.tree import Tree
-from engine.tree.routing import NO_NODE, assign
+from engine.tree.routing import NO_NODE
 
+# The year is divided into periods, one for each season and day type. The last season and the last
+# day type stand for rows that do not tell.
 DAY_TYPES = ("Mon–Fri", "Sat–Sun", "")
-N_CELLS = (len(SEASONS) + 1) * len(DAY_TYPES)
+N_PERIODS = (len(SEASONS) + 1) * len(DAY_TYPES)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,85 +28,85 @@ class SeasonCurve:
     # Either is empty where the rows do not tell.
     season: str
     day_type: str
-    shape: Array
-    kw: Array
+    shape: CurveArray
+    kw: CurveArray
+
+
+def has_seasons(tree: Tree) -> bool:
+    return tree.settings.question == "customers" and tree.schema.has_meters
+
+
+def period_of_rows(schema: Schema, shard: Shard) -> Array:
+    """Each row's season times the number of day types, plus its day type."""
+
+    def codes(attribute: Attribute) -> Array:
+        # The dataset's own column comes first, since it knows the hemisphere best.
+        found = np.full(shard.n_rows, -1)
+        if attribute.name in shard.attributes.schema.names:
+            found = shard.column(attribute)
+        if shard.dates is not None and (found < 0).all():
+            table, _ = calendar_attributes(shard.dates, None, schema.southern, schema.period)
+            if attribute.name in table.schema.names:
+                found = encode(table, attribute)
+        return found
+
+    season = codes(Attribute("season", "cyclic", season_names(schema.southern)))
+    weekday = codes(Attribute("weekday", "cyclic", WEEKDAYS))
+    day_type = np.where(weekday < 0, len(DAY_TYPES) - 1, weekday >= WEEKDAYS.index("Sat"))
+    periods: Array = np.where(season < 0, len(SEASONS), season) * len(DAY_TYPES) + day_type
+    return periods
 
 
 @dataclass(frozen=True, eq=False)
-class SeasonPass:
-    tree: Tree
-    weighter: RowWeighter
+class SeasonPass(MergingPass):
+    """By node id and period: the moments of the shapes and of kW, and the number of meters."""
+
+    segmenter: Segmenter
     stage = "Averaging by season and day type"
 
-    def start(self) -> list[Array]:
-        """Moments of the shapes and of kW, and counts of meters, by node id and cell."""
-        size, points = (max(self.tree.nodes) + 1) * N_CELLS, self.tree.schema.points
-        return [*np.zeros((2, size, 3, points)), np.zeros((2, size, points), np.int64)]
+    def start(self) -> tuple[Array, Array, Array]:
+        tree = self.segmenter.tree
+        size = (max(tree.nodes) + 1) * N_PERIODS
+        shapes, kw = np.zeros((2, size, 3, tree.schema.points))
+        return shapes, kw, np.zeros(size, np.int64)
 
-    def add(self, sums: list[Array], source: ShardSource) -> None:
-        shard = source.load()
+    def add(self, sums: tuple[Array, Array, Array], source: ShardSource) -> None:
+        (shapes, kw, meters), schema = sums, self.segmenter.tree.schema
+        shard, rows, leaves = self.segmenter.route(source)
         assert shard.curves is not None
-        rows, centre = self.weighter.weigh(shard), np.zeros(self.tree.schema.points)
-        cells = (assign(self.tree, shard) * N_CELLS + self._cells(shard)).astype(np.int32)
-        cells[~rows.kept] = NO_NODE
-        add_moments(sums[1], cells, shard.curves, rows.weights, None, centre)
-        count_by_slot(sums[2], shard, cells, rows.in_training, self.tree.settings.min_meters or 1)
+        cells = (leaves * N_PERIODS + period_of_rows(schema, shard)).astype(np.int32)
+        cells[leaves == NO_NODE] = NO_NODE
+        add_moments(kw, cells, shard.curves, rows.weights, None, np.zeros(schema.points))
         cells[~rows.in_training] = NO_NODE
-        add_moments(sums[0], cells, shard.curves, rows.weights, rows.factors, centre)
-
-    def merge(self, sums: list[Array], other: list[Array]) -> list[Array]:
-        return [mine + theirs for mine, theirs in zip(sums, other, strict=True)]
-
-    def _cells(self, shard: Shard) -> Array:
-        names = season_names(self.tree.schema.southern)
-        season = self._codes(shard, Attribute("season", "cyclic", names))
-        weekday = self._codes(shard, Attribute("weekday", "cyclic", WEEKDAYS))
-        day_type = np.where(weekday < 0, len(DAY_TYPES) - 1, weekday >= WEEKDAYS.index("Sat"))
-        cells: Array = np.where(season < 0, len(SEASONS), season) * len(DAY_TYPES) + day_type
-        return cells
-
-    def _codes(self, shard: Shard, attribute: Attribute) -> Array:
-        """From the dataset's own column, which knows the hemisphere best, or else the dates."""
-        codes, schema = np.full(shard.n_rows, -1), self.tree.schema
-        if attribute.name in shard.attributes.schema.names:
-            codes = shard.column(attribute)
-        if shard.dates is not None and (codes < 0).all():
-            table, _ = calendar_attributes(shard.dates, None, schema.southern, schema.period)
-            if attribute.name in table.schema.names:
-                codes = encode(table, attribute)
-        return codes
+        add_moments(
+            shapes, cells, shard.curves, rows.weights, rows.factors, np.zeros(schema.points)
+        )
+        meters += count_meters(shard, cells, len(meters))
 
 
 def season_curves(
-    tree: Tree, shards: Sequence[ShardSource], weighter: RowWeighter, runner: Runner
+    segmenter: Segmenter, shards: Sequence[ShardSource], runner: Runner
 ) -> dict[int, tuple[SeasonCurve, ...]]:
     """By node id, for a tree that puts each meter in one leaf.
 
-    Slots of fewer meters than `min_meters` are left out, and so are the same slots of their
-    siblings and of those below them. So is a curve with nothing left.
+    A curve of fewer meters than the tree's `min_meters` is left out.
     """
-    shapes, kw, counts = runner.run(SeasonPass(tree, weighter), shards)
-    shapes, kw, counts = (
-        sums.reshape(-1, N_CELLS, *sums.shape[1:]) for sums in (shapes, kw, counts.swapaxes(0, 1))
-    )
-    for sums in (shapes, kw, counts):
+    tree, found = segmenter.tree, runner.run(SeasonPass(segmenter), shards)
+    shapes, kw, meters = (sums.reshape(-1, N_PERIODS, *sums.shape[1:]) for sums in found)
+    for sums in (shapes, kw, meters):
         add_up(sums, tree.nodes, tree.order)
-    counts = np.moveaxis(counts, 2, 0)
-    shown = (counts[METERS] > 0) & ~hidden_slots(tree, counts, tree.settings.min_meters or 1)
     names = (*season_names(tree.schema.southern), "")
     return {
         node: tuple(
             SeasonCurve(
-                names[cell // len(DAY_TYPES)],
-                DAY_TYPES[cell % len(DAY_TYPES)],
-                *(
-                    np.where(shown[node, cell], mean_of(m[node, cell]), np.nan)
-                    for m in (shapes, kw)
-                ),
+                names[period // len(DAY_TYPES)],
+                DAY_TYPES[period % len(DAY_TYPES)],
+                mean_of(shapes[node, period]),
+                mean_of(kw[node, period]),
             )
-            # The last cell has neither a season nor a day type.
-            for cell in range(N_CELLS - 1)
-            if shown[node, cell].any()
+            # The last period has neither a season nor a day type.
+            for period in range(N_PERIODS - 1)
+            if meters[node, period] >= (tree.settings.min_meters or 1)
         )
         for node in tree.nodes
     }

@@ -1,9 +1,12 @@
-"""A tree's rows by segment, and sums under sparse keys: what the analysis passes share."""
+"""A tree's rows by segment, and sums under sparse keys: what the analyses' passes share."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Annotated
 
 import numpy as np
+from pydantic import PlainSerializer, PlainValidator
 
 from engine.dataset import Schema, Shard, ShardSource
 from engine.errors import InputError
@@ -11,19 +14,18 @@ from engine.growth.node_stats import add_moments
 from engine.growth.rows.weights import RowWeighter, WeightedRows
 from engine.jit import Array
 from engine.tree import Tree
-from engine.tree.routing import NO_NODE, RoutableNode, assign
+from engine.tree.model import ROOT
+from engine.tree.routing import NO_NODE, RoutableNode, Router, Routes
+from engine.tree.storage import curve_to_list
+
+# A curve in a result. In JSON it is a list, with null for NaN.
+CurveArray = Annotated[
+    Array, PlainValidator(lambda values: np.array(values, float)), PlainSerializer(curve_to_list)
+]
 
 # A key holds a group in its high bits and a day, counted from long before any meter, in the rest.
 DAY_BITS = 24
 FIRST_DAY = -(2 ** (DAY_BITS - 1))
-
-
-class ArrayPass:
-    """For a pass whose accumulator is one array of sums."""
-
-    def merge(self, sums: Array, other: Array) -> Array:
-        sums += other
-        return sums
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +46,6 @@ class TreeData:
         tree = replace(self.tree, grown=None, validation=None)
         return Segmenter(tree, RowWeighter(tree.settings, tree.typical_kw))
 
-    def with_floor(self, min_meters: int | None) -> "TreeData":
-        settings = replace(self.tree.settings, min_meters=min_meters)
-        return replace(self, tree=replace(self.tree, settings=settings))
-
     def require_curves(self) -> None:
         if not self.schema.points:
             raise InputError("This table has no load curves.")
@@ -55,16 +53,29 @@ class TreeData:
 
 @dataclass(frozen=True, eq=False)
 class Segmenter:
+    """Loads a shard, weighs its rows and sends them down the tree, as every pass begins."""
+
     tree: Tree
     weighter: RowWeighter
+    # Only the rows that reach this node are given a leaf.
+    top: int = ROOT
+
+    @cached_property
+    def routes(self) -> Routes:
+        return Routes(self.tree.attributes, self.tree.nodes, self.top)
+
+    def route(self, source: ShardSource) -> tuple[Shard, WeightedRows, Array]:
+        """The shard, its weighted rows, and each row's leaf: NO_NODE if it is filtered out."""
+        shard = source.load()
+        weighted = self.weighter.weigh(shard)
+        leaves = Router(self.tree.attributes, shard).leaf_of_rows(self.routes)
+        leaves[~weighted.kept] = NO_NODE
+        return shard, weighted, leaves
 
     def read(self, source: ShardSource) -> tuple[Shard, WeightedRows, Array]:
-        """With each row's position among the leaves, or NO_NODE if it is filtered out."""
-        shard = source.load()
-        weighed = self.weighter.weigh(shard)
-        segments = leaf_positions(self.tree).take(assign(self.tree, shard))
-        segments[~weighed.kept] = NO_NODE
-        return shard, weighed, segments
+        """As `route`, but with each leaf's position from the top of the tree in place of its id."""
+        shard, weighted, leaves = self.route(source)
+        return shard, weighted, leaf_positions(self.tree).take(leaves)
 
 
 @dataclass
@@ -86,14 +97,13 @@ class KeyedSums:
                 self.keys, self.sums = union, widened
             self.sums[np.searchsorted(union, keys)] += sums
 
-    def merge(self, other: "KeyedSums") -> "KeyedSums":
+    def merge(self, other: "KeyedSums") -> None:
         self.add(other.keys, other.sums)
-        return self
 
 
 def leaf_positions(tree: Tree) -> Array:
-    """By a leaf's id, its position among the leaves."""
-    positions = np.zeros(max(tree.nodes) + 1, np.int32)
+    """By a leaf's id, its position among the leaves. The last entry keeps NO_NODE as it is."""
+    positions = np.full(max(tree.nodes) + 2, NO_NODE, np.int32)
     positions[[leaf.id for leaf in tree.leaves]] = range(len(tree.leaves))
     return positions
 
@@ -113,10 +123,12 @@ def day_cells(groups: Array, dates: Array | None) -> tuple[Array, Array]:
 
 
 def groups_and_days(keys: Array) -> tuple[Array, Array]:
+    """Take the keys of `day_cells` apart again."""
     return keys >> DAY_BITS, ((keys & (2**DAY_BITS - 1)) + FIRST_DAY).astype("datetime64[D]")
 
 
 def cells_of(groups: Array, keys: Array) -> tuple[Array, Array]:
+    """The distinct keys of the rows that have a group, and each row's position among them."""
     rows = np.flatnonzero(groups != NO_NODE)
     found, positions = np.unique(keys[rows], return_inverse=True)
     cell_of_row = np.full(len(groups), NO_NODE, np.int32)
@@ -131,6 +143,7 @@ def meter_numbers(shard: Shard) -> Array:
 
 
 def count_meters(shard: Shard, groups: Array, n_groups: int) -> Array:
+    """For each group, the number of meters that have a row in it."""
     pairs = np.unique((meter_numbers(shard) * n_groups + groups)[groups != NO_NODE])
     return np.bincount(pairs % n_groups, minlength=n_groups)
 

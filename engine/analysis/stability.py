@@ -12,11 +12,13 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Literal, TypedDict
+from typing import Literal
 
 import numpy as np
+from typing_extensions import TypedDict
 
 from engine.analysis.segmented import TreeData
+from engine.backends.base import MergingPass
 from engine.backends.threads import available_cores
 from engine.dataset import Shard, ShardSource
 from engine.errors import InputError
@@ -32,7 +34,7 @@ from engine.jit import Array
 from engine.tree import Node, Tree
 from engine.tree.routing import Router
 
-Unit = Literal["meters", "weeks", "curves", "rows"]
+ResampledUnit = Literal["meters", "weeks", "curves", "rows"]
 
 RESAMPLES = 40
 # A cut is about the same if, on average, this share of each child stays on its own side.
@@ -62,15 +64,15 @@ class SplitStability(TypedDict):
 
 
 class Stability(TypedDict):
-    resampled: Unit
+    resampled: ResampledUnit
     resamples: int
-    # In the order in which they were made.
+    # The splits come in the order in which they were made.
     splits: list[SplitStability]
 
 
 @dataclass(frozen=True, eq=False)
-class NodeRows:
-    """A `RowChoice`: a node's rows, or only those of them that a resample repeats."""
+class RepeatedRows:
+    """A `RowSelector` of a node's rows, or only those of them that a resample repeats."""
 
     positions: Array
     chosen: Array | None = None
@@ -82,7 +84,7 @@ class NodeRows:
 
 
 @dataclass(frozen=True, eq=False)
-class ResamplePass:
+class ResamplePass(MergingPass):
     """For each fork in turn: its sums, its children's, and those that each resample repeats.
 
     Rows are routed by their raw values, since a threshold set by hand need not be a bin's edge.
@@ -91,7 +93,7 @@ class ResamplePass:
     layout: HistogramLayout
     tree: Tree
     forks: list[Node]
-    unit: Unit
+    unit: ResampledUnit
     resamples: int
     stage = "Resampling"
 
@@ -107,7 +109,7 @@ class ResamplePass:
         ]
 
     def start(self) -> tuple[Histogram, ...]:
-        return self._empty.start()
+        return self._summing([RepeatedRows(np.empty(0, int))] * len(self.wanted)).start()
 
     def add(self, sums: tuple[Histogram, ...], sources: tuple[ShardSource, BinnedSource]) -> None:
         shard, binned = sources[0].load(), sources[1].load()
@@ -120,21 +122,12 @@ class ResamplePass:
             for resample in range(self.resamples)
         }
         places = [
-            NodeRows(rows[node], None if resample is None else chosen[resample])
+            RepeatedRows(rows[node], None if resample is None else chosen[resample])
             for node, resample in self.wanted
         ]
         self._summing(places).add(sums, binned)
 
-    def merge(
-        self, sums: tuple[Histogram, ...], other: tuple[Histogram, ...]
-    ) -> tuple[Histogram, ...]:
-        return self._empty.merge(sums, other)
-
-    @property
-    def _empty(self) -> HistogramPass:
-        return self._summing([NodeRows(np.empty(0, int))] * len(self.wanted))
-
-    def _summing(self, places: list[NodeRows]) -> HistogramPass:
+    def _summing(self, places: list[RepeatedRows]) -> HistogramPass:
         everything = range(len(self.layout.binnings))
         return HistogramPass(
             self.layout, [HistogramRequest(place, everything) for place in places], self.stage
@@ -156,7 +149,7 @@ def resampling_work(tree: Tree, resamples: int = RESAMPLES) -> int:
 
 def find_stability(data: TreeData, runner: Runner, resamples: int = RESAMPLES) -> Stability:
     tree, schema = data.segmenter.tree, data.schema
-    unit: Unit = "meters" if schema.has_meters else "curves" if schema.points else "rows"
+    unit: ResampledUnit = "meters" if schema.has_meters else "curves" if schema.points else "rows"
     if schema.has_dates and (tree.root.meters < FEW_METERS or not schema.has_meters):
         unit = "weeks" if tree.settings.question == "days" else unit
     found = Stability(resampled=unit, resamples=resamples, splits=[])
@@ -175,7 +168,8 @@ def find_stability(data: TreeData, runner: Runner, resamples: int = RESAMPLES) -
     for first in range(0, len(forks), size):
         batch = forks[first : first + size]
         share = sum(fork.curves for fork in batch) / sum(fork.curves for fork in forks[first:])
-        sums = iter(runner.run(ResamplePass(layout, tree, batch, unit, resamples), sources, share))
+        summed = runner.run(ResamplePass(layout, tree, batch, unit, resamples), sources, share)
+        sums = iter(summed)
         own = [[next(sums) for _ in range(1 + len(fork.children) + resamples)] for fork in batch]
         with ThreadPoolExecutor(available_cores()) as pool:
             found["splits"] += pool.map(partial(_judge, layout), batch, own)

@@ -45,8 +45,12 @@ class TariffWindow:
         return inside
 
 
+# These stand in until a dataset or a site has windows of its own.
+EXAMPLE_WINDOWS = (TariffWindow("Night", 23 * 60, 7 * 60), TariffWindow("Peak", 16 * 60, 20 * 60))
+
+
 def hours_of(name: str, windows: Sequence[TariffWindow]) -> str:
-    """Of all the windows of this name. Empty for the hours that are in no window."""
+    """The hours of all windows of this name, in words. Empty for the hours in no window."""
     return "; ".join(window.hours for window in windows if window.name == name)
 
 

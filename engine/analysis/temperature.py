@@ -6,11 +6,12 @@ Each meter is compared with itself, so that large meters in cold places do not p
 import re
 from dataclasses import dataclass
 from math import ceil, floor
-from typing import TypedDict
 
 import numpy as np
+from typing_extensions import TypedDict
 
-from engine.analysis.segmented import ArrayPass, Segmenter, TreeData, meter_numbers, ratio
+from engine.analysis.segmented import Segmenter, TreeData, meter_numbers, ratio
+from engine.backends.base import MergingPass
 from engine.dataset import Attribute, Schema, ShardSource
 from engine.growth.compute import Runner
 from engine.jit import Array, kernel
@@ -47,7 +48,7 @@ def temperature_attribute(schema: Schema) -> Attribute | None:
 
 
 @dataclass(frozen=True)
-class DegreesPass(ArrayPass):
+class DegreesPass(MergingPass):
     """Counts of whole degrees, in a range that holds weather in Celsius, Fahrenheit or kelvin."""
 
     attribute: Attribute
@@ -77,7 +78,7 @@ class Products:
 
 
 @dataclass(frozen=True, eq=False)
-class ProductPass:
+class ProductPass(MergingPass):
     segmenter: Segmenter
     attribute: Attribute
     thresholds: Array
@@ -98,11 +99,6 @@ class ProductPass:
         between = products.between if shard.meters is not None else products.between[:0]
         columns = (values[rows] for values in (segments, meter_numbers(shard), kwh, degrees))
         _add_products(products.by_bin, between, self.thresholds, *columns)
-
-    def merge(self, products: Products, other: Products) -> Products:
-        products.by_bin += other.by_bin
-        products.between += other.between
-        return products
 
 
 def sensitivities(

@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from engine.analysis.segmented import (
-    ArrayPass,
     Segmenter,
     TreeData,
     leaf_positions,
@@ -18,6 +17,7 @@ from engine.analysis.segmented import (
 )
 from engine.apply.customers import Customers
 from engine.apply.matching import Matcher
+from engine.backends.base import MergingPass
 from engine.dataset import Schema, ShardSource
 from engine.errors import InputError
 from engine.growth.compute import Runner
@@ -76,7 +76,7 @@ class Year:
 
 
 @dataclass(frozen=True, eq=False)
-class LeafMeterLoads(ArrayPass):
+class LeafMeterLoads(MergingPass):
     """Sums for each leaf its rows' weight, and the weighted mean loads of their meters."""
 
     segmenter: Segmenter

@@ -87,6 +87,11 @@ class Runner:
             return "vertical"
         return self.compute.schedule if self.usage.bytes_written else "read"
 
+    @property
+    def progress(self) -> Progress:
+        """Reports from 0 to 1 on the part of the work that is left."""
+        return part(self._progress, *self._left)
+
     def run(
         self,
         job: Pass[Item, Accumulator],
@@ -98,7 +103,7 @@ class Runner:
         self.usage.passes += 1
         self.usage.bytes_read += n_bytes
         with self.step(share):
-            return self.compute.backend.run(job, shards, part(self._progress, *self._left))
+            return self.compute.backend.run(job, shards, self.progress)
 
     def map(
         self,
@@ -115,7 +120,7 @@ class Runner:
     def only_reading(self) -> "Runner":
         """A runner for a part of the same work, which never writes nodes' rows to scratch files."""
         compute = replace(self.compute, schedule="read")
-        return Runner(compute, part(self._progress, *self._left))
+        return Runner(compute, self.progress)
 
     @contextmanager
     def step(self, share: float) -> Iterator[None]:

@@ -96,7 +96,7 @@ class NodeTotals:
     in_kw: Array
     curves: Array
     meters: Array
-    training_meters: Array
+    counted_meters: Array
     energy_kwh: Array
 
 
@@ -119,8 +119,8 @@ class NodeTotalsPass(MergingPass):
     def start(self) -> NodeTotals:
         size = max(self.nodes) + 1
         explained, in_kw = (np.zeros((size, 3, n)) for n in (len(self.centre), self.kw_points))
-        curves, meters, training_meters = np.zeros((3, size), np.int64)
-        return NodeTotals(explained, in_kw, curves, meters, training_meters, np.zeros(size))
+        curves, meters, counted_meters = np.zeros((3, size), np.int64)
+        return NodeTotals(explained, in_kw, curves, meters, counted_meters, np.zeros(size))
 
     def add(self, totals: NodeTotals, source: ShardSource) -> None:
         shard = source.load()
@@ -135,10 +135,11 @@ class NodeTotalsPass(MergingPass):
         starts, parents = shard.meter_starts(), self._routes.parents
         meters = _count_meters(starts, leaf_of_row, parents)
         totals.meters += meters
-        if (weighted.in_training != weighted.kept).any():
-            trained = np.where(weighted.in_training, leaf_of_row, NO_NODE)
-            meters = _count_meters(starts, trained, parents)
-        totals.training_meters += meters
+        has_floor = (self.weighter.settings.min_meters or 1) > 1
+        counted = self.weighter.counted(shard, weighted) if has_floor else weighted.in_training
+        if (counted != weighted.kept).any():
+            meters = _count_meters(starts, np.where(counted, leaf_of_row, NO_NODE), parents)
+        totals.counted_meters += meters
 
         def add(rows: slice | Array, leaves: Array, weights: Array | None) -> None:
             if self.kw_points and shard.curves is not None:
@@ -163,7 +164,7 @@ class NodeTotalsPass(MergingPass):
 class DescribedNodes:
     nodes: dict[int, Node]
     # By node id: the meters that count towards `min_meters`, which near-empty ones do not.
-    training_meters: Array
+    counted_meters: Array
 
 
 def describe(
@@ -217,7 +218,7 @@ def describe(
             children=node.children,
             gain=float(gain),
         )
-    return DescribedNodes(described, totals.training_meters)
+    return DescribedNodes(described, totals.counted_meters)
 
 
 @kernel

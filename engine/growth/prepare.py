@@ -57,7 +57,9 @@ def prepare(
     elif settings.predicts_classes:
         settings = find_classes(whole_schema, shards, settings, runner)
     weighter = RowWeighter(settings)
-    if settings.scale != "none":
+    # In kW, near-empty meters matter only because they must not count towards a floor on customers.
+    has_customers = schema.personal and schema.has_meters and schema.points and schema.step_minutes
+    if settings.scale != "none" or (has_customers and (settings.min_meters or 1) > 1):
         levels = runner.run(CountLoadLevels(weighter), shards, 0.04, n_bytes)
         weighter = weighter.with_typical_load(levels)
     scan = runner.run(ScanPass(schema, weighter), shards, 0.06, n_bytes)

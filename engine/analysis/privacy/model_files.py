@@ -6,15 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
+from engine.analysis.privacy.census import Census, thin_slots
+from engine.analysis.privacy.hiding import with_siblings, without_means, without_slots
 from engine.analysis.privacy.identifiers import (
     id_attributes,
     refuse_ids,
     tree_without_ids,
     without_ids,
 )
-from engine.analysis.privacy.policy import fold
-from engine.analysis.privacy.slots import SlotPass, hidden_slots, with_siblings, without_slots
-from engine.analysis.segmented import split_on
+from engine.analysis.privacy.protection import prune_for_privacy
+from engine.analysis.segmented import Segmenter, split_on
 from engine.dataset import Schema, Shard, ShardSource
 from engine.dataset.shard import ShardFile
 from engine.growth.compute import Compute, Runner
@@ -31,13 +32,14 @@ PIECE_ROWS = 2**15
 
 @dataclass(frozen=True, eq=False)
 class Withheld:
-    """Found while the rows are at hand, for when the model is saved."""
+    """It is found while the rows are at hand, and used when the model is saved."""
 
-    # The whole dataset's.
+    # These two describe the whole dataset, not only what the model was offered.
     schema: Schema
     n_meters: int
-    # For the tree, or each of an ensemble's: by node id and slot. Empty if there are none.
-    slots: tuple[Array, ...] = ()
+    # The unpruned tree, or each tree of an ensemble, without its hidden slots. There are none
+    # where nothing can need hiding.
+    trees: tuple[Tree, ...] = ()
 
     @classmethod
     def find(
@@ -63,51 +65,75 @@ class Withheld:
                 Runner(),
                 [part for one in shards for part in one.load().cut(PIECE_ROWS)],
             )
-        counts = (runner.run(SlotPass(tree, weighter, floor), shards) for tree in trees)
-        slots = (hidden_slots(*each, floor) for each in zip(trees, counts, strict=True))
-        return replace(found, slots=tuple(slots))
+
+        def shown(tree: Tree) -> Tree:
+            census = Census(Segmenter(tree, weighter), shards, runner)
+            hidden = with_siblings(tree, thin_slots(census.slot_meters(floor), floor))
+            if isinstance(model, Ensemble):
+                return _member_without_slots(tree, hidden)
+            tree = without_slots(tree, hidden, census)
+            return _without_small_nodes_energy(tree) if tree.predicts_classes else tree
+
+        return replace(found, trees=tuple(map(shown, trees)))
 
     @cached_property
     def ids(self) -> set[str]:
         return id_attributes(self.schema, self.n_meters)
 
     def from_tree(self, tree: Tree) -> Tree:
-        """Refuses one that needs an id. Larger sizes that do are cut."""
+        """The tree as it is saved. One that needs an id is refused, and larger sizes are cut."""
+
+        def objection(fork: Node) -> str:
+            return "would name meters" * (not self.ids.isdisjoint(split_on([fork])))
+
         refuse_ids([tree.settings.target, *split_on(tree.walk())], self.ids)
+        tree = self.trees[0].resized(len(tree.leaves)) if self.trees else tree
         if not self.ids.isdisjoint(tree.attributes):
-            tree = fold(tree, lambda fork: getattr(fork.split, "attribute", "") in self.ids, True)
-        if self.slots:
-            tree = without_slots(tree, self.slots[0])
-            tree = _without_small_nodes_energy(tree) if tree.predicts_classes else tree
+            tree, _ = prune_for_privacy(tree, objection, has_ids=True)
         return tree_without_ids(tree, self.ids, self.schema)
 
     def from_ensemble(self, ensemble: Ensemble) -> Ensemble:
         used = [name for member in ensemble.members for name in split_on(member.nodes.values())]
         refuse_ids([ensemble.settings.target, *used], self.ids)
-        if self.slots:
-            trees = map(without_slots, _curve_trees(ensemble), self.slots)
-            pairs = zip(trees, ensemble.members, strict=True)
+        if self.trees:
+            pairs = zip(self.trees, ensemble.members, strict=True)
             ensemble = replace(
                 ensemble,
                 members=tuple(EnsembleMember(tree.nodes, member.weight) for tree, member in pairs),
-                baseline=np.where(self.slots[0][ROOT], np.nan, ensemble.baseline),
+                baseline=np.where(np.isnan(self.trees[0].root.mean), np.nan, ensemble.baseline),
             )
         schema, settings = without_ids(ensemble.schema, ensemble.settings, self.ids, self.schema)
         return replace(ensemble, schema=schema, settings=settings)
 
 
+def _member_without_slots(tree: Tree, hidden: Array) -> Tree:
+    """A member's only totals are its gains, which lose the part that lay in the hidden slots."""
+    if not hidden.any():
+        return tree
+    shown = without_means(tree, hidden)
+
+    def between_children(of: Tree, fork: int) -> float:
+        mean, children = of.nodes[fork].mean, map(of.nodes.__getitem__, of.nodes[fork].children)
+        return float(sum(child.weight * np.nansum((child.mean - mean) ** 2) for child in children))
+
+    nodes = dict(shown.nodes)
+    for fork in tree.order:
+        kept = between_children(shown, fork) / (between_children(tree, fork) or 1)
+        nodes[fork] = replace(nodes[fork], gain=nodes[fork].gain * kept)
+    return replace(shown, nodes=nodes)
+
+
 def _without_small_nodes_energy(tree: Tree) -> Tree:
     """They and their siblings take their parent's energy per curve, as they take its mean."""
-    grown = tree.unpruned
-    nodes, small = dict(grown.nodes), np.zeros(max(grown.nodes) + 1, bool)
+    nodes, small = dict(tree.nodes), np.zeros(max(tree.nodes) + 1, bool)
     small[list(nodes)] = [0 < node.meters < DEFAULT_MIN_METERS for node in nodes.values()]
-    hidden = with_siblings(grown, small)
-    for node in grown.walk():
+    hidden = with_siblings(tree, small)
+    for node in tree.walk():
         if hidden[node.id] and node.id != ROOT:
-            parent = nodes[grown.parents[node.id]]
+            parent = nodes[tree.parents[node.id]]
             share = node.curves / (parent.curves or 1)
             nodes[node.id] = replace(node, energy_kwh=parent.energy_kwh * share)
-    return replace(grown, nodes=nodes).resized(len(tree.leaves))
+    return replace(tree, nodes=nodes)
 
 
 def _meters_in(shard: ShardSource) -> int:
@@ -119,8 +145,8 @@ def _curve_trees(ensemble: Ensemble) -> list[Tree]:
 
     def as_tree(member: EnsembleMember) -> Tree:
         nodes = {
-            at: Node(at, twig.mean, 0, 0, twig.mean, 0, 0, 0, twig.split, twig.children, twig.gain)
-            for at, twig in member.nodes.items()
+            at: Node(at, n.mean, n.weight, 0, n.mean, 0, 0, 0, n.split, n.children, n.gain)
+            for at, n in member.nodes.items()
         }
         forks = tuple(at for at in sorted(nodes) if nodes[at].children)
         return Tree(ensemble.schema, ensemble.settings, nodes, forks)

@@ -18,7 +18,7 @@ from engine.jit import Array, check_shape, frozen, kernel, or_empty
 HALVES_SEED = 0x68616C66
 BYTES_A_ROW_BESIDE_CODES = 15
 # The fields of a binned shard that have rows along their last axis.
-BY_ROW = ("weights", "factors", "in_training", "codes", "meter_keys", "folds", "weeks")
+BY_ROW = ("weights", "factors", "in_training", "counted", "codes", "meter_keys", "folds", "weeks")
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +30,8 @@ class BinnedShard:
     weights: Array
     factors: Array
     in_training: Array
+    # Whether each row counts towards `min_meters`. It is empty where all training rows do.
+    counted: Array
     # (bytes a row, rows) uint8, laid out by `first_bytes` of the layout.
     codes: Array
     meter_keys: Array
@@ -150,7 +152,11 @@ class ShardBinner:
                 cells = masses(shard.attributes, binning.attribute, binning.thresholds)
                 all_masses[:, self.layout.uncertain[index]] = cells[:, : binning.n_bins]
         weeks = week_numbers(shard.dates) if self.few_meters and shard.dates is not None else None
+        counted = (
+            self.weighter.counted(shard, rows) if self.layout.sketch_size else rows.in_training
+        )
         binned = BinnedShard(
+            counted=frozen(counted if (counted != rows.in_training).any() else counted[:0]),
             curves=frozen(rows.vectors),
             weights=or_empty(rows.weights, np.float64),
             factors=or_empty(rows.factors, np.float32),

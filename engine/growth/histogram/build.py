@@ -83,7 +83,8 @@ class HistogramPass(MergingPass):
             request, node = self.requests[index], nodes[index]
             columns = columns_of(request.attributes)
             if layout.sketch_size and len(rows):
-                add_to_sketch(node.meter_sketch, node.sketch_counts, rows, columns)
+                counted = rows.compress(shard.counted.take(rows)) if len(shard.counted) else rows
+                add_to_sketch(node.meter_sketch, node.sketch_counts, counted, columns)
             if layout.uncertain:
                 self._add_fractions(node, shard, fractions_of(request.selector), rows, block)
             elif request.with_sums and len(rows):

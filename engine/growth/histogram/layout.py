@@ -104,6 +104,11 @@ class HistogramLayout:
         weighted = schema.has_weights and settings.use_weights
         weighted |= any(attribute.uncertainty for attribute in schema.attributes)
         min_meters = min(settings.min_meters or 1, scan.n_meters)
+        # Near-empty meters may be among the training rows without counting as meters.
+        has_uncounted = weighter.typical_kw and (
+            settings.scale == "none" or settings.near_empty_steer
+        )
+        rows_are_meters = scan.n_meters == scan.n_rows and not has_uncounted
         return cls(
             binnings=tuple(binnings),
             fixed_point=FixedPoint.of(scan, weighted, settings.predicts_classes),
@@ -111,7 +116,7 @@ class HistogramLayout:
             has_gaps=scan.has_gaps,
             weighted=weighted,
             min_meters=min_meters,
-            sketch_size=min_meters if min_meters > 1 and scan.n_meters < scan.n_rows else 0,
+            sketch_size=min_meters if min_meters > 1 and not rows_are_meters else 0,
             criterion=settings.criterion if settings.predicts_classes else None,
             multiway=settings.multiway,
         )

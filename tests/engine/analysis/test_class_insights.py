@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 from engine.analysis import alternatives
-from engine.analysis.class_scores import chain_divergences, confusion, fitted_accuracy
+from engine.analysis.classification import chain_divergences, confusion
 from engine.analysis.drift import find_drift
 from engine.analysis.drivers import find_drivers
 from engine.analysis.meters import list_meters, meter_days
 from engine.analysis.metrics import load_metrics
+from engine.analysis.scores import scores_by_size
 from engine.analysis.segmented import TreeData
 from engine.analysis.stability import find_stability
 from engine.dataset import Attribute
@@ -43,7 +44,7 @@ def share_right(tree, dataset):
 def test_confusion_and_accuracy_agree_with_the_predictions(survey):
     tree = fitted(survey, approach="average").tree
     expected = [share_right(tree.resized(size), survey) for size in (1, 2, 3)]
-    assert fitted_accuracy(tree) == pytest.approx(expected)
+    assert scores_by_size(tree).fitted == pytest.approx(expected)
     assert confusion(tree).trace() / 400 == pytest.approx(tree.accuracy_heldout)
     unvalidated = confusion(replace(tree, validation=None))
     assert unvalidated.trace() / 400 == pytest.approx(expected[-1])
@@ -112,11 +113,11 @@ def test_a_meters_samples_and_probabilities_are_shown_in_short(tmp_path):
 
 
 def test_each_approach_scores_as_its_own_fit_does(survey):
-    found = alternatives.score_approaches(fitted(survey, approach="average"))
+    found = alternatives.score_approaches(fitted(survey, approach="average"), Runner())
     assert found["average"] != found["distribution"]
     for approach, sizes in found.items():
         own = fitted(survey, approach=approach).tree
-        assert sizes == {"leaves": [1, 2, 3], "scores": own.validation.accuracy.tolist()}
+        assert (sizes.leaves, sizes.held_out) == ([1, 2, 3], own.validation.accuracy.tolist())
 
 
 def test_ensembles_are_scored_on_the_trees_own_folds(survey, monkeypatch):

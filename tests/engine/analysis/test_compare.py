@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from engine.analysis.compare import Groups, compare_groups
+from engine.analysis.compare import GroupChoice, compare_groups
 from engine.analysis.drift import find_drift
 from engine.analysis.tariffs import TariffWindow
 from engine.dataset import Attribute
@@ -11,7 +11,7 @@ from engine.errors import InputError
 from engine.growth.compute import Runner
 from tests.engine.analysis.tiny import FRIDAY, KIND, ROWS, tiny
 
-SHOPS_AND_HOMES = Groups("kind", ("shop",))
+SHOPS_AND_HOMES = GroupChoice("kind", ("shop",))
 
 
 def test_groups_are_compared_on_their_common_dates_only():
@@ -43,7 +43,7 @@ def test_the_interval_covers_no_difference_about_19_times_in_20():
 def test_a_number_forms_groups_at_a_threshold():
     area = Attribute("area", varies_by="meter")
     data = tiny(columns={"area": [1, 1, 2, 2, 3, 4]}, attributes=(KIND, area))
-    found = compare_groups(data, Groups("area", threshold=2), Runner())
+    found = compare_groups(data, GroupChoice("area", threshold=2), Runner())
     assert found["slots"]["difference"] == [-0.5, -9.5, -14, -1]
 
 
@@ -51,9 +51,9 @@ def test_a_number_forms_groups_at_a_threshold():
     ("groups", "message"),
     [
         (SHOPS_AND_HOMES, "fewer than 3 meters"),
-        (Groups("kind", ("farm",)), "no level 'farm'"),
-        (Groups("kind", ("shop",), ("shop",)), "both groups"),
-        (Groups("size", ("big",)), "not an attribute"),
+        (GroupChoice("kind", ("farm",)), "no level 'farm'"),
+        (GroupChoice("kind", ("shop",), ("shop",)), "both groups"),
+        (GroupChoice("size", ("big",)), "not an attribute"),
     ],
 )
 def test_small_or_impossible_groups_are_refused(groups, message):
@@ -67,7 +67,7 @@ def test_drift_counts_new_levels_and_hides_small_segments():
     other = tiny([*doubled, farm], attributes=(replace(KIND, levels=("farm", "home", "shop")),))
     drift = find_drift(tiny(min_meters=2), other.schema, other.shards, Runner())
     homes, shops = drift["segments"]
-    assert drift["strays"] == [{"attribute": "kind", "unseen": 1, "missing": 0}]
+    assert drift["unseen_values"] == [{"attribute": "kind", "unseen": 1, "missing": 0}]
     assert (homes["fitted_share"], homes["other"]["share"]) == (4 / 6, 5 / 6)
     assert homes["other"]["change"] == pytest.approx(1)
     assert (shops["other"], shops["empty"]) == (None, False)

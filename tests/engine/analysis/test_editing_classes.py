@@ -3,8 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from engine.analysis.class_mix import accuracy_by_size, impurity_removed, split_explains
+from engine.analysis.classification import impurity_removed, split_explains
 from engine.analysis.editing import Editor
+from engine.analysis.scores import scores_by_size
 from engine.growth import fit_tree
 from engine.growth.compute import Runner
 from engine.settings import Uncertainty
@@ -52,5 +53,5 @@ def test_the_editor_agrees_with_the_fit(data, changes):
     ]
     if settings.predicts_classes:
         right = sum(leaf.weight * leaf.mean.max() for leaf in again.leaves) / again.root.weight
-        assert accuracy_by_size(again)[-1] == pytest.approx(right)
+        assert scores_by_size(again).quoted[-1] == pytest.approx(right)
         assert not any(" peak" in name for name in segment_names(tree).values())

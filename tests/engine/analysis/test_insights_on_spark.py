@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from engine.analysis.calendar import segment_calendar
-from engine.analysis.compare import Groups, compare_groups
+from engine.analysis.compare import GroupChoice, compare_groups
 from engine.analysis.drift import find_drift
 from engine.analysis.drivers import find_drivers
 from engine.analysis.meters import list_meters, meter_days
@@ -21,7 +21,7 @@ def everything(data, backend):
             [row["attribute"] for row in find_drivers(data, runner)["attributes"]],
             list_meters(data, 0, runner),
             meter_days(data, "b", runner),
-            compare_groups(data, Groups("kind", ("shop",)), runner),
+            compare_groups(data, GroupChoice("kind", ("shop",)), runner),
             find_drift(data, data.schema, data.shards, runner)["curves"],
             find_stability(data, runner, resamples=5),
         ]

@@ -4,8 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from engine.analysis.overview import groupings_above, make_overview
-from engine.analysis.privacy.policy import Privacy
+from engine.analysis.overview import make_overview
 from engine.dataset import Attribute, Schema, Shard
 
 SCHEMA = Schema(
@@ -52,28 +51,12 @@ def test_coverage_shows_the_days_without_readings(overview):
 
 def test_mean_curves_pass_over_gaps(overview):
     everything, by_tariff = overview["groupings"]
-    assert everything["groups"] == [
-        {
-            "label": "All curves",
-            "curves": 5,
-            "meters": 4,
-            "kw": [5, 4],
-            "largest_share": pytest.approx(15 / 41),
-        }
-    ]
+    assert everything["groups"] == [{"label": "All curves", "curves": 5, "kw": [5, 4]}]
     assert {group["label"]: group["kw"] for group in by_tariff["groups"]} == {
         "flat": [3, 4],
         "night": [7, 8],
         "(missing)": [9, 0],
     }
-
-
-def test_one_group_under_the_floor_withholds_its_whole_grouping(overview):
-    shown = [
-        [g["attribute"] for g in groupings_above(overview, privacy)]
-        for privacy in (None, Privacy(2), Privacy(5), Privacy(2, 0.4), Privacy(2, 0.3))
-    ]
-    assert shown == [["", "tariff"], [""], [], [""], []]
 
 
 def test_attributes_of_meters_are_counted_by_meter(overview):

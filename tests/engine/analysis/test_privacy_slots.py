@@ -10,11 +10,9 @@ import pytest
 
 from engine import Bagging, ClassTree, CurveTree
 from engine.analysis.drift import find_drift
-from engine.analysis.drivers import find_drivers
-from engine.analysis.privacy.policy import Privacy, protect
-from engine.analysis.privacy.results import protected_metrics
-from engine.analysis.privacy.slots import METERS, SlotPass
-from engine.analysis.segmented import TreeData
+from engine.analysis.privacy.census import Census
+from engine.analysis.privacy.policy import Privacy
+from engine.analysis.segmented import Segmenter, TreeData
 from engine.backends import ThreadBackend
 from engine.cli import main
 from engine.errors import InputError
@@ -22,11 +20,23 @@ from engine.growth import Compute, fit_tree
 from engine.growth.compute import Runner
 from engine.growth.rows.weights import RowWeighter
 from engine.reports import export_tree
-from engine.reports.findings import gather
+from engine.reports.analyses.base import Study
+from engine.reports.analyses.drivers import WhatDrives
+from engine.reports.analyses.metrics import Metrics
+from engine.reports.analyses.segments import SegmentCurves
 from engine.tree import RowFilter, TreeSettings
 from engine.tree.routing import Router
 from engine.tree.storage import load_tree
-from tests.engine.gappy_homes import EXPOSED, LONE, LONE_OIL, OIL_AND_WOOD_KW, SPARSE, write_homes
+from tests.engine.gappy_homes import (
+    EXPOSED,
+    LONE,
+    LONE_KW,
+    LONE_OIL,
+    N_DAYS,
+    OIL_AND_WOOD_KW,
+    SPARSE,
+    write_homes,
+)
 
 # By segment: gas, oil and wood. Wood's own 5 kW would give oil's by subtraction.
 SHOWN = [[np.nan, 1, 1, 1], [np.nan, OIL_AND_WOOD_KW, 4, 4], [np.nan, OIL_AND_WOOD_KW, 5, 5]]
@@ -41,6 +51,11 @@ def homes(tmp_path_factory):
 def data(homes):
     settings = TreeSettings(leaves=3, folds=0, use=("heating",), question="customers")
     return TreeData(fit_tree(homes.schema, homes.shards, settings).tree, homes.schema, homes.shards)
+
+
+@pytest.fixture(scope="module")
+def study(data, homes):
+    return Study(tree=data.tree, dataset=homes).protected(Privacy())
 
 
 @pytest.fixture
@@ -75,8 +90,8 @@ def test_exports_give_a_thin_slot_and_its_siblings_their_parents_mean(data, home
     assert_shown(rows["mean_kw"].to_numpy().reshape(3, -1))
 
 
-def test_bands_intervals_and_seasons_count_each_slots_meters(data, homes):
-    profiles = gather(data.tree, [homes], Privacy(), Runner()).profiles
+def test_bands_intervals_and_seasons_count_each_slots_meters(data, study):
+    profiles = study.result(SegmentCurves()).nodes
     gas, oil, wood = (profiles[leaf.id] for leaf in by_load(data.tree))
     np.testing.assert_array_equal(gas.kw.p90, [np.nan, 1, np.nan, 1])
     assert gas.kw.margin[SPARSE] == pytest.approx(0)
@@ -87,21 +102,37 @@ def test_bands_intervals_and_seasons_count_each_slots_meters(data, homes):
     assert fork.split_explains.tolist() == pytest.approx([0, 0, 1, 1])
 
 
-def test_drivers_say_nothing_of_a_hidden_slot(data):
-    found = find_drivers(data, Runner(), protect(data.tree, Privacy(), data).hidden)
+def test_drivers_say_nothing_of_a_hidden_slot(study):
+    found = study.result(WhatDrives())
     assert found["spread"][LONE] is found["error"][LONE] is None
     # All that is left there is the oil meter's distance from wood.
     within = np.var([9.375, *[5] * 6]) * 7 / 31
     assert found["error"][LONE_OIL] == pytest.approx(np.sqrt(within))
 
 
-def test_metrics_leave_out_the_times_of_too_few_meters(data):
-    found = protected_metrics(data, Runner(), Privacy(5))
+def test_metrics_leave_out_the_times_of_too_few_meters(data, study):
+    found = study.result(Metrics())
     rows = {row["node"]: row for row in found["segments"]}
     gas, oil, _ = (rows[leaf.id] for leaf in by_load(data.tree))
     assert min(gas["load"]["duration_kw"]) == 10
     assert min(oil["load"]["duration_kw"]) == 24
     assert gas["slot_kwh"] is oil["slot_kwh"] is None
+    assert oil["energy_kwh"] == 6 * N_DAYS * 2 * 4 * 6
+
+
+@pytest.mark.parametrize("way", ["export", "fit"])
+def test_totals_leave_out_the_hidden_slots(way, data, homes, fit, tmp_path):
+    if way == "fit":
+        fit("--use", "heating")
+    else:
+        export_tree(data.tree, tmp_path / "tree.json", homes)
+    tree = load_tree(tmp_path / "tree.json")
+    gas, oil, wood = by_load(tree)
+    # Every reading that is shown equals its segment's mean, so the hidden ones are all that varies.
+    assert [leaf.inertia for leaf in (gas, oil, wood)] == pytest.approx([0, 0, 0], abs=1e-9)
+    readings = {gas.id: 24 + 10 + 24, oil.id: 2 * 6 * 4, wood.id: 2 * 6 * 5}
+    assert {leaf.id: leaf.energy_kwh / (6 * N_DAYS) for leaf in tree.leaves} == readings
+    assert data.tree.root.energy_kwh - tree.root.energy_kwh == 6 * N_DAYS * LONE_KW
 
 
 def test_drift_hides_the_other_datasets_thin_slots_and_small_groups_siblings(data, homes):
@@ -151,7 +182,7 @@ def test_a_class_trees_file_holds_no_single_meters_energy(homes, tmp_path):
     saved = load_tree(tmp_path / "tree.json")
     lone = min(tree.tree_.leaves, key=lambda leaf: leaf.meters)
     assert lone.meters == 1
-    each = tree.tree_.root.energy_kwh / tree.tree_.root.curves
+    each = saved.root.energy_kwh / saved.root.curves
     assert lone.energy_kwh != pytest.approx(each * lone.curves)
     for node in saved.walk():
         assert node.energy_kwh == pytest.approx(each * node.curves)
@@ -187,14 +218,16 @@ def test_counts_equal_a_plain_count_up_to_the_point_where_they_stop(homes, data,
         gaps = random.random(shard.curves.shape) < [0, 0.5, 0.9, 0.97]
         shards.append(replace(shard, curves=np.where(gaps, np.nan, shard.curves)))
     settings = replace(data.tree.settings, rows=RowFilter(excluded_meters=("SECRET03",)))
-    counts = Runner().run(SlotPass(data.tree, RowWeighter(settings), 8), shards)[METERS]
+    counts = Census(Segmenter(data.tree, RowWeighter(settings)), shards, Runner()).slot_meters(8)[
+        :, 0
+    ]
     expected = np.zeros_like(counts)
     for shard in shards:
         meters = np.array(shard.meters.to_pylist())
         for node, rows in Router(data.tree.attributes, shard).rows_by_node(data.tree.nodes):
             for slot, known in enumerate(~np.isnan(shard.curves[rows].T)):
                 expected[node, slot] += len(set(meters[rows[known]]) - {"SECRET03"})
-    np.testing.assert_array_equal(counts.clip(max=8), expected.clip(max=8))
+    np.testing.assert_array_equal(counts.clip(0, 8), expected.clip(max=8))
 
 
 def test_without_gaps_the_count_ends_as_soon_as_each_segment_has_enough(homes, data):
@@ -206,5 +239,5 @@ def test_without_gaps_the_count_ends_as_soon_as_each_segment_has_enough(homes, d
 
     loaded = [source.load() for source in homes.shards]
     whole = [replace(shard, curves=np.nan_to_num(shard.curves)) for shard in loaded]
-    job = SlotPass(data.tree, RowWeighter(data.tree.settings), 5)
-    assert Runner(Compute(ThreadBackend(1))).run(job, [*whole, Unread()])[METERS].min() >= 5
+    census = Census(data.segmenter, [*whole, Unread()], Runner(Compute(ThreadBackend(1))))
+    assert census.slot_meters(5).min() >= 5

@@ -1,12 +1,13 @@
-import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from pydantic import TypeAdapter
 
 from engine.analysis import bands
 from engine.analysis.confidence import t_95
-from engine.analysis.profiles import profile_tree, profiles_from_dict, profiles_to_dict
+from engine.analysis.profiles import ProfilePass, Profiles, profile_tree
+from engine.analysis.segmented import TreeData
 from engine.growth import fit_tree
 from engine.growth.compute import Runner
 from engine.simulate.households import simulate_households
@@ -86,8 +87,8 @@ def test_customers_are_shown_by_season_and_day_type(tmp_path):
     data = simulate_households(tmp_path / "homes", n_homes=30, n_days=70)
     settings = TreeSettings(leaves=3, folds=0, question="customers")
     tree = fit_tree(data.schema, data.shards, settings).tree
-    plain = profiles_to_dict(profile_tree(tree, data.shards, Runner()))
-    profiles = profiles_from_dict(json.loads(json.dumps(plain, allow_nan=False)))
+    as_json = TypeAdapter(Profiles)
+    profiles = as_json.validate_json(as_json.dump_json(profile_tree(tree, data.shards, Runner())))
     curves = {(curve.season, curve.day_type): curve.kw for curve in profiles.nodes[0].seasons}
     assert len(curves) == 4
     shards = [source.load() for source in data.shards]
@@ -98,4 +99,17 @@ def test_customers_are_shown_by_season_and_day_type(tmp_path):
     fewest = min(tree.nodes[child].meters for child in tree.root.children)
     strict = replace(tree, settings=replace(tree.settings, min_meters=fewest + 1))
     shown = profile_tree(strict, data.shards, Runner()).nodes
-    assert [node for node, profile in shown.items() if profile.seasons] == [0]
+    with_seasons = {node for node, profile in shown.items() if profile.seasons}
+    assert with_seasons == {node.id for node in tree.unpruned.walk() if node.meters > fewest}
+
+
+def test_sums_by_week_do_not_grow_with_the_rows():
+    def size(n_meters):
+        schema, shard = homes(1, n_meters, 28).rows()
+        schema, shard = replace(schema, has_meters=False), replace(shard, meters=None)
+        tree = fit_tree(schema, [shard], TreeSettings(leaves=1, folds=0)).tree
+        job = ProfilePass(TreeData(tree, schema, [shard]).segmenter)
+        assert job.unit == "week"
+        return Runner().run(job, shard.cut(100)).by_week.sums.size
+
+    assert 0 < size(5) == size(50)
