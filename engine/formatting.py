@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from math import floor, log10
 
 PREFIXES = ("k", "M", "G", "T")
+# What rounding in sums can leave of a zero.
+NOISE = 5e-7
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class Unit:
 
 
 def decimals(value: float) -> int:
-    """Enough for three significant digits."""
+    """The number of decimals that shows three significant digits."""
     return min(6, max(0, 2 - floor(log10(abs(value))))) if value else 0
 
 
@@ -32,8 +34,20 @@ def significant(value: float, signed: bool = False, at_least: float = 0.0) -> st
     A value below `at_least` gets no more decimals than that would.
     """
     size = float(f"{max(abs(value), at_least):.3g}")
-    places = decimals(size) if size > 5e-7 else 0
+    places = decimals(size) if size > NOISE else 0
     return f"{value:{'+' * signed}z,.{places}f}".replace("-", "−")
+
+
+def percent(share: float, digits: int = 0, signed: bool = False) -> str:
+    """With decimals, a share that is small but not zero says so."""
+    if digits and not signed and NOISE < share < 10**-digits / 200:
+        return f"<{10**-digits}%"
+    return f"{share:{'+' * signed}z.{digits}%}".replace("-", "−")
+
+
+def points(change: float) -> str:
+    """The difference between two shares, in percentage points."""
+    return percent(change, 1, signed=True).removesuffix("%")
 
 
 def count_of(number: int, noun: str) -> str:

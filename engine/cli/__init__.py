@@ -7,6 +7,7 @@ from importlib.metadata import entry_points
 
 import typer
 
+from engine.cli.analyses import WithAnalyses, analyses
 from engine.cli.apply import apply, profiles
 from engine.cli.datasets import curves, import_files
 from engine.cli.export import export
@@ -15,6 +16,7 @@ from engine.cli.generate import generate, sample
 from engine.errors import BackendError, InputError, MissingOption
 
 app = typer.Typer(
+    cls=WithAnalyses,
     help="Explain electricity load curves with readable trees.",
     no_args_is_help=True,
     add_completion=False,
@@ -29,6 +31,7 @@ app.command()(fit)
 app.command()(apply)
 app.command()(profiles)
 app.command()(export)
+app.command()(analyses)
 
 # The web application adds its commands this way, since the engine may not import it.
 for command in entry_points(group="loadtree.commands"):

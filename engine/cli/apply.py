@@ -24,7 +24,7 @@ from engine.errors import InputError
 from engine.progress import Progress
 
 if TYPE_CHECKING:
-    from engine.reports import Export
+    from engine.reports import WrittenFile
 
 Out = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Ends in .csv or .parquet. By default, print.")
@@ -138,7 +138,10 @@ def profiles(
 
 
 def _deliver(
-    write: Callable[[Path, Progress], "Export"], out: Path | None, inputs: list[Path], as_json: bool
+    write: Callable[[Path, Progress], "WrittenFile"],
+    out: Path | None,
+    inputs: list[Path],
+    as_json: bool,
 ) -> None:
     """Rows are printed only once all are known, so that a failure prints none."""
     if as_json and not out:

@@ -11,7 +11,7 @@ from engine.cli.output import JsonFlag, print_json, progress_bar
 from engine.errors import InputError
 
 if TYPE_CHECKING:
-    from engine.reports import Export
+    from engine.reports import WrittenFile
 
 TreeArgument = Annotated[Path, typer.Argument(metavar="TREE.json", help="A tree from `fit`.")]
 FloorOption = Annotated[
@@ -19,7 +19,10 @@ FloorOption = Annotated[
 ]
 ShareOption = Annotated[
     float | None,
-    typer.Option(metavar="0.15", help="Fold groups where one meter has more of the energy."),
+    typer.Option(
+        metavar="SHARE",
+        help="Cap on one meter’s share of a group’s energy: 0.5 with the dataset; 1 for none.",
+    ),
 ]
 
 
@@ -71,12 +74,12 @@ def refuse_to_replace(out: Path, *inputs: Path) -> None:
         raise InputError(f"{out} is also an input. Choose another name for --out.")
 
 
-def print_notes(result: "Export") -> None:
+def print_notes(result: "WrittenFile") -> None:
     for note in result.notes:
         print(note, file=sys.stderr)
 
 
-def print_result(result: "Export", as_json: bool) -> None:
+def print_result(result: "WrittenFile", as_json: bool) -> None:
     if as_json:
         print_json({**vars(result), "path": str(result.path)})
     else:

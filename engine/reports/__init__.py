@@ -1,13 +1,14 @@
 """Figures and documents that show a tree.
 
-An export goes `findings` (gather, under privacy), `contents` (one `document.Report`), and then to
-a writer: `webpage`, `pdf`, `workbook` or `svg_chart`. Rules for other systems come from `sql`.
+`analyses/` turns results into the blocks of `document.py`, which the explorer's tabs show.
+`sections/` makes a report of such blocks, `writers/` puts it into files, and `exporting.py` applies
+the privacy rules first.
 """
 
 from engine.analysis.privacy.policy import Privacy
 from engine.reports.exporting import (
     FORMATS,
-    Export,
+    WrittenFile,
     export_figure,
     export_profiles,
     export_segments,
@@ -18,8 +19,8 @@ from engine.reports.writers.rows import ROW_FORMATS, file_name
 __all__ = [
     "FORMATS",
     "ROW_FORMATS",
-    "Export",
     "Privacy",
+    "WrittenFile",
     "export_figure",
     "export_profiles",
     "export_segments",

@@ -1,14 +1,15 @@
 """Everything that leaves the application as a file. Privacy is applied here, first."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from engine.analysis.privacy.policy import Privacy, protect
+from engine.analysis.own_dataset import is_own_dataset
+from engine.analysis.privacy.policy import Privacy
 from engine.apply.assign import Assignment, assignment_notes
 from engine.apply.customers import Customers
 from engine.apply.matching import Matcher
@@ -20,8 +21,9 @@ from engine.errors import InputError
 from engine.growth.compute import Compute, Runner
 from engine.ingest import Mapping
 from engine.progress import Progress, silent
-from engine.reports.document import Chart, Report
-from engine.reports.findings import gather, own_data
+from engine.reports.analyses.base import Analysis, ProtectedStudy, Study
+from engine.reports.document import Block, Chart, pictures
+from engine.reports.sections.segments import profiles_table
 from engine.reports.sections.summary import describe_report
 from engine.reports.writers.excel import report_workbook
 from engine.reports.writers.html import report_html
@@ -36,13 +38,14 @@ from engine.tree.storage import save_tree
 
 PICTURE_FORMATS = ("svg", "png")
 FORMATS = ("html", "pdf", "xlsx", "csv", "sql", "json", *PICTURE_FORMATS)
+ANALYSIS_FORMATS = ("json", *PICTURE_FORMATS)
 DEFAULT_PRIVACY = Privacy()
 
 
 @dataclass(frozen=True)
-class Export:
+class WrittenFile:
     path: Path
-    # It describes single customers, so it needs the permission for that.
+    # Whether it describes single customers, and so needs the permission for that.
     customer_data: bool
     # Sentences for the user: splits that were folded, levels that were new.
     notes: list[str]
@@ -60,35 +63,74 @@ def export_tree(
     chart: str = "tree",
     compute: Compute | None = None,
     progress: Progress = silent,
-) -> Export:
-    """In the one of FORMATS that the name of `out` ends in.
+) -> WrittenFile:
+    """Write the tree in the one of FORMATS that the name of `out` ends in.
 
     The tree's own dataset adds bands, peaks and a summary of the data; any other, how it differs.
     `chart` names the one that an SVG or PNG shows.
     """
-    out = Path(out)
-    format = format_of(out, FORMATS)
+    format = format_of(Path(out), FORMATS)
     with Runner(compute, progress) as runner:
-        if format in ("sql", "json"):
-            data = own_data(tree, dataset, runner)
-            protected = protect(tree, privacy, data, runner, with_curves=format == "json")
-        else:
-            findings = gather(tree, [each for each in (dataset, other) if each], privacy, runner)
-            protected = findings.protected
-    progress("Writing the file", 0.9)
+        given = [each for each in (dataset, other) if each]
+        own = next((each for each in given if is_own_dataset(tree, each, runner)), None)
+        others = {each.location: each for each in given if each is not own}
+        study = Study(tree=tree, dataset=own, runner=runner, others=others)
+        protected = study.protected(privacy, with_curves=format != "sql")
+        return write_tree(protected, Path(out), title, [*others, ""][0], dialect, chart)
+
+
+def write_tree(
+    study: ProtectedStudy,
+    out: Path,
+    title: str,
+    other: str = "",
+    dialect: Dialect = "standard",
+    chart: str = "tree",
+) -> WrittenFile:
+    """As `export_tree`, for a tree that has been protected already."""
+    format, notes = format_of(out, FORMATS), study.protection.notes()
     if format == "json":
-        save_tree(protected.tree, out)
+        save_tree(study.tree, out)
     elif format == "sql":
-        _write(out, case_expression(protected.tree, dialect))
+        _write(out, case_expression(study.tree, dialect))
+        notes += sql_notes(study.tree)
+    elif format == "csv":
+        columns = {column.title: column.values for column in profiles_table(study).columns}
+        write_rows([pl.DataFrame(columns).fill_nan(None)], out)
     else:
-        _write_report(describe_report(findings, title), out, format, chart)
-    notes = protected.notes() + (sql_notes(protected.tree) if format == "sql" else [])
-    return Export(out, protected.customer_data, notes)
+        report = describe_report(study, title, other)
+        study.runner.progress("Writing the file", 0.5)
+        if format in PICTURE_FORMATS:
+            write_picture(report.blocks, chart, out)
+        elif format == "html":
+            _write(out, report_html(report))
+        else:
+            _write(out, report_pdf(report) if format == "pdf" else report_workbook(report))
+    return WrittenFile(out, study.protection.customer_data, notes)
+
+
+def export_analysis(
+    study: Study, analysis: Analysis[Any], out: Path, privacy: Privacy, chart: str = ""
+) -> WrittenFile:
+    """The analysis's result as JSON, or one of its charts as SVG or PNG."""
+    format, notes = format_of(out, ANALYSIS_FORMATS), []
+    analysis.check(study)
+    customer_data, remark = study.own_dataset.schema.personal, ""
+    if analysis.can_be_protected():
+        study = study.protected(privacy)
+        customer_data, notes = study.protection.customer_data, study.protection.notes()
+        remark = " (some splits are folded for privacy)" * bool(study.protection.n_folded)
+    result = study.result(analysis)
+    if format == "json":
+        _write(out, analysis.to_json(result))
+    else:
+        write_picture(analysis.blocks(result, study), chart, out, remark)
+    return WrittenFile(out, customer_data, notes)
 
 
 def export_figure(figure: dict[str, Any], out: str | Path, title: str = "") -> None:
     """A Plotly figure as SVG or PNG. Privacy is the business of whoever made the figure."""
-    _write_picture(figure_svg(figure, title=title), Path(out))
+    _write_drawing(figure_svg(figure, title=title), Path(out))
 
 
 def export_segments(
@@ -98,7 +140,7 @@ def export_segments(
     mapping: Mapping | None = None,
     progress: Progress = silent,
     compute: Compute | None = None,
-) -> Export:
+) -> WrittenFile:
     """The segment of each row of a dataset or a table, as CSV or Parquet."""
     if compute and not compute.backend.shares_memory:
         if not isinstance(source, Dataset):
@@ -108,11 +150,11 @@ def export_segments(
             runner.reachable(source.shards)
             unseen = write_parts(tree, source, mapping or Mapping(), runner.scratch(), runner)
             write_rows(read_parts(runner.scratch(), len(source.shards)), Path(out))
-        return Export(Path(out), source.schema.personal, assignment_notes(unseen, Counter()))
+        return WrittenFile(Path(out), source.schema.personal, assignment_notes(unseen, Counter()))
     assignment = Assignment(tree, source, mapping or Mapping())
     write_rows(assignment.frames(progress), Path(out))
     is_personal = source.schema.personal if isinstance(source, Dataset) else True
-    return Export(Path(out), is_personal, assignment.notes())
+    return WrittenFile(Path(out), is_personal, assignment.notes())
 
 
 def export_profiles(
@@ -128,7 +170,7 @@ def export_profiles(
     mapping: Mapping | None = None,
     privacy: Privacy = DEFAULT_PRIVACY,
     progress: Progress = silent,
-) -> Export:
+) -> WrittenFile:
     """A year's load of a table of new customers, together or `each`, as CSV or Parquet.
 
     `energy` is the column of annual kWh. `dataset` is the tree's own.
@@ -138,12 +180,11 @@ def export_profiles(
     if tree.schema.step_minutes is None:
         raise InputError("The tree has no curves over time, so it cannot give dated profiles.")
     with Runner() as runner:
-        data = own_data(tree, dataset, runner)
-        if dataset and not data:
+        if dataset and not is_own_dataset(tree, dataset, runner):
             raise InputError("The dataset does not hold the curves that the tree was fitted to.")
-        protected = protect(tree, privacy, data, runner)
-        data = data and replace(data, tree=replace(protected.tree, settings=tree.settings))
-        profiles = unit_profiles(protected.tree, data, runner)
+        study = Study(tree=tree, dataset=dataset, runner=runner).protected(privacy)
+        protected = study.protection
+        profiles = unit_profiles(study.tree, study.data if dataset else None, runner)
     imported = dataset.origin.get("mapping", {}) if dataset else {}
     matcher = Matcher(protected.tree, mapping.holidays or imported.get("holidays"))
     listed = Customers.read(matcher, customers, weather, energy, mapping)
@@ -152,42 +193,31 @@ def export_profiles(
     write_rows(portfolio.by_customer() if each else [portfolio.total()], out)
     sizes = abs(listed.annual_kwh)
     policy = replace(privacy, floor=max(privacy.floor, DEFAULT_MIN_METERS))
-    is_small = not policy.permits(len(sizes), sizes.max() / (sizes.sum() or 1))
+    is_small = bool(policy.objection(len(sizes), sizes.max() / (sizes.sum() or 1)))
     for name in matcher.unseen.keys() & listed.attributes.keys():
         # They were counted on each date.
         matcher.unseen[name] = Counter(
             {level: rows // len(calendar.dates) for level, rows in matcher.unseen[name].items()}
         )
     notes = protected.notes() + assignment_notes(matcher.unseen, listed.unreadable)
-    return Export(out, each or is_small or protected.customer_data, notes)
+    return WrittenFile(out, each or is_small or protected.customer_data, notes)
 
 
-def _write_report(report: Report, out: Path, format: str, chart: str) -> None:
-    if format == "csv":
-        table = report.profiles
-        frame = pl.DataFrame(
-            table.rows, list(table.columns), orient="row", infer_schema_length=None
+def write_picture(blocks: Iterable[Block], name: str, out: Path, remark: str = "") -> None:
+    """Write the chart of this name, with `remark` after its title."""
+    offered = pictures(blocks)
+    if name not in offered:
+        raise InputError(
+            f"There is no chart {name!r}. Choose from: {', '.join(offered) or 'none'}."
         )
-        write_rows([frame.fill_nan(None)], out)
-    elif format in PICTURE_FORMATS:
-        _write_picture(_picture(report, chart), out)
-    elif format == "html":
-        _write(out, report_html(report))
-    else:
-        _write(out, report_pdf(report) if format == "pdf" else report_workbook(report))
-
-
-def _picture(report: Report, name: str) -> str:
-    pictures = report.pictures()
-    if name not in pictures:
-        raise InputError(f"There is no chart {name!r}. Choose from: {', '.join(pictures)}.")
-    found = pictures[name]
+    found = offered[name]
     if isinstance(found, Chart):
-        return figure_svg(found.figure, title=found.title)
-    return tree_svg(found.root)
+        _write_drawing(figure_svg(found.figure, title=found.title + remark), out)
+    else:
+        _write_drawing(tree_svg(found.root), out)
 
 
-def _write_picture(drawing: str, out: Path) -> None:
+def _write_drawing(drawing: str, out: Path) -> None:
     _write(out, drawing if format_of(out, PICTURE_FORMATS) == "svg" else svg_to_png(drawing))
 
 

@@ -39,7 +39,7 @@ SKETCH_POINTS = 144
 
 
 @dataclass(frozen=True, eq=False)
-class Look:
+class ChartStyle:
     """How a tree is shown: its segments' names and colours, and shapes or kW."""
 
     tree: Tree
@@ -47,7 +47,8 @@ class Look:
     # How many slots make one point of a curve.
     stride: int = 1
 
-    def sketched(self) -> "Look":
+    def sketched(self) -> "ChartStyle":
+        """The style of small charts, in which long curves show the means of neighbouring slots."""
         stride = sketch_stride(self.tree.schema.points)
         return replace(self, stride=stride) if stride > 1 else self
 
@@ -125,7 +126,7 @@ def largest_kw(tree: Tree) -> float:
 
 
 def sketch_stride(points: int) -> int:
-    """One that divides a day, so that ticks stay on whole hours."""
+    """How many slots make a point of a sketch. It divides a day, so ticks stay on whole hours."""
     least = max(1, -(-points // SKETCH_POINTS))
     per_day = points // 7 if points % 7 == 0 else points
     return next((n for n in range(least, 2 * least) if per_day % n == 0), least)
@@ -141,7 +142,7 @@ def run_means(values: Values, stride: int) -> Array:
 
 
 def label(text: str, longest: int = LONGEST_LABEL) -> str:
-    """Users' text. Plotly renders some HTML in labels, and fills in `%{...}` and `$...$`."""
+    """Shorten and escape users' text: Plotly renders HTML, `%{...}` and `$...$` in labels."""
     # Long names often differ only at their end.
     head = longest // 2
     short = text if len(text) <= longest else f"{text[:head]}…{text[head + 1 - longest :]}"

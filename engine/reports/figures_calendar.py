@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from engine.analysis.calendar import Calendar
+from engine.analysis.calendar import SegmentCalendar
 from engine.dataset.calendar import weekday_numbers
 from engine.dataset.schema import MONTHS, WEEKDAYS
 from engine.jit import Array
@@ -12,8 +12,8 @@ from engine.reports.colours import PALETTE
 from engine.reports.figures import (
     FAINT,
     SUNKEN,
+    ChartStyle,
     Figure,
-    Look,
     Trace,
     axis,
     figure,
@@ -28,28 +28,30 @@ WEEKS_A_YEAR = 54
 MS_A_DAY = 86_400_000
 
 
-def year_grids(look: Look, calendar: Calendar, node: int | None = None) -> dict[int, Figure]:
+def year_grids(
+    style: ChartStyle, calendar: SegmentCalendar, node: int | None = None
+) -> dict[int, Figure]:
     """By year, a square a day: the colour of its commonest segment, or one segment's share."""
-    dates, shares = _daily_shares(look, calendar)
+    dates, shares = _daily_shares(style, calendar)
     nodes = np.array(calendar["nodes"])
     if node is None:
         shown, share = nodes[shares.argmax(axis=0)], shares.max(axis=0)
-        values = np.array([PALETTE.index(look.colours[leaf]) + 0.5 for leaf in shown])
+        values = np.array([PALETTE.index(style.colours[leaf]) + 0.5 for leaf in shown])
         steps = len(PALETTE)
         scale = [[(n + end) / steps, PALETTE[n].light] for n in range(steps) for end in (0, 1)]
         colouring = {"colorscale": scale, "zmin": 0, "zmax": steps}
         in_view = nodes[np.isin(nodes, shown)]
-        key = [key_entry(look.names[leaf], look.colours[leaf].light) for leaf in in_view]
+        key = [key_entry(style.names[leaf], style.colours[leaf].light) for leaf in in_view]
     else:
         shown, share = np.full(len(dates), node), shares[calendar["nodes"].index(node)]
-        shades = SUNKEN.light, look.colours[node].light
+        shades = SUNKEN.light, style.colours[node].light
         scale = [[0, shades[0]], [1, shades[1]]]
         values, colouring = share, {"colorscale": scale, "zmin": 0, "zmax": float(share.max())}
         key = [
             key_entry(f"{end * share.max():.0%} of the curves", shade)
             for end, shade in zip((0, 1), shades, strict=True)
         ]
-    names = {leaf: label(look.names[leaf]) for leaf in calendar["nodes"]}
+    names = {leaf: label(style.names[leaf]) for leaf in calendar["nodes"]}
     texts = np.array(
         [
             f"<b>{names[leaf]}</b><br>{day:%a} {day.day} {day:%b %Y}: {part:.0%} of the curves"
@@ -65,13 +67,13 @@ def year_grids(look: Look, calendar: Calendar, node: int | None = None) -> dict[
     }
 
 
-def shares_by_date(look: Look, calendar: Calendar) -> Figure:
+def shares_by_date(style: ChartStyle, calendar: SegmentCalendar) -> Figure:
     """The largest segments stacked, and the rest as one."""
-    dates, shares = _daily_shares(look, calendar)
+    dates, shares = _daily_shares(style, calendar)
     days = (dates - dates[0]).astype(int)
     largest = np.sort(np.argsort(-shares.sum(axis=1), kind="stable")[:STACKED_SEGMENTS])
     nodes = [calendar["nodes"][position] for position in largest]
-    layers = [(look.names[node], look.colours[node]) for node in nodes]
+    layers = [(style.names[node], style.colours[node]) for node in nodes]
     stacked = list(shares[largest])
     if rest := len(shares) - len(largest):
         layers.append((f"{rest} smaller segments", FAINT))
@@ -97,9 +99,9 @@ def shares_by_date(look: Look, calendar: Calendar) -> Figure:
     return figure(traces[::-1], axis(type="date"), y_axis)
 
 
-def _daily_shares(look: Look, calendar: Calendar) -> tuple[Array, Array]:
+def _daily_shares(style: ChartStyle, calendar: SegmentCalendar) -> tuple[Array, Array]:
     """A weekly curve fills its seven days."""
-    days = 7 if look.tree.schema.period == "week" else 1
+    days = 7 if style.tree.schema.period == "week" else 1
     dates = np.array(calendar["dates"], "datetime64[D]")[:, None] + np.arange(days)
     curves = np.array(calendar["curves"])
     return dates.ravel(), (curves / curves.sum(axis=0)).repeat(days, axis=1)

@@ -5,43 +5,43 @@ import numpy as np
 from engine.analysis.compare import Comparison
 from engine.analysis.drift import Drift
 from engine.reports.colours import PALETTE
-from engine.reports.figures import INK, MUTED, Figure, Look
+from engine.reports.figures import INK, MUTED, ChartStyle, Figure
 
 GROUP_COLOURS = PALETTE[:2]
 
 
-def group_curves(look: Look, comparison: Comparison, names: tuple[str, str]) -> Figure:
+def group_curves(style: ChartStyle, comparison: Comparison, names: tuple[str, str]) -> Figure:
     curves = comparison["slots"]["first"], comparison["slots"]["second"]
-    return look.figure(list(map(look.line, names, curves, GROUP_COLOURS)))
+    return style.figure(list(map(style.line, names, curves, GROUP_COLOURS)))
 
 
-def group_difference(look: Look, comparison: Comparison) -> Figure:
+def group_difference(style: ChartStyle, comparison: Comparison) -> Figure:
     """The first group less the second, in its 95% confidence interval."""
     slots = comparison["slots"]
     difference, margin = np.array([slots["difference"], slots["margin"]], float)
     traces = [
-        *look.band(difference - margin, difference + margin, MUTED),
-        look.line("Difference", difference, INK),
+        *style.band(difference - margin, difference + margin, MUTED),
+        style.line("Difference", difference, INK),
     ]
-    return look.figure(traces, title=f"Difference ({look.unit.label})", zerolinecolor=MUTED.light)
+    return style.figure(traces, title=f"Difference ({style.unit.label})", zerolinecolor=MUTED.light)
 
 
-def drift_curves(look: Look, drift: Drift, other_name: str) -> dict[int, Figure]:
+def drift_curves(style: ChartStyle, drift: Drift, other_name: str) -> dict[int, Figure]:
     """By leaf, for those that can be shown: the other dataset's curve against the fitted one."""
     pairs = {
         row["node"]: (
-            look.mean(look.tree.nodes[row["node"]]),
-            other["mean_kw" if look.in_kw else "mean"],
+            style.mean(style.tree.nodes[row["node"]]),
+            other["mean_kw" if style.in_kw else "mean"],
         )
         for row in drift["segments"]
         if (other := row["other"])
     }
-    scale = look.common_range([curve for pair in pairs.values() for curve in pair])
+    scale = style.common_range([curve for pair in pairs.values() for curve in pair])
     return {
-        node: look.figure(
+        node: style.figure(
             [
-                look.line("As fitted", fitted, MUTED, width=1.5, dash="dash"),
-                look.line(other_name, other, look.colours[node]),
+                style.line("As fitted", fitted, MUTED, width=1.5, dash="dash"),
+                style.line(other_name, other, style.colours[node]),
             ],
             small=True,
             range=scale,

@@ -4,19 +4,17 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from engine.analysis.alternatives import ScoresBySize, nested_sizes
-from engine.analysis.class_scores import fitted_accuracy
 from engine.analysis.drivers import Drivers
+from engine.analysis.scores import ScoresBySize
 from engine.analysis.segmented import ratio
-from engine.jit import Array
 from engine.reports.colours import PALETTE, Colour
 from engine.reports.figures import (
     FAINT,
     INK,
     MUTED,
     SUNKEN,
+    ChartStyle,
     Figure,
-    Look,
     Trace,
     axis,
     figure,
@@ -44,17 +42,17 @@ def driver_colour(rank: int) -> Colour:
     return PALETTE[rank] if rank < len(PALETTE) else FAINT
 
 
-def drivers_stacked(look: Look, drivers: Drivers) -> Figure:
+def drivers_stacked(style: ChartStyle, drivers: Drivers) -> Figure:
     traces = [
-        line(row["attribute"], look.slots, row["explained_by_slot"], colour, SHARE, width=0)
+        line(row["attribute"], style.slots, row["explained_by_slot"], colour, SHARE, width=0)
         | {"stackgroup": "attributes", "fillcolor": colour.light}
         for rank, row in enumerate(drivers["attributes"])
         for colour in [driver_colour(rank)]
     ]
-    return figure(traces, slot_axis(look.tree.schema), value_axis(EXPLAINED, tickformat=".0%"))
+    return figure(traces, slot_axis(style.tree.schema), value_axis(EXPLAINED, tickformat=".0%"))
 
 
-def drivers_grid(look: Look, drivers: Drivers) -> Figure:
+def drivers_grid(style: ChartStyle, drivers: Drivers) -> Figure:
     """Each attribute's share of what is explained in each slot."""
     names = [row["attribute"] for row in drivers["attributes"]]
     explained = np.array([row["explained_by_slot"] for row in drivers["attributes"]])
@@ -62,26 +60,26 @@ def drivers_grid(look: Look, drivers: Drivers) -> Figure:
     most = float(np.nanmax(shares, initial=0.01))
     grid = {
         "type": "heatmap",
-        "x": look.slots,
+        "x": style.slots,
         "z": list(map(numbers, shares)),
-        "customdata": [[label(name)] * len(look.slots) for name in names],
+        "customdata": [[label(name)] * len(style.slots) for name in names],
         "colorscale": [[0, SUNKEN.light], [1, HELD_OUT.light]],
         "zmin": 0,
         "zmax": most,
-        "xgap": int(len(look.slots) <= 96),
+        "xgap": int(len(style.slots) <= 96),
         "ygap": 3,
         "colorbar": {"tickformat": ".0%", "thickness": 10, "outlinewidth": 0, "ypad": 2},
         "hoverongaps": False,
         "hovertemplate": "<b>%{customdata}</b><br>%{x}: %{z:.0%} of the gain<extra></extra>",
     }
     ticks = {"tickvals": list(range(len(names))), "ticktext": [label(name, 24) for name in names]}
-    x_axis = slot_axis(look.tree.schema) | {"range": [-0.5, len(look.slots) - 0.5]}
+    x_axis = slot_axis(style.tree.schema) | {"range": [-0.5, len(style.slots) - 0.5]}
     key = [key_entry("None of the gain", SUNKEN.light), key_entry(f"{most:.0%}", HELD_OUT.light)]
     return figure([grid, *key], x_axis, axis(autorange="reversed") | ticks)
 
 
-def drivers_by_class(look: Look, drivers: Drivers) -> Figure:
-    classes = look.tree.settings.classes
+def drivers_by_class(style: ChartStyle, drivers: Drivers) -> Figure:
+    classes = style.tree.settings.classes
     places = list(range(len(classes)))
     bars = [
         {
@@ -101,42 +99,29 @@ def drivers_by_class(look: Look, drivers: Drivers) -> Figure:
     return figure(bars, value_axis(EXPLAINED, tickformat=".0%"), y_axis, barmode="stack")
 
 
-def explained_by_size(tree: Tree) -> Figure:
+def score_by_size(tree: Tree, scores: ScoresBySize) -> Figure:
     """Over all of the nested sizes, with the one in use marked."""
-    whole = tree.unpruned
-    gains = np.cumsum([0, *(whole.nodes[fork].gain for fork in whole.order)])
-    held_out = whole.validation.explained if whole.validation else None
-    return _fitted_and_held_out(tree, EXPLAINED, gains / (whole.root.inertia or 1), held_out)
-
-
-def accuracy_by_size(tree: Tree) -> Figure:
-    whole = tree.unpruned
-    held_out = whole.validation.accuracy if whole.validation else None
-    return _fitted_and_held_out(tree, ACCURACY, fitted_accuracy(whole), held_out)
+    name = "Fitted curves" if tree.schema.points else "Fitted rows"
+    traces = [line(name, scores.leaves, scores.fitted, FITTED, SHARE, dash="dash")]
+    if scores.held_out:
+        traces.append(line("Held out", scores.leaves, scores.held_out, HELD_OUT, SHARE))
+    return _by_size(tree, traces)
 
 
 def approaches_by_size(tree: Tree, found: Mapping[Approach, ScoresBySize]) -> Figure:
     traces = [
-        line(name, found[approach]["leaves"], found[approach]["scores"], colour, SHARE)
+        line(name, found[approach].leaves, found[approach].quoted, colour, SHARE)
         for approach, (name, colour) in APPROACH_LINES.items()
     ]
     # The lines are often close, so one shows through the other and the scale need not reach 0.
     traces[-1]["line"]["dash"] = "dash"
-    drawn = _by_size(tree, ACCURACY if tree.predicts_classes else EXPLAINED, traces)
+    drawn = _by_size(tree, traces)
     drawn["layout"]["yaxis"]["rangemode"] = "normal"
     return drawn
 
 
-def _fitted_and_held_out(tree: Tree, title: str, fitted: Array, held_out: Array | None) -> Figure:
-    sizes, name = nested_sizes(tree.unpruned), "curves" if tree.schema.points else "rows"
-    traces = [line(f"Fitted {name}", sizes, fitted, FITTED, SHARE, dash="dash")]
-    if held_out is not None:
-        traces.append(line("Held out", sizes, held_out, HELD_OUT, SHARE))
-    return _by_size(tree, title, traces)
-
-
-def _by_size(tree: Tree, title: str, traces: list[Trace]) -> Figure:
-    size = len(tree.leaves)
+def _by_size(tree: Tree, traces: list[Trace]) -> Figure:
+    size, title = len(tree.leaves), ACCURACY if tree.predicts_classes else EXPLAINED
     for trace in traces:
         marks = [9 * (other == size) for other in trace["x"]]
         trace |= {"mode": "lines+markers", "marker": {"size": marks, "opacity": 1}}
@@ -152,22 +137,22 @@ def _by_size(tree: Tree, title: str, traces: list[Trace]) -> Figure:
     )
 
 
-def explained_by_hour(look: Look, drivers: Drivers) -> Figure:
-    tree = look.tree
+def explained_by_hour(style: ChartStyle, drivers: Drivers) -> Figure:
+    tree = style.tree
     error, spread = np.array([drivers["error"], drivers["spread"]], float)
     fitted = 1 - ratio(error, spread) ** 2
-    traces = [line("Fitted curves", look.slots, fitted, FITTED, SHARE, dash="dash")]
+    traces = [line("Fitted curves", style.slots, fitted, FITTED, SHARE, dash="dash")]
     if tree.validation is not None:
         inertia = tree.validation.slot_inertia
         held_out = 1 - ratio(inertia[len(tree.order)], inertia[0])
-        traces.append(line("Held out", look.slots, held_out, HELD_OUT, SHARE))
+        traces.append(line("Held out", style.slots, held_out, HELD_OUT, SHARE))
     return figure(traces, slot_axis(tree.schema), value_axis(EXPLAINED, tickformat=".0%"))
 
 
-def error_by_hour(look: Look, drivers: Drivers) -> Figure:
-    """`look` shows what the tree explains."""
+def error_by_hour(style: ChartStyle, drivers: Drivers) -> Figure:
+    """`style` shows what the tree explains."""
     traces = [
-        look.line("One mean curve for all", drivers["spread"], MUTED, dash="dot"),
-        look.line("The segments’ curves", drivers["error"], INK),
+        style.line("One mean curve for all", drivers["spread"], MUTED, dash="dot"),
+        style.line("The segments’ curves", drivers["error"], INK),
     ]
-    return look.figure(traces, title=f"Error ({look.unit.label})")
+    return style.figure(traces, title=f"Error ({style.unit.label})")

@@ -6,15 +6,15 @@ import numpy as np
 
 from engine.analysis.meters import MeterDays, MeterRow, MeterSegment
 from engine.analysis.metrics import LoadMetrics
-from engine.analysis.profiles import Profiles, Spread
+from engine.analysis.profiles import CurveBand, Profiles
 from engine.analysis.seasons import SeasonCurve
 from engine.formatting import Unit
 from engine.reports.colours import PALETTE, Colour
 from engine.reports.figures import (
     INK,
     MUTED,
+    ChartStyle,
     Figure,
-    Look,
     Trace,
     axis,
     figure,
@@ -27,69 +27,71 @@ from engine.reports.figures import (
 MANY_LINES = 16
 
 
-def overlay(look: Look) -> Figure:
+def overlay(style: ChartStyle) -> Figure:
     """A line for each segment, in the order of the leaves."""
-    leaves = look.tree.leaves
+    leaves = style.tree.leaves
     width = 1.2 if len(leaves) > MANY_LINES else 2.2
-    return look.figure(
+    return style.figure(
         [
-            look.line(look.names[leaf.id], look.mean(leaf), look.colours[leaf.id], width=width)
+            style.line(style.names[leaf.id], style.mean(leaf), style.colours[leaf.id], width=width)
             for leaf in leaves
         ]
     )
 
 
-def small_multiples(look: Look, profiles: Profiles, one_scale: bool = True) -> dict[int, Figure]:
+def small_multiples(
+    style: ChartStyle, profiles: Profiles, one_scale: bool = True
+) -> dict[int, Figure]:
     """By leaf: its mean and 10-90% band, against the mean of all curves."""
-    leaves, root = look.tree.leaves, look.tree.root
-    spreads = [_spread(look, profiles, leaf.id) for leaf in leaves]
+    leaves, root = style.tree.leaves, style.tree.root
+    spreads = [_spread(style, profiles, leaf.id) for leaf in leaves]
     curves = [curve for spread in spreads for curve in (spread.p10, spread.p90, spread.mean)]
-    scale = {"range": look.common_range(curves)} if one_scale else {}
-    overall = look.line(look.names[root.id], look.mean(root), MUTED, width=1, dash="dot")
+    scale = {"range": style.common_range(curves)} if one_scale else {}
+    overall = style.line(style.names[root.id], style.mean(root), MUTED, width=1, dash="dot")
     return {
-        leaf.id: look.figure(
-            [*_banded(look, leaf.id, spread, look.colours[leaf.id]), overall], small=True, **scale
+        leaf.id: style.figure(
+            [*_banded(style, leaf.id, spread, style.colours[leaf.id]), overall], small=True, **scale
         )
         for leaf, spread in zip(leaves, spreads, strict=True)
     }
 
 
 def season_panels(
-    look: Look, profiles: Profiles, one_scale: bool = True
+    style: ChartStyle, profiles: Profiles, one_scale: bool = True
 ) -> dict[int, dict[str, Figure]]:
     """By leaf and season: a line for weekdays, and a dashed one for weekends."""
 
     def values(curve: SeasonCurve) -> np.ndarray:
-        return curve.kw if look.in_kw else curve.shape
+        return curve.kw if style.in_kw else curve.shape
 
-    seasons = {leaf.id: profiles.nodes[leaf.id].seasons for leaf in look.tree.leaves}
+    seasons = {leaf.id: profiles.nodes[leaf.id].seasons for leaf in style.tree.leaves}
     every_curve = [values(curve) for curves in seasons.values() for curve in curves]
-    common = look.common_range(every_curve)
+    common = style.common_range(every_curve)
     panels = {}
     for node, curves in seasons.items():
-        scale = common if one_scale else look.common_range(list(map(values, curves)))
+        scale = common if one_scale else style.common_range(list(map(values, curves)))
         traces: dict[str, list[Trace]] = {}
         for curve in curves:
             dash = "dash" if curve.day_type.startswith("Sat") else "solid"
             name = curve.day_type or curve.season
             traces.setdefault(curve.season or "All year", []).append(
-                look.line(name, values(curve), look.colours[node], dash=dash)
+                style.line(name, values(curve), style.colours[node], dash=dash)
             )
         panels[node] = {
-            season: look.figure(lines, small=True, range=scale) for season, lines in traces.items()
+            season: style.figure(lines, small=True, range=scale) for season, lines in traces.items()
         }
     return panels
 
 
-def duration_curves(look: Look, metrics: LoadMetrics) -> Figure:
+def duration_curves(style: ChartStyle, metrics: LoadMetrics) -> Figure:
     loads = {row["node"]: row["load"] for row in metrics["segments"] if row["load"]}
     unit = Unit.fitting(max((load["peak_kw"] for load in loads.values()), default=0))
     traces = [
         line(
-            look.names[node],
+            style.names[node],
             range(len(load["duration_kw"])),
             np.divide(load["duration_kw"], unit.divisor),
-            look.colours[node],
+            style.colours[node],
             f"%{{y:,.3~r}} {unit.label} or more",
             width=1.2 if len(loads) > MANY_LINES else 2.2,
         )
@@ -100,32 +102,32 @@ def duration_curves(look: Look, metrics: LoadMetrics) -> Figure:
 
 
 def meters_against_segment(
-    look: Look, profiles: Profiles, node: int, meters: Sequence[MeterRow]
+    style: ChartStyle, profiles: Profiles, node: int, meters: Sequence[MeterRow]
 ) -> Figure:
     """Meters' mean curves, in what the tree explains. They take the palette's colours in turn."""
     lines = [
-        look.line(row["meter"], row["mean"], colour, width=1.6)
+        style.line(row["meter"], row["mean"], colour, width=1.6)
         for row, colour in zip(meters, PALETTE, strict=False)
     ]
-    return look.figure([*_banded(look, node, profiles.nodes[node].shape, INK), *lines])
+    return style.figure([*_banded(style, node, profiles.nodes[node].shape, INK), *lines])
 
 
-def meter_in_segment(look: Look, profiles: Profiles, segment: MeterSegment) -> Figure:
-    node, colour = segment["node"], look.colours[segment["node"]]
+def meter_in_segment(style: ChartStyle, profiles: Profiles, segment: MeterSegment) -> Figure:
+    node, colour = segment["node"], style.colours[segment["node"]]
     days = np.array(segment["days"], float)
-    if not look.in_kw:
+    if not style.in_kw:
         days *= np.array(segment["factors"])[:, None]
-    own_mean = segment["mean_kw"] if look.in_kw else segment["mean"]
-    *band, mean = _banded(look, node, _spread(look, profiles, node), colour)
+    own_mean = segment["mean_kw"] if style.in_kw else segment["mean"]
+    *band, mean = _banded(style, node, _spread(style, profiles, node), colour)
     lines = [
-        look.line(name, day, MUTED, width=0.8, opacity=0.35)
+        style.line(name, day, MUTED, width=0.8, opacity=0.35)
         for name, day in zip(segment["labels"], days, strict=True)
     ]
-    own = look.line("This meter’s mean", own_mean, INK, dash="dash")
-    return look.figure([*band, *lines, mean, own], small=True)
+    own = style.line("This meter’s mean", own_mean, INK, dash="dash")
+    return style.figure([*band, *lines, mean, own], small=True)
 
 
-def meter_timeline(look: Look, meter: MeterDays) -> Figure:
+def meter_timeline(style: ChartStyle, meter: MeterDays) -> Figure:
     """Each curve's mean load, in the colour of its segment."""
     mean_kw = np.array(meter["mean_kw"], float)
     unit = Unit.fitting(np.nan_to_num(mean_kw).max(initial=0))
@@ -133,9 +135,9 @@ def meter_timeline(look: Look, meter: MeterDays) -> Figure:
         "type": "bar",
         "x": meter["dates"],
         "y": numbers(mean_kw / unit.divisor),
-        "customdata": [label(look.names[node]) for node in meter["nodes"]],
+        "customdata": [label(style.names[node]) for node in meter["nodes"]],
         "marker": {
-            "color": [look.colours[node].light for node in meter["nodes"]],
+            "color": [style.colours[node].light for node in meter["nodes"]],
             "line": {"width": 0},
         },
         "hovertemplate": "<b>%{customdata}</b><br>%{x|%a %-d %b %Y}: "
@@ -145,10 +147,10 @@ def meter_timeline(look: Look, meter: MeterDays) -> Figure:
     return figure([bars], axis(type="date"), y_axis, bargap=0.1, hovermode="x")
 
 
-def _spread(look: Look, profiles: Profiles, node: int) -> Spread:
-    return profiles.nodes[node].kw if look.in_kw else profiles.nodes[node].shape
+def _spread(style: ChartStyle, profiles: Profiles, node: int) -> CurveBand:
+    return profiles.nodes[node].kw if style.in_kw else profiles.nodes[node].shape
 
 
-def _banded(look: Look, node: int, spread: Spread, colour: Colour) -> list[Trace]:
-    mean = look.line(look.names[node], spread.mean, colour, width=2.2)
-    return [*look.band(spread.p10, spread.p90, colour), mean]
+def _banded(style: ChartStyle, node: int, spread: CurveBand, colour: Colour) -> list[Trace]:
+    mean = style.line(style.names[node], spread.mean, colour, width=2.2)
+    return [*style.band(spread.p10, spread.p90, colour), mean]

@@ -1,1 +1,1 @@
-"""What a report says, section by section."""
+"""What a report says, section by section. `summary.py` puts them in order."""

@@ -1,73 +1,88 @@
 """What a report says, and in which order."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
-from engine.analysis.drift import Drift
+from engine.analysis.scores import scores_by_size
+from engine.analysis.seasons import has_seasons
 from engine.formatting import count_of
+from engine.reports.analyses import ANALYSES
+from engine.reports.analyses.base import Analysis, ProtectedStudy, Study
+from engine.reports.analyses.compare import CompareDatasets
+from engine.reports.analyses.validation import score_name
 from engine.reports.document import (
-    Block,
-    Branch,
     Cell,
     Chart,
+    Column,
+    DrawnNode,
     Facts,
-    Kind,
+    PrintedBlock,
     Report,
     Section,
     Table,
     Text,
     TreeDrawing,
+    printed,
 )
-from engine.reports.figures import Look
+from engine.reports.figures import ChartStyle
 from engine.reports.figures_segments import overlay
-from engine.reports.findings import Findings
-from engine.reports.sections.background import (
-    data_section,
-    scores_of,
-    settings_section,
-    validation_section,
-    worded_for,
+from engine.reports.sections import facts
+from engine.reports.sections.background import data_section, settings_section, validation_section
+from engine.reports.sections.segments import (
+    SEASONS_TITLE,
+    profiles_table,
+    seasons_chart_name,
+    segment_figures,
+    segment_section,
 )
-from engine.reports.sections.segments import profiles_table, segment_figures, segment_section
 from engine.tree.rules import branch_label, headline, rule
-from engine.tree.uncertain_routing import is_fractional
-
-SHARED_ROWS = (
-    "A row with uncertain values is shared between segments. Means and mixes of classes follow "
-    "those shares; counts, energy, bands and peaks put each row where its mean values lead."
-)
 
 
-def describe_report(findings: Findings, title: str) -> Report:
-    tree = findings.tree
-    look = Look(tree, wants_kw=tree.predicts_classes)
-    looks = [look] if look.in_kw else [look, Look(tree, wants_kw=True)]
+def describe_report(study: ProtectedStudy, title: str, other: str = "") -> Report:
+    """`other` refers to a dataset on which the tree's drift is shown."""
+    tree, style = study.tree, study.style
+    styles = [style] if style.in_kw else [style, ChartStyle(tree, wants_kw=True)]
+    analyses: list[Analysis[Any]] = [CompareDatasets(other)] if other else []
+    if study.dataset:
+        reported = (kind() for kind in ANALYSES.values() if kind.in_reports)
+        analyses += [each for each in reported if each.applies(study) and not each.obstacle(study)]
     sections = [
-        _summary(look),
-        _tree_section(look),
-        *(segment_section(findings, looks, leaf) for leaf in tree.leaves),
-        *([_drift(look, findings.drift)] if findings.drift else []),
-        validation_section(look),
-        data_section(findings),
-        settings_section(findings),
+        _summary(study),
+        _tree_section(style),
+        *(segment_section(study, styles, leaf) for leaf in tree.leaves),
+        *(Section(each.title, list(printed(study.blocks(each)))) for each in analyses),
+        validation_section(study),
+        data_section(study),
+        settings_section(study),
     ]
-    cautions = [*_validity(findings), *findings.protected.notes()]
+    cautions = [*_validity(study), *study.protection.notes()]
     return Report(
-        title,
-        _subtitle(findings),
-        headline(tree),
-        cautions,
-        sections,
-        profiles_table(findings, look),
+        title, _subtitle(study), headline(tree), cautions, sections, profiles_table(study)
     )
 
 
-def _validity(findings: Findings) -> Iterator[str]:
-    tree = findings.tree
+def chart_titles(study: ProtectedStudy) -> dict[str, str]:
+    """The report's pictures by name, found without reading the rows."""
+    titles = {"tree": "The tree"}
+    for section in describe_report(replace(study, dataset=None), "").sections:
+        lead = "" if section.segment is None else f"{section.title}: "
+        titles |= {
+            each.name: lead + each.title for each in section.blocks if isinstance(each, Chart)
+        }
+        leaf = None if section.segment is None else study.tree.nodes[section.segment]
+        if leaf and has_seasons(study.tree) and not study.protection.hidden_seasons[leaf.id].all():
+            titles[seasons_chart_name(leaf)] = lead + SEASONS_TITLE
+    return titles
+
+
+def _validity(study: ProtectedStudy) -> Iterator[str]:
+    tree = study.tree
     if tree.schema.simulated:
         yield "The data is simulated."
     if tree.validation is not None:
         return
-    if findings.protected.folded:
+    if study.protection.n_folded:
         why = "splits were folded, so the held-out score of the whole tree does not apply"
     elif tree.settings.folds:
         why = "it was edited or folded after it was fitted, or too little data could be held out"
@@ -76,8 +91,8 @@ def _validity(findings: Findings) -> Iterator[str]:
     yield f"This tree is not validated: {why}. Expect it to explain less of new data."
 
 
-def _subtitle(findings: Findings) -> str:
-    root, schema = findings.tree.root, findings.tree.schema
+def _subtitle(study: Study) -> str:
+    root, schema = study.tree.root, study.tree.schema
     parts = [count_of(root.meters, "meter")] if schema.has_meters else []
     if not schema.points:
         return " · ".join([*parts, f"{root.curves:,} rows"])
@@ -87,97 +102,59 @@ def _subtitle(findings: Findings) -> str:
     return " · ".join([*parts, curves, f"{schema.step_minutes:g}-minute steps"])
 
 
-def _by_segment(look: Look, title: str, rows: list[dict[str, Cell]]) -> Table:
-    leaves, rows = look.tree.leaves, [worded_for(look.tree, row) for row in rows]
-    columns: dict[str, Kind] = {"Segment": "id", "Name": "text"}
-    return Table(
-        title,
-        columns | {name: cell.kind for name, cell in rows[0].items()},
-        [
-            [leaf.id, look.names[leaf.id], *(cell.value for cell in row.values())]
-            for leaf, row in zip(leaves, rows, strict=True)
-        ],
-        tuple(look.colours[leaf.id].light for leaf in leaves),
-    )
+def _by_segment(style: ChartStyle, title: str, rows: list[facts.Figures]) -> Table:
+    leaves = style.tree.leaves
+    columns = [
+        Column(
+            "Segment", [Cell(leaf.id, "id", colour=style.colours[leaf.id]) for leaf in leaves], "id"
+        ),
+        Column("Name", [style.names[leaf.id] for leaf in leaves]),
+        *(Column(name, [row[name] for row in rows], cell.kind) for name, cell in rows[0].items()),
+    ]
+    return Table(title, columns)
 
 
-def _summary(look: Look) -> Section:
-    tree, root = look.tree, look.tree.root
-    name, fitted, held_out = scores_of(tree)
-    score = (
-        {f"{name}, held out": held_out} if tree.validation else {f"{name}, not validated": fitted}
-    )
-    figures = score | {
+def _summary(study: Study) -> Section:
+    tree, root, style = study.tree, study.tree.root, study.style
+    score = f"{score_name(tree)}, {'held out' if tree.validation else 'not validated'}"
+    figures = {
+        score: Cell(scores_by_size(tree).quoted[len(tree.order)], "share"),
         "Segments": Cell(len(tree.leaves), "count"),
-        "Meters": Cell(root.meters, "count"),
-        "Energy, kWh": Cell(root.energy_kwh or None, "count"),
+        **facts.meters(tree, root),
+        **facts.energy(tree, root),
     }
-    blocks: list[Block] = [
-        Facts(worded_for(tree, figures), large=True),
-        *([Chart("segments", "Each segment's mean curve", overlay(look))] if look.slots else []),
-        _by_segment(look, "Segments", [segment_figures(look, leaf) for leaf in tree.leaves]),
+    blocks: list[PrintedBlock] = [
+        Facts(figures, large=True),
+        *([Chart("segments", "Each segment's mean curve", overlay(style))] if style.slots else []),
+        _by_segment(style, "Segments", [segment_figures(style, leaf) for leaf in tree.leaves]),
+        *printed(study.note_on_shared_rows()),
     ]
     if tree.predicts_classes:
         blocks.insert(0, Text(f"The tree predicts the class of “{tree.settings.target}”."))
-    if is_fractional(tree.attributes):
-        blocks.append(Text(SHARED_ROWS))
     if sum(leaf.meters for leaf in tree.leaves) > root.meters:
         blocks.append(Text("A meter's days can fall in several segments, so the counts overlap."))
     return Section("Summary", blocks)
 
 
-def _tree_section(look: Look) -> Section:
-    tree, branches = look.tree, dict[int, Branch]()
+def _tree_section(style: ChartStyle) -> Section:
+    tree, branches = style.tree, dict[int, DrawnNode]()
     for node in reversed(list(tree.walk())):
-        branches[node.id] = Branch(
+        branches[node.id] = DrawnNode(
             node.id,
             branch_label(tree, node.id),
-            look.names[node.id],
-            look.colours[node.id].light,
+            style.names[node.id],
+            style.colours[node.id].light,
             node.curves / (tree.root.curves or 1),
             node.meters if tree.schema.points or tree.schema.has_meters else None,
-            look.mean(node),
+            style.mean(node),
             tuple(branches[child] for child in node.children),
         )
     rules = [{"Rule": Cell(rule(tree, leaf.id))} for leaf in tree.leaves]
-    key = "Branch width shows the share of rows."
-    if look.slots:
-        key = "Branch width shows the share of curves. The segments' mean curves are on one scale."
+    key = "DrawnNode width shows the share of rows."
+    if style.slots:
+        key = (
+            "DrawnNode width shows the share of curves. The segments' mean curves are on one scale."
+        )
     return Section(
-        "Tree", [Text(key), TreeDrawing(branches[tree.root.id]), _by_segment(look, "Rules", rules)]
+        "Tree", [Text(key), TreeDrawing(branches[tree.root.id]), _by_segment(style, "Rules", rules)]
     )
-
-
-def _drift(look: Look, drift: Drift) -> Section:
-    rows = []
-    for segment in drift["segments"]:
-        other = segment["other"]
-        rows.append(
-            {
-                "Share, as fitted": Cell(segment["fitted_share"], "share"),
-                "Share, other data": Cell(other["share"] if other else None, "share"),
-                "Meters, other data": Cell(other["meters"] if other else None, "count"),
-                "Change of curve": Cell(other["change"] if other else None, "share"),
-            }
-        )
-    figures = {
-        "Explained of the other data": Cell(drift["explained"], "share"),
-        "Meters": Cell(drift["meters"], "count"),
-        "Curves": Cell(drift["curves"], "count"),
-    }
-    if look.tree.predicts_classes:
-        figures = {"Accuracy on the other data": Cell(drift["accuracy"], "share"), **figures}
-    figures = worded_for(look.tree, figures)
-    strays = [
-        Text(
-            f"Curves with a value of {stray['attribute']} that the tree never saw: "
-            f"{stray['unseen']:,} new, {stray['missing']:,} unknown."
-        )
-        for stray in drift["strays"]
-    ]
-    key = (
-        "The change is the root mean square of the difference between the two mean curves, over "
-        "that of the fitted one. "
-    ) * bool(look.slots) + "A dash marks a segment that is empty or too small to show."
-    table = _by_segment(look, "How the segments have moved", rows)
-    return Section("On other data", [Facts(figures, large=True), table, Text(key), *strays])

@@ -10,12 +10,22 @@ from typing import Any
 import xlsxwriter
 
 from engine.formatting import decimals
-from engine.reports.document import Chart, Facts, Kind, Report, Table, Text, Value, printable
+from engine.reports.document import (
+    CellKind,
+    Chart,
+    Column,
+    Facts,
+    Report,
+    Table,
+    Text,
+    Value,
+    printable,
+)
 from engine.reports.figures import FAINT, GRID, MUTED, Figure, Trace
 
 MOST_ROWS, MOST_SERIES = 1_048_000, 255
 CHART_ROWS, CHART_PIXELS = 19, {"width": 760, "height": 360}
-NUMBER_FORMATS = {"id": "0", "count": "#,##0", "share": "0.0%"}
+NUMBER_FORMATS = {"id": "0", "count": "#,##0", "share": "0.0%", "bar": "0%"}
 DASHES = {"dash": "dash", "dot": "round_dot"}
 
 
@@ -71,21 +81,21 @@ class _Sheet:
             self.row += 1
             self.line(block.title, bold=True)
             self.rows(block)
-        elif isinstance(block, Chart):
+        elif isinstance(block, Chart) and _has_lines(block.figure):
             self._charts.append((self.row + 1, block))
             self.row += CHART_ROWS + 1
 
     def rows(self, table: Table) -> None:
-        for column, (title, kind) in enumerate(table.columns.items()):
-            side = "left" if kind in ("text", "id") else "right"
-            self._write(column, [title], bold=True, bottom=1, align=side)
+        for at, column in enumerate(table.columns):
+            side = "left" if column.kind in ("text", "id") else "right"
+            self._write(at, [column.heading], bold=True, bottom=1, align=side)
         self.row += 1
-        rows = table.rows[:MOST_ROWS]
-        for column, kind in enumerate(table.columns.values()):
-            values = (row[column] for row in rows)
-            self._write(column, values, kind, **({"align": "left"} if kind == "id" else {}))
-        self.row += len(rows)
-        if len(table.rows) > MOST_ROWS:
+        for at, column in enumerate(table.columns):
+            style = {"align": "left"} if column.kind == "id" else {}
+            self._write(at, column.values[:MOST_ROWS], column.kind, **style)
+        n_rows = len(table.columns[0].entries)
+        self.row += min(n_rows, MOST_ROWS)
+        if n_rows > MOST_ROWS:
             self.line("A sheet holds no more rows. Export a CSV file for all of them.")
 
     def finish(self) -> None:
@@ -95,9 +105,9 @@ class _Sheet:
             self.cells.set_column(column, column, min(46, max(10, width + 2)))
 
     def _write(
-        self, column: int, values: Iterable[Value], kind: Kind = "text", **style: Any
+        self, column: int, values: Iterable[Value], kind: CellKind = "text", **style: Any
     ) -> None:
-        """Downwards from the present row, which stays as it is."""
+        """Write downwards from the present row, without moving on from it."""
 
         @cache
         def with_decimals(count: int) -> Any:
@@ -118,14 +128,10 @@ class _Sheet:
     def _draw(self, row: int, chart: Chart) -> None:
         x_axis, y_axis = (chart.figure["layout"][name] for name in ("xaxis", "yaxis"))
         xs, lines = _lines(chart.figure)
-        kind: Kind = "share" if y_axis.get("tickformat", "").endswith("%") else "number"
-        # Two series may share a name, and a table's columns may not.
-        columns: dict[str, Kind] = {x_axis["title"]["text"]: "id"}
-        for line in lines:
-            name = unescape(line["name"])
-            columns[f"{name} ({len(columns)})" if name in columns else name] = kind
-        values = [list(values) for values in zip(xs, *(line["y"] for line in lines), strict=True)]
-        self.add(Table(f"{chart.title}: the chart's numbers", columns, values))
+        kind: CellKind = "share" if y_axis.get("tickformat", "").endswith("%") else "number"
+        columns = [Column(x_axis["title"]["text"], xs, "id")]
+        columns += [Column(unescape(line["name"]), line["y"], kind) for line in lines]
+        self.add(Table(f"{chart.title}: the chart's numbers", columns))
         top, name = self.row - len(xs) - 1, self.cells.name
         drawn = self._book.add_chart({"type": "line"})
         for column, line in enumerate(lines, start=1):
@@ -154,6 +160,11 @@ class _Sheet:
         drawn.set_legend({"position": "bottom", "none": len(lines) > 16})
         drawn.set_size(CHART_PIXELS)
         self.cells.insert_chart(row, 0, drawn, {"object_position": 3, "description": chart.title})
+
+
+def _has_lines(figure: Figure) -> bool:
+    """Only charts of lines are drawn in a workbook."""
+    return all(trace["type"] == "scatter" and "x" in trace for trace in figure["data"])
 
 
 def _lines(figure: Figure) -> tuple[list[Value], list[Trace]]:

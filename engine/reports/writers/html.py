@@ -6,7 +6,7 @@ from hashlib import sha256
 from html import escape
 from importlib.resources import files
 
-from engine.reports.document import Block, Cell, Chart, Facts, Report, Section, Table, Text
+from engine.reports.document import Cell, Chart, Facts, PrintedBlock, Report, Section, Table, Text
 from engine.reports.figures import Figure
 from engine.reports.writers.svg import element
 from engine.reports.writers.svg_chart import legend_of
@@ -64,12 +64,12 @@ def _section(section: Section) -> str:
     return element("section", title + "".join(map(_block, section.blocks)), id=section.anchor)
 
 
-def _block(block: Block) -> str:
+def _block(block: PrintedBlock) -> str:
     if isinstance(block, Text):
         return _text("p", block.text)
     if isinstance(block, Facts):
         pairs = (
-            element("div", _text("dt", name) + _text("dd", cell.text))
+            element("div", _text("dt", name) + _text("dd", cell.with_note))
             for name, cell in block.cells.items()
         )
         return element("dl", "".join(pairs), **{"class": "large" if block.large else "list"})
@@ -94,22 +94,17 @@ def _scrolling(content: str) -> str:
 
 
 def _table(table: Table) -> str:
+    def written(cell: Cell) -> str:
+        content = _swatch(cell.colour.light if cell.colour else None) + escape(cell.with_note)
+        value = cell.number and repr(float(cell.number))
+        return element("td", content, **{"class": cell.kind}, data_value=value)
+
     header = (
-        element("th", _text("button", title), **{"class": kind}, scope="col")
-        for title, kind in table.columns.items()
+        element("th", _text("button", column.heading), **{"class": column.kind}, scope="col")
+        for column in table.columns
     )
-    rows = []
-    for index, cells in enumerate(table.cells):
-        swatches = [_swatch(table.colours[index] if table.colours else None), *[""] * len(cells)]
-        written = (
-            element(
-                "td",
-                swatch + escape(cell.text),
-                **{"class": cell.kind},
-                data_value=cell.number and repr(float(cell.number)),
-            )
-            for swatch, cell in zip(swatches, cells, strict=False)
-        )
-        rows.append(element("tr", "".join(written)))
     head = element("thead", element("tr", "".join(header)))
-    return element("table", _text("caption", table.title) + head + element("tbody", "".join(rows)))
+    body = element(
+        "tbody", "".join(element("tr", "".join(map(written, row))) for row in table.rows)
+    )
+    return element("table", _text("caption", table.title) + head + body)

@@ -9,9 +9,9 @@ from typing import Any, Literal
 import typst
 
 from engine.reports.document import (
-    Block,
     Chart,
     Facts,
+    PrintedBlock,
     Report,
     Section,
     Table,
@@ -24,7 +24,7 @@ from engine.reports.writers.svg_tree import PAGE_WIDTH, tree_parts
 
 PICTURE = b"""#set page(width: auto, height: auto, margin: 0pt)
 #image(bytes(json(bytes(sys.inputs.data))), format: "svg")"""
-# By the number of charts that share a page.
+# A plot's height in points, by the number of charts that share its page.
 PLOT_HEIGHTS = (0, 260, 210, 120)
 
 
@@ -54,7 +54,7 @@ def svg_to_png(drawing: str) -> bytes:
 
 @cache
 def _fonts() -> typst.Fonts:
-    """The system's too, since those that come with typst have no Chinese or Japanese."""
+    """Include the system's fonts, since those that come with typst have no Chinese or Japanese."""
     return typst.Fonts()
 
 
@@ -71,19 +71,19 @@ def _blocks(section: Section) -> list[dict[str, Any]]:
     return [_block(block, PLOT_HEIGHTS[min(n_charts, 3)]) for block in section.blocks]
 
 
-def _block(block: Block, plot_height: int) -> dict[str, Any]:
+def _block(block: PrintedBlock, plot_height: int) -> dict[str, Any]:
     if isinstance(block, Text):
         return {"kind": "text", "text": printable(block.text)}
     if isinstance(block, Facts):
-        pairs = [(printable(name), cell.text) for name, cell in block.cells.items()]
+        pairs = [(printable(name), cell.with_note) for name, cell in block.cells.items()]
         return {"kind": "figures" if block.large else "facts", "pairs": pairs}
     if isinstance(block, Table):
         return {
             "kind": "table",
-            "title": block.title,
-            "columns": list(block.columns.items()),
-            "rows": [[cell.text for cell in row] for row in block.cells],
-            "colours": block.colours,
+            "title": printable(block.title),
+            "columns": [(printable(column.heading), column.kind) for column in block.columns],
+            "rows": [[cell.with_note for cell in row] for row in block.rows],
+            "colours": [cell.colour and cell.colour.light for cell in block.columns[0].cells],
         }
     if isinstance(block, Chart):
         drawing = figure_svg(block.figure, PAGE_WIDTH, plot_height, longest_legend=LONGEST_LEGEND)

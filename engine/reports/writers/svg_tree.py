@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from engine.formatting import count_of
-from engine.reports.document import Branch, Cell
+from engine.reports.document import Cell, DrawnNode
 from engine.reports.writers import svg
 from engine.reports.writers.svg import element, label
 
@@ -17,14 +17,14 @@ BRANCH = "#c5ccda"
 PAGE_WIDTH, PAGE_DEPTH, PAGE_ROWS = 720, 5, 18
 
 
-def tree_svg(root: Branch, linked: bool = False) -> str:
+def tree_svg(root: DrawnNode, linked: bool = False) -> str:
     """The whole tree. With `linked`, each card leads to `#segment-<id>`."""
     forks = {branch.id for branch in _walk(root) if branch.children}
     width = max(1000, CARD + 110 * _depth(root, forks))
     return _Drawing(root, root, forks, width, linked=linked).svg()
 
 
-def tree_parts(root: Branch) -> list[tuple[str, str]]:
+def tree_parts(root: DrawnNode) -> list[tuple[str, str]]:
     """Captions and drawings of pieces that each fit a page."""
     tops, opened = [root], list[set[int]]()
     for top in tops:
@@ -40,7 +40,7 @@ def tree_parts(root: Branch) -> list[tuple[str, str]]:
     ]
 
 
-def _forks_that_fit(top: Branch) -> set[int]:
+def _forks_that_fit(top: DrawnNode) -> set[int]:
     """The first split, then whole subtrees and the largest other splits while there is room."""
     forks, rows, waiting = set[int](), 1, [(top, 0)]
     while waiting:
@@ -60,14 +60,14 @@ def _forks_that_fit(top: Branch) -> set[int]:
     return forks
 
 
-def _walk(top: Branch) -> Iterator[Branch]:
+def _walk(top: DrawnNode) -> Iterator[DrawnNode]:
     waiting = [top]
     while waiting:
         yield (branch := waiting.pop())
         waiting += branch.children
 
 
-def _tips(branch: Branch, forks: set[int]) -> Iterator[Branch]:
+def _tips(branch: DrawnNode, forks: set[int]) -> Iterator[DrawnNode]:
     if branch.id not in forks:
         yield branch
         return
@@ -75,14 +75,14 @@ def _tips(branch: Branch, forks: set[int]) -> Iterator[Branch]:
         yield from _tips(child, forks)
 
 
-def _depth(branch: Branch, forks: set[int]) -> int:
+def _depth(branch: DrawnNode, forks: set[int]) -> int:
     return 1 + max(_depth(child, forks) for child in branch.children) if branch.id in forks else 0
 
 
 @dataclass
 class _Drawing:
-    root: Branch
-    top: Branch
+    root: DrawnNode
+    top: DrawnNode
     # Those that are drawn open. Others are continued in the part with that number.
     forks: set[int]
     width: float
@@ -98,7 +98,7 @@ class _Drawing:
         self._place(self.top, 0)
         return svg.canvas(self.width, self._rows * ROW, self._lines + self._labels)
 
-    def _place(self, branch: Branch, depth: int) -> float:
+    def _place(self, branch: DrawnNode, depth: int) -> float:
         """Draw a subtree, and give the height of its top."""
         if branch.id not in self.forks:
             self._rows += 1
@@ -119,10 +119,10 @@ class _Drawing:
         )
         return y
 
-    def _thickness(self, branch: Branch) -> float:
+    def _thickness(self, branch: DrawnNode) -> float:
         return max(1.5, THICKEST * branch.share / (self.top.share or 1))
 
-    def _branch(self, branch: Branch, x: float, start: float, y: float) -> None:
+    def _branch(self, branch: DrawnNode, x: float, start: float, y: float) -> None:
         end = x + self._column if branch.id in self.forks else self._cards
         bend = max(BEND, 0.3 * self._column)
         self._lines.append(
@@ -143,7 +143,7 @@ class _Drawing:
         box += _lines(lines, left + width / 2, y, LABEL_SIZE, text_anchor="middle")
         self._labels.append(element("g", "".join([svg.tooltip(branch.label), *box])))
 
-    def _card(self, branch: Branch, y: float) -> str:
+    def _card(self, branch: DrawnNode, y: float) -> str:
         x, left = self._cards, self._cards + CARD - CURVE - 8
         rows = "curves" if len(branch.curve) else "rows"
         facts = f"{Cell(branch.share, 'share').text} of {rows}"

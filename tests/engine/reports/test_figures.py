@@ -9,31 +9,32 @@ from engine.analysis.drivers import find_drivers
 from engine.analysis.meters import meter_days
 from engine.analysis.metrics import load_metrics
 from engine.analysis.profiles import profile_tree
+from engine.analysis.scores import scores_by_size
 from engine.dataset import Attribute
 from engine.formatting import Unit, significant
 from engine.growth.compute import Runner
 from engine.reports import figures_calendar, figures_quality, figures_segments
-from engine.reports.figures import INK, Look
+from engine.reports.figures import INK, ChartStyle
 from engine.tree import LevelSplit
 from tests.engine.analysis.tiny import FRIDAY, ROWS, tiny
 
 
 def all_figures(data):
-    look, runner = Look(data.tree), Runner()
+    style, runner = ChartStyle(data.tree), Runner()
     profiles, drivers = profile_tree(data.tree, data.shards, runner), find_drivers(data, runner)
     calendar, meter = segment_calendar(data, runner), meter_days(data, "b", runner)
     return [
-        figures_segments.overlay(look),
-        *figures_segments.small_multiples(look, profiles).values(),
-        figures_segments.duration_curves(look, load_metrics(data, runner)),
-        figures_segments.meter_timeline(look, meter),
-        figures_segments.meter_in_segment(look, profiles, meter["segments"][0]),
-        *figures_calendar.year_grids(look, calendar).values(),
-        figures_calendar.shares_by_date(look, calendar),
-        figures_quality.drivers_stacked(look, drivers),
-        figures_quality.drivers_grid(look, drivers),
-        figures_quality.explained_by_size(data.tree),
-        figures_quality.explained_by_hour(look, drivers),
+        figures_segments.overlay(style),
+        *figures_segments.small_multiples(style, profiles).values(),
+        figures_segments.duration_curves(style, load_metrics(data, runner)),
+        figures_segments.meter_timeline(style, meter),
+        figures_segments.meter_in_segment(style, profiles, meter["segments"][0]),
+        *figures_calendar.year_grids(style, calendar).values(),
+        figures_calendar.shares_by_date(style, calendar),
+        figures_quality.drivers_stacked(style, drivers),
+        figures_quality.drivers_grid(style, drivers),
+        figures_quality.score_by_size(data.tree, scores_by_size(data.tree)),
+        figures_quality.explained_by_hour(style, drivers),
     ]
 
 
@@ -60,13 +61,15 @@ def test_a_fork_may_have_three_children():
 
 def test_a_date_has_its_own_square():
     data = tiny()
-    grid = figures_calendar.year_grids(Look(data.tree), segment_calendar(data, Runner()), 2)[2024]
+    grid = figures_calendar.year_grids(ChartStyle(data.tree), segment_calendar(data, Runner()), 2)[
+        2024
+    ]
     # The first of January 2024 was a Monday.
     assert [weekday[0] for weekday in grid["data"][0]["z"]] == [None] * 4 + [0.5, 0, None]
 
 
 def test_a_band_leaves_gaps_empty():
-    first, second = Look(tiny().tree).band([1, 1, np.nan, 1], [2, 3, 4, 5], INK)
+    first, second = ChartStyle(tiny().tree).band([1, 1, np.nan, 1], [2, 3, 4, 5], INK)
     assert (first["y"], second["x"]) == ([2, 3, 1, 1], ["18:00", "18:00"])
 
 

@@ -17,8 +17,8 @@ from engine.analysis.segmented import TreeData
 from engine.errors import InputError
 from engine.growth.compute import Runner
 from engine.reports import export_figure, export_tree, file_name
-from engine.reports.document import Branch, Cell
-from engine.reports.figures import Look
+from engine.reports.document import Cell, DrawnNode
+from engine.reports.figures import ChartStyle
 from engine.reports.figures_calendar import shares_by_date, year_grids
 from engine.reports.figures_quality import drivers_grid, drivers_stacked
 from engine.reports.writers.svg_tree import PAGE_ROWS, ROW, tree_parts
@@ -139,8 +139,10 @@ def test_other_data_shows_its_drift_and_lends_no_bands(export, tree, homes):
         other = replace(homes, shards=(homes.shards[0].load().select(slice(0, n_homes * 42)),))
         book = openpyxl.load_workbook(export("xlsx", dataset=other))
         assert "p90_kw" not in next(book["Profiles"].values)
-        rows = {row[0]: row for row in book["On other data"].values}
-        return sorted(filter(None, (rows[leaf.id][3] for leaf in tree.leaves)))
+        rows = list(book["On other data"].values)
+        top = [row[0] for row in rows].index("Segment")
+        by_segment = [dict(zip(rows[top], row, strict=True)) for row in rows[top + 1 :]]
+        return sorted(filter(None, (row.get("Share, other data") for row in by_segment)))
 
     expected = [n_homes / 30 * days / 7 for n_homes in (6, 24) for days in (2, 5)]
     assert shares_among(30) == pytest.approx(sorted(expected))
@@ -172,13 +174,13 @@ def test_pictures_need_no_browser(export, tree, homes, tmp_path):
     with pytest.raises(InputError, match="Choose from: segments, tree, segment-"):
         export("svg", chart="pie")
 
-    data, look = TreeData(tree, homes.schema, homes.shards), Look(tree)
+    data, style = TreeData(tree, homes.schema, homes.shards), ChartStyle(tree)
     drivers, calendar = find_drivers(data, Runner()), segment_calendar(data, Runner())
     for figure, tag, count in [
-        (drivers_grid(look, drivers), "<rect", 1 + 2 * 24),
-        (year_grids(look, calendar)[2024], "<rect", 1 + 42),
-        (drivers_stacked(look, drivers), 'Z" fill', 2),
-        (shares_by_date(look, calendar), 'Z" fill', 6),
+        (drivers_grid(style, drivers), "<rect", 1 + 2 * 24),
+        (year_grids(style, calendar)[2024], "<rect", 1 + 42),
+        (drivers_stacked(style, drivers), 'Z" fill', 2),
+        (shares_by_date(style, calendar), 'Z" fill', 6),
     ]:
         export_figure(figure, tmp_path / "figure.svg")
         assert (tmp_path / "figure.svg").read_text().count(tag) == count
@@ -192,7 +194,7 @@ def test_a_large_tree_is_printed_in_parts_that_fit_and_hold_each_segment_once(wa
         below = [branch(ways[1:]) for _ in range(ways[0])] if ways else []
         below += [branch(())] if len(below) == 1 else []
         names.append(name := f"<{len(names)}>" if not below else "")
-        return Branch(len(names), "x", name, "#000", 0.1, 5, np.ones(2), tuple(below))
+        return DrawnNode(len(names), "x", name, "#000", 0.1, 5, np.ones(2), tuple(below))
 
     parts = [ElementTree.fromstring(drawing) for _, drawing in tree_parts(branch(ways))]
     texts = [text for part in parts for text in part.itertext() if text.startswith("<")]
@@ -202,7 +204,7 @@ def test_a_large_tree_is_printed_in_parts_that_fit_and_hold_each_segment_once(wa
 
 def test_numbers_and_file_names():
     values = [0.0, 0.012345, -0.00000001, 12.345, 1234567.8, float("nan")]
-    texts = ["0", "0.0123", "0.000000", "12.3", "1,234,568", "–"]
+    texts = ["0", "0.0123", "0", "12.3", "1,234,568", "–"]
     assert [Cell(value, "number").text for value in values] == texts
     assert file_name('../Zürich: "homes"\r\n', "pdf") == "Zürich-homes.pdf"
     assert file_name("..", "csv") == file_name("NUL", "csv") == "loadtree.csv"

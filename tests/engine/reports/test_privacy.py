@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from engine.analysis.privacy.policy import protect
+from engine.analysis.privacy.protection import protect
 from engine.dataset import Dataset
 from engine.errors import InputError
-from engine.growth.compute import Runner
 from engine.reports import Privacy, export_tree
-from engine.reports.findings import gather
+from engine.reports.analyses.base import Study
+from engine.reports.analyses.metrics import Metrics
+from engine.reports.analyses.segments import SegmentCurves
 from engine.tree import RowFilter
 from engine.tree.storage import load_tree
 from tests.engine.reports.homes import ID, fit, text_of
@@ -70,6 +71,18 @@ def test_empty_meters_do_not_count_towards_a_raised_floor(homes, tmp_path):
     assert sizes(exported(tree, homes, tmp_path, floor=12)) == {24}
 
 
+@pytest.mark.parametrize(
+    "asked", [{"scale": "none"}, {"near_empty_steer": True}, {"target": "peak time"}], ids=str
+)
+def test_growth_does_not_count_a_vacant_home_towards_the_floor(homes, asked):
+    def meters(last_gas_home):
+        some = tuple(f"{ID}{number:02}" for number in (*range(4), last_gas_home, *range(24, 36)))
+        tree = fit(homes, leaves=2, folds=0, use=("heating",), rows=RowFilter(meters=some), **asked)
+        return sizes(tree)
+
+    assert (meters(22), meters(23)) == ({17, 12, 5}, {17})
+
+
 def test_the_cap_folds_a_group_that_one_meter_leads(tree, homes, tmp_path):
     assert sizes(exported(tree, homes, tmp_path, max_share=0.6)) == sizes(tree)
     assert sizes(exported(tree, homes, tmp_path, max_share=0.3)) == {42, 24, 18}
@@ -94,7 +107,7 @@ def test_few_meters_are_customer_data_unless_they_are_not_personal(homes):
 
 
 def test_small_segments_have_no_band(tree, homes):
-    profiles = gather(tree, [homes], Privacy(), Runner()).profiles
+    profiles = Study(tree=tree, dataset=homes).protected(Privacy()).result(SegmentCurves()).nodes
     banded = {leaf.meters for leaf in tree.leaves if np.isfinite(profiles[leaf.id].kw.p90).any()}
     assert banded == {24}
 
@@ -107,7 +120,22 @@ def test_a_peak_or_a_season_of_one_meter_is_withheld(homes):
     shard = replace(shard, dates=dates, curves=curves, attributes=shard.attributes.drop("season"))
     dataset = Dataset("", homes.schema, (shard,))
     tree = fit(dataset, leaves=3, question="customers", use=("heating",))
-    findings = gather(tree, [dataset], Privacy(), Runner())
-    assert {tree.nodes[leaf].meters for leaf in findings.peaks} == {12, 6}
-    seasons = {curve.season for found in findings.profiles.values() for curve in found.seasons}
-    assert seasons == {"Winter"}
+    study = Study(tree=tree, dataset=dataset).protected(Privacy(max_share=1))
+    assert {row["meters"] for row in study.result(Metrics())["segments"] if row["load"]} == {12, 6}
+    # The mean less the winter would be that one day, so no season is shown.
+    assert any(found.seasons for found in study.source.result(SegmentCurves()).nodes.values())
+    assert not any(found.seasons for found in study.result(SegmentCurves()).nodes.values())
+
+
+def test_seasons_stay_under_the_default_cap(homes):
+    tree = fit(homes, leaves=2, question="customers", use=("heating",))
+    profiles = Study(tree=tree, dataset=homes).protected(Privacy()).result(SegmentCurves()).nodes
+    assert [len(profile.seasons) for profile in profiles.values()] == [2, 2, 2]
+
+
+def test_with_the_dataset_no_meter_has_over_half_of_a_group_unless_that_is_allowed(homes, tmp_path):
+    some = tuple(f"{ID}{number:02}" for number in (*range(10), *range(37, 42)))
+    tree = fit(homes, leaves=2, use=("heating",), rows=RowFilter(meters=some))
+    assert sizes(exported(tree, homes, tmp_path, max_share=1)) == {15, 10, 5}
+    result = export_tree(tree, tmp_path / "out.csv", homes)
+    assert "1 that would leave a group with one meter with over 50% of" in result.notes[0]

@@ -1,0 +1,54 @@
+"""Every analysis of a tree, and the page on which it is shown.
+
+`base.py` says how one is declared. Its tab, report section, API route, command, cache and job all
+follow from its place in PAGES.
+"""
+
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+from engine.reports.analyses.base import Analysis
+from engine.reports.analyses.calendar import DailySegments
+from engine.reports.analyses.compare import CompareDatasets, CompareGroups
+from engine.reports.analyses.drivers import ErrorByHour, WhatDrives
+from engine.reports.analyses.meters import OneMeter, SegmentMeters
+from engine.reports.analyses.metrics import Metrics
+from engine.reports.analyses.other_models import BothApproaches, Ensembles
+from engine.reports.analyses.privacy import PrivacyCheck
+from engine.reports.analyses.segments import ClassMixes, SegmentCurves
+from engine.reports.analyses.splits import OtherSplits
+from engine.reports.analyses.validation import ChainScores, Scores, SplitStabilities
+
+
+@dataclass(frozen=True)
+class AnalysisPage:
+    # The end of its address.
+    path: str
+    tab: str
+    # Its name among the pages of its tab. A page without one is reached only by links.
+    label: str
+    analyses: tuple[type[Analysis[Any]], ...]
+
+
+PAGES = {
+    "segments": AnalysisPage("segments", "Segments", "Curves", (ClassMixes, SegmentCurves)),
+    "metrics": AnalysisPage("segments/metrics", "Segments", "Load metrics", (Metrics,)),
+    "meters": AnalysisPage("meters", "Segments", "", (SegmentMeters,)),
+    "meter": AnalysisPage("meter", "Segments", "", (OneMeter,)),
+    "calendar": AnalysisPage("calendar", "Calendar", "Calendar", (DailySegments,)),
+    "drivers": AnalysisPage("drivers", "Drivers", "Drivers", (WhatDrives,)),
+    "validation": AnalysisPage(
+        "validation",
+        "Validation",
+        "Validation",
+        (Scores, ErrorByHour, ChainScores, SplitStabilities, BothApproaches, Ensembles),
+    ),
+    "compare": AnalysisPage("compare", "Compare", "Groups of meters", (CompareGroups,)),
+    "drift": AnalysisPage("compare/datasets", "Compare", "Another dataset", (CompareDatasets,)),
+}
+# These two are shown on the Tree page and on the Export page.
+ELSEWHERE: tuple[type[Analysis[Any]], ...] = (OtherSplits, PrivacyCheck)
+ANALYSES: dict[str, type[Analysis[Any]]] = {
+    kind.name: kind for kind in chain(*(page.analyses for page in PAGES.values()), ELSEWHERE)
+}

@@ -1,0 +1,285 @@
+"""How an analysis is declared, and the study that it is worked out in."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import cache, cached_property
+from typing import Any, ClassVar, Generic, Self, TypeVar, get_args
+
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_json
+
+from engine.analysis.editing import Editor
+from engine.analysis.privacy.policy import Privacy
+from engine.analysis.privacy.protection import Objection, Protected, protect
+from engine.analysis.segmented import TreeData
+from engine.analysis.tariffs import TariffWindow
+from engine.dataset import Dataset
+from engine.errors import InputError
+from engine.growth.compute import Runner
+from engine.reports.document import Block, Cell, Column, Empty, Text
+from engine.reports.figures import ChartStyle
+from engine.tree import Tree
+from engine.tree.rules import rule
+from engine.tree.uncertain_routing import is_fractional
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Control:
+    """How a page asks for one parameter of an analysis."""
+
+    name: str
+    label: str
+    # Labels by value. Without any, the value is typed.
+    choices: Mapping[Any, str] = field(default_factory=dict)
+    hint: str = ""
+    # The parameters that lose their meaning when this one changes.
+    clears: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Analysis(Generic[Result]):
+    """One question about a tree. A subclass is a frozen dataclass whose fields are the question's
+    parameters, each with a default. `Result` is any type that pydantic can write as JSON."""
+
+    # Its name in commands, addresses and files.
+    name: ClassVar[str]
+    title: ClassVar[str]
+    # Raise it whenever the result changes, so that results kept by older versions are not used.
+    version: ClassVar[int] = 1
+    # About how many light passes over the rows it is worth. With 0, it only reads the tree.
+    passes: ClassVar[float] = 1
+    # If there is a label, the work waits for this button unless it is quick.
+    button: ClassVar[str] = ""
+    # Whether it can be shown either in kW or as shapes.
+    has_units: ClassVar[bool] = False
+    # Whether it names single meters, which needs the permission for customer data.
+    names_meters: ClassVar[bool] = False
+    # Whether reports have a section for it.
+    in_reports: ClassVar[bool] = False
+
+    def run(self, study: "Study") -> Result:
+        raise NotImplementedError
+
+    def blocks(self, result: Result, study: "Study") -> Sequence[Block]:
+        """What is shown of the result. In a published copy, the study has no dataset."""
+        raise NotImplementedError
+
+    def run_protected(self, study: "ProtectedStudy") -> Result:
+        """The result under the privacy rules. An analysis that leaves this out is never in a
+        published copy or a report, and on personal data its files are customer data."""
+        raise NotImplementedError
+
+    def applies(self, study: "Study") -> bool:
+        """Whether it makes sense for this kind of tree. If not, it is not mentioned."""
+        return True
+
+    def obstacle(self, study: "Study") -> Empty | None:
+        """What it lacks, if it cannot be worked out for this data or with these parameters."""
+        return None
+
+    def completed(self, study: "Study") -> Self:
+        """With the parameters that were left open filled in from the data."""
+        return self
+
+    def controls(self, study: "Study") -> Sequence[Control]:
+        return ()
+
+    def cost(self, study: "Study") -> float:
+        """About how many values it reads, which decides whether someone can wait for it."""
+        return self.passes and self.passes * study.own_dataset.n_values
+
+    def depends_on(self, study: "Study") -> object:
+        """What its result depends on, besides its parameters, the dataset and the settings."""
+        return splits_of(study.tree)
+
+    def check(self, study: "Study") -> None:
+        """Refuse what a page would only explain."""
+        if not self.applies(study):
+            raise InputError(f"The analysis {self.name!r} does not apply to this kind of tree.")
+        if obstacle := self.obstacle(study):
+            raise InputError(f"{obstacle.title}. {obstacle.text}")
+
+    def to_json(self, result: Result) -> bytes:
+        """One object, as commands print it and the API gives it."""
+        plain = self.result_adapter().dump_python(result, mode="json")
+        return to_json(
+            plain if isinstance(plain, dict) else {self.name: plain}, inf_nan_mode="null"
+        )
+
+    @classmethod
+    def can_be_protected(cls) -> bool:
+        return cls.run_protected is not Analysis.run_protected
+
+    @classmethod
+    def can_be_published(cls) -> bool:
+        """Readers must have nothing to choose, or they could choose groups to subtract."""
+        return cls.can_be_protected() and not fields(cls)
+
+    @classmethod
+    def parse(cls, parameters: Mapping[str, Any]) -> Self:
+        try:
+            parsed: Self = adapter(cls).validate_python(parameters)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise InputError(f"{fault['loc'][0]}: {fault['msg']}.") from error
+        return parsed
+
+    @classmethod
+    def result_adapter(cls) -> TypeAdapter[Result]:
+        """Writes the result as JSON, and reads it back."""
+        return adapter(get_args(cls.__orig_bases__[0])[0])  # type: ignore[attr-defined]
+
+
+adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
+
+
+def splits_of(tree: Tree) -> object:
+    """Tells a tree from its other sizes and revisions. Names and notes do not count."""
+    return [(node.id, node.split) for node in tree.walk()]
+
+
+@dataclass(frozen=True)
+class Display:
+    """Choices of how results are shown. None of them chooses meters, dates or hours."""
+
+    unit: str = "shape"
+    # Whether small multiples share "one" scale, or each has its "own".
+    scale: str = "one"
+    # The segment that is picked out.
+    segment: int | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Study:
+    """A tree with its dataset, and the results of its analyses, each worked out when first needed.
+
+    The web application's studies add a lasting cache, jobs and links.
+    """
+
+    tree: Tree
+    dataset: Dataset | None = None
+    runner: Runner = field(default_factory=Runner)
+    windows: Sequence[TariffWindow] = ()
+    display: Display = Display()
+    # The datasets that are open already, by what they are asked for by.
+    others: Mapping[str, Dataset] = field(default_factory=dict)
+
+    @cached_property
+    def _results(self) -> dict[Analysis[Any], Any]:
+        return {}
+
+    def result(self, analysis: Analysis[Result]) -> Result:
+        if analysis not in self._results:
+            self._results[analysis] = self.work_out(analysis)
+        found: Result = self._results[analysis]
+        return found
+
+    def work_out(self, analysis: Analysis[Result]) -> Result:
+        return analysis.run(self)
+
+    def blocks(self, analysis: Analysis[Any]) -> Sequence[Block]:
+        obstacle = analysis.obstacle(self)
+        return [obstacle] if obstacle else analysis.blocks(self.result(analysis), self)
+
+    def protected(
+        self, privacy: Privacy, with_curves: bool = True, further: Objection | None = None
+    ) -> "ProtectedStudy":
+        """The same study, as it may be shown to someone who has no access to the customers."""
+        data = self.data if self.dataset else None
+        found = protect(self.tree, privacy, data, self.runner, with_curves, further)
+        shared = {each.name: getattr(self, each.name) for each in fields(Study)}
+        shared["tree"] = found.tree
+        return ProtectedStudy(**shared, protection=found, privacy=privacy, source=self)
+
+    @property
+    def own_dataset(self) -> Dataset:
+        if self.dataset is None:
+            raise InputError("This needs the dataset that the tree was fitted to.")
+        return self.dataset
+
+    @property
+    def data(self) -> TreeData:
+        return TreeData(self.tree, self.own_dataset.schema, self.own_dataset.shards)
+
+    @property
+    def fitted(self) -> Tree:
+        """The tree before any edits."""
+        return self.tree
+
+    @property
+    def min_meters(self) -> int | None:
+        """The fewest meters in a segment that an edit makes."""
+        return self.tree.settings.min_meters
+
+    def editor(self) -> Editor:
+        settings = replace(self.tree.settings, min_meters=self.min_meters)
+        return Editor(self.data.schema, self.data.shards, settings, self.runner)
+
+    def other_dataset(self, reference: str) -> Dataset:
+        return self.others.get(reference) or Dataset.open(reference)
+
+    def other_datasets(self) -> Mapping[str, str]:
+        """The names of the datasets on offer for a comparison, by reference."""
+        return {}
+
+    def link(self, page: str, **query: object) -> str:
+        """The address of one of PAGES, the "tree" or the "tariffs". Empty if there is none."""
+        return ""
+
+    @cached_property
+    def style(self) -> ChartStyle:
+        return ChartStyle(self.tree, self.display.unit == "kw" or self.tree.predicts_classes)
+
+    @property
+    def noun(self) -> str:
+        return "curve" if self.tree.schema.points else "row"
+
+    def segment(self, node: int, **more: Any) -> Cell:
+        """A node's name in its colour, leading to its meters."""
+        name, colour = self.style.names[node], self.style.colours[node]
+        more = {"link": self.link("meters", node=node), "hint": rule(self.tree, node)} | more
+        return Cell(name, colour=colour, **more)
+
+    def segments(self, with_total: bool = False) -> Column:
+        """The first column of a table with a row for each segment."""
+        total = [Cell("All together")] * with_total
+        return Column("Segment", [self.segment(leaf.id) for leaf in self.tree.leaves] + total)
+
+    def note_on_shared_rows(self) -> list[Block]:
+        text = (
+            "A row with uncertain values is shared between segments. Means and mixes of classes "
+            "follow those shares; counts, energy, bands and peaks put each row where its mean "
+            "values lead."
+        )
+        return [Text(text, "small")] if is_fractional(self.tree.attributes) else []
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ProtectedStudy(Study):
+    protection: Protected
+    # The rules as they were asked for, which other datasets are held to as well.
+    privacy: Privacy
+    # The analyst's own study, with the tree as it is.
+    source: Study
+
+    def work_out(self, analysis: Analysis[Result]) -> Result:
+        return analysis.run_protected(self)
+
+    @property
+    def data(self) -> TreeData:
+        """Passes need the whole row filter, whose meter ids the protected tree has lost."""
+        tree = replace(self.tree, grown=None, settings=self.source.tree.settings)
+        return replace(self.source.data, tree=tree)
+
+    @property
+    def fitted(self) -> Tree:
+        return self.source.fitted
+
+    def other_dataset(self, reference: str) -> Dataset:
+        return self.source.other_dataset(reference)
+
+
+def needs_curves(study: Study, why: str) -> Empty | None:
+    return None if study.tree.schema.points else Empty("This table has no load curves", why)

@@ -1,0 +1,294 @@
+"""Two groups of meters on the same dates, and one tree on two datasets."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from pydantic import FiniteFloat
+
+from engine.analysis.compare import Comparison, GroupChoice, comparable_attributes, compare_groups
+from engine.analysis.drift import Drift, find_drift
+from engine.analysis.segmented import TreeData
+from engine.analysis.tariffs import hours_of
+from engine.dataset import Attribute
+from engine.formatting import count_of, percent, points, significant
+from engine.reports import figures_compare as figures
+from engine.reports.analyses.base import Analysis, Control, ProtectedStudy, Study, needs_curves
+from engine.reports.analyses.segments import SMALL_CHART, mix
+from engine.reports.document import (
+    Block,
+    Cell,
+    Chart,
+    Column,
+    Empty,
+    Facts,
+    Panel,
+    Panels,
+    Table,
+    Text,
+    filled,
+)
+from engine.tree.conditions import Condition
+from engine.tree.model import ROOT
+from engine.tree.rules import phrase, rule
+
+
+@dataclass(frozen=True)
+class CompareGroups(Analysis[Comparison]):
+    """Two groups of meters on the same dates, with their difference and its interval."""
+
+    name, title = "compare", "Two groups of meters"
+    passes, has_units = 4, True
+
+    attribute: str = ""
+    # Only the curves in this node are compared.
+    node: int = ROOT
+    # A number is divided at a threshold, and any other attribute by its levels.
+    threshold: FiniteFloat | None = None
+    first: tuple[str, ...] = ()
+    second: tuple[str, ...] = ()
+
+    def run(self, study: Study) -> Comparison:
+        in_kw = study.display.unit == "kw"
+        chosen = GroupChoice(
+            self.attribute, self.first, self.second, self.threshold, self.node, in_kw
+        )
+        return compare_groups(study.data, chosen, study.runner, study.windows)
+
+    def depends_on(self, study: Study) -> object:
+        return super().depends_on(study), study.display.unit == "kw", study.windows
+
+    def completed(self, study: Study) -> Self:
+        """Left to itself, it compares the first level of the likeliest attribute with the rest."""
+        if not (offered := _groupings(study)):
+            return self
+        name = self.attribute or min(offered.values(), key=_least_likely).name
+        levels = offered[name].levels if name in offered else ()
+        first = self.first or tuple(level for level in levels if level not in self.second)[:1]
+        # The slider may have taken the segment away.
+        node = self.node if self.node in study.tree.nodes else ROOT
+        return replace(self, attribute=name, node=node, first=first)
+
+    def obstacle(self, study: Study) -> Empty | None:
+        if not (offered := _groupings(study)):
+            why = "Import several meters, with a table that describes each, such as its tariff."
+            no_groups = Empty("There are no groups of meters to compare", why)
+            return needs_curves(study, "Groups of meters are compared by their load.") or no_groups
+        if self.attribute in offered and not self.first and self.threshold is None:
+            return Empty("Form two groups", "Give the threshold at which to divide the meters.")
+        return None
+
+    def controls(self, study: Study) -> list[Control]:
+        if not (offered := _groupings(study)):
+            return []
+        names = {name: name for name in offered}
+        controls = [
+            Control(
+                "attribute", "Group the meters by", names, clears=("threshold", "first", "second")
+            ),
+            Control("node", "Within", {n.id: study.style.names[n.id] for n in study.tree.walk()}),
+        ]
+        if self.attribute in offered and (levels := offered[self.attribute].levels):
+            choices, rest = (
+                dict(zip(levels, levels, strict=True)),
+                "With none, it takes all the others.",
+            )
+            groups = (
+                Control("first", "First group", choices),
+                Control("second", "Second group", choices, rest),
+            )
+            return [*controls, *groups]
+        hint = "The first group is up to and including this."
+        return [*controls, Control("threshold", "Threshold", hint=hint)]
+
+    def blocks(self, result: Comparison, study: Study) -> list[Block]:
+        attribute, style = _groupings(study)[self.attribute], study.style
+
+        def words(**test: Any) -> str:
+            return phrase(Condition(attribute, missing=False, unseen=False, **test))
+
+        rest = self.second or tuple(level for level in attribute.levels if level not in self.first)
+        if self.threshold is None:
+            names = words(levels=self.first), words(levels=rest)
+        else:
+            names = words(up_to=self.threshold), words(above=self.threshold)
+        groups = [
+            Cell(name, note=count_of(meters, "meter"), colour=colour)
+            for name, meters, colour in zip(
+                names, result["meters"], figures.GROUP_COLOURS, strict=True
+            )
+        ]
+        dates = "These curves have no dates, so the groups may cover different days."
+        if result["dates"]:
+            left_out = (
+                f", leaving out {result['dates_left_out']:,} on which a group had too few meters"
+            )
+            dates = f"Compared on the same {count_of(result['dates'], 'date')}"
+            dates += left_out * bool(result["dates_left_out"]) + "."
+        caution = (
+            " The groups may differ in other ways too, so a difference is no proof of a cause."
+        )
+        curves, difference = (
+            figures.group_curves(style, result, names),
+            figures.group_difference(style, result),
+        )
+        keys = {"area": "95% confidence interval, by meter"}
+        return [
+            Facts(dict(zip(("First group", "Second group"), groups, strict=True))),
+            Chart("curves", "Mean curves of the two groups", curves, half=True),
+            Chart("difference", "First less second", difference, keys=keys, half=True),
+            Text(dates + caution, "small"),
+            _window_table(result, study),
+        ]
+
+
+def _groupings(study: Study) -> dict[str, Attribute]:
+    schema = study.data.schema
+    usable = schema.points and schema.has_meters
+    return {each.name: each for each in comparable_attributes(schema) if usable}
+
+
+def _least_likely(attribute: Attribute) -> tuple[bool, bool, int]:
+    """Tariffs are what people compare most; after them, attributes of few levels."""
+    return "tarif" not in attribute.name.lower(), not attribute.levels, len(attribute.levels)
+
+
+def _window_table(comparison: Comparison, study: Study) -> Table:
+    contrast, unit = comparison["windows"], study.style.unit
+    least = max(abs(value or 0) for value in contrast["first"] + contrast["second"]) / 10
+
+    def load(value: float, signed: bool = False, note: str = "") -> Cell:
+        text = significant(value / unit.divisor, signed, least / unit.divisor)
+        return Cell(value / unit.divisor, "number", text, note)
+
+    rows = []
+    for index, name in enumerate(comparison["window_names"]):
+        first, second, margin = (contrast[part][index] for part in ("first", "second", "margin"))
+        if first is None or second is None:
+            continue
+        change, interval = first - second, "None, with one meter"
+        verdict = Cell("Not clearly different", badge="neutral")
+        if margin is not None:
+            interval = f"{load(change - margin, True).text} to {load(change + margin, True).text}"
+            # Over all hours, shapes are alike but for their rounding.
+            if abs(change) > max(margin, least / 100):
+                verdict = Cell("Higher" if change > 0 else "Lower", badge="running")
+        relative = percent(change / second, 1, signed=True) if second > 0 else ""
+        hours = Cell(name, note=hours_of(name, study.windows))
+        rows.append(
+            (
+                hours,
+                load(first),
+                load(second),
+                load(change, True, relative),
+                Cell(interval),
+                verdict,
+            )
+        )
+    titles = ("Hours", "First", "Second", "Difference", "95% interval", "The first is")
+    columns = [
+        Column(title, cells, cells[0].kind) for title, *cells in zip(titles, *rows, strict=True)
+    ]
+    return Table(f"Mean load by tariff window ({unit.label})", columns)
+
+
+@dataclass(frozen=True)
+class CompareDatasets(Analysis[Drift]):
+    """The tree's rules on another dataset: how the segments' shares and curves have moved."""
+
+    name, title = "drift", "On other data"
+    has_units = True
+
+    # The other dataset's folder or, on a server, its id.
+    dataset: str = ""
+
+    def run(self, study: Study) -> Drift:
+        other = study.other_dataset(self.dataset)
+        return find_drift(study.data, other.schema, other.shards, study.runner)
+
+    def run_protected(self, study: ProtectedStudy) -> Drift:
+        other, tree = study.other_dataset(self.dataset), study.tree
+        # The tree keeps its whole filter on levels. Its floor means nothing to data that is public.
+        settings = study.source.tree.settings
+        settings = settings if other.schema.personal else replace(settings, min_meters=1)
+        applied = TreeData(replace(tree, grown=None, settings=settings), tree.schema, ())
+        return find_drift(applied, other.schema, other.shards, study.runner, study.privacy)
+
+    def cost(self, study: Study) -> float:
+        return 2 * study.other_dataset(self.dataset).n_values
+
+    def obstacle(self, study: Study) -> Empty | None:
+        why = "Another year or region with the same attributes shows how the segments have moved."
+        return None if self.dataset else Empty("Choose another dataset", why)
+
+    def controls(self, study: Study) -> list[Control]:
+        hint = f"The rules stay as they are: only the {study.noun}s change."
+        offered = study.other_datasets()
+        return [Control("dataset", "Apply this tree to", offered, hint)] if offered else []
+
+    def blocks(self, result: Drift, study: Study) -> list[Block]:
+        tree, noun, style = study.tree, study.noun, study.style.sketched()
+        rows: list[Any] = result["segments"]
+
+        def other(name: str, if_empty: float | None = 0) -> list[Any]:
+            return [
+                r["other"][name] if r["other"] else if_empty if r["empty"] else None for r in rows
+            ]
+
+        has_meters = study.other_dataset(self.dataset).schema.has_meters
+        facts = {
+            "Accuracy on the other data": Cell(result["accuracy"], "share"),
+            "Explained of the other data": Cell(result["explained"], "share"),
+            "Meters": Cell(result["meters"] if has_meters else None, "count"),
+            f"{noun.capitalize()}s": Cell(result["curves"], "count"),
+        }
+        fitted = [row["fitted_share"] for row in rows]
+        moves = [
+            None if now is None else Cell(now - then, "number", points(now - then))
+            for now, then in zip(other("share"), fitted, strict=True)
+        ]
+        columns = [
+            Column("Share", fitted, "share", "as fitted"),
+            Column("Share", other("share"), "share", "other data"),
+            Column("Change", moves, "number", "points"),
+            Column("Meters" if has_meters else "Rows", other("meters"), "count", "other data"),
+            Column(
+                "Curve moved by", other("change_kw" if style.in_kw else "change", None), "share"
+            ),
+        ]
+        key = (
+            "A curve’s move is the root mean square of its change, over that of the fitted curve. "
+        ) * bool(tree.schema.points) + "A dash marks a segment that is empty or too small to show."
+        warnings = [
+            Text(
+                f"{noun.capitalize()}s with a value of “{row['attribute']}” that the tree has "
+                f"never seen: {row['unseen']:,} new, {row['missing']:,} unknown. They follow each "
+                "split’s default branch.",
+                "warning",
+            )
+            for row in result["unseen_values"]
+        ]
+        curves = figures.drift_curves(style, result, "Other data") if tree.schema.points else {}
+
+        def panel(row: Any) -> Panel:
+            node, name = tree.nodes[row["node"]], study.segment(row["node"])
+            parts: list[Chart | Cell] = []
+            if row["other"] and tree.predicts_classes:
+                parts += [
+                    mix(tree, node.mean, "As fitted"),
+                    mix(tree, row["other"]["mean"], "Other data"),
+                ]
+            if node.id in curves:
+                parts.append(Chart(f"segment-{node.id}", "", curves[node.id], height=SMALL_CHART))
+            why = f"No {noun} falls here." if row["empty"] else "Withheld: the group is too small."
+            return Panel(name, rule(tree, node.id), parts, "" if parts else why)
+
+        keys = {"solid": "Other data", "dashed fitted": "As fitted"} if curves else {}
+        return [
+            *warnings,
+            Facts(
+                {name: cell for name, cell in facts.items() if cell.value is not None}, large=True
+            ),
+            Table("How the segments moved", [study.segments(), *filled(columns)]),
+            Text(key, "small"),
+            Panels("Segment by segment", list(map(panel, rows)), keys),
+        ]

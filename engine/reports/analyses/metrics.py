@@ -1,0 +1,143 @@
+"""Load metrics by segment, energy by tariff window, and load-duration curves."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from engine.analysis.metrics import BASE_PERCENT, LoadMetrics, load_metrics
+from engine.analysis.privacy.results import protected_metrics
+from engine.analysis.tariffs import EXAMPLE_WINDOWS, hours_of, slot_shares, window_energy
+from engine.formatting import Unit
+from engine.reports.analyses.base import Analysis, ProtectedStudy, Study, needs_curves
+from engine.reports.document import Block, Cell, Chart, Column, Empty, Table, Text, filled
+from engine.reports.figures_segments import duration_curves
+
+
+@dataclass(frozen=True)
+class Metrics(Analysis[LoadMetrics]):
+    """Each segment's energy, peaks, base load and response to temperature."""
+
+    name, title = "metrics", "Load metrics"
+    passes = 2.5
+
+    def run(self, study: Study) -> LoadMetrics:
+        return load_metrics(study.data, study.runner)
+
+    def run_protected(self, study: ProtectedStudy) -> LoadMetrics:
+        return protected_metrics(study.protection, study.data, study.runner)
+
+    def obstacle(self, study: Study) -> Empty | None:
+        return needs_curves(study, "Load metrics come from meters’ readings.")
+
+    def blocks(self, result: LoadMetrics, study: Study) -> list[Block]:
+        schema, segments = study.tree.schema, study.segments(with_total=True)
+        hint = "From the readings themselves, not from the mean curve."
+        hint += " Only the typical peak is weighted." * schema.has_weights
+        columns = [segments, *filled(_metric_columns(result, schema.step_minutes is not None))]
+        blocks: list[Block] = [Text(" ".join(result["unavailable"]), "note")]
+        blocks = blocks * bool(result["unavailable"]) + [Table(self.title, columns, hint, True)]
+        if schema.step_minutes:
+            blocks += _tariff_blocks(result, study)
+        if any(row["load"] for row in result["segments"]):
+            hint = "For how much of its time each segment draws at least a given load."
+            figure = duration_curves(study.style, result)
+            legend = [study.segment(row["node"]) for row in result["segments"] if row["load"]]
+            blocks.append(Chart("duration", "Load-duration curves", figure, hint, {}, legend, 400))
+        return blocks + study.note_on_shared_rows()
+
+
+def _metric_columns(metrics: LoadMetrics, has_times: bool) -> list[Column]:
+    """A row for each segment, and then one for all together."""
+    rows: list[Any] = [*metrics["segments"], metrics["overall"]]
+
+    def own(name: str) -> list[Any]:
+        return [row[name] for row in rows]
+
+    def load(name: str) -> list[Any]:
+        return [row["load"] and row["load"][name] for row in rows]
+
+    def unit(values: list[Any], base: str = "W") -> Unit:
+        return Unit.fitting(max(abs(value or 0) for value in values[:-1]), base)
+
+    def fractions(name: str) -> list[Cell]:
+        return [Cell(share, "number", f"{share:z.2f}" if share else "") for share in load(name)]
+
+    def slopes(side: str, word: str) -> Column:
+        fits = [fit and fit[side] for fit in own("temperature")]
+        values = [fit and fit["kwh_per_degree"] for fit in fits]
+        edges = [fit and fit["threshold"] for fit in fits]
+        notes = ["on all days" if edge is None else f"{word} {edge:g}°" for edge in edges]
+        energy = Unit.fitting(max(value or 0 for value in values), "Wh")
+        hint = (
+            f"A meter’s extra energy a day for each degree of “{metrics['temperature_attribute']}” "
+            f"{word} the fitted threshold; a dash if it does not clearly follow them"
+        )
+        per_degree = Unit(f"{energy.label}/day/°", energy.divisor)
+        return Column.measured(side.capitalize(), values, per_degree, hint, notes)
+
+    power, energy, typical = unit(load("peak_kw")), own("energy_kwh"), own("typical_peak_kw")
+    peaks_at = [_moment(at) if at and has_times else at for at in load("peak_at")]
+    return [
+        Column("Meters", own("meters"), "count", hint="Meters with a curve in the segment"),
+        Column("Curves", own("curves"), "count", hint="A curve is one meter’s day or week"),
+        Column.measured("Energy", energy, unit(energy, "Wh"), "As metered"),
+        Column("Share", own("energy_share"), "share", "of energy", "Of all segments’ energy"),
+        Column.measured(
+            "Typical peak",
+            typical,
+            unit(typical),
+            "The highest point of the mean curve, for one meter",
+            own("typical_peak_at"),
+        ),
+        Column.measured(
+            "Group peak",
+            load("peak_kw"),
+            power,
+            "The most that the segment’s meters ever drew together",
+            peaks_at,
+        ),
+        Column.measured(
+            "Base load", load("base_kw"), power, f"Exceeded {BASE_PERCENT}% of the segment’s time"
+        ),
+        Column("Load factor", fractions("load_factor"), "number", hint="Mean load ÷ group peak"),
+        Column.measured(
+            "At overall peak",
+            load("at_overall_peak_kw"),
+            power,
+            "The segment’s load when all segments together peaked; a dash if it had no curve then",
+        ),
+        Column(
+            "Coincidence",
+            fractions("coincidence"),
+            "number",
+            hint="Group peak ÷ the sum of the meters’ own peaks",
+        ),
+        slopes("heating", "below"),
+        slopes("cooling", "above"),
+    ]
+
+
+def _tariff_blocks(metrics: LoadMetrics, study: Study) -> list[Block]:
+    rows = [*metrics["segments"], metrics["overall"]]
+    shares = slot_shares(study.tree.schema, study.windows)
+    energies = [window_energy(shares, row["slot_kwh"]) if row["slot_kwh"] else {} for row in rows]
+    unit = Unit.fitting(max(abs(row["energy_kwh"] or 0) for row in metrics["segments"]), "Wh")
+    columns = []
+    for name in shares:
+        kwh = [energy.get(name) for energy in energies]
+        parts = [
+            part / whole if (whole := row["energy_kwh"] or 0) > 0 and part is not None else None
+            for part, row in zip(kwh, rows, strict=True)
+        ]
+        columns += [Column.measured(name, kwh, unit), Column(name, parts, "share", "share")]
+    hours = " · ".join(f"{name}: {hours_of(name, study.windows) or 'the rest'}" for name in shares)
+    table = Table("Energy by tariff window", [study.segments(True), *filled(columns)], hours, True)
+    link = Cell("Set the windows", link=study.link("tariffs"))
+    remark = "These windows are examples." * (study.windows == EXAMPLE_WINDOWS)
+    remark = remark if shares else "No tariff windows are set."
+    return [table] * bool(filled(columns)) + [Text(remark, "small", link)]
+
+
+def _moment(text: str) -> str:
+    moment = datetime.fromisoformat(text)
+    return f"{moment.day} {moment:%b %Y %H:%M}"
