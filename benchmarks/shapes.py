@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
@@ -156,10 +156,10 @@ def visit(timed: Timer, page: Page, name: str, path: str, until: str = "main") -
         page.evaluate(NEXT_FRAME)
 
 
-def fetch_tabs(timed: Timer, page: Page, name: str, tree: str) -> None:
+def fetch_tabs(timed: Timer, page: Page, name: str, home: str, paths: Iterable[str]) -> None:
     with timed(name):
-        for path in TABS.values():
-            assert page.request.get(f"/trees/{tree}/{path}?rev=0").ok
+        for path in paths:
+            assert page.request.get(f"{home}{path}?rev=0").ok
 
 
 def as_owner(timed: Timer, page: Page, dataset: str, tree: str) -> None:
@@ -169,17 +169,17 @@ def as_owner(timed: Timer, page: Page, dataset: str, tree: str) -> None:
     show("Browser: Tree, with other splits", home, ".others button")
     for name, path in TABS.items():
         show(f"Browser: {name}", home + path)
-    show("Browser: meters", f"{home}segments/0/")
+    show("Browser: meters", f"{home}meters/")
     show("Browser: one meter", f"{home}meter/?id=M0000000")
     show("Browser: drift", f"{home}compare/datasets/?dataset={dataset}")
-    fetch_tabs(timed, page, "Browser: six tabs again, server only", tree)
+    fetch_tabs(timed, page, "Browser: six tabs again, server only", home, TABS.values())
     page.goto(f"{home}validation/")
     for study in ("stability", "ensembles"):
         # Stability that is quick comes with the page, and has no button.
-        for button in page.locator(f"#{study} form button").all():
+        for button in page.locator(f"form#{study} button").all():
             with timed(f"Browser: {study}, as a job"):
                 button.click()
-                page.wait_for_url(f"**#{study}")
+                page.wait_for_selector(f"form#{study}", state="detached")
     page.goto(f"{home}?node=0")
     page.wait_for_selector(".others button")
     with timed("Browser: replace the root"):
@@ -187,10 +187,10 @@ def as_owner(timed: Timer, page: Page, dataset: str, tree: str) -> None:
         page.wait_for_url("**rev=1*")
 
 
-def as_viewer(timed: Timer, page: Page, tree: str) -> None:
-    """Without the permission for customer data."""
-    visit(timed, page, "Viewer: Tree", f"/trees/{tree}/?rev=0", "#chart .js-line")
-    fetch_tabs(timed, page, "Viewer: six tabs, server only", tree)
+def as_reader(timed: Timer, page: Page, copy: str) -> None:
+    visit(timed, page, "Reader: Tree", copy, "#chart .js-line")
+    paths = [path for name, path in TABS.items() if name != "Compare"]
+    fetch_tabs(timed, page, "Reader: five tabs, server only", copy, paths)
 
 
 def open_page(browser: Browser, url: str, cookie: str) -> Page:
@@ -221,10 +221,12 @@ def measure(timed: Callable[[str, str], AbstractContextManager[None]], folder: P
             python(own, inputs)
             dataset, tree = api(own, inputs, server.url, token)
             as_owner(own, page, dataset, tree)
-            # A viewer may not see one meter's tree.
+            # One meter's tree cannot be published.
             if shape.meters > 1:
-                with open_page(browser, server.url, do("admit_viewer", tree)) as other:
-                    as_viewer(own, other, tree)
+                with own("Publish a copy"):
+                    reader, copy = do("publish", tree)
+                with open_page(browser, server.url, reader) as other:
+                    as_reader(own, other, copy)
 
 
 def main() -> None:

@@ -8,6 +8,7 @@ from django.shortcuts import render
 from webapp.accounts.models import SignedInRequest
 from webapp.datasets.models import StoredDataset
 from webapp.jobs.models import Job
+from webapp.publishing.models import PublishedCopy
 from webapp.trees.models import StoredTree
 
 RECENT = 5
@@ -17,6 +18,7 @@ def home(request: SignedInRequest) -> HttpResponse:
     context = {
         "trees": StoredTree.visible_to(request.user).select_related("dataset")[:RECENT],
         "datasets": StoredDataset.newest_visible_to(request.user)[:RECENT],
+        "copies": PublishedCopy.read_by(request.user)[:RECENT],
         "jobs": Job.visible_to(request.user).filter(state__in=Job.ACTIVE)[:RECENT],
     }
     return render(request, "home.html", context)

@@ -45,6 +45,7 @@ INSTALLED_APPS = [
     "webapp.trees",
     "webapp.exports",
     "webapp.insights",
+    "webapp.publishing",
     "webapp.api",
     "webapp.operations",
     "django.contrib.admin",
@@ -72,7 +73,6 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "webapp.site.middleware.ExplainInputErrors",
-    "webapp.trees.slow_pages.OfferJob",
     "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "webapp.urls"
@@ -150,8 +150,8 @@ DATA_UPLOAD_MAX_NUMBER_FILES = 500
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
 
 REDIS_URL = env.str("REDIS_URL", "")
-# About 5M curves of 48 points, on which an edit takes a few seconds.
-QUICK_VALUES = env.int("LOADTREE_QUICK_VALUES", 250_000_000)
+# Work that reads more values than this, which takes some two seconds, is left to a job.
+QUICK_VALUES = env.int("LOADTREE_QUICK_VALUES", 100_000_000)
 JOB_SLOTS = env.int("LOADTREE_JOB_SLOTS", 4)
 JOB_STALE_SECONDS = env.float("LOADTREE_JOB_STALE_SECONDS", 60)
 # Every kind of job. Each is a subclass of `webapp.jobs.tasks.Task`.
@@ -160,17 +160,12 @@ JOB_TASKS = [
     "webapp.datasets.work.ImportFiles",
     "webapp.trees.work.Demo",
     "webapp.trees.work.FitTree",
+    "webapp.trees.edits.EditTree",
+    "webapp.trees.studies.RunAnalysis",
     "webapp.exports.work.MakeExport",
     "webapp.exports.importing.ImportTree",
+    "webapp.publishing.drafting.DraftCopy",
 ]
-# The kinds of job whose arguments are a plain dict, each with the function that runs it.
-JOB_HANDLERS = {
-    "edit": "webapp.trees.edits.edit_in_job",
-    "page": "webapp.trees.slow_pages.open_page",
-    "stability": "webapp.insights.work.stability",
-    "ensembles": "webapp.insights.work.ensembles",
-    "approaches": "webapp.insights.work.approaches",
-}
 
 LOGGING = {
     "version": 1,

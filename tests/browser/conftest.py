@@ -11,8 +11,8 @@ from tests.browser.steps import wait_for_result
 
 PATIENCE_MS = 120_000
 SHARD_BYTES = 400_000
-# Just above the demo.
-QUICK_VALUES = 10_600_000
+# Just enough for the demo's tabs and edits to need no job.
+QUICK_VALUES = 27_000_000
 
 
 @pytest.fixture(scope="package")

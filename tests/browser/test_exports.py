@@ -67,7 +67,7 @@ def test_the_reference_works_under_the_content_security_policy(page):
     page.get_by_role("button", name="Try it out").wait_for()
 
 
-def test_export_then_share_with_a_viewer(example, page, open_page):
+def test_export_then_publish_for_a_reader(example, page, open_page):
     page.goto("/admin/auth/group/add/")
     page.locator("[name=name]").fill("Pricing")
     page.locator("[name=_save]").click()
@@ -100,10 +100,21 @@ def test_export_then_share_with_a_viewer(example, page, open_page):
     page.get_by_label("Group").select_option(label="Pricing")
     page.get_by_role("button", name="Share", exact=True).click()
     expect(page.get_by_role("button", name="Stop sharing with Pricing")).to_be_visible()
+    expect(page.get_by_text("lacking the permission for customer data: viewer")).to_be_visible()
     assert_accessible(page)
 
+    page.get_by_role("link", name="publish a copy").click()
+    assert_accessible(page)
+    page.get_by_role("button", name="Make a draft").click()
+    expect(page.get_by_text("exactly what readers will see")).to_be_visible(timeout=120_000)
+    page.get_by_role("link", name="Review and publish").click()
+    page.get_by_label("Pricing").check()
+    assert_accessible(page)
+    page.get_by_role("button", name="Publish").click()
+    expect(page.get_by_role("link", name="Readers")).to_be_visible()
+
     with open_page(color_scheme="dark") as viewer:
-        viewer.goto("/trees/")
+        viewer.goto("/")
         viewer.locator("[name=username]").fill("viewer")
         viewer.locator("[name=password]").fill(PASSWORD)
         viewer.get_by_role("button", name="Sign in").click()
@@ -111,10 +122,14 @@ def test_export_then_share_with_a_viewer(example, page, open_page):
         expect(viewer.locator(".segment")).to_have_count(2)
         for name in ("Undo", "Grow", "Collapse", "Name and note", "Split by hand"):
             expect(viewer.get_by_role("button", name=name)).to_have_count(0)
-        viewer.get_by_role("link", name="Export").click()
-        expect(viewer.get_by_role("button", name="Parquet")).to_have_count(0)
+        viewer.locator(".segment").first.click()
+        viewer.get_by_role("button", name="Show in full").click()
+        expect(viewer.locator("#chart .js-line").first).to_be_attached()
         assert_accessible(viewer)
-        viewer.get_by_role("button", name="Excel").click()
+        viewer.get_by_role("link", name="Segments").click()
+        expect(viewer.locator(".multiple").first).to_be_visible()
+        viewer.get_by_role("link", name="Download").click()
+        assert_accessible(viewer)
         with viewer.expect_download() as download:
-            viewer.get_by_role("link", name="Download").click()
+            viewer.get_by_role("link", name="Excel").click()
         assert download.value.suggested_filename.endswith("-report.xlsx")

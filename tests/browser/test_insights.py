@@ -63,7 +63,9 @@ def assert_tidy(page):
 
 
 def numbers(page, table, column):
-    cells = page.get_by_role("region", name=table).locator(f"tbody td:nth-child({column})")
+    cells = page.get_by_role("region", name=table, exact=True).locator(
+        f"tbody td:nth-child({column})"
+    )
     return [float(cell.get_attribute("data-key")) for cell in cells.all()]
 
 
@@ -81,13 +83,13 @@ def test_segments_in_shape_and_kw_down_to_one_meter(page, trees):
 
     follow(page, in_kw["data"][0]["name"], ".series")
     assert_tidy(page)
-    strangest = page.locator("#meters tbody a").first.inner_text()
+    strangest = page.locator("tbody a").first.inner_text()
     assert drawn(page)["data"][2]["name"] == strangest
     page.get_by_label("Meter id").fill(strangest.upper())
-    press(page, "Find")
-    expect(page.locator("#meters tbody tr")).to_have_count(1)
-    follow(page, strangest, "#meters")
-    expect(page.get_by_role("heading", name=f"Meter “{strangest}”")).to_be_visible()
+    press(page, "Show")
+    expect(page.locator("tbody tr")).to_have_count(1)
+    follow(page, strangest, "tbody")
+    expect(page.get_by_role("heading", name=f"Meter {strangest}")).to_be_visible()
     assert drawn(page, 1)["data"][-1]["name"] == "This meter’s mean"
     assert_tidy(page)
 
@@ -99,20 +101,23 @@ def test_metrics_sort_and_follow_the_users_tariff_windows(page, trees):
         page.get_by_role("button", name="Energy").first.click()
         assert numbers(page, "Load metrics", 4) == sorted(energy, reverse=descending)
 
-    page.get_by_text("Set the windows").click()
+    follow(page, "Set the windows")
     page.get_by_role("group", name="Window 1").get_by_label("Delete").check()
     for label, value in {"Name": "Off-peak", "From": "20:00", "To": "16:00"}.items():
         page.get_by_role("group", name="Window 3").get_by_label(label, exact=True).fill(value)
-    assert_tidy(page)
+    assert_accessible(page)
     press(page, "Save windows")
-    expect(page.locator("#tariffs header")).to_contain_text("Off-peak: 20:00-16:00")
+    assert_tidy(page)
+    expect(page.locator("header", has_text="by tariff window")).to_contain_text(
+        "Off-peak: 20:00-16:00"
+    )
     peak, off_peak = (numbers(page, "Energy by tariff window", column) for column in (2, 4))
     assert list(map(sum, zip(peak, off_peak, strict=True))) == pytest.approx(energy)
 
 
 def test_kinds_of_customer_by_season_and_day_type(page, trees):
     page.goto(trees["customers"] + "segments/")
-    expect(page.locator(".season-row").first).to_contain_text("Winter")
+    expect(page.locator(".wide > .multiple").first).to_contain_text("Winter")
     assert [trace["name"] for trace in drawn(page, 3)["data"]] == ["Mon–Fri", "Sat–Sun"]
 
 
@@ -121,8 +126,8 @@ def test_calendar_and_drivers(page, trees):
     squares = drawn(page)["data"][0]["z"]
     assert sum(day is not None for weekday in squares for day in weekday) == 90
     name = page.locator(".series a").last.inner_text()
-    follow(page, name)
-    expect(page.get_by_role("heading", name=f"Where “{name}” falls")).to_be_visible()
+    follow(page, name, ".series >> nth=0")
+    expect(page.get_by_role("heading", name=f"where “{name}” falls")).to_be_visible()
     assert_tidy(page)
     with page.expect_download() as download:
         page.get_by_role("link", name="SVG").first.click()
@@ -137,30 +142,31 @@ def test_validation_resamples_a_large_tree_as_a_job(page, demo_tree):
     page.goto(demo_tree + "validation/?rev=0&size=8")
     assert [trace["name"] for trace in drawn(page)["data"]] == ["Fitted curves", "Held out"]
     page.get_by_role("button", name="Test the splits").click()
-    expect(page.locator("#stability tbody tr")).to_have_count(7, timeout=120_000)
-    expect(page.locator("#stability")).to_contain_text("resamples of the meters")
+    splits = page.get_by_role("region", name="How stable each split is").locator("tbody tr")
+    expect(splits).to_have_count(7, timeout=120_000)
+    expect(page.locator("main")).to_contain_text("resamples of the meters")
     page.wait_for_load_state()
     assert_tidy(page)
 
 
 def test_compare_groups_and_datasets(page, trees):
     page.goto(trees["days"] + "compare/")
-    expect(page.locator(".series")).to_contain_text("tariff is night rate")
+    expect(page.locator(".facts")).to_contain_text("tariff is night rate")
     band, difference = drawn(page, 1)["data"]
     assert band["y"][-1] < difference["y"][0] < band["y"][0]
     assert_tidy(page)
     with page.expect_navigation():
         page.get_by_label("Group the meters by").select_option("occupants")
     page.get_by_label("Threshold").fill("99")
-    press(page, "Compare")
+    press(page, "Show")
     expect(page.get_by_role("alert")).to_contain_text("fewer than 5 meters")
 
     follow(page, "Another dataset")
     page.get_by_label("Apply this tree to").select_option(label="Odd names")
-    press(page, "Compare")
+    press(page, "Show")
     expect(page.get_by_role("alert")).to_contain_text("48 points a day")
     page.get_by_label("Apply this tree to").select_option(label="Neighbours")
-    press(page, "Compare")
+    press(page, "Show")
     expect(page.get_by_role("region", name="How the segments moved")).to_be_visible()
     assert_tidy(page)
 
@@ -171,5 +177,5 @@ def test_long_names_fit_and_markup_stays_text(page, trees):
         page.goto(trees["awkward"] + tab)
         drawn(page)
         assert misfits(page) == []
-    expect(page.locator(".series")).to_contain_text(MARKUP)
+    expect(page.locator(".facts")).to_contain_text(MARKUP)
     assert page.locator("main img").count() == 0

@@ -18,10 +18,14 @@ def tree(server, signed_in, tmp_path_factory):
     return plant(server, {"heating": (survey.location, settings)})["heating"]
 
 
+def rows_of(page, table):
+    return page.get_by_role("region", name=table).locator("tbody tr")
+
+
 def test_a_plain_tables_classes_and_chains(page, tree):
     page.goto(tree + "segments/")
-    expect(page.locator("#chains tbody tr")).to_have_count(6)
-    expect(page.locator("#mix tfoot")).to_contain_text(CLASSES[2])
+    expect(rows_of(page, "6 chains")).to_have_count(6)
+    expect(page.locator("tfoot")).to_contain_text(CLASSES[2])
     assert misfits(page) == []
     assert_accessible(page)
     follow(page, "Drivers")
@@ -32,17 +36,15 @@ def test_a_plain_tables_classes_and_chains(page, tree):
 def test_both_approaches_and_ensembles_run_as_jobs(page, tree):
     page.emulate_media(color_scheme="dark")
     page.goto(tree + "validation/")
-    counts = page.locator("#confusion td small").all_inner_texts()
-    assert sum(map(int, counts)) == 400
+    cells = rows_of(page, "What each class is taken for").locator("td [title]").all()
+    assert sum(int(cell.get_attribute("title").split()[0]) for cell in cells) == 400
     for button, rows, count in (
-        ("Fit both ways", "#approaches tbody tr", 2),
-        ("Grow the ensembles", "#ensembles tbody tr", 3),
+        ("Fit both ways", "Averaging or distributions?", 2),
+        ("Grow the ensembles", "leave unexplained?", 3),
     ):
         page.get_by_role("button", name=button).click()
-        expect(page.locator(rows)).to_have_count(count, timeout=120_000)
+        expect(rows_of(page, rows)).to_have_count(count, timeout=120_000)
         page.wait_for_load_state()
     assert [line["name"] for line in drawn(page, 1)["data"]] == ["Averaging", "Distribution-based"]
-    assert_tidy(page)
-    follow(page, "See which attributes they use")
-    expect(page.locator("#ensembles tbody tr")).to_have_count(3)
+    expect(rows_of(page, "What ensembles use")).to_have_count(3)
     assert_tidy(page)

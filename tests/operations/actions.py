@@ -11,21 +11,26 @@ from django.contrib.auth.models import Group
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 from django.urls import reverse
+from django.utils import timezone
 
+from engine.simulate.households import simulate_households
 from engine.tree import TreeSettings
 from engine.tree.rules import rule
 from webapp.accounts.models import User
 from webapp.api.models import Token
-from webapp.datasets.models import StoredDataset, Upload
+from webapp.datasets.models import DATASET_FOLDER, StoredDataset, Upload
+from webapp.datasets.tariffs import tariff_windows
 from webapp.datasets.uploads import store_upload
-from webapp.datasets.work import submit_import
+from webapp.datasets.work import record_dataset, submit_import
 from webapp.jobs import queue, runner
 from webapp.jobs.models import Job
 from webapp.operations import backups, startup, status
+from webapp.publishing.drafting import DraftCopy
+from webapp.publishing.models import PublishedCopy
 from webapp.sharing.models import Share
 from webapp.site.policy import stored_locations
 from webapp.trees.models import StoredTree
-from webapp.trees.viewing import TreeView
+from webapp.trees.tree_view import TreeView
 from webapp.trees.work import submit_demo, submit_fit
 
 migrate = startup.migrate
@@ -159,11 +164,43 @@ def admit_owner():
     return _cookie(owner()), Token.issue(owner(), "script")
 
 
-def admit_viewer(tree):
-    """The cookie of someone who may see this tree, but no customer data."""
+def publish(tree):
+    """A reader's cookie, and the address of a copy of this tree that was published for them."""
     team = Group.objects.create(name=tree)
-    Share.objects.create(group=team, tree_id=tree)
-    return _cookie(team.user_set.create(username=f"viewer-{tree}"))
+    job = DraftCopy.on(TreeView.of(StoredTree.objects.get(pk=tree))).submit(owner(), "Draft")
+    while Job.objects.get(pk=job.pk).is_active:
+        time.sleep(0.02)
+    copy = PublishedCopy.objects.filter(tree=tree)
+    copy.update(published=timezone.now())
+    copy.get().groups.add(team)
+    return _cookie(team.user_set.create(username=f"reader-{tree}")), copy.get().get_absolute_url()
+
+
+def who_gets_in():
+    """By user, the answers to the first dataset's page and the first tree's."""
+    things, answers = (
+        (StoredDataset.objects.earliest("created"), StoredTree.objects.earliest("created")),
+        {},
+    )
+    for user in User.objects.all():
+        (browser := Client(headers={"Host": "localhost"})).force_login(user)
+        answers[user.username] = [
+            browser.get(each.get_absolute_url()).status_code for each in things
+        ]
+    return answers
+
+
+def tariff_names():
+    return [window.name for window in tariff_windows(StoredDataset.objects.earliest("created"))]
+
+
+def simulate(n_homes, leaves):
+    """Make a dataset of simulated homes here, and ask the worker for a tree on it."""
+    job = Job(owner=owner())
+    data = simulate_households(
+        settings.HOME / job.output_location / DATASET_FOLDER, n_homes=n_homes
+    )
+    submit_fit(owner(), record_dataset(job, data, "Homes"), TreeSettings(leaves=leaves, folds=0))
 
 
 def _cookie(user):

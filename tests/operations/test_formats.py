@@ -1,5 +1,7 @@
 import json
+import sqlite3
 import tarfile
+from contextlib import closing
 from uuid import UUID
 
 import pytest
@@ -41,3 +43,44 @@ def test_a_stored_installation_opens_and_grows_trees(name, tmp_path):
 
         with pytest.raises(InputError, match="in use"):
             do("restore", backup)
+
+
+# What people could add to the released backup's database: a group that may edit its dataset and
+# its tree, of which one member has the permission for customer data, and a tariff window.
+SHARES = """
+INSERT INTO auth_group (id, name) VALUES (1, 'Team');
+INSERT INTO accounts_user (id, username, password, is_superuser, first_name, last_name, email,
+    is_staff, is_active, date_joined)
+  SELECT 90 + n, name, 'x', 0, '', '', '', 0, 1, '2025-01-01 00:00:00'
+  FROM (SELECT 1 AS n, 'analyst' AS name UNION SELECT 2, 'manager');
+INSERT INTO accounts_user_groups (user_id, group_id) VALUES (91, 1), (92, 1);
+INSERT INTO accounts_user_user_permissions (user_id, permission_id)
+  SELECT 91, id FROM auth_permission WHERE codename = 'see_customer_data';
+INSERT INTO sharing_share (group_id, role, series) SELECT 1, 2, series FROM datasets_storeddataset;
+INSERT INTO sharing_share (group_id, role, tree_id) SELECT 1, 2, id FROM trees_storedtree;
+INSERT INTO insights_tariff (dataset_id, windows)
+  SELECT id, '[{"name": "Cheap", "start": 0, "end": 360, "days": "all"}]'
+  FROM datasets_storeddataset;
+"""
+NOT_PERSONAL = (
+    "UPDATE datasets_storeddataset SET mapping = json_set(mapping, '$.personal', json('false'));"
+)
+
+
+@pytest.mark.parametrize(
+    ("more", "manager_gets"), [("", 404), (NOT_PERSONAL, 200)], ids=["personal", "public"]
+)
+def test_released_shares_of_personal_data_let_in_only_those_with_the_permission(
+    more, manager_gets, tmp_path
+):
+    with tarfile.open(FORMATS / "format-1" / "backup.tar.gz") as released:
+        released.extractall(tmp_path / "backup", filter="data")
+    with closing(sqlite3.connect(tmp_path / "backup" / "database.sqlite3")) as database:
+        database.executescript(SHARES + more)
+    with tarfile.open(tmp_path / "shared.tar", "w") as backup:
+        backup.add(tmp_path / "backup", ".")
+    with inside(environment(tmp_path / "restored")) as do:
+        do("restore", tmp_path / "shared.tar")
+        answers = {"owner": [200] * 2, "analyst": [200] * 2, "manager": [manager_gets] * 2}
+        assert do("who_gets_in") == answers
+        assert do("tariff_names") == ["Cheap"]

@@ -2,6 +2,7 @@
 
 import json
 
+from django.contrib.auth.models import Group
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 
@@ -12,6 +13,7 @@ from webapp.api.models import Token
 from webapp.datasets.models import DATASET_FOLDER
 from webapp.datasets.work import record_dataset
 from webapp.jobs.models import Job
+from webapp.publishing.models import PublishedCopy
 from webapp.site.models import SiteSettings
 from webapp.trees.models import StoredTree
 from webapp.trees.work import submit_fit
@@ -46,6 +48,37 @@ def simulate(user, home, name="Homes", n_homes=30, seed=0):
     manifest["schema"] |= {"personal": True, "simulated": False}
     (out / "manifest.json").write_text(json.dumps(manifest))
     return record_dataset(job, Dataset.open(out), name)
+
+
+def edit(user, tree, node, **asked):
+    url = f"{tree.get_absolute_url()}nodes/{node}/edit/"
+    answer = browser_of(user).post(url, asked, "application/json").json()
+    tree.refresh_from_db()
+    return answer
+
+
+def draft(user, tree, work, query=""):
+    """The job that made a draft copy, or failed to."""
+    browser_of(user).post(f"{tree.get_absolute_url()}publish/?{query}")
+    work()
+    return Job.objects.latest("created")
+
+
+def publish(user, tree, work, reader, query=""):
+    job = draft(user, tree, work, query)
+    assert not job.error
+    group, _ = Group.objects.get_or_create(name=f"Readers like {reader}")
+    reader.groups.add(group)
+    assert (
+        browser_of(user).post(f"{job.result_url}readers/", {"groups": group.pk}).status_code == 302
+    )
+    return PublishedCopy.objects.get(pk=job.result_id)
+
+
+def blocks(response, kind):
+    """The blocks of one type on a page of analyses."""
+    shown = (getattr(part, "block", None) for part in response.context["parts"])
+    return [block for block in shown if isinstance(block, kind)]
 
 
 def set_site(**values):

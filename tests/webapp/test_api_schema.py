@@ -13,10 +13,10 @@ from schemathesis import GenerationMode
 from tests.webapp.helpers import READINGS, file, grow, set_site, simulate
 from webapp.api.models import Token
 from webapp.datasets.uploads import store_upload
-from webapp.exports.models import Order
+from webapp.exports.models import ExportRequest
 from webapp.exports.work import start_export
 from webapp.jobs.models import Job
-from webapp.trees.viewing import TreeView
+from webapp.trees.tree_view import TreeView
 
 EXAMPLES = 12
 
@@ -40,7 +40,7 @@ def test_no_request_meets_a_server_error(owner, home, work):
         "uploads": store_upload(owner, [file("readings.csv", READINGS)]).pk,
         "datasets": tree.dataset_id,
         "trees": tree.pk,
-        "exports": start_export(owner, TreeView.of(tree), Order("tree", "sql")).pk,
+        "exports": start_export(owner, TreeView.of(tree), ExportRequest("tree", "sql")).pk,
         "jobs": Job.objects.get().pk,
     }
     set_site(waiting_jobs=10_000)

@@ -184,21 +184,16 @@ def test_the_page_needs_no_shard(client, first):
     assert everything["groups"][0]["kw"] == pytest.approx([4 / 3] * 24, abs=1e-5)
 
 
-def test_seeing_a_dataset_gives_no_rows_no_small_groups_and_no_changes(
-    client, first, stranger, share
-):
+def test_seeing_a_dataset_gives_no_changes(client, first, stranger, share, customer_data):
     client.post(f"{first.get_absolute_url()}reopen/")
     client.force_login(stranger)
     share(first, stranger)
-    page = client.get(first.get_absolute_url())
-    assert page.context["charts"]["groupings"] == []
-    assert "Read zero" not in page.text
+    assert client.get(first.get_absolute_url()).status_code == 404
+    stranger.user_permissions.add(customer_data)
+    assert client.get(first.get_absolute_url()).status_code == 200
     names = ("leave-out", "bring-back", "add", "reopen", "delete")
     urls = [reverse(f"datasets:{name}", args=[first.pk]) for name in names]
-    urls += [
-        reverse("exports:rejected", args=[first.pk]),
-        f"{first.get_absolute_url()}attributes/0/",
-    ]
+    urls.append(f"{first.get_absolute_url()}attributes/0/")
     assert {client.post(url).status_code for url in urls} == {403}
     urls = [f"{Upload.objects.get().get_absolute_url()}{path}/" for path in ("files", "remove")]
     assert {client.post(url).status_code for url in urls} == {404}

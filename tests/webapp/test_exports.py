@@ -5,16 +5,13 @@ from datetime import timedelta
 import polars as pl
 import pytest
 from django.utils import timezone
+from django.utils.html import escape
 
-from tests.webapp.helpers import api_of, browser_of, file, grow, post_json, set_site, simulate
-from webapp.core.ownership import Role
-from webapp.exports import work as export_work
+from tests.webapp.helpers import api_of, browser_of, edit, file, grow, post_json, set_site, simulate
 from webapp.exports.models import Download, Export
 from webapp.jobs.models import Job
 from webapp.jobs.sweep import sweep
-from webapp.trees.edits import apply_edit
 from webapp.trees.models import StoredTree
-from webapp.trees.viewing import TreeView
 
 NAME = 'Zoë "x"\r\nSet-Cookie: <i>'
 STARTS = {
@@ -79,7 +76,7 @@ def test_every_chart_on_offer_is_drawn_and_another_is_refused(client, tree):
 
 
 def test_any_revision_and_size_in_either_dialect(client, tree):
-    apply_edit(TreeView.of(tree), 0, {"action": "collapse"})
+    edit(tree.owner, tree, 0, action="collapse")
 
     def leaves(query):
         return json.loads(fetch(client, export(client, tree, query, format="json")).getvalue())
@@ -106,6 +103,28 @@ def test_the_administrators_rules_fold_every_export(client, owner, tree, rule):
     assert through_api["notes"] == shown.context["export"].notes
 
 
+def test_the_export_page_says_what_the_file_will_hold_and_why(client, tree):
+    def promised_and_made(**fields):
+        page = client.get(f"{tree.get_absolute_url()}export/").text
+        notes = export(client, tree, **fields).context["export"].notes
+        assert notes
+        assert all(escape(note) in page for note in notes)
+        return page
+
+    assert (
+        "Nothing of this tree needs folding" in client.get(f"{tree.get_absolute_url()}export/").text
+    )
+    set_site(max_meter_percent=15)
+    assert "one meter with over 15% of its energy" in promised_and_made(format="pdf")
+    assert "Rows get the segments of the folded tree" in promised_and_made(
+        kind="segments", format="csv"
+    )
+    set_site(min_meters=15, max_meter_percent=5)
+    page = promised_and_made(format="pdf")
+    assert "even the whole tree has one meter with over 5% of its energy" in page
+    assert "folded for privacy" not in page
+
+
 def test_rows_are_marked_and_need_the_permission_until_they_are_fetched(client, owner, tree):
     shown = export(client, tree, kind="segments", format="csv")
     sent = fetch(client, shown)
@@ -120,6 +139,7 @@ def test_rows_are_marked_and_need_the_permission_until_they_are_fetched(client, 
     assert export(client, tree, page="apply", format="csv", table=customers(2)).status_code == 403
     set_site(min_meters=31)
     assert export(client, tree, format="pdf").status_code == 403
+    assert 'name="format"' not in client.get(f"{tree.get_absolute_url()}export/").text
     assert Download.objects.count() == Export.objects.count() == 1
 
 
@@ -147,9 +167,11 @@ def test_new_customers_get_a_year_that_adds_up(client, tree, work, home):
 
 
 def test_a_slow_export_is_a_job_that_ends_with_the_share(
-    tree, stranger, share, work, monkeypatch, home
+    tree, stranger, share, work, settings, home, customer_data
 ):
-    monkeypatch.setattr(export_work, "QUICK_VALUES", 0)
+    settings.QUICK_VALUES = 0
+    stranger.user_permissions.add(customer_data)
+    share(tree.dataset, stranger)
     grant, viewer = share(tree, stranger), browser_of(stranger)
     job = export(viewer, tree, format="csv").context["job"]
     work()
@@ -170,7 +192,7 @@ def test_a_tree_file_comes_back_as_it_was_or_is_measured_again(
     client, owner, tree, home, work, stranger, share
 ):
     leaf = tree.fitted.leaves[0].id
-    apply_edit(TreeView.of(tree), leaf, {"action": "annotate", "name": "Mine", "note": ""})
+    edit(owner, tree, leaf, action="annotate", name="Mine", note="")
     text = fetch(client, export(client, tree, format="json")).getvalue()
 
     def imported(client, dataset, text=text):
@@ -193,9 +215,6 @@ def test_a_tree_file_comes_back_as_it_was_or_is_measured_again(
     stricter = imported(client, other).fitted
     assert min(leaf.meters for leaf in stricter.leaves) >= 16
     assert "do not hold here" in stricter.root.note
-    share(tree.dataset, stranger, Role.EDITOR)
-    sent = {"dataset": tree.dataset_id, "file": file("Again.json", text)}
-    assert "access to the customer data" in browser_of(stranger).post("/trees/import/", sent).text
 
     for bad, cause in (
         (b"\xff", "not a tree file"),

@@ -1,7 +1,13 @@
-"""Every URL, as nobody, a stranger, a viewer and the owner. A new route needs a row in ROUTES."""
+"""Every URL, as nobody, a stranger, a reader, a viewer and the owner.
+
+A new route needs a row in ROUTES, unless it follows from the declaration of an analysis.
+"""
 
 import re
+import shutil
 from dataclasses import dataclass
+from html import unescape
+from urllib.parse import urljoin
 from uuid import uuid4
 
 import pytest
@@ -11,24 +17,39 @@ from django.test import Client
 from django.urls import URLResolver, get_resolver
 
 from engine.ingest import REJECTED_FILE
-from tests.webapp.helpers import METER, READINGS, api_of, browser_of, file, grow, simulate
+from engine.reports.analyses import ANALYSES, PAGES
+from tests.webapp.helpers import (
+    METER,
+    READINGS,
+    api_of,
+    browser_of,
+    draft,
+    file,
+    grow,
+    publish,
+    simulate,
+)
 from webapp.api.models import Token
 from webapp.api.root import api
+from webapp.core.ownership import Role
 from webapp.datasets.uploads import store_upload
-from webapp.exports.models import Order
+from webapp.exports.models import Download, ExportRequest
 from webapp.exports.work import start_export
 from webapp.jobs.models import Job
 from webapp.places.models import DataRoot
-from webapp.trees.viewing import TreeView
+from webapp.trees.tree_view import TreeView
 
 IN = "sent to sign in"
 
-# What nobody, a stranger and a viewer get. The viewer has both the dataset and the tree.
-PUBLIC = (None, None, None)
-ANYONE = (IN, None, None)
-SHARED = (IN, 404, None)
-NOT_TO_VIEW = (IN, 404, 403)
-PRIVATE = (IN, 404, 404)
+# What nobody, a stranger, a reader and a viewer get. The dataset and the tree are shared with both
+# of the last two, and a copy is published for both, but only the viewer has the permission.
+PUBLIC = (None, None, None, None)
+ANYONE = (IN, None, None, None)
+PUBLISHED = (IN, 404, None, None)
+NOT_TO_READ = (IN, 404, 403, 403)
+SHARED = (IN, 404, 404, None)
+NOT_TO_VIEW = (IN, 404, 404, 403)
+PRIVATE = (IN, 404, 404, 404)
 
 
 @dataclass(frozen=True)
@@ -64,6 +85,9 @@ def confirmed(thing, others):
     return [get(thing, others), post(thing, others)]
 
 
+PUBLISHED_PAGES = [
+    slug for slug, shown in PAGES.items() if any(kind.can_be_published() for kind in shown.analyses)
+]
 ROUTES = {
     "home": [get(None, ANYONE)],
     "health": [get(None, PUBLIC)],
@@ -75,7 +99,7 @@ ROUTES = {
     "revoke-token": [post("token", PRIVATE)],
     "datasets:index": [get(None, ANYONE)],
     "datasets:detail": [get("dataset", SHARED)],
-    "exports:rejected": [get("dataset", NOT_TO_VIEW)],
+    "exports:rejected": [get("dataset", SHARED)],
     "datasets:attribute": page("dataset", NOT_TO_VIEW),
     "datasets:leave-out": [post("dataset", NOT_TO_VIEW)],
     "datasets:bring-back": [post("dataset", NOT_TO_VIEW)],
@@ -97,17 +121,19 @@ ROUTES = {
     "trees:splits": [get("tree", SHARED)],
     "trees:edit": [post("tree", NOT_TO_VIEW, 200, {"action": "collapse"})],
     "trees:go": [post("tree", NOT_TO_VIEW)],
-    "trees:prepare": [post("tree", SHARED)],
+    "trees:analyse": [post("tree", SHARED, 404)],
+    "trees:progress": [get("tree", SHARED, 404)],
     "trees:delete": confirmed("tree", NOT_TO_VIEW),
-    "insights:segments": [get("tree", SHARED)],
-    "insights:metrics": [get("tree", SHARED)],
-    "insights:meters": [get("tree", NOT_TO_VIEW)],
-    "insights:meter": [get("tree", NOT_TO_VIEW, query=f"id={METER}")],
-    "insights:calendar": [get("tree", SHARED)],
-    "insights:drivers": [get("tree", SHARED)],
-    "insights:validation": [get("tree", SHARED), post("tree", SHARED)],
-    "insights:compare": [get("tree", SHARED)],
-    "insights:drift": [get("tree", SHARED)],
+    **{f"insights:{slug}": [get("tree", SHARED, query=f"id={METER}")] for slug in PAGES},
+    "insights:tariffs": page("tree", NOT_TO_VIEW),
+    "publishing:index": [get(None, ANYONE)],
+    "publishing:of-tree": confirmed("tree", NOT_TO_VIEW),
+    **{
+        f"publishing:{name}": [get("copy", PUBLISHED)]
+        for name in ("tree", "rule", "curves", "files", "download", *PUBLISHED_PAGES)
+    },
+    "publishing:readers": page("copy", NOT_TO_READ),
+    "publishing:withdraw": [post("draft", PRIVATE)],
     "jobs:index": [get(None, ANYONE)],
     "jobs:detail": [get("job", PRIVATE)],
     "jobs:follow": [get("job", PRIVATE, 302)],
@@ -137,7 +163,14 @@ ROUTES = {
     "api:get_tree": [get("tree", SHARED)],
     "api:delete_tree": [delete("tree", NOT_TO_VIEW)],
     "api:export_tree": [post("tree", SHARED, 201, {"format": "sql"})],
-    "api:assign_segments": [post("tree", NOT_TO_VIEW, 201)],
+    "api:assign_segments": [post("tree", SHARED, 201)],
+    **{
+        f"api:analyse_{name}": [post("tree", SHARED, 422, {"format": "svg", "chart": "none"})]
+        for name in ANALYSES
+    },
+    "api:list_copies": [get(None, ANYONE)],
+    "api:get_copy": [get("copy", PUBLISHED)],
+    "api:download_from_copy": [get("copy", PUBLISHED)],
     "api:make_profiles": [post("tree", SHARED, 422)],
     "api:list_exports": [get(None, ANYONE)],
     "api:get_export": [get("export", PRIVATE)],
@@ -162,7 +195,8 @@ def all_routes(resolver=None, path="/", namespace=""):
 
 
 def filled(path, pk):
-    return re.sub(r"<[^>]+>", "0", re.sub(r"<\w+:(\w*pk|id)>", str(pk), path))
+    path = re.sub(r"<(\w+:)?name>", "rules.sql", re.sub(r"<\w+:(\w*pk|id|job_id)>", str(pk), path))
+    return re.sub(r"<[^>]+>", "0", path)
 
 
 def ask(client, route, path):
@@ -182,7 +216,12 @@ def ask(client, route, path):
 
 
 @pytest.fixture
-def things(owner, home, work, tmp_path):
+def reader(sent, django_user_model):
+    return django_user_model.objects.create_user("reader", password="a fourth passphrase")
+
+
+@pytest.fixture
+def things(owner, home, work, tmp_path, reader):
     (tmp_path / "files").mkdir()
     root = DataRoot.objects.create(name="Private folder", location=tmp_path / "files")
     owner.groups.add(root.groups.create(name="Readers"))
@@ -196,8 +235,10 @@ def things(owner, home, work, tmp_path):
         "tree": tree.pk,
         "root": root.pk,
         "job": Job.objects.get().pk,
+        "copy": publish(owner, tree, work, reader).pk,
+        "draft": draft(owner, tree, work).result_id,
         "upload": store_upload(owner, [file("Private.csv", READINGS)]).pk,
-        "export": start_export(owner, TreeView.of(tree), Order("tree", "sql")).pk,
+        "export": start_export(owner, TreeView.of(tree), ExportRequest("tree", "sql")).pk,
         "token": Token.objects.get().pk,
         "shared": (dataset, tree),
     }
@@ -212,12 +253,21 @@ def test_every_route_has_its_row():
 
 
 def test_every_route_answers_each_person_as_its_row_says(
-    things, owner, stranger, share, django_user_model
+    things, owner, stranger, reader, share, django_user_model, customer_data
 ):
     viewer = django_user_model.objects.create_user("viewer", password="a third passphrase")
+    viewer.user_permissions.add(customer_data)
+    viewer.groups.set(reader.groups.all())
     for thing in things["shared"]:
         share(thing, viewer)
-    people = {"nobody": None, "stranger": stranger, "viewer": viewer, "owner": owner}
+        share(thing, reader, Role.EDITOR)
+    people = {
+        "nobody": None,
+        "stranger": stranger,
+        "reader": reader,
+        "viewer": viewer,
+        "owner": owner,
+    }
     browsers = {who: browser_of(user) if user else Client() for who, user in people.items()}
     programs = {who: api_of(user) if user else Client() for who, user in people.items()}
     wrong = []
@@ -229,11 +279,45 @@ def test_every_route_answers_each_person_as_its_row_says(
                 answer, body = ask(clients[who], route, filled(path, things[route.thing]))
                 if answer != (expected or route.allowed):
                     wrong.append(f"{route.method} {name} gives {who} {answer}")
-                if who != "owner" and "home-0" in body:
+                if who not in ("viewer", "owner") and "home-0" in body:
                     wrong.append(f"{route.method} {name} shows {who} a meter")
                 if who in ("nobody", "stranger") and "Private" in body:
                     wrong.append(f"{route.method} {name} shows {who} a name")
     assert not wrong, "\n".join(wrong)
+
+
+def test_a_reader_gets_all_of_a_copy_and_nothing_else_without_the_datasets_files(
+    things, reader, share
+):
+    dataset, tree = things["shared"]
+    for thing in (dataset, tree):
+        share(thing, reader, Role.EDITOR)
+        shutil.rmtree(thing.folder)
+    browser, program = browser_of(reader), api_of(reader)
+    for name, path in all_routes():
+        for route in ROUTES.get(name, ()) if name != "accounts:sign-out" else ():
+            client = program if name.startswith("api:") else browser
+            answer, _ = ask(client, route, filled(path, things[route.thing]))
+            assert answer == (route.others[2] or route.allowed), name
+            assert answer in (403, 404) or route.thing in (None, "copy"), name
+
+    # Every link that the copy's pages hold leads to a page or a file of the copy.
+    start = f"/copies/{things['copy']}/"
+    waiting, seen = [start], {}
+    while waiting:
+        url = waiting.pop()
+        response = seen[url] = browser.get(url)
+        assert response.status_code == 200, url
+        links = [] if response.streaming else re.findall(r'<a [^>]*href="([^"]*)"', response.text)
+        found = {urljoin(url, unescape(link)) for link in links} - {"/", "/jobs/", "/trees/"}
+        assert not [link for link in found if str(dataset.pk) in link or str(tree.pk) in link]
+        waiting += {link for link in found if link.startswith(start)} - {*seen, *waiting}
+    endings = {each.filename.rpartition(".")[2] for each in seen.values() if each.streaming}
+    assert endings == {"html", "pdf", "xlsx", "csv", "sql", "json", "svg", "png"}
+    assert {f"{start}{PAGES[slug].path}/" for slug in PUBLISHED_PAGES} <= seen.keys()
+    assert Download.objects.filter(user="reader").count() == sum(
+        each.streaming for each in seen.values()
+    )
 
 
 def test_every_admin_route_is_closed_to_all_but_staff(owner, client):

@@ -1,8 +1,7 @@
 import pytest
 from django.contrib.auth.models import Group
 
-from engine.tree import RowFilter
-from tests.webapp.helpers import METER, api_of, browser_of, grow, post_json, set_site, simulate
+from tests.webapp.helpers import METER, api_of, browser_of, grow, post_json, simulate
 from webapp.core.ownership import Role
 from webapp.sharing.models import Share
 from webapp.trees.models import StoredTree
@@ -22,7 +21,8 @@ def status(client, thing, path=""):
     return client.get(thing.get_absolute_url() + path).status_code
 
 
-def test_the_owner_shares_changes_the_role_and_stops(client, tree, stranger):
+def test_the_owner_shares_changes_the_role_and_stops(client, owner, dataset, work, stranger):
+    tree = grow(owner, dataset, work)
     team = Group.objects.create(name="<b>Pricing</b>")
     stranger.groups.add(team)
     member, url = browser_of(stranger), tree.get_absolute_url()
@@ -50,46 +50,50 @@ def test_the_owner_shares_changes_the_role_and_stops(client, tree, stranger):
     assert status(member, tree) == 404
 
 
-def test_a_shared_tree_does_not_open_its_dataset(tree, stranger, share, customer_data):
+def test_personal_data_takes_a_share_of_the_dataset_and_the_permission(
+    client, tree, stranger, share, customer_data
+):
+    member, page = browser_of(stranger), f"{tree.get_absolute_url()}share/"
     share(tree, stranger, Role.EDITOR)
-    stranger.user_permissions.add(customer_data)
-    member = browser_of(stranger)
-    assert status(member, tree.dataset) == 404
-    assert status(member, tree, "segments/0/") == 403
-    windows = {"form-TOTAL_FORMS": 0, "form-INITIAL_FORMS": 0}
-    assert member.post(f"{tree.get_absolute_url()}segments/metrics/", windows).status_code == 404
+    grant = share(tree.dataset, stranger)
+    assert (status(member, tree.dataset), status(member, tree)) == (404, 404)
+    for thing in (tree, tree.dataset):
+        shown = client.get(f"{thing.get_absolute_url()}share/").text
+        assert "Kept out, lacking the permission for customer data: stranger" in shown
 
-    share(tree.dataset, stranger)
-    assert member.post(f"{tree.get_absolute_url()}segments/metrics/", windows).status_code == 403
-    page = member.get(f"{tree.get_absolute_url()}segments/0/").text
-    assert METER in page
-    assert "Customer data" in page
+    stranger.user_permissions.add(customer_data)
+    assert (status(member, tree.dataset), status(member, tree, "tariffs/")) == (200, 403)
+    assert "Get in: stranger" in client.get(page).text
+    meters = member.get(f"{tree.get_absolute_url()}meters/").text
+    assert METER in meters
+    assert "Customer data" in meters
+
+    grant.delete()
+    assert status(member, tree) == 404
+    assert "Kept out, lacking a share of the dataset: stranger" in client.get(page).text
+
+
+def test_a_tree_of_public_data_can_be_shared_without_its_dataset(
+    owner, dataset, work, stranger, share
+):
+    tree, member = grow(owner, dataset, work), browser_of(stranger)
+    share(tree, stranger)
+    assert (status(member, tree), status(member, tree, "compare/")) == (200, 200)
+    assert (status(member, dataset), status(member, tree, "meters/")) == (404, 403)
 
 
 def test_even_the_owner_needs_the_permission_for_meters(client, owner, tree):
     owner.user_permissions.clear()
-    assert (status(client, tree), status(client, tree, "segments/0/")) == (200, 403)
+    assert (status(client, tree), status(client, tree, "meters/")) == (200, 403)
     owner.is_superuser = True
     owner.save()
-    assert status(client, tree, "segments/0/") == 200
-
-
-def test_a_tree_below_the_floor_is_closed_to_viewers(client, owner, tree, stranger, share, work):
-    one = grow(owner, tree.dataset, work, rows=RowFilter(meters=(METER,)))
-    member = browser_of(stranger)
-    share(one, stranger)
-    share(tree, stranger)
-    assert (status(member, one), status(member, tree), status(client, one)) == (403, 200, 200)
-    assert post_json(api_of(stranger), f"trees/{one.pk}/exports", format="csv").status_code == 403
-    assert "opens only for members who" in client.get(f"{one.get_absolute_url()}share/").text
-    set_site(min_meters=20)
-    assert (status(member, tree), status(member, tree, "export/")) == (200, 200)
-    assert len(member.get(tree.get_absolute_url()).context["drawing"]["nodes"]) < 5
+    assert status(client, tree, "meters/") == 200
 
 
 def test_an_editors_trees_go_no_further_than_the_dataset(
-    client, homes, stranger, share, work, django_user_model
+    client, homes, stranger, share, work, django_user_model, customer_data
 ):
+    stranger.user_permissions.add(customer_data)
     grant = share(homes, stranger, Role.EDITOR)
     theirs, editor = grow(stranger, homes, work), browser_of(stranger)
     friend = django_user_model.objects.create_user("friend", password="a third passphrase")
@@ -110,44 +114,3 @@ def test_an_editors_trees_go_no_further_than_the_dataset(
     client.post(f"{homes.get_absolute_url()}delete/")
     assert not Share.objects.exists()
     assert not StoredTree.objects.exists()
-
-
-def test_an_editor_cannot_single_out_meters(owner, homes, stranger, share, work, home):
-    without = grow(owner, homes, work, rows=RowFilter(excluded_meters=(METER,)))
-    share(homes, stranger, Role.EDITOR)
-    share(without, stranger)
-    settings = {"rows": {"excluded_meters": [METER]}}
-    asked = post_json(api_of(stranger), f"datasets/{homes.pk}/trees", settings=settings)
-    assert asked.status_code == 403
-    editor = browser_of(stranger)
-    assert editor.get(f"/trees/new/{homes.pk}/?tree={without.pk}").status_code == 403
-    assert METER not in editor.get(without.get_absolute_url()).text
-
-    own = simulate(stranger, home, "Own")
-    start = grow(stranger, own, work, rows=RowFilter(excluded_meters=(METER,)))
-    form = {"question": "days", "scale": "meter", "attributes": "heating", "folds": 0}
-    url = f"/trees/new/{homes.pk}/"
-    form = editor.get(url).context["form"].initial | form | {"where": "auto"}
-    form = {name: value for name, value in form.items() if isinstance(value, str | int)}
-    assert editor.post(url, form).status_code == 302
-    assert editor.post(f"{url}?tree={start.pk}", form).status_code == 403
-
-
-def test_ones_own_tree_shows_no_small_group_of_a_shared_dataset(
-    owner, stranger, share, home, work, dataset
-):
-    own = grow(owner, dataset, work)
-    few = simulate(stranger, home, "Few", n_homes=3)
-    share(few, owner)
-    owner.user_permissions.clear()
-    page = browser_of(owner).get(f"{own.get_absolute_url()}compare/datasets/?dataset={few.pk}")
-    assert own.fitted.settings.min_meters == 1
-    assert not any(row["other"] for row in page.context["drift"]["segments"])
-
-
-def test_a_viewer_compares_whole_levels_within_the_cap(tree, stranger, share):
-    share(tree, stranger)
-    viewer, url = browser_of(stranger), f"{tree.get_absolute_url()}compare/?attribute=tariff"
-    assert sum(viewer.get(url).context["comparison"]["meters"]) == 30
-    set_site(max_meter_percent=12)
-    assert "no two groups" in viewer.get(url).context["refusal"]

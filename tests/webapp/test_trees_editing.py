@@ -4,11 +4,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from engine.reports.analyses.segments import SegmentCurves
 from engine.tree import RowFilter, TreeSettings
-from webapp.trees import editors, viewing
+from webapp.trees import studies
 from webapp.trees.models import TREE_FILE, StoredTree
 from webapp.trees.revisions import Conflict, save_revision
-from webapp.trees.viewing import TreeView
+from webapp.trees.tree_view import TreeView
 from webapp.trees.work import submit_fit
 
 
@@ -32,7 +33,7 @@ def edit(client, stored):
 
 def go(client, stored, query, direction):
     url = f"{stored.get_absolute_url()}go/?{query}"
-    return client.post(url, {"direction": direction, "from": "//elsewhere/"}).url
+    return client.post(url, {"direction": direction}).url
 
 
 def test_an_edit_keeps_the_file_and_the_filter_and_drops_the_score_from_lists(client, stored, edit):
@@ -53,7 +54,7 @@ def test_an_edits_profiles_equal_those_made_afresh_after_the_cache_is_emptied(cl
     patched = client.get(stored.get_absolute_url()).context["drawing"]["nodes"]
     shutil.rmtree(stored.folder / "cache")
     stored.refresh_from_db()
-    fresh = TreeView.of(stored).profiles.nodes
+    fresh = studies.LiveStudy.of(TreeView.of(stored), stored.owner).result(SegmentCurves()).nodes
     assert (stored.folder / "cache").exists()
     for node in patched:
         np.testing.assert_allclose(node["hours"], fresh[node["id"]].split_explains, atol=1e-3)
@@ -74,11 +75,19 @@ def test_undo_returns_to_the_size_that_was_edited_and_redo_to_the_newest_edit(cl
     assert edit("rev=1", action="grow") == {"query": "rev=3&size=4"}
 
 
+def test_undo_comes_back_to_the_same_tab_and_to_no_other_site(client, stored, edit):
+    edit(action="grow")
+    url, tab = f"{stored.get_absolute_url()}go/?rev=1", f"{stored.get_absolute_url()}compare/"
+    assert client.post(url, {"direction": "undo", "from": "//elsewhere/"}).status_code == 400
+    back = client.post(url, {"direction": "undo", "from": f"{tab}?attribute=tariff&rev=1"})
+    assert back.url == f"{tab}?attribute=tariff&rev=0&size=4"
+
+
 def test_of_two_edits_that_began_together_only_one_is_saved(stored):
     one, other = (TreeView.of(StoredTree.objects.get()) for _ in range(2))
-    save_revision(one, one.tree, "first", "")
+    save_revision(one, one.tree, "first", False)
     with pytest.raises(Conflict):
-        save_revision(other, replace(other.tree, validation=None), "second", "")
+        save_revision(other, replace(other.tree, validation=None), "second", False)
     assert [revision.summary for revision in stored.revisions.all()] == ["first"]
 
 
@@ -100,18 +109,18 @@ def test_bad_edits_are_refused_and_leave_no_revision(stored, edit):
 
 
 def test_edits_need_no_worker_and_their_cache_stays_small(client, stored, edit, sent, monkeypatch):
-    monkeypatch.setattr(viewing, "KEPT_PROFILES", 1)
+    monkeypatch.setattr(studies, "KEPT_RESULTS", 1)
     for _ in range(3):
         assert "query" in edit(action="grow")
     assert not sent
-    assert len(list(stored.folder.glob("cache/*/profiles.json"))) == 2
+    assert len(list(stored.folder.glob("cache/segments-*.json"))) == 2
     assert len(client.get(stored.get_absolute_url(), {"rev": 1}).context["drawing"]["nodes"]) == 9
 
 
 def test_a_floor_raised_since_the_fit_holds_for_edits(stored, edit, monkeypatch):
     edit(action="collapse")
     assert "query" in edit(action="grow")
-    monkeypatch.setattr(editors, "with_privacy_floor", lambda old, _: replace(old, min_meters=29))
+    monkeypatch.setattr(studies, "with_privacy_floor", lambda old, _: replace(old, min_meters=29))
     edit(action="collapse")
     by_area = {"attribute": "floor area (m²)", "missing_child": 0, "threshold": 90}
     assert "at least 29" in edit(action="split", split=by_area)["refused"]

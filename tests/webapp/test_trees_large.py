@@ -1,17 +1,24 @@
 """On a large dataset, whatever reads the rows is a job."""
 
+import re
 import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from itertools import islice
 
 import pytest
+from django.db import connection
 
 from engine.backends import ThreadBackend
+from engine.reports.analyses.drivers import WhatDrives
 from engine.tree import TreeSettings
+from tests.webapp.helpers import browser_of, grow
 from webapp.exports.models import Download
 from webapp.jobs import queue, tasks
 from webapp.jobs.models import Job, State
 from webapp.site.models import ComputeProfile
 from webapp.trees.models import StoredTree
-from webapp.trees.viewing import TreeView
+from webapp.trees.tree_view import TreeView
 from webapp.trees.work import submit_fit
 
 
@@ -23,17 +30,18 @@ def stored(owner, dataset, work, settings, monkeypatch):
     run = ThreadBackend.run
 
     def only_in_jobs(*arguments):
-        assert tasks.current_attempt.get()
+        assert threading.current_thread().name.startswith("job ")
         return run(*arguments)
 
     monkeypatch.setattr(ThreadBackend, "run", only_in_jobs)
     return StoredTree.objects.get()
 
 
-def prepare(client, stored, work, page):
-    follow = client.post(f"{stored.get_absolute_url()}prepare/", {"page": page}).url
+def start(client, stored, work, analysis, parameters="{}"):
+    client.post(
+        f"{stored.get_absolute_url()}analyse/", {"analysis": analysis, "parameters": parameters}
+    )
     work()
-    return client.get(follow, follow=True)
 
 
 def edit(client, stored, **asked):
@@ -41,34 +49,93 @@ def edit(client, stored, **asked):
     return client.post(url, asked, content_type="application/json").json()
 
 
-def test_each_page_offers_one_job_and_then_opens(client, stored, work, sent):
+def test_each_page_shows_its_jobs_progress_and_then_opens(client, stored, work):
     shutil.rmtree(stored.folder / "cache")
-    here = stored.get_absolute_url()
     for tab in (
         "",
         "segments/metrics/",
-        "segments/0/?search=0001",
+        "meters/",
         "meter/?id=home-0001",
         "calendar/?size=3",
         "validation/",
     ):
-        assert client.get(here + tab).context["page"] == here + tab
-        assert not sent
-        opened = prepare(client, stored, work, here + tab)
-        assert opened.redirect_chain[-1][0] == here + tab
-        assert opened.context["view"].stored == stored
+        waiting = client.get(stored.get_absolute_url() + tab)
+        [poll] = re.findall(r'hx-get="([^"]*)"', waiting.text)
+        assert "Cancel" in waiting.text
+        assert "Waiting for a free worker" in client.get(poll).text
+        work()
+        assert client.get(poll).headers["HX-Refresh"]
+        assert "<progress" not in client.get(stored.get_absolute_url() + tab).text
+    assert "Test the splits" in client.get(f"{stored.get_absolute_url()}validation/").text
+
+
+def test_people_who_ask_for_the_same_result_share_one_job(client, stored, work, stranger, share):
+    share(stored, stranger)
+    page, other = f"{stored.get_absolute_url()}drivers/", browser_of(stranger)
+    assert ["Cancel" in each.get(page).text for each in (client, other, client)] == [
+        True,
+        False,
+        True,
+    ]
+    job = Job.objects.get(kind="analysis")
+    assert other.post(f"{stored.get_absolute_url()}analyse/", {"cancel": job.pk}).status_code == 404
+
+    client.post(f"{stored.get_absolute_url()}analyse/", {"cancel": job.pk})
+    assert "It was cancelled" in client.get(page).text
+    assert "Cancel" in other.get(page).text
+    work()
+    assert "What drives the load" in client.get(page).text
+    assert Job.objects.filter(kind="analysis").count() == 2
+
+
+def test_a_jobs_refusal_is_shown_in_the_page(client, stored, work):
+    page = f"{stored.get_absolute_url()}compare/?attribute=occupants&threshold=99"
+    client.get(page)
+    work()
+    assert "The second group has no meters" in client.get(page).text
+
+
+def test_identical_quick_work_runs_once_and_leaves_threads_free(
+    client, owner, dataset, work, monkeypatch
+):
+    page = f"{grow(owner, dataset, work).get_absolute_url()}drivers/"
+    run, runs, may_end = WhatDrives.run, [], threading.Event()
+
+    def slowly(analysis, study):
+        runs.append(analysis)
+        assert may_end.wait(60)
+        return run(analysis, study)
+
+    def visit(browser):
+        try:
+            return "<progress" in browser.get(page).text
+        finally:
+            connection.close()
+
+    monkeypatch.setattr(WhatDrives, "run", slowly)
+    with ThreadPoolExecutor(10) as pool:
+        visits = [pool.submit(visit, browser_of(owner)) for _ in range(10)]
+        # Four wait for the result, and the others are answered at once.
+        answered = [done.result() for done in islice(as_completed(visits, 60), 6)]
+        may_end.set()
+    work()
+    assert answered == [True] * 6
+    assert sum(not each.result() for each in visits) == 4
+    assert len(runs) == Job.objects.filter(kind="analysis").count() == 1
 
 
 def test_a_saved_chart_is_logged_once(client, stored, work):
-    picture = prepare(client, stored, work, f"{stored.get_absolute_url()}drivers/?save=grid.svg")
-    assert b"<svg" in picture.getvalue()
+    follow = client.get(f"{stored.get_absolute_url()}drivers/?save=drivers.grid.svg").url
+    work()
+    assert b"<svg" in client.get(client.get(follow).url + "file/").getvalue()
     assert Download.objects.count() == 1
 
 
 def test_other_splits_and_edits_give_what_they_give_at_once(client, stored, work):
     splits = f"{stored.get_absolute_url()}nodes/0/splits/"
-    assert client.get(splits).json()["slow"] == splits
-    best, second, *_ = prepare(client, stored, work, splits).json()["others"]
+    assert "Read the dataset to find them" in client.get(splits).json()["pending"]
+    start(client, stored, work, "splits")
+    best, second, *_ = client.get(splits).json()["others"]
     assert best["isCurrent"]
     follow = edit(client, stored, action="split", split=second["split"])["job"]
     assert not stored.revisions.exists()
@@ -105,13 +172,15 @@ def test_a_cancelled_refused_or_overtaken_edit_saves_nothing(client, stored, wor
     assert TreeView.of(StoredTree.objects.get()).size == 1
 
 
-def test_a_job_opens_only_what_its_owner_may(client, stored, work, stranger, share):
+def test_a_job_works_only_on_what_its_owner_may_still_open(client, stored, work, stranger, share):
     here = stored.get_absolute_url()
-    for asked in ({"page": "/admin/"}, {"page": here, "next": "//elsewhere/"}):
-        assert client.post(f"{here}prepare/", asked).status_code == 400
-    share(stored, stranger)
-    client.force_login(stranger)
-    assert "no longer open" in prepare(client, stored, work, f"{here}nowhere/").text
+    for page in ("/admin/", "//elsewhere/"):
+        assert client.post(f"{here}analyse/", {"from": page}).status_code == 400
+    grant = share(stored, stranger)
+    browser_of(stranger).get(f"{here}drivers/")
+    grant.delete()
+    work()
+    assert "no longer shared" in Job.objects.get(kind="analysis").error
 
 
 def test_a_spark_profile_takes_over_edits(client, stored, work, monkeypatch):

@@ -13,7 +13,6 @@ from webapp.api.common import Body, Pages, Text, Thing
 from webapp.api.jobs import JobOut
 from webapp.core.ownership import Role
 from webapp.datasets import uploads
-from webapp.datasets.access import usable_schema
 from webapp.datasets.models import StoredDataset, Upload
 from webapp.datasets.work import submit_import
 from webapp.jobs.models import Job
@@ -62,11 +61,7 @@ class DatasetDetail(DatasetOut):
     energy_kwh: float | None = Field(alias="data.energy_kwh")
     points: int = Field(alias="data.schema.points")
     personal: bool = Field(alias="data.schema.personal")
-    attributes: list[AttributeOut]
-
-    @staticmethod
-    def resolve_attributes(dataset: StoredDataset, context: dict[str, Any]) -> list[Any]:
-        return list(usable_schema(context["request"].user, dataset).attributes)
+    attributes: list[AttributeOut] = Field(alias="data.schema.attributes")
 
 
 def _proposal(upload: Upload) -> dict[str, Any]:

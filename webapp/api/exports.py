@@ -1,3 +1,4 @@
+from dataclasses import asdict
 from typing import Any, Literal
 from uuid import UUID
 
@@ -5,33 +6,47 @@ from django.db.models import QuerySet
 from django.http import FileResponse
 from ninja import Field, File, Form, Router, Schema, Status, UploadedFile
 from ninja.pagination import paginate
+from pydantic import create_model
 
 from engine.ingest.mapping import DateOrder, DecimalMark
+from engine.reports.analyses import ANALYSES
+from engine.reports.analyses.base import Analysis, Display
 from engine.reports.writers.sql import Dialect
 from webapp.accounts.models import SignedInRequest
 from webapp.api.common import Body, Count, Pages, Text, Thing
 from webapp.datasets.models import StoredDataset
 from webapp.exports import downloads
-from webapp.exports.models import Export, Order
+from webapp.exports.models import Export, ExportRequest
 from webapp.exports.work import start_export
 from webapp.jobs.models import State
 from webapp.trees.models import StoredTree
-from webapp.trees.viewing import TreeView
+from webapp.trees.tree_view import TreeView
 
 router = Router(tags=["Exports"])
 
 REVISION = "By default the latest. 0 is the tree as it was fitted."
 SIZE = "The number of segments. By default, that at which the revision was saved."
 A_FILE = {"schema": {"type": "string", "format": "binary"}}
+SENDS_A_FILE = {"responses": {200: {"description": "The file", "content": {"*/*": A_FILE}}}}
 
 
-class ExportIn(Body):
-    format: Literal["html", "pdf", "xlsx", "csv", "sql", "json", "svg", "png"]
+class TreeIn(Body):
     revision: Count | None = Field(None, description=REVISION)
     size: Count | None = Field(None, description=SIZE)
+
+
+class ExportIn(TreeIn):
+    format: Literal["html", "pdf", "xlsx", "csv", "sql", "json", "svg", "png"]
     dialect: Dialect = "standard"
     chart: Text = Field("tree", description="For SVG and PNG. A wrong name gets the list.")
     compare: UUID | None = Field(None, description="A dataset whose drift the report shows.")
+
+
+class AnalysisIn(TreeIn):
+    format: Literal["json", "svg", "png"] = "json"
+    chart: Text = Field("", description="For SVG and PNG. A wrong name gets the list.")
+    unit: Literal["shape", "kw"] = "shape"
+    parameters: Any = None
 
 
 class ApplyIn(Schema):
@@ -70,7 +85,7 @@ class ExportOut(Thing):
     notes: list[str] = Field(description="Splits that privacy folded, and levels that were new.")
 
 
-def _view(request: SignedInRequest, id: UUID, asked: ExportIn | ApplyIn) -> TreeView:
+def _view(request: SignedInRequest, id: UUID, asked: TreeIn | ApplyIn) -> TreeView:
     return TreeView.of(StoredTree.find(request.user, id), asked.revision, asked.size)
 
 
@@ -81,8 +96,11 @@ def _dataset(request: SignedInRequest, id: UUID | None) -> StoredDataset | None:
 @router.post("/trees/{uuid:id}/exports", response={201: ExportOut})
 def export_tree(request: SignedInRequest, id: UUID, asked: ExportIn) -> Status[Export]:
     """A report, the profiles, SQL rules, the tree's JSON or one chart."""
-    view, order = _view(request, id, asked), Order("tree", asked.format, asked.dialect, asked.chart)
-    return Status(201, start_export(request.user, view, order, _dataset(request, asked.compare)))
+    view, wanted = (
+        _view(request, id, asked),
+        ExportRequest("tree", asked.format, asked.dialect, asked.chart),
+    )
+    return Status(201, start_export(request.user, view, wanted, _dataset(request, asked.compare)))
 
 
 @router.post("/trees/{uuid:id}/segments", response={201: ExportOut})
@@ -94,8 +112,8 @@ def assign_segments(
 ) -> Status[Export]:
     """The segment of each row of a dataset or a table. This is customer data."""
     view, dataset = _view(request, id, asked), _dataset(request, asked.dataset)
-    order = Order("segments", asked.format, mapping=asked.mapping())
-    return Status(201, start_export(request.user, view, order, dataset, [table] if table else []))
+    wanted = ExportRequest("segments", asked.format, mapping=asked.mapping())
+    return Status(201, start_export(request.user, view, wanted, dataset, [table] if table else []))
 
 
 @router.post("/trees/{uuid:id}/profiles", response={201: ExportOut})
@@ -108,9 +126,35 @@ def make_profiles(
 ) -> Status[Export]:
     """A year of dated load for new customers, which adds up to their annual kWh."""
     options = asked.model_dump(include={"year", "energy", "each"})
-    order = Order("profiles", asked.format, mapping=asked.mapping(), **options)
+    wanted = ExportRequest("profiles", asked.format, mapping=asked.mapping(), **options)
     tables = [customers, *(weather or ())]
-    return Status(201, start_export(request.user, _view(request, id, asked), order, None, tables))
+    return Status(201, start_export(request.user, _view(request, id, asked), wanted, None, tables))
+
+
+def _add_analysis_route(kind: type[Analysis[Any]]) -> None:
+    def analyse(request: SignedInRequest, id: UUID, asked: AnalysisIn) -> Status[Export]:
+        wanted = ExportRequest(
+            "analysis",
+            asked.format,
+            chart=asked.chart,
+            analysis=kind.name,
+            parameters=asdict(asked.parameters),
+            display=Display(asked.unit),
+        )
+        return Status(201, start_export(request.user, _view(request, id, asked), wanted))
+
+    # Each route's body has that analysis's own parameters, so that the schema describes them.
+    parameters = (kind, Field(default_factory=kind))
+    body = create_model(f"{kind.__name__}In", __base__=AnalysisIn, parameters=parameters)
+    analyse.__annotations__["asked"] = body
+    analyse.__name__, analyse.__doc__ = f"analyse_{kind.name}", kind.__doc__
+    router.post(
+        f"/trees/{{uuid:id}}/analyses/{kind.name}", response={201: ExportOut}, tags=["Analyses"]
+    )(analyse)
+
+
+for each in ANALYSES.values():
+    _add_analysis_route(each)
 
 
 @router.get("/exports", response=list[ExportOut])
@@ -129,10 +173,7 @@ def delete_export(request: SignedInRequest, id: UUID) -> None:
     Export.find(request.user, id).delete()
 
 
-@router.get(
-    "/exports/{uuid:id}/file",
-    openapi_extra={"responses": {200: {"description": "The file", "content": {"*/*": A_FILE}}}},
-)
+@router.get("/exports/{uuid:id}/file", openapi_extra=SENDS_A_FILE)
 def download_export(request: SignedInRequest, id: UUID) -> FileResponse:
     """Once its state is `done`. Each download is logged."""
     return downloads.download(request, Export.find(request.user, id))

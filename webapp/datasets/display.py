@@ -7,8 +7,9 @@ from typing import Any
 
 from django.utils.text import Truncator
 
-from engine.analysis.overview import Distribution
+from engine.analysis.overview import ValueCounts
 from engine.dataset import Attribute
+from engine.formatting import significant
 from engine.ingest import FileDescription, Mapping, Proposal
 from webapp.datasets.changes import describe_uncertainty
 from webapp.datasets.forms import WORDS
@@ -71,10 +72,6 @@ def _role(column: str, file: FileDescription, mapping: Mapping) -> str:
     return "" if file.layout == "attributes" else next(found, "")
 
 
-def number(value: float) -> str:
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:z.3g}"
-
-
 @dataclass(frozen=True)
 class Bar:
     label: str
@@ -87,7 +84,7 @@ class Bar:
 @dataclass(frozen=True)
 class AttributeRow:
     attribute: Attribute
-    found: Distribution
+    found: ValueCounts
     row_noun: str
 
     @property
@@ -109,7 +106,10 @@ class AttributeRow:
 
     def bars(self) -> list[Bar]:
         counts, total = self.found["counts"], self.found["total"]
-        ranges = [f"{number(low)} to {number(high)}" for low, high in pairwise(self.found["edges"])]
+        ranges = [
+            f"{significant(low)} to {significant(high)}"
+            for low, high in pairwise(self.found["edges"])
+        ]
         longest = max([1, *counts])
         return [
             Bar(label, count, count / total, -(-100 * count // longest))
@@ -130,8 +130,8 @@ class AttributeRow:
         edges, mean = self.found["edges"], self.found["mean"]
         if mean is not None:
             if edges[0] == edges[-1]:
-                return f"Always {number(mean)}"
-            return f"{number(edges[0])} to {number(edges[-1])}, mean {number(mean)}"
+                return f"Always {significant(mean)}"
+            return f"{significant(edges[0])} to {significant(edges[-1])}, mean {significant(mean)}"
         bars = sorted((bar for bar in self.bars() if bar.count), key=lambda bar: -bar.count)
         named = ", ".join(
             f"{Truncator(bar.label).chars(40)} {bar.share:.0%}" for bar in bars[:LEVELS_NAMED]

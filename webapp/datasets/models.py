@@ -1,5 +1,5 @@
-import json
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,19 +10,24 @@ from django.db.models import Exists, OuterRef, Q
 from django.db.models.signals import post_delete
 from django.dispatch import receiver
 from django.urls import reverse
+from pydantic import TypeAdapter
 
 from engine.analysis.overview import Overview, make_overview
 from engine.dataset import Dataset
+from engine.errors import InputError
 from engine.ingest import Mapping, Summary
 from webapp.accounts.models import User
+from webapp.core import cache
 from webapp.core.ownership import OwnedFolder, Role
 from webapp.jobs import queue
+from webapp.jobs.inline import inline
 from webapp.jobs.models import Job
-from webapp.sharing.models import Share
+from webapp.sharing.models import CUSTOMER_DATA, Share
 
 DATASET_FOLDER = "dataset"
 FILES_FOLDER = "files"
 OVERVIEW_FILE = "overview.json"
+OVERVIEW = TypeAdapter(Overview)
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,8 @@ class ImportRequest:
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
-        return cls(**data | {"mapping": Mapping.from_dict(data["mapping"])})
+        mapping = Mapping.from_dict(data["mapping"])
+        return cls(data["name"], data["files"], data["attribute_files"], mapping)
 
     def choosing(self, **choices: Any) -> Self:
         return replace(self, mapping=replace(self.mapping, **choices))
@@ -90,6 +96,10 @@ class StoredDataset(ImportSource):
     # The upload that became this version, so that its old address can lead here.
     upload_id = models.UUIDField(null=True, editable=False)
     simulated = models.BooleanField(default=False)
+    # Whether its meters are customers'. The manifest says the same.
+    personal = models.BooleanField(default=True, editable=False)
+    # The tariff windows, once they have been set.
+    windows = models.JSONField(null=True, editable=False)
     n_meters = models.PositiveBigIntegerField("meters")
     n_curves = models.PositiveBigIntegerField("curves")
     first_date = models.DateField(null=True)
@@ -104,7 +114,22 @@ class StoredDataset(ImportSource):
 
     @classmethod
     def reach(cls, user: User, role: Role) -> Q:
-        return Q(owner=user) | Q(series__in=Share.reaching(user, role).values("series"))
+        """Whoever can query personal data can work out any customer's load from the answers.
+
+        So a share opens it only to those who have the permission for customer data.
+        """
+        is_shared = Q(series__in=Share.reaching(user, role).values("series"))
+        may_query = Q() if user.has_perm(CUSTOMER_DATA) else Q(personal=False)
+        return Q(owner=user) | (is_shared & may_query)
+
+    @property
+    def name_and_version(self) -> str:
+        return self.name + f", version {self.version}" * (self.version > 1)
+
+    @property
+    def description(self) -> str:
+        """How the export log names it."""
+        return f"{self.name}, version {self.version} ({self.pk})"
 
     @classmethod
     def newest_visible_to(cls, user: User) -> models.QuerySet[Self]:
@@ -138,10 +163,15 @@ class StoredDataset(ImportSource):
     def overview(self) -> Overview:
         """The job that makes a dataset saves this. It is only a cache, and may be deleted."""
         path = self.folder / OVERVIEW_FILE
-        if not path.exists():
-            return make_overview(self.data.schema, self.data.shards)
-        saved: Overview = json.loads(path.read_text())
-        return saved
+        with suppress(cache.NotKept):
+            return cache.read(path, OVERVIEW)
+        # No job is at hand to make it again, so it takes one of the web server's places.
+        with inline(0) as has_place:
+            if not has_place:
+                raise InputError("The server is busy. Try again in a moment.")
+            return cache.make_once(
+                path, OVERVIEW, lambda: make_overview(self.data.schema, self.data.shards)
+            )
 
 
 class Upload(ImportSource):

@@ -1,6 +1,5 @@
 """The list of datasets, a dataset's page, and the changes that make its next version."""
 
-from typing import Any
 from uuid import UUID
 
 from django.contrib import messages
@@ -9,12 +8,11 @@ from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
-from engine.analysis.overview import groupings_above
 from engine.ingest.limits import MAX_LISTED_ROWS
-from webapp.accounts.models import SignedInRequest, User
+from webapp.accounts.models import SignedInRequest
 from webapp.core.ownership import Role
 from webapp.datasets import changes, display
-from webapp.datasets.access import may_see_customer_data, privacy_for
+from webapp.datasets.access import may_see_customer_data
 from webapp.datasets.attribute_forms import KindForm, UncertaintyForm
 from webapp.datasets.models import ImportRequest, StoredDataset, Upload
 from webapp.datasets.work import ImportFiles, submit_import
@@ -25,15 +23,6 @@ from webapp.places.models import DataRoot
 def find_own(request: SignedInRequest, pk: UUID) -> StoredDataset:
     """To see a dataset is not enough to change it."""
     return StoredDataset.find(request.user, pk, Role.OWNER)
-
-
-def charts_for(user: User, dataset: StoredDataset) -> dict[str, Any]:
-    overview = dataset.overview
-    return {
-        "slots": overview["slots"],
-        "coverage": overview["coverage"],
-        "groupings": groupings_above(overview, privacy_for(user, dataset)),
-    }
 
 
 def index(request: SignedInRequest) -> HttpResponse:
@@ -49,8 +38,7 @@ def detail(request: SignedInRequest, pk: UUID) -> HttpResponse:
     dataset = StoredDataset.find(request.user, pk)
     is_own = dataset.owner == request.user
     sees_meters = may_see_customer_data(request.user, dataset)
-    # Its notes may quote the owner's files.
-    summary = dataset.summary if is_own or sees_meters else None
+    summary, overview = dataset.summary, dataset.overview
     versions = StoredDataset.visible_to(request.user) & dataset.versions()
     jobs = Job.visible_to(request.user).filter(kind=ImportFiles.kind, subject_id=dataset.pk)
     context = {
@@ -62,7 +50,11 @@ def detail(request: SignedInRequest, pk: UUID) -> HttpResponse:
         "summary": summary,
         "total_kwh": summary and sum(outcome["energy_kwh"] for outcome in summary["outcomes"]),
         "max_listed": MAX_LISTED_ROWS,
-        "charts": charts_for(request.user, dataset),
+        "charts": {
+            "slots": overview["slots"],
+            "coverage": overview["coverage"],
+            "groupings": overview["groupings"],
+        },
         "attributes": display.attribute_rows(dataset),
         "files": display.file_rows(dataset),
         "versions": list(versions.annotate(n_trees=Count("trees"))),

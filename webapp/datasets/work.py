@@ -114,6 +114,7 @@ def record_dataset(job: Job, data: Dataset, name: str, **fields: Any) -> StoredD
         name=name,
         location=job.output_location,
         simulated=data.schema.simulated,
+        personal=data.schema.personal,
         n_meters=data.n_meters,
         n_curves=data.n_curves,
         first_date=data.first_date,

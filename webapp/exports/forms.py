@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 
 from webapp.core.forms import card_field
 from webapp.datasets.models import StoredDataset
-from webapp.exports.models import Order
+from webapp.exports.models import ExportRequest
 
 ROW_FORMATS = [("csv", "CSV"), ("parquet", "Parquet")]
 AUTOMATIC = ("", "Automatic")
@@ -14,7 +14,7 @@ AUTOMATIC = ("", "Automatic")
 
 class DatasetField(forms.ModelChoiceField[StoredDataset]):
     def label_from_instance(self, dataset: StoredDataset) -> str:
-        return dataset.name + (f", version {dataset.version}" if dataset.version > 1 else "")
+        return dataset.name_and_version
 
 
 def optional_text(label: str, help_text: str = "") -> forms.CharField:
@@ -35,9 +35,9 @@ class ExportForm(forms.Form):
         super().__init__(data)
         self.fields["dataset"].queryset = datasets  # type: ignore[attr-defined]
 
-    def order(self) -> Order:
+    def request(self) -> ExportRequest:
         given = {name: value for name, value in self.cleaned_data.items() if name != "dataset"}
-        return Order(**{name: value for name, value in given.items() if value})
+        return ExportRequest(**{name: value for name, value in given.items() if value})
 
 
 class ApplyForm(forms.Form):
@@ -84,10 +84,10 @@ class ApplyForm(forms.Form):
         if not has_permission:
             del self.fields["wanted"]
 
-    def order(self) -> Order:
+    def request(self) -> ExportRequest:
         data, wanted = self.cleaned_data, self.cleaned_data.get("wanted")
         options = ("meter", "holidays", "dates", "decimal")
-        return Order(
+        return ExportRequest(
             "segments" if wanted == "segments" else "profiles",
             data["format"],
             year=data["year"],

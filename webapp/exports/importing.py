@@ -3,23 +3,21 @@
 import json
 from dataclasses import replace
 
-from django.core.exceptions import PermissionDenied
 from django.core.files.uploadedfile import UploadedFile
 
 from engine.analysis.editing import Editor
+from engine.analysis.own_dataset import is_own_dataset
 from engine.analysis.segmented import split_on
 from engine.dataset import Dataset
 from engine.errors import InputError
 from engine.growth import check_settings, fit_tree
 from engine.growth.compute import Runner
 from engine.progress import Progress, part
-from engine.reports.findings import own_data
 from engine.tree import RowFilter, Tree, TreeSettings
 from engine.tree.edits import annotate
 from engine.tree.model import ROOT
 from engine.tree.storage import tree_from_dict, tree_to_dict
 from webapp.accounts.models import User
-from webapp.datasets.access import CHOOSING_GROUPS, may_see_small_groups
 from webapp.datasets.models import StoredDataset
 from webapp.jobs.compute import compute_for
 from webapp.jobs.models import Job
@@ -33,8 +31,6 @@ LARGEST_FILE = 50 * MB
 def submit_tree_file(
     user: User, dataset: StoredDataset, file: UploadedFile[bytes], name: str = ""
 ) -> Job:
-    if not may_see_small_groups(user, dataset):
-        raise PermissionDenied(CHOOSING_GROUPS)
     if (file.size or 0) > LARGEST_FILE:
         raise InputError(f"A tree file may hold up to {LARGEST_FILE // MB} MB.")
     try:
@@ -72,10 +68,10 @@ class ImportTree(TreeTask):
         dataset = self.find_dataset(attempt.job.owner)
         tree, data = tree_from_dict(json.loads(self.tree)), dataset.data
         compute = compute_for(attempt, data)
-        if not may_see_small_groups(attempt.job.owner, dataset):
-            raise InputError(CHOOSING_GROUPS)
         with Runner(compute) as runner:
-            if not (tree.schema.personal == data.schema.personal and own_data(tree, data, runner)):
+            if not (
+                tree.schema.personal == data.schema.personal and is_own_dataset(tree, data, runner)
+            ):
                 tree = _measured(tree, data, runner, part(attempt.progress, 0, 0.9))
         return self.keep_tree(attempt, tree, tree.settings, compute)
 

@@ -9,6 +9,9 @@ from django.dispatch import receiver
 from django.urls import reverse
 from django.utils import timezone
 
+from engine.ingest import Mapping
+from engine.reports.analyses import ANALYSES
+from engine.reports.analyses.base import Analysis, Display
 from engine.reports.writers.sql import Dialect
 from webapp.accounts.models import User
 from webapp.core.ownership import OwnedFolder, Role
@@ -20,22 +23,37 @@ KEPT_FOR = timedelta(days=7)
 
 
 @dataclass(frozen=True)
-class Order:
-    """What is asked of a tree, as plain data."""
+class ExportRequest:
+    """What is asked of a tree."""
 
-    # The tree itself, as a report, a chart or rules; each row's segment; new customers' load.
-    kind: Literal["tree", "segments", "profiles"]
+    # The tree itself, as a report, a chart or rules; each row's segment; new customers' load; or
+    # the result or a chart of one analysis.
+    kind: Literal["tree", "segments", "profiles", "analysis"]
     format: str
     dialect: Dialect = "standard"
     chart: str = "tree"
     year: int | None = None
     energy: str | None = None
     each: bool = False
-    # How to read the tables: options of `engine.ingest.Mapping`.
+    # The options of `engine.ingest.Mapping` with which the tables are read.
     mapping: dict[str, Any] = field(default_factory=dict)
+    analysis: str = ""
+    parameters: dict[str, Any] = field(default_factory=dict)
+    display: Display = field(default_factory=Display)
+
+    @property
+    def table_mapping(self) -> Mapping:
+        return Mapping.from_dict(self.mapping)
+
+    @property
+    def wanted_analysis(self) -> Analysis[Any] | None:
+        return ANALYSES[self.analysis].parse(self.parameters) if self.analysis else None
 
     @property
     def topic(self) -> str:
+        """What the file holds, for its name."""
+        if self.kind == "analysis":
+            return self.analysis if self.format == "json" else f"{self.analysis} {self.chart}"
         if self.kind == "segments":
             return "segment of each row"
         if self.kind == "profiles":
@@ -54,7 +72,7 @@ class Export(OwnedFolder):
     # The dataset whose rows get their segments, or that a report compares with.
     dataset = models.ForeignKey(StoredDataset, models.CASCADE, null=True, related_name="+")
     asked = models.JSONField()
-    # Within the folder: the rows or customers first, then any weather.
+    # The tables' names within the folder: the rows or customers first, and then any weather.
     tables = models.JSONField(default=list)
     job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+")
 
@@ -75,12 +93,16 @@ class Export(OwnedFolder):
         return Q(owner=user, tree__in=StoredTree.visible_to(user)) & has_dataset
 
     @property
-    def order(self) -> Order:
-        return Order(**self.asked)
+    def request(self) -> ExportRequest:
+        return ExportRequest(**self.asked | {"display": Display(**self.asked.get("display", {}))})
+
+    @property
+    def datasets(self) -> list[StoredDataset]:
+        return list(dict.fromkeys(filter(None, (self.tree.dataset, self.dataset))))
 
     @property
     def path(self) -> Path:
-        return self.folder / f"export.{self.order.format}"
+        return self.folder / f"export.{self.request.format}"
 
     @property
     def state(self) -> str:
@@ -91,7 +113,7 @@ class Export(OwnedFolder):
         """The dataset whose customers it may describe. None if they came in a table."""
         if self.tables:
             return None
-        return self.dataset if self.order.kind == "segments" else self.tree.dataset
+        return self.dataset if self.request.kind == "segments" else self.tree.dataset
 
 
 @receiver(sweeping)

@@ -3,6 +3,7 @@
 import shutil
 import textwrap
 from dataclasses import asdict
+from math import inf
 from uuid import UUID
 
 from django.core.exceptions import PermissionDenied
@@ -12,25 +13,25 @@ from django.urls import reverse
 from engine.errors import InputError
 from engine.ingest import Mapping
 from engine.reports import FORMATS, ROW_FORMATS, file_name
+from engine.reports.analyses.compare import CompareDatasets
+from engine.reports.exporting import ANALYSIS_FORMATS
 from webapp.accounts.models import User
 from webapp.core.ownership import saved_if_filled
 from webapp.datasets.access import require_customer_data
 from webapp.datasets.models import StoredDataset
 from webapp.datasets.uploads import Files, save_files
-from webapp.exports.models import Export, Order
+from webapp.exports.models import Export, ExportRequest
 from webapp.exports.writing import write
-from webapp.jobs.compute import compute_for
+from webapp.jobs.inline import inline
 from webapp.jobs.tasks import Attempt, Publish, Task
 from webapp.site.disk import folder_bytes
 from webapp.site.policy import check_storage
-from webapp.trees.viewing import TreeView
+from webapp.trees.studies import LiveStudy
+from webapp.trees.tree_view import TreeView
 
-# Up to these sizes, an export takes a second or two.
-QUICK_VALUES = 20_000_000
-QUICK_SEGMENTS = 32
-QUICK_TABLE_BYTES = 10_000
-# Segments times slots, each of which takes some twenty cells of a workbook.
-QUICK_SHEET_SLOTS = 5000
+# What writing a file is worth, in the values that `inline` counts: passes over the datasets, and
+# values for each segment's pages, each slot of a segment in a workbook and each byte of a table.
+PASSES, A_SEGMENT, A_SHEET_SLOT, A_TABLE_BYTE = 5, 2_500_000, 15_000, 8_000
 # A file's name is cut short, and must still say what it holds.
 LONGEST_TREE_NAME = 35
 
@@ -38,34 +39,41 @@ LONGEST_TREE_NAME = 35
 def start_export(
     user: User,
     view: TreeView,
-    order: Order,
+    asked: ExportRequest,
     dataset: StoredDataset | None = None,
     tables: Files = (),
 ) -> Export:
     """`tables` are the rows or the customers, and then any weather."""
-    _check(view, order, dataset, tables)
-    if order.kind == "segments" and not tables:
+    _check(view, asked, dataset, tables)
+    if asked.kind == "segments" and not tables:
         dataset = dataset or view.dataset
         require_customer_data(user, dataset)
-    elif order.kind == "segments" or order.each:
+    elif asked.kind == "segments" or asked.each:
         require_customer_data(user, None)
+    elif analysis := asked.wanted_analysis:
+        analysis.check(study := LiveStudy.of(view, user))
+        if analysis.names_meters or not study.may_save(analysis):
+            require_customer_data(user, view.dataset)
+        if isinstance(analysis, CompareDatasets):
+            dataset = StoredDataset.find(user, analysis.dataset)
     title = "".join(textwrap.wrap(view.stored.name, LONGEST_TREE_NAME)[:1])
     export = Export(
         owner=user,
-        name=file_name(f"{title} {order.topic}", order.format),
+        name=file_name(f"{title} {asked.topic}", asked.format),
         tree=view.stored,
         revision=view.number,
-        size=view.unfolded.size,
+        size=view.size,
         dataset=dataset,
-        asked=asdict(order),
+        asked=asdict(asked),
     )
     with saved_if_filled(export, "exports"):
         export.folder.mkdir(parents=True)
         export.tables = [f"tables/{name}" for name in _save(export, tables)]
-        if _is_quick(export, tables):
-            vars(export).update(write(export, export.folder))
-            shutil.rmtree(export.folder / "tables", ignore_errors=True)
-            check_storage(user, folder_bytes(export.folder))
+        with inline(_cost(export, view, tables)) as at_once:
+            if at_once:
+                vars(export).update(write(export, export.folder))
+                shutil.rmtree(export.folder / "tables", ignore_errors=True)
+                check_storage(user, folder_bytes(export.folder))
     if not export.ready:
         _submit(export)
     return export
@@ -75,29 +83,28 @@ def _save(export: Export, tables: Files) -> list[str]:
     return save_files(export.owner, export.folder / "tables", tables) if tables else []
 
 
-def _check(view: TreeView, order: Order, dataset: StoredDataset | None, tables: Files) -> None:
-    formats = FORMATS if order.kind == "tree" else ROW_FORMATS
-    if order.format not in formats:
-        raise InputError(f"The format cannot be {order.format!r}: choose {', '.join(formats)}.")
+def _check(
+    view: TreeView, asked: ExportRequest, dataset: StoredDataset | None, tables: Files
+) -> None:
+    formats = {"tree": FORMATS, "analysis": ANALYSIS_FORMATS}.get(asked.kind, ROW_FORMATS)
+    if asked.format not in formats:
+        raise InputError(f"The format cannot be {asked.format!r}: choose {', '.join(formats)}.")
     if dataset and tables:
         raise InputError("Give a dataset or a table, not both.")
-    if order.kind == "tree" and dataset == view.dataset:
+    if asked.kind == "tree" and dataset == view.dataset:
         raise InputError("That is the tree’s own dataset. Compare with another, or with none.")
-    if order.kind == "profiles" and not tables:
+    if asked.kind == "profiles" and not tables:
         raise InputError("Choose a table of customers.")
-    Mapping.from_dict(order.mapping)
+    Mapping.from_dict(asked.mapping)
 
 
-def _is_quick(export: Export, tables: Files) -> bool:
-    datasets = (each.data for each in (export.tree.dataset, export.dataset) if each)
-    slots = export.size * export.tree.dataset.data.schema.points
-    return (
-        sum(data.n_values for data in datasets) <= QUICK_VALUES
-        and export.size <= QUICK_SEGMENTS
-        and sum(table.size or 0 for table in tables) <= QUICK_TABLE_BYTES
-        and (export.order.format != "xlsx" or slots <= QUICK_SHEET_SLOTS)
-        and not export.order.each
-    )
+def _cost(export: Export, view: TreeView, tables: Files) -> float:
+    asked, cost = export.request, PASSES * sum(each.data.n_values for each in export.datasets)
+    if analysis := asked.wanted_analysis:
+        return cost + analysis.cost(LiveStudy.of(view, export.owner))
+    cost += A_SEGMENT * view.size + A_TABLE_BYTE * sum(table.size or 0 for table in tables)
+    cost += A_SHEET_SLOT * view.size * view.tree.schema.points * (asked.format == "xlsx")
+    return inf if asked.each else cost
 
 
 def _submit(export: Export) -> None:
@@ -132,9 +139,8 @@ class MakeExport(Task):
             return export
 
         export = find()
-        compute = compute_for(attempt, export.tree.dataset.data)
         try:
-            finished = write(export, attempt.output, compute, attempt.progress)
+            finished = write(export, attempt.output, attempt)
         except PermissionDenied as error:
             raise InputError(str(error)) from error
 

@@ -7,75 +7,61 @@ from typing import Any
 from django.utils import timezone
 
 from engine import reports
-from engine.analysis.privacy.policy import Privacy, protect
-from engine.growth.compute import Compute, Runner
-from engine.ingest import Mapping
-from engine.progress import Progress, part, silent
-from engine.reports.findings import own_data
+from engine.analysis.privacy.policy import Privacy
+from engine.reports.exporting import export_analysis, write_tree
 from webapp.datasets.access import require_customer_data
 from webapp.exports.models import Export
+from webapp.jobs.tasks import Attempt
 from webapp.site.policy import site_privacy
-from webapp.trees.viewing import TreeView
+from webapp.trees.studies import LiveStudy
+from webapp.trees.tree_view import TreeView
 
 
 def privacy_of(export: Export) -> Privacy:
     """The rules are the same for all personal datasets, so any one of them gives them."""
-    schemas = [each.data.schema for each in (export.tree.dataset, export.dataset) if each]
-    return site_privacy(max(schemas, key=lambda schema: schema.personal))
+    return site_privacy(any(dataset.personal for dataset in export.datasets))
 
 
-def write(
-    export: Export, folder: Path, compute: Compute | None = None, progress: Progress = silent
-) -> dict[str, Any]:
-    """Returns the fields of the finished export."""
-    privacy = privacy_of(export)
-    made = _write(export, folder / export.path.name, privacy, compute, progress)
+def write(export: Export, folder: Path, attempt: Attempt | None = None) -> dict[str, Any]:
+    """Write the file, in a job's attempt or at once. Returns the fields of the finished export."""
+    privacy, view = privacy_of(export), TreeView.of(export.tree, export.revision, export.size)
+    with LiveStudy.of(view, export.owner, export.request.display).working(attempt) as study:
+        made = _write(export, study, folder / export.path.name, privacy)
     if made.customer_data:
         require_customer_data(export.owner, export.source)
     return {"ready": True, "customer_data": made.customer_data, "notes": made.notes} | vars(privacy)
 
 
-def _write(
-    export: Export, out: Path, privacy: Privacy, compute: Compute | None, progress: Progress
-) -> reports.Export:
-    order, view = export.order, TreeView.of(export.tree, export.revision, export.size)
-    tables, mapping = (
-        [export.folder / name for name in export.tables],
-        Mapping.from_dict(order.mapping),
-    )
-    if order.kind == "tree":
-        return reports.export_tree(
-            view.tree,
-            out,
-            view.data,
-            privacy=privacy,
-            title=export.tree.name,
-            other=export.dataset.data if export.dataset else None,
-            dialect=order.dialect,
-            chart=order.chart,
-            compute=compute,
-            progress=progress,
+def _write(export: Export, study: LiveStudy, out: Path, privacy: Privacy) -> reports.WrittenFile:
+    asked, runner, mapping = export.request, study.runner, export.request.table_mapping
+    tables = [export.folder / name for name in export.tables]
+    if analysis := asked.wanted_analysis:
+        return export_analysis(study, analysis.completed(study), out, privacy, asked.chart)
+    if asked.kind == "tree":
+        protected, other = (
+            study.protected(privacy, asked.format != "sql"),
+            str(export.dataset_id or ""),
         )
-    if order.kind == "profiles":
+        return write_tree(protected, out, export.tree.name, other, asked.dialect, asked.chart)
+    if asked.kind == "profiles":
         return reports.export_profiles(
-            view.tree,
+            study.tree,
             tables[0],
             out,
-            view.data,
+            study.dataset,
             weather=tables[1:],
-            year=order.year or (None if tables[1:] else timezone.now().year),
-            energy=order.energy,
-            each=order.each,
+            year=asked.year or (None if tables[1:] else timezone.now().year),
+            energy=asked.energy,
+            each=asked.each,
             mapping=mapping,
             privacy=privacy,
-            progress=progress,
+            progress=runner.progress,
         )
-    # Folded as the SQL is, so that the two give a row the same segment.
-    with Runner(compute, part(progress, 0, 0.2)) as runner:
-        data = own_data(view.tree, view.data, runner)
-        safe = protect(view.tree, privacy, data, runner, with_curves=False)
-    mapping = replace(mapping, holidays=mapping.holidays or view.dataset.mapping.get("holidays"))
-    rows = export.dataset.data if export.dataset else tables[0]
-    on_rows = compute if export.dataset else None
-    made = reports.export_segments(safe.tree, rows, out, mapping, part(progress, 0.2, 1), on_rows)
-    return replace(made, notes=safe.notes() + made.notes)
+    # The tree is folded as its SQL is, so that the two give a row the same segment.
+    safe = study.protected(privacy, with_curves=False).protection
+    mapping = replace(
+        mapping, holidays=mapping.holidays or study.view.dataset.mapping.get("holidays")
+    )
+    rows, compute = (export.dataset.data, runner.compute) if export.dataset else (tables[0], None)
+    made = reports.export_segments(safe.tree, rows, out, mapping, runner.progress, compute)
+    return replace(made, notes=safe.notes_on_splits() + made.notes)

@@ -1,17 +1,13 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import asdict
 from datetime import time
 from typing import Any
 
 from django import forms
-from django.http import QueryDict
 
-from engine.analysis.compare import Groups
 from engine.analysis.tariffs import DAY_NAMES, TariffWindow, why_unusable
-from engine.dataset import Attribute, Schema
-from engine.reports.figures import Look
-from engine.tree.conditions import Condition
-from engine.tree.model import ROOT
-from engine.tree.rules import phrase
+from engine.dataset import Schema
+from engine.reports.analyses.base import Analysis, Control
 from webapp.core.forms import Checks
 
 MAX_WINDOWS = 12
@@ -57,78 +53,22 @@ WindowFormSet = forms.formset_factory(
 )
 
 
-class GroupsForm(forms.Form):
-    """Choosing only an attribute compares its first level with the others."""
+class ControlsForm(forms.Form):
+    """Shows an analysis's parameters. The analysis itself reads them back from the address."""
 
-    attribute = forms.ChoiceField(label="Group the meters by")
-    node = forms.TypedChoiceField(label="Within", coerce=int)
-    threshold = forms.FloatField(
-        label="Threshold",
-        required=False,
-        help_text="The first group is up to and including this, and the second above it.",
-    )
-    first = forms.MultipleChoiceField(label="First group", widget=Checks)
-    second = forms.MultipleChoiceField(
-        label="Second group",
-        widget=Checks,
-        required=False,
-        help_text="With nothing ticked, it takes all the others.",
-    )
-
-    def __init__(
-        self,
-        query: QueryDict,
-        offered: list[Attribute],
-        nodes: list[int],
-        look: Look,
-        levels_of: Callable[[Attribute], Sequence[str]],
-    ) -> None:
-        attributes = {attribute.name: attribute for attribute in offered}
-        self.grouping = attributes.get(query.get("attribute", "")) or min(
-            attributes.values(), key=_least_likely
-        )
-        self.levels = levels_of(self.grouping)
-        query = query.copy()
-        query["attribute"] = self.grouping.name
-        if self.grouping.levels and "first" not in query:
-            others = [level for level in self.levels if level not in query.getlist("second")]
-            query.setlist("first", others[:1])
-        # The slider may have taken the segment away.
-        if query.get("node", "") not in map(str, nodes):
-            query["node"] = str(ROOT)
-        super().__init__(query)
-        levels = [(level, level) for level in self.levels]
-        choices = {
-            "attribute": [(name, name) for name in attributes],
-            "node": [(node, look.names[node]) for node in nodes],
-            "first": levels,
-            "second": levels,
-        }
-        for name, options in choices.items():
-            self.fields[name].choices = options  # type: ignore[attr-defined]
-        for name in ["threshold"] if self.grouping.levels else ["first", "second"]:
-            del self.fields[name]
-        self.in_kw = look.wants_kw
-
-    def groups(self) -> Groups | None:
-        """None until the form says enough."""
-        if not self.is_valid() or self.cleaned_data.get("threshold", 0) is None:
-            return None
-        given = self.cleaned_data
-        first, second = (tuple(given.get(name, ())) for name in ("first", "second"))
-        second = second or tuple(level for level in self.levels if level not in first)
-        name, threshold = self.grouping.name, given.get("threshold")
-        return Groups(name, first, second, threshold, given["node"], self.in_kw)
-
-    def names(self, groups: Groups) -> tuple[str, str]:
-        def words(**test: Any) -> str:
-            return phrase(Condition(self.grouping, missing=False, unseen=False, **test))
-
-        if groups.threshold is not None:
-            return words(up_to=groups.threshold), words(above=groups.threshold)
-        return words(levels=groups.first), words(levels=groups.second)
-
-
-def _least_likely(attribute: Attribute) -> tuple[bool, bool, int]:
-    """Tariffs are what people compare most; after them, attributes of few levels."""
-    return "tarif" not in attribute.name.lower(), not attribute.levels, len(attribute.levels)
+    def __init__(self, analysis: Analysis[Any], controls: Sequence[Control]) -> None:
+        super().__init__(initial=asdict(analysis))
+        for control in controls:
+            shown: dict[str, Any] = {
+                "label": control.label,
+                "help_text": control.hint,
+                "required": False,
+            }
+            choices, field = list(control.choices.items()), forms.Field(**shown)
+            if isinstance(getattr(analysis, control.name), tuple):
+                field = forms.MultipleChoiceField(choices=choices, widget=Checks, **shown)
+            elif choices:
+                field = forms.ChoiceField(choices=choices, **shown)
+            if control.clears:
+                field.widget.attrs["data-clears"] = " ".join(control.clears)
+            self.fields[control.name] = field

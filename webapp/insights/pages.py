@@ -1,113 +1,92 @@
-"""What the pages share: the tree as it is shown, and results that are worked out only once."""
+"""A page of analyses, for an analyst's study or for a published copy."""
 
-import hashlib
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
-from typing import Any, TypeVar
-from urllib.parse import urlencode
-from uuid import UUID
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import Any
 
-from django.http import HttpResponseBase
+from django.http import Http404, HttpResponse, QueryDict
 from django.shortcuts import render
-from django.urls import reverse
 
-from engine.analysis.segmented import TreeData
-from engine.dataset import Dataset
 from engine.errors import InputError
-from engine.growth.compute import Runner
-from engine.reports.figures import DARK, Look
-from engine.tree.rules import rule
-from engine.tree.uncertain_routing import is_fractional
+from engine.reports.analyses import PAGES
+from engine.reports.analyses.base import Analysis
+from engine.reports.document import Block, Text
+from engine.reports.figures import DARK
 from webapp.accounts.models import SignedInRequest
-from webapp.datasets.access import may_see_customer_data
-from webapp.insights.pictures import send_picture, view_to_save
-from webapp.jobs.tasks import current_attempt
-from webapp.trees.passes import runner_for
-from webapp.trees.readers import view_tree
-from webapp.trees.viewing import TreeView, cached_json
-
-Result = TypeVar("Result")
+from webapp.core.ownership import without_folders
+from webapp.insights.forms import ControlsForm
+from webapp.trees.studies import PageStudy, Pending
 
 
-def cache_file(view: TreeView, topic: str, *arguments: object) -> Path:
-    """`arguments` are all that the result depends on besides the tree and its size."""
-    digest = hashlib.sha256(repr((view.policy, arguments)).encode()).hexdigest()[:24]
-    return view.cache / f"{topic}-{view.size}-{digest}.json"
-
-
-@dataclass(frozen=True, eq=False)
-class Page:
-    request: SignedInRequest
-    view: TreeView
-
-    @classmethod
-    def open(cls, request: SignedInRequest, pk: UUID) -> "Page":
-        view = view_tree(request, pk)
-        return cls(request, view_to_save(request, view) if "save" in request.GET else view)
+@dataclass(frozen=True)
+class ShownBlock:
+    block: Block
+    # The name of the analysis whose chart it is, if the user may save it.
+    saved_as: str = ""
 
     @property
-    def has_curves(self) -> bool:
-        return bool(self.view.tree.schema.points)
+    def template(self) -> str:
+        return f"insights/blocks/{type(self.block).__name__.lower()}.html"
 
-    @cached_property
-    def look(self) -> Look:
-        return Look(self.view.tree, self.request.GET.get("unit") == "kw")
 
-    @cached_property
-    def lists_meters(self) -> bool:
-        has_meters = self.has_curves and self.view.data.schema.has_meters
-        return has_meters and may_see_customer_data(self.request.user, self.view.dataset)
+def analysis_from(kind: type[Analysis[Any]], query: QueryDict, study: PageStudy) -> Analysis[Any]:
+    """With the parameters that an address gives."""
+    given = {
+        field.name: query.getlist(field.name)
+        if isinstance(field.default, tuple)
+        else query[field.name]
+        for field in fields(kind)
+        if query.get(field.name)
+    }
+    return kind.parse(given).completed(study)
 
-    def cached(
-        self,
-        topic: str,
-        find: Callable[[TreeData, Runner], Result],
-        *arguments: object,
-        others: Sequence[Dataset] = (),
-    ) -> Result:
-        """`others` are the datasets that it reads besides the tree's."""
 
-        def compute() -> Result:
-            with runner_for(self.view.data, *others) as runner:
-                return find(self.view.tree_data, runner)
+def chart_to_save(
+    request: SignedInRequest, study: PageStudy, slug: str
+) -> tuple[Analysis[Any], str, str]:
+    """The analysis, chart and format that `?save=ANALYSIS.CHART.FORMAT` asks for."""
+    name, _, file = request.GET["save"].partition(".")
+    chart, _, format = file.rpartition(".")
+    kind = next((kind for kind in PAGES[slug].analyses if kind.name == name), None)
+    if kind is None or not study.offers(kind) or format not in ("svg", "png"):
+        raise Http404
+    return analysis_from(kind, request.GET, study), chart, format
 
-        result: Result = cached_json(cache_file(self.view, topic, *arguments), compute)
-        return result
 
-    def url(self, name: str, *arguments: object, **query: object) -> str:
-        path = reverse(name, args=[self.view.stored.pk, *arguments])
-        return f"{path}?{self.view.query}" + (f"&{urlencode(query)}" if query else "")
-
-    def segment(self, node_id: int, **more: Any) -> dict[str, Any]:
-        """What `insights/segment_name.html` and the cards show of a node."""
-        tree = self.view.tree
-        return {
-            "node": tree.nodes[node_id],
-            "name": self.look.names[node_id],
-            "colour": self.look.colours[node_id].css,
-            "rule": rule(tree, node_id),
-            "share": tree.nodes[node_id].curves / tree.root.curves,
-            "url": self.url("insights:meters", node_id) if self.lists_meters else "",
-            **more,
-        }
-
-    def segments(self) -> list[dict[str, Any]]:
-        return [self.segment(leaf.id) for leaf in self.view.tree.leaves]
-
-    def render(
-        self, template: str, tab: str, status: int = 200, **context: Any
-    ) -> HttpResponseBase:
-        if current_attempt.get():
-            # Nobody reads what a job renders, and a refusal is not kept for the page to find.
-            if refusal := context.get("refusal"):
-                raise InputError(refusal)
-        elif "save" in self.request.GET:
-            return send_picture(self.request, self.view, context)
-        shared = {"view": self.view, "look": self.look, "current_tab": tab, "dark": DARK}
-        shared |= {
-            "noun": "curve" if self.has_curves else "row",
-            "is_fractional": is_fractional(self.view.tree.attributes),
-        }
-        return render(self.request, f"insights/{template}.html", shared | context, status=status)
+def render_page(
+    request: SignedInRequest,
+    study: PageStudy,
+    slug: str,
+    frame: dict[str, Any],
+    show_pending: Callable[[Pending], str] | None = None,
+) -> HttpResponse:
+    page, parts, forms = PAGES[slug], list[ShownBlock | str](), []
+    kinds = list(filter(study.offers, page.analyses))
+    for kind in kinds:
+        try:
+            analysis = analysis_from(kind, request.GET, study)
+            if controls := analysis.controls(study):
+                forms.append(ControlsForm(analysis, controls))
+            saved_as = analysis.name * study.may_save(analysis)
+            parts += [ShownBlock(block, saved_as) for block in study.blocks(analysis)]
+        except Pending as pending:
+            assert show_pending is not None
+            parts.append(show_pending(pending))
+        except InputError as refusal:
+            parts.append(ShownBlock(Text(without_folders(str(refusal)), "warning")))
+    siblings = {
+        other.label: link
+        for name, other in PAGES.items()
+        if other.tab == page.tab and other.label and (link := study.link(name))
+    }
+    context = {
+        "tab": page.tab,
+        "page": page,
+        "siblings": siblings if len(siblings) > 1 else {},
+        "has_units": any(kind.has_units for kind in kinds) and study.tree.settings.scale != "none",
+        "names_meters": any(kind.names_meters for kind in kinds) and study.tree.schema.personal,
+        "forms": forms,
+        "parts": parts,
+        "dark": DARK,
+    }
+    return render(request, "insights/page.html", frame | context)

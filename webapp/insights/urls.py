@@ -1,16 +1,10 @@
 from django.urls import path
 
-from webapp.insights import compare_views, segment_views, views
+from engine.reports.analyses import PAGES
+from webapp.insights import views
 
 app_name = "insights"
 urlpatterns = [
-    path("segments/", segment_views.segments, name="segments"),
-    path("segments/metrics/", segment_views.metrics, name="metrics"),
-    path("segments/<int:node>/", segment_views.meters, name="meters"),
-    path("meter/", segment_views.meter, name="meter"),
-    path("calendar/", views.calendar, name="calendar"),
-    path("drivers/", views.drivers, name="drivers"),
-    path("validation/", views.validation, name="validation"),
-    path("compare/", compare_views.groups, name="compare"),
-    path("compare/datasets/", compare_views.datasets, name="drift"),
+    *(path(f"{page.path}/", views.page, {"slug": slug}, slug) for slug, page in PAGES.items()),
+    path("tariffs/", views.tariffs, name="tariffs"),
 ]

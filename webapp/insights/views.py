@@ -1,140 +1,62 @@
-"""The Calendar, Drivers and Validation tabs."""
+"""The explorer's tabs beside the Tree page, and the form for tariff windows."""
 
+from dataclasses import asdict
 from functools import partial
-from typing import Any
 from uuid import UUID
 
-import numpy as np
-from django.http import Http404, HttpResponseBase
-from django.shortcuts import redirect
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
 
-from engine.analysis.calendar import segment_calendar
-from engine.analysis.drivers import Drivers, find_drivers
-from engine.analysis.stability import SplitStability, find_stability, resampling_work
-from engine.reports import figures_calendar, figures_quality
-from engine.reports.figures import Look
-from engine.tree.rules import branch_label
+from engine.reports.analyses import PAGES
 from webapp.accounts.models import SignedInRequest
-from webapp.insights import alternatives
-from webapp.insights.classes import class_validation
-from webapp.insights.pages import Page
-from webapp.insights.work import JOB_NAMES, STABILITY, saved_stability, submit_study
-from webapp.trees.viewing import whole_number
+from webapp.core.ownership import Role
+from webapp.datasets.access import require_customer_data
+from webapp.datasets.models import StoredDataset
+from webapp.datasets.tariffs import save_tariff_windows
+from webapp.exports.models import ExportRequest
+from webapp.exports.work import start_export
+from webapp.insights.forms import WindowForm, WindowFormSet
+from webapp.insights.pages import chart_to_save, render_page
+from webapp.trees.explorer_views import frame_of, open_study, pending_card
 
-# Up to this much resampling, about a second's worth, is done while the page loads.
-QUICK_WORK = 15 * 10**8
-# The least share of resamples in which a split comes back, with the verdict and its badge.
-VERDICTS = ((0.8, "Stable", "done"), (0.5, "Likely", "running"), (0, "Fragile", "warning"))
 
-
-def calendar(request: SignedInRequest, pk: UUID) -> HttpResponseBase:
-    page = Page.open(request, pk)
-    if not page.view.data.schema.has_dates:
-        return page.render("calendar", "Calendar")
-    found, chosen = page.cached("calendar", segment_calendar), whole_number(request.GET, "segment")
-    chosen = chosen if chosen in found["nodes"] else None
-    return page.render(
-        "calendar",
-        "Calendar",
-        years=figures_calendar.year_grids(page.look, found, chosen),
-        shares=page.view.tree.root.meters > 1 and figures_calendar.shares_by_date(page.look, found),
-        stacked=figures_calendar.STACKED_SEGMENTS,
-        chosen=None if chosen is None else page.segment(chosen),
-        segments=[
-            page.segment(
-                node, url=page.url("insights:calendar", segment=node), current=node == chosen
-            )
-            for node in found["nodes"]
-        ],
+def page(request: SignedInRequest, pk: UUID, slug: str) -> HttpResponse:
+    study = open_study(request, pk)
+    if any(kind.names_meters for kind in PAGES[slug].analyses):
+        require_customer_data(request.user, study.view.dataset)
+    if "save" not in request.GET:
+        return render_page(
+            request, study, slug, frame_of(study), partial(pending_card, request, study)
+        )
+    # A saved chart is an export like any other: it is put under the privacy rules, and logged.
+    analysis, chart, format = chart_to_save(request, study, slug)
+    asked = ExportRequest(
+        "analysis",
+        format,
+        chart=chart,
+        analysis=analysis.name,
+        parameters=asdict(analysis),
+        display=study.display,
+    )
+    export = start_export(request.user, study.view, asked)
+    return (
+        redirect(export.job.follow_url) if export.job else redirect("exports:download", export.pk)
     )
 
 
-def drivers(request: SignedInRequest, pk: UUID) -> HttpResponseBase:
-    page = Page.open(request, pk)
-    if request.method == "POST":
-        return _start_job(page, "insights:drivers")
-    view, look, classes = page.view, page.look, page.view.settings.classes
-    found = _drivers(page)
-    charts: dict[str, Any] = {}
-    if view.tree.order and classes:
-        charts = {"by_class": figures_quality.drivers_by_class(look, found)}
-    elif view.tree.order:
-        charts = {
-            "stacked": figures_quality.drivers_stacked(look, found),
-            "grid": figures_quality.drivers_grid(look, found),
-        }
-    return page.render(
-        "drivers",
-        "Drivers",
-        drivers=[
-            {
-                **row,
-                "name": row["attribute"],
-                "colour": figures_quality.driver_colour(rank).css,
-                "strongest": (classes or look.slots)[np.argmax(row["explained_by_slot"])],
-            }
-            for rank, row in enumerate(found["attributes"])
-        ],
-        unused=found["unused"],
-        importances=alternatives.importances(view, found["attributes"]),
-        **alternatives.ensemble_offer(view),
-        **charts,
+def tariffs(request: SignedInRequest, pk: UUID) -> HttpResponse:
+    study = open_study(request, pk)
+    dataset = StoredDataset.find(request.user, study.view.dataset.pk, Role.EDITOR)
+    formset = WindowFormSet(
+        request.POST or None,
+        initial=list(map(WindowForm.initial_for, study.windows)),
+        form_kwargs={"schema": dataset.data.schema},
     )
-
-
-def validation(request: SignedInRequest, pk: UUID) -> HttpResponseBase:
-    page = Page.open(request, pk)
-    if request.method == "POST":
-        return _start_job(page, "insights:validation")
-    view, classes = page.view, page.view.settings.classes
-    stability = saved_stability(view)
-    if stability is None and resampling_work(view.unfolded.tree) <= QUICK_WORK:
-        Page(request, view.unfolded).cached(STABILITY, find_stability)
-        stability = saved_stability(view)
-    return page.render(
-        "validation",
-        "Validation",
-        measure="Accuracy" if classes else "Explained",
-        ensembles=alternatives.ensemble_scores(view),
-        approaches=alternatives.approach_scores(view),
-        stability=stability,
-        splits=stability and [_split_row(page, split) for split in stability["splits"]],
-        **alternatives.ensemble_offer(view),
-        **(class_validation(page) if classes else _curve_validation(page)),
-    )
-
-
-def _drivers(page: Page) -> Drivers:
-    return page.cached("drivers", partial(find_drivers, hidden=page.view.hidden))
-
-
-def _curve_validation(page: Page) -> dict[str, Any]:
-    found, look = _drivers(page), Look(page.view.tree)
-    return {
-        "by_size": figures_quality.explained_by_size(look.tree),
-        "by_hour": figures_quality.explained_by_hour(look, found),
-        "error": figures_quality.error_by_hour(look, found),
-        "best": max(page.view.sizes(), key=lambda size: size["score"]),
-    }
-
-
-def _start_job(page: Page, back_to: str) -> HttpResponseBase:
-    kind = page.request.POST.get("study", STABILITY)
-    if kind not in JOB_NAMES:
-        raise Http404
-    return redirect(submit_study(page.request.user, page.view, kind, back_to).follow_url)
-
-
-def _split_row(page: Page, split: SplitStability) -> dict[str, Any]:
-    tree = page.view.tree
-    fork = tree.nodes[split["node"]]
-    _, verdict, badge = next(verdict for verdict in VERDICTS if split["same_cut"] >= verdict[0])
-    return {
-        **split,
-        "name": page.look.names[fork.id],
-        "url": page.url("trees:detail", node=fork.id),
-        "branches": [branch_label(tree, child) for child in fork.children],
-        "explains": fork.gain / (tree.root.inertia or 1),
-        "verdict": verdict,
-        "badge": badge,
-    }
+    if formset.is_valid():
+        kept = [form for form in formset if form.cleaned_data and form not in formset.deleted_forms]
+        save_tariff_windows(dataset, [form.window() for form in kept])
+        messages.success(request, "The tariff windows are saved for every tree of this dataset.")
+        return redirect(study.link("metrics"))
+    context = {"tab": "Segments", "formset": formset, "back": study.link("metrics")}
+    return render(request, "insights/tariffs.html", frame_of(study) | context)

@@ -8,13 +8,12 @@ from contextlib import contextmanager, suppress
 from django.conf import settings
 from django.db import DatabaseError, connection, transaction
 from django.db.models.functions import Now
-from django.utils.module_loading import import_string
 
 from engine.errors import BackendError, Cancelled, InputError
 from webapp.core.ownership import without_folders
 from webapp.jobs.models import Job, State, ended, requeued
 from webapp.jobs.scheduling import claim_next
-from webapp.jobs.tasks import Attempt, Task, current_attempt, stopping
+from webapp.jobs.tasks import Attempt, Task, stopping
 from webapp.site import disk
 from webapp.site.policy import check_storage
 
@@ -43,14 +42,12 @@ def thread_named(name: str) -> Iterator[None]:
 def run_attempt(attempt: Attempt) -> None:
     job = attempt.job
     logger.info("%s started, attempt %d", job.kind, job.attempt)
-    before = current_attempt.set(attempt)
     try:
-        untyped = settings.JOB_HANDLERS.get(job.kind)
-        run = import_string(untyped) if untyped else Task.of(job).run
+        task = Task.of(job)
         attempt.output.mkdir(parents=True)
         attempt.scratch.mkdir(parents=True)
         with heartbeat(job):
-            publish = run(attempt)
+            publish = task.run(attempt)
             job.discard_scratch()
             check_storage(job.owner, disk.unshared_bytes(attempt.output))
             disk.flush(*attempt.output.rglob("*"), attempt.output, attempt.output.parent)
@@ -68,8 +65,6 @@ def run_attempt(attempt: Attempt) -> None:
         with suppress(OSError):
             attempt.output.rmdir()
         logger.info("done")
-    finally:
-        current_attempt.reset(before)
 
 
 def close_unfinished(job: Job, error: BaseException) -> None:

@@ -4,7 +4,6 @@ import threading
 import time
 from abc import abstractmethod
 from collections.abc import Callable
-from contextvars import ContextVar
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, ClassVar, Self, cast
@@ -65,9 +64,6 @@ class Attempt:
         if not self.job.this_attempt().filter(cancel_requested=False).update(**changes):
             raise Cancelled
 
-
-# Lets code that pages and jobs share tell which of the two is running it.
-current_attempt: ContextVar[Attempt | None] = ContextVar("attempt", default=None)
 
 # Saves a job's rows, and returns the one that it made, or else the URL of the page to open. It is
 # called in the transaction that ends the job, so results appear once or not at all.

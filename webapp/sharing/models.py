@@ -9,6 +9,8 @@ from django.dispatch import receiver
 from webapp.accounts.models import User
 from webapp.core.ownership import Role
 
+CUSTOMER_DATA = "sharing.see_customer_data"
+
 
 class Share(models.Model):
     """A group's way to one tree, or to every version of one dataset."""

@@ -9,23 +9,15 @@ from django.utils.html import format_html
 from django.utils.safestring import mark_safe
 from pydantic_core import to_json
 
-from engine.formatting import count_of
+from engine.formatting import count_of, percent
 from webapp.site import policy
 
 register = template.Library()
 register.filter(count_of)
+register.filter(percent)
 register.simple_tag(policy.max_upload_bytes)
 
 ROWS_A_PAGE = 50
-# A share below this is a zero with rounding error in it.
-NOISE = 5e-7
-
-
-@register.filter
-def percent(share: float, digits: int = 0) -> str:
-    """With decimals, a share that would round to zero is shown as, say, <0.1%."""
-    is_tiny = digits and NOISE < share < 10**-digits / 200
-    return f"<{10**-digits}%" if is_tiny else f"{share:z.{digits}%}"
 
 
 @register.filter

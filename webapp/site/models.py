@@ -5,6 +5,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.urls import reverse
 
+from engine.analysis.privacy.policy import DEFAULT_MAX_SHARE
 from engine.analysis.tariffs import DAY_NAMES
 from engine.backends import SparkProfile
 from engine.errors import InputError
@@ -50,6 +51,7 @@ class SiteSettings(models.Model):
     )
     max_meter_percent = models.PositiveIntegerField(
         "One meter’s largest share of a group’s energy (%)",
+        default=round(100 * DEFAULT_MAX_SHARE),
         null=True,
         blank=True,
         validators=[AT_LEAST_ONE, MaxValueValidator(100)],

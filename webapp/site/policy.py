@@ -66,15 +66,15 @@ def default_tariff_windows() -> list[TariffWindow]:
 
 def privacy_floor(schema: Schema) -> int:
     """The fewest meters that a group may have, whatever its tree's own `min_meters`."""
-    return site_privacy(schema).floor
+    return site_privacy(schema.personal).floor
 
 
-def site_privacy(schema: Schema) -> Privacy:
+def site_privacy(personal: bool = True) -> Privacy:
     """The floor, and the cap on one meter's share of a group's energy."""
-    if not schema.personal:
-        return Privacy()
+    if not personal:
+        return Privacy(1, 1)
     site = SiteSettings.current()
-    return Privacy(site.min_meters, (site.max_meter_percent or 0) / 100 or None)
+    return Privacy(site.min_meters, (site.max_meter_percent or 100) / 100)
 
 
 def with_privacy_floor(tree_settings: TreeSettings, schema: Schema) -> TreeSettings:

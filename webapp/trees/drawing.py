@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from engine.analysis.class_mix import split_explains
-from engine.analysis.editing import OtherSplit
-from engine.analysis.profiles import Spread
+from engine.analysis.classification import split_explains
+from engine.analysis.profiles import CurveBand
 from engine.jit import Array
+from engine.reports.analyses.base import Study
+from engine.reports.analyses.segments import SegmentCurves
+from engine.reports.analyses.splits import OfferedSplit
 from engine.reports.colours import class_colour
 from engine.reports.figures import SKETCH_POINTS, run_means, sketch_stride
 from engine.tree import Node, Tree
@@ -17,28 +19,26 @@ from engine.tree.conditions import conditions
 from engine.tree.edits import condition_at
 from engine.tree.model import ROOT
 from engine.tree.names import condition_parts
-from engine.tree.rules import phrase, rule
+from engine.tree.rules import rule
 from engine.tree.storage import curve_to_list
 from engine.tree.uncertain_routing import is_fractional
-from webapp.trees.class_fields import target_name
-from webapp.trees.viewing import TreeView
 
 SHAPE_UNITS = {"meter": "Load ÷ the meter’s mean", "day": "Load ÷ the curve’s own mean"}
 DIGITS = 5
 
 
-def drawing(view: TreeView) -> dict[str, Any]:
-    """All of the nested sizes, so that the slider needs no request."""
-    tree, schema = view.tree.unpruned, view.tree.schema
+def drawing(study: Study, revision: int, target: str) -> dict[str, Any]:
+    """It holds all of the nested sizes, so that the slider needs no request."""
+    tree, schema = study.tree.unpruned, study.tree.schema
     settings, row_noun = tree.settings, "curve" if schema.points else "row"
     return {
-        "rev": view.number,
-        "size": view.size,
+        "rev": revision,
+        "size": len(study.tree.leaves),
         "order": tree.order,
         "slots": schema.slot_labels(),
         "curveNoun": schema.period if schema.step_minutes else row_noun,
         "rowNoun": row_noun,
-        "target": target_name(view.data.schema, settings.target),
+        "target": target,
         "classes": [
             {"name": name, "colour": asdict(class_colour(position))}
             for position, name in enumerate(settings.classes)
@@ -49,19 +49,19 @@ def drawing(view: TreeView) -> dict[str, Any]:
         "hasMeters": schema.has_meters and (schema.points or tree.root.meters < tree.root.curves),
         "byCustomer": tree.settings.question == "customers",
         "shapeUnit": SHAPE_UNITS.get(tree.settings.scale or "none"),
-        "intervalBy": view.profiles.interval_by,
-        "nodes": [_node(view, tree, node) for node in tree.walk()],
+        "intervalBy": study.result(SegmentCurves()).interval_by,
+        "nodes": [_node(study, tree, node) for node in tree.walk()],
     }
 
 
-def full_curves(view: TreeView, node_id: int) -> dict[int, dict[str, Any]]:
+def full_curves(study: Study, node_id: int) -> dict[int, dict[str, Any]]:
     """What the panel shows of a node and its children, where the page has only sketches."""
-    tree = view.tree.unpruned
+    tree = study.tree.unpruned
     shown = (node_id, *tree.nodes[node_id].children) if tree.schema.points else ()
-    return {node: _curves(view, node) for node in shown}
+    return {node: _curves(study, node) for node in shown}
 
 
-def ways_to_split(tree: Tree, node_id: int, others: list[OtherSplit]) -> dict[str, Any]:
+def ways_to_split(tree: Tree, node_id: int, others: list[OfferedSplit]) -> dict[str, Any]:
     """The ranked splits, and what a split by hand may choose from."""
     current = tree.nodes[node_id].split
     known = [condition_at(tree, node_id, name) for name in tree.attributes]
@@ -73,7 +73,7 @@ def ways_to_split(tree: Tree, node_id: int, others: list[OtherSplit]) -> dict[st
                 "isCurrent": other.split == current,
                 "explains": other.explains,
                 "merit": other.merit,
-                "labels": list(map(phrase, other.conditions)),
+                "labels": other.labels,
                 "shares": other.shares,
                 "means": list(map(_short if tree.predicts_classes else _sketch, other.means)),
             }
@@ -91,18 +91,18 @@ def ways_to_split(tree: Tree, node_id: int, others: list[OtherSplit]) -> dict[st
     }
 
 
-def _node(view: TreeView, tree: Tree, node: Node) -> dict[str, Any]:
+def _node(study: Study, tree: Tree, node: Node) -> dict[str, Any]:
     branch = None
     if node.id != ROOT and (split := tree.nodes[tree.parents[node.id]].split):
         branch = condition_parts(conditions(tree, node.id)[split.attribute])
-    colour, more = view.colours[node.id], {}
+    colour, more = study.style.colours[node.id], {}
     is_long, is_at_top = tree.schema.points > SKETCH_POINTS, tree.parents.get(node.id, ROOT) == ROOT
     if tree.schema.points and (is_at_top or not is_long):
-        more = _curves(view, node.id)
+        more = _curves(study, node.id)
     if is_long:
         more["sketch"] = {
-            unit: {name: _sketch(getattr(spread, name)) for name in ("mean", "p10", "p90")}
-            for unit, spread in _spreads(view, node.id).items()
+            unit: {name: _sketch(getattr(band, name)) for name in ("mean", "p10", "p90")}
+            for unit, band in _bands(study, node.id).items()
         }
     if tree.predicts_classes:
         colour, more["mix"] = class_colour(int(node.mean.argmax())), _short(node.mean)
@@ -110,7 +110,7 @@ def _node(view: TreeView, tree: Tree, node: Node) -> dict[str, Any]:
         "id": node.id,
         "parent": tree.parents.get(node.id),
         "children": node.children,
-        "name": view.names[node.id],
+        "name": study.style.names[node.id],
         "ownName": node.name,
         "note": node.note,
         "colour": asdict(colour),
@@ -125,16 +125,18 @@ def _node(view: TreeView, tree: Tree, node: Node) -> dict[str, Any]:
     }
 
 
-def _spreads(view: TreeView, node_id: int) -> dict[str, Spread]:
-    profile = view.profiles.nodes[node_id]
-    return {"kw": profile.kw} | ({} if view.settings.scale == "none" else {"shape": profile.shape})
+def _bands(study: Study, node_id: int) -> dict[str, CurveBand]:
+    profile = study.result(SegmentCurves()).nodes[node_id]
+    return {"kw": profile.kw} | (
+        {} if study.tree.settings.scale == "none" else {"shape": profile.shape}
+    )
 
 
-def _curves(view: TreeView, node_id: int) -> dict[str, Any]:
-    profile = view.profiles.nodes[node_id]
+def _curves(study: Study, node_id: int) -> dict[str, Any]:
+    profile = study.result(SegmentCurves()).nodes[node_id]
     curves: dict[str, Any] = {"hours": profile.split_explains.round(3).tolist()}
-    for unit, spread in _spreads(view, node_id).items():
-        curves[unit] = {name: _short(curve) for name, curve in vars(spread).items()}
+    for unit, band in _bands(study, node_id).items():
+        curves[unit] = {name: _short(curve) for name, curve in vars(band).items()}
         curves[unit]["seasons"] = [
             {"season": part.season, "dayType": part.day_type, "mean": _short(getattr(part, unit))}
             for part in profile.seasons

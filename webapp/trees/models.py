@@ -5,7 +5,8 @@ from django.db import models
 from django.db.models import F, Q
 from django.urls import reverse
 
-from engine.analysis.class_mix import accuracy_by_size, guessing
+from engine.analysis.classification import guessing
+from engine.analysis.scores import scores_by_size
 from engine.tree import Tree
 from engine.tree.storage import load_tree
 from webapp.accounts.models import User
@@ -31,7 +32,7 @@ def figures_of(tree: Tree) -> dict[str, float | None]:
         "n_segments": len(tree.leaves),
         "explained": tree.explained,
         "explained_heldout": tree.explained_heldout,
-        "accuracy": accuracy_by_size(tree)[len(tree.order)] if has_classes else None,
+        "accuracy": scores_by_size(tree).quoted[len(tree.order)] if has_classes else None,
         "guessing": guessing(tree) if has_classes else None,
     }
 
@@ -40,7 +41,7 @@ class StoredTree(OwnedFolder):
     """A fitted tree. Its file never changes: edits are revisions."""
 
     dataset = models.ForeignKey(StoredDataset, models.CASCADE, related_name="trees")
-    # As they were asked for. The file leaves out the filter's meter ids, so that it can be shared.
+    # The settings that were asked for. Unlike the file, they hold the filter's meter ids.
     settings = models.JSONField()
     backend = models.CharField(max_length=10, choices=Where)
     # The revision that the tree opens at, and that the figures below describe.
@@ -48,7 +49,7 @@ class StoredTree(OwnedFolder):
     n_segments = models.PositiveIntegerField("segments")
     explained = models.FloatField()
     explained_heldout = models.FloatField(null=True)
-    # Of a class tree: held out if `explained_heldout` is, and that of always guessing one class.
+    # A class tree's accuracy, held out if it was validated, and that of always guessing one class.
     accuracy = models.FloatField(null=True)
     guessing = models.FloatField(null=True)
 
@@ -60,10 +61,18 @@ class StoredTree(OwnedFolder):
 
     @classmethod
     def reach(cls, user: User, role: Role) -> Q:
-        """A tree on someone else's dataset reaches only those whom the dataset reaches."""
+        """A tree's tabs query its dataset, so it opens only for those who can open that.
+
+        The exception is data that is not personal, on which its owner may share a tree alone.
+        """
         has_role = Q(owner=user) | Q(pk__in=Share.reaching(user, role).values("tree"))
-        has_data = Q(dataset__owner=F("owner")) | Q(dataset__in=StoredDataset.visible_to(user))
+        is_public = Q(dataset__personal=False, dataset__owner=F("owner"))
+        has_data = is_public | Q(dataset__in=StoredDataset.visible_to(user))
         return has_role & has_data
+
+    def describe(self, revision: int, size: int) -> str:
+        """How the export log names it."""
+        return f"{self.name}, revision {revision}, size {size} ({self.pk})"
 
     @property
     def accuracy_heldout(self) -> float | None:
@@ -77,7 +86,7 @@ class StoredTree(OwnedFolder):
 
 @lru_cache(maxsize=4)
 def _read_tree(path: Path, written: int) -> Tree:
-    """Each of a page's requests needs it, and with long curves it has megabytes."""
+    """It is cached because each of a page's requests needs it, and it can have megabytes."""
     return load_tree(path)
 
 
@@ -90,8 +99,8 @@ class Revision(models.Model):
     parent = models.PositiveIntegerField()
     parent_size = models.PositiveIntegerField()
     summary = models.TextField()
-    # Shared by revisions that have the same splits. Empty for those of the fitted tree.
-    structure = models.CharField(max_length=32, blank=True)
+    # Whether its splits differ from the fitted tree's. Names and notes do not count.
+    edited = models.BooleanField(default=False)
     document = models.JSONField()
     created = models.DateTimeField(auto_now_add=True)
 

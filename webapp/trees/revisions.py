@@ -8,8 +8,8 @@ from django.db.models import Max
 from engine.errors import InputError
 from engine.tree import Tree
 from engine.tree.storage import tree_to_dict
-from webapp.trees.models import FITTED, StoredTree
-from webapp.trees.viewing import TreeView
+from webapp.trees.models import FITTED, StoredTree, figures_of
+from webapp.trees.tree_view import TreeView
 
 
 class Conflict(InputError):
@@ -28,7 +28,7 @@ def check_is_latest(view: TreeView) -> None:
 def move_head(target: TreeView, expected: int) -> None:
     """Make the tree open at `target`, if it is still at the revision that the user saw."""
     moved = StoredTree.objects.filter(pk=target.stored.pk, head=expected).update(
-        head=target.number, **target.figures
+        head=target.number, **figures_of(target.tree)
     )
     if not moved:
         raise Conflict
@@ -36,14 +36,14 @@ def move_head(target: TreeView, expected: int) -> None:
 
 
 @transaction.atomic
-def save_revision(view: TreeView, tree: Tree, summary: str, structure: str) -> TreeView:
+def save_revision(view: TreeView, tree: Tree, summary: str, edited: bool) -> TreeView:
     revisions = StoredTree.objects.select_for_update().get(pk=view.stored.pk).revisions
     revision = revisions.create(
         number=revisions.aggregate(last=Max("number", default=FITTED))["last"] + 1,
         parent=view.number,
         parent_size=view.size,
         summary=summary,
-        structure=structure,
+        edited=edited,
         document=tree_to_dict(tree),
     )
     saved = replace(view, revision=revision, tree=tree)
@@ -65,4 +65,4 @@ def step(view: TreeView, direction: str) -> TreeView:
         return view
     shown = TreeView.of(stored, target)
     move_head(shown, view.number)
-    return shown.resized(size or shown.size)
+    return replace(shown, tree=shown.tree.resized(size or shown.size))

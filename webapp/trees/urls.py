@@ -1,6 +1,6 @@
 from django.urls import path
 
-from webapp.trees import explorer_views, slow_pages, views
+from webapp.trees import explorer_views, views
 
 app_name = "trees"
 urlpatterns = [
@@ -13,6 +13,7 @@ urlpatterns = [
     path("<uuid:pk>/nodes/<int:node_id>/splits/", explorer_views.other_splits, name="splits"),
     path("<uuid:pk>/nodes/<int:node_id>/edit/", explorer_views.edit, name="edit"),
     path("<uuid:pk>/go/", explorer_views.go, name="go"),
-    path("<uuid:pk>/prepare/", slow_pages.prepare, name="prepare"),
+    path("<uuid:pk>/analyse/", explorer_views.analyse, name="analyse"),
+    path("<uuid:pk>/progress/<uuid:job_id>/", explorer_views.progress, name="progress"),
     path("<uuid:pk>/delete/", views.delete, name="delete"),
 ]

@@ -13,14 +13,12 @@ from webapp.accounts.models import SignedInRequest
 from webapp.core.ownership import Role
 from webapp.core.views import confirm_delete
 from webapp.datasets.models import StoredDataset
+from webapp.jobs.inline import inline
 from webapp.jobs.models import Job
 from webapp.site.policy import default_tree_settings, privacy_floor
 from webapp.trees.forms import TreeForm
 from webapp.trees.models import StoredTree
 from webapp.trees.work import FitTree, default_name, submit_demo, submit_fit
-
-# Up to this many values, the classes are checked while the form waits.
-QUICK_VALUES = 20_000_000
 
 
 def index(request: SignedInRequest) -> HttpResponse:
@@ -41,10 +39,12 @@ def earlier_choices(request: SignedInRequest, dataset: StoredDataset) -> FitTree
 def check_classes(form: TreeForm, dataset: StoredDataset) -> None:
     data = dataset.data
     _, settings = check_settings(data.schema, form.tree_settings())
-    if settings.predicts_classes and data.n_values <= QUICK_VALUES:
+    with inline(data.n_values) as at_once:
         try:
-            with Runner() as runner:
-                find_classes(data.schema, data.shards, settings, runner)
+            # If that would take too long, the job's error will do instead.
+            if settings.predicts_classes and at_once:
+                with Runner() as runner:
+                    find_classes(data.schema, data.shards, settings, runner)
         except InputError as error:
             form.add_error("target", str(error))
 

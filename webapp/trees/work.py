@@ -5,16 +5,18 @@ from uuid import UUID
 
 from django.urls import reverse
 
-from engine.analysis.profiles import profile_tree
 from engine.errors import InputError
 from engine.formatting import count_of
 from engine.growth import fit_tree
 from engine.growth.compute import Compute, Runner
 from engine.progress import part
+from engine.reports.analyses.base import Study
+from engine.reports.analyses.segments import SegmentCurves
 from engine.simulate.households import simulate_households
 from engine.tree import Tree, TreeSettings
 from engine.tree.storage import save_tree, settings_from_dict, settings_to_dict
 from webapp.accounts.models import User
+from webapp.core import cache
 from webapp.core.ownership import Role
 from webapp.datasets.models import DATASET_FOLDER, StoredDataset
 from webapp.datasets.work import record_dataset, save_overview
@@ -24,7 +26,7 @@ from webapp.jobs.tasks import Attempt, Publish, Task, as_dict
 from webapp.site.policy import with_privacy_floor
 from webapp.trees.class_fields import target_name
 from webapp.trees.models import TREE_FILE, StoredTree, Where, figures_of
-from webapp.trees.viewing import cache_folder, save_profiles
+from webapp.trees.studies import result_path
 
 DEMO_NAME = "Demo households"
 DEMO_SETTINGS = TreeSettings(leaves=8)
@@ -70,7 +72,9 @@ class TreeTask(Task):
         save_tree(tree, attempt.output / TREE_FILE)
         # With its profiles cached, the tree's page opens at once.
         with Runner(compute, part(attempt.progress, 0.9, 1)) as runner:
-            save_profiles(cache_folder(attempt.output), profile_tree(tree, data.shards, runner))
+            study, curves = Study(tree=tree, dataset=data, runner=runner), SegmentCurves()
+            path = result_path(attempt.output, curves, study)
+            cache.write(path, curves.result_adapter(), study.result(curves))
 
         def publish() -> StoredTree:
             return StoredTree.objects.create(

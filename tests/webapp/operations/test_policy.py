@@ -35,6 +35,7 @@ def upload(client, n_bytes):
 def personal(dataset):
     manifest = dataset.folder / DATASET_FOLDER / "manifest.json"
     manifest.write_text(manifest.read_text().replace('"personal": false', '"personal": true'))
+    StoredDataset.objects.update(personal=True)
     return StoredDataset.objects.get()
 
 
@@ -101,7 +102,7 @@ def test_reports_get_the_floor_and_the_cap_on_personal_data_only(dataset, reques
         return astuple(privacy_of(Export(tree=StoredTree(dataset=stored))))[:2]
 
     set_site(min_meters=15, max_meter_percent=15)
-    assert rules(dataset) == (1, None)
+    assert rules(dataset) == (1, 1)
     assert rules(request.getfixturevalue("personal")) == (15, 0.15)
 
 

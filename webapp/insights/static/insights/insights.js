@@ -42,10 +42,13 @@ for (const chart of document.querySelectorAll(".chart")) {
 dark.addEventListener("change", () => document.querySelectorAll("[data-drawn]").forEach(draw));
 
 // Pointing at a name in a legend picks out its line.
-for (const legend of document.querySelectorAll("[data-highlights]")) {
+for (const legend of document.querySelectorAll(".series")) {
   const highlight = (item) => {
+    const chart = legend.parentElement.querySelector(".chart");
+    // Only a chart with one plain line for each name can pick one out.
+    if (chart.data?.length !== legend.children.length || chart.data.some((trace) => !trace.y || trace.stackgroup)) return;
     const chosen = [...legend.children].indexOf(item);
-    legend.parentElement.querySelectorAll(".scatterlayer .trace").forEach((line, index) => {
+    chart.querySelectorAll(".scatterlayer .trace").forEach((line, index) => {
       line.style.opacity = chosen < 0 || index === chosen ? 1 : 0.12;
     });
   };
@@ -77,8 +80,9 @@ document.addEventListener("click", ({ target }) => {
 });
 
 // Another attribute has other levels, so the form is fetched again without the old ones.
-document.querySelector("[data-regroups]")?.elements.attribute.addEventListener("change", (event) => {
-  const query = new URLSearchParams(new FormData(event.target.form));
-  for (const name of ["first", "second", "threshold"]) query.delete(name);
+document.addEventListener("change", ({ target }) => {
+  if (!target.dataset.clears) return;
+  const query = new URLSearchParams(new FormData(target.form));
+  for (const name of target.dataset.clears.split(" ")) query.delete(name);
   location.search = query;
 });

@@ -80,6 +80,8 @@ function list(node, { others }, howMany) {
 export function drawOthers() {
   const node = selected();
   const place = byId("others");
+  // A published copy offers no other splits.
+  if (place.parentNode.hidden) return;
   const wait = () => showWaiting(place, "Trying every attribute");
   const find = async () => {
     const waiting = wait();

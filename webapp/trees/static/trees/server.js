@@ -26,19 +26,15 @@ export const ask = (node, what, options) =>
     .then((response) => response.json())
     .catch(() => ({ refused: NO_ANSWER }));
 
-// A job reads a large dataset for the answer, and then leads back here.
-function jobOffer(page) {
-  const fields = { page, next: location.pathname + search(query()), csrfmiddlewaretoken: csrfToken() };
-  return html(
-    "form",
-    { method: "post", action: "prepare/" },
-    Object.entries(fields).map(([name, value]) => html("input", { type: "hidden", name, value })),
-    html("button", { class: "button small" }, "Read the dataset to find them"),
-  );
+// The server's card for a job that must read the dataset first. It reloads the page at the end.
+function pendingCard(markup) {
+  const card = new DOMParser().parseFromString(markup, "text/html").body.firstElementChild;
+  requestAnimationFrame(() => htmx.process(card));
+  return card;
 }
 
-export function refusal({ refused, conflict, slow }) {
-  if (slow) return jobOffer(slow);
+export function refusal({ refused, conflict, pending }) {
+  if (pending) return pendingCard(pending);
   const latest = html("a", { class: "button small", href: location.pathname }, "Open the latest version");
   return html("div", { class: "alert error", role: "alert" }, html("p", {}, refused), conflict && latest);
 }

@@ -18,6 +18,15 @@ function redraw() {
   adjustZoom();
 }
 
+function keepUnitInTabs() {
+  for (const link of document.querySelectorAll(".frame-tabs nav a")) {
+    const url = new URL(link.href);
+    if (state.unit === "kw" && state.tree.shapeUnit) url.searchParams.set("unit", "kw");
+    else url.searchParams.delete("unit");
+    link.href = url;
+  }
+}
+
 onChange((changes) => {
   const node = selected();
   const isAnother = node !== shown.node || isFork(node) !== shown.isFork;
@@ -26,6 +35,7 @@ onChange((changes) => {
   if (changes.size || changes.folded || changes.unit) redraw();
   drawSelection();
   press("unit", state.unit);
+  if (changes.unit) keepUnitInTabs();
   if (isAnother || changes.unit || changes.spread || changes.folded) drawPanel();
   if (isAnother) drawOthers();
   if (isAnother && !changes.tree) byId("notices").querySelector(".alert")?.remove();
@@ -77,5 +87,5 @@ document.addEventListener("keydown", (event) => {
   const isTyping = event.target.closest("dialog, input[type=number]");
   if (event.key.toLowerCase() !== "z" || !(event.ctrlKey || event.metaKey) || isTyping) return;
   event.preventDefault();
-  document.querySelector(`[data-history] [value=${event.shiftKey ? "redo" : "undo"}]`).click();
+  document.querySelector(`[data-history] [value=${event.shiftKey ? "redo" : "undo"}]`)?.click();
 });

@@ -1,0 +1,1 @@
+"""Copies of trees for readers, who may not query the dataset."""
