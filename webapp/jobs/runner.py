@@ -1,4 +1,4 @@
-"""The one wrapper that claims, runs and closes every job."""
+"""Claims a job, runs its task, and records how it ended."""
 
 import logging
 import threading
@@ -8,13 +8,12 @@ from contextlib import contextmanager, suppress
 from django.conf import settings
 from django.db import DatabaseError, connection, transaction
 from django.db.models.functions import Now
-from django.utils.module_loading import import_string
 
 from engine.errors import BackendError, Cancelled, InputError
 from webapp.core.ownership import without_folders
 from webapp.jobs.models import Job, State, ended, requeued
 from webapp.jobs.scheduling import claim_next
-from webapp.jobs.tasks import Attempt, Task, current_attempt, stopping
+from webapp.jobs.tasks import Attempt, Task, stopping
 from webapp.site import disk
 from webapp.site.policy import check_storage
 
@@ -22,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 
 def run_job(job_id: str) -> None:
-    """A message wakes a slot, which runs jobs in their turn: not always this one first."""
+    """Run waiting jobs until none is left. The scheduler picks the order, not the message."""
     logger.debug("job %s: message received", job_id)
     while not stopping.is_set() and (job := claim_next()):
         with thread_named(f"job {job.pk}"):
@@ -31,7 +30,7 @@ def run_job(job_id: str) -> None:
 
 @contextmanager
 def thread_named(name: str) -> Iterator[None]:
-    """Every line of the log carries its thread's name, whichever library wrote it."""
+    """Rename this thread, so that the log lines of every library name the job."""
     thread = threading.current_thread()
     before, thread.name = thread.name, name
     try:
@@ -43,33 +42,29 @@ def thread_named(name: str) -> Iterator[None]:
 def run_attempt(attempt: Attempt) -> None:
     job = attempt.job
     logger.info("%s started, attempt %d", job.kind, job.attempt)
-    before = current_attempt.set(attempt)
     try:
-        untyped = settings.JOB_HANDLERS.get(job.kind)
-        run = import_string(untyped) if untyped else Task.of(job).run
+        task = Task.of(job)
         attempt.output.mkdir(parents=True)
         attempt.scratch.mkdir(parents=True)
         with heartbeat(job):
-            publish = run(attempt)
+            publish = task.run(attempt)
             job.discard_scratch()
             check_storage(job.owner, disk.unshared_bytes(attempt.output))
             disk.flush(*attempt.output.rglob("*"), attempt.output, attempt.output.parent)
         with transaction.atomic():
             attempt.update(progress=1, **ended(State.DONE))
             job.record_result(publish())
-    # Not only Exception: a panic in native code, such as Polars, is a BaseException.
+    # A panic in native code, such as Polars, is a BaseException and not an Exception.
     except BaseException as error:
         # If the connection broke during the commit, the results may have been published.
         if not Job.objects.filter(pk=job.pk, attempt=job.attempt, state=State.DONE).exists():
             job.discard_attempt()
             close_unfinished(job, error)
     else:
-        # Where the results live elsewhere, no row would ever remove the empty folder.
+        # A job that wrote no files leaves an empty folder, which no row would ever remove.
         with suppress(OSError):
             attempt.output.rmdir()
         logger.info("done")
-    finally:
-        current_attempt.reset(before)
 
 
 def close_unfinished(job: Job, error: BaseException) -> None:
