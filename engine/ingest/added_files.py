@@ -38,10 +38,13 @@ def split_files(files: Sequence[File]) -> tuple[list[File], list[File]]:
     return readings, attributes
 
 
-def bind_choices(files: Paths, attribute_files: Paths, mapping: Mapping) -> Mapping:
+def bind_choices(
+    files: Paths, attribute_files: Paths, mapping: Mapping, corrects_rows: bool = True
+) -> Mapping:
     """Tie the mapping's general options to the headers of these files.
 
     The files are read as before, and a file that is added inherits them only if it is alike.
+    Unless it `corrects_rows`, the general unit is not tied to tables with a column of units.
     """
     general = mapping.chosen().keys() & {*FILE_OPTIONS, "default_unit"}
     if not general:
@@ -71,8 +74,10 @@ def bind_choices(files: Paths, attribute_files: Paths, mapping: Mapping) -> Mapp
         names = general & {*FILE_OPTIONS} if header in readings else general & {"dates"}
         options = {name: getattr(applied, name) for name in names - {"copies", "holds"}}
         options |= {"holds": each.holds} if mapping.holds else {}
-        own = replace(own, **options | {"unit": unit_of.get(header)})
-        bound = bound.with_choices(FileScope(header), own)
+        if mapping.unit and not corrects_rows and each.plan and each.plan.unit:
+            unit_of[header] = own.unit
+        options["unit"] = unit_of.get(header)
+        bound = bound.with_choices(FileScope(header), replace(own, **options))
     if not mapping.copies:
         return bound
     given = {each.table.name.partition("/")[0] for each in tables}

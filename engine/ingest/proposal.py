@@ -58,7 +58,8 @@ def propose(files: Paths, attribute_files: Paths = (), mapping: Mapping | None =
 def examine(files: Paths, attribute_files: Paths, given: Mapping) -> Proposal:
     """As `propose`, but a problem is part of the result, beside all that is known despite it."""
     with sampler(given.encoding) as unpacker:
-        trial = _Trial(*distinctly_named(files, attribute_files), given, unpacker)
+        files, attribute_files = distinctly_named(files, attribute_files)
+        trial = _Trial(files, attribute_files, given, unpacker)
         trial.run()
         questions, plans, surveyed = trial.questions, trial.plans, trial.surveyed
         is_ready = not questions and not trial.problem
@@ -197,7 +198,7 @@ def _provisional(question: Question) -> str | None:
     """None where a guess would bring questions that the true answer does not."""
     if question.field == "encoding" or (question.field == "timezone" and question.choices):
         return None
-    usual = {"unit": "kWh", "roles": "import", "holds": "attributes", "timezone": "UTC"}
+    usual = {"unit": "kWh", "holds": "attributes", "timezone": "UTC"}
     return usual.get(question.field) or question.choices[0]
 
 
@@ -207,7 +208,11 @@ def _describe_readings(
     table, plan = inspected.table, plan or inspected.plan
     name = (table.name, table.header_key)
     if given.layout == "table":
-        return _describe(inspected, "table", [ColumnRole("attribute")] * len(table.columns))
+        own = given.for_table(*name)
+        kinds: dict[str, Role] = {own.meter or "": "meter", **own.roles}
+        return _describe(
+            inspected, "table", [ColumnRole(kinds.get(c, "attribute")) for c in table.columns]
+        )
     if plan is None or not inspected.holds:
         stated = given.for_table(*name).roles
         return _describe(inspected, "unknown", [ColumnRole(stated.get(c)) for c in table.columns])
@@ -238,7 +243,7 @@ def _describe_attributes(
         roles |= dict.fromkeys(keys.time.unused if keys.time else (), "ignored")
         roles |= dict.fromkeys(keys.time.names if keys.time else (), "time")
         roles[keys.meter] = "meter"
-    roles |= given.choices_for(table.name, table.header_key).roles
+    roles.update(given.choices_for(table.name, table.header_key).roles.items())
     return _describe(inspected, "attributes", [ColumnRole(roles.get(c)) for c in table.columns])
 
 
@@ -249,10 +254,11 @@ def _describe(
     columns = [
         _shown(column) for column in table.head(SHORT_HEAD_BYTES).slice(0, FIRST_ROWS).columns
     ]
+    layout = table.source.form if table.source.form in STANDARDS else layout
     measures = {*plan.row_measures, *plan.measures} if plan and plan.names_unit else ()
     return FileDescription(
         table.name,
-        table.source.form if table.source.form in STANDARDS else layout,
+        layout,
         table.columns,
         tuple(zip(*columns, strict=True)),
         tuple(roles),

@@ -67,6 +67,15 @@ def test_a_corrected_unit_is_not_lost_to_a_file_without_one(client, finish, stor
     assert (first.data.energy_kwh, second.data.energy_kwh) == (24, 24 + 48)
 
 
+def test_a_stored_unit_that_had_no_effect_gets_none_in_the_next_version(client, finish, work):
+    first = finish(upload(client, ("a.csv", readings("meter,time,value,unit", value="1000,Wh"))))
+    StoredDataset.objects.update(mapping={"unit": "kWh"})
+    path = f"{first.get_absolute_url()}attributes/{names(first).index('weekday')}/"
+    client.post(path, {"kind": "category"})
+    work()
+    assert StoredDataset.objects.get(version=2).data.energy_kwh == 24
+
+
 def test_an_answer_does_not_correct_the_files_that_are_left(client, finish):
     url = upload(client, ("a.csv", readings(UNNAMED)), ("b.csv", readings(meter="B")))
     choose(client, url, unit="W")

@@ -126,7 +126,9 @@ def bound_mapping(source: ImportSource, mapping: Mapping) -> Mapping:
     """The mapping with its general choices tied to the files that the source has now."""
     # Files that cannot be opened have had no choices made for them.
     with suppress(InputError):
-        return bind_choices(*_opened(source, source.import_request), mapping)
+        # Only 0.1.0 stored a general unit with a dataset, and it left columns of units alone.
+        corrects_rows = isinstance(source, Upload)
+        return bind_choices(*_opened(source, source.import_request), mapping, corrects_rows)
     return mapping
 
 

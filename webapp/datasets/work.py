@@ -1,7 +1,7 @@
 """Jobs that make datasets."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Annotated, Any
 
 from engine.analysis.overview import make_overview
@@ -20,7 +20,7 @@ from webapp.datasets.models import (
     StoredDataset,
     Upload,
 )
-from webapp.datasets.uploads import link_files, look_at, named_files, reopen
+from webapp.datasets.uploads import bound_mapping, link_files, look_at, named_files, reopen
 from webapp.jobs.compute import compute_for_size
 from webapp.jobs.models import Job
 from webapp.jobs.tasks import Attempt, Publish, Task, as_dict
@@ -38,6 +38,7 @@ def submit_import(source: Upload | StoredDataset, wanted: ImportRequest | None =
 
 def start_change(dataset: StoredDataset, wanted: ImportRequest) -> str:
     """The URL of the job that makes the next version, or of the questions that come first."""
+    wanted = replace(wanted, mapping=bound_mapping(dataset, wanted.mapping))
     proposal = look_at(dataset, wanted)
     if proposal.problem:
         raise InputError(proposal.problem)
@@ -128,6 +129,7 @@ def record_dataset(job: Job, data: Dataset, name: str, **fields: Any) -> StoredD
         name=name,
         location=job.output_location,
         simulated=data.schema.simulated,
+        personal=data.schema.personal,
         n_meters=data.n_meters,
         n_curves=data.n_curves,
         first_date=data.first_date,

@@ -5,6 +5,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.urls import reverse
 
+from engine.analysis.privacy.policy import DEFAULT_MAX_SHARE
 from engine.analysis.tariffs import DAY_NAMES
 from engine.backends import SparkProfile
 from engine.errors import InputError
@@ -21,7 +22,7 @@ def titles_of(setting: str) -> dict[str, str]:
 
 
 class SiteSettings(models.Model):
-    """At most one row. `webapp.site.policy` says what each field comes to."""
+    """This table has at most one row. Read it through `webapp.site.policy`."""
 
     max_upload_mb = models.PositiveIntegerField(
         "Largest upload (MB)", default=20_000, validators=[AT_LEAST_ONE]
@@ -50,6 +51,7 @@ class SiteSettings(models.Model):
     )
     max_meter_percent = models.PositiveIntegerField(
         "One meter’s largest share of a group’s energy (%)",
+        default=round(100 * DEFAULT_MAX_SHARE),
         null=True,
         blank=True,
         validators=[AT_LEAST_ONE, MaxValueValidator(100)],

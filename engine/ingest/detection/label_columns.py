@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from engine.ingest.detection.flows import proposed_flow
 from engine.ingest.detection.head import Head
-from engine.ingest.detection.ids import are_ids
+from engine.ingest.detection.ids import are_ids, is_numbered
 from engine.ingest.mapping import Mapping, OpenQuestion, open_question
 from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.timestamps import looks_like_date
@@ -106,13 +106,14 @@ def find_meter_and_labels(
 def _which_meter(
     head: Head, splitter: str, meter: str | None, others: Sequence[str], times: Sequence[str]
 ) -> OpenQuestion:
-    rivals = [meter] if meter else [c for c in others if _splits(head, c, times)]
+    # The first rows may all be of one meter.
+    rivals = [c for c in others if _splits(head, c, times) or len(head.labels(c)) == 1]
     shown = ", ".join(map(repr, head.labels(splitter)[:4]))
     text = (
         f"{head.name} has several rows for one time, which differ in {splitter!r} ({shown}). "
         "These may be meters, or channels of one meter. Which column holds the meters' ids?"
     )
-    return open_question("meter", text, (splitter, *rivals, *[""] * (not meter)), splitter)
+    return open_question("meter", text, (splitter, *rivals, meter or ""), splitter)
 
 
 def _mostly(labels: Sequence[str], test: Callable[[str], bool]) -> bool:
@@ -184,7 +185,10 @@ def _names_other_things(head: Head, column: str, keys: Sequence[str], rank: int)
     labels = head.labels(column)
     if _is_row_key(head, column, keys):
         return rank == VAGUE or (head.cells.num_rows > 20 and head.distinct(keys) > 3)
-    return rank > 1 and len(labels) > 1 and not are_ids(labels) and _mostly(labels, _names_quantity)
+    if rank <= 1 or len(labels) == 1 or are_ids(labels):
+        return False
+    is_bare = vocabulary.LABEL.is_all_of(column) and len(labels) <= 4 and not is_numbered(labels)
+    return is_bare or _mostly(labels, _names_quantity)
 
 
 def _is_row_key(head: Head, column: str, keys: Sequence[str]) -> bool:

@@ -40,7 +40,7 @@ class Overlaps:
         far = firsts < later - 1
         compared = at[np.array([np.append(later - 1, firsts[far]), np.append(later, later[far])])]
         sources = np.sort(readings.groups["source"][readings.group[compared]], axis=0)
-        differs = ~np.isclose(*kwh[compared], rtol=1e-6, atol=0, equal_nan=True)
+        differs = ~np.isclose(kwh[compared[0]], kwh[compared[1]], rtol=1e-6, atol=0, equal_nan=True)
         apart = sources[0] != sources[1]
         for counts, chosen in ((self.shared, apart), (self.differing, apart & differs)):
             pairs, sizes = np.unique(sources[:, chosen], axis=1, return_counts=True)
