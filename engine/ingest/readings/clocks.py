@@ -14,7 +14,7 @@ from engine.ingest.parsing.zones import Zone, zone_named, zone_names
 from engine.ingest.readings.clock_changes import ChangeSign, ClockChange
 from engine.ingest.readings.misdated import closing_midnights, misplaced_hours
 from engine.ingest.readings.spill import OVERLONG_VALUE, UNREADABLE_VALUE, Readings, order_within
-from engine.jit import Array
+from engine.jit import Array, kernel
 
 # Days, as 100 * month + day, on whose Sunday some country puts its clocks forward or back.
 FORWARD_DAYS = ((308, 314), (325, 331), (924, 1007))
@@ -196,14 +196,30 @@ def _count_periods(
 
 
 def _apply_zone(line: Timeline, chosen: Array, zone: Zone, signs: ClockSigns) -> None:
-    walls, naive = line.instant, (line.offset == NAIVE) & chosen
     lows, highs = zone.windows
-    change = np.searchsorted(highs, walls)
-    near = np.flatnonzero(walls >= lows[change])
-    np.copyto(line.offset, zone.before[change], where=naive)
-    near = near[naive[near]]
+    naive = (line.offset == NAIVE) & chosen
+    near = np.flatnonzero(_set_offsets(line.instant, naive, line.offset, lows, highs, zone.before))
     if len(near):
-        _cross_changes(line, zone, near, change[near], signs)
+        _cross_changes(line, zone, near, np.searchsorted(highs, line.instant[near]), signs)
+
+
+@kernel
+def _set_offsets(
+    walls: Array, naive: Array, offset: Array, lows: Array, highs: Array, before: Array
+) -> Array:
+    """Give naive stamps the offset from before the next change, and mask those within a change.
+
+    The stamps mostly rise, so each one's change is found by stepping on from the last one's.
+    """
+    near, change = np.zeros(len(walls), np.bool_), 0
+    for at, wall in enumerate(walls):
+        if naive[at]:
+            while highs[change] < wall:
+                change += 1
+            while change and highs[change - 1] >= wall:
+                change -= 1
+            offset[at], near[at] = before[change], wall >= lows[change]
+    return near
 
 
 def _cross_changes(line: Timeline, zone: Zone, at: Array, change: Array, signs: ClockSigns) -> None:
