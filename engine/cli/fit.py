@@ -126,6 +126,7 @@ def _report(result: "Fit") -> dict[str, Any]:
         "segments": [
             {
                 "id": leaf.id,
+                "number": tree.numbers[leaf.id],
                 "rule": rule(tree, leaf.id),
                 "curves": leaf.curves,
                 "meters": leaf.meters,
@@ -142,11 +143,12 @@ def _print_segments(result: "Fit") -> None:
     from engine.tree.rules import headline, rule
 
     tree = result.tree
-    print(f"{headline(tree)}\n\n{'Segment':>7} {'Curves':>11} {'Meters':>9}  Rule")
+    print(f"{headline(tree)}\n\n{'Segment':>7} {'Id':>4} {'Curves':>11} {'Meters':>9}  Rule")
     for leaf in tree.leaves:
         classes = tree.settings.classes
         mostly = f": {leaf.mean.max():.0%} {classes[leaf.mean.argmax()]}" if classes else ""
-        print(f"{leaf.id:>7} {leaf.curves:>11,} {leaf.meters:>9,}  {rule(tree, leaf.id)}{mostly}")
+        figures = f"{tree.numbers[leaf.id]:>7} {leaf.id:>4} {leaf.curves:>11,} {leaf.meters:>9,}"
+        print(f"{figures}  {rule(tree, leaf.id)}{mostly}")
     if result.near_empty_meters and not tree.settings.near_empty_steer:
         count = result.n_near_empty
         print(f"\nNear-empty meters that had no say in the splits: {count:,}. --json lists them.")

@@ -24,12 +24,12 @@ def tree_html(tree: Tree) -> str:
         rows.append(
             f'<tr><td style="text-align:left;padding-left:{indent}em">'
             f"{escape(branch_label(tree, node.id))}</td><td>{node.curves:,}</td>"
-            f"<td>{node.meters:,}</td><td>{'' if node.children else node.id}</td>"
-            f"<td>{curve}</td></tr>"
+            f"<td>{node.meters:,}</td><td>{tree.numbers.get(node.id, '')}</td>"
+            f"<td>{'' if node.children else node.id}</td><td>{curve}</td></tr>"
         )
     unit = "kW" if tree.settings.scale == "none" else "× the mean load"
     shown = "Classes" if classes else f"Mean curve, {low:.3g} to {high:.3g} {unit}"
-    titles = ("", "Rows", "Meters", "Segment", shown)
+    titles = ("", "Rows", "Meters", "Segment", "Id", shown)
     header = "".join(f"<th>{title}</th>" for title in titles)
     return f"<p>{headline(tree)}</p><table><tr>{header}</tr>{''.join(rows)}</table>"
 

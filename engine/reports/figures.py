@@ -57,8 +57,14 @@ class ChartStyle:
         return self.wants_kw or self.tree.settings.scale == "none"
 
     @cached_property
-    def names(self) -> Mapping[int, str]:
+    def bare_names(self) -> Mapping[int, str]:
         return segment_names(self.tree)
+
+    @cached_property
+    def names(self) -> Mapping[int, str]:
+        """By id. A segment's name starts with its number; a fork has none."""
+        bare = self.bare_names
+        return {**bare, **{leaf: f"{n}. {bare[leaf]}" for leaf, n in self.tree.numbers.items()}}
 
     @cached_property
     def colours(self) -> Mapping[int, Colour]:

@@ -159,6 +159,14 @@ class Tree:
         return [node for node in self.walk() if not node.children]
 
     @cached_property
+    def numbers(self) -> dict[int, int]:
+        """By id, the number that people know each segment by: 1 to n, from top to bottom.
+
+        Numbers change with the tree's size and with edits, so programs are given ids.
+        """
+        return {leaf.id: number for number, leaf in enumerate(self.leaves, start=1)}
+
+    @cached_property
     def parents(self) -> dict[int, int]:
         return {child: node.id for node in self.nodes.values() for child in node.children}
 

@@ -153,7 +153,7 @@ def test_editing_undoing_and_the_way_back_to_the_fitted_tree(page, trees):
     page.get_by_label("Name", exact=True).fill("<b>Mine</b>")
     page.get_by_label("Note", exact=True).fill("Ask about these")
     press(page, "Save")
-    expect(page.locator(".segment .name").first).to_have_text("<b>Mine</b>")
+    expect(page.locator(".segment .name").first).to_have_text("1. <b>Mine</b>")
     expect(page.locator("#node-note")).to_have_text("Ask about these")
     expect(score).to_have_text(fitted_score, use_inner_text=True)
 

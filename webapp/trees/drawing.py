@@ -110,7 +110,7 @@ def _node(study: Study, tree: Tree, node: Node) -> dict[str, Any]:
         "id": node.id,
         "parent": tree.parents.get(node.id),
         "children": node.children,
-        "name": study.style.names[node.id],
+        "name": study.style.bare_names[node.id],
         "ownName": node.name,
         "note": node.note,
         "colour": asdict(colour),

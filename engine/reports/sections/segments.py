@@ -152,7 +152,7 @@ def profiles_table(study: Study) -> Table:
         if profile := _profile(study, leaf):
             curves |= {"p10_kw": profile.kw.p10, "p90_kw": profile.kw.p90}
         values["segment"] += [leaf.id] * len(places)
-        values["name"] += [style.names[leaf.id]] * len(places)
+        values["name"] += [style.bare_names[leaf.id]] * len(places)
         values["time" if style.slots else "class"] += places
         for name, curve in curves.items():
             values[name] += curve.tolist()

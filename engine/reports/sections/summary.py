@@ -108,7 +108,7 @@ def _by_segment(style: ChartStyle, title: str, rows: list[facts.Figures]) -> Tab
         Column(
             "Segment", [Cell(leaf.id, "id", colour=style.colours[leaf.id]) for leaf in leaves], "id"
         ),
-        Column("Name", [style.names[leaf.id] for leaf in leaves]),
+        Column("Name", [style.bare_names[leaf.id] for leaf in leaves]),
         *(Column(name, [row[name] for row in rows], cell.kind) for name, cell in rows[0].items()),
     ]
     return Table(title, columns)

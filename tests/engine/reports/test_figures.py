@@ -82,3 +82,11 @@ def test_numbers_keep_three_digits(value, text):
 
 def test_units_grow_with_the_load():
     assert [Unit.fitting(kw).label for kw in (9_999, 10_000, 2e7)] == ["kW", "MW", "GW"]
+
+
+def test_segments_are_numbered_in_reading_order_at_each_size(tree):
+    for sized in (tree, tree.resized(3)):
+        style = ChartStyle(sized)
+        expected = [f"{n}. {style.bare_names[leaf.id]}" for n, leaf in enumerate(sized.leaves, 1)]
+        assert [style.names[leaf.id] for leaf in sized.leaves] == expected
+        assert all(style.names[fork] == style.bare_names[fork] for fork in sized.order)

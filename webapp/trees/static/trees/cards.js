@@ -4,7 +4,7 @@ import { likeliest, mixBar } from "./classes.js";
 import { byId, colourOf, html } from "./dom.js";
 import { count, countOf, extent, load, percent, rounded, unbroken } from "./format.js";
 import { bandAndMean, rescale, sparkline } from "./sparkline.js";
-import { curvesOf, hasClasses, hasCurves, isFork, leavesBelow, ROOT, sketchOf, state } from "./state.js";
+import { curvesOf, hasClasses, hasCurves, isFork, leavesBelow, numberOf, ROOT, sketchOf, state } from "./state.js";
 
 const built = new Map();
 
@@ -36,6 +36,7 @@ function ticks() {
 function build(node) {
   const card = {
     picture: hasCurves() && sparkline(bandAndMean(sketchOf(node), sizeOfCurves())),
+    number: html("span"),
     high: html("span"),
     low: html("span"),
     folded: html("span", { class: "badge" }),
@@ -46,7 +47,7 @@ function build(node) {
     html(
       "button",
       { "data-node": node.id, title: `${node.name}\n${node.rule}` },
-      html("span", { class: "name" }, html("span", { class: "swatch" }), html("span", {}, unbroken(node.name))),
+      html("span", { class: "name" }, html("span", { class: "swatch" }), html("span", {}, card.number, unbroken(node.name))),
       html("span", { class: "numbers" }, figures(node)),
       hasCurves() && [
         html("span", { class: "range", "aria-hidden": "true" }, card.high, card.low),
@@ -79,10 +80,11 @@ export function drawCards(ends) {
   const elements = ends.map((node) => {
     const card = cardOf(node);
     const folded = isFork(node) ? `${countOf(leavesBelow(node).length, "segment")} folded` : "";
-    const shown = [range, state.unit, folded].join();
+    const shown = [range, state.unit, folded, numberOf(node)].join();
     if (card.shown !== shown) {
       card.shown = shown;
       if (card.picture) rescale(card.picture, range, size);
+      card.number.textContent = numberOf(node);
       card.low.textContent = low;
       card.high.textContent = high;
       card.folded.textContent = folded;

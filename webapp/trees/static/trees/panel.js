@@ -5,7 +5,7 @@ import { byId, colourOf, html, press, write } from "./dom.js";
 import { count, countOf, energy, extent, load, percent, unbroken } from "./format.js";
 import { drawPlots, isDashed } from "./plots.js";
 import { ask, refusal } from "./server.js";
-import { childrenOf, hasClasses, hasCurves, isFork, lackCurves, pathTo, ROOT, selected, state, toggleFold, update } from "./state.js";
+import { childrenOf, hasClasses, hasCurves, isFork, lackCurves, numberOf, pathTo, ROOT, selected, state, toggleFold, update } from "./state.js";
 
 // With more slots than this, a cell has no room for its number.
 const NUMBERED_CELLS = 24;
@@ -20,7 +20,7 @@ function drawHead(node) {
       html("span", {}, step.branch ? step.branch.join(" ") : step.name),
     );
   write("crumbs", ...pathTo(node).slice(0, -1).map(crumb));
-  write("node-name", unbroken(node.name));
+  write("node-name", numberOf(node), unbroken(node.name));
   byId("node-swatch").style.setProperty("--colour", colourOf(node));
   byId("node-swatch").hidden = isFork(node);
   const share = (part, whole) => (node === root ? "" : ` (${percent(part / whole, 1)})`);

@@ -23,6 +23,9 @@ export const pathTo = (node) => (node ? [...pathTo(parentOf(node)), node] : []);
 
 export const leavesBelow = (node) => (isFork(node) ? childrenOf(node).flatMap(leavesBelow) : [node]);
 
+// What stands before a segment's name: its place from the top at this size. A fork has none.
+export const numberOf = (node) => (state.numbers.has(node.id) ? `${state.numbers.get(node.id)}. ` : "");
+
 export const hasClasses = () => state.tree.classes.length > 0;
 
 // A plain table has none.
@@ -66,6 +69,7 @@ export function update(changes) {
     if (leaves > state.size) break;
     state.forks.add(id);
   }
+  state.numbers = new Map(leavesBelow(state.nodes.get(ROOT)).map((leaf, index) => [leaf.id, index + 1]));
   state.folded = new Set([...state.folded].filter((id) => state.forks.has(id)));
   const path = pathTo(selected() ?? state.nodes.get(ROOT));
   state.node = (path.find((node) => !shownChildren(node).length) ?? path.at(-1)).id;
