@@ -69,7 +69,7 @@ def examine(files: Paths, attribute_files: Paths, given: Mapping) -> Proposal:
             _first_curves(surveyed, trial.partial) if surveyed and is_ready else (None, [])
         )
         reading = describe_columns(plans)
-        if surveyed:
+        if surveyed and is_ready:
             reading = describe_reading(
                 surveyed.plans, surveyed.recipe, [*usable_steps(surveyed.survey)]
             )

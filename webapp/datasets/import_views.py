@@ -81,7 +81,7 @@ def review(request: SignedInRequest, pk: UUID) -> HttpResponse:
     upload, refused = Upload.find(request.user, pk), ""
     proposal = uploads.look_at(upload)
     form = ImportForm(upload, proposal, "columns" in request.GET)
-    if request.method == "POST":
+    if request.POST:
         try:
             return _save(request, form, proposal)
         except InputError as error:
