@@ -24,6 +24,9 @@ if TYPE_CHECKING:
 
 COLUMNS, TIME, READINGS, ATTRIBUTES = "Columns", "Time", "Readings", "Attributes"
 UNSURE = "Uncertain attributes"
+# The engine is not imported for the help, which must come at once.
+FLOWS = "import, export, net, ignored"
+ROLES = f"time, meter, label, unit, quality, version, zone, attribute, {FLOWS}"
 
 
 def _option(metavar: str, text: str, panel: str, *names: str) -> Any:
@@ -47,23 +50,33 @@ def import_files(
     meter: Annotated[Str, _option("COLUMN", "The meters' ids.", COLUMNS)] = None,
     time: Annotated[Texts, _option("COLUMN", "The stamp, or its parts.", COLUMNS)] = None,
     value: Annotated[Texts, _option("COLUMN", "The readings.", COLUMNS)] = None,
+    role: Annotated[Texts, _option("COLUMN=ROLE", f"One of {ROLES}.", COLUMNS)] = None,
+    label: Annotated[Texts, _option("COLUMN:LABEL=FLOW", f"One of {FLOWS}.", COLUMNS)] = None,
     weight: Annotated[Str, _option("COLUMN", "Each curve's weight.", COLUMNS)] = None,
     layout: Annotated[
         Str, _option("readings|days|meters|table", "What a row or a column is.", COLUMNS)
     ] = None,
     meter_per_file: Annotated[Flag, _flag("Each file without ids is a meter.", COLUMNS)] = None,
+    holds: Annotated[
+        Texts, _option("FILE=KIND", "It holds readings, attributes or nothing.", COLUMNS)
+    ] = None,
     timezone: Annotated[Str, _option("ZONE", "Where the meters are.", TIME)] = None,
     source_timezone: Annotated[Str, _option("ZONE", "The stamps' zone, if other.", TIME)] = None,
     stamps: Annotated[Str, _option("start|end", "What a stamp marks.", TIME)] = None,
     dates: Annotated[Str, _option("dmy|mdy", "How to read 03/04/2024.", TIME)] = None,
     step: Annotated[int | None, _option("MINUTES", "The length of a slot.", TIME)] = None,
     period: Annotated[Str, _option("day|week", "The length of a curve.", TIME)] = None,
-    unit: Annotated[Str, _option("W|kW|MW|Wh|kWh|MWh", "The readings' unit.", READINGS)] = None,
+    unit: Annotated[Str, _option("W|kW|MW|Wh|kWh|MWh", "Or such as '10000 kW'.", READINGS)] = None,
     decimal: Annotated[Str, _option("point|comma", "The decimal mark.", READINGS)] = None,
     channel: Annotated[Str, _option("import|export|net", "The direction.", READINGS)] = None,
     imports: Annotated[Texts, _option("LABEL", "A channel that is imported.", READINGS)] = None,
     cumulative: Annotated[Flag, _flag("Values are of a register.", READINGS)] = None,
     drop_estimated: Annotated[Flag, _flag("Leave out estimated readings.", READINGS)] = None,
+    copies: Annotated[
+        Str, _option("last|first|both", "The file that counts where two differ.", READINGS)
+    ] = None,
+    keep_implausible: Annotated[Flag, _flag("Keep error codes and spikes.", READINGS)] = None,
+    encoding: Annotated[Str, _option("NAME", "Of text that is not UTF-8.", READINGS)] = None,
     leave_out: Annotated[Texts, _option("METER", "A meter to leave out.", READINGS)] = None,
     attributes: Annotated[Texts, _option("FILE", "A table by meter or date.", ATTRIBUTES)] = None,
     holidays: Annotated[Str, _option("COUNTRY", "Add its public holidays.", ATTRIBUTES)] = None,
@@ -95,8 +108,13 @@ def import_files(
     options |= {
         name: given
         for name, given in context.params.items()
-        if name in options and given not in (None, ())
+        if name in options and name != "holds" and given not in (None, ())
     }
+    options["roles"] |= dict(_cut("--role", "COLUMN=ROLE", text) for text in role or ())
+    for text in label or ():
+        named, flow = _cut("--label", "COLUMN:LABEL=FLOW", text)
+        column, _, cell = named.partition(":")
+        options["labels"].setdefault(column, {})[cell] = flow
     options["kinds"] |= _pairs("--kind", kind)
     options["orders"] |= {name: text.split(",") for name, text in _pairs("--order", order).items()}
     options["uncertain"] |= {
@@ -104,6 +122,9 @@ def import_files(
         **{name: {"kind": "samples"} for name in samples or ()},
         **{name: {"kind": "probabilities"} for name in probabilities or ()},
     }
+    for file, _, held in (text.rpartition("=") for text in holds or ()):
+        own = {"scope": {"files": [file]}, "options": {"holds": held}}
+        options |= {"by_file": [*options["by_file"], own]} if file else {"holds": held}
     chosen = Mapping.from_dict(options)
     with asking_by_flags(), progress_bar() as progress:
         runner = open_backend(backend, master)
@@ -147,7 +168,16 @@ def _pairs(option: str, texts: Texts) -> dict[str, str]:
     return dict(text.split("=", 1) for text in texts or ())
 
 
+def _cut(option: str, form: str, text: str) -> tuple[str, str]:
+    if not all(sign in text for sign in ":=" if sign in form):
+        raise InputError(f"{option} takes {form}, not {text!r}.")
+    return text.rpartition("=")[::2]
+
+
 def _describe(summary: "Summary", out: str) -> list[str]:
+    from engine.dataset.schema import MINUTES_A_DAY
+    from engine.ingest.outcome import describe_size
+
     lines = [
         f"Wrote {out}. Meters: {summary['meters']:,}. Curves: {summary['curves']:,} of "
         f"{summary['points']} points, {summary['incomplete_curves']:,} with gaps."
@@ -175,4 +205,7 @@ def _describe(summary: "Summary", out: str) -> list[str]:
         meters = flag["meters"]
         more = f" and {len(meters) - 5:,} more" if len(meters) > 5 else ""
         lines.append(f"{flag['label']}: {', '.join(meters[:5])}{more}.")
+    if days := summary["curves"] * summary["points"] * summary["step_minutes"] / MINUTES_A_DAY:
+        kwh_a_day = summary["energy_kwh"] / days
+        lines.append(describe_size(summary["meters"], summary["step_minutes"], kwh_a_day))
     return lines + summary["notes"]

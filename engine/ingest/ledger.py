@@ -8,7 +8,7 @@ import numpy as np
 from engine.ingest import limits
 from engine.jit import Array
 
-# What became of a reading. Plain integers, since kernels set them.
+# What became of a reading. Compiled kernels are cached with these numbers, so new ones go last.
 (
     ACCEPTED,
     MISSING,
@@ -28,13 +28,18 @@ from engine.jit import Array
     ESTIMATED,
     METER_LEFT_OUT,
     LONG_GAP,
-) = range(18)
+    REPLACED,
+    IMPLAUSIBLE,
+    OTHER_UNIT,
+) = range(21)
 
 REASONS = {
     MISSING: ("missing", "No value"),
     NEW_REGISTER: ("missing", "The register starts again after this reading"),
     DUPLICATE: ("duplicate", "Repeats an earlier reading"),
     CONFLICT: ("conflicting", "Differs from another reading of the same time; their mean is used"),
+    REPLACED: ("replaced", "A later version or a better reading covers the same time"),
+    IMPLAUSIBLE: ("implausible", "An error code, or far beyond this meter's and the others' peaks"),
     BAD_TIME: ("unreadable", f"No date and time from {limits.FIRST_YEAR} to {limits.LAST_YEAR}"),
     BAD_NUMBER: ("unreadable", "The value is not a number"),
     BAD_UNIT: ("unreadable", "The unit is not one of power or energy"),
@@ -45,6 +50,7 @@ REASONS = {
     GLITCH: ("unreadable", "The register jumps and comes back"),
     OTHER_DIRECTION: ("other_channel", "Of the other direction"),
     NOT_ACTIVE: ("other_channel", "Reactive, or of another channel"),
+    OTHER_UNIT: ("other_channel", "Its unit is not one of electricity"),
     ESTIMATED: ("left_out", "Estimated"),
     METER_LEFT_OUT: ("left_out", "The meter is left out"),
     LONG_GAP: ("left_out", "The register is next read over a day later"),
@@ -54,11 +60,13 @@ OUTCOMES = {
     "missing": "Missing",
     "duplicate": "Duplicates",
     "conflicting": "Conflicting",
+    "replaced": "Replaced",
+    "implausible": "Implausible",
     "unreadable": "Unreadable",
     "other_channel": "Other channels",
     "left_out": "Left out",
 }
-REJECTED = ("duplicate", "conflicting", "unreadable")
+REJECTED = ("duplicate", "conflicting", "implausible", "unreadable")
 EXAMPLES = 5
 
 

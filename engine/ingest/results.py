@@ -1,21 +1,35 @@
 """The results of a proposal, which samples the files, and of an import."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypedDict
 
-from engine.ingest.mapping import Layout, Mapping, Question
+from engine.ingest.mapping import Flow, Holds, Layout, Mapping, Question, Role
 
 # This file in the dataset's folder has the columns file, line, reason and text.
 REJECTED_FILE = "rejected.csv"
 
 
 @dataclass(frozen=True)
+class ColumnRole:
+    # None, here and for a label, while a question about it is open.
+    role: Role | None
+    labels: dict[str, Flow | None] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class FileDescription:
     # A member of an archive or a sheet is named after its file: `2024.zip/march.csv`.
     name: str
-    layout: Layout | Literal["nem12", "green_button", "attributes", "unknown"]
+    layout: Layout | Literal["nem12", "green_button", "mscons", "attributes", "unknown"]
     columns: tuple[str, ...]
     rows: tuple[tuple[str, ...], ...]
+    # One for each column.
+    roles: tuple[ColumnRole, ...]
+    # The key under which a mapping keeps the choices for tables like this one.
+    header: str
+    holds: Holds | None
+    # The units that the table itself names.
+    units: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -39,6 +53,11 @@ class Proposal:
     mapping: Mapping
     questions: tuple[Question, ...]
     preview: Preview | None
+    # What the import would give, in sentences. Empty while a question is open.
+    outcome: tuple[str, ...] = ()
+    # What would stop the import, and what will unless the rest of the files differs from the start.
+    problem: str = ""
+    doubt: str = ""
 
 
 class Example(TypedDict):

@@ -11,9 +11,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import IO, Literal
+from typing import IO, Literal, NamedTuple
 
-import charset_normalizer
 import fastexcel
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -23,6 +22,7 @@ from engine.dataset import files
 from engine.errors import InputError
 from engine.ingest import limits
 from engine.ingest.formats import folders
+from engine.ingest.formats.parquet import open_parquet, read_batches
 from engine.progress import Progress, silent
 
 SAMPLE_BYTES = 2 * 2**20
@@ -32,6 +32,20 @@ SAMPLE_CELLS = 200_000
 PARQUET, ZIP, GZIP, OLD_EXCEL = b"PAR1", b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11\xe0"
 DAMAGE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, UnicodeError, NotImplementedError)
 
+# XML, EDIFACT and some text are converted to Parquet, and then have their standard's name.
+Form = Literal["text", "parquet", "html", "xml", "edifact", "nem12", "green_button", "mscons"]
+
+
+class NamedFile(NamedTuple):
+    """A file or a folder, with the name that messages and a mapping's choices know it by."""
+
+    name: str
+    location: str | Path
+
+
+def named_file(file: str | Path | NamedFile) -> NamedFile:
+    return file if isinstance(file, NamedFile) else NamedFile(Path(files.absolute(file)).name, file)
+
 
 @dataclass(frozen=True)
 class SourceFile:
@@ -39,28 +53,19 @@ class SourceFile:
     name: str
     # The path is a local one or a URI.
     path: str
-    form: Literal["text", "parquet", "xml", "nem12", "green_button"] = "text"
+    form: Form = "text"
     # In a sample, `path` may hold only the start of the file.
     partial: bool = False
     # The folder, archive or workbook that holds it, which may also hold a cover sheet or a read-me.
     within: str | None = None
     # Columns that its folders name, as `site=north` does, with their value.
     constants: tuple[tuple[str, str], ...] = ()
+    # The encoding that the user gave for text that is not UTF-8.
+    encoding: str | None = None
 
 
 # A file that has not been unpacked yet, with its size in bytes.
 ListedFile = tuple[SourceFile, int]
-
-
-def as_utf8(data: bytes, name: str) -> bytes:
-    """Convert UTF-8 or Windows-1252 to UTF-8. UTF-16 files were rewritten when unpacked."""
-    if data.isascii():
-        return data
-    matches = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "cp1252"], threshold=10.0)
-    if not matches:
-        raise InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252.")
-    # Tables have too few words for its ranking, and text is not valid UTF-8 by chance.
-    return str(min(matches, key=lambda match: match.encoding != "utf_8")).encode()
 
 
 @contextmanager
@@ -78,19 +83,20 @@ class Unpacker:
     # Whether the start of each file is enough.
     sample: bool = False
     progress: Progress = silent
+    encoding: str | None = None
     # What each path unpacked to, so that no file is unpacked or rewritten twice.
     done: dict[str, list[SourceFile]] = field(default_factory=dict)
     _allowance: int = 0
 
-    def members(self, file: str | Path) -> list[ListedFile]:
+    def members(self, file: str | Path | NamedFile) -> list[ListedFile]:
         """List the file, or the data files of the folder, without opening them."""
-        path = files.absolute(file)
-        name = Path(path).name
+        name, location = named_file(file)
+        path = files.absolute(location)
         with _damage_as_error(name):
             found = files.info(path)
             sizes = folders.data_files(path) if found.type == FileType.Directory else {}
         if found.type not in (FileType.File, FileType.Directory):
-            raise InputError(f"{file} is not there.")
+            raise InputError(f"{location} is not there.")
         if found.is_file:
             return [(SourceFile(name, path), found.size)]
         listed = []
@@ -137,6 +143,7 @@ class Unpacker:
                 _check_workbook(source.name, archive, size)
                 yield from self._open_workbook(source)
                 return
+            folders.refuse_packed_tables(source.name, archive.namelist())
             members = sorted(members, key=lambda member: member.filename)
             for member in members[: SAMPLE_MEMBERS if self.sample else None]:
                 if member.is_dir() or re.search(r"(^|/)(__MACOSX|\.[^./])", member.filename):
@@ -181,23 +188,28 @@ class Unpacker:
                 yield self._shorten(SourceFile(label, path, within=source.within or source.name))
 
     def _open_parquet(self, source: SourceFile) -> SourceFile:
-        with files.open_for_arrow(source.path) as stream, pq.ParquetFile(stream) as file:
+        with open_parquet(source.path) as file:
             rows = max(100, SAMPLE_CELLS // max(1, len(file.schema_arrow)))
             if not self.sample or file.metadata.num_rows <= rows:
                 return source
             path = self.new_path()
-            pq.write_table(pa.table(next(file.iter_batches(rows))), path)
+            pq.write_table(next(read_batches(file, rows)), path)
         return replace(source, path=path, partial=True)
 
     def _open_text(self, source: SourceFile, start: bytes) -> SourceFile:
         """Rewrite text whose lines do not end in a line feed byte, since pieces are cut there."""
         if re.match(rb"(\xef\xbb\xbf)?\s*<[?!a-zA-Z]", start):
-            return replace(source, form="xml")
-        wide = start.startswith((b"\xff\xfe", b"\xfe\xff"))
+            is_page = re.search(rb"(?i)<(!doctype )?html\b", start[:1000])
+            return replace(source, form="html" if is_page else "xml")
+        if re.match(rb"(\xef\xbb\xbf)?\s*(UNA[^\w\s]{3}.{3}\s*UN[BH]|UN[BH]\+)", start):
+            return self._shorten(replace(source, form="edifact"))
+        wide = "utf-16" if start.startswith((b"\xff\xfe", b"\xfe\xff")) else None
+        if self.encoding and b"\0" in start and b"\0" in "\n".encode(self.encoding):
+            wide = self.encoding
         if wide or (b"\r" in start and b"\n" not in start):
             path = self.new_path()
             # Latin-1 passes bytes through unchanged.
-            before, after = ("utf-16", "utf-8") if wide else ("latin-1", "latin-1")
+            before, after = (wide, "utf-8") if wide else ("latin-1", "latin-1")
             with (
                 io.TextIOWrapper(files.open_file(source.path), before) as old,
                 io.TextIOWrapper(files.create_file(path), after) as new,
@@ -207,7 +219,7 @@ class Unpacker:
                 else:
                     shutil.copyfileobj(old, new)
             source = replace(source, path=path)
-        return self._shorten(source)
+        return self._shorten(replace(source, encoding=self.encoding))
 
     def _shorten(self, source: SourceFile) -> SourceFile:
         if not self.sample or files.info(source.path).size <= SAMPLE_BYTES:

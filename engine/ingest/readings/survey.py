@@ -10,11 +10,13 @@ import numpy as np
 from engine.ingest import ledger, limits
 from engine.ingest.attributes.columns import ColumnStats
 from engine.ingest.mapping import Mapping
-from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.timestamps import DAY, period_bounds
 from engine.ingest.readings.clocks import Clocks, ClockSigns, Timeline, local_offsets, place
-from engine.ingest.readings.curves import steps_of
+from engine.ingest.readings.copies import Overlaps
+from engine.ingest.readings.curves import CHANNELS, energy_of, steps_of
 from engine.ingest.readings.intervals import classify_series
+from engine.ingest.readings.plausibility import count_peaks
+from engine.ingest.readings.precedence import replace_superseded
 from engine.ingest.readings.spill import Partition, Spills, load
 from engine.jit import Array
 
@@ -29,11 +31,14 @@ class ReadingStats:
     openings: Counter[str] = field(default_factory=Counter)
     # Series by what their values look like.
     looks: Counter[int] = field(default_factory=Counter)
+    # Series by their usual peak in kW.
+    peaks: Counter[float] = field(default_factory=Counter)
     signs: ClockSigns = field(default_factory=ClockSigns)
     directions: set[int] = field(default_factory=set)
     readings: int = 0
-    # Readings that differ from another of their meter and time.
+    # Readings that differ from another of their meter and time in the same file.
     clashes: int = 0
+    overlaps: Overlaps = field(default_factory=Overlaps)
     # The meters' ids, or enough of them to recognise an attribute table's column of ids.
     meters: list[str] = field(default_factory=list)
     facts: dict[str, ColumnStats] = field(default_factory=dict)
@@ -53,6 +58,10 @@ class SurveyPartitions:
     def add(self, stats: ReadingStats, part: Partition, /) -> None:
         line = place(load(self.spills, part), self.clocks, stats.signs)
         readings, steps = line.readings, steps_of(line)
+        replace_superseded(line)
+        kwh = energy_of(readings, np.abs(steps))
+        stats.peaks += count_peaks(line, steps, kwh)
+        stats.overlaps.add(line, kwh)
         starts, present = readings.starts, line.status == ledger.ACCEPTED
         used = np.logical_or.reduceat(present, starts[:-1])
         used &= ~readings.meters.is_in(list(self.mapping.leave_out)).to_numpy()[
@@ -61,18 +70,24 @@ class SurveyPartitions:
         direction = readings.of_series("direction")
         stats.directions.update(np.unique(direction[used]).tolist())
         if self.mapping.channel != "net":
-            used &= (direction == vocabulary.EXPORT) == (self.mapping.channel == "export")
+            used &= direction == CHANNELS[self.mapping.channel or "import"]
 
         runs = np.union1d(np.flatnonzero(steps[1:] != steps[:-1]) + 1, starts[:-1])
         # A step that only one row states may be a slip, which must not coarsen every curve.
         shown = np.where(np.diff(runs, append=len(steps)) > 1, steps[runs], -np.abs(steps[runs]))
         counted = used[readings.of("series", runs)] & np.logical_or.reduceat(present, runs)
         stats.steps.update(shown[counted].tolist())
-        looks = classify_series(starts, line.instant, readings.value)
-        stats.looks.update(looks[~readings.of_series("is_power")].tolist())
         self._note_openings(stats, line, steps)
         again = np.flatnonzero(line.instant[1:] == line.instant[:-1])
+        again = again[present[again] & present[again + 1]]
         again = again[readings.of("series", again) == readings.of("series", again + 1)]
+        is_copy = readings.of("source", again) != readings.of("source", again + 1)
+        values = readings.value.copy() if is_copy.any() else readings.value
+        # Two copies of a register would rise and fall by turns.
+        values[again[is_copy] + 1] = np.nan
+        looks = classify_series(starts, line.instant, values)
+        stats.looks.update(looks[~readings.of_series("is_power")].tolist())
+        again = again[~is_copy]
         stats.clashes += int((np.abs(readings.value[again] - readings.value[again + 1]) > 0).sum())
         stats.readings += int(present.sum())
         add_known_meters(stats.meters, readings.meters)
@@ -83,10 +98,12 @@ class SurveyPartitions:
         stats.steps += other.steps
         stats.openings += other.openings
         stats.looks += other.looks
+        stats.peaks += other.peaks
         stats.signs.merge(other.signs)
         stats.directions |= other.directions
         stats.readings += other.readings
         stats.clashes += other.clashes
+        stats.overlaps.merge(other.overlaps)
         add_known_meters(stats.meters, other.meters)
         for name, facts in other.facts.items():
             stats.facts[name].merge(facts)
