@@ -127,6 +127,7 @@ def _report(result: "Fit") -> dict[str, Any]:
             {
                 "id": leaf.id,
                 "rule": rule(tree, leaf.id),
+                "note": leaf.note,
                 "curves": leaf.curves,
                 "meters": leaf.meters,
                 "energy_kwh": leaf.energy_kwh,
@@ -147,6 +148,9 @@ def _print_segments(result: "Fit") -> None:
         classes = tree.settings.classes
         mostly = f": {leaf.mean.max():.0%} {classes[leaf.mean.argmax()]}" if classes else ""
         print(f"{leaf.id:>7} {leaf.curves:>11,} {leaf.meters:>9,}  {rule(tree, leaf.id)}{mostly}")
+    for leaf in tree.leaves:
+        if leaf.note:
+            print(f"\nSegment {leaf.id}. {leaf.note}")
     if result.near_empty_meters and not tree.settings.near_empty_steer:
         count = result.n_near_empty
         print(f"\nNear-empty meters that had no say in the splits: {count:,}. --json lists them.")

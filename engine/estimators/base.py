@@ -41,7 +41,7 @@ class Estimator:
         changed = (
             f"{name}={getattr(self, name)!r}"
             for name, parameter in inspect.signature(type(self)).parameters.items()
-            if getattr(self, name) != parameter.default
+            if repr(getattr(self, name)) != repr(parameter.default)
         )
         return f"{type(self).__name__}({', '.join(changed)})"
 

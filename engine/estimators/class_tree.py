@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from engine.dataset import Shard
+from engine.dataset import Schema, Shard
 from engine.dataset.columns import as_text
 from engine.errors import InputError
 from engine.estimators.rows import ByRow, as_rows
@@ -69,8 +69,8 @@ class ClassTree(SingleTree):
         """Every path from the root to another node, with the mix of classes at its end."""
         return chains(self._fitted())
 
-    def remember(self, settings: FittedSettings, columns: list[str]) -> None:
-        super().remember(settings, columns)
+    def remember(self, schema: Schema, settings: FittedSettings) -> None:
+        super().remember(schema, settings)
         self.classes_ = np.array([self._labels.get(name, name) for name in settings.classes])
 
     def _rows(self, table: pa.Table, Y: Any, by_row: ByRow, target: str = "") -> Shard:

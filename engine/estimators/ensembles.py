@@ -1,7 +1,7 @@
 """Bagging and boosting as estimators, of either kind of tree."""
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -52,8 +52,9 @@ class TreeEnsemble(Estimator):
         with base.prepared(X, Y, ByRow(sample_weight, groups, dates)) as given:
             ensemble = fit_ensemble(given.schema, given.shards, given.settings, plan, given.compute)
             withheld = Withheld.find(ensemble, given.schema, given.shards, given.compute)
-        base.remember(ensemble.settings, given.columns)
-        return self._adopt(ensemble, base, withheld)
+        settings = replace(ensemble.settings, columns=tuple(given.columns))
+        base.remember(ensemble.schema, settings)
+        return self._adopt(replace(ensemble, settings=settings), base, withheld)
 
     def predict(self, X: Any) -> Array:
         """Classes; or curves, in the unit that the trees' `scale` sets."""

@@ -1,8 +1,9 @@
 """What curve trees and class trees share as estimators: fitting, applying and saving."""
 
+import warnings
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -61,7 +62,13 @@ class SingleTree(Trainer):
             fit = fit_tree(training.schema, training.shards, training.settings, training.compute)
             self._withheld = Withheld.find(fit, training.schema, training.shards, training.compute)
         self.near_empty_meters_ = fit.near_empty_meters
-        return self._adopt(fit.tree, training.columns)
+        for node in fit.tree.leaves:
+            if node.note:
+                warnings.warn(node.note, stacklevel=2)
+        settings = replace(fit.tree.settings, columns=tuple(training.columns))
+        return self._adopt(
+            replace(fit.tree.unpruned, settings=settings).resized(len(fit.tree.leaves))
+        )
 
     def apply(self, X: Any) -> Array:
         """Each row's segment id; with uncertain values, that of its likeliest segment."""
@@ -89,7 +96,7 @@ class SingleTree(Trainer):
         tree = load_tree(path)
         estimator = cls.with_settings(tree.schema, tree.settings, str(path))
         estimator._withheld = Withheld(tree.schema, tree.root.meters)
-        return estimator._adopt(tree, estimator.feature_names_in_.tolist())
+        return estimator._adopt(tree)
 
     # The rest is for subclasses and ensembles.
 
@@ -100,8 +107,7 @@ class SingleTree(Trainer):
         if settings.predicts_classes != estimator.is_classifier:
             raise InputError(f"{source} was not made by a {cls.__name__}.")
         for name, parameter in estimator.parameter_names().items():
-            if name != "use":
-                setattr(estimator, parameter, getattr(settings, name))
+            setattr(estimator, parameter, getattr(settings, name))
         cyclic = {
             each.name: len(each.levels) for each in schema.attributes if each.kind == "cyclic"
         }
@@ -110,13 +116,12 @@ class SingleTree(Trainer):
         estimator.uncertain = {
             name: {way.kind: way.spread} for name, way in settings.uncertain.items()
         } or None
-        estimator.remember(
-            settings, list(settings.use or (each.name for each in schema.attributes))
-        )
+        estimator.remember(schema, settings)
         return estimator
 
-    def remember(self, settings: FittedSettings, columns: list[str]) -> None:
+    def remember(self, schema: Schema, settings: FittedSettings) -> None:
         """Keep what is needed to read later rows."""
+        columns = settings.columns or tuple(schema.by_name)
         self.feature_names_in_ = np.array(columns, object)
         self.n_features_in_ = len(columns)
 
@@ -147,8 +152,8 @@ class SingleTree(Trainer):
     def _repr_html_(self) -> str | None:
         return tree_html(self.tree_) if hasattr(self, "tree_") else None
 
-    def _adopt(self, tree: Tree, columns: list[str]) -> Self:
-        self.remember(tree.settings, columns)
+    def _adopt(self, tree: Tree) -> Self:
+        self.remember(tree.schema, tree.settings)
         self.tree_ = tree
         self.n_leaves_ = len(tree.leaves)
         self.explained_ = tree.explained

@@ -110,8 +110,15 @@ def column_name(key: Any, names: Sequence[str], parameter: str) -> str:
     """The column that a parameter means by a name or a position."""
     name = str(key) if str(key) in names else dict(enumerate(names)).get(key)
     if name is None:
-        raise InputError(f"`{parameter}` names {key!r}, which is not a column of X.")
+        listed = ", ".join(filter(None, names))
+        raise InputError(f"There is no attribute {key!r} for `{parameter}`. X has: {listed}.")
     return name
+
+
+def column_names(keys: Any, names: Sequence[str], parameter: str) -> tuple[str, ...]:
+    """The columns that a parameter means, by one name or by any collection of them."""
+    keys = () if keys is None else [keys] if isinstance(keys, str) else keys
+    return tuple(column_name(key, names, parameter) for key in keys)
 
 
 def periods_by_name(cyclic: Mapping[Any, int] | None, names: Sequence[str]) -> dict[str, int]:

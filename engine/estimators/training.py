@@ -15,7 +15,13 @@ from engine.dataset.bands import parse_bands
 from engine.errors import InputError
 from engine.estimators.base import Estimator
 from engine.estimators.rows import ByRow, cut_for_threads, describe_rows
-from engine.estimators.tables import as_table, column_name, is_spark_frame, periods_by_name
+from engine.estimators.tables import (
+    as_table,
+    column_name,
+    column_names,
+    is_spark_frame,
+    periods_by_name,
+)
 from engine.growth import Compute
 from engine.growth.compute import Runner, Schedule, parse_memory
 from engine.settings import SETTINGS, Uncertainty
@@ -105,14 +111,9 @@ class Trainer(Estimator):
             column_name(key, [*columns, target], "bins"): edges
             for key, edges in (self.bins or {}).items()
         }
-        use, ignore = tuple(given["use"] or ()), tuple(given["ignore"] or ())
-        if not use and not from_folder:
-            # Naming them all makes a column with too many levels an error, not an omission.
-            spreads = {uncertainty.spread for uncertainty in uncertain.values()}
-            use = tuple(name for name in columns if name not in {*ignore, *spreads})
         given |= {
-            "use": use,
-            "ignore": ignore,
+            "use": column_names(given["use"], columns, "use"),
+            "ignore": column_names(given["ignore"], columns, "ignore"),
             "uncertain": uncertain,
             "bands": {name: parse_bands(name, edges) for name, edges in bands.items()},
             "target": target,

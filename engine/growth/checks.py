@@ -10,7 +10,8 @@ from engine.errors import InputError
 from engine.settings import DEFAULT_MIN_METERS, RowFilter, TreeSettings
 from engine.tree import FittedSettings
 
-MAX_LEVELS = 2000
+# As many as an import allows. Their codes must fit in 16 bits, even when cross-fitted.
+MAX_LEVELS = 10_000
 
 
 def check_settings(schema: Schema, settings: TreeSettings) -> tuple[Schema, FittedSettings]:
@@ -41,6 +42,11 @@ def _check_target(schema: Schema, target: str) -> None:
 def _as_asked(schema: Schema, attribute: Attribute, settings: TreeSettings) -> Attribute:
     """The attribute with its bands, and with its uncertainty unless that is averaged away."""
     name = attribute.name
+    if len(attribute.levels) > MAX_LEVELS:
+        raise InputError(
+            f"{name!r} has {len(attribute.levels):,} levels, and a tree can split on at most "
+            f"{MAX_LEVELS:,}. Group its levels, or leave it out."
+        )
     uncertainty = settings.uncertain.get(name, attribute.uncertainty)
     if uncertainty and uncertainty.kind in ("gaussian", "uniform"):
         if attribute.kind != "numeric":
@@ -65,17 +71,11 @@ def _find(schema: Schema, name: str) -> Attribute:
 
 
 def _chosen_attributes(schema: Schema, settings: TreeSettings) -> tuple[Attribute, ...]:
-    for name in (*settings.ignore, *settings.uncertain, *settings.bands.keys() - {settings.target}):
+    of_attributes = settings.bands.keys() - {settings.target}
+    for name in (*settings.use, *settings.ignore, *settings.uncertain, *of_attributes):
         _find(schema, name)
     declared = [each.uncertainty for each in schema.attributes] + [*settings.uncertain.values()]
     spread_columns = {uncertainty.spread for uncertainty in declared if uncertainty}
-    for attribute in (_find(schema, name) for name in settings.use):
-        if len(attribute.levels) > MAX_LEVELS:
-            raise InputError(
-                f"{attribute.name!r} has {len(attribute.levels):,} levels, and a tree can split "
-                f"on at most {MAX_LEVELS:,}. Group its levels, or leave it out."
-            )
-
     only_of_meters = settings.question == "customers" and schema.has_meters
 
     def is_chosen(attribute: Attribute) -> bool:
@@ -85,8 +85,7 @@ def _chosen_attributes(schema: Schema, settings: TreeSettings) -> tuple[Attribut
             return False
         if settings.use:
             return attribute.name in settings.use
-        left_out = attribute.left_out or attribute.name in spread_columns
-        return not left_out and len(attribute.levels) <= MAX_LEVELS
+        return not (attribute.left_out or attribute.name in spread_columns)
 
     chosen = tuple(
         _as_asked(schema, each, settings) for each in schema.attributes if is_chosen(each)

@@ -12,7 +12,7 @@ from engine.errors import InputError
 from engine.growth.compute import Compute, Runner
 from engine.growth.grower import grow
 from engine.growth.histogram.binned import BinnedSource, keep
-from engine.growth.histogram.layout import FixedPoint
+from engine.growth.histogram.fixed_point import FixedPoint
 from engine.growth.histogram.node_rows import Resampled, RootRows, TrainingRows
 from engine.growth.prepare import Sources, TrainingData, prepare
 from engine.growth.scoring import PredictionPass, Score
@@ -88,6 +88,9 @@ def _grow(
     size = settings.leaves or MAX_LEAVES, settings.depth
     if settings.leaves is None and settings.depth is None:
         size = (BAGGED_LEAVES, None) if plan.kind == "bagging" else (MAX_LEAVES, BOOSTED_DEPTH)
+    if plan.kind == "bagging" and data.layout.min_meters > 1:
+        # Counting rows is never enough here, since a row that is drawn twice is one meter.
+        data = replace(data, layout=replace(data.layout, sketch_size=data.layout.min_meters))
     with data.runner.step(0.01):
         stumps = grow(data, selectors, 1, None)
     ensembles = []

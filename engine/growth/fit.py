@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 from engine.dataset import Schema, ShardSource
 from engine.growth.compute import Compute, Runner, Schedule, Usage
-from engine.growth.grower import grow
+from engine.growth.grower import GrownTree, grow
 from engine.growth.histogram.node_rows import TrainingRows
 from engine.growth.node_stats import describe
 from engine.growth.prepare import prepare
 from engine.growth.validation import choose_splits, validate
 from engine.progress import Progress, silent
 from engine.settings import MAX_LEAVES
-from engine.tree import Tree, TreeSettings
+from engine.tree import Node, Tree, TreeSettings
 from engine.tree.model import ROOT
 
 # How large a tree grows before validation prunes it back.
@@ -52,7 +52,13 @@ def fit_tree(
         validation = validate(data, fold_trees, len(grown.order), mean) if folds else None
         described = describe(data.schema, data.shards, data.weighter, grown.nodes, mean, runner)
     fitted = replace(data.weighter.settings, min_meters=grown.min_meters)
-    tree = Tree(data.schema, fitted, described.nodes, grown.order, validation)
+    tree = Tree(
+        data.schema,
+        fitted,
+        _with_notes(described.nodes, grown, max_leaves),
+        grown.order,
+        validation,
+    )
     tree = replace(tree, typical_kw=data.weighter.typical_kw)
     if size_is_open and validation is not None:
         tree = tree.resized(1 + choose_splits(validation))
@@ -62,3 +68,19 @@ def fit_tree(
     near_empty = tuple(data.scan.near_empty_meters), data.scan.n_near_empty
     may_have_gaps = data.scan.has_gaps or settings.predicts_classes
     return Fit(tree, runner.usage, runner.schedule_used, *near_empty, may_have_gaps)
+
+
+def _with_notes(nodes: dict[int, Node], grown: GrownTree, max_leaves: int) -> dict[int, Node]:
+    """If a multiway tree stopped short of its size, say why on the largest leaf that is left."""
+    n_leaves = len(nodes) - len(grown.order)
+    too_wide = [at for at, (_, n) in grown.unused.items() if n_leaves + n - 1 > max_leaves]
+    if n_leaves == max_leaves or not too_wide:
+        return nodes
+    leaf = max(map(nodes.__getitem__, too_wide), key=lambda node: node.weight)
+    attribute, n_branches = grown.unused[leaf.id]
+    note = (
+        f"Not split further: a branch for each level of {attribute} would make "
+        f"{n_leaves + n_branches - 1:,} segments, and the limit is {max_leaves:,}. "
+        "Allow more segments, or split in two."
+    )
+    return nodes | {leaf.id: replace(leaf, note=note)}

@@ -21,6 +21,8 @@ class GrownTree:
     nodes: dict[int, BareNode]
     order: tuple[int, ...]
     min_meters: int
+    # For each leaf that could be split further: the attribute, and the number of its branches.
+    unused: dict[int, tuple[str, int]]
 
 
 def grow(
@@ -122,4 +124,9 @@ def _finish(root: GrowingNode, forks: list[GrowingNode], layout: HistogramLayout
             children=tuple(ids[child] for child in fork.children),
             gain=fork.candidate.gain * gain_step,
         )
-    return GrownTree(nodes, tuple(map(ids.__getitem__, forks)), root.min_meters)
+    unused = {
+        at: (node.candidate.binning.attribute.name, len(node.candidate.rows))
+        for node, at in ids.items()
+        if node.candidate and not nodes[at].children
+    }
+    return GrownTree(nodes, tuple(map(ids.__getitem__, forks)), root.min_meters, unused)

@@ -47,6 +47,8 @@ class FittedSettings(TreeSettings):
     """The settings that a fit used: every default filled in, and the classes that it found."""
 
     classes: tuple[str, ...] = ()
+    # The columns of an estimator's X in their order, by which it reads an array.
+    columns: tuple[str, ...] = ()
 
     @property
     def target_attribute(self) -> Attribute:

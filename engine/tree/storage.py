@@ -29,7 +29,7 @@ from engine.tree.model import (
 from engine.tree.routing import RoutableNode
 
 TREE_FORMAT, ENSEMBLE_FORMAT = "loadtree-tree", "loadtree-ensemble"
-VERSION = 1
+VERSION = 2
 
 
 def save_tree(tree: Tree, path: str | Path) -> None:
@@ -109,7 +109,8 @@ def settings_to_dict(settings: TreeSettings) -> dict[str, Any]:
 
 def settings_from_dict(plain: dict[str, Any]) -> TreeSettings:
     """What was asked. Stored settings may also hold what a fit added, which is dropped."""
-    return from_plain(FittedSettings, plain).asked()
+    known = TreeSettings.__dataclass_fields__
+    return from_plain(TreeSettings, {key: plain[key] for key in plain if key in known}).asked()
 
 
 def split_from_dict(plain: dict[str, Any]) -> Split:

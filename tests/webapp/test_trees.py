@@ -3,6 +3,7 @@ from functools import partial
 
 import pytest
 
+from engine.dataset import Attribute, Schema
 from engine.tree import RowFilter, TreeSettings
 from engine.tree.rules import rule
 from webapp.datasets.models import StoredDataset
@@ -31,6 +32,15 @@ def test_the_form_gives_back_the_settings_that_it_started_from(dataset):
     start = TreeSettings(4, 3, "none", 2, 3, "customers", ignore=("tariff",), rows=rows)
     schema = dataset.data.schema
     form = TreeForm(schema, TreeSettings(), as_shown(TreeForm(schema, start)))
+    assert form.is_valid(), form.errors
+    assert form.tree_settings() == start
+
+
+def test_a_refit_keeps_a_filter_on_an_attribute_with_many_levels():
+    streets = Attribute("street", "category", tuple(f"street {number}" for number in range(100)))
+    schema = Schema((streets, Attribute("area")), points=4)
+    start = TreeSettings(scale="none", rows=RowFilter(levels={"street": streets.levels[5:80]}))
+    form = TreeForm(schema, start, as_shown(TreeForm(schema, start)))
     assert form.is_valid(), form.errors
     assert form.tree_settings() == start
 

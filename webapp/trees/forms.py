@@ -112,9 +112,11 @@ class TreeForm(forms.Form):
         self.numbers: dict[str, str] = {}
         for position, attribute in enumerate(schema.attributes):
             name = attribute.name
-            if 1 < len(attribute.levels) <= MOST_LEVELS_TO_TICK:
+            # Of a longer list, only the levels that an earlier filter kept are offered.
+            is_short = 1 < len(attribute.levels) <= MOST_LEVELS_TO_TICK
+            if levels := attribute.levels if is_short else start.rows.levels.get(name):
                 self.filters[key := f"levels_{position}"] = name
-                choices = [(level, level) for level in attribute.levels]
+                choices = [(level, level) for level in levels]
                 self.fields[key] = forms.MultipleChoiceField(
                     label=name, choices=choices, required=False, widget=Checks
                 )

@@ -10,7 +10,14 @@ import numpy as np
 from engine.backends.base import MergingPass
 from engine.growth.histogram.binned import BinnedShard, BinnedSource
 from engine.growth.histogram.distinct_meters import add_to_sketch, merge_sketches
-from engine.growth.histogram.kernels import Columns, add_rows, empty_block, read_codes, zero_sums
+from engine.growth.histogram.kernels import (
+    Columns,
+    add_rows,
+    add_wide_rows,
+    empty_block,
+    read_codes,
+    zero_sums,
+)
 from engine.growth.histogram.layout import MISSING_WEIGHTS, ROWS, WEIGHT, HistogramLayout
 from engine.growth.histogram.node_rows import RowFinder, RowSelector, fraction_finder
 from engine.jit import Array, frozen, kernel
@@ -116,7 +123,10 @@ class HistogramPass(MergingPass):
     ) -> None:
         units, by_row = self.layout.fixed_point, (shard.curves, shard.weights, shard.factors)
         steps = units.value_step, units.weight_step
-        add_rows(node.sums, rows, *by_row, columns, units.centre, *steps, block)
+        if units.wide:
+            add_wide_rows(node.sums, rows, *by_row, columns, *steps)
+        else:
+            add_rows(node.sums, rows, *by_row, columns, units.centre, *steps, block)
 
     def _columns(self, shard: BinnedShard, attributes: range, node_start: int) -> Columns:
         """Describe these attributes to a kernel, for a histogram that starts at `node_start`."""

@@ -60,7 +60,9 @@ def count_meters(meter_sketch: Array, rows: Array, sides: Array, side: int, limi
     if meter_sketch.shape[1] == 0:
         for entry in range(len(sides)):
             count += rows[entry] if sides[entry] == side else 0
-        return min(count, limit)
+            if count >= limit:
+                return limit
+        return count
     size = 4
     while size < 2 * limit:
         size *= 2

@@ -180,6 +180,39 @@ def add_rows(
 
 
 @kernel
+def add_wide_rows(
+    sums: Array,
+    rows: Array,
+    curves: Array,
+    weights: Array,
+    factors: Array,
+    columns: Columns,
+    value_step: float,
+    weight_step: float,
+) -> None:
+    """As `add_rows`, for values that do not fit in 32 bits: one row at a time, about 0."""
+    codes, _, _, first_bytes, first_entries = columns
+    points, entry, code = curves.shape[1], np.zeros(sums.shape[1], np.int64), np.empty(1, np.uint16)
+    for index in range(len(rows)):
+        row = rows[index]
+        weight = max(1, int(np.rint(weights[row] / weight_step))) if len(weights) else 1
+        factor = np.float64(factors[row]) if len(factors) else 1.0
+        entry[points:] = 0
+        entry[points + WEIGHT], entry[points + ROWS] = weight, 1
+        for slot in range(points):
+            value = curves[row, slot] * factor * (weight * weight_step / value_step)
+            entry[slot] = np.int64(np.rint(value if value == value else 0.0))
+            if value != value:
+                entry[points + MISSING_WEIGHTS + slot] = weight
+        for attribute in range(len(first_bytes) - 1):
+            own_bytes = codes[first_bytes[attribute] : first_bytes[attribute + 1]]
+            read_codes(own_bytes, rows[index : index + 1], code)
+            target = sums[first_entries[attribute] + code[0]]
+            for column in range(len(entry)):
+                target[column] += entry[column]
+
+
+@kernel
 def _add_block(
     sums: Array,
     block: Array,

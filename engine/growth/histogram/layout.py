@@ -2,67 +2,21 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from math import frexp
 
 import numpy as np
 
 from engine.dataset import Schema
 from engine.growth.histogram.binning import EXACT_LEVELS, WAYS, Binning
+from engine.growth.histogram.fixed_point import FixedPoint
+from engine.growth.histogram.ties import tie_ranks
 from engine.growth.rows.scan import TrainingScan
 from engine.growth.rows.thresholds import candidate_thresholds
 from engine.growth.rows.weights import RowWeighter
 from engine.jit import CACHE_LINE, Array
 from engine.settings import Criterion
 
-# Four values must add up within an int32.
-VALUE_BITS = 28
-# The total weight must be exact in a float64.
-TOTAL_WEIGHT_BITS = 52
 # The columns of a histogram's entry that follow its `points` sums.
 WEIGHT, ROWS, MISSING_WEIGHTS = 0, 1, 2
-
-
-def _power_of_two_above(value: float) -> float:
-    return 2.0 ** frexp(value)[1]
-
-
-@dataclass(frozen=True)
-class FixedPoint:
-    """A row adds round(weight * (curve - centre) / value_step) and round(weight / weight_step).
-
-    Steps are powers of two and the centre is the middle of each slot's range, so shifting all
-    curves changes no integer.
-    """
-
-    centre: Array
-    value_step: float
-    weight_step: float
-
-    @classmethod
-    def of(cls, scan: TrainingScan, weighted: bool, counts: bool = False) -> "FixedPoint":
-        """With `counts` the centre is 0, so that each sum is the weight of a class."""
-        measured = scan.lowest <= scan.highest
-        lowest, highest = np.where(measured, [scan.lowest, scan.highest], 0.0)
-        if counts:
-            lowest, highest = -np.ones_like(lowest), np.ones_like(highest)
-        reach = float((highest - lowest).max()) / 2 * scan.max_weight
-        # Resampling may repeat rows, so leave room for twice as many.
-        weight_bits = TOTAL_WEIGHT_BITS - (2 * scan.n_rows).bit_length()
-        if scan.has_gaps:
-            # The weight that a slot misses is added up like a value.
-            weight_bits = min(weight_bits, VALUE_BITS)
-        weight_step = _power_of_two_above(scan.max_weight) / 2**weight_bits if weighted else 1.0
-        return cls((lowest + highest) / 2, _power_of_two_above(reach) / 2**VALUE_BITS, weight_step)
-
-    def mean(self, sums: Array, weights: Array) -> Array:
-        """NaN in slots without weight."""
-        means = np.divide(sums, weights, out=np.full(len(sums), np.nan), where=weights > 0)
-        curve: Array = self.centre + means * (self.value_step / self.weight_step)
-        return curve
-
-    def inertia(self, gain: float) -> float:
-        """A gain that was worked out from the integers, in the curves' own units."""
-        return gain * self.value_step**2 / self.weight_step
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,6 +87,10 @@ class HistogramLayout:
     @cached_property
     def ways(self) -> Array:
         return np.array([WAYS[binning.attribute.kind] for binning in self.binnings])
+
+    @cached_property
+    def tie_ranks(self) -> tuple[int, ...]:
+        return tie_ranks([binning.attribute for binning in self.binnings])
 
     @cached_property
     def cross_fitted(self) -> Array:

@@ -1,5 +1,6 @@
 """The first pass over the rows, which finds what binning, fixed-point sums and folds need."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,13 +11,15 @@ from engine.dataset.masses import has_spread, spreads
 from engine.errors import InputError
 from engine.growth.rows.sample import HashSample, row_hashes
 from engine.growth.rows.weights import RowWeighter, refuse_infinite
-from engine.jit import Array, check_shape, frozen, kernel, or_empty
+from engine.jit import Array, check_shape, frozen, or_empty, summing_kernel
 from engine.tree import RowFilter
 
 SAMPLED_ROWS_A_BIN = 256
 LEAST_SAMPLE = 16_384
 # Up to this many meters are dealt into folds evenly; chance evens out more.
 LISTED_METERS = 2048
+# Within this limit, a weight times a squared value neither overflows nor vanishes.
+LARGEST = 1e50
 
 
 def week_numbers(dates: Array) -> Array:
@@ -42,6 +45,8 @@ class TrainingScan:
     has_blanks: bool = False
     max_weight: float = field(default=0.0, metadata=merged_by(max))
     total_weight: float = 0.0
+    # How many rows' sizes have each binary exponent. A size is weight times total absolute value.
+    size_exponents: Counter[int] = field(default_factory=Counter)
     # The list is complete only while `n_meters` is at most LISTED_METERS.
     meter_keys: list[Array] = field(default_factory=list)
     weeks: set[int] = field(default_factory=set)
@@ -72,10 +77,13 @@ class ScanPass(MergingPass):
         training = np.flatnonzero(rows.in_training)
         factors = or_empty(rows.factors, np.float32)
         scan.has_blanks |= bool((rows.kept != rows.in_training).any())
-        scan.has_gaps |= _widen(frozen(rows.vectors), factors, training, scan.lowest, scan.highest)
-        weights = rows.all_weights
+        weights, sizes = rows.all_weights, np.empty(len(training))
+        vectors = frozen(rows.vectors)
+        scan.has_gaps |= _widen(vectors, factors, training, scan.lowest, scan.highest, sizes)
+        exponents = np.frexp(sizes)[1] + np.frexp(weights.take(training))[1]
+        scan.size_exponents.update(_tally(exponents[sizes > 0]))
         scan.max_weight = max(scan.max_weight, weights.max(initial=0, where=rows.in_training))
-        scan.total_weight += weights.sum(where=rows.in_training)
+        scan.total_weight += weights.clip(max=LARGEST).sum(where=rows.in_training)
         scan.n_rows += len(training)
 
         keys = shard.meter_keys()
@@ -83,10 +91,8 @@ class ScanPass(MergingPass):
         scan.n_meters += len(first_rows)
         if scan.n_meters <= LISTED_METERS:
             scan.meter_keys.append(keys.take(first_rows))
-        if shard.dates is not None and len(training):
-            weeks = week_numbers(shard.dates).take(training)
-            found = np.flatnonzero(np.bincount(weeks - weeks.min())) + weeks.min()
-            scan.weeks.update(found.tolist())
+        if shard.dates is not None:
+            scan.weeks.update(_tally(week_numbers(shard.dates).take(training)))
         if shard.meters is not None and self.weighter.settings.scale == "meter":
             empty = np.flatnonzero(rows.near_empty)
             meters = shard.meters.take(empty[_is_new(keys[empty])]).to_pylist()
@@ -119,7 +125,21 @@ def check_scan(scan: TrainingScan, rows: RowFilter) -> None:
             "or (when explaining shapes) without load."
         )
     measured = scan.lowest <= scan.highest
-    refuse_infinite(np.append(scan.lowest[measured], scan.highest[measured]))
+    ends = np.append(scan.lowest[measured], scan.highest[measured])
+    refuse_infinite(ends)
+    for what, largest in (("value", np.abs(ends).max(initial=0)), ("weight", scan.max_weight)):
+        if largest and not 1 / LARGEST <= largest <= LARGEST:
+            raise InputError(
+                f"The largest {what} is {largest:.3g}, and it must lie between {1 / LARGEST:.0e} "
+                f"and {LARGEST:.0e}. Correct it, or give the {what}s in another unit."
+            )
+
+
+def _tally(numbers: Array) -> dict[int, int]:
+    """How often each integer occurs. It is quick for integers that lie close together."""
+    least = int(numbers.min()) if len(numbers) else 0
+    counts = np.bincount(numbers - least).tolist()
+    return {least + offset: count for offset, count in enumerate(counts) if count}
 
 
 def _is_new(keys: Array) -> Array:
@@ -127,15 +147,20 @@ def _is_new(keys: Array) -> Array:
     return np.append(True, keys[1:] != keys[:-1])[: len(keys)]
 
 
-@kernel
-def _widen(curves: Array, factors: Array, rows: Array, lowest: Array, highest: Array) -> bool:
-    """Widen each slot's range to hold these rows, and say whether any has a gap."""
+@summing_kernel
+def _widen(
+    curves: Array, factors: Array, rows: Array, lowest: Array, highest: Array, sizes: Array
+) -> bool:
+    """Widen each slot's range to hold these rows, note their sizes, and say if any has a gap."""
     n_missing = 0
-    for row in rows:
+    for index in range(len(rows)):
+        row, size = rows[index], 0.0
         factor = np.float64(factors[row]) if len(factors) else 1.0
         for slot in range(curves.shape[1]):
             value = curves[np.uint64(row), slot] * factor
             lowest[slot] = value if value < lowest[slot] else lowest[slot]
             highest[slot] = value if value > highest[slot] else highest[slot]
             n_missing += value != value
+            size += abs(value) if value == value else 0.0
+        sizes[index] = size
     return n_missing > 0

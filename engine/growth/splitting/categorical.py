@@ -14,6 +14,8 @@ from engine.growth.splitting.candidates import (
 from engine.growth.splitting.criteria import TIE, agreement, split_gain
 from engine.jit import Array, kernel, summing_kernel
 
+# Ward's merging takes time and memory that grow with the square of the levels.
+WARD_LEVELS = 2000
 COMPONENTS = 3
 POWER_ITERATIONS = 12
 
@@ -24,7 +26,9 @@ def divide_levels(
     if len(groups) - has_missing <= EXACT_LEVELS:
         return best_along(groups, meters, flips_for_subsets(len(groups)), entropy)
     means, weights = level_means(groups)
-    best = _move_singles(groups, meters, ward_sides(means, weights), entropy)
+    best = 0.0, np.ones(len(groups), np.int8)
+    if len(groups) - has_missing <= WARD_LEVELS:
+        best = _move_singles(groups, meters, ward_sides(means, weights), entropy)
     for _ in range(COMPONENTS):
         found = _from_next_component(groups, meters, means, weights, entropy)
         best = found if found[0] > best[0] * (1 + TIE) else best

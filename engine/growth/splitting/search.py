@@ -44,6 +44,8 @@ class SplitCandidate:
     gain: float
     # Candidates are ranked by this: the gain, a cross-fitted gain or the gain ratio.
     score: float
+    # Among equal scores, the lowest rank wins.
+    rank: int
     # Each bin's child, or ABSENT.
     sides: Array
     # Each child's rows as one group (see `criteria`), and their number.
@@ -53,7 +55,7 @@ class SplitCandidate:
     def beats(self, other: "SplitCandidate | None") -> bool:
         if other is None or self.score > other.score * (1 + TIE):
             return True
-        return self.attribute < other.attribute and self.score * (1 + TIE) >= other.score
+        return self.rank < other.rank and self.score * (1 + TIE) >= other.score
 
     def split(self) -> Split:
         weights = self.totals[:, self.totals.shape[1] // 2 :].sum(axis=1)
@@ -130,9 +132,8 @@ class SplitSearch:
             sides, totals = 1 - sides, totals[::-1]
         all_sides = np.full(binning.n_bins, ABSENT, np.int16)
         all_sides[present] = sides
-        return SplitCandidate(
-            attribute, binning, gain, score, all_sides, totals, np.bincount(sides, rows)
-        )
+        rank, sizes = self._layout.tie_ranks[attribute], np.bincount(sides, rows)
+        return SplitCandidate(attribute, binning, gain, score, rank, all_sides, totals, sizes)
 
     def _divide(
         self,
@@ -177,7 +178,7 @@ class SplitSearch:
         n_terms = float(rows.sum()) * (COPIES_A_ROW if self._layout.uncertain else 1)
         return float(points * n_terms**2 / max(1.0, groups[:, points:].sum(axis=0).max()))
 
-    def _lines(self, attribute: int) -> slice:
+    def _entries(self, attribute: int) -> slice:
         first_entries = self._layout.first_entries
         offset = first_entries[self._node.attributes.start]
         return slice(first_entries[attribute] - offset, first_entries[attribute + 1] - offset)
@@ -185,12 +186,12 @@ class SplitSearch:
     def _sketch(self, attribute: int) -> Array:
         binning = self._layout.binnings[attribute]
         width = binning.codes_a_bin * self._layout.sketch_size
-        return self._node.meter_sketch[self._lines(attribute)].reshape(binning.n_bins, width)
+        return self._node.meter_sketch[self._entries(attribute)].reshape(binning.n_bins, width)
 
     def _groups(
         self, attribute: int, entries_a_group: int, keep_empty: bool = False
     ) -> tuple[Array, Array, Array]:
-        entries, layout = self._node.sums[self._lines(attribute)], self._layout
+        entries, layout = self._node.sums[self._entries(attribute)], self._layout
         return as_groups(entries, entries_a_group, layout.points, layout.has_gaps, keep_empty)
 
 
