@@ -16,9 +16,12 @@ from engine.errors import InputError
 CurveScale = Literal["meter", "day", "none"]
 TreeQuestion = Literal["days", "customers"]
 Criterion = Literal["entropy", "gain_ratio", "gini"]
+SizeRule = Literal["readable", "accurate"]
 Approach = Literal["distribution", "average"]
 
 DEFAULT_MIN_METERS = 5
+DEFAULT_MIN_DATES = 7
+READABLE_LEAVES = 12
 MAX_LEAVES = 4096
 
 
@@ -118,6 +121,10 @@ CRITERIA = {
     "gain_ratio": ("Gain ratio", "The same, but wary of many branches."),
     "gini": ("Gini", "The least mixed branches."),
 }
+SIZE_RULES = {
+    "readable": ("Easy to read", f"Up to {READABLE_LEAVES} segments. Larger sizes are kept too."),
+    "accurate": ("Most accurate", "The size with the best held-out score."),
+}
 APPROACHES = {
     "distribution": ("Distribution-based", "A share of each row goes down each branch."),
     "average": ("Averaging", "Only the mean or the likeliest level counts. Quicker."),
@@ -188,6 +195,19 @@ class TreeSettings:
     criterion: Annotated[
         Criterion, Setting("How to choose splits", choices=CRITERIA, needs="classes")
     ] = "entropy"
+    min_dates: Annotated[
+        int | None,
+        Setting(
+            "Fewest dates in a segment",
+            "By default 7, given four weeks of data.",
+            1,
+            366,
+            needs="dates",
+        ),
+    ] = None
+    size: Annotated[SizeRule, Setting("When validation chooses the size", choices=SIZE_RULES)] = (
+        "readable"
+    )
 
     @property
     def predicts_classes(self) -> bool:

@@ -23,7 +23,7 @@ from engine.growth import fit_tree
 from engine.growth.compute import Runner, Schedule
 from engine.growth.scoring import score_rows
 from engine.jit import Array
-from engine.settings import RowFilter, TreeQuestion
+from engine.settings import RowFilter, SizeRule, TreeQuestion
 from engine.tree import FittedSettings, Tree
 from engine.tree.ensemble import Ensemble
 from engine.tree.rules import rule
@@ -38,6 +38,8 @@ ROWS_TO_ROUTE = 200_000
 class SingleTree(Trainer):
     """Holds the parameters that both kinds of tree take by keyword only."""
 
+    size: SizeRule = "accurate"
+    min_dates: int | None = 1
     folds: int = 5
     validate: bool = False
     max_bins: int = 64

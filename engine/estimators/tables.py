@@ -110,8 +110,9 @@ def column_name(key: Any, names: Sequence[str], parameter: str) -> str:
     """The column that a parameter means by a name or a position."""
     name = str(key) if str(key) in names else dict(enumerate(names)).get(key)
     if name is None:
-        listed = ", ".join(filter(None, names))
-        raise InputError(f"There is no attribute {key!r} for `{parameter}`. X has: {listed}.")
+        raise InputError(
+            f"There is no attribute {key!r} for `{parameter}`: it is not a column of X."
+        )
     return name
 
 

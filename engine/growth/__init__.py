@@ -7,7 +7,7 @@ A fit is a series of passes over shards, with all decisions taken between them:
 3. `splitting` chooses a node's best split from its histogram.
 4. `grower` splits the best leaves of the tree and of its folds' trees, in the same passes.
    `schedule` fits those passes into the memory budget.
-5. `validation` scores the folds and chooses a size, and `node_stats` fills in each node's figures.
+5. `validation` scores the folds, `sizing` chooses a size, and `node_stats` measures each node.
 
 Histograms hold integers, so no split depends on row order, shards, threads or backend.
 """

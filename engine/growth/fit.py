@@ -9,7 +9,8 @@ from engine.growth.grower import GrownTree, grow
 from engine.growth.histogram.node_rows import TrainingRows
 from engine.growth.node_stats import describe
 from engine.growth.prepare import prepare
-from engine.growth.validation import choose_splits, validate
+from engine.growth.sizing import choose_size
+from engine.growth.validation import validate
 from engine.progress import Progress, silent
 from engine.settings import MAX_LEAVES
 from engine.tree import Node, Tree, TreeSettings
@@ -61,7 +62,7 @@ def fit_tree(
     )
     tree = replace(tree, typical_kw=data.weighter.typical_kw)
     if size_is_open and validation is not None:
-        tree = tree.resized(1 + choose_splits(validation))
+        tree = tree.resized(choose_size(tree, validation))
     elif size_is_open:
         # With nothing to hold out, no split can be shown to be more than chance.
         tree = tree.resized(1 if settings.folds else UNVALIDATED_LEAVES)

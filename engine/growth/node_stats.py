@@ -9,6 +9,7 @@ import numpy as np
 from engine.backends.base import MergingPass
 from engine.dataset import Attribute, Schema, ShardSource
 from engine.growth.compute import Runner, curve_bytes
+from engine.growth.held_values import asked_about, count_values, empty_counts, held_values
 from engine.growth.rows.weights import RowWeighter
 from engine.intrinsics import ROWS_AHEAD, prefetch_row
 from engine.jit import Array, check_indices, check_shape, frozen, kernel, or_empty
@@ -98,6 +99,8 @@ class NodeTotals:
     meters: Array
     training_meters: Array
     energy_kwh: Array
+    # How often each value occurs, by attribute.
+    values: dict[str, Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,6 +113,8 @@ class NodeTotalsPass(MergingPass):
     kw_points: int = 0
     # Only the rows that reach this node count.
     top: int = ROOT
+    # The attributes whose values are to be counted.
+    counted: tuple[str, ...] = ()
     stage = "Describing the segments"
 
     @cached_property
@@ -120,7 +125,8 @@ class NodeTotalsPass(MergingPass):
         size = max(self.nodes) + 1
         explained, in_kw = (np.zeros((size, 3, n)) for n in (len(self.centre), self.kw_points))
         curves, meters, training_meters = np.zeros((3, size), np.int64)
-        return NodeTotals(explained, in_kw, curves, meters, training_meters, np.zeros(size))
+        values = {name: empty_counts(self.attributes[name], size) for name in self.counted}
+        return NodeTotals(explained, in_kw, curves, meters, training_meters, np.zeros(size), values)
 
     def add(self, totals: NodeTotals, source: ShardSource) -> None:
         shard = source.load()
@@ -132,6 +138,8 @@ class NodeTotalsPass(MergingPass):
         totals.curves += np.bincount(places, minlength=size + 1)[1:]
         if shard.energy_kwh is not None:
             totals.energy_kwh += np.bincount(places, np.nan_to_num(shard.energy_kwh), size + 1)[1:]
+        for name, counts in totals.values.items():
+            count_values(counts, router, name, leaf_of_row)
         starts, parents = shard.meter_starts(), self._routes.parents
         meters = _count_meters(starts, leaf_of_row, parents)
         totals.meters += meters
@@ -182,9 +190,12 @@ def describe(
     wanted = below(nodes, top)
     order = [node for node in wanted if nodes[node].children]
     kw_points = 0 if explains_kw else schema.points
-    job = NodeTotalsPass(schema.by_name, nodes, weighter, centre, kw_points, top)
+    routes = Routes(schema.by_name, nodes, top)
+    counted = tuple(routes.columns)
+    job = NodeTotalsPass(schema.by_name, nodes, weighter, centre, kw_points, top, counted)
     totals = runner.run(job, shards, 0.9, curve_bytes(schema, shards))
-    for values in (totals.explained, totals.in_kw, totals.curves, totals.energy_kwh):
+    by_leaf = totals.explained, totals.in_kw, totals.curves, totals.energy_kwh
+    for values in (*by_leaf, *totals.values.values()):
         add_up(values, nodes, order)
 
     def means(moments: Array) -> dict[int, Array]:
@@ -204,18 +215,23 @@ def describe(
             np.nansum(totals.explained[child, WEIGHTS] * (offsets[child] - offset) ** 2)
             for child in node.children
         )
+        n_rows = int(totals.curves[node_id])
         described[node_id] = Node(
             id=node_id,
             mean=centre + offset,
             weight=float(moments[WEIGHTS].max()),
             inertia=float(inertia_about(moments, offset).sum()),
             mean_kw=centre + offset if in_kw is None else in_kw[node_id],
-            curves=int(totals.curves[node_id]),
+            curves=n_rows,
             meters=int(totals.meters[node_id]),
             energy_kwh=float(totals.energy_kwh[node_id]),
             split=node.split,
             children=node.children,
             gain=float(gain),
+            held={
+                name: held_values(schema.by_name[name], totals.values[name][node_id], n_rows)
+                for name in sorted(asked_about(nodes, routes, node_id))
+            },
         )
     return DescribedNodes(described, totals.training_meters)
 

@@ -12,6 +12,7 @@ from engine.growth.rows.classes import find_classes
 from engine.growth.rows.folds import Folds
 from engine.growth.rows.scan import ScanPass, TrainingScan, check_scan
 from engine.growth.rows.weights import CountLoadLevels, RowWeighter
+from engine.settings import DEFAULT_MIN_DATES
 from engine.tree import FittedSettings, TreeSettings
 
 # With fewer meters than this, resampling and cross-fitting go by weeks instead.
@@ -62,7 +63,10 @@ def prepare(
         weighter = weighter.with_typical_load(levels)
     scan = runner.run(ScanPass(schema, weighter), shards, 0.06, n_bytes)
     check_scan(scan, settings.rows)
-    weighter = replace(weighter, has_blanks=scan.has_blanks)
+    # With under four weeks, seven dates would rule out even the weekend.
+    min_dates = settings.min_dates or min(DEFAULT_MIN_DATES, len(scan.days) // 4)
+    settings = replace(settings, min_dates=max(1, min(min_dates, len(scan.days))))
+    weighter = replace(weighter, settings=settings, has_blanks=scan.has_blanks)
     layout, folds = HistogramLayout.of(schema, weighter, scan), Folds.plan(schema, settings, scan)
 
     size = n_rows * (layout.first_bytes[-1] + BYTES_A_ROW_BESIDE_CODES)

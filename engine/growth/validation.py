@@ -1,4 +1,4 @@
-"""Score the folds' trees at every size on the rows that they did not see, and choose a size."""
+"""Score the folds' trees at every size on the rows that they did not see."""
 
 from dataclasses import dataclass, replace
 
@@ -188,17 +188,3 @@ def _score_chains(
             bits = divergence(trained / row_weight, tested / row_weight) if tested.any() else None
             scores.append(ChainScore(fold, size, rule(tree, child), bits))
     return scores
-
-
-def choose_splits(validation: Validation) -> int:
-    """The fewest splits that score within one standard error of the best size.
-
-    The error is that of the fold-by-fold differences, since folds differ far more than sizes do.
-    """
-    inertia = validation.fold_inertia
-    if len(inertia) < 2:
-        return 0
-    excess = inertia - inertia[:, [inertia.sum(axis=0).argmin()]]
-    error = excess.std(axis=0, ddof=1) / np.sqrt(len(inertia))
-    rounding = 1e-9 * inertia[:, 0].mean()
-    return int(np.argmax(excess.mean(axis=0) <= error + rounding))

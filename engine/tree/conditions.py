@@ -1,12 +1,12 @@
 """What the splits on a path add up to: one condition for each attribute."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from math import inf
 
 from engine.dataset import Attribute
-from engine.tree.model import ROOT, LevelSplit, Split, Tree
+from engine.tree.model import ROOT, HeldValues, LevelSplit, Split, Tree
 from engine.tree.routing import child_of_level
 
 
@@ -21,29 +21,45 @@ class Condition:
     # The attribute's levels that pass, in their order, and whether any other level does.
     levels: tuple[str, ...] = ()
     unseen: bool = True
-    # The levels that every split on the path saw rows of. The others pass only by default.
-    met: tuple[str, ...] = ()
+    # What the node's rows hold or, where that was not measured, may hold. Words keep to this.
+    held: HeldValues | None = None
 
     @classmethod
     def anything(cls, attribute: Attribute) -> "Condition":
-        return cls(attribute, levels=attribute.levels, met=attribute.levels)
+        return cls(attribute, levels=attribute.levels)
+
+    @property
+    def holds(self) -> HeldValues:
+        if self.held:
+            return self.held
+        has_values = self.above < self.up_to if self.attribute.kind == "numeric" else self.levels
+        if not has_values:
+            return HeldValues((), "all")
+        return HeldValues(
+            self.levels, "some" if self.missing and self.attribute.has_missing else "none"
+        )
 
     def narrowed(self, split: Split, child: int) -> "Condition":
-        missing = self.missing and split.missing_child == child
+        """The condition for one child of a further split."""
+        passing = replace(self, missing=self.missing and split.missing_child == child, held=None)
+        levels: tuple[str, ...] = ()
         if isinstance(split, LevelSplit):
             children = child_of_level(split, self.attribute)
             child_of = dict(zip(self.attribute.levels, children, strict=False))
-            return Condition(
-                self.attribute,
-                missing,
+            passing = replace(
+                passing,
                 levels=tuple(level for level in self.levels if child_of[level] == child),
                 unseen=self.unseen and split.default_child == child,
-                met=tuple(filter(set(split.groups[child]).__contains__, self.met)),
             )
-        threshold = inf if split.threshold is None else split.threshold
-        if child == 0:
-            return Condition(self.attribute, missing, self.above, min(self.up_to, threshold))
-        return Condition(self.attribute, missing, max(self.above, threshold), self.up_to)
+            levels = tuple(filter(set(split.groups[child]).__contains__, self.holds.levels))
+        else:
+            threshold = inf if split.threshold is None else split.threshold
+            above, up_to = (threshold, inf) if child else (-inf, threshold)
+            passing = replace(passing, above=max(self.above, above), up_to=min(self.up_to, up_to))
+        unknown = passing.holds.unknown
+        if unknown == "some" and self.holds.unknown == "none":
+            unknown = "none"
+        return replace(passing, held=HeldValues(levels or passing.levels, unknown))
 
 
 def conditions(tree: Tree, node_id: int) -> Mapping[str, Condition]:
@@ -60,5 +76,10 @@ def _by_node(tree: Tree) -> dict[int, dict[str, Condition]]:
             name, above = fork.split.attribute, found[fork.id]
             so_far = above.get(name) or Condition.anything(tree.attributes[name])
             for position, child in enumerate(fork.children):
-                found[child] = above | {name: so_far.narrowed(fork.split, position)}
+                own = above | {name: so_far.narrowed(fork.split, position)}
+                held = tree.nodes[child].held
+                found[child] = {
+                    key: replace(each, held=held[key]) if key in held else each
+                    for key, each in own.items()
+                }
     return found

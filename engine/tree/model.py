@@ -46,6 +46,8 @@ HeldOut = Literal["meters and weeks", "meters", "weeks", "rows"]
 class FittedSettings(TreeSettings):
     """The settings that a fit used: every default filled in, and the classes that it found."""
 
+    # Files that lack it are from before it was kept to.
+    min_dates: int | None = 1
     classes: tuple[str, ...] = ()
     # The columns of an estimator's X in their order, by which it reads an array.
     columns: tuple[str, ...] = ()
@@ -60,6 +62,16 @@ class FittedSettings(TreeSettings):
     def width(self, schema: Schema) -> int:
         """The length of the vector that is explained for each row: its classes, or its points."""
         return len(self.classes) if self.predicts_classes else schema.points
+
+
+@dataclass(frozen=True)
+class HeldValues:
+    """The values of one attribute that occur in a node's rows. It gives no counts away."""
+
+    # The commonest first. Empty for a number.
+    levels: tuple[str, ...]
+    # How many of the rows have no value.
+    unknown: Literal["none", "some", "most", "all"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +94,8 @@ class Node:
     gain: float = 0.0
     name: str = ""
     note: str = ""
+    # For each attribute that the node's path asks about. Files of format 1 lack it.
+    held: dict[str, HeldValues] = field(default_factory=dict)
 
     def as_leaf(self) -> "Node":
         return replace(self, split=None, children=(), gain=0.0)

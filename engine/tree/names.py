@@ -11,7 +11,7 @@ import numpy as np
 from engine.dataset import Schema
 from engine.dataset.schema import MINUTES_A_DAY, MONTHS, WEEKDAYS
 from engine.jit import Array
-from engine.tree import Tree
+from engine.tree import Node, Tree
 from engine.tree.conditions import Condition, conditions
 from engine.tree.model import ROOT
 from engine.tree.rules import number, phrase
@@ -22,7 +22,7 @@ LONGEST_WORD = 26
 FLAT = 0.25
 PARTS_OF_DAY = ((5, "night"), (11, "morning"), (14, "midday"), (17, "afternoon"), (22, "evening"))
 YES, NO = {"yes", "true", "y"}, {"no", "false", "n"}
-NAMED_SETS = {WEEKDAYS[:5]: "weekdays", WEEKDAYS[5:]: "weekends"}
+NAMED_SETS = {frozenset(WEEKDAYS[:5]): "weekdays", frozenset(WEEKDAYS[5:]): "weekends"}
 # Levels that mean little without their attribute's name.
 VAGUE = re.compile(
     r"(?i)[\W\d]*|.{1,2}|low|mid|medium|high|small|large|none|other|flat|(?=.*\d).{,14}"
@@ -70,10 +70,9 @@ def _candidates(tree: Tree, node_id: int) -> Iterator[str]:
     fitting = max((n for n in range(1, min(3, len(words)) + 1) if len(name(n)) <= SHORT), default=1)
 
     def with_trait() -> str:
-        mean, classes = tree.nodes[node_id].mean, tree.settings.classes
-        return name(
-            fitting, *(_class_trait(classes, mean) if classes else _trait(tree.schema, mean))
-        )
+        if tree.predicts_classes:
+            return name(fitting, *_class_trait(tree.settings.classes, tree.nodes[node_id].mean))
+        return name(fitting, *_trait(tree, node_id))
 
     if fitting == 1 and len(with_trait()) <= SHORT:
         yield with_trait()
@@ -86,10 +85,12 @@ def _candidates(tree: Tree, node_id: int) -> Iterator[str]:
 @lru_cache(maxsize=1024)
 def _word(condition: Condition) -> str:
     name, test = condition_parts(condition)
-    name, levels = (_shortened(UNIT.sub("", name).replace("_", " ")), condition.levels)
+    name, levels = (_shortened(UNIT.sub("", name).replace("_", " ")), condition.holds.levels)
+    if condition.holds.unknown in ("most", "all"):
+        return f"{name} {'mostly ' if condition.holds.unknown == 'most' else ''}unknown"
     if condition.attribute.kind == "numeric":
         low, high = condition.above, condition.up_to
-        if low >= high or (low, high) == (-inf, inf):
+        if (low, high) == (-inf, inf):
             return f"{name} {test}"
         weather = WEATHER.fullmatch(name)
         if low != -inf and high != inf:
@@ -104,12 +105,15 @@ def _word(condition: Condition) -> str:
         return f"{name} {span}"
     if len(levels) == 1 and levels[0].casefold() in YES | NO:
         return name if levels[0].casefold() in YES else f"no {name}"
-    if levels in NAMED_SETS:
-        return NAMED_SETS[levels]
+    if frozenset(levels) in NAMED_SETS:
+        return NAMED_SETS[frozenset(levels)]
     test = test.removesuffix(" or unknown").removeprefix("unknown or ").replace("_", " ")
+    if ", " in test and "“" not in test:
+        # In a name, a comma starts the next condition.
+        test = test.replace(", ", "/").replace(" or ", "/")
     if condition.attribute.levels in (MONTHS, WEEKDAYS) and levels:
         return test
-    others = set(condition.attribute.levels) - set(levels)
+    others = set(condition.attribute.levels) - set(condition.levels)
     if len(others) == 1 and len(levels) > 2 and condition.attribute.kind == "category":
         levels = tuple(others)
         test = f"not {levels[0]}".replace("_", " ")
@@ -117,11 +121,10 @@ def _word(condition: Condition) -> str:
         some = f"{_shortened(levels[0], 21)} +{len(levels) - 1}"
         if VAGUE.fullmatch(levels[0]):
             return f"{name} {some}"
-        # In a survey, those who did not answer may be most of the segment.
-        if condition.missing and condition.attribute.has_missing:
+        if condition.holds.unknown == "some":
             return f"{some} or unknown"
         return f"{name} {some}" if len(name) + len(some) < LONGEST_WORD else some
-    is_vague = test in ("known", "unknown") or any(map(VAGUE.fullmatch, levels))
+    is_vague = test == "known" or any(map(VAGUE.fullmatch, levels))
     is_vague |= bool(condition.attribute.bands)
     return f"{name} {_shortened(test)}" if is_vague else _shortened(test)
 
@@ -137,11 +140,25 @@ def _class_trait(classes: tuple[str, ...], mix: Array) -> list[str]:
     return [] if is_vague or mix.max() <= 0.5 else [f"mostly {_shortened(likeliest)}"]
 
 
-def _trait(schema: Schema, curve: Array) -> list[str]:
-    """When the curve peaks, if its points are times."""
-    if schema.step_minutes is None or np.isnan(curve).all():
-        return []
-    if np.nanmax(curve) - np.nanmin(curve) <= FLAT * np.nanmean(np.abs(curve)):
-        return ["steady load"]
-    hour = np.nanargmax(curve) * schema.step_minutes % MINUTES_A_DAY / 60
-    return [f"{next((part for end, part in PARTS_OF_DAY if hour < end), 'night')} peak"]
+def _trait(tree: Tree, node_id: int) -> list[str]:
+    """When the node's load peaks, unless a sibling has a sharper peak at that time of day."""
+    siblings = tree.nodes[tree.parents[node_id]].children
+    peaks = {sibling: _peak(tree.schema, tree.nodes[sibling]) for sibling in siblings}
+    words, sharpness = peaks[node_id]
+    is_outdone = any(other == words and sharper > sharpness for other, sharper in peaks.values())
+    return [words] if words and not is_outdone else []
+
+
+def _peak(schema: Schema, node: Node) -> tuple[str, float]:
+    """The peak in words, and how marked it is. Words must hold for both the shape and the kW."""
+    if schema.step_minutes is None or np.isnan(node.mean + node.mean_kw).all():
+        return "", 0.0
+    found = set()
+    for curve in (node.mean_kw, node.mean):
+        height, level = np.nanmax(curve) - np.nanmin(curve), np.nanmean(np.abs(curve))
+        hour = np.nanargmax(curve) * schema.step_minutes % MINUTES_A_DAY / 60
+        part = next((part for end, part in PARTS_OF_DAY if hour < end), "night")
+        found.add("steady load" if height <= FLAT * level else f"{part} peak")
+    if found == {"steady load"}:
+        return found.pop(), 0.0
+    return found.pop() if len(found) == 1 else "", float(height / level) if level else 0.0

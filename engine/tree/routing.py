@@ -237,6 +237,11 @@ class Router:
             rows = rows.take(np.flatnonzero(self.children(fork.split, rows) == position))
         return rows
 
+    def values(self, name: str) -> Array:
+        """An attribute's column, as `encode` gives it."""
+        column, codes = self._column(name)
+        return column if codes is None else codes.take(column)
+
     def children(self, split: Split, rows: Array) -> Array:
         column, codes = self._column(split.attribute)
         values = column.take(rows) if codes is None else codes.take(column.take(rows))

@@ -1,5 +1,6 @@
 """Conditions in an analyst's words. The result is plain text: escape it where it is shown."""
 
+from dataclasses import replace
 from itertools import groupby
 from math import inf
 
@@ -29,14 +30,15 @@ def headline(tree: Tree) -> str:
 def rule(tree: Tree, node_id: int, in_full: bool = False) -> str:
     """What puts a row in a node.
 
-    The short form cuts long lists of levels, and speaks only of values that the node met.
+    The short form cuts long lists of levels, and speaks only of what the node holds.
     In full, it also says where missing values and all other levels go.
     """
     if node_id == ROOT:
         return "all curves" if tree.schema.points else "all rows"
     phrases = [phrase(condition, in_full) for condition in conditions(tree, node_id).values()]
-    has_lists = any(mark in text for text in phrases for mark in (" or ", " and ", ","))
-    return ("; " if has_lists else " and ").join(phrases)
+    if len(phrases) > 1:
+        phrases = [f"({text})" if " or " in text else text for text in phrases]
+    return " and ".join(phrases)
 
 
 def branch_label(tree: Tree, node_id: int, in_full: bool = False) -> str:
@@ -49,17 +51,21 @@ def branch_label(tree: Tree, node_id: int, in_full: bool = False) -> str:
 
 
 def phrase(condition: Condition, in_full: bool = False) -> str:
-    name = condition.attribute.name
-    numeric = condition.attribute.kind == "numeric"
-    says_missing = condition.missing and (in_full or condition.attribute.has_missing)
-    passes_no_value = condition.above >= condition.up_to if numeric else not condition.levels
-    if passes_no_value:
+    """One condition in words: what the node's rows hold or, `in_full`, all that would pass."""
+    name, numeric = condition.attribute.name, condition.attribute.kind == "numeric"
+    if in_full:
+        passing = replace(condition, held=None).holds
+        unknown = "some" if condition.missing and passing.unknown == "none" else passing.unknown
+    else:
+        unknown = condition.holds.unknown
+    if unknown == "all":
         new = " or a new level" if in_full and not numeric and condition.unseen else ""
         return f"{name} is unknown{new}"
     test = _range(condition) if numeric else _membership(condition, in_full)
-    if not says_missing:
+    if unknown == "none":
         return f"{name} {test}"
-    if test.startswith("is not "):
+    # Unknown comes first where it is the usual case, and where it might seem to be negated.
+    if (unknown == "most" and not numeric) or test.startswith(("is not ", "is none of ")):
         return f"{name} is unknown or {test.removeprefix('is ')}"
     return f"{name} {test} or unknown"
 
@@ -92,17 +98,30 @@ def _range(condition: Condition) -> str:
 
 def _membership(condition: Condition, in_full: bool) -> str:
     attribute, passing = condition.attribute, set(condition.levels)
+    named = condition.levels if in_full else condition.holds.levels
     others = [level for level in attribute.levels if level not in passing]
-    if not others:
+    if not others and len(named) > (0 if in_full else 1):
         return "is known"
-    names = list(condition.levels if in_full else condition.met or condition.levels)
     if attribute.kind != "category":
-        names = _runs(attribute, passing)
-    elif condition.unseen and len(names) > max(2, len(others)):
-        return f"is not {_listed(others, in_full)}"
+        names = _runs(attribute, set(named))
+    elif in_full:
+        if condition.unseen and len(named) > max(2, len(others)):
+            return _negated(others)
+        names = list(named)
+    elif len(named) <= LISTED_LEVELS + 1:
+        names = list(filter(set(named).__contains__, attribute.levels))
+    elif len(others) < LISTED_LEVELS:
+        return _negated(others)
+    else:
+        # The list will be cut short, so it starts with the commonest.
+        names = list(named)
     return (
         f"is {_listed([*names, 'a new level'] if in_full and condition.unseen else names, in_full)}"
     )
+
+
+def _negated(levels: list[str]) -> str:
+    return f"is {'none of' if levels[1:] else 'not'} {_listed(levels, True)}"
 
 
 def _runs(attribute: Attribute, passing: set[str]) -> list[str]:

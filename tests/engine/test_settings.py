@@ -29,6 +29,8 @@ UNUSUAL = TreeSettings(
     depth=2,
     scale="none",
     min_meters=2,
+    min_dates=3,
+    size="accurate",
     folds=2,
     question="customers",
     use=("tariff", "occupants", "floor area (m²)"),
@@ -63,6 +65,7 @@ def test_the_command_passes_on_every_setting(homes, tmp_path):
         "--use tariff --use occupants --use 'floor area (m²)' --ignore month --from 2025-01-02 "
         "--to 2025-01-09 --where 'solar panels=no' --no-weights --near-empty-steer --bins 8 "
         "--seed -3 --bands occupants:few=..3,many=3.. --multiway --gaussian 'floor area (m²):5' "
+        "--min-dates 3 --size accurate "
         "--approach average --target heating --criterion gini --customer-data"
     )
     out = tmp_path / "tree.json"

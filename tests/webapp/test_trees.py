@@ -38,7 +38,7 @@ def test_the_form_gives_back_the_settings_that_it_started_from(dataset):
 
 def test_a_refit_keeps_a_filter_on_an_attribute_with_many_levels():
     streets = Attribute("street", "category", tuple(f"street {number}" for number in range(100)))
-    schema = Schema((streets, Attribute("area")), points=4)
+    schema = Schema((streets, Attribute("area")), points=4, step_minutes=360)
     start = TreeSettings(scale="none", rows=RowFilter(levels={"street": streets.levels[5:80]}))
     form = TreeForm(schema, start, as_shown(TreeForm(schema, start)))
     assert form.is_valid(), form.errors

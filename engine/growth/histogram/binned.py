@@ -16,9 +16,9 @@ from engine.growth.rows.weights import RowWeighter
 from engine.jit import Array, check_shape, frozen, kernel, or_empty
 
 HALVES_SEED = 0x68616C66
-BYTES_A_ROW_BESIDE_CODES = 15
+BYTES_A_ROW_BESIDE_CODES = 17
 # The fields of a binned shard that have rows along their last axis.
-BY_ROW = ("weights", "factors", "in_training", "codes", "meter_keys", "folds", "weeks")
+BY_ROW = ("weights", "factors", "in_training", "codes", "meter_keys", "folds", "weeks", "days")
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +41,8 @@ class BinnedShard:
     masses: Array
     # Each row's week, if the meters are so few that resampling draws weeks instead.
     weeks: Array
+    # The position of each row's date in a histogram's sets of dates, as uint16.
+    days: Array
 
     def load(self) -> "BinnedShard":
         return self
@@ -51,6 +53,7 @@ class BinnedShard:
         check_shape("curves", self.curves, n_rows, layout.points)
         check_shape("codes", self.codes, int(layout.first_bytes[-1]), n_rows)
         check_shape("probabilities", self.masses, n_rows, layout.n_masses)
+        check_shape("dates", self.days, n_rows if layout.date_words else 0)
         for by_row in (self.weights, self.factors, self.meter_keys):
             if len(by_row):
                 check_shape("weights and meters", by_row, n_rows)
@@ -150,6 +153,9 @@ class ShardBinner:
                 cells = masses(shard.attributes, binning.attribute, binning.thresholds)
                 all_masses[:, self.layout.uncertain[index]] = cells[:, : binning.n_bins]
         weeks = week_numbers(shard.dates) if self.few_meters and shard.dates is not None else None
+        days = None
+        if self.layout.date_words and shard.dates is not None:
+            days = shard.dates.view(np.int64) % (64 * self.layout.date_words)
         binned = BinnedShard(
             curves=frozen(rows.vectors),
             weights=or_empty(rows.weights, np.float64),
@@ -161,6 +167,7 @@ class ShardBinner:
             by_meter=frozen(np.zeros(len(self.layout.binnings), bool)),
             masses=frozen(all_masses),
             weeks=or_empty(weeks, np.int64),
+            days=or_empty(days, np.uint16),
         )
         if shard.n_rows < 4 * (len(shard.meter_starts()) - 1):
             return binned

@@ -9,6 +9,7 @@ import numpy as np
 
 from engine.backends.base import MergingPass
 from engine.growth.histogram.binned import BinnedShard, BinnedSource
+from engine.growth.histogram.distinct_dates import add_dates
 from engine.growth.histogram.distinct_meters import add_to_sketch, merge_sketches
 from engine.growth.histogram.kernels import (
     Columns,
@@ -34,7 +35,7 @@ VALUES_AT_ONCE = 2**16
 class HistogramRequest:
     selector: RowSelector
     attributes: range
-    # False if the sums will come from a subtraction. The meter sketch still needs the rows.
+    # False if the sums will come from a subtraction. Meters and dates still need the rows.
     with_sums: bool = True
 
 
@@ -45,16 +46,19 @@ class Histogram:
     meter_sketch: Array
     # How many meters each entry of the sketch holds.
     sketch_counts: Array
+    date_sets: Array
 
     @classmethod
     def empty(cls, layout: HistogramLayout, request: HistogramRequest) -> "Histogram":
         n_entries = layout.n_entries(request.attributes)
         sums = zero_sums(n_entries * request.with_sums, layout.width)
         sketch = np.zeros((n_entries, layout.sketch_size), np.uint64)
-        return cls(request.attributes, sums, sketch, np.zeros(n_entries, np.int64))
+        date_sets = np.zeros((n_entries, layout.date_words), np.uint64)
+        return cls(request.attributes, sums, sketch, np.zeros(n_entries, np.int64), date_sets)
 
     def merge(self, other: "Histogram") -> None:
         self.sums += other.sums
+        self.date_sets |= other.date_sets
         merge_sketches(
             self.meter_sketch, self.sketch_counts, other.meter_sketch, other.sketch_counts
         )
@@ -81,7 +85,8 @@ class HistogramPass(MergingPass):
         layout = self.layout
         block_rows = min(BLOCK_ROWS, len(shard.curves), BLOCK_BYTES // (4 * layout.points))
         block = empty_block(max(1, block_rows), layout.points)
-        chosen = tuple(at for at in chosen if self.requests[at].with_sums or layout.sketch_size)
+        counts_distinct = layout.sketch_size or layout.date_words
+        chosen = tuple(at for at in chosen if self.requests[at].with_sums or counts_distinct)
         if chosen not in self._finders:
             self._finders[chosen] = RowFinder(layout, (self.requests[at].selector for at in chosen))
         fractions_of = fraction_finder(layout, shard)
@@ -91,6 +96,9 @@ class HistogramPass(MergingPass):
             columns = columns_of(request.attributes)
             if layout.sketch_size and len(rows):
                 add_to_sketch(node.meter_sketch, node.sketch_counts, rows, columns)
+            if layout.date_words and len(rows):
+                by_date = layout.by_date[request.attributes.start : request.attributes.stop]
+                add_dates(node.date_sets, rows, shard.days, columns, by_date, layout.min_dates)
             if layout.uncertain:
                 self._add_fractions(node, shard, fractions_of(request.selector), rows, block)
             elif request.with_sums and len(rows):

@@ -17,6 +17,8 @@ from engine.settings import Criterion
 
 # The columns of a histogram's entry that follow its `points` sums.
 WEIGHT, ROWS, MISSING_WEIGHTS = 0, 1, 2
+# Dates that lie a multiple of 64 times this many days apart count as one, which errs safely.
+MOST_DATE_WORDS = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +38,9 @@ class HistogramLayout:
     min_meters: int
     # How many meters each entry's sketch holds. It is 0 where counting rows is enough.
     sketch_size: int
+    min_dates: int
+    # The 64-bit words of each entry's set of dates. It is 0 where any number of dates will do.
+    date_words: int
     # None for curves, which are judged by inertia.
     criterion: Criterion | None = None
     multiway: bool = False
@@ -58,6 +63,8 @@ class HistogramLayout:
         weighted = schema.has_weights and settings.use_weights
         weighted |= any(attribute.uncertainty for attribute in schema.attributes)
         min_meters = min(settings.min_meters or 1, scan.n_meters)
+        min_dates = settings.min_dates or 1
+        span = max(scan.days) - min(scan.days) + 1 if min_dates > 1 else 0
         return cls(
             binnings=tuple(binnings),
             fixed_point=FixedPoint.of(scan, weighted, settings.predicts_classes),
@@ -66,6 +73,8 @@ class HistogramLayout:
             weighted=weighted,
             min_meters=min_meters,
             sketch_size=min_meters if min_meters > 1 and scan.n_meters < scan.n_rows else 0,
+            min_dates=min_dates,
+            date_words=min(MOST_DATE_WORDS, -(-span // 64)),
             criterion=settings.criterion if settings.predicts_classes else None,
             multiway=settings.multiway,
         )
@@ -87,6 +96,10 @@ class HistogramLayout:
     @cached_property
     def ways(self) -> Array:
         return np.array([WAYS[binning.attribute.kind] for binning in self.binnings])
+
+    @cached_property
+    def by_date(self) -> Array:
+        return np.array([binning.attribute.varies_by == "date" for binning in self.binnings])
 
     @cached_property
     def tie_ranks(self) -> tuple[int, ...]:
@@ -131,4 +144,6 @@ class HistogramLayout:
         return int(self.first_entries[attributes.stop] - self.first_entries[attributes.start])
 
     def node_bytes(self, attributes: range) -> int:
-        return self.n_entries(attributes) * (self.width + self.sketch_size + 1) * 8
+        return (
+            self.n_entries(attributes) * (self.width + self.sketch_size + 1 + self.date_words) * 8
+        )

@@ -30,8 +30,9 @@ class Folds:
     @classmethod
     def plan(cls, schema: Schema, settings: TreeSettings, scan: TrainingScan) -> "Folds | None":
         """None if validation is off, or there is only one meter and one week."""
+        weeks = np.unique(week_numbers(np.array([*scan.days], np.int64)))
         dated = any(attribute.varies_by != "meter" for attribute in schema.attributes)
-        n_meters, n_weeks = scan.n_meters, len(scan.weeks) if dated and schema.has_dates else 0
+        n_meters, n_weeks = scan.n_meters, len(weeks) if dated and schema.has_dates else 0
         count = min(settings.folds, max(n_meters, n_weeks))
         if count < 2:
             return None
@@ -46,7 +47,7 @@ class Folds:
             bounds = np.sort(hashes)[np.arange(1, count) * n_meters // count]
         else:
             bounds = np.array([2**64 * fold // count for fold in range(1, count)], np.uint64)
-        return cls(count, held_out, settings.seed, bounds, np.array(sorted(scan.weeks)))
+        return cls(count, held_out, settings.seed, bounds, weeks)
 
     def of_rows(self, shard: Shard) -> Array:
         """(2, rows): each row's fold by meter and by week; the same twice if one is unused."""

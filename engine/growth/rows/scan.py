@@ -49,7 +49,8 @@ class TrainingScan:
     size_exponents: Counter[int] = field(default_factory=Counter)
     # The list is complete only while `n_meters` is at most LISTED_METERS.
     meter_keys: list[Array] = field(default_factory=list)
-    weeks: set[int] = field(default_factory=set)
+    # The dates, as days since 1970.
+    days: set[int] = field(default_factory=set)
     # The first LISTED_METERS near-empty meters by id, and how many there are in all.
     near_empty_meters: list[str] = field(default_factory=list, metadata=merged_by(_first_listed))
     n_near_empty: int = 0
@@ -92,7 +93,7 @@ class ScanPass(MergingPass):
         if scan.n_meters <= LISTED_METERS:
             scan.meter_keys.append(keys.take(first_rows))
         if shard.dates is not None:
-            scan.weeks.update(_tally(week_numbers(shard.dates).take(training)))
+            scan.days.update(_tally(shard.dates.view(np.int64).take(training)))
         if shard.meters is not None and self.weighter.settings.scale == "meter":
             empty = np.flatnonzero(rows.near_empty)
             meters = shard.meters.take(empty[_is_new(keys[empty])]).to_pylist()

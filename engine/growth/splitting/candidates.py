@@ -1,27 +1,38 @@
 """Search the ways to divide one attribute's bins between children.
 
 `groups` is (bins, 2 * points) float64 (see `criteria`), for the bins that have rows in the node.
-`meters` is (meter sketch, rows, min_meters), and a candidate counts only if each of its sides has
-that many meters. Every search returns the best gain, and each bin's side.
+A candidate counts only if each of its sides has enough meters and dates by `Coverage`. Every search
+returns the best gain, and each bin's side.
 """
 
 import numpy as np
 
 from engine.growth.histogram.binning import ARCS, SUBSETS
+from engine.growth.histogram.distinct_dates import count_dates
 from engine.growth.histogram.distinct_meters import count_meters
 from engine.growth.splitting.criteria import TIE, split_gain
 from engine.jit import Array, kernel
 
-MeterCounts = tuple[Array, Array, int]
+# For each bin its meter sketch, its number of rows and its set of dates; then min_meters and
+# min_dates.
+Coverage = tuple[Array, Array, Array, int, int]
 
 
 @kernel
-def has_enough_meters(meters: MeterCounts, sides: Array) -> bool:
-    meter_sketch, rows, min_meters = meters
+def side_covers_enough(coverage: Coverage, sides: Array, side: int) -> bool:
+    meter_sketch, rows, date_sets, min_meters, min_dates = coverage
+    return (
+        count_meters(meter_sketch, rows, sides, side, min_meters) == min_meters
+        and count_dates(date_sets, sides, side, min_dates) == min_dates
+    )
+
+
+@kernel
+def covers_enough(coverage: Coverage, sides: Array) -> bool:
     enough = True
-    # A loop, since Numba would compile `count_meters` anew for each side given as a constant.
+    # A loop, since Numba would compile the call anew for each side given as a constant.
     for side in range(2):
-        enough = enough and count_meters(meter_sketch, rows, sides, side, min_meters) == min_meters
+        enough = enough and side_covers_enough(coverage, sides, side)
     return enough
 
 
@@ -48,7 +59,7 @@ def flip(groups: Array, group: int, sides: Array, left: Array, right: Array) -> 
 
 @kernel
 def best_along(
-    groups: Array, meters: MeterCounts, flips: Array, entropy: bool
+    groups: Array, coverage: Coverage, flips: Array, entropy: bool
 ) -> tuple[float, Array]:
     """Start with every bin on side 1, and try the partition that follows each flip."""
     sides = np.ones(len(groups), np.int8)
@@ -58,7 +69,7 @@ def best_along(
     for group in flips:
         flip(groups, group, sides, left, right)
         gain = split_gain(left, right, entropy)
-        if gain > best_gain * (1 + TIE) and has_enough_meters(meters, sides):
+        if gain > best_gain * (1 + TIE) and covers_enough(coverage, sides):
             best_gain, best_sides = gain, sides.copy()
     return best_gain, best_sides
 
@@ -109,12 +120,11 @@ def flips_for_subsets(n_groups: int) -> Array:
     return flips
 
 
-def child_for_each(groups: Array, meters: MeterCounts, entropy: bool) -> tuple[float, Array]:
-    """Give each bin a child. Those with too few meters share one, or else join the lightest."""
-    meter_sketch, rows, min_meters = meters
+def child_for_each(groups: Array, coverage: Coverage, entropy: bool) -> tuple[float, Array]:
+    """Give each bin a child. Those that cover too little share one, or else join the lightest."""
 
     def has_enough(chosen: Array) -> bool:
-        return count_meters(meter_sketch, rows, chosen.astype(np.int8), 1, min_meters) == min_meters
+        return side_covers_enough(coverage, chosen.astype(np.int8), 1)
 
     sides = np.arange(len(groups))
     small = np.array([not has_enough(sides == group) for group in sides])

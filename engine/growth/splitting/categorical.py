@@ -4,11 +4,11 @@ import numpy as np
 
 from engine.growth.histogram.binning import EXACT_LEVELS
 from engine.growth.splitting.candidates import (
-    MeterCounts,
+    Coverage,
     best_along,
+    covers_enough,
     flip,
     flips_for_subsets,
-    has_enough_meters,
     totals_by_side,
 )
 from engine.growth.splitting.criteria import TIE, agreement, split_gain
@@ -21,25 +21,25 @@ POWER_ITERATIONS = 12
 
 
 def divide_levels(
-    groups: Array, meters: MeterCounts, has_missing: bool, entropy: bool
+    groups: Array, coverage: Coverage, has_missing: bool, entropy: bool
 ) -> tuple[float, Array]:
     if len(groups) - has_missing <= EXACT_LEVELS:
-        return best_along(groups, meters, flips_for_subsets(len(groups)), entropy)
+        return best_along(groups, coverage, flips_for_subsets(len(groups)), entropy)
     means, weights = level_means(groups)
     best = 0.0, np.ones(len(groups), np.int8)
     if len(groups) - has_missing <= WARD_LEVELS:
-        best = _move_singles(groups, meters, ward_sides(means, weights), entropy)
+        best = _move_singles(groups, coverage, ward_sides(means, weights), entropy)
     for _ in range(COMPONENTS):
-        found = _from_next_component(groups, meters, means, weights, entropy)
+        found = _from_next_component(groups, coverage, means, weights, entropy)
         best = found if found[0] > best[0] * (1 + TIE) else best
     return best
 
 
 def _from_next_component(
-    groups: Array, meters: MeterCounts, means: Array, weights: Array, entropy: bool
+    groups: Array, coverage: Coverage, means: Array, weights: Array, entropy: bool
 ) -> tuple[float, Array]:
     order = take_component(means, weights).argsort(kind="stable")
-    return _move_singles(groups, meters, best_along(groups, meters, order, entropy)[1], entropy)
+    return _move_singles(groups, coverage, best_along(groups, coverage, order, entropy)[1], entropy)
 
 
 def cross_fitted_gain(halves: Array, entropy: bool) -> float:
@@ -55,7 +55,8 @@ def cross_fitted_gain(halves: Array, entropy: bool) -> float:
         grouped, scored = halves[seen, half], np.ascontiguousarray(halves[:, 1 - half])
         if len(grouped) < 2:
             continue
-        no_minimum = (np.empty((len(grouped), 0), np.uint64), np.ones(len(grouped), np.int64), 1)
+        nothing = np.empty((len(grouped), 0), np.uint64)
+        no_minimum = (nothing, np.ones(len(grouped), np.int64), nothing, 1, 1)
         # One start is enough to tell a pattern from chance.
         sides = _from_next_component(grouped, no_minimum, *level_means(grouped), entropy)[1]
         expected = totals_by_side(grouped, sides)
@@ -83,19 +84,19 @@ def gain_limit(groups: Array) -> float:
 
 @kernel
 def _move_singles(
-    groups: Array, meters: MeterCounts, sides: Array, entropy: bool
+    groups: Array, coverage: Coverage, sides: Array, entropy: bool
 ) -> tuple[float, Array]:
     """Move one level at a time while the gain rises."""
     totals = totals_by_side(groups, sides)
     left, right = totals[0], totals[1]
-    best_gain = split_gain(left, right, entropy) if has_enough_meters(meters, sides) else 0.0
+    best_gain = split_gain(left, right, entropy) if covers_enough(coverage, sides) else 0.0
     improved = True
     while improved:
         improved = False
         for group in range(len(groups)):
             flip(groups, group, sides, left, right)
             gain = split_gain(left, right, entropy)
-            if gain > best_gain * (1 + TIE) and has_enough_meters(meters, sides):
+            if gain > best_gain * (1 + TIE) and covers_enough(coverage, sides):
                 best_gain, improved = gain, True
             else:
                 flip(groups, group, sides, left, right)

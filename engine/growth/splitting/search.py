@@ -16,7 +16,7 @@ from engine.growth.histogram.build import Histogram
 from engine.growth.histogram.distinct_meters import count_meters
 from engine.growth.histogram.layout import MISSING_WEIGHTS, ROWS, WEIGHT, HistogramLayout
 from engine.growth.splitting.candidates import (
-    MeterCounts,
+    Coverage,
     best_along,
     child_for_each,
     flips_for,
@@ -92,12 +92,14 @@ class SplitSearch:
         return gain_limits(
             node.sums,
             node.meter_sketch,
+            node.date_sets,
             layout.first_entries[first : end + 1] - layout.first_entries[first],
             layout.ways[first:end],
             layout.cross_fitted[first:end],
             layout.points,
             layout.has_gaps,
             self._min_meters,
+            layout.min_dates,
         )
 
     def on(self, attribute: int, to_beat: float = 0.0) -> SplitCandidate | None:
@@ -115,9 +117,10 @@ class SplitSearch:
             if limit * (1 + TIE) < to_beat and self._layout.criterion != "gain_ratio":
                 return None
 
-        meters = (self._sketch(attribute)[present], rows, self._min_meters)
+        sketch, dates = self._sketch(attribute)[present], self._dates(attribute)[present]
+        coverage = (sketch, rows, dates, self._min_meters, self._layout.min_dates)
         has_missing = bool(present[0] == MISSING_BIN)
-        gain, sides = self._divide(binning, groups, meters, has_missing, to_beat)
+        gain, sides = self._divide(binning, groups, coverage, has_missing, to_beat)
         if gain <= 0:
             return None
         score, totals = min(gain, limit), totals_by_side(groups, sides)
@@ -139,21 +142,21 @@ class SplitSearch:
         self,
         binning: Binning,
         groups: Array,
-        meters: MeterCounts,
+        coverage: Coverage,
         has_missing: bool,
         to_beat: float,
     ) -> tuple[float, Array]:
         kind, entropy = binning.attribute.kind, self._entropy
         if self._layout.multiway and kind != "numeric":
-            return child_for_each(groups, meters, entropy)
+            return child_for_each(groups, coverage, entropy)
         if kind == "category":
-            return divide_levels(groups, meters, has_missing, entropy)
+            return divide_levels(groups, coverage, has_missing, entropy)
         flips = flips_for(WAYS[kind], len(groups), has_missing)
         if kind == "cyclic" or has_missing or not self._shortcuts:
-            return best_along(groups, meters, flips, entropy)
+            return best_along(groups, coverage, flips, entropy)
         # The gain ratio of another attribute gives no bound on the gain that this one needs.
         least_gain = 0.0 if self._layout.criterion == "gain_ratio" else float(to_beat)
-        gain, sides, evaluations = best_cut(groups, meters, entropy, least_gain)
+        gain, sides, evaluations = best_cut(groups, coverage, entropy, least_gain)
         self.n_cuts += len(groups) - 1
         self.n_evaluations += evaluations
         return gain, sides
@@ -188,6 +191,13 @@ class SplitSearch:
         width = binning.codes_a_bin * self._layout.sketch_size
         return self._node.meter_sketch[self._entries(attribute)].reshape(binning.n_bins, width)
 
+    def _dates(self, attribute: int) -> Array:
+        binning = self._layout.binnings[attribute]
+        shape = binning.n_bins, binning.codes_a_bin, self._layout.date_words
+        by_code = self._node.date_sets[self._entries(attribute)].reshape(shape)
+        by_bin: Array = np.bitwise_or.reduce(by_code, axis=1)
+        return by_bin
+
     def _groups(
         self, attribute: int, entries_a_group: int, keep_empty: bool = False
     ) -> tuple[Array, Array, Array]:
@@ -199,12 +209,14 @@ class SplitSearch:
 def gain_limits(
     sums: Array,
     meter_sketch: Array,
+    date_sets: Array,
     first_entries: Array,
     ways: Array,
     cross_fitted: Array,
     points: int,
     has_gaps: bool,
     min_meters: int,
+    min_dates: int,
 ) -> Array:
     """The most inertia that each attribute can remove: exact, or a bound for many levels."""
     limits = np.zeros(len(ways))
@@ -222,13 +234,24 @@ def gain_limits(
         ):
             limits[attribute] = gain_limit(groups)
             continue
-        own = np.empty((len(present), meter_sketch.shape[1]), np.uint64)
-        for group in range(len(present)):
-            for index in range(meter_sketch.shape[1]):
-                own[group, index] = meter_sketch[first + present[group], index]
+        sketch, dates = (
+            _take(meter_sketch[first:end], present),
+            _take(date_sets[first:end], present),
+        )
+        coverage = (sketch, rows, dates, min_meters, min_dates)
         flips = flips_for(ways[attribute], len(groups), has_missing)
-        limits[attribute] = best_along(groups, (own, rows, min_meters), flips, no)[0]
+        limits[attribute] = best_along(groups, coverage, flips, no)[0]
     return limits
+
+
+@kernel
+def _take(matrix: Array, rows: Array) -> Array:
+    """`matrix[rows]`, which Numba takes far longer to compile."""
+    taken = np.empty((len(rows), matrix.shape[1]), np.uint64)
+    for index in range(len(rows)):
+        for column in range(matrix.shape[1]):
+            taken[index, column] = matrix[rows[index], column]
+    return taken
 
 
 @kernel

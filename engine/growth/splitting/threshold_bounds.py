@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from engine.growth.splitting.candidates import MeterCounts, has_enough_meters
+from engine.growth.splitting.candidates import Coverage, covers_enough
 from engine.growth.splitting.criteria import TIE, split_gain
 from engine.jit import Array, kernel
 
@@ -21,7 +21,7 @@ MARGIN = 1e-6
 
 @kernel
 def best_cut(
-    groups: Array, meters: MeterCounts, entropy: bool, to_beat: float
+    groups: Array, coverage: Coverage, entropy: bool, to_beat: float
 ) -> tuple[float, Array, int]:
     """The best cut, if its gain reaches `to_beat`, and the number of evaluations that it took."""
     count = len(groups)
@@ -51,7 +51,7 @@ def best_cut(
                     continue
         cut = (start + end) // 2
         sides[:cut], sides[cut:] = 0, 1
-        if has_enough_meters(meters, sides):
+        if covers_enough(coverage, sides):
             evaluations += 1
             gains[cut] = split_gain(below[cut], total - below[cut], entropy)
             best = max(best, gains[cut])

@@ -38,11 +38,14 @@ def test_names_are_short_and_distinct_and_a_users_name_wins(data):
 def test_names_use_everyday_words(data):
     tree = fit(data, leaves=2, use=("electric car",))
     assert all(17 <= 24 * leaf.mean.argmax() / data.schema.points < 22 for leaf in tree.leaves)
-    assert segment_names(tree) == {
-        0: "All days",
-        1: "No electric car, evening peak",
-        2: "Electric car, evening peak",
-    }
+    # In kW the storage heaters peak at night, so neither time would be true on every chart.
+    assert all(24 * leaf.mean_kw.argmax() / data.schema.points < 1 for leaf in tree.leaves)
+    assert segment_names(tree) == {0: "All days", 1: "No electric car", 2: "Electric car"}
+    tree = fit(data, leaves=2, use=("heating",))
+    assert list(segment_names(tree).values())[1:] == [
+        "Gas or heat pump, evening peak",
+        "Storage heaters, night peak",
+    ]
     names = segment_names(fit(data, leaves=2, use=("weekday",)))
     assert [names[node].split(",")[0] for node in (1, 2)] == ["Weekdays", "Weekends"]
 

@@ -7,7 +7,7 @@ from engine.growth import fit_tree
 from engine.growth.compute import Runner
 from engine.growth.prepare import prepare
 from engine.growth.rows.folds import is_scored, trains
-from engine.growth.validation import choose_splits
+from engine.growth.sizing import choose_splits
 from engine.simulate.planted import Plant
 from engine.tree import TreeSettings, Validation
 from tests.engine.samples import homes

@@ -153,7 +153,9 @@ def test_a_class_tree_shows_its_classes_and_its_accuracy(export, homes, has_curv
     shards = [source.load() for source in homes.shards]
     shards = [replace(shard, curves=shard.curves if has_curves else None) for shard in shards]
     data = replace(homes, schema=replace(homes.schema, points=24 * has_curves), shards=shards)
-    tree = fit(data, target="month", use=("heating", "weekday"), multiway=True, depth=1)
+    tree = fit(
+        data, target="month", use=("heating", "weekday"), multiway=True, depth=1, min_dates=1
+    )
     assert len(tree.leaves) == 7
     book = openpyxl.load_workbook(export("xlsx", tree, data))
     summary = dict(row[:2] for row in book["Summary"].values)

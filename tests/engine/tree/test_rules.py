@@ -26,7 +26,8 @@ def test_arcs_run_round_the_end():
 
 def test_a_month_that_was_never_seen_inside_an_arc_belongs_to_it():
     tree = fit([1, 2, 3, 4, 5, 6, 7, 11], [1, 1, 0, 0, 0, 0, 0, 1], cyclic={"x": 12})
-    assert rules(tree) == ["x is 11-2", "x is 3-10"]
+    assert rules(tree) == ["x is 1-2 or 11", "x is 3-7"]
+    assert rules(tree, in_full=True) == ["x is 11-2", "x is 3-10 or a new level or unknown"]
     assert tree.predict(pd.DataFrame({"x": [12, 9]})).tolist() == [[1], [0]]
 
 
