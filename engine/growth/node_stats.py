@@ -97,7 +97,7 @@ class NodeTotals:
     in_kw: Array
     curves: Array
     meters: Array
-    training_meters: Array
+    counted_meters: Array
     energy_kwh: Array
     # How often each value occurs, by attribute.
     values: dict[str, Array]
@@ -114,7 +114,7 @@ class NodeTotalsPass(MergingPass):
     # Only the rows that reach this node count.
     top: int = ROOT
     # The attributes whose values are to be counted.
-    counted: tuple[str, ...] = ()
+    tallied: tuple[str, ...] = ()
     stage = "Describing the segments"
 
     @cached_property
@@ -124,9 +124,9 @@ class NodeTotalsPass(MergingPass):
     def start(self) -> NodeTotals:
         size = max(self.nodes) + 1
         explained, in_kw = (np.zeros((size, 3, n)) for n in (len(self.centre), self.kw_points))
-        curves, meters, training_meters = np.zeros((3, size), np.int64)
-        values = {name: empty_counts(self.attributes[name], size) for name in self.counted}
-        return NodeTotals(explained, in_kw, curves, meters, training_meters, np.zeros(size), values)
+        curves, meters, counted_meters = np.zeros((3, size), np.int64)
+        values = {name: empty_counts(self.attributes[name], size) for name in self.tallied}
+        return NodeTotals(explained, in_kw, curves, meters, counted_meters, np.zeros(size), values)
 
     def add(self, totals: NodeTotals, source: ShardSource) -> None:
         shard = source.load()
@@ -143,10 +143,11 @@ class NodeTotalsPass(MergingPass):
         starts, parents = shard.meter_starts(), self._routes.parents
         meters = _count_meters(starts, leaf_of_row, parents)
         totals.meters += meters
-        if (weighted.in_training != weighted.kept).any():
-            trained = np.where(weighted.in_training, leaf_of_row, NO_NODE)
-            meters = _count_meters(starts, trained, parents)
-        totals.training_meters += meters
+        has_floor = (self.weighter.settings.min_meters or 1) > 1
+        counted = self.weighter.counted(shard, weighted) if has_floor else weighted.in_training
+        if (counted != weighted.kept).any():
+            meters = _count_meters(starts, np.where(counted, leaf_of_row, NO_NODE), parents)
+        totals.counted_meters += meters
 
         def add(rows: slice | Array, leaves: Array, weights: Array | None) -> None:
             if self.kw_points and shard.curves is not None:
@@ -171,7 +172,7 @@ class NodeTotalsPass(MergingPass):
 class DescribedNodes:
     nodes: dict[int, Node]
     # By node id: the meters that count towards `min_meters`, which near-empty ones do not.
-    training_meters: Array
+    counted_meters: Array
 
 
 def describe(
@@ -191,8 +192,8 @@ def describe(
     order = [node for node in wanted if nodes[node].children]
     kw_points = 0 if explains_kw else schema.points
     routes = Routes(schema.by_name, nodes, top)
-    counted = tuple(routes.columns)
-    job = NodeTotalsPass(schema.by_name, nodes, weighter, centre, kw_points, top, counted)
+    tallied = tuple(routes.columns)
+    job = NodeTotalsPass(schema.by_name, nodes, weighter, centre, kw_points, top, tallied)
     totals = runner.run(job, shards, 0.9, curve_bytes(schema, shards))
     by_leaf = totals.explained, totals.in_kw, totals.curves, totals.energy_kwh
     for values in (*by_leaf, *totals.values.values()):
@@ -233,7 +234,7 @@ def describe(
                 for name in sorted(asked_about(nodes, routes, node_id))
             },
         )
-    return DescribedNodes(described, totals.training_meters)
+    return DescribedNodes(described, totals.counted_meters)
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""What the site's settings come to, for the code that must obey them."""
+"""The site's settings as limits and defaults, in the types that the rest of the code uses."""
 
 from dataclasses import replace
 from typing import cast
@@ -39,7 +39,7 @@ def stored_bytes(owner: User) -> int:
 
 
 def check_storage(owner: User, more_bytes: int) -> None:
-    """Refuse to keep that much more for someone whose quota has no room for it."""
+    """Raise InputError if storing `more_bytes` would take the owner over their quota."""
     quota = SiteSettings.current().storage_mb
     if more_bytes and quota is not None and (used := stored_bytes(owner)) + more_bytes > quota * MB:
         raise InputError(
@@ -66,15 +66,15 @@ def default_tariff_windows() -> list[TariffWindow]:
 
 def privacy_floor(schema: Schema) -> int:
     """The fewest meters that a group may have, whatever its tree's own `min_meters`."""
-    return site_privacy(schema).floor
+    return site_privacy(schema.personal).floor
 
 
-def site_privacy(schema: Schema) -> Privacy:
+def site_privacy(personal: bool = True) -> Privacy:
     """The floor, and the cap on one meter's share of a group's energy."""
-    if not schema.personal:
-        return Privacy()
+    if not personal:
+        return Privacy(1, 1)
     site = SiteSettings.current()
-    return Privacy(site.min_meters, (site.max_meter_percent or 0) / 100 or None)
+    return Privacy(site.min_meters, (site.max_meter_percent or 100) / 100)
 
 
 def with_privacy_floor(tree_settings: TreeSettings, schema: Schema) -> TreeSettings:

@@ -18,7 +18,17 @@ from engine.jit import Array, check_shape, frozen, kernel, or_empty
 HALVES_SEED = 0x68616C66
 BYTES_A_ROW_BESIDE_CODES = 17
 # The fields of a binned shard that have rows along their last axis.
-BY_ROW = ("weights", "factors", "in_training", "codes", "meter_keys", "folds", "weeks", "days")
+BY_ROW = (
+    "weights",
+    "factors",
+    "in_training",
+    "counted",
+    "codes",
+    "meter_keys",
+    "folds",
+    "weeks",
+    "days",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +40,8 @@ class BinnedShard:
     weights: Array
     factors: Array
     in_training: Array
+    # Whether each row counts towards `min_meters`. It is empty where all training rows do.
+    counted: Array
     # (bytes a row, rows) uint8, laid out by `first_bytes` of the layout.
     codes: Array
     meter_keys: Array
@@ -156,7 +168,11 @@ class ShardBinner:
         days = None
         if self.layout.date_words and shard.dates is not None:
             days = shard.dates.view(np.int64) % (64 * self.layout.date_words)
+        counted = (
+            self.weighter.counted(shard, rows) if self.layout.sketch_size else rows.in_training
+        )
         binned = BinnedShard(
+            counted=frozen(counted if (counted != rows.in_training).any() else counted[:0]),
             curves=frozen(rows.vectors),
             weights=or_empty(rows.weights, np.float64),
             factors=or_empty(rows.factors, np.float32),

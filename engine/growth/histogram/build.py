@@ -95,7 +95,8 @@ class HistogramPass(MergingPass):
             request, node = self.requests[index], nodes[index]
             columns = columns_of(request.attributes)
             if layout.sketch_size and len(rows):
-                add_to_sketch(node.meter_sketch, node.sketch_counts, rows, columns)
+                counted = rows.compress(shard.counted.take(rows)) if len(shard.counted) else rows
+                add_to_sketch(node.meter_sketch, node.sketch_counts, counted, columns)
             if layout.date_words and len(rows):
                 by_date = layout.by_date[request.attributes.start : request.attributes.stop]
                 add_dates(node.date_sets, rows, shard.days, columns, by_date, layout.min_dates)

@@ -61,6 +61,7 @@ def find_time(head: pa.Table, candidates: Sequence[str], chosen: bool) -> TimeCo
     clocks: list[str] = []
     whole: dict[str, float] = {}
     distinct: dict[str, int] = {}
+    guessed = None
     for position, name in enumerate(candidates):
         named = chosen or (is_time_word(name) and not vocabulary.measure_in(name))
         if position >= 40 and not named:
@@ -80,6 +81,7 @@ def find_time(head: pa.Table, candidates: Sequence[str], chosen: bool) -> TimeCo
                 # The highest may be a total under the column.
                 whole[name] = float(np.sort(numbers)[-2 if len(numbers) > 4 else -1])
             continue
+        guessed = name if numeric and not named else guessed
         orders: tuple[DateOrder, ...] = ("dmy", "mdy")
         for order in orders:
             parsed = parse_stamps(labels.str.replace(_HOUR_RANGE, "$1:00-$2:00"), order)
@@ -89,6 +91,9 @@ def find_time(head: pa.Table, candidates: Sequence[str], chosen: bool) -> TimeCo
         else:
             if (parsed.clock != NONE).mean() > 0.5:
                 clocks.append(name)
+    if guessed and guessed in dated and len(dated) > 1:
+        # Many ids could be read as a count of days or seconds.
+        del dated[guessed]
     return _choose(dated, clocks, whole, distinct, chosen)
 
 
@@ -212,6 +217,9 @@ def read_times(cells: pa.Table, columns: TimeColumns, order: DateOrder) -> Times
     coded = dates
     if columns.clock:
         coded, parsed = _clocks(cells, columns.clock)
+        if (numbers := _periods_up_to_25(coded.labels)) is not None:
+            seconds = midnights[dates.codes] + numbers[coded.codes]
+            return Times(seconds, np.array([COUNTED]), np.zeros(1, np.int64))
         seconds = (
             midnights[dates.codes]
             + np.where(parsed.clock == NONE, NO_TIME, parsed.clock)[coded.codes]
@@ -250,6 +258,17 @@ def _clocks(cells: pa.Table, name: str) -> tuple[Coded, ParsedStamps]:
     digits = text.str.zfill(4).str.replace(r"^(\d\d)(\d\d)$", "$1:$2")
     text = digits.zip_with(text.str.contains(r"^\d{1,4}$").fill_null(False), text)
     return coded, parse_stamps(text, "dmy")
+
+
+def _periods_up_to_25(clocks: pl.Series) -> Array | None:
+    """Turn clocks that run on to 25:00, on the day when the clocks go back, into period numbers."""
+    if not clocks.str.starts_with("25:00").any():
+        return None
+    parts = clocks.str.extract_groups(r"^([01]?\d|2[0-5]):([0-5]\d)").struct.unnest().cast(pl.Int64)
+    minutes = (parts[:, 0] * 60 + parts[:, 1]).fill_null(-1).to_numpy()
+    step = np.gcd.reduce(minutes[minutes > 0])
+    # A day that starts at 00:00 counts no periods, and its 25:00 is a slip.
+    return None if (minutes == 0).any() else np.where(minutes > 0, minutes // step, NO_TIME)
 
 
 def _counted(cells: pa.Table, columns: TimeColumns, midnights: Array) -> Times:

@@ -13,6 +13,8 @@ import numpy as np
 from engine.dataset.calendar import is_southern
 from engine.errors import InputError
 from engine.ingest import limits
+from engine.ingest.detection.label_columns import MAX_LABELS
+from engine.ingest.detection.layouts import by_column
 from engine.ingest.detection.plan import Plan
 from engine.ingest.mapping import FileScope, Mapping, open_question
 from engine.ingest.parsing import vocabulary
@@ -40,16 +42,26 @@ class FarApart(InputError):
 
 def infer_clocks(plans: Sequence[Plan], seen: Sequence[StampEvidence], mapping: Mapping) -> Clocks:
     zone = mapping.timezone or mapping.source_timezone or _stated_zone(plans)
+    source_zone = mapping.source_timezone or zone
+    if own := {name for found in seen for name in found.zones}:
+        zone = mapping.timezone or (min(own) if len(own) == 1 else None)
     if plans[0].time is None:
-        zone = None
+        zone = source_zone = None
     in_utc = [found.has_utc and not found.offsets for found in seen]
-    if not zone and plans[0].time and any(in_utc):
-        name = plans[in_utc.index(True)].name
+    zoneless = [plan.name for plan, utc in zip(plans, in_utc, strict=True) if utc and not plan.zone]
+    if not zone and plans[0].time and zoneless:
+        name = zoneless[0]
         raise open_question(
             "timezone", f"{name} has stamps in UTC. Which time zone are the meters in?"
         )
+    places: list[str | None] = [*own] or [zone]
+    hemispheres = {_is_southern(mapping.holidays, place, seen) for place in places}
+    southern = hemispheres.pop() if len(hemispheres) == 1 else None
+    # One of the meters' zones that is given for both stamps and curves only says "local time".
+    is_local = source_zone == mapping.timezone and source_zone in own
     return Clocks(
-        source_zone=zone and (mapping.source_timezone or zone),
+        source_zone=source_zone,
+        shares_source_zone=bool(mapping.source_timezone) and not is_local,
         zone=zone,
         converts=np.array(
             [utc or plan.is_standard for utc, plan in zip(in_utc, plans, strict=True)]
@@ -59,7 +71,7 @@ def infer_clocks(plans: Sequence[Plan], seen: Sequence[StampEvidence], mapping: 
         ),
         first_period=np.array([0 if 0 in found.periods else 1 for found in seen]),
         ending=np.array([bool(_stated_ending(*pair)) for pair in zip(plans, seen, strict=True)]),
-        southern=_is_southern(mapping.holidays, zone, seen) if plans[0].time else False,
+        southern=southern if plans[0].time else False,
     )
 
 
@@ -151,23 +163,33 @@ def infer_curve_settings(
 
 
 def _check_meters(plans: Sequence[Plan], survey: ReadingStats) -> None:
-    """Where most readings clash, they are of meters that have not been told apart."""
-    if survey.clashes < max(LEAST_CLASHES, 0.3 * survey.readings):
+    """Where many readings clash, they are of meters or channels that have not been told apart."""
+    if survey.clashes < max(LEAST_CLASHES, 0.05 * survey.readings):
         return
     plan = next((plan for plan in plans if not plan.meter), plans[0])
-    if plan.mapping.meter is not None or (plan.meter and not plan.extras):
-        return
-    # An id may have been taken for one more column of readings.
-    taken = {*(plan.time.names if plan.time else ()), *plan.extras}
-    taken |= set(plan.values) if plan.layout != "meters" else set()
-    columns = [*plan.extras, *(name for name in plan.table.columns if name not in taken)]
     problem = f"{plan.name} has many different readings for the same time"
-    which = "Which column tells the meters apart?"
-    if not columns:
-        which = "No column tells meters apart: add one, or say that there is none."
-    raise open_question(
-        "meter", f"{problem}. {which} With none, they are averaged.", (*columns, "")
-    )
+    is_most = survey.clashes >= 0.3 * survey.readings and plan.mapping.meter is None
+    if is_most and not plan.meter:
+        # An id may have been taken for one more column of readings.
+        taken = {*(plan.time.names if plan.time else ()), *plan.extras}
+        taken |= set(plan.values) if plan.layout != "meters" else set()
+        columns = [*plan.extras, *(name for name in plan.table.columns if name not in taken)]
+        which = "Which column tells the meters apart?"
+        if not columns:
+            which = "No column tells meters apart: add one, or say that there is none."
+        text = f"{problem}. {which} With none, they are averaged."
+        raise open_question("meter", text, (*columns, ""))
+    # A column that keeps one value through the first rows may change further on.
+    for name in plan.extras:
+        stats = survey.facts[name]
+        is_open = name not in by_column(plan.extras, plan.mapping.roles)
+        if is_open and stats.varies and len(stats.spellings) <= MAX_LABELS:
+            text = f"{problem}. Does {name!r} tell them apart? As an attribute, they are averaged."
+            raise open_question("roles", text, ("label", "meter", "version", "attribute"), name)
+    is_chosen = plan.is_standard or "meter" in plan.mapping.roles.values()
+    if is_most and plan.meter and not is_chosen:
+        text = f"{problem}. Which column tells the meters apart? Clashes that remain are averaged."
+        raise open_question("meter", text, (*plan.extras, plan.meter))
 
 
 def _check_channel(plans: Sequence[Plan], survey: ReadingStats, mapping: Mapping) -> None:
@@ -213,8 +235,8 @@ def _check_clock(
             raise open_question(
                 "source_timezone",
                 f"The stamps of {name} run straight through {day}, when the clocks change in "
-                f"{clocks.zone}. Which zone are they written in? For GMT all year that is UTC, "
-                "and for an hour ahead of it Etc/GMT-1.",
+                f"{clocks.zone or 'a zone of its meters'}. Which zone are they written in? For GMT "
+                "all year that is UTC, and for an hour ahead of it Etc/GMT-1.",
                 _fixed_zones(clocks.zone or "UTC", first),
             )
 
