@@ -46,7 +46,8 @@ def test_near_empty_meters_are_counted_and_listed_but_do_not_steer():
     assert tree.near_empty_meters_ == tuple("012345")
     assert sum(leaf.meters for leaf in tree.tree_.leaves) == 40
     np.testing.assert_allclose(tree.tree_.root.mean_kw, Y.mean(axis=0))
-    steered = CurveTree(2, scale="meter", near_empty_steer=True).fit(X, Y, groups=meter)
+    # They never count towards `min_meters`, so they get a segment of their own only without it.
+    steered = CurveTree(2, None, 1, scale="meter", near_empty_steer=True).fit(X, Y, groups=meter)
     assert steered.tree_.root.split.attribute == "vacant"
 
 
