@@ -9,7 +9,7 @@ import polars as pl
 from engine.dataset import Attribute, DatasetWriter, Shard
 from engine.dataset.store import WrittenShard, rows_a_shard
 from engine.errors import InputError
-from engine.ingest.attributes.joins import AttributeTable
+from engine.ingest.attributes.joins import AttributeTable, way_out
 from engine.ingest.attributes.variation import Variation
 from engine.ingest.ledger import EXAMPLES
 from engine.ingest.results import Join
@@ -71,7 +71,7 @@ class ShardOutput:
             if lacking == self.n_rows:
                 raise InputError(
                     f"{table.name} matches no curve: its {' and '.join(map(repr, table.headers))} "
-                    f"has none of {'; '.join(keys)}."
+                    f"has none of {'; '.join(keys)}.{way_out(table.name)}"
                 )
             joins.append(
                 Join(file=table.name, on=table.headers, unmatched_curves=lacking, examples=keys)

@@ -9,6 +9,7 @@ from engine.dataset import DatasetWriter
 from engine.errors import InputError
 from engine.formatting import count_of
 from engine.ingest.attributes.join_keys import JoinKeys
+from engine.ingest.attributes.joins import passed_over
 from engine.ingest.detection.contents import Contents
 from engine.ingest.detection.sources import Paths
 from engine.ingest.formats.containers import Unpacker
@@ -54,8 +55,9 @@ def rehearse(
         dataset = publish_curves(surveyed, job, attributes, writer, notes, backend, silent)
     keys = {name: found for table in job.tables for name, found in table.files.items()}
     unjoined = [table.name for table, _ in contents.attribute_tables if table.name not in keys]
-    passed_over = [f"Passed over: {name} has no readings, meter ids or dates." for name in unjoined]
-    return Rehearsal([*_in_words(dataset.origin["summary"], partial), *passed_over], keys)
+    return Rehearsal(
+        [*_in_words(dataset.origin["summary"], partial), *map(passed_over, unjoined)], keys
+    )
 
 
 def rehearse_whole(

@@ -88,45 +88,83 @@ def join_tables(
     notes: list[str],
 ) -> list[AttributeTable]:
     """Prepare the tables in an order that gives each its keys: sites before their weather."""
-    waiting = [(table, head, load_text(table)) for table, head in tables]
+    waiting = [(table, head, _load(table, head, known)) for table, head in tables]
     joined: list[AttributeTable] = []
     while waiting:
-        keys = [
-            find_keys(table, head, frame, known, _own(table, mapping).roles)
+        keyed = [
+            (table, head, frame, _keys(table, head, frame, known, mapping))
             for table, head, frame in waiting
         ]
-        at = min(
-            range(len(keys)),
-            key=lambda at: (not keys[at].meter, not keys[at].headers, bool(keys[at].time)),
-        )
-        (table, _, frame), found = waiting.pop(at), keys.pop(at)
-        if not found.headers and "/" in table.name:
-            # A folder, an archive or a workbook may well hold a cover sheet or a legend.
-            notes.append(f"Passed over: {table.name} has no readings, meter ids or dates.")
-            continue
+        at = min(range(len(keyed)), key=lambda at: _turn(keyed[at][3]))
+        table, _, frame, found = keyed.pop(at)
         if not found.headers:
-            raise InputError(
-                f"{table.name} cannot be joined: no column holds the readings' meter ids (such as "
-                f"{min(known.meters, default='')!r}) or dates, or is named like another attribute."
-            )
-        rows, others, waiting = _keyed_rows(table, frame, found, mapping, notes), waiting, []
-        for (other, head, cells), own in zip(others, keys, strict=True):
-            own = found if {*other.columns} == {*table.columns} else own
+            break
+        rows, waiting = _keyed_rows(table, frame, found, mapping, notes), []
+        for other, head, cells, own in keyed:
+            own, longer = found if {*other.columns} == {*table.columns} else own, None
             part_notes: list[str] = []
-            if own.targets == found.targets and (
-                longer := continued(
-                    rows,
-                    _keyed_rows(other, cells, own, mapping, part_notes),
-                    mapping.for_table(other.name, other.header_key).copies,
+            if own.targets == found.targets:
+                copies = mapping.for_table(other.name, other.header_key).copies
+                longer = continued(
+                    rows, _keyed_rows(other, cells, own, mapping, part_notes), copies
                 )
-            ):
+            if longer:
                 rows = longer
                 notes += part_notes
             else:
                 waiting.append((other, head, cells))
         joined.append(_condense(rows, known, mapping, notes))
         known = replace(known, attributes=[*known.attributes, *joined[-1].attributes])
+    for table, _, _ in waiting:
+        if not _is_member(table.name):
+            raise InputError(
+                f"{table.name} cannot be joined: no column holds the readings' meter ids (such as "
+                f"{min(known.meters, default='')!r}) or dates, or is named like another attribute."
+            )
+        notes.append(passed_over(table.name))
     return joined
+
+
+def passed_over(name: str) -> str:
+    return f"Passed over: {name} has no readings, and nothing to join them on."
+
+
+def way_out(name: str) -> str:
+    """A file that does not fit can be left out, but a member needs an option."""
+    return " To pass over it, set holds to nothing for it." * _is_member(name)
+
+
+def _is_member(name: str) -> bool:
+    """A folder, an archive or a workbook may well hold a cover sheet, a legend or a manifest."""
+    return "/" in name
+
+
+def _turn(keys: JoinKeys) -> tuple[bool, ...]:
+    return not keys.meter, not keys.headers, bool(keys.time)
+
+
+def _load(table: SourceTable, head: Head, known: JoinTargets) -> pl.DataFrame:
+    """A member that is no proper table, such as a page of notes, is given no rows."""
+    try:
+        return load_text(table)
+    except InputError as error:
+        cells = {name: Coded.of(head.cells[name], True).text() for name in table.columns}
+        first = pl.DataFrame(cells).with_row_index(LINE).select(*cells, LINE)
+        if _is_member(table.name) and not find_keys(table, head, first, known, {}).headers:
+            return first.clear()
+        raise InputError(f"{error}{way_out(table.name)}") from error
+
+
+def _keys(
+    table: SourceTable, head: Head, frame: pl.DataFrame, known: JoinTargets, mapping: Mapping
+) -> JoinKeys:
+    none = JoinKeys(None, None, {})
+    if _is_member(table.name) and frame.is_empty():
+        return none
+    keys = find_keys(table, head, frame, known, _own(table, mapping).roles)
+    # One date in a manifest is that of the export, and describes no day.
+    is_manifest = keys.targets == [DATE] and frame.select(keys.headers).n_unique() == 1
+    return none if _is_member(table.name) and is_manifest else keys
 
 
 def _own(table: SourceTable, mapping: Mapping) -> Mapping:
@@ -248,6 +286,7 @@ def _without_repeats(
             f"{table.name}, lines {first} and {second}: two different rows have the same "
             f"{' and '.join(map(repr, found.headers))}, so the join would multiply curves. "
             "Keep one row of each, or add a table that tells which belongs to which meter."
+            + way_out(table.name)
         )
     return rows
 

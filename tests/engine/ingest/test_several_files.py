@@ -75,9 +75,23 @@ def test_members_describe_meters_and_days_as_files_do(read, pack, kind, given):
     assert sum("Passed over" in note and "cover" in note for note in found.summary["notes"]) == 1
 
 
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["Notes", "These are readings", "of one home", "for a study", "by us, you, and them"],
+        ["file,exported,rows", "a.csv,2024-05-21,48", "b.csv,2024-05-21,0"],
+        ["code,meaning", "E,Estimated", "A,Actual"],
+    ],
+)
+def test_notes_manifests_and_legends_are_passed_over(read, pack, lines):
+    found = read(pack({"a.csv": table("meter,time,kWh", "M1", JANUARY, 1), "more.txt": lines}))
+    assert (found.energy, found.summary["joins"]) == (48, [])
+    assert any(note.startswith("Passed over: all.zip/more.txt") for note in found.summary["notes"])
+
+
 def test_a_member_that_cannot_be_joined_stops_the_import_until_it_is_passed_over(read, pack):
     archive = pack({"a.csv": month(), "homes.csv": [*HOMES, "A,oil"]})
-    with pytest.raises(InputError, match=r"all.zip/homes.csv, lines 2 and 3"):
+    with pytest.raises(InputError, match=r"all.zip/homes.csv, lines 2 and 3.* set holds"):
         read(archive)
     own = {"scope": {"files": ["all.zip/homes.csv"]}, "options": {"holds": "nothing"}}
     assert "heating" not in read(archive, **options({"by_file": [own]})).attributes
