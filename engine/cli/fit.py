@@ -148,15 +148,11 @@ def _print_segments(result: "Fit") -> None:
     for leaf in tree.leaves:
         classes = tree.settings.classes
         mostly = f": {leaf.mean.max():.0%} {classes[leaf.mean.argmax()]}" if classes else ""
-<<<<<<< HEAD
-        print(f"{leaf.id:>7} {leaf.curves:>11,} {leaf.meters:>9,}  {rule(tree, leaf.id)}{mostly}")
-    for leaf in tree.leaves:
-        if leaf.note:
-            print(f"\nSegment {leaf.id}. {leaf.note}")
-=======
         figures = f"{tree.numbers[leaf.id]:>7} {leaf.id:>4} {leaf.curves:>11,} {leaf.meters:>9,}"
         print(f"{figures}  {rule(tree, leaf.id)}{mostly}")
->>>>>>> importing
+    for leaf in tree.leaves:
+        if leaf.note:
+            print(f"\nSegment {tree.numbers[leaf.id]}. {leaf.note}")
     if result.near_empty_meters and not tree.settings.near_empty_steer:
         count = result.n_near_empty
         print(f"\nNear-empty meters that had no say in the splits: {count:,}. --json lists them.")
