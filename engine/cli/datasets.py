@@ -110,6 +110,9 @@ def import_files(
         for name, given in context.params.items()
         if name in options and name != "holds" and given not in (None, ())
     }
+    # A saved role would go before these options, which must go before the saved mapping.
+    for column in (meter, *(time or ()), *(value or ())):
+        options["roles"].pop(column, None)
     options["roles"] |= dict(_cut("--role", "COLUMN=ROLE", text) for text in role or ())
     for text in label or ():
         named, flow = _cut("--label", "COLUMN:LABEL=FLOW", text)

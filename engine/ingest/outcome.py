@@ -30,7 +30,7 @@ def _sentences(plan: Plan, mapping: Mapping) -> Iterator[str]:
     taken = [each.name for each in plan.series if each.flow in used or by_label]
     units = ", ".join(sorted({measure.name for measure in plan.measures if measure}))
     if plan.corrected_measure:
-        units = f"{plan.corrected_measure.name} as chosen, whatever the file says"
+        units = f"{plan.corrected_measure.name}, as chosen"
     elif plan.unit:
         units = f"the unit in {plan.unit!r}"
     if plan.meter:

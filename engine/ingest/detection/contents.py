@@ -147,14 +147,15 @@ class InspectFiles:
             and usual.plan
             and (usual.table.columns, usual.plan.mapping) == (table.columns, own)
         ):
-            alike = fit_plan(usual.plan, table, head, own)
-            return InspectedTable(table, alike.spans, usual.signs, holds, alike)
-        signs, plan, problem = signs_of(table, head), None, None
+            fitted = fit_plan(usual.plan, table, head, own)
+            return InspectedTable(table, fitted.spans, usual.signs, holds, fitted)
+        plan, problem = None, None
         try:
             plan = replace(make_plan(table, head, own), mapping=own)
         except InputError as error:
             # Its traceback would keep the head in memory.
             problem = error.with_traceback(None)
+        signs = signs_of(table, head, plan)
         is_timed = bool(plan) or isinstance(problem, OpenQuestion)
         if is_timed and (own.value or signs.kind == "untimed"):
             # It has the columns that the user has named.
@@ -201,11 +202,11 @@ def inspect_files(
     return Contents(tables, mapping, [(t, Head(t.name, t.head())) for t in attribute_tables])
 
 
-def signs_of(table: SourceTable, head: Head) -> Signs:
+def signs_of(table: SourceTable, head: Head, plan: Plan | None = None) -> Signs:
     if table.source.form in STANDARDS:
         return Signs("load")
     try:
-        time, slots = find_times(table, head, Mapping(), set())
+        time, slots = (plan.time, plan.slots) if plan else find_times(table, head, Mapping(), ())
     except InputError:
         return Signs("untimed")
     if slots or time is None:

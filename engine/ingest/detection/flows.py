@@ -1,17 +1,15 @@
 """Which labels are import, export, net or no electricity, and which of them may be added up."""
 
 from collections.abc import Iterable, Sequence
-from itertools import combinations
 
 import numpy as np
 
 from engine.ingest.detection.head import Head
+from engine.ingest.detection.series import take_turns
 from engine.ingest.mapping import FLOWS, Flow, Mapping, OpenQuestion, open_question
 from engine.ingest.parsing import vocabulary
 from engine.jit import Array
 
-# Tariffs may change within an interval, so that now and then two registers both count.
-MAX_OVERLAP = 0.1
 _PROPOSED: dict[int | None, Flow] = {
     vocabulary.IMPORT: "import",
     vocabulary.EXPORT: "export",
@@ -45,17 +43,6 @@ def are_siblings(names: Sequence[str]) -> bool:
     return len(rests) == 1 and all(map(vocabulary.REGISTER, names))
 
 
-def overlap(active: Sequence[Array]) -> bool:
-    """Whether any two series often count at the same time. Each says when it does."""
-    pairs = combinations(active, 2)
-    return any((a & b).sum() > MAX_OVERLAP * min(a.sum(), b.sum()) for a, b in pairs)
-
-
-def take_turns(active: Sequence[Array]) -> bool:
-    """Whether each series counts at times, and only while the others rest, as tariffs do."""
-    return all(each.any() for each in active) and not overlap(active)
-
-
 def label_flows(
     head: Head,
     columns: Sequence[str],
@@ -73,7 +60,8 @@ def label_flows(
     for column in columns:
         by_list = bool(mapping.imports) and column in (listed or columns[-1:])
         flows = {label: _flow(column, label, by_list, mapping) for label in head.labels(column)}
-        other = [label for label in flows if not electric[head.has(column, [label])].any()]
+        rows = {label: electric[head.has(column, [label])] for label in flows}
+        other = [label for label in flows if len(rows[label]) and not rows[label].any()]
         flows |= dict.fromkeys(other, "ignored")
         # A lone label has nothing to be told from.
         is_lone = len(flows) - len(other) == 1

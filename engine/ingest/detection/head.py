@@ -25,6 +25,7 @@ class Head:
     name: str
     cells: pa.Table
     _known: dict[str, Coded] = field(default_factory=dict)
+    _numeric: dict[str, bool] = field(default_factory=dict)
     _numbers: dict[str, Array] = field(default_factory=dict)
 
     def only(self, rows: Array) -> "Head":
@@ -44,7 +45,12 @@ class Head:
         return self.coded(column).labels.drop_nulls().to_list()
 
     def holds_numbers(self, column: str) -> bool:
-        """A column that is still empty may well."""
+        """Whether most of its cells are numbers. An empty column may yet have some."""
+        if column not in self._numeric:
+            self._numeric[column] = self._is_numeric(column)
+        return self._numeric[column]
+
+    def _is_numeric(self, column: str) -> bool:
         cells = contiguous(self.cells[column])
         values = cells.dictionary if pa.types.is_dictionary(cells.type) else cells
         # Quicker, for files with thousands of columns.
@@ -60,9 +66,8 @@ class Head:
         if column not in self._numbers:
             coded = self.coded(column)
             text = without_unit(coded.labels, measure_in(column))
-            self._numbers[column] = parse_numbers(text, decimal_mark(text) or "point")[0][
-                coded.codes
-            ]
+            numbers, _ = parse_numbers(text, decimal_mark(text) or "point")
+            self._numbers[column] = numbers[coded.codes]
         return self._numbers[column]
 
     def active(self, columns: Sequence[str]) -> Array:

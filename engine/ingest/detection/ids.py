@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 
 from engine.ingest.formats.header import is_unnamed
 from engine.ingest.parsing import vocabulary
@@ -47,7 +48,7 @@ def shape(name: str) -> tuple[int, int]:
 
 
 def numbered_alike(names: Sequence[str], others: Sequence[str]) -> list[str]:
-    """The headers that number things of one kind, such as `MT_001` and `House B`.
+    """The headers that are ids of things of one kind, such as `MT_001` and `House B`.
 
     Where one of the `others`, such as the time, is named in the same way, the numbers only count
     the columns.
@@ -56,20 +57,36 @@ def numbered_alike(names: Sequence[str], others: Sequence[str]) -> list[str]:
     stems = Counter(map(_stem, tagged))
     if len(tagged) < 2 or any(_tags(name) and _stem(name) in stems for name in others):
         return []
-    if len({(_tags(name), _stem(name)) for name in tagged}) < len(tagged):
-        return []
-    bare_letters = all(len(name) == 1 and name.isalpha() for name in tagged)
-    distinct = len(set(map(_tags, tagged))) == len(tagged)
-    stem, count = stems.most_common(1)[0]
-    if bare_letters or (not distinct and not stem and count == len(tagged)):
-        return []
-    long_numbers = sum(bool(_LONG_NUMBER.search(name)) for name in tagged)
-    generated = len(set(map(shape, tagged))) == 1 and shape(tagged[0])[0] >= 2
-    if distinct and (generated or 2 * long_numbers > len(tagged)):
-        return tagged
-    if 2 * count <= len(tagged):
-        return []
-    return tagged if distinct and not stem else [name for name in tagged if _stem(name) == stem]
+    if len(set(map(_tags, tagged))) == len(tagged):
+        long_numbers = sum(bool(_LONG_NUMBER.search(name)) for name in tagged)
+        is_generated = len(set(map(shape, tagged))) == 1 and shape(tagged[0])[0] >= 2
+        bare_numbers = sum(without_unit_suffix(name).isdecimal() for name in tagged)
+        if is_generated or 2 * max(long_numbers, bare_numbers) > len(tagged):
+            return tagged
+    stem = stems.most_common(1)[0][0]
+    family = [name for name in tagged if _stem(name) == stem]
+    numbers = [re.findall(r"\d+", name) or _tags(name) for name in family]
+    is_distinct = len(set(map(tuple, numbers) if not stem else map(_tags, family))) == len(family)
+    # A few things numbered after a word may be phases or channels, unless it names meters.
+    is_sure = not stem or len(family) >= LEAST_NUMBERED or vocabulary.meter_rank(stem) is not None
+    are_letters = all(len(name) == 1 and name.isalpha() for name in family)
+    is_most = 2 * len(family) > len(tagged) and len(family) > 1
+    return family if is_most and is_distinct and is_sure and not are_letters else []
+
+
+def namesakes(names: Sequence[str], ids: Sequence[str]) -> list[str]:
+    """The names that have the form of these ids, as `M3` or `South_school_Wind` may have."""
+    stems = {_stem(name) for name in ids if _tags(name)}
+    shapes = {shape(name) for name in ids if "_" in name or name.count(" ") > 1}
+
+    def is_alike(name: str) -> bool:
+        is_other = vocabulary.is_other_quantity(re.split("[_ ]", name)[0])
+        return bool(_tags(name) and _stem(name) in stems) or (
+            shape(name) in shapes and not is_other
+        )
+
+    known = set(ids)
+    return [name for name in names if name in known or is_alike(name)]
 
 
 def _names_a_channel(name: str) -> bool:
@@ -79,14 +96,17 @@ def _names_a_channel(name: str) -> bool:
     return named or bool(re.search(r"[+-]$|^[+-]", without_unit_suffix(name)))
 
 
+@lru_cache(maxsize=65536)
 def _words(name: str) -> str:
     return " ".join(w for w in vocabulary.plain(name).split() if w not in vocabulary.MEASURES)
 
 
+@lru_cache(maxsize=65536)
 def _tags(name: str) -> tuple[str, ...]:
     """The numbers and lone letters that set it apart from its like."""
     return tuple(_TAG.findall(_words(name)))
 
 
+@lru_cache(maxsize=65536)
 def _stem(name: str) -> str:
     return " ".join(_TAG.sub(" ", _words(name)).split())

@@ -185,8 +185,10 @@ def _names_other_things(head: Head, column: str, keys: Sequence[str], rank: int)
     labels = head.labels(column)
     if _is_row_key(head, column, keys):
         return rank == VAGUE or (head.cells.num_rows > 20 and head.distinct(keys) > 3)
-    if rank <= 1 or len(labels) == 1 or are_ids(labels):
+    if rank == 0 or len(labels) == 1 or are_ids(labels):
         return False
+    if rank == 1:
+        return all(label.isalpha() and _names_quantity(label) for label in labels)
     is_bare = vocabulary.LABEL.is_all_of(column) and len(labels) <= 4 and not is_numbered(labels)
     return is_bare or _mostly(labels, _names_quantity)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import polars as pl
 
@@ -109,7 +110,7 @@ class Plan:
     def has_meter_ids(self) -> bool:
         return bool(self.meter or self.meter_id) or self.layout == "meters"
 
-    @property
+    @cached_property
     def unit(self) -> str | None:
         """The first column of units."""
         return next((series.unit for series in self.series if series.unit), None)

@@ -8,38 +8,33 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import combinations, product
+from itertools import product
 
 import numpy as np
 
 from engine.errors import InputError
 from engine.ingest.detection.flows import (
     are_siblings,
-    overlap,
     proposed_flow,
-    take_turns,
     used_flows,
 )
 from engine.ingest.detection.head import Head
 from engine.ingest.detection.ids import (
     LEAST_UNNUMBERED,
     is_nameless,
+    namesakes,
     numbered_alike,
     shape,
     without_unit_suffix,
 )
+from engine.ingest.detection.series import MAX_COMPARED, SeriesEvidence, agree, overlap, take_turns
 from engine.ingest.formats.header import is_unnamed
 from engine.ingest.mapping import Flow, Mapping, OpenQuestion, open_question
 from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.vocabulary import Measure
-from engine.jit import Array
 
 # Fewer series than this, in one unit, may well be the directions or the tariffs of one meter.
 LEAST_SERIES = 5
-# Of more columns than this, no pairs are compared.
-MAX_COMPARED = 24
-# A column must keep one value for so many rows before that says anything.
-LEAST_ROWS = 12
 
 
 @dataclass(frozen=True)
@@ -56,6 +51,11 @@ class ValueFinder:
     times: Sequence[str]
     # By column of numbers, the column that holds its unit.
     units: dict[str, str] = field(default_factory=dict)
+    _families: dict[tuple[str, ...], list[str]] = field(default_factory=dict)
+
+    @property
+    def evidence(self) -> SeriesEvidence:
+        return SeriesEvidence(self.head, self.meter)
 
     def find(self, columns: Sequence[str], given: dict[str, Flow]) -> ValueColumns:
         """`columns` have no role yet, except those that are `given` one as readings."""
@@ -74,19 +74,19 @@ class ValueFinder:
             if self.mapping.layout != "meters":
                 raise self._which_role(doubtful[0])
             given = _imported(doubtful) | given
-        return self.describe(given, must_ask=True)
+        return self._arranged(given, must_ask=True)
 
     def chosen(self, values: Sequence[str], given: dict[str, Flow]) -> ValueColumns:
         """For the columns that the mapping lists. One alone is the load, whatever it is called."""
         singled_out = len(values) == 1 and self.mapping.channel is None
         flows = {c: "import" if singled_out else self.flow(c) or "import" for c in values}
-        found = self.describe(flows | given, must_ask=False)
+        found = self._arranged(flows | given, must_ask=False)
         if found.each_a_meter:
             return ValueColumns(_imported(values) | given, True)
         return found
 
-    def describe(self, flows: dict[str, Flow], must_ask: bool) -> ValueColumns:
-        """Whether columns that are known to be readings are a meter each."""
+    def _arranged(self, flows: dict[str, Flow], must_ask: bool) -> ValueColumns:
+        """Settle whether columns that are known to be readings are a meter each."""
         if self.mapping.layout or self.meter or len(flows) == 1:
             return ValueColumns(flows, self.mapping.layout == "meters")
         names = list(flows)
@@ -109,21 +109,34 @@ class ValueFinder:
             column
             for column in columns
             if head.holds_numbers(column)
-            and not (column == first and self._counts_rows(column))
+            and not (
+                column == first and self.evidence.counts_rows(column) and not self._measure(column)
+            )
             and not head.holds_long_ids(column)
-            and not self._has_other_unit(column)
         ]
+        if foreign := set(filter(self._has_other_unit, numeric)):
+            # After `M1` and `M2`, the column `M3` is not in cubic metres.
+            family = set(self._family(numeric))
+            foreign -= family if 2 * len(foreign & family) <= len(family) else set()
+            numeric = [column for column in numeric if column not in foreign]
         numeric = [column for column in numeric if not is_unnamed(column)] or numeric
         stated = [column for column in numeric if self._measure(column)]
         bare = [column for column in numeric if not self._measure(column)]
-        if self.mapping.layout == "meters":
-            return stated or _with_namesakes(bare, [c for c in bare if not _names_other(c)])
-        if not stated:
-            return self._without_others(bare)
+        pool = self._beside_units(stated, bare) if stated else self._without_others(bare)
+        if self.mapping.layout != "meters" or self._are_meters(pool):
+            return pool
+        return stated + namesakes(bare, [column for column in bare if not _names_other(column)])
+
+    def _beside_units(self, stated: list[str], bare: list[str]) -> list[str]:
+        """Columns that state a unit go before the others, unless they cannot be the load."""
         kept = self._without_restatements(stated)
-        rivals = [c for c in bare if not vocabulary.is_other_quantity(c) and self._varies(c)]
-        lacks_load = all(self.flow(c) == "export" or self._is_constant(c) for c in kept)
-        if lacks_load or (len(rivals) > 1 and any(self._is_sum(c, rivals) for c in kept[:3])):
+        rivals = [
+            c for c in bare if not vocabulary.is_other_quantity(c) and self.evidence.varies(c)
+        ]
+        lacks_load = all(self.flow(c) == "export" or self.evidence.is_constant(c) for c in kept)
+        if lacks_load or (
+            len(rivals) > 1 and any(self.evidence.is_sum(c, rivals) for c in kept[:3])
+        ):
             return [*kept, *rivals]
         return [*kept, *(c for c in rivals if vocabulary.LOAD(c) and not self._is_register(c))]
 
@@ -131,15 +144,17 @@ class ValueFinder:
         """Among columns without a unit, drop those that the readings can be told from."""
         plain = [column for column in columns if not _names_other(column)]
         if family := self._family(plain) or self._many_alike(plain):
-            meters = set(_with_namesakes(columns, family))
+            meters = set(namesakes(columns, family))
             others = (c for c in plain if c not in meters and not self._is_fixed(c))
-            kept = meters | {column for column in others if not self._is_sum(column, family)}
+            kept = meters | {
+                column for column in others if not self.evidence.is_sum(column, family)
+            }
             return [column for column in columns if column in kept]
         live = [c for c in columns if not self._is_fixed(c) or self.flow(c)] or columns
         named = [column for column in live if column in plain and _names_readings(column)]
         if not named or all(self.flow(column) == "export" for column in named):
             return live
-        rivals = [c for c in live if c in plain and c not in named and self._varies(c)]
+        rivals = [c for c in live if c in plain and c not in named and self.evidence.varies(c)]
         rivals = [column for column in rivals if not self._is_balance(column, named)]
         # A column of units stands beside the readings that it is about.
         is_settled = len(named) == 1 and named[0] in self.units
@@ -152,11 +167,15 @@ class ValueFinder:
         family = self._family(columns)
         known, exports = set(family), any(map(vocabulary.EXPORTED, columns))
 
+        numbers = self.head.numbers
+
         def restates(column: str) -> bool:
             others = [other for other in columns[:MAX_COMPARED] if other != column]
             if vocabulary.FORECAST(column):
                 actual = (other for other in others if not vocabulary.FORECAST(other))
-                return any(self._tracks(column, other) for other in actual)
+                return any(
+                    agree(numbers(other), numbers(column), tolerance=0.3) for other in actual
+                )
             if vocabulary.GENERATED(column) and not vocabulary.EXPORTED(column):
                 # What panels make is not what the meter sends out.
                 return exports
@@ -164,11 +183,11 @@ class ValueFinder:
                 return True
             if self._is_register(column):
                 return not all(map(self._is_register, others))
-            if self._is_constant(column) and not self.flow(column):
+            if self.evidence.is_constant(column) and not self.flow(column):
                 alike = all(self._measure(other) == self._measure(column) for other in others)
                 is_sure = not alike or vocabulary.CAPACITY(column)
-                return is_sure and not all(map(self._is_constant, others))
-            return bool(family) and self._is_sum(column, family)
+                return is_sure and not all(map(self.evidence.is_constant, others))
+            return bool(family) and self.evidence.is_sum(column, family)
 
         tested = columns if len(columns) <= MAX_COMPARED or family else []
         dropped = {column for column in tested if column not in known and restates(column)}
@@ -180,10 +199,11 @@ class ValueFinder:
             return as_meters
         if len(pool) == 1:
             (only,) = pool
-            if vocabulary.OTHER_COMMODITY(only):
+            # `kWh/kvarh` heads readings of both kinds, which a label then tells apart.
+            if proposed_flow(re.sub(r"(?i)/ ?k?varh?", "", only)) == "ignored":
                 return None
             is_named = (_names_readings(only) and not _names_other(only)) or self._measure(only)
-            if not is_named and (self._is_constant(only) or _names_other(only)):
+            if not is_named and (self.evidence.is_constant(only) or _names_other(only)):
                 return None
             return ValueColumns({only: self.flow(only) or "import"})
         if self.mapping.layout is None and self._are_meters(pool):
@@ -201,29 +221,29 @@ class ValueFinder:
 
     def _are_meters(self, pool: list[str]) -> bool:
         """They must be alike in unit and look like ids, and their numbers must be unrelated."""
-        if self.meter or len(set(map(self._measure, pool))) > 1:
+        if self.meter or len(pool) < 2 or len(set(map(self._measure, pool))) > 1:
             return False
         is_family = self._family(pool) == pool
-        alike = self._many_alike(pool)
-        if not is_family and len(alike) < len(pool) - len(pool) // 10:
+        if not is_family and len(self._many_alike(pool)) < len(pool) - len(pool) // 10:
             return False
         if len(pool) > MAX_COMPARED:
             return True
-        active = [self.head.active([column]) for column in pool]
+        if not self._measure(pool[0]) and len(set(map(self.evidence.is_level, pool))) > 1:
+            return False
         if is_family:
+            active = [self.evidence.counting(column) for column in pool]
             return len(pool) >= LEAST_SERIES or not take_turns(active)
-        turns = any(take_turns(pair) for pair in combinations(active, 2))
-        series = np.nan_to_num([self.head.numbers(column) for column in pool])
-        has_main_meter = (2 * series >= series.sum(axis=0)).all(axis=1).any()
-        return not (turns or has_main_meter or any(self._is_sum(c, pool) for c in pool))
+        return not self.evidence.are_related(pool)
 
     def _family(self, columns: Sequence[str]) -> list[str]:
         if self.meter:
             return []
-        family = numbered_alike(columns, self.times)
-        kinds = {(self._measure(name), *_kind_of(name)) for name in family}
-        codes = all(map(vocabulary.is_code, family))
-        return family if len(kinds) == 1 and not codes else []
+        if (key := tuple(columns)) not in self._families:
+            family = numbered_alike(columns, self.times)
+            kinds = {(self._measure(name), *_kind_of(name)) for name in family}
+            codes = all(map(vocabulary.is_code, family))
+            self._families[key] = family if len(kinds) == 1 and not codes else []
+        return self._families[key]
 
     def _many_alike(self, columns: Sequence[str]) -> list[str]:
         """Columns that are too many for one meter, with one stated unit or one form of name."""
@@ -241,11 +261,16 @@ class ValueFinder:
 
     def _add_up(self, columns: Sequence[str]) -> bool:
         """Whether columns of one direction are the registers of a meter."""
-        if len(columns) < 2 or are_siblings(columns):
+        if len(columns) < 2:
             return True
+        if are_siblings(columns):
+            # Phases and the registers of a named direction may count at once. Bare tariffs do not.
+            named = (vocabulary.direction_of(c) is not None or vocabulary.PHASE(c) for c in columns)
+            is_known = all(named) or bool(self.mapping.value)
+            return is_known or not overlap([self.evidence.counting(column) for column in columns])
         if len(columns) > MAX_COMPARED or len(set(map(self._measure, columns))) > 1:
             return False
-        active = [self.head.active([column]) for column in columns]
+        active = [self.evidence.counting(column) for column in columns]
         if self.mapping.value and all(map(self.flow, columns)) and not self._family(columns):
             return not overlap(active)
         # A meter that starts when another stops takes a turn too, but only once.
@@ -269,41 +294,20 @@ class ValueFinder:
             return not self._measure(column)
         return vocabulary.names_other_unit(column)
 
-    def _varies(self, column: str) -> bool:
-        """Whether it takes as many values as readings do, unlike a flag or a code."""
-        many = len(self.head.labels(column)) >= min(10, self.head.cells.num_rows)
-        return many and not self._is_constant(column)
-
-    def _is_constant(self, column: str) -> bool:
-        """Whether each meter keeps one value other than zero, as with a contract or a code."""
-        head, keys = self.head, list(filter(None, [self.meter]))
-        if head.cells.num_rows < LEAST_ROWS * head.distinct(keys):
-            return False
-        is_steady = head.distinct([*keys, column]) == head.distinct(keys)
-        return is_steady and bool(head.active([column]).any())
-
     def _is_fixed(self, column: str) -> bool:
         """An empty column may be a meter that starts later, unless the rows have their own."""
         is_explained = bool(self.meter) or vocabulary.LABEL(column) or is_unnamed(column)
-        return self._is_constant(column) or (is_explained and not self.head.labels(column))
+        return self.evidence.is_constant(column) or (is_explained and not self.head.labels(column))
 
     def _is_register(self, column: str) -> bool:
-        """Whether it is named as a running total, and hardly ever falls."""
-        if not vocabulary.CUMULATIVE(column):
-            return False
-        changes = np.diff(self.head.numbers(column))
-        rises, falls = (changes > 0).sum(), (changes < 0).sum()
-        return bool(self.meter) or min(rises, falls) <= 0.05 * max(rises, falls)
-
-    def _tracks(self, column: str, other: str) -> bool:
-        return _agree(self.head.numbers(other), self.head.numbers(column), tolerance=0.3)
+        return vocabulary.CUMULATIVE(column) and self.evidence.is_running_total(column)
 
     def _is_balance(self, column: str, others: Sequence[str]) -> bool:
         """Whether it is the difference of an import and an export among the others."""
         sides = [[c for c in others if self.flow(c) == flow] for flow in ("import", "export")]
         net, numbers = self.head.numbers(column), self.head.numbers
         differences = (numbers(a) - numbers(b) for a, b in product(*sides))
-        is_balance = any(_agree(net, each) or _agree(net, -each) for each in differences)
+        is_balance = any(agree(net, each) or agree(net, -each) for each in differences)
         return is_balance and not self.flow(column)
 
     def _is_rate(self, column: str, other: str) -> bool:
@@ -314,23 +318,8 @@ class ValueFinder:
         kw, kwh = self.head.numbers(column) * mine.factor, self.head.numbers(other) * theirs.factor
         steps = (1, 5, 10, 15, 30, 60)
         return self.flow(column) in (None, self.flow(other)) and any(
-            _agree(kwh, kw * minutes / 60) for minutes in steps
+            agree(kwh, kw * minutes / 60) for minutes in steps
         )
-
-    def _is_sum(self, column: str, parts: Sequence[str]) -> bool:
-        """Whether it is the sum of all the other columns, or of two of them."""
-        total = np.nan_to_num(self.head.numbers(column))
-        series = [np.nan_to_num(self.head.numbers(part)) for part in parts if part != column]
-        series = [each for each in series if each.any()]
-        sums = [np.sum(series, axis=0)] if len(series) > 1 else []
-        if len(series) <= MAX_COMPARED:
-            sums += [a + b for a, b in combinations(series, 2)]
-        return any(_agree(total, each) for each in sums)
-
-    def _counts_rows(self, column: str) -> bool:
-        labels = self.head.labels(column)[:20]
-        counts = any(labels == [str(n + first) for n in range(len(labels))] for first in (0, 1))
-        return counts and len(labels) > 1 and not vocabulary.measure_in(column)
 
     def _which_columns(self, pool: Sequence[str], columns: Sequence[str]) -> InputError:
         numeric = [c for c in columns if self.head.holds_numbers(c) and self.head.labels(c)]
@@ -350,28 +339,8 @@ class ValueFinder:
         )
 
 
-def _agree(numbers: Array, others: Array, tolerance: float = 0.005) -> bool:
-    """Whether two series are equal, but for rounding or the given share of their size."""
-    both = np.isfinite(numbers + others)
-    return bool(np.abs(numbers - others)[both].sum() < tolerance * np.abs(numbers[both]).sum())
-
-
 def _imported(columns: Sequence[str]) -> dict[str, Flow]:
     return dict.fromkeys(columns, "import")
-
-
-def _with_namesakes(columns: Sequence[str], meters: Sequence[str]) -> list[str]:
-    """Beside `North_office_Oak`, the column `South_school_Wind` is a meter and not the weather."""
-    shapes, known = (
-        {shape(name) for name in meters if "_" in name or name.count(" ") > 1},
-        {*meters},
-    )
-    return [
-        column
-        for column in columns
-        if column in known
-        or (shape(column) in shapes and not _names_other(re.split("[_ ]", column)[0]))
-    ]
 
 
 def _names_readings(column: str) -> bool:

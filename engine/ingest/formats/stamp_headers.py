@@ -1,5 +1,6 @@
 """Read a table with a column for each stamp or date as if it had a row for each reading."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -33,7 +34,7 @@ class UnpivotedTable(SourceTable):
             return
         wide, width = replace(self, columns=self.header), len(self.stamps)
         # The hour that the clocks repeat gives two equal headers, of which one was renamed.
-        stamps = pa.array([name.split(" (")[0] for name in self.stamps])
+        stamps = pa.array([re.sub(r" \(\d+\)$", "", name) for name in self.stamps])
         for block in SourceTable.blocks(wide, piece, self.stamps, None, cells):
             rows, stamp = np.divmod(np.arange(len(block.lines) * width, dtype=np.int32), width)
             texts = [block.cells[name].cast(pa.string()) for name in self.stamps]
@@ -43,10 +44,6 @@ class UnpivotedTable(SourceTable):
             columns += [values.take(stamp.astype(np.int64) * len(block.lines) + rows)]
             overlong = np.flatnonzero(np.isin(rows, block.overlong))
             yield RowBlock(pa.table(columns, self.columns), block.lines[rows], block.end, overlong)
-
-    def text_of(self, piece: tuple[int, int], lines: Sequence[int]) -> list[str]:
-        own = {name: getattr(self, name) for name in SourceTable.__dataclass_fields__}
-        return SourceTable(**own | {"columns": self.header, "constants": ()}).text_of(piece, lines)
 
 
 def unpivot(table: SourceTable) -> SourceTable:
@@ -61,4 +58,4 @@ def unpivot(table: SourceTable) -> SourceTable:
     known = set(stamps)
     others = [name for name in header if name not in known]
     columns = unique_names([*others, "date", "value", *table.columns[len(header) :]])
-    return UnpivotedTable(**vars(table) | {"columns": columns}, header=header, stamps=stamps)
+    return replace(UnpivotedTable(**vars(table)), columns=columns, header=header, stamps=stamps)

@@ -83,24 +83,25 @@ VALUE = Words(
 )
 IMPORTED = Words(
     "import* offtake afname *bezug* soutir* prelev* preliev* levering delivered consum* conso "
-    r"consomm* *verbrauch* *verbruik* pobor* pobran* a_\+ \+_a ai 1_(?:8|29)_\d"
+    r"consomm* *verbrauch* *verbruik* pobor* pobran* a_\+ \+_a ai 1\s(?:8|29)\s\d"
 )
 EXPORTED = Words(
     "export* inject* inyec* *einspeis* rucklief* teruglever* immess* "
     "immission* vertid* excedent* feed_in "
-    r"received returned surplus oddan* 2_(?:8|29)_\d"
+    r"received returned surplus oddan* 2\s(?:8|29)\s\d"
 )
 GENERATED = Words("generat* genera[cd]* produc* produk* produz* solar pv *erzeugung opwek*")
 NOT_ACTIVE = Words(
     "k?varh? mvarh? k?vah? reactiv* reactief reattiv* blind* apparent* scheinl* inducti* "
-    r"capacitiv* [3-8]_(?:8|29)_\d"
+    r"capacitiv* [3-8]\s(?:8|29)\s\d"
 )
 REGISTER = Words(
     r"t\d l[123] p[1-6] f[123] ht nt hp hc rate_\d tarif*_\d day night peak off_peak shoulder "
     r"dag nacht tag jour nuit dal piek normaal punta valle llano pleines? creuses? high low "
-    r"controlled register* [12]_8_[1-9] phase_[123abc]"
+    r"controlled register* [12]\s8\s[1-9] phase_[123abc]"
 )
 NUMBERED_REGISTER = Words(r"t\d l[123] p[1-6] f[123] rate_\d tarif*_\d phase_[123abc]")
+PHASE = Words("l[123] phase_[123abc]")
 OTHER_COMMODITY = Words("gas water therms?")
 CHANNEL = Words("register* channel* direction flow* obis* kanal canal* richtung sens suffix")
 SORT = Words("type typ tipo kind art quantity grandeur measure* (?:reading|energy|data)_type")
@@ -189,8 +190,7 @@ def is_unit(text: str) -> bool:
 
 def names_other_unit(header: str) -> bool:
     """Whether it gives a unit, and not one of active power or energy: `Voltage (V)`, `kvarh`."""
-    # `kWh/kvarh` heads the readings of both kinds, whose rows are told apart by a label.
-    if measure_in(header) and not is_reactive(re.sub(r"(?i)k?va(rh?|h)?\b", "", header)):
+    if measure_in(header):
         return False
     bracketed = re.findall(r"[(\[]([^()\[\]]+)[)\]]", header)
     symbols = [*bracketed, *(word for word in plain(header).split()[-1:] if len(word) > 1)]

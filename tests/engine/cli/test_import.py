@@ -44,6 +44,38 @@ def test_a_question_names_its_option_and_leaves_nothing(loadtree, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["a.csv"]
 
 
+def test_roles_and_labels_answer_the_questions_and_the_outcome_is_printed(loadtree, tmp_path):
+    rows = [
+        f"2024-01-15 {h:02}:00,{way},{kwh}"
+        for h in range(24)
+        for way, kwh in (("be", 3), ("ki", 1))
+    ]
+    (tmp_path / "b.csv").write_text("\n".join(["Ido,Irany,kWh", *rows]))
+    options = ["import", "b.csv", "--out", "d", "--channel", "net"]
+    assert "--meter Irany" in loadtree(*options)[2]
+    options += ["--role", "Irany=label", "--label", "Irany:be=import"]
+    assert "--label Irany:ki=FLOW" in loadtree(*options)[2]
+    printed = loadtree(*options, "--label", "Irany:ki=export")[1]
+    assert "1 meter, in steps of 60 minutes, with 48 kWh a meter and day." in printed
+
+
+def test_a_mapping_that_the_first_version_saved_gives_the_same_meters(loadtree, tmp_path):
+    rows = [f"2024-01-15 {hour:02}:00,{hour % 3 + 1},{hour % 2 + 1}" for hour in range(24)]
+    (tmp_path / "b.csv").write_text("\n".join(["when,North,South", *rows]))
+    (tmp_path / "m.json").write_text(
+        '{"layout": null, "meter": null, "meter_per_file": null, "time": ["when"], '
+        '"value": ["North", "South"], "weight": null, "unit": "kW", "timezone": null, '
+        '"source_timezone": null, "stamps": null, "dates": null, "decimal": null, '
+        '"channel": null, "imports": [], "cumulative": null, "step": null, "period": "day", '
+        '"holidays": null, "personal": true, "drop_estimated": false, "leave_out": [], '
+        '"kinds": {}, "orders": {}, "uncertain": {}, "samples_by": null}'
+    )
+    found = json.loads(
+        loadtree("import", "b.csv", "--out", "d", "--mapping", "m.json", "--json")[1]
+    )
+    assert (found["meters"], found["energy_kwh"]) == (2, 84)
+
+
 def test_a_mapping_is_reused_and_options_go_before_it(loadtree, tmp_path):
     printed = loadtree("import", "a.csv", "--out", "d", "--unit", "kW", "--not-personal", "--json")
     (tmp_path / "m.json").write_text(printed[1])
@@ -64,6 +96,8 @@ def test_a_mapping_is_reused_and_options_go_before_it(loadtree, tmp_path):
         (["a.csv", "--time", "meter"], "the column 'meter' holds no dates"),
         (["a.csv", "--unit", "kW", "--kind", "x=ordered"], "There is no attribute 'x'"),
         (["a.csv", "--mapping", "a.csv"], "a.csv is not a mapping in JSON"),
+        (["a.csv", "--role", "value=gas"], "The role of 'value' cannot be 'gas'"),
+        (["a.csv", "--label", "x=import"], "--label takes COLUMN:LABEL=FLOW"),
         (["b.csv"], "b.csv is not there"),
     ],
 )

@@ -1,5 +1,7 @@
 """Every column has a role. Words propose it, the data must agree, and else it is asked."""
 
+from itertools import accumulate
+
 import pytest
 
 from engine.errors import InputError
@@ -41,6 +43,9 @@ def labelled(header, series):
         "time,Kanal 1,Kanal 2",
         "time,1.7.0,32.7.0",
         "time,kWh,kWh",
+        "time,Vaihe 1,Vaihe 2",
+        "time,X1,X2",
+        "time,High kW,Low kW",
     ],
 )
 def test_columns_that_do_not_look_like_ids_are_not_made_meters(asked, header):
@@ -71,10 +76,24 @@ def test_a_main_meter_beside_its_circuits_is_asked(asked, unmetered):
     )
 
 
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("M1", "M2", "M3"),
+        ("MT_1801", "MT_2801", "MT_3801"),
+        ("House (A)", "House (B)", "House (C)"),
+    ],
+)
+def test_an_id_that_reads_as_a_unit_or_a_code_is_still_a_meter(read, names):
+    lines = table(",".join(["time", *names]), DAY, *map(other, (1, 2, 3)))
+    assert meters(read(lines, unit="kW")) == list(names)
+
+
 def test_the_total_of_numbered_meters_is_no_meter(read):
     total = [a + b for a, b in zip(LOAD, other(1), strict=True)]
-    found = read(table("time,M01,M02,Osszes", DAY, LOAD, other(1), total), unit="kW")
-    assert meters(found) == ["M01", "M02"]
+    lines = table("time,M01,M02,Osszes", DAY, LOAD, other(1), total)
+    for layout in (None, "meters"):
+        assert meters(read(lines, unit="kW", layout=layout)) == ["M01", "M02"]
 
 
 def test_a_forecast_is_only_set_aside_if_it_follows_the_load(read, asked):
@@ -99,6 +118,15 @@ def test_the_only_load_word_does_not_hide_the_other_columns(read, asked):
     lines = table("id,time,sit,solar", 7, DAY, LOAD, "")
     assert asked(lines, unit="kW") == "value"
     assert read(lines, unit="kW", value=("sit",)).energy == KWH
+
+
+def test_named_tariffs_that_take_turns_add_up_as_running_totals_too(read):
+    totals = (list(accumulate(kwh, initial=5000)) for kwh in (BY_DAY, BY_NIGHT))
+    assert read(table("time,HT kWh,NT kWh", DAY, BY_DAY, BY_NIGHT)).energy == KWH
+    assert (
+        read(table("time,HT kWh,NT kWh", stamps(DAY[0], 25, 60), *totals), cumulative=True).energy
+        == KWH
+    )
 
 
 def test_listed_columns_that_take_turns_are_one_meter(read):
