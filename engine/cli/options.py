@@ -96,6 +96,8 @@ def _how_to_answer(question: "Question") -> str:
         return ", or ".join(f"--copies {choice} ({words})" for choice, words in question.options)
     if name == "layout" and question.choices == ("table", "readings"):
         return "--layout table, or --time COLUMN"
+    if name == "unit":
+        return f"--unit {choices}, or a multiple such as '10000 kW'"
     if name == "roles":
         return f"--role {quote(f'{column}=ROLE')}, where ROLE is {choices}"
     if name == "labels":
