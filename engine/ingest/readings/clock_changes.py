@@ -1,5 +1,6 @@
 """Find the time zones that fit the changes of the clock which the files' stamps show."""
 
+from collections import Counter
 from collections.abc import Collection
 from datetime import datetime, timedelta
 from functools import cache
@@ -45,7 +46,10 @@ def fitting_zones(
         for zone in fits
         if fits[zone] == best
     }
-    return tuple(zone for zone in skipped if skipped[zone] == min(skipped.values()))
+    zones = [zone for zone in skipped if skipped[zone] == min(skipped.values())]
+    # The continent with the most of them comes first, as only the first few may be shown.
+    continents = Counter(zone.partition("/")[0] for zone in zones)
+    return tuple(sorted(zones, key=lambda zone: -continents[zone.partition("/")[0]]))
 
 
 def _offset(zone: str, wall: int, fold: int = 0) -> float:

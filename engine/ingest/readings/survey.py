@@ -65,7 +65,8 @@ class SurveyPartitions:
     def add(self, stats: ReadingStats, part: Partition, /) -> None:
         line = place(load(self.spills, part), self.clocks, stats.signs)
         readings, steps = line.readings, steps_of(line)
-        if stats.signs.changes and not self.clocks.zone:
+        zone = self.clocks.source_zone
+        if not all(zone and change.fits(zone, ending=True) for change in stats.signs.changes):
             stats.signs.spring_hours |= spring_hours(line)
         replace_superseded(line)
         kwh = energy_of(readings, np.abs(steps))
