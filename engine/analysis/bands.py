@@ -23,14 +23,14 @@ SEED = 0x62616E64
 
 @dataclass(frozen=True, eq=False)
 class SampledRows:
-    """SampledRows taken out of their shards."""
+    """Copies of the rows that the bands are drawn from."""
 
     curves: Array
     factors: Array
     weights: Array
     in_training: Array
     leaves: Array
-    # A row is in a node's sample if this, times the weight that it would stand for, is below 1.
+    # A random number over the row's weight. A node's sample takes the rows where it is lowest.
     priorities: Array
 
     @classmethod

@@ -46,7 +46,7 @@ def add_units(
     totals = np.zeros((len(parents), points))
     masses = np.zeros((len(parents), points))
     reached = np.zeros(len(parents), np.bool_)
-    # Each stretch of newly reached nodes is stored top down, so parents precede their children.
+    # The nodes that the current meter or week has reached, with parents before their children.
     touched = np.empty(len(parents), np.int64)
     for unit in range(len(starts) - 1):
         count = 0

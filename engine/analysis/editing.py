@@ -146,7 +146,7 @@ class Editor:
         return [tip], len(shoot.nodes[ROOT].children) - 1
 
     def _place(self, plan: Mapping[int, RoutableNode], node_id: int) -> RowSelector:
-        """Fractions of rows are kept by bin, so with them the way to a node goes by bins too."""
+        """Selects a node's rows. Uncertain values are stored by bin, so they are routed by bin."""
         layout = self._data.layout
         if not layout.uncertain:
             return NodeRows(node_id)
@@ -215,7 +215,7 @@ class Editor:
             RoutedSource(binned, shard, tree.attributes, routes)
             for binned, shard in zip(data.binned, data.shards, strict=True)
         ]
-        # Partitions would leave the routes behind.
+        # Growth must not copy rows to scratch shards, since the copies would not know their nodes.
         return replace(data, binned=sources, runner=data.runner.only_reading())
 
 

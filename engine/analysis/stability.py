@@ -163,7 +163,7 @@ def find_stability(data: TreeData, runner: Runner, resamples: int = RESAMPLES) -
     fork_bytes *= 1 + max(len(fork.children) for fork in forks) + resamples
     if fork_bytes > runner.compute.memory:
         raise InputError(f"Resampling needs a memory budget of {-(-fork_bytes // 2**20)}MB.")
-    # Well below the budget, passes cost no more for being several, and progress is smoother.
+    # Small batches of forks take no longer than large ones, and they report progress more often.
     size = max(1, min(runner.compute.memory, 2**27) // fork_bytes)
     for first in range(0, len(forks), size):
         batch = forks[first : first + size]
@@ -210,7 +210,7 @@ def _judge(layout: HistogramLayout, fork: Node, sums: list[Histogram]) -> SplitS
 
 def _resampled(layout: HistogramLayout, whole: Histogram, repeated: Histogram) -> Histogram:
     sums = whole.sums + EXTRA_TIMES * repeated.sums
-    # `min_meters` is about the meters that are really there.
+    # A meter that is drawn several times must still count once towards `min_meters`.
     sums[:, layout.points + ROWS] = whole.sums[:, layout.points + ROWS]
     return replace(whole, sums=sums)
 

@@ -69,8 +69,8 @@ def segment_colours(tree: Tree) -> dict[int, Colour]:
         at = leaves.index(fork.id)
         taken = {colours[near] for near in leaves[max(0, at - 1) : at + 2]}
         leaves[at : at + 1] = fork.children
-        # The nth split in two makes the nodes 2n - 1 and 2n, and brings in the nth colour.
-        # Each further child of an earlier fork took one id, but a whole colour.
+        # Colours follow from ids, so that they stay the same at every size. The nth split in two
+        # makes the nodes 2n - 1 and 2n and gets the nth colour; wider forks before it used more.
         first = min(fork.children)
         start = (first + 1 + sum(len(ids) - 2 for ids in multiway if min(ids) < first)) // 2
         free = (colour for colour in map(class_colour, count(start)) if colour not in taken)

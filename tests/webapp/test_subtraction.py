@@ -13,8 +13,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from engine.dataset import Attribute, DatasetWriter, Shard
+from engine.dataset import Attribute, DatasetWriter, Schema, Shard
+from engine.dataset.calendar import calendar_attributes
 from engine.simulate.households import simulate_households
+from engine.tree import RowFilter
 from engine.tree.routing import Router
 from engine.tree.storage import tree_from_dict
 from tests.engine.gappy_homes import EXPOSED, LONE, LONE_KW, N_DAYS, write_homes
@@ -296,3 +298,90 @@ def test_four_vacant_meters_and_one_home_are_not_five(
     copy = publish(owner, tree, work, stranger)
     assert "fewer than 5 meters that are not near-empty" in copy.notes[0]
     assert homes_revealed(fetch_everything(stranger)[1], homes) == 0
+
+
+def bump(hour):
+    return np.exp(-((np.arange(24) - hour) ** 2) / 8)
+
+
+@pytest.fixture
+def from_readings(owner, home):
+    """A personal dataset of kW by home, day and hour, which starts on a Monday."""
+
+    def make(kw, **of_homes):
+        n_homes, n_days, _ = kw.shape
+        dates = np.tile(np.datetime64("2024-01-08") + np.arange(n_days), n_homes)
+        table, attributes = calendar_attributes(dates)
+        for name, values in of_homes.items():
+            table = table.append_column(name, pa.array(np.repeat(values, n_days)))
+            levels = tuple(sorted(set(values))) if isinstance(values[0], str) else ()
+            attributes += (Attribute(name, "category" if levels else "numeric", levels, "meter"),)
+        meters = pa.array(np.arange(n_homes).repeat(n_days).astype(str)).dictionary_encode()
+        curves = kw.reshape(-1, 24).astype(np.float32)
+        energy = np.nansum(curves, axis=1, dtype=float)
+        rows = Shard(len(curves), table, curves, meters, dates, energy_kwh=energy)
+        job = Job(owner=owner)
+        with DatasetWriter(home / job.output_location / DATASET_FOLDER) as writer:
+            writer.add(rows.select(np.flatnonzero(~np.isnan(curves).all(axis=1))))
+            schema = Schema(attributes, 24, 60, has_meters=True, has_dates=True)
+            return record_dataset(job, writer.publish(schema), "Homes")
+
+    return make
+
+
+def test_kinds_of_day_do_not_add_up_to_a_kind_of_customer_and_one_home(
+    from_readings, owner, stranger, work
+):
+    weekend = np.arange(28) % 7 >= 5
+    # Home 30 is like the large ones on weekdays, and like the small ones at weekends.
+    is_large = np.arange(60)[:, None] >= np.where(weekend, 31, 30)
+    kw = 0.3 + np.where(weekend[:, None], 3 * bump(13), 3 * bump(7))
+    kw = kw + 1.3 * is_large[..., None] * np.where(weekend[:, None], bump(2), bump(20))
+    kw *= np.random.default_rng(0).uniform(0.95, 1.05, kw.shape)
+    homes = from_readings(kw, area=50.0 + 2 * np.arange(60))
+    days = publish(owner, grow(owner, homes, work, leaves=4), work, stranger)
+    assert days.n_segments == 4
+    customers = grow(owner, homes, work, leaves=2, question="customers")
+    assert publish(owner, customers, work, stranger).n_segments == 1
+
+
+def test_copies_may_not_differ_mostly_by_one_home(from_readings, owner, stranger, work):
+    kw = np.random.default_rng(0).uniform(1, 2, (30, 7, 24))
+    kw[29] *= 15
+    homes = from_readings(kw)
+    publish(owner, grow(owner, homes, work), work, stranger)
+
+    def without(first):
+        rows = RowFilter(excluded_meters=tuple(map(str, range(first, first + 5))))
+        return draft(owner, grow(owner, homes, work, rows=rows), work).error
+
+    assert "or mostly one" in without(25)
+    assert not without(0)
+
+
+def test_idle_homes_do_not_hide_the_one_that_is_awake(from_readings, owner, stranger, work):
+    kw = (np.arange(24) >= 7) * np.random.default_rng(0).uniform(1, 2, (30, 7, 24))
+    kw[0, :, 3] = 1.5
+    publish(owner, grow(owner, from_readings(kw), work), work, stranger)
+    (tree,) = fetch_everything(stranger)[1]
+    assert np.flatnonzero(np.isnan(tree.root.mean_kw)).tolist() == [3]
+
+
+def test_one_shop_open_on_a_wednesday_shows_in_no_peak_and_no_weekday(
+    from_readings, owner, stranger, work
+):
+    is_shop = np.arange(60) >= 45
+    kw = (0.3 + 2 * np.where(is_shop[:, None], bump(7), bump(19)))[:, None]
+    kw = kw * np.random.default_rng(1).uniform(0.9, 1.1, (60, 7, 24))
+    kw[~is_shop, 2] *= 1.4
+    kw[46:, 2] = np.nan
+    holders = [f"Holder {at}" if at % 3 == 0 else "Council" for at in range(60)]
+    homes = from_readings(kw, kind=np.where(is_shop, "shop", "home").tolist(), holder=holders)
+    tree = grow(owner, homes, work, leaves=2, question="customers")
+    copy = publish(owner, tree, work, stranger)
+    metrics = json.loads(next(copy.folder.rglob("metrics.json")).read_text())
+    (of_homes,) = (row for row in metrics["segments"] if row["meters"] == 45)
+    assert metrics["overall"]["load"]["peak_kw"] == pytest.approx(np.nansum(kw[:, 2, 19]))
+    assert of_homes["load"] is None
+    assert [row["slot_kwh"] for row in metrics["segments"]] == [None, None]
+    assert "Holder" not in fetch_everything(stranger)[0]

@@ -9,7 +9,7 @@ from ninja.pagination import paginate
 from engine.errors import InputError
 from engine.ingest import Mapping, Question
 from webapp.accounts.models import SignedInRequest
-from webapp.api.common import Body, Pages, Text, Thing
+from webapp.api.common import Body, Pages, ShortText, Thing
 from webapp.api.jobs import JobOut
 from webapp.core.ownership import Role
 from webapp.datasets import uploads
@@ -36,7 +36,7 @@ class ProposalOut(Schema):
 
 
 class ImportIn(Body):
-    name: Text = ""
+    name: ShortText = ""
     mapping: Mapping = Field(Mapping(), description="Only what the files do not settle.")
     attribute_files: list[str] | None = Field(None, description="To overrule the proposal.")
 

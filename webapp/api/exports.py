@@ -13,7 +13,7 @@ from engine.reports.analyses import ANALYSES
 from engine.reports.analyses.base import Analysis, Display
 from engine.reports.writers.sql import Dialect
 from webapp.accounts.models import SignedInRequest
-from webapp.api.common import Body, Count, Pages, Text, Thing
+from webapp.api.common import Body, Count, Pages, ShortText, Thing
 from webapp.datasets.models import StoredDataset
 from webapp.exports import downloads
 from webapp.exports.models import Export, ExportRequest
@@ -38,13 +38,13 @@ class TreeIn(Body):
 class ExportIn(TreeIn):
     format: Literal["html", "pdf", "xlsx", "csv", "sql", "json", "svg", "png"]
     dialect: Dialect = "standard"
-    chart: Text = Field("tree", description="For SVG and PNG. A wrong name gets the list.")
+    chart: ShortText = Field("tree", description="For SVG and PNG. A wrong name gets the list.")
     compare: UUID | None = Field(None, description="A dataset whose drift the report shows.")
 
 
 class AnalysisIn(TreeIn):
     format: Literal["json", "svg", "png"] = "json"
-    chart: Text = Field("", description="For SVG and PNG. A wrong name gets the list.")
+    chart: ShortText = Field("", description="For SVG and PNG. A wrong name gets the list.")
     unit: Literal["shape", "kw"] = "shape"
     parameters: Any = None
 
@@ -53,10 +53,10 @@ class ApplyIn(Schema):
     format: Literal["csv", "parquet"] = "csv"
     revision: Count | None = Field(None, description=REVISION)
     size: Count | None = Field(None, description=SIZE)
-    meter: Text | None = Field(None, description="The table's column of ids.")
+    meter: ShortText | None = Field(None, description="The table's column of ids.")
     dates: DateOrder | None = None
     decimal: DecimalMark | None = None
-    holidays: Text | None = Field(None, description="A country, such as FR or GB-SCT.")
+    holidays: ShortText | None = Field(None, description="A country, such as FR or GB-SCT.")
 
     def mapping(self) -> dict[str, Any]:
         return self.model_dump(include={"meter", "dates", "decimal", "holidays"}, exclude_none=True)
@@ -70,7 +70,7 @@ class ProfilesIn(ApplyIn):
     year: int | None = Field(
         None, ge=1900, le=2200, description="By default that of the weather, or else this year."
     )
-    energy: Text | None = Field(None, description="The column of annual kWh.")
+    energy: ShortText | None = Field(None, description="The column of annual kWh.")
     each: bool = Field(False, description="Each customer, not their sum. This is customer data.")
 
 

@@ -10,7 +10,7 @@ from engine.growth import check_settings
 from engine.tree import TreeSettings
 from engine.tree.storage import settings_to_dict
 from webapp.accounts.models import SignedInRequest
-from webapp.api.common import Body, Pages, Text, Thing
+from webapp.api.common import Body, Pages, ShortText, Thing
 from webapp.api.jobs import JobOut
 from webapp.core.ownership import Role
 from webapp.datasets.models import StoredDataset
@@ -24,7 +24,7 @@ router = Router(tags=["Trees"])
 
 
 class FitIn(Body):
-    name: Text = ""
+    name: ShortText = ""
     where: Where = Where.AUTOMATIC
     settings: TreeSettings = Field(
         default_factory=default_tree_settings,
@@ -61,7 +61,10 @@ def fit_tree(request: SignedInRequest, id: UUID, asked: FitIn) -> Status[Job]:
 
 @router.post("/datasets/{uuid:id}/tree-files", response={202: JobOut})
 def import_tree(
-    request: SignedInRequest, id: UUID, file: File[UploadedFile], name: Form[Text | None] = None
+    request: SignedInRequest,
+    id: UUID,
+    file: File[UploadedFile],
+    name: Form[ShortText | None] = None,
 ) -> Status[Job]:
     """Import a tree's JSON. On a dataset other than its own, its figures are measured again."""
     dataset = StoredDataset.find(request.user, id, Role.EDITOR)

@@ -12,17 +12,17 @@ from pydantic_core import to_json
 
 from engine.dataset.files import published
 
-Result = TypeVar("Result")
+Kept = TypeVar("Kept")
 
 
 class NotKept(Exception):
     """The file is missing, or does not hold a result of the expected type."""
 
 
-def read(path: Path, adapter: TypeAdapter[Result]) -> Result:
+def read(path: Path, adapter: TypeAdapter[Kept]) -> Kept:
     """Callers share what it returns, so they must not change it."""
     try:
-        found: Result = _parse(path, path.stat().st_mtime_ns, adapter)
+        found: Kept = _parse(path, path.stat().st_mtime_ns, adapter)
     except (FileNotFoundError, ValidationError) as error:
         raise NotKept from error
     return found
@@ -33,13 +33,13 @@ def _parse(path: Path, written: int, adapter: TypeAdapter[Any]) -> Any:
     return adapter.validate_json(path.read_bytes())
 
 
-def write(path: Path, adapter: TypeAdapter[Result], result: Result) -> None:
+def write(path: Path, adapter: TypeAdapter[Kept], result: Kept) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with published(path) as aside:
         aside.write_bytes(to_json(adapter.dump_python(result)))
 
 
-def make_once(path: Path, adapter: TypeAdapter[Result], make: Callable[[], Result]) -> Result:
+def make_once(path: Path, adapter: TypeAdapter[Kept], make: Callable[[], Kept]) -> Kept:
     """If several threads or processes ask at once, one makes the result and the others wait."""
     path.parent.mkdir(parents=True, exist_ok=True)
     lock_file = path.with_suffix(".lock")

@@ -46,7 +46,7 @@ def submit_tree_file(
         float(tree.explained_heldout or 0)
         settings = _settings_for(tree, dataset.data)
         check_settings(dataset.data.schema, settings)
-        # As text, which PostgreSQL takes whatever it holds.
+        # The job gets the tree as text, since PostgreSQL refuses JSON with a NUL in a label.
         text = json.dumps(tree_to_dict(tree), allow_nan=False)
     except InputError:
         raise

@@ -67,20 +67,21 @@ class DraftCopy(TreeViewTask):
 def _protect(
     study: Study, privacy: Privacy, earlier: Sequence[PublishedCopy]
 ) -> tuple[ProtectedStudy, Fingerprint]:
-    floor = privacy.for_tree(study.tree).floor
+    policy = privacy.for_tree(study.tree)
+    too_few = f"fewer than {policy.floor} meters, or mostly one"
     fingerprint = take_fingerprint(Census.of(study.data, study.runner))
-    overlap = Overlap(fingerprint, list(map(_fingerprint_of, earlier)), floor)
+    overlap = Overlap(fingerprint, list(map(_fingerprint_of, earlier)), policy)
     if (position := overlap.conflict([ROOT])) is not None:
         copy = earlier[position]
         raise InputError(
             f"This tree’s rows differ from a group in “{copy.name}” (published on "
-            f"{copy.published:%Y-%m-%d} from {copy.dataset_name}) by fewer than {floor} meters. "
+            f"{copy.published:%Y-%m-%d} from {copy.dataset_name}) by {too_few}. "
             "Anyone with both copies could subtract them and get those meters’ load. Publish a "
-            f"tree on the same rows as that one, or on rows that differ by at least {floor} meters."
+            "tree on the same rows as that one, or on rows that differ by more meters."
         )
 
     def beside_earlier(fork: Node) -> str:
-        reveals = f"would reveal fewer than {floor} meters when compared with an earlier copy"
+        reveals = f"would reveal {too_few}, when compared with an earlier copy"
         return "" if overlap.conflict(fork.children) is None else reveals
 
     protected = study.protected(privacy, further=beside_earlier)

@@ -119,6 +119,8 @@ def _work_out(study: LiveStudy, node: int, edit: Edit) -> EditedTree | None:
                 editor.split(before, node, split),
                 f"split {called} by {split.attribute}",
             )
+    if not tree.schema.points:
+        return EditedTree(tree, summary, True)
     # Only the nodes that changed are profiled again, so that the tree's page opens at once.
     with suppress(NotKept):
         profiles = study.kept(SegmentCurves())

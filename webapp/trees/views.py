@@ -41,7 +41,7 @@ def check_classes(form: TreeForm, dataset: StoredDataset) -> None:
     _, settings = check_settings(data.schema, form.tree_settings())
     with inline(data.n_values) as at_once:
         try:
-            # If that would take too long, the job's error will do instead.
+            # A bad target is shown on the form if that is quick, and otherwise fails the job.
             if settings.predicts_classes and at_once:
                 with Runner() as runner:
                     find_classes(data.schema, data.shards, settings, runner)

@@ -11,6 +11,8 @@ from engine.analysis.seasons import period_of_rows
 from engine.analysis.segmented import Segmenter, TreeData, meter_numbers
 from engine.backends.base import MergingPass, merged_by
 from engine.dataset import Shard, ShardSource
+from engine.dataset.calendar import weekday_numbers
+from engine.dataset.schema import WEEKDAYS
 from engine.growth.compute import Runner
 from engine.growth.rows.weights import CountLoadLevels
 from engine.jit import Array, frozen, kernel
@@ -64,9 +66,10 @@ class Census:
         return self.runner.run(GroupSizePass(self.segmenter, n_periods), self.shards)
 
     def slot_meters(self, enough: int, n_periods: int = 1) -> Array:
-        """By node id, period and slot: the meters with a reading, counted up to `enough`.
+        """By node id, period and slot: the meters with a load, counted up to `enough`.
 
-        A slot in which nobody has a reading holds -1, and one of only near-empty meters 0.
+        A reading of zero hides nobody. A slot in which nobody has another holds -1, and one of
+        only near-empty meters 0.
         """
         job = SlotPass(self.segmenter, n_periods, enough)
         meters, reported = self.runner.run(job, self.shards)
@@ -79,6 +82,14 @@ class Census:
         return self.runner.run(MomentPass(self.segmenter, moments), self.shards)
 
 
+def absolute_energy(shard: Shard) -> Array:
+    """Each row's sum of absolute readings."""
+    if shard.curves is None:
+        return np.zeros(shard.n_rows)
+    readings = np.abs(shard.curves)
+    return np.asarray(np.fmax(readings, 0, out=readings).sum(axis=1), float)
+
+
 def thin_slots(slot_meters: Array, floor: int) -> Array:
     """By node id and slot: whether, in any period, some meters reported it but too few."""
     return np.asarray(((slot_meters >= 0) & (slot_meters < floor)).any(axis=1))
@@ -87,8 +98,7 @@ def thin_slots(slot_meters: Array, floor: int) -> Array:
 @dataclass(frozen=True, eq=False)
 class CensusPass(MergingPass):
     segmenter: Segmenter
-    # 1 keeps each node whole, the number of day types divides it by them, and N_PERIODS by
-    # seasons as well.
+    # 1 keeps each node whole, 7 divides it by weekday, and N_PERIODS by season and day type.
     n_periods: int
 
     @cached_property
@@ -104,6 +114,8 @@ class CensusPass(MergingPass):
         groups = leaves.astype(np.int64)
         if self.n_periods > 1:
             periods = period_of_rows(self.segmenter.tree.schema, shard) % self.n_periods
+            if self.n_periods == len(WEEKDAYS) and shard.dates is not None:
+                periods = weekday_numbers(shard.dates)
             groups = np.where(leaves == NO_NODE, NO_NODE, groups * self.n_periods + periods)
         return shard, groups, self.segmenter.weighter.counted(shard, rows)
 
@@ -117,11 +129,7 @@ class GroupSizePass(CensusPass):
 
     def add(self, sizes: GroupSizes, source: ShardSource) -> None:
         shard, groups, counted = self.read(source)
-        energy = np.zeros(shard.n_rows)
-        if shard.curves is not None:
-            readings = np.abs(shard.curves)
-            energy += np.fmax(readings, 0, out=readings).sum(axis=1)
-        rows = (shard.meter_starts(), groups, counted, energy)
+        rows = (shard.meter_starts(), groups, counted, absolute_energy(shard))
         _add_meters(sizes.meters, sizes.total, sizes.largest, *rows, self.parents)
 
 
@@ -228,7 +236,7 @@ def _count_by_slot(
         while group != NO_NODE and lacks[group] and whole_meter[group] != meter:
             is_whole, fewest = True, enough
             for slot in range(curves.shape[1]):
-                if curves[row, slot] == curves[row, slot]:
+                if abs(curves[row, slot]) > 0:
                     reported[group, slot] = 1
                     if counted[row] and last_meter[group, slot] != meter:
                         last_meter[group, slot] = meter

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Set
 from dataclasses import replace
 
+from engine.analysis.segmented import split_on
 from engine.dataset import Attribute, Schema
 from engine.errors import MissingOption
 from engine.tree import FittedSettings, RowFilter, Tree
@@ -43,7 +44,16 @@ def without_ids(
 def tree_without_ids(tree: Tree, ids: Set[str], known: Schema) -> Tree:
     """None of its splits may be on an id."""
     schema, settings = without_ids(tree.schema, tree.settings, ids, known)
+    if known.personal:
+        # A long list of levels may hold some customers' names, so it goes unless a split needs it.
+        used = split_on(tree.unpruned.walk())
+        needed = (each for each in schema.attributes if each.name in used or not _is_long(each))
+        schema = replace(schema, attributes=tuple(needed))
     return replace(tree.unpruned, schema=schema, settings=settings).resized(len(tree.leaves))
+
+
+def _is_long(attribute: Attribute) -> bool:
+    return attribute.varies_by == "meter" and len(attribute.levels) >= FEWEST_LEVELS_OF_AN_ID
 
 
 def _identifies(attribute: Attribute, n_meters: int) -> bool:
@@ -54,6 +64,5 @@ def _identifies(attribute: Attribute, n_meters: int) -> bool:
         return False
     if attribute.left_out and (attribute.levels or not vocabulary.restates_load(attribute.name)):
         return True
-    many = len(attribute.levels) >= max(FEWEST_LEVELS_OF_AN_ID, 0.8 * n_meters)
     is_named_so = vocabulary.meter_rank(attribute.name) == 0 and len(attribute.levels) >= n_meters
-    return is_named_so or (many and attribute.varies_by == "meter")
+    return is_named_so or (_is_long(attribute) and len(attribute.levels) >= n_meters / 2)

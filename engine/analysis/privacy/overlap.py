@@ -11,7 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from engine.analysis.privacy.census import Census
+from engine.analysis.privacy.census import Census, absolute_energy
+from engine.analysis.privacy.policy import Privacy
 from engine.analysis.seasons import N_PERIODS, has_seasons, period_of_rows
 from engine.analysis.segmented import (
     KeyedSums,
@@ -20,6 +21,7 @@ from engine.analysis.segmented import (
     day_cells,
     groups_and_days,
     meter_numbers,
+    sum_by_cell,
 )
 from engine.backends.base import MergingPass
 from engine.dataset import Shard, ShardSource
@@ -35,17 +37,20 @@ NEGLIGIBLE = 1e-7
 
 @dataclass(frozen=True, eq=False)
 class Fingerprint:
-    """Who is in each node of a tree. It holds hashes, and no ids or readings."""
+    """Who is in each node of a tree. It holds no ids or curves, and readers never get it."""
 
     # An entry for each node and each meter that has rows in it: the node's id, the meter's key,
-    # a hash of those rows, and whether the meter counts towards the floor.
+    # a hash of those rows, their energy, and whether the meter counts towards the floor.
     nodes: Array
     meters: Array
     hashes: Array
+    energy: Array
     counted: Array
     # The dates of the tree's rows and, by node id, whether the node has rows on each.
     dates: Array
     has_date: Array
+    # By node id: whether the split that made it chose meters, and not days.
+    by_meters: Array
 
     def save(self, path: Path) -> None:
         np.savez_compressed(path, **vars(self))
@@ -57,7 +62,7 @@ class Fingerprint:
 
     def only(self, nodes: Sequence[int]) -> "Fingerprint":
         kept = np.isin(self.nodes, nodes)
-        by_entry = ("nodes", "meters", "hashes", "counted")
+        by_entry = ("nodes", "meters", "hashes", "energy", "counted")
         return replace(self, **{name: getattr(self, name)[kept] for name in by_entry})
 
 
@@ -65,8 +70,8 @@ class Fingerprint:
 class MeterHashes:
     """Unlike other passes' results this grows with the meters, though not with their rows."""
 
-    # For each shard, arrays with an entry for each leaf and meter: the leaf's id, the hash of the
-    # meter's rows there, its key, whether it counts, and a bit for each period that it has rows in.
+    # For each shard, arrays with an entry for each leaf and meter: the leaf's id, the hash and
+    # energy of its rows there, its key, whether it counts, and a bit for each of its periods.
     entries: list[tuple[Array, ...]] = field(default_factory=list)
     # Keyed by leaf and date.
     days: KeyedSums = field(default_factory=KeyedSums)
@@ -99,7 +104,8 @@ class FingerprintPass(MergingPass):
         np.add.at(hashes, entry_of_row[kept], _row_hashes(shard, rows.all_weights)[kept])
         leaf, meter = np.divmod(keys, len(starts))
         by_meter = (shard.meter_keys()[starts], counted, period_bits)
-        found.entries.append((leaf, hashes, *(values[meter] for values in by_meter)))
+        energy = sum_by_cell(entry_of_row, len(keys), absolute_energy(shard))
+        found.entries.append((leaf, hashes, energy, *(values[meter] for values in by_meter)))
 
 
 def _row_hashes(shard: Shard, weights: Array) -> Array:
@@ -120,7 +126,7 @@ def take_fingerprint(census: Census) -> Fingerprint:
     )
     slots = slot_meters > tree.root.meters / 2
     found = census.runner.run(FingerprintPass(census.segmenter, slots), census.shards)
-    leaves, hashes, keys, counted, period_bits = map(
+    leaves, hashes, energy, keys, counted, period_bits = map(
         np.concatenate, zip(*found.entries, strict=True)
     )
     # Likewise, a meter that lacks one of the usual seasons cannot hide another meter's there.
@@ -136,22 +142,27 @@ def take_fingerprint(census: Census) -> Fingerprint:
         # Hashes add up, so a group has the same one however its tree divides it further.
         sums = np.zeros(len(meters), np.uint64)
         np.add.at(sums, positions, hashes[rows])
-        entries.append((np.full(len(meters), node.id), meters, sums, counted[rows[first]]))
+        by_meter = (meters, sums, np.bincount(positions, energy[rows]), counted[rows[first]])
+        entries.append((np.full(len(meters), node.id), *by_meter))
 
     leaf_of_cell, days = groups_and_days(found.days.keys)
     dates, columns = np.unique(days, return_inverse=True)
     cells = np.zeros((max(tree.nodes) + 1, len(dates)), int)
     cells[leaf_of_cell, columns] = 1
     add_up(cells, tree.nodes, tree.order)
-    nodes, meters, sums, counts = map(np.concatenate, zip(*entries, strict=True))
-    return Fingerprint(nodes, meters, sums, counts, dates, cells > 0)
+    by_meters = np.zeros(len(cells), bool)
+    for fork in tree.walk():
+        if fork.split and tree.attributes[fork.split.attribute].varies_by == "meter":
+            by_meters[list(fork.children)] = True
+    nodes, meters, sums, energy, counts = map(np.concatenate, zip(*entries, strict=True))
+    return Fingerprint(nodes, meters, sums, energy, counts, dates, cells > 0, by_meters)
 
 
 class Overlap:
     """Admits a new tree's groups, one split at a time, if they reveal nobody beside the others."""
 
-    def __init__(self, new: Fingerprint, earlier: Sequence[Fingerprint], floor: int) -> None:
-        self._new, self._earlier, self._floor = new, earlier, floor
+    def __init__(self, new: Fingerprint, earlier: Sequence[Fingerprint], policy: Privacy) -> None:
+        self._new, self._earlier, self._floor, self._cap = new, earlier, policy.floor, policy.cap
         everyone = (new, *earlier)
         keys = np.unique(np.concatenate([each.meters for each in everyone]))
         # By fingerprint, each entry's position among the meters of them all.
@@ -179,40 +190,56 @@ class Overlap:
         self._groups = groups
         return None
 
-    def _hashes_in(self, fingerprint: Fingerprint, node: int) -> Array:
-        """For every meter, the hash of its rows in the node, or 0 if it has none."""
-        hashes, own = np.zeros(len(self._counted), np.uint64), fingerprint.nodes == node
-        hashes[self._meters[fingerprint][own]] = fingerprint.hashes[own]
-        return hashes
+    def _by_meter(self, fingerprint: Fingerprint, node: int, values: Array) -> Array:
+        """For every meter, the value of its entry in the node, or 0 if it has none."""
+        spread, own = np.zeros(len(self._counted), values.dtype), fingerprint.nodes == node
+        spread[self._meters[fingerprint][own]] = values[own]
+        return spread
 
     def _nearly_matches(self, node: int, earlier: Fingerprint) -> bool:
-        """Whether an earlier group differs from this one by some meters, but by too few."""
-        hashes, meters = self._hashes_in(self._new, node), self._meters[earlier]
+        """Whether an earlier group differs from this one by too few meters, or mostly by one."""
+        new, meters = self._new, self._meters[earlier]
+        hashes, energy = (self._by_meter(new, node, values) for values in (new.hashes, new.energy))
         is_member = hashes != 0
 
-        def too_few_differ(differs: Array) -> Array:
-            def count(among: Array) -> Array:
-                # All new members differ from a group, except those that its entries account for.
-                changes = among[meters] * (differs.astype(int) - is_member[meters])
-                by_group = np.bincount(earlier.nodes, changes, len(earlier.has_date))
-                return np.asarray(by_group + among[is_member].sum())
+        def difference(of_entries: Array, of_members: Array) -> Array:
+            """By earlier group: the sum over its entries and the new members that it lacks."""
+            changes = of_entries.astype(float) - of_members[meters]
+            by_group = np.bincount(earlier.nodes, changes, len(earlier.has_date))
+            return np.asarray(by_group + of_members.sum())
 
-            few: Array = count(self._counted) < self._floor
-            return few & (count(np.ones_like(self._counted)) > 0)
+        def too_few(differs: Array) -> Array:
+            counted = difference(differs & self._counted[meters], is_member & self._counted)
+            few: Array = (counted < self._floor) & (difference(differs, is_member) > 0)
+            return few
 
-        # After a day is added or a unit is corrected, every meter's rows differ. So groups that
-        # cover the same dates, as far as both trees go, are also compared by their members alone.
-        _, mine, theirs = np.intersect1d(self._new.dates, earlier.dates, return_indices=True)
-        dates = self._new.has_date[node, mine]
-        same_dates = dates.any() & (earlier.has_date[:, theirs] == dates).all(axis=1)
-        by_rows = too_few_differ(earlier.hashes != hashes[meters])
-        by_members = too_few_differ(~is_member[meters]) & same_dates
-        return bool((by_rows | by_members)[earlier.nodes].any())
+        other_rows = earlier.hashes != hashes[meters]
+        if (difference(other_rows, is_member)[earlier.nodes] == 0).any():
+            # This very group has been published already.
+            return False
+        # After a day is added or a unit is corrected, every meter's rows differ. So groups on the
+        # same dates are also compared by their members alone. So are groups that were chosen by
+        # meter and share any date, since other groups or seasons may make up the other dates.
+        _, mine, theirs = np.intersect1d(new.dates, earlier.dates, return_indices=True)
+        dates, their_dates = new.has_date[node, mine], earlier.has_date[:, theirs]
+        same_dates = dates.any() & (their_dates == dates).all(axis=1)
+        both_by_meters = new.by_meters[node] & earlier.by_meters
+        comparable = same_dates | (both_by_meters & (their_dates & dates).any(axis=1))
+        if (too_few(other_rows) | (too_few(~is_member[meters]) & comparable))[earlier.nodes].any():
+            return True
+        # One meter can lead a difference only if that is small beside the largest meter.
+        gaps = difference(np.abs(earlier.energy - energy[meters]), energy)
+        is_small = same_dates & (self._cap * gaps < max(energy.max(), earlier.energy.max()))
+        for group in np.unique(earlier.nodes[is_small[earlier.nodes]]):
+            gap = np.abs(energy - self._by_meter(earlier, group, earlier.energy))
+            if gap.max() > self._cap * gap.sum() + NEGLIGIBLE * energy.sum():
+                return True
+        return False
 
     def _of_whole_meters(self, fingerprint: Fingerprint, nodes: Sequence[int]) -> list[Array]:
         """The members of those nodes that hold either all of a meter's rows or none."""
-        of_root = self._hashes_in(fingerprint, ROOT)
-        groups = (self._hashes_in(fingerprint, node) for node in nodes)
+        of_root = self._by_meter(fingerprint, ROOT, fingerprint.hashes)
+        groups = (self._by_meter(fingerprint, node, fingerprint.hashes) for node in nodes)
         return [hashes != 0 for hashes in groups if ((hashes == of_root) | (hashes == 0)).all()]
 
     @cached_property
@@ -235,7 +262,7 @@ class Overlap:
         left = combinations[:, strengths < NEGLIGIBLE].T @ cells[:, is_small]
         _, strengths, directions = np.linalg.svd(left, full_matrices=False)
         basis = directions[strengths > NEGLIGIBLE]
-        # Each row of the projection on them is such a remainder: the nearest to one cell alone.
+        # Projecting one small cell on these remainders gives the one that is most like it alone.
         remains = np.abs(basis.T @ basis) > NEGLIGIBLE
         isolated = np.zeros(len(sizes), bool)
         isolated[is_small] = remains[remains @ sizes[is_small] < self._floor].any(axis=0)

@@ -10,8 +10,8 @@ from engine.analysis.privacy.hiding import with_siblings
 from engine.analysis.privacy.policy import Privacy
 from engine.analysis.privacy.protection import Protected
 from engine.analysis.profiles import CurveBand, Profile, Profiles
-from engine.analysis.seasons import DAY_TYPES
 from engine.analysis.segmented import TreeData
+from engine.dataset.schema import WEEKDAYS
 from engine.growth.compute import Runner
 from engine.jit import Array
 from engine.tree import Node
@@ -61,8 +61,8 @@ def protected_metrics(protected: Protected, data: TreeData, runner: Runner) -> L
     metrics = load_metrics(data, runner, policy.floor, protected.hidden)
     metrics["unavailable"].append(WITHHELD)
     _withhold_peaks(metrics, census, policy)
-    # Tariff windows are set by the hour, for weekdays or for weekends.
-    thin = thin_slots(census.slot_meters(policy.floor, len(DAY_TYPES)), policy.floor)
+    # The energy for tariff windows is kept by day of the week and slot.
+    thin = thin_slots(census.slot_meters(policy.floor, len(WEEKDAYS)), policy.floor)
     hidden = with_siblings(tree, thin)
     for row in (*metrics["segments"], metrics["overall"]):
         if hidden[row["node"]].any():
@@ -82,9 +82,12 @@ def _withhold_peaks(metrics: LoadMetrics, census: Census, policy: Privacy) -> No
             for peaked in (load, overall)
         ]
         failing = census.at_moments(moments).failing(policy).reshape(-1, 2)
+    moment_of_all = overall and overall["peak_at"]
     for (row, load), (own_peak_fails, _) in zip(loads, failing, strict=True):
         # The segments' loads at the overall peak add up to it, so they are shown all or none.
         if failing[:, 1].any():
             load["at_overall_peak_kw"] = None
+            # A segment's own peak would be such a load if it fell at the same moment.
+            own_peak_fails |= load is not overall and load["peak_at"] == moment_of_all
         if own_peak_fails:
             row["load"] = None

@@ -207,7 +207,8 @@ class CompareDatasets(Analysis[Drift]):
 
     def run_protected(self, study: ProtectedStudy) -> Drift:
         other, tree = study.other_dataset(self.dataset), study.tree
-        # The tree keeps its whole filter on levels. Its floor means nothing to data that is public.
+        # Protection may have removed levels from the filter, so the original settings are used.
+        # If the other dataset is not personal, the tree's floor does not apply to it.
         settings = study.source.tree.settings
         settings = settings if other.schema.personal else replace(settings, min_meters=1)
         applied = TreeData(replace(tree, grown=None, settings=settings), tree.schema, ())

@@ -150,11 +150,9 @@ def _tree_section(style: ChartStyle) -> Section:
             tuple(branches[child] for child in node.children),
         )
     rules = [{"Rule": Cell(rule(tree, leaf.id))} for leaf in tree.leaves]
-    key = "DrawnNode width shows the share of rows."
+    key = "Branch width shows the share of rows."
     if style.slots:
-        key = (
-            "DrawnNode width shows the share of curves. The segments' mean curves are on one scale."
-        )
+        key = "Branch width shows the share of curves. The segments' mean curves are on one scale."
     return Section(
         "Tree", [Text(key), TreeDrawing(branches[tree.root.id]), _by_segment(style, "Rules", rules)]
     )

@@ -238,6 +238,6 @@ def test_without_gaps_the_count_ends_as_soon_as_each_segment_has_enough(homes, d
             raise AssertionError
 
     loaded = [source.load() for source in homes.shards]
-    whole = [replace(shard, curves=np.nan_to_num(shard.curves)) for shard in loaded]
+    whole = [replace(shard, curves=np.nan_to_num(shard.curves, nan=1)) for shard in loaded]
     census = Census(data.segmenter, [*whole, Unread()], Runner(Compute(ThreadBackend(1))))
     assert census.slot_meters(5).min() >= 5
