@@ -79,6 +79,8 @@ def label_flows(
 
 def later_flow(column: str, label: str, known: dict[str, Flow], mapping: Mapping) -> Flow | None:
     """That of a label which the first rows lack. Only its name is evidence, so None is usual."""
+    for other in (other for other in known if other.casefold() == label.casefold()):
+        return known[other]
     flow = _flow(column, label, bool(mapping.imports) and _governs(known, mapping), mapping)
     alike = [other for other, theirs in known.items() if theirs == flow]
     is_safe = flow not in used_flows(mapping) or not alike or are_siblings([*alike, label])

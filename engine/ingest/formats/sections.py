@@ -121,9 +121,9 @@ class _Report:
             between = list(range(before + 1, at))
             headers = [line for line in between if _may_be_header(self.cells[line], width)]
             if sections:
-                headers = [line for line in headers if first & set(_WORD.findall(self.lines[line]))]
+                headers = [line for line in headers if first & _words(self.lines[line])]
             elif headers:
-                first = set(_WORD.findall(self.lines[headers[-1]]))
+                first = _words(self.lines[headers[-1]])
             if headers or not sections:
                 sections.append(_Section(between, headers[-1] if headers else None))
             elif any(_only_date(self.cells[line]) for line in between):
@@ -215,16 +215,20 @@ def _may_be_header(row: Row, width: int) -> bool:
     return sum(map(bool, row)) >= max(2, width - 1) and not has_data
 
 
+def _words(text: str) -> set[str]:
+    return set(_WORD.findall(text.lower()))
+
+
 def _differences(texts: Sequence[str]) -> list[str]:
     """Each text's words that not all the others have."""
-    words = [_WORD.findall(text) for text in texts]
-    shared = set(words[0]).intersection(*words)
-    return [" ".join(dict.fromkeys(w for w in own if w not in shared)) for own in words]
+    shared = set.intersection(*map(_words, texts))
+    words = ([word for word in _WORD.findall(text) if word.lower() not in shared] for text in texts)
+    return [" ".join(dict.fromkeys(own)) for own in words]
 
 
 def _shared_words(names: Sequence[str]) -> str:
     """A column's header, without the words that went into the sections' labels."""
-    if len(set(names)) == 1:
+    if len(set(map(str.lower, names))) == 1:
         return names[0]
-    shared = set.intersection(*(set(_WORD.findall(name)) for name in names))
-    return " ".join(word for word in _WORD.findall(names[0]) if word in shared) or "value"
+    shared = set.intersection(*map(_words, names))
+    return " ".join(word for word in _WORD.findall(names[0]) if word.lower() in shared) or "value"

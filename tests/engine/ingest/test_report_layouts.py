@@ -15,7 +15,7 @@ def day_rows(*keys, after=()):
 
 
 def test_blocks_under_headers_that_name_their_channel(read):
-    exports, imports = table("Time,Export (kWh)", TIMES, 9), table("Time,Import (kWh)", TIMES, LOAD)
+    exports, imports = table("Time,Export (kWh)", TIMES, 9), table("TIME,IMPORT (KWH)", TIMES, LOAD)
     lines = ["Report", *exports, "", "Next part", *imports]
     assert (read(lines).kw, read(lines, channel="export").energy) == (EXPECTED, 9 * 48)
 
