@@ -27,6 +27,7 @@ from engine.ingest.mapping import CHOICES, FileScope, Flow, Mapping, OpenQuestio
 from engine.ingest.outcome import describe_columns, describe_size
 from engine.ingest.parsing.cells import Coded
 from engine.ingest.pipeline import SurveyedReadings, check_holidays, read_and_survey, schema_of
+from engine.ingest.readings.copies import ASKED_APART
 from engine.ingest.readings.curves import choose_readings, make_curves, make_intervals
 from engine.ingest.readings.inference import FarApart
 from engine.ingest.readings.spill import load
@@ -44,7 +45,9 @@ PREVIEW_TABLES = 8
 END_FILES = 12
 # A sample may leave these fields open although the whole file decides them.
 SETTLED_LATER = ("dates", "decimal", "cumulative", "step", "channel")
-MAX_QUESTIONS = 12
+MAX_QUESTIONS = 20
+# Unlike a column's name, the answers to these can hold for files with different headers.
+ASKED_FOR_ALL = ("unit", "dates", "decimal", "holds")
 
 
 def propose(files: Paths, attribute_files: Paths = (), mapping: Mapping | None = None) -> Proposal:
@@ -126,7 +129,7 @@ class _Trial:
             try:
                 return self._attempt(assumed)
             except OpenQuestion as error:
-                question = error.question
+                question = self._widened(error.question)
                 is_new = all(_subject(question) != _subject(each) for each in self.questions)
                 if is_new and not self._may_settle_itself(question):
                     self.questions.append(question)
@@ -147,6 +150,14 @@ class _Trial:
                 self.problem = "" if is_harmless or self.questions else str(error)
                 return None
         return None
+
+    def _widened(self, question: Question) -> Question:
+        """Ask once for all, where file after file has a header of its own and the same gap."""
+        alike = [each for each in self.questions if each.field == question.field]
+        if question.field not in ASKED_FOR_ALL or len(alike) < ASKED_APART:
+            return question
+        self.questions = [each for each in self.questions if each not in alike]
+        return replace(alike[0], text=f"{alike[0].text} Answer for all such files.", scope=None)
 
     def _may_settle_itself(self, question: Question) -> bool:
         scope = question.scope or FileScope()

@@ -82,6 +82,8 @@ def rehearse_whole(
 
 def _in_words(summary: Summary, partial: bool) -> Iterator[str]:
     where, noun = " in the first rows" * partial, "curve" if summary["points"] else "row"
+    if not summary["points"]:
+        yield f"A plain table of {count_of(summary['curves'], noun)}{' at its start' * partial}."
     for join in summary["joins"]:
         yield f"{join['file']} is joined on {' and '.join(map(repr, join['on']))}."
         if lacking := join["unmatched_curves"]:

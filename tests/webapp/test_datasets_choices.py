@@ -76,6 +76,20 @@ def test_a_stored_unit_that_had_no_effect_gets_none_in_the_next_version(client, 
     assert StoredDataset.objects.get(version=2).data.energy_kwh == 24
 
 
+def test_files_that_each_have_their_own_header_share_one_answer(client, finish):
+    day = stamps("2024-03-01", 24, 60)
+    files = [(f"{n}.csv", "\n".join(table(f"time,home {n}", day, wavy(24)))) for n in range(30)]
+    url = upload(client, *files)
+    choose(client, url, meter_per_file="yes")
+    assert (asked(client, url), "Show 18 more tables" in client.get(url).text) == (["unit"], True)
+    assert finish(url, unit="kWh").data.energy_kwh == 30 * sum(wavy(24))
+
+
+def test_a_unit_may_be_a_multiple(client, finish):
+    url = upload(client, ("march.csv", readings(UNNAMED)))
+    assert finish(url, multiple_at_unit="10000 kW").data.energy_kwh == 480_000
+
+
 def test_an_answer_does_not_correct_the_files_that_are_left(client, finish):
     url = upload(client, ("a.csv", readings(UNNAMED)), ("b.csv", readings(meter="B")))
     choose(client, url, unit="W")

@@ -16,7 +16,7 @@ from engine.ingest.mapping import FLOWS, HOLDS, ROLES
 from webapp.core.forms import Checks, Radios
 from webapp.datasets import uploads
 from webapp.datasets.models import Upload
-from webapp.datasets.table_groups import TableGroup, group_tables, short_key
+from webapp.datasets.table_groups import TableGroup, first_groups, group_tables, short_key
 
 Change = Callable[[Mapping, Any], Mapping]
 
@@ -142,7 +142,7 @@ class TableCard:
 class ImportForm(forms.Form):
     name = forms.CharField(label="Name of the dataset", max_length=200, required=False)
 
-    def __init__(self, upload: Upload, proposal: Proposal, all_columns: bool) -> None:
+    def __init__(self, upload: Upload, proposal: Proposal, show_all: bool) -> None:
         super().__init__(initial={"name": upload.name})
         self.upload, self.found = upload, proposal.mapping
         self.mapping = upload.import_request.mapping
@@ -167,7 +167,7 @@ class ImportForm(forms.Form):
         )
         holidays = forms.CharField(
             label="Public holidays of",
-            help_text="A country code: FR, GB-SCT.",
+            help_text="Such as FR or GB-SCT.",
             initial=self.mapping.holidays,
         )
         if not self.is_table:
@@ -175,7 +175,10 @@ class ImportForm(forms.Form):
                 0, self._add("holidays", holidays, partial(with_option, "holidays"))
             )
         groups = group_tables(proposal, self.mapping, uploads.added_names(upload))
-        self.cards = [self._card(group, all_columns) for group in groups]
+        self.is_one_table = len(groups) == 1
+        shown = groups if show_all else first_groups(groups)
+        self.cards = [self._card(group, show_all) for group in shown]
+        self.hidden_cards = len(groups) - len(shown)
 
     def _add(self, name: str, field: forms.Field, change: Change) -> BoundField:
         field.required = False
@@ -198,6 +201,8 @@ class ImportForm(forms.Form):
         else:
             field = forms.ChoiceField(choices=options, widget=Radios)
         field.label, name = question.text, question.field
+        if name == "unit":
+            field.help_text = "For a multiple, such as 10000 kW, open How it is written."
         if question.scope or question.column:
             name = f"{short_key(question.scope, question.column, question.label)}-{name}"
         self.questions[name] = question
@@ -218,7 +223,7 @@ class ImportForm(forms.Form):
         field = self._select(name, chosen, self._automatic(name, found))
         return self._add(name, field, partial(with_option, name))
 
-    def _card(self, group: TableGroup, all_columns: bool) -> TableCard:
+    def _card(self, group: TableGroup, show_all: bool) -> TableCard:
         table, is_plain = group.shown, self.is_table and group.has_readings
         is_standard = table.layout in ("nem12", "green_button", "mscons")
         asked = {
@@ -226,12 +231,15 @@ class ImportForm(forms.Form):
             for question in self.questions.values()
             if question.scope and question.scope.covers(table.name, table.header)
         }
-        fields = [] if "holds" in asked else [self._holds(group)]
+        is_plainly_readings = self.is_one_table and group.has_readings
+        fields = [] if "holds" in asked or is_plainly_readings else [self._holds(group)]
+        more_fields = []
         names: Sequence[str] = ("dates",) if table.holds == "attributes" else ()
         if group.has_readings and not (is_plain or is_standard):
             names = OF_FILES
             fields += [] if "unit" in asked else [self._file_option(group, "unit")]
-        positions = group.positions(all_columns)
+            more_fields.append(self._multiple(group))
+        positions = group.positions(show_all)
         gaps = [
             b - a - 1 for a, b in zip(positions, [*positions[1:], len(table.columns)], strict=True)
         ]
@@ -241,7 +249,7 @@ class ImportForm(forms.Form):
             group,
             WORDS.get(table.layout, ""),
             fields,
-            [self._file_option(group, name) for name in names if name not in asked],
+            [self._file_option(group, name) for name in names if name not in asked] + more_fields,
             list(zip((table.columns[at] for at in positions), roles, gaps, strict=True)),
             [
                 [(row[at], gap) for at, gap in zip(positions, gaps, strict=True)]
@@ -285,11 +293,19 @@ class ImportForm(forms.Form):
         automatic = self._automatic(name, found if chosen is None or name == "unit" else None)
         if inherited is not None and group.scope.files:
             automatic = f"As before: {worded(name, as_option(inherited))}"
-        elif chosen is None:
+        elif chosen is None and not (name == "unit" and table.units):
             chosen = inherited
         return self._add_for(
             group, name, self._select(name, chosen, automatic), partial(with_option, name)
         )
+
+    def _multiple(self, group: TableGroup) -> BoundField:
+        unit = self.mapping.within(group.scope).unit
+        field = forms.CharField(
+            label="Unit, if it is a multiple", initial="" if unit in CHOICES["unit"] else unit
+        )
+        field.widget.attrs["placeholder"] = "Such as 10000 kW"
+        return self._add_for(group, "multiple-unit", field, partial(with_option, "unit"))
 
     def _role(self, group: TableGroup, at: int) -> BoundField:
         column, role = group.shown.columns[at], group.shown.roles[at].role

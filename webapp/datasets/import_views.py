@@ -80,7 +80,7 @@ def review(request: SignedInRequest, pk: UUID) -> HttpResponse:
         return redirect(made)
     upload, refused = Upload.find(request.user, pk), ""
     proposal = uploads.look_at(upload)
-    form = ImportForm(upload, proposal, "columns" in request.GET)
+    form = ImportForm(upload, proposal, "all" in request.GET)
     if request.POST:
         try:
             return _save(request, form, proposal)

@@ -9,6 +9,7 @@ from engine.ingest import FileDescription, FileScope, Mapping, Proposal
 
 # Of a run of columns with one role, such as a day's slots, only so many are shown at first.
 RUN_SHOWN = 3
+GROUPS_SHOWN = 6
 COLUMNS_SHOWN, ALL_COLUMNS_SHOWN = 60, 2000
 
 
@@ -49,6 +50,13 @@ class TableGroup:
             is_long = role not in ("attribute", None) and len(run) > 2 * RUN_SHOWN
             kept += run[:RUN_SHOWN] if is_long else run
         return kept[:COLUMNS_SHOWN]
+
+
+def first_groups(groups: list[TableGroup]) -> list[TableGroup]:
+    """A few of readings and a few of the others, since every file may have its own header."""
+    readings = [group.scope for group in groups if group.has_readings][:GROUPS_SHOWN]
+    others = [group.scope for group in groups if not group.has_readings][:GROUPS_SHOWN]
+    return [group for group in groups if group.scope in readings + others]
 
 
 def group_tables(

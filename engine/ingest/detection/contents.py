@@ -25,7 +25,7 @@ from engine.ingest.detection.sources import (
     open_tables,
     without_empty,
 )
-from engine.ingest.detection.time_columns import is_time_word
+from engine.ingest.detection.time_columns import TimeColumns, is_time_word
 from engine.ingest.formats.containers import ListedFile, Unpacker
 from engine.ingest.formats.header import stated_measure
 from engine.ingest.formats.table import EmptyTable, SourceTable
@@ -212,7 +212,9 @@ def signs_of(table: SourceTable, head: Head, plan: Plan | None = None) -> Signs:
     if slots or time is None:
         return Signs("load")
     others = [name for name in table.columns if name not in time.names]
-    ranked = [(vocabulary.meter_rank(name), name) for name in others]
+    ranked = [
+        (vocabulary.meter_rank(name), name) for name in others if _may_be_ids(head, name, time)
+    ]
     ids = min(((rank, name) for rank, name in ranked if rank is not None), default=(0, None))[1]
     numeric = [name for name in others if name != ids and head.holds_numbers(name)]
     series = [name for name in numeric if not vocabulary.is_other_quantity(name)]
@@ -222,6 +224,17 @@ def signs_of(table: SourceTable, head: Head, plan: Plan | None = None) -> Signs:
         return Signs("load", frozenset(series), ids)
     is_context = not says_load and 2 * len(series) <= len(numeric)
     return Signs("context" if is_context else "series", frozenset(series), ids, says_load)
+
+
+def _may_be_ids(head: Head, column: str, time: TimeColumns) -> bool:
+    """A column such as `home 17` holds that home's readings, whatever its name suggests."""
+    if vocabulary.meter_rank(column) is None:
+        return False
+    if not head.holds_numbers(column):
+        return True
+    labels, has_others = head.labels(column), len(head.cells.columns) > len(time.names) + 1
+    names_rows = len(labels) <= 2 or head.tells_apart(column, time.names)
+    return has_others and names_rows and all(map(str.isdecimal, labels))
 
 
 def _sorted_out(tables: list[InspectedTable], mapping: Mapping) -> list[InspectedTable]:
@@ -238,6 +251,11 @@ def _sorted_out(tables: list[InspectedTable], mapping: Mapping) -> list[Inspecte
     def holds(each: InspectedTable) -> Holds | None:
         if not known or each.table.columns in headers:
             return "readings"
+        if each.signs.kind == "context" and not any(
+            signs.kind == "load" or signs.ids for signs in patterns
+        ):
+            # Only words speak against it, and no unit speaks for the others.
+            return mapping.holds
         if not each.signs.may_be_readings:
             return "attributes"
         return "readings" if any(map(each.signs.is_like, patterns)) else mapping.holds

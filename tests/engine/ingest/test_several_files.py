@@ -117,6 +117,25 @@ def test_series_unlike_the_readings_are_asked_about(read, question):
     assert (found.dataset.n_meters, column(found, "tt (mean)")) == (1, [11.5, 35.5])
 
 
+def test_columns_named_after_their_meters_are_readings(read):
+    files = [table(f"time,home {n}", JANUARY, wavy(48)) for n in range(3)]
+    found = read(*files, unit="kWh", meter_per_file=True)
+    assert (found.dataset.n_meters, found.summary["joins"]) == (3, [])
+
+
+def test_a_table_that_could_be_readings_is_never_joined_unasked(question):
+    wide = table("time,wind farm,sun terrace", JANUARY, wavy(48), [*range(48)])
+    assert (
+        question(
+            table("time,north,south", JANUARY, wavy(48), [*range(48)]),
+            wide,
+            unit="kW",
+            layout="meters",
+        ).field
+        == "holds"
+    )
+
+
 def test_weather_that_says_so_needs_no_question(read):
     found = read(table("time,temperature,humidity", JANUARY, [*range(48)], 80), month())
     assert (found.energy, column(found, "temperature (max)")) == (48, [23, 47])
