@@ -122,7 +122,7 @@ CRITERIA = {
     "gini": ("Gini", "The least mixed branches."),
 }
 SIZE_RULES = {
-    "readable": ("Easy to read", f"Up to {READABLE_LEAVES} segments. Larger sizes are kept too."),
+    "readable": ("Easy to read", f"At most {READABLE_LEAVES}. The larger sizes are kept too."),
     "accurate": ("Most accurate", "The size with the best held-out score."),
 }
 APPROACHES = {

@@ -11,7 +11,7 @@ from engine.dataset import Schema
 from engine.dataset.bands import banded
 from engine.errors import InputError
 from engine.growth import check_settings
-from engine.settings import SETTINGS, Band, Setting, TreeSettings
+from engine.settings import FILTERS, SETTINGS, Band, Setting, TreeSettings
 from webapp.core.forms import Checks, card_field
 from webapp.trees.class_fields import (
     CLASS,
@@ -133,9 +133,10 @@ class TreeForm(forms.Form):
         self.fields["min_meters"].widget.attrs["min"] = floor
 
     def short_fields(self) -> list[forms.BoundField]:
-        """The settings that fit side by side in columns."""
+        """The settings that fit side by side. The filters lead, which keeps them in pairs."""
         wide = [field.name for field, _ in self.wide_fields()]
-        return [self[name] for name in self.offered if name not in (*wide, "question")]
+        names = sorted(self.offered, key=lambda name: name not in FILTERS)
+        return [self[name] for name in names if name not in (*wide, "question")]
 
     def wide_fields(self) -> list[tuple[forms.BoundField, Setting]]:
         """Cards and check boxes. The question has its own place at the top."""
