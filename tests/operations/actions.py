@@ -20,7 +20,7 @@ from webapp.accounts.models import User
 from webapp.api.models import Token
 from webapp.datasets.models import DATASET_FOLDER, StoredDataset, Upload
 from webapp.datasets.tariffs import tariff_windows
-from webapp.datasets.uploads import store_upload
+from webapp.datasets.uploads import reopen, store_upload
 from webapp.datasets.work import record_dataset, submit_import
 from webapp.jobs import queue, runner
 from webapp.jobs.models import Job
@@ -60,6 +60,16 @@ def upload_readings(n_meters, n_days):
 
 def start_import(upload):
     return submit_import(Upload.objects.get(pk=upload)).pk
+
+
+def import_next_version():
+    """Give the only dataset its first file again. Returns each version's energy and curves."""
+    dataset = StoredDataset.objects.get()
+    name = next(name for name in dataset.files if name not in dataset.attribute_files)
+    again = SimpleUploadedFile(name, (dataset.files_folder / name).read_bytes())
+    submit_import(reopen(dataset, [again]))
+    run_jobs()
+    return [(each.version, each.data.energy_kwh, each.n_curves) for each in dataset.versions()]
 
 
 def wait_for_progress(pk):

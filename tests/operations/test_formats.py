@@ -41,6 +41,9 @@ def test_a_stored_installation_opens_and_grows_trees(name, tmp_path):
         do("run_jobs")
         assert do("trees")[2]["rules"] == stored["rules"]
 
+        new, released = do("import_next_version")
+        assert (new[0], new[1], new[2]) == (2, pytest.approx(released[1]), released[2])
+
         with pytest.raises(InputError, match="in use"):
             do("restore", backup)
 

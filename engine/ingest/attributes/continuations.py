@@ -70,7 +70,7 @@ def _first_clash(
         new, identity, suffix="\0new", maintain_order="left"
     )
     for name in shared:
-        cells = [pl.col(name), pl.col(f"{name}\0new")]
+        cells = [pl.col(column).str.normalize("NFKC") for column in (name, f"{name}\0new")]
         texts = [cell.str.to_lowercase() for cell in cells]
         numbers = [cell.str.replace(",", ".").cast(pl.Float64, strict=False) for cell in cells]
         differs = (numbers[0] != numbers[1]).fill_null(texts[0] != texts[1])

@@ -133,10 +133,16 @@ page.addEventListener("focusout", ({ target }) => {
 });
 page.addEventListener("click", ({ target }) => target.closest("[data-send]") && send());
 
-start.addEventListener("submit", async (event) => {
-  event.preventDefault();
-  if (await send()) start.submit();
-});
+// Import, Remove and Undo leave the page, so they wait until every change is saved.
+for (const form of [start, byId("undo")]) {
+  form.addEventListener("submit", async (event) => {
+    event.preventDefault();
+    const { name, value } = event.submitter;
+    if (!(await send())) return;
+    if (name) form.append(Object.assign(document.createElement("input"), { type: "hidden", name, value }));
+    form.submit();
+  });
+}
 addEventListener("online", () => send([]));
 addEventListener("beforeunload", (event) => unsaved.size && event.preventDefault());
 charts.drawThemed(draw);
