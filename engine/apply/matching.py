@@ -76,7 +76,7 @@ class Matcher:
 
     def require(self, found: Iterable[str], has_dates: bool, source: str) -> None:
         """Name every attribute that neither a column nor the date gives."""
-        given = {*found, *(self._calendar(np.zeros(1, "datetime64[D]")) if has_dates else ())}
+        given = {*found, *(self.taken_from_dates() if has_dates else ())}
         missing = [item.name for item in used_attributes(self.tree) if item.name not in given]
         if not missing:
             return
@@ -90,6 +90,11 @@ class Matcher:
             raise MissingOption(message, "holidays")
         raise InputError(message)
 
+    def taken_from_dates(self) -> list[str]:
+        """The attributes that the tree splits on and that a date can give."""
+        made = self.calendar(np.zeros(1, "datetime64[D]"))
+        return [item.name for item in used_attributes(self.tree) if item.name in made]
+
     def needs_dates(self, found: Collection[str]) -> bool:
         return any(item.name not in found for item in used_attributes(self.tree))
 
@@ -102,7 +107,7 @@ class Matcher:
     ) -> Shard:
         """Make a shard from `columns` and the dates' calendar. `times` is how often rows count."""
         if dates is not None and self.needs_dates(columns):
-            columns = self._calendar(dates) | columns
+            columns = self.calendar(dates) | columns
         matched = {
             item.name: columns[item.name]
             if holds_numbers(item) or pa.types.is_nested(columns[item.name].type)
@@ -115,7 +120,8 @@ class Matcher:
             self.counts.missing[name] += int(weights[_is_missing(column)].sum())
         return Shard(n_rows, pa.table(matched))
 
-    def _calendar(self, dates: Array) -> dict[str, pa.Array]:
+    def calendar(self, dates: Array) -> dict[str, pa.Array]:
+        """The columns of the tree's attributes that follow from the dates."""
         schema, unknown = self.tree.schema, np.isnat(dates)
         days, day_of_row = np.unique(dates[~unknown], return_inverse=True)
         rows = np.zeros(len(dates), np.int64)
@@ -141,8 +147,8 @@ class Matcher:
         for position, label in enumerate(labels):
             if label is None or label in own:
                 continue
-            spellings = spellings or _spellings(attribute)
-            labels[position] = level = spellings.get(_key(label), label)
+            spellings = spellings or levels_by_key(attribute)
+            labels[position] = level = spellings.get(level_key(label), label)
             if level == label and counts[position]:
                 unseen = self.counts.unseen.setdefault(attribute.name, Counter())
                 listed = label in unseen or len(unseen) < LISTED_LEVELS
@@ -157,7 +163,7 @@ def _is_missing(column: pa.Array) -> Array:
     return missing
 
 
-def _key(label: str) -> str:
+def level_key(label: str) -> str:
     """Make one key of `Gas` and `gas `, or of 3, 03 and 3.0, as spreadsheets rewrite them."""
     key = folded(label)
     if number := re.fullmatch(r"(-?)0*(\d+)(?:[.,](\d*?)0*)?", key):
@@ -165,7 +171,8 @@ def _key(label: str) -> str:
     return key
 
 
-def _spellings(attribute: Attribute) -> dict[str, str | None]:
+def levels_by_key(attribute: Attribute) -> dict[str, str | None]:
+    """The level that each `level_key` stands for, or None where it means missing."""
     levels = set(attribute.levels)
     others: dict[str, str | None] = dict.fromkeys(MISSING_WORDS)
     for level in attribute.levels:
@@ -178,6 +185,6 @@ def _spellings(attribute: Attribute) -> dict[str, str | None]:
                     # Weekdays are numbered in too many ways to tell.
                     numbers = [str(place)] if cycle == MONTHS else []
                     others |= dict.fromkeys([name, name[:3], *numbers], level)
-    keys = Counter(map(_key, attribute.levels))
-    own = {_key(level): level for level in attribute.levels if keys[_key(level)] == 1}
-    return {_key(text): level for text, level in others.items()} | own
+    keys = Counter(map(level_key, attribute.levels))
+    own = {level_key(level): level for level in attribute.levels if keys[level_key(level)] == 1}
+    return {level_key(text): level for text, level in others.items()} | own

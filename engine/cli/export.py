@@ -36,7 +36,11 @@ def export(
     dataset: Annotated[str | None, _option("DATASET", "Adds bands, peaks and a summary.")] = None,
     compare: Annotated[str | None, _option("DATASET", "Show how this one differs.")] = None,
     title: Annotated[str, _option("TEXT", "The report's title.")] = "Load segments",
-    dialect: Annotated[str, _option("standard|spark", "Of the SQL.")] = "standard",
+    dialect: Annotated[str, _option("standard|sqlite|spark", "Of the SQL.")] = "standard",
+    date_column: Annotated[
+        str | None, _option("COLUMN", "SQL takes weekday, month and season from it.")
+    ] = None,
+    holidays: Annotated[str | None, _option("COUNTRY", "And holiday, with this.")] = None,
     chart: Annotated[str, _option("NAME", "What an SVG or PNG shows.")] = "tree",
     floor: FloorOption = 1,
     max_share: ShareOption = None,
@@ -62,6 +66,8 @@ def export(
             title=title,
             other=Dataset.open(compare) if compare else None,
             dialect=cast(Any, dialect),
+            date_column=date_column,
+            holidays=holidays,
             chart=chart,
             compute=Compute(open_backend(backend, master), scratch=scratch),
             progress=progress,

@@ -28,7 +28,7 @@ from engine.reports.writers.excel import report_workbook
 from engine.reports.writers.html import report_html
 from engine.reports.writers.pdf import report_pdf, svg_to_png
 from engine.reports.writers.rows import ROW_FORMATS, format_of, write_rows
-from engine.reports.writers.sql import Dialect, case_expression, sql_notes
+from engine.reports.writers.sql import Dialect, SqlOptions, case_expression, sql_notes
 from engine.reports.writers.svg_chart import figure_svg
 from engine.reports.writers.svg_tree import tree_svg
 from engine.settings import DEFAULT_MIN_METERS
@@ -39,6 +39,7 @@ PICTURE_FORMATS = ("svg", "png")
 FORMATS = ("html", "pdf", "xlsx", "csv", "sql", "json", *PICTURE_FORMATS)
 ANALYSIS_FORMATS = ("json", *PICTURE_FORMATS)
 DEFAULT_PRIVACY = Privacy()
+STANDARD_SQL = SqlOptions()
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,8 @@ def export_tree(
     title: str = "Load segments",
     other: Dataset | None = None,
     dialect: Dialect = "standard",
+    date_column: str | None = None,
+    holidays: str | None = None,
     chart: str = "tree",
     compute: Compute | None = None,
     progress: Progress = silent,
@@ -66,7 +69,8 @@ def export_tree(
     """Write the tree in the one of FORMATS that the name of `out` ends in.
 
     The tree's own dataset adds bands, peaks and a summary of the data; any other, how it differs.
-    `chart` names the one that an SVG or PNG shows.
+    `chart` names the one that an SVG or PNG shows. SQL takes the calendar from `date_column`, with
+    the `holidays` of a country or else of the dataset.
     """
     format = format_of(Path(out), FORMATS)
     with Runner(compute, progress) as runner:
@@ -75,7 +79,9 @@ def export_tree(
         others = {each.location: each for each in given if each is not own}
         study = Study(tree=tree, dataset=own, runner=runner, others=others)
         protected = study.protected(privacy, with_curves=format != "sql")
-        return write_tree(protected, Path(out), title, [*others, ""][0], dialect, chart)
+        imported = own.origin.get("mapping", {}) if own else {}
+        sql = SqlOptions(dialect, date_column, holidays or imported.get("holidays"))
+        return write_tree(protected, Path(out), title, [*others, ""][0], sql, chart)
 
 
 def write_tree(
@@ -83,7 +89,7 @@ def write_tree(
     out: Path,
     title: str,
     other: str = "",
-    dialect: Dialect = "standard",
+    sql: SqlOptions = STANDARD_SQL,
     chart: str = "tree",
 ) -> WrittenFile:
     """As `export_tree`, for a tree that has been protected already."""
@@ -91,7 +97,7 @@ def write_tree(
     if format == "json":
         save_tree(study.tree, out)
     elif format == "sql":
-        _write(out, case_expression(study.tree, dialect))
+        _write(out, case_expression(study.tree, sql))
         notes += sql_notes(study.tree)
     elif format == "csv":
         columns = {column.title: column.values for column in profiles_table(study).columns}

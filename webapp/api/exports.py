@@ -39,6 +39,7 @@ class ExportIn(TreeIn):
     format: Literal["html", "pdf", "xlsx", "csv", "sql", "json", "svg", "png"]
     dialect: Dialect = "standard"
     chart: ShortText = Field("tree", description="For SVG and PNG. A wrong name gets the list.")
+    date_column: ShortText | None = Field(None, description="SQL works the calendar out from it.")
     compare: UUID | None = Field(None, description="A dataset whose drift the report shows.")
 
 
@@ -96,10 +97,8 @@ def _dataset(request: SignedInRequest, id: UUID | None) -> StoredDataset | None:
 @router.post("/trees/{uuid:id}/exports", response={201: ExportOut})
 def export_tree(request: SignedInRequest, id: UUID, asked: ExportIn) -> Status[Export]:
     """A report, the profiles, SQL rules, the tree's JSON or one chart."""
-    view, wanted = (
-        _view(request, id, asked),
-        ExportRequest("tree", asked.format, asked.dialect, asked.chart),
-    )
+    options = asked.model_dump(include={"dialect", "date_column", "chart"})
+    view, wanted = _view(request, id, asked), ExportRequest("tree", asked.format, **options)
     return Status(201, start_export(request.user, view, wanted, _dataset(request, asked.compare)))
 
 

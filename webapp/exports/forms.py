@@ -1,9 +1,10 @@
-from typing import Any
+from typing import Any, get_args
 
 from django import forms
 from django.core.files.uploadedfile import UploadedFile
 from django.db.models import QuerySet
 
+from engine.reports.writers.sql import Dialect
 from webapp.core.forms import card_field
 from webapp.datasets.models import StoredDataset
 from webapp.exports.models import ExportRequest
@@ -27,7 +28,8 @@ class ExportForm(forms.Form):
 
     kind = forms.ChoiceField(choices=[("tree", ""), ("segments", "")])
     format = forms.CharField()
-    dialect = forms.ChoiceField(choices=[("standard", ""), ("spark", "")], required=False)
+    dialect = forms.ChoiceField(choices=[(name, "") for name in get_args(Dialect)], required=False)
+    date_column = forms.CharField(required=False, max_length=200)
     chart = forms.CharField(required=False, max_length=60)
     dataset = DatasetField(None, required=False)
 

@@ -31,6 +31,7 @@ class ExportRequest:
     kind: Literal["tree", "segments", "profiles", "analysis"]
     format: str
     dialect: Dialect = "standard"
+    date_column: str | None = None
     chart: str = "tree"
     year: int | None = None
     energy: str | None = None

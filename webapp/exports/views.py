@@ -7,7 +7,7 @@ from uuid import UUID
 from django.http import FileResponse, Http404, HttpResponse
 from django.shortcuts import redirect, render
 
-from engine.apply.matching import used_attributes
+from engine.apply.matching import Matcher, used_attributes
 from engine.errors import InputError, MissingOption
 from engine.ingest import REJECTED_FILE
 from engine.reports.analyses.privacy import FileOutlook, PrivacyCheck
@@ -75,6 +75,7 @@ def choose(request: SignedInRequest, pk: UUID) -> HttpResponse:
     elif form.errors:
         refusal = "That choice is no longer there. Choose again."
     context = {"refusal": refusal, **_outlook(request, study)} | {
+        "calendar": Matcher(study.tree, view.dataset.mapping.get("holidays")).taken_from_dates(),
         "others": study.other_datasets(),
         "with_rows": [each for each in datasets if may_see_customer_data(user, each)],
         "recent": Export.visible_to(user).filter(tree=view.stored, ready=True)[:RECENT],

@@ -9,6 +9,7 @@ from django.utils import timezone
 from engine import reports
 from engine.analysis.privacy.policy import Privacy
 from engine.reports.exporting import export_analysis, write_tree
+from engine.reports.writers.sql import SqlOptions
 from webapp.datasets.access import require_customer_data
 from webapp.exports.models import Export
 from webapp.jobs.tasks import Attempt
@@ -35,6 +36,7 @@ def write(export: Export, folder: Path, attempt: Attempt | None = None) -> dict[
 def _write(export: Export, study: LiveStudy, out: Path, privacy: Privacy) -> reports.WrittenFile:
     asked, runner, mapping = export.request, study.runner, export.request.table_mapping
     tables = [export.folder / name for name in export.tables]
+    holidays = mapping.holidays or study.view.dataset.mapping.get("holidays")
     if analysis := asked.wanted_analysis:
         return export_analysis(study, analysis.completed(study), out, privacy, asked.chart)
     if asked.kind == "tree":
@@ -42,7 +44,8 @@ def _write(export: Export, study: LiveStudy, out: Path, privacy: Privacy) -> rep
             study.protected(privacy, asked.format != "sql"),
             str(export.dataset_id or ""),
         )
-        return write_tree(protected, out, export.tree.name, other, asked.dialect, asked.chart)
+        sql = SqlOptions(asked.dialect, asked.date_column, holidays)
+        return write_tree(protected, out, export.tree.name, other, sql, asked.chart)
     if asked.kind == "profiles":
         return reports.export_profiles(
             study.tree,
@@ -59,9 +62,7 @@ def _write(export: Export, study: LiveStudy, out: Path, privacy: Privacy) -> rep
         )
     # The tree is folded as its SQL is, so that the two give a row the same segment.
     safe = study.protected(privacy, with_curves=False).protection
-    mapping = replace(
-        mapping, holidays=mapping.holidays or study.view.dataset.mapping.get("holidays")
-    )
+    mapping = replace(mapping, holidays=holidays)
     rows, compute = (export.dataset.data, runner.compute) if export.dataset else (tables[0], None)
     made = reports.export_segments(safe.tree, rows, out, mapping, runner.progress, compute)
     return replace(made, notes=safe.notes_on_splits() + made.notes)

@@ -17,6 +17,7 @@ from engine.reports.analyses.base import Analysis, Display, ProtectedStudy, Resu
 from engine.reports.analyses.segments import SegmentCurves
 from engine.reports.document import Block
 from engine.reports.exporting import write_tree
+from engine.reports.writers.sql import SqlOptions
 from engine.tree.storage import load_tree
 from webapp.core import cache
 from webapp.publishing.models import CONTENT_FOLDER, PublishedCopy
@@ -62,8 +63,8 @@ def write_content(study: ProtectedStudy, source: LiveStudy, folder: Path) -> Non
                 _result_file(folder, analysis), analysis.result_adapter(), study.result(analysis)
             )
     for name in FILES:
-        dialect = "spark" if name == SPARK_RULES else "standard"
-        write_tree(study, folder / name, source.view.stored.name, dialect=dialect)  # type: ignore[arg-type]
+        sql = SqlOptions("spark" if name == SPARK_RULES else "standard")
+        write_tree(study, folder / name, source.view.stored.name, sql=sql)
 
 
 def _result_file(folder: Path, analysis: Analysis[Any] | type[Analysis[Any]]) -> Path:
