@@ -1,7 +1,6 @@
 """Each row's segment, for a dataset or a table. One shard or block is in memory at a time."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,10 +8,14 @@ import numpy as np
 import polars as pl
 
 from engine.apply.counts import ValueCounts
-from engine.apply.matching import Matcher, find_columns
-from engine.apply.tables import TableReader, opened_tables
+from engine.apply.matching import Matcher, find_columns, used_attributes
+from engine.apply.per_meter import MeterTally, SegmentedRows
+from engine.apply.row_keys import RowKeys
+from engine.apply.tables import TableBlock, TableReader, opened_tables
 from engine.dataset import Dataset, Shard
 from engine.dataset.columns import contiguous
+from engine.errors import InputError, MissingOption
+from engine.growth.compute import Runner
 from engine.ingest import Mapping
 from engine.progress import Progress, silent
 from engine.tree import Tree
@@ -29,13 +32,17 @@ class Assignment:
     source: Dataset | str | Path
     # For a table: its `meter`, `time`, `dates`, `decimal` and `encoding`. For both: `holidays`.
     mapping: Mapping = field(default_factory=Mapping)
-    rows_by_segment: Counter[int] = field(default_factory=Counter)
+    # One row for each meter, instead of one for each of the source's rows.
+    per_meter: bool = False
+    # Whether to add the number by which screens and reports know each segment.
+    numbers: bool = False
     counts: ValueCounts = field(default_factory=ValueCounts)
-    # The number of the first row, where rows have no keys.
+    # A part of a dataset is given these two by the whole. `first_row` is for rows without keys.
+    keys: RowKeys | None = None
     first_row: int = 1
 
     def frames(self, progress: Progress = silent) -> Iterator[pl.DataFrame]:
-        """Yield the rows in order, as their keys (meter and date, or else `row`) and `segment`.
+        """Yield the rows in order, as their keys (or else `row`) and `segment`.
 
         A class tree adds the predicted `class` and its `probability`.
         """
@@ -49,45 +56,71 @@ class Assignment:
             found = self._of_dataset(self.source, progress)
         else:
             found = self._of_table(self.source, progress)
-        for keys, rows in found:
-            segments = likeliest(self.tree, rows)
-            first = self.rows_by_segment.total() + self.first_row
-            ids, counts = np.unique(segments, return_counts=True)
-            self.rows_by_segment.update(dict(zip(ids.tolist(), counts.tolist(), strict=True)))
-            keys = keys or [pl.Series("row", np.arange(first, first + len(segments)))]
-            results = [pl.Series("segment", segments), *self._classes(rows)]
+            found = self._by_meter(found) if self.per_meter else found
+        first = self.first_row
+        for rows in found:
+            end = first + len(rows.segments)
+            keys = rows.keys or [pl.Series("row", np.arange(first, end))]
+            results = list(self._results(rows))
             taken = {result.name for result in results}
             keys = [key.rename(f"{key.name} (key)") if key.name in taken else key for key in keys]
             yield pl.DataFrame([*keys, *results])
+            first = end
 
-    def _classes(self, rows: Shard) -> list[pl.Series]:
-        """Predict from the blend of all segments that a row reaches, not its likeliest alone."""
-        if not self.tree.predicts_classes:
-            return []
-        mixes, names = predict(self.tree, rows), pl.Series("class", self.tree.settings.classes)
-        chances = pl.Series("probability", mixes.max(axis=1).round(6))
-        return [names.gather(mixes.argmax(axis=1)), chances]
+    def dataset_keys(self, dataset: Dataset, runner: Runner) -> RowKeys:
+        if not self.per_meter:
+            return RowKeys.of(dataset, runner)
+        if not dataset.schema.has_meters:
+            raise InputError("The dataset names no meters, so it cannot have a row for each.")
+        return RowKeys()
 
-    def _of_dataset(
-        self, dataset: Dataset, progress: Progress
-    ) -> Iterator[tuple[list[pl.Series], Shard]]:
+    def _results(self, rows: SegmentedRows) -> Iterator[pl.Series]:
+        segments = pl.Series("segment", rows.segments)
+        yield segments
+        if self.tree.predicts_classes:
+            yield pl.Series("class", self.tree.settings.classes).gather(rows.mixes.argmax(axis=1))
+            yield pl.Series("probability", rows.mixes.max(axis=1).round(6))
+        if rows.shares is not None and self._divides_meters:
+            yield pl.Series("share", rows.shares.round(6))
+        if self.numbers:
+            yield segments.replace_strict(self.tree.numbers, return_dtype=pl.Int32).rename("number")
+
+    def _segmented(self, keys: list[pl.Series], rows: Shard) -> SegmentedRows:
+        """Classes come from the blend of all segments that a row reaches, not its likeliest."""
+        has_classes = self.tree.predicts_classes
+        mixes = predict(self.tree, rows) if has_classes else np.empty((rows.n_rows, 0))
+        return SegmentedRows(keys, likeliest(self.tree, rows), mixes)
+
+    def _by_meter(self, blocks: Iterable[SegmentedRows]) -> Iterator[SegmentedRows]:
+        tally = MeterTally()
+        for rows in blocks:
+            tally.add(rows)
+        if tally.name:
+            meters = tally.meters()
+            self.counts.divided_meters += int(np.count_nonzero(meters.shares != 1))
+            yield meters
+
+    @property
+    def _divides_meters(self) -> bool:
+        return any(item.varies_by != "meter" for item in used_attributes(self.tree))
+
+    def _of_dataset(self, dataset: Dataset, progress: Progress) -> Iterator[SegmentedRows]:
         matcher = Matcher(self.tree, self.mapping.holidays, self.counts)
         columns = find_columns(self.tree, [item.name for item in dataset.schema.attributes])
         matcher.require(columns, dataset.schema.has_dates, "The dataset")
+        if self.keys is None:
+            with Runner() as runner:
+                self.keys = self.dataset_keys(dataset, runner)
         for index, source in enumerate(dataset.shards):
             progress(STAGE, index / len(dataset.shards))
             shard = source.load()
-            keys = []
-            if shard.meters is not None:
-                keys.append(pl.Series("meter", shard.meters.dictionary_decode()))
-            if shard.dates is not None:
-                keys.append(pl.Series("date", shard.dates))
             cells = {name: contiguous(shard.attributes[own]) for name, own in columns.items()}
-            yield keys, matcher.matched(shard.n_rows, cells, shard.dates)
+            matched = matcher.matched(shard.n_rows, cells, shard.dates)
+            rows = self._segmented(self.keys.columns(shard), matched)
+            # All of a meter's rows are in one shard.
+            yield from self._by_meter([rows]) if self.per_meter else [rows]
 
-    def _of_table(
-        self, file: str | Path, progress: Progress
-    ) -> Iterator[tuple[list[pl.Series], Shard]]:
+    def _of_table(self, file: str | Path, progress: Progress) -> Iterator[SegmentedRows]:
         matcher = Matcher(self.tree, self.mapping.holidays, self.counts)
         with opened_tables([file], self.mapping) as tables:
             readers = TableReader.best_of(self.tree, tables, self.mapping)
@@ -99,7 +132,9 @@ class Assignment:
                     progress(STAGE, index / len(readers))
                     dates = reader.dates(rows) if needs_dates else None
                     matched = matcher.matched(len(rows.lines), reader.attributes(rows), dates)
-                    yield [rows.text(name) for name in names], matched
+                    if self.per_meter:
+                        _require_meters(reader, rows)
+                    yield self._segmented([rows.text(name) for name in names], matched)
                 self.counts.unreadable += reader.unreadable
             self.counts.refuse_gaps(readers[0].table.name, self._weather if readers[0].time else ())
 
@@ -114,3 +149,11 @@ class Assignment:
 
     def notes(self) -> list[str]:
         return self.counts.notes()
+
+
+def _require_meters(reader: TableReader, rows: TableBlock) -> None:
+    name = reader.table.name
+    if reader.meter is None:
+        raise MissingOption(f"For a row for each meter, {name} needs a column of ids.", "meter")
+    for row in rows.text(reader.meter).is_null().arg_true():
+        raise InputError(f"{name}, line {rows.lines[row]}: {reader.meter!r} is empty.")

@@ -19,11 +19,14 @@ class ValueCounts:
     unseen: dict[str, Counter[str]] = field(default_factory=dict)
     # By column: the words among its numbers, which count as missing.
     unreadable: Counter[str] = field(default_factory=Counter)
+    # Where each meter gets one segment: the meters whose rows are in several.
+    divided_meters: int = 0
 
     def merge(self, other: "ValueCounts") -> None:
         self.rows += other.rows
         self.missing += other.missing
         self.unreadable += other.unreadable
+        self.divided_meters += other.divided_meters
         for name, levels in other.unseen.items():
             self.unseen.setdefault(name, Counter()).update(levels)
 
@@ -60,4 +63,8 @@ class ValueCounts:
             f"Rows without a value of {name!r}: {count:,} of {self.rows[name]:,}."
             for name, count in (+self.missing).items()
         ]
-        return unseen + unreadable + missing
+        divided = (
+            f"Meters with rows in several segments: {self.divided_meters:,}. "
+            "Each gets the segment that holds most of its rows."
+        )
+        return unseen + unreadable + missing + [divided] * bool(self.divided_meters)

@@ -1,7 +1,7 @@
 """A dataset's segments as a folder of Parquet files, which the workers write themselves."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 import pyarrow.parquet as pq
@@ -10,16 +10,12 @@ from engine.apply.assign import STAGE, Assignment
 from engine.apply.counts import ValueCounts
 from engine.dataset import Dataset, DatasetWriter, ShardFile, files
 from engine.growth.compute import Runner
-from engine.ingest import Mapping
-from engine.tree import Tree
 
 
 @dataclass(frozen=True)
 class AssignShards:
-    tree: Tree
-    # Without its shards.
-    dataset: Dataset
-    mapping: Mapping
+    # Its source is a dataset without the shards.
+    assignment: Assignment
     folder: str
     stage = STAGE
 
@@ -28,8 +24,10 @@ class AssignShards:
 
     def add(self, counts: ValueCounts, item: tuple[int, ShardFile], /) -> None:
         number, shard = item
-        part = Dataset(self.dataset.location, self.dataset.schema, (shard,))
-        assignment = Assignment(self.tree, part, self.mapping, first_row=shard.first_row + 1)
+        part = replace(_dataset_of(self.assignment), shards=(shard,))
+        assignment = replace(
+            self.assignment, source=part, counts=ValueCounts(), first_row=shard.first_row + 1
+        )
         (rows,) = assignment.unchecked_frames()
         with files.create_file(part_name(self.folder, number)) as file:
             pq.write_table(rows.to_arrow(), file)
@@ -40,15 +38,20 @@ class AssignShards:
         return counts
 
 
+def _dataset_of(assignment: Assignment) -> Dataset:
+    assert isinstance(assignment.source, Dataset)
+    return assignment.source
+
+
 def part_name(folder: str, number: int) -> str:
     return f"{folder}/part-{number:06}.parquet"
 
 
-def write_parts(
-    tree: Tree, data: Dataset, mapping: Mapping, folder: str, runner: Runner
-) -> ValueCounts:
+def write_parts(assignment: Assignment, folder: str, runner: Runner) -> ValueCounts:
     """A file a shard, named in the order of the rows."""
-    job = AssignShards(tree, Dataset(data.location, data.schema, ()), mapping, folder)
+    data = _dataset_of(assignment)
+    bare, keys = Dataset(data.location, data.schema, ()), assignment.dataset_keys(data, runner)
+    job = AssignShards(replace(assignment, source=bare, keys=keys), folder)
     counts = runner.run(job, list(enumerate(data.shards)), 1.0)
     counts.refuse_gaps("The dataset")
     return counts
@@ -60,11 +63,9 @@ def read_parts(folder: str, n_parts: int) -> Iterator[pl.DataFrame]:
             yield pl.DataFrame(pq.read_table(file))
 
 
-def publish_parts(
-    tree: Tree, data: Dataset, mapping: Mapping, out: str, runner: Runner
-) -> ValueCounts:
+def publish_parts(assignment: Assignment, out: str, runner: Runner) -> ValueCounts:
     """The files of `write_parts` in a new folder, which a failure does not leave behind."""
     with DatasetWriter(out) as writer:
-        counts = write_parts(tree, data, mapping, writer.staging, runner)
+        counts = write_parts(assignment, writer.staging, runner)
         writer.move_into_place()
     return counts

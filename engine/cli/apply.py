@@ -42,6 +42,10 @@ def apply(
     out_folder: Annotated[
         str | None, typer.Option(metavar="FOLDER", help="Instead, a Parquet file for each shard.")
     ] = None,
+    per_meter: Annotated[bool, typer.Option("--per-meter", help="One row for each meter.")] = False,
+    numbers: Annotated[
+        bool, typer.Option("--numbers", help="Add each segment’s number, as in reports.")
+    ] = False,
     meter: Meter = None,
     time: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="The table's date, or its parts.")
@@ -56,6 +60,7 @@ def apply(
     as_json: JsonFlag = False,
 ) -> None:
     """Give each row of a dataset or a table its segment."""
+    from engine.apply.assign import Assignment
     from engine.apply.parts import publish_parts
     from engine.backends import open_backend
     from engine.dataset import Dataset, files
@@ -73,14 +78,17 @@ def apply(
         if out or not isinstance(rows, Dataset):
             raise InputError("--out-folder takes the place of --out, and needs a dataset.")
         with progress_bar() as progress, Runner(compute, progress) as runner:
-            notes = publish_parts(fitted, rows, mapping, out_folder, runner).notes()
+            assignment = Assignment(fitted, rows, mapping, per_meter, numbers)
+            notes = publish_parts(assignment, out_folder, runner).notes()
         if as_json:
             print_json({"path": out_folder, "customer_data": rows.schema.personal, "notes": notes})
         else:
             print(*notes, f"Wrote {out_folder}.", sep="\n")
         return
     _deliver(
-        lambda path, progress: export_segments(fitted, rows, path, mapping, progress, compute),
+        lambda path, progress: export_segments(
+            fitted, rows, path, mapping, progress, compute, per_meter=per_meter, numbers=numbers
+        ),
         out,
         [Path(source)],
         as_json,

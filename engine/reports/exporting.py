@@ -145,18 +145,24 @@ def export_segments(
     mapping: Mapping | None = None,
     progress: Progress = silent,
     compute: Compute | None = None,
+    *,
+    per_meter: bool = False,
+    numbers: bool = False,
 ) -> WrittenFile:
-    """The segment of each row of a dataset or a table, as CSV or Parquet."""
+    """The segment of each row of a dataset or a table, or of each meter, as CSV or Parquet.
+
+    `numbers` adds each segment's number, 1 to n as in reports, to its id.
+    """
+    assignment = Assignment(tree, source, mapping or Mapping(), per_meter, numbers)
     if compute and not compute.backend.shares_memory:
         if not isinstance(source, Dataset):
             raise InputError("Spark assigns the rows of datasets. Import the table first.")
         format_of(Path(out), ROW_FORMATS)
         with Runner(compute, progress) as runner:
             runner.reachable(source.shards)
-            counts = write_parts(tree, source, mapping or Mapping(), runner.scratch(), runner)
+            counts = write_parts(assignment, runner.scratch(), runner)
             write_rows(read_parts(runner.scratch(), len(source.shards)), Path(out))
         return WrittenFile(Path(out), source.schema.personal, counts.notes())
-    assignment = Assignment(tree, source, mapping or Mapping())
     write_rows(assignment.frames(progress), Path(out))
     is_personal = source.schema.personal if isinstance(source, Dataset) else True
     return WrittenFile(Path(out), is_personal, assignment.notes())

@@ -87,6 +87,38 @@ def test_any_revision_and_size_in_either_dialect(client, tree):
         assert quoted in sent.getvalue()
 
 
+def test_sql_takes_the_calendar_from_a_column_of_dates(client, owner, tree):
+    assert "works out weekday from it" in client.get(f"{tree.get_absolute_url()}export/").text
+    options = {"format": "sql", "dialect": "sqlite", "date_column": "local day"}
+    rules = fetch(client, export(client, tree, **options)).getvalue()
+    assert b"`local day`" in rules
+    assert b"`weekday`" not in rules
+    made = post_json(api_of(owner), f"trees/{tree.pk}/exports", **options).json()
+    assert Export.objects.get(pk=made["id"]).path.read_bytes() == rules
+
+
+def test_kinds_of_customer_get_a_row_for_each_meter_by_default(client, owner, tree, work):
+    kinds = grow(owner, tree.dataset, work, "Kinds", use=("heating",), question="customers")
+    for each, is_default in ((tree, False), (kinds, True)):
+        page = client.get(f"{each.get_absolute_url()}export/").text
+        assert ('value="true" selected>Each meter' in page) == is_default
+
+    def rows(shown):
+        return pl.read_csv(fetch(client, shown).getvalue())
+
+    fields = {"kind": "segments", "format": "csv", "numbers": "true"}
+    curves = rows(export(client, kinds, **fields, per_meter="false"))
+    meters = rows(export(client, kinds, **fields, per_meter="true"))
+    assert meters.columns == ["meter", "segment", "number"]
+    assert meters.equals(curves.drop("date").unique(maintain_order=True))
+    made = api_of(owner).post(f"/api/v1/trees/{kinds.pk}/segments", {"per_meter": True}).json()
+    assert pl.read_csv(Export.objects.get(pk=made["id"]).path).equals(meters.drop("number"))
+
+    table = file("new.csv", "id,heating\na,gas\nb,gas\na,gas\n")
+    shown = export(client, kinds, page="apply", table=table, wanted="meters", format="csv")
+    assert rows(shown)["id"].to_list() == ["a", "b"]
+
+
 @pytest.mark.parametrize("rule", [{"min_meters": 16}, {"max_meter_percent": 15}])
 def test_the_administrators_rules_fold_every_export(client, owner, tree, rule):
     before = export(client, tree, format="csv")

@@ -65,6 +65,8 @@ class ApplyIn(Schema):
 
 class SegmentsIn(ApplyIn):
     dataset: UUID | None = Field(None, description="Without this or a table, the tree's own.")
+    per_meter: bool = Field(False, description="One row for each meter.")
+    numbers: bool = Field(False, description="Add each segment's number, 1 to n, to its id.")
 
 
 class ProfilesIn(ApplyIn):
@@ -111,7 +113,8 @@ def assign_segments(
 ) -> Status[Export]:
     """The segment of each row of a dataset or a table. This is customer data."""
     view, dataset = _view(request, id, asked), _dataset(request, asked.dataset)
-    wanted = ExportRequest("segments", asked.format, mapping=asked.mapping())
+    options = asked.model_dump(include={"per_meter", "numbers"})
+    wanted = ExportRequest("segments", asked.format, mapping=asked.mapping(), **options)
     return Status(201, start_export(request.user, view, wanted, dataset, [table] if table else []))
 
 

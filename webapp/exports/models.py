@@ -36,6 +36,8 @@ class ExportRequest:
     year: int | None = None
     energy: str | None = None
     each: bool = False
+    per_meter: bool = False
+    numbers: bool = False
     # The options of `engine.ingest.Mapping` with which the tables are read.
     mapping: dict[str, Any] = field(default_factory=dict)
     analysis: str = ""
@@ -56,7 +58,7 @@ class ExportRequest:
         if self.kind == "analysis":
             return self.analysis if self.format == "json" else f"{self.analysis} {self.chart}"
         if self.kind == "segments":
-            return "segment of each row"
+            return f"segment of each {'meter' if self.per_meter else 'row'}"
         if self.kind == "profiles":
             return "profile of each customer" if self.each else "portfolio profile"
         chart = f"chart {self.chart}"

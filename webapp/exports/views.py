@@ -76,6 +76,7 @@ def choose(request: SignedInRequest, pk: UUID) -> HttpResponse:
         refusal = "That choice is no longer there. Choose again."
     context = {"refusal": refusal, **_outlook(request, study)} | {
         "calendar": Matcher(study.tree, view.dataset.mapping.get("holidays")).taken_from_dates(),
+        "per_meter": study.tree.schema.has_meters and study.tree.settings.question != "days",
         "others": study.other_datasets(),
         "with_rows": [each for each in datasets if may_see_customer_data(user, each)],
         "recent": Export.visible_to(user).filter(tree=view.stored, ready=True)[:RECENT],

@@ -64,5 +64,14 @@ def _write(export: Export, study: LiveStudy, out: Path, privacy: Privacy) -> rep
     safe = study.protected(privacy, with_curves=False).protection
     mapping = replace(mapping, holidays=holidays)
     rows, compute = (export.dataset.data, runner.compute) if export.dataset else (tables[0], None)
-    made = reports.export_segments(safe.tree, rows, out, mapping, runner.progress, compute)
+    made = reports.export_segments(
+        safe.tree,
+        rows,
+        out,
+        mapping,
+        runner.progress,
+        compute,
+        per_meter=asked.per_meter,
+        numbers=asked.numbers,
+    )
     return replace(made, notes=safe.notes_on_splits() + made.notes)

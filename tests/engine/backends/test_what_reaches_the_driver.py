@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 from engine.analysis.editing import Editor
 from engine.analysis.profiles import profile_tree
+from engine.apply.assign import Assignment
 from engine.apply.parts import publish_parts
 from engine.dataset import files
 from engine.growth import Compute, fit_tree
 from engine.growth.compute import Runner
-from engine.ingest import Mapping
 from engine.simulate.planted import Plant, generate
 from engine.tree import TreeSettings
 
@@ -48,7 +48,7 @@ def traffic(folder, n_rows, monkeypatch):
         tree = fit_tree(data.schema, data.shards, TreeSettings(leaves=3, folds=2), compute).tree
         profile_tree(tree, data.shards, runner)
         Editor(data.schema, data.shards, tree.settings, runner).grow(tree, 0)
-        publish_parts(tree, data, Mapping(), str(folder / "segments"), runner)
+        publish_parts(Assignment(tree, data), str(folder / "segments"), runner)
     return backend.most_bytes
 
 

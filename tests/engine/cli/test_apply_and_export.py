@@ -61,6 +61,32 @@ def test_a_dataset_a_table_of_it_and_the_sql_agree(loadtree, demo):
     assert [row[0] for row in found] == segments
 
 
+def test_one_row_for_each_meter_in_a_file_or_a_folder(loadtree, demo):
+    rows = pl.read_csv(loadtree("apply tree.json data --numbers").out.encode())
+    assert set(rows["segment", "number"].rows()) == set(load_tree("tree.json").numbers.items())
+    printed = loadtree("apply tree.json data --per-meter")
+    meters = pl.read_csv(printed.out.encode())
+    assert meters["meter"].to_list() == rows["meter"].unique(maintain_order=True).to_list()
+    for meter, segment, share in meters.rows():
+        counts = rows.filter(meter=meter)["segment"].value_counts(sort=True)
+        assert (segment, share) == (counts[0, 0], round(counts[0, 1] / counts["count"].sum(), 6))
+    assert f"several segments: {(meters['share'] < 1).sum()}." in printed.err
+    loadtree("apply tree.json data --per-meter --out-folder meters")
+    assert pl.read_parquet("meters/*.parquet").equals(meters)
+
+
+def test_sql_takes_the_weekday_from_a_date(loadtree, demo):
+    rows = pl.read_csv(loadtree("apply tree.json data").out.encode())
+    table = pl.concat(pl.DataFrame(source.load().attributes) for source in demo[1].shards)
+    loadtree("export tree.json --out dated.sql --dialect sqlite --date-column date")
+    database = sqlite3.connect(":memory:")
+    database.execute("CREATE TABLE t (heating, occupants, date)")
+    cells = table["heating", "occupants"].with_columns(rows["date"]).rows()
+    database.executemany("INSERT INTO t VALUES (?, ?, ?)", cells)
+    found = database.execute(f"SELECT {(demo[0] / 'dated.sql').read_text()} FROM t")
+    assert [row[0] for row in found] == rows["segment"].to_list()
+
+
 def test_profiles_add_up_and_new_levels_are_counted(loadtree, demo):
     (demo[0] / "new.csv").write_text("id,heating,occupants,annual kWh\na,peat,2,3000\nb,gas,,900\n")
     result = loadtree("profiles tree.json new.csv --year 2028 --dataset data")
