@@ -15,7 +15,6 @@ from engine.analysis.segmented import (
     KeyedSums,
     Segmenter,
     TreeData,
-    count_meters,
     curve_sums,
     day_cells,
     groups_and_days,
@@ -36,7 +35,8 @@ from engine.tree.routing import NO_NODE, child_of_value
 from engine.tree.storage import curve_to_list
 
 ALL_HOURS = "All hours"
-FIRST, SECOND, NEITHER = range(3)
+# A row is in one of the two groups, or else has one of these reasons for being in neither.
+FIRST, SECOND, OTHER_LEVEL, NO_VALUE, NEAR_EMPTY, NO_WEIGHT, NO_READING = range(7)
 
 
 @dataclass(frozen=True)
@@ -62,14 +62,27 @@ class Contrast(TypedDict):
     margin: list[float | None]
 
 
+class LeftOut(TypedDict):
+    """The node's meters that are not compared, each counted under one reason."""
+
+    other_level: int
+    no_value: int
+    near_empty: int
+    no_weight: int
+    # They have no reading at any of the times that are compared.
+    no_reading: int
+
+
 class Comparison(TypedDict):
     meters: list[int]
     # The node's meters that are in neither group.
     other_meters: int
+    left_out: LeftOut
     # The dates compared, and those on which a group had too few meters. None without dates.
     dates: int | None
     dates_left_out: int
     slots: Contrast
+    # The first stands for all hours, even if a window has the same name.
     window_names: list[str]
     windows: Contrast
 
@@ -92,20 +105,24 @@ class Grouper:
     attribute: Attribute
 
     def read(self, source: ShardSource) -> tuple[Shard, WeightedRows, Array, Array | None]:
-        """The shard, its weighted rows, each row's group or NO_NODE, and the factors to apply."""
+        """The shard, its weighted rows, each row's group, and the factors to apply.
+
+        A row outside the node has the group NO_NODE.
+        """
         shard, weighted, leaves = self.segmenter.route(source)
         chosen, values = self.groups, shard.column(self.attribute)
         if chosen.threshold is not None:
-            sides = np.where(np.isnan(values), NEITHER, values > chosen.threshold)
+            sides = np.where(np.isnan(values), NO_VALUE, values > chosen.threshold)
         else:
-            rest = NEITHER if chosen.second else SECOND
-            split = LevelSplit(chosen.attribute, (chosen.first, chosen.second), NEITHER, rest)
+            rest = OTHER_LEVEL if chosen.second else SECOND
+            split = LevelSplit(chosen.attribute, (chosen.first, chosen.second), NO_VALUE, rest)
             sides = child_of_value(split, self.attribute, values)
-        groups = np.where(leaves == NO_NODE, NO_NODE, sides).astype(np.int32)
-        in_kw = chosen.in_kw or self.segmenter.tree.predicts_classes
-        groups[~(weighted.kept if in_kw else weighted.in_training)] = NO_NODE
-        if weighted.weights is not None:
-            groups[weighted.weights == 0] = NO_NODE
+        groups, is_wanted = sides.astype(np.int32), sides <= SECOND
+        if not (chosen.in_kw or self.segmenter.tree.predicts_classes):
+            groups[is_wanted & ~weighted.in_training] = NO_READING
+            groups[is_wanted & ~weighted.in_training & weighted.near_empty] = NEAR_EMPTY
+        groups[is_wanted & (weighted.all_weights == 0)] = NO_WEIGHT
+        groups[leaves == NO_NODE] = NO_NODE
         return shard, weighted, groups, None if chosen.in_kw else weighted.factors
 
 
@@ -117,12 +134,16 @@ class DatePass(MergingPass):
     stage = "Averaging the groups date by date"
 
     def start(self) -> tuple[KeyedSums, Array]:
-        return KeyedSums(), np.zeros(3, np.int64)
+        return KeyedSums(), np.zeros(NO_READING + 1, np.int64)
 
     def add(self, sums: tuple[KeyedSums, Array], source: ShardSource) -> None:
         shard, weighted, groups, factors = self.grouper.read(source)
-        sums[1][:] += count_meters(shard, groups, 3)
-        keys, cells = day_cells(np.where(groups == NEITHER, NO_NODE, groups), shard.dates)
+        # A meter is in a group if any of its rows is, and else is counted under its first reason.
+        outside = len(sums[1])
+        by_row = np.where(groups == NO_NODE, outside, groups)
+        by_meter = np.minimum.reduceat(by_row, shard.meter_starts()[:-1])
+        sums[1][:] += np.bincount(by_meter, minlength=outside + 1)[:outside]
+        keys, cells = day_cells(np.where(groups > SECOND, NO_NODE, groups), shard.dates)
         totals = curve_sums(shard, cells, len(keys), weighted.weights, factors)
         plain = totals if weighted.weights is None else curve_sums(shard, cells, len(keys))
         sums[0].add(keys, np.concatenate((totals, plain[:, :1]), axis=1))
@@ -204,8 +225,8 @@ def compare_groups(
         )
 
     means = np.where(compared, ratio(totals, weights), 0)
-    spans = {ALL_HOURS: np.ones((7, schema.points)), **slot_shares(schema, windows)}
-    shares = np.array(list(spans.values()))
+    by_window = slot_shares(schema, windows)
+    shares = np.array([np.ones((7, schema.points)), *by_window.values()])
     inverse_weights = np.where(compared, ratio(np.ones(1), weights), 0)
     sums = runner.run(InfluencePass(grouper, dates, means, inverse_weights, shares), shards, 1)
 
@@ -224,13 +245,21 @@ def compare_groups(
         }
 
     n_dates = int(compared.any(axis=1).sum())
+    n_compared = sums[:, 0, schema.points].astype(int)
     return {
-        "meters": sums[:, 0, schema.points].astype(int).tolist(),
-        "other_meters": int(meters.sum() - sums[:, 0, schema.points].sum()),
+        "meters": n_compared.tolist(),
+        "other_meters": int(meters.sum() - n_compared.sum()),
+        "left_out": {
+            "other_level": int(meters[OTHER_LEVEL]),
+            "no_value": int(meters[NO_VALUE]),
+            "near_empty": int(meters[NEAR_EMPTY]),
+            "no_weight": int(meters[NO_WEIGHT]),
+            "no_reading": int(meters[[FIRST, SECOND, NO_READING]].sum() - n_compared.sum()),
+        },
         "dates": n_dates if schema.has_dates else None,
         "dates_left_out": len(dates) - n_dates,
         "slots": contrast(slice(schema.points)),
-        "window_names": list(spans),
+        "window_names": [ALL_HOURS, *by_window],
         "windows": contrast(slice(schema.points, None)),
     }
 

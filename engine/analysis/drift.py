@@ -17,7 +17,7 @@ from engine.dataset.targets import load_unit
 from engine.errors import InputError
 from engine.growth.compute import Runner
 from engine.growth.node_stats import NodeTotalsPass, inertia_about, mean_of
-from engine.growth.rows.weights import RowWeighter, passes_filter
+from engine.growth.rows.weights import RowWeighter
 from engine.growth.scoring import PredictionPass
 from engine.jit import Array
 from engine.settings import DEFAULT_MIN_METERS
@@ -58,6 +58,11 @@ class UnseenValues(TypedDict):
 class Drift(TypedDict):
     curves: int
     meters: int
+    # What the tree's filter on levels leaves out: curves, and meters of which no curve is left.
+    filtered_curves: int
+    filtered_meters: int
+    # These are counted, but have no part in the shapes or the score.
+    near_empty_meters: int
     explained: float | None
     # Only a class tree has one.
     accuracy: float | None
@@ -65,19 +70,39 @@ class Drift(TypedDict):
     unseen_values: list[UnseenValues]
 
 
+@dataclass
+class Misfits:
+    # By attribute: the curves with an unseen value, and with an unexpectedly missing one.
+    values: Array
+    # Those that the filter leaves out.
+    curves: int = 0
+    meters: int = 0
+    near_empty_meters: int = 0
+
+
 @dataclass(frozen=True)
-class UnseenValuePass(MergingPass):
+class MisfitPass(MergingPass):
+    """Counts the rows that the tree leaves out, or has no branch for."""
+
     attributes: tuple[Attribute, ...]
-    rows: RowFilter
+    weighter: RowWeighter
     stage = "Looking for new levels"
 
-    def start(self) -> Array:
-        return np.zeros((len(self.attributes), 2), np.int64)
+    def start(self) -> Misfits:
+        return Misfits(np.zeros((len(self.attributes), 2), np.int64))
 
-    def add(self, counts: Array, source: ShardSource) -> None:
+    def add(self, counts: Misfits, source: ShardSource) -> None:
         shard = source.load()
-        kept = passes_filter(self.rows, shard)
-        for own, attribute in zip(counts, self.attributes, strict=True):
+        rows, starts = self.weighter.weigh(shard), shard.meter_starts()[:-1]
+        kept = rows.kept
+        is_kept, is_used, is_near_empty = (
+            np.logical_or.reduceat(flags, starts)
+            for flags in (kept, rows.in_training, rows.near_empty)
+        )
+        counts.curves += int((~kept).sum())
+        counts.meters += int((~is_kept).sum())
+        counts.near_empty_meters += int((is_near_empty & ~is_used).sum())
+        for own, attribute in zip(counts.values, self.attributes, strict=True):
             values = shard.column(attribute)[kept]
             if attribute.kind == "numeric":
                 values = np.where(np.isnan(values), MISSING, 0)
@@ -103,8 +128,8 @@ def find_drift(
     spreads = [way.spread for way in ways if way and isinstance(way.spread, str)]
     _check_fit(tree, schema, [*names, *rows.levels, *class_column, *spreads])
     shards, used = runner.reachable(shards), tuple(tree.attributes[name] for name in names)
-    unseen_values = runner.run(UnseenValuePass(used, rows), shards, 0.2)
     weighter = RowWeighter(replace(tree.settings, rows=rows), tree.typical_kw)
+    misfits = runner.run(MisfitPass(used, weighter), shards, 0.2)
     centre, score = np.nan_to_num(tree.root.mean), None
     if classes or is_fractional(tree.attributes):
         # Such trees are scored row by row, as they are when rows are held out.
@@ -159,12 +184,15 @@ def find_drift(
     return {
         "curves": total,
         "meters": int(tallies.meters[tree.root.id]),
+        "filtered_curves": misfits.curves,
+        "filtered_meters": misfits.meters * schema.has_meters,
+        "near_empty_meters": misfits.near_empty_meters,
         "explained": float(1 - left / spread) if spread > 0 else None,
         "accuracy": score.accuracy if score and classes and score.weight else None,
         "segments": segments,
         "unseen_values": [
             {"attribute": name, "unseen": unseen, "missing": missing}
-            for name, (unseen, missing) in zip(names, unseen_values.tolist(), strict=True)
+            for name, (unseen, missing) in zip(names, misfits.values.tolist(), strict=True)
             if unseen or missing
         ],
     }

@@ -3,13 +3,15 @@
 They describe what was metered, so they take the tree's row filter but not its weights or scale.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from typing import NotRequired
 from zoneinfo import ZoneInfo
 
 import numpy as np
 from typing_extensions import TypedDict
 
+from engine.analysis.coverage import LOAD, METERS, presence_pass, shares_present
 from engine.analysis.segmented import (
     KeyedSums,
     Segmenter,
@@ -18,6 +20,7 @@ from engine.analysis.segmented import (
     day_cells,
     groups_and_days,
     meter_numbers,
+    ratio,
     sum_by_cell,
 )
 from engine.analysis.temperature import Sensitivity, sensitivities, temperature_attribute
@@ -31,10 +34,26 @@ from engine.tree.routing import NO_NODE
 
 # The base load is exceeded for this percentage of the time.
 BASE_PERCENT = 95
+# A time is too thin to be scaled up if its coverage is below this share of the group's best.
+LEAST_COVERAGE = 0.5
+
+
+class Coverage(TypedDict):
+    """The share of a group's meters that have a reading."""
+
+    # On average over the group's time, and at its metered peak.
+    mean: float
+    at_peak: float
+    # The share of its time that was covered well enough to be scaled up.
+    time_used: float
 
 
 class GroupLoad(TypedDict):
-    """Figures of the sum of a segment's meters, whenever any of them has a reading in it."""
+    """Figures of the sum of a segment's meters, whenever any of them has a reading in it.
+
+    The mean, base load, load factor and duration curve allow for the meters that are absent.
+    The peaks are as metered.
+    """
 
     peak_kw: float
     peak_at: str
@@ -46,6 +65,8 @@ class GroupLoad(TypedDict):
     coincidence: float | None
     # The load that is reached for 0, 1... 100% of the time.
     duration_kw: list[float]
+    # Left out where there are no meter ids to tell who is absent.
+    coverage: NotRequired[Coverage]
 
 
 class SegmentMetrics(TypedDict):
@@ -121,6 +142,9 @@ class LoadSeries:
     # How many of the readings count towards a floor.
     readings: Array
     energy_kwh: Array
+    # The share of its meters that have a reading, and the share of its load that they stand for.
+    meters_read: Array | None = None
+    load_read: Array | None = None
 
     @classmethod
     def of(cls, dates: Array, sums: Array, energy_kwh: Array) -> "LoadSeries":
@@ -132,6 +156,19 @@ class LoadSeries:
         day, slot = divmod(int(np.nanargmax(self.kw)), self.kw.shape[1])
         return self.dates[day], slot
 
+    def completed(self) -> Array:
+        """The load scaled up to all of its meters. NaN where too few were read to do so."""
+        if self.load_read is None:
+            return self.kw
+        share = np.where(np.isnan(self.kw), 0, self.load_read)
+        return ratio(self.kw, share * (share >= LEAST_COVERAGE * share.max()))
+
+    def mean_kw(self) -> float:
+        """Over all of its time, or else its energy would give the times that are left out away."""
+        has_load = ~np.isnan(self.kw)
+        covered = has_load.sum() if self.load_read is None else self.load_read[has_load].sum()
+        return float(self.kw[has_load].sum() / covered)
+
     def at(self, day: np.datetime64, slot: int) -> float | None:
         found = self.kw[self.dates == day, slot]
         return float(found[0]) if len(found) and not np.isnan(found[0]) else None
@@ -142,11 +179,13 @@ def load_metrics(
 ) -> LoadMetrics:
     """Base loads and duration curves take only the times at which `floor` meters have readings.
 
-    The slots that are `hidden`, by node id, are left out of everything.
+    The slots that are `hidden`, by node id, are left out of everything. With a floor, an absent
+    meter counts as an average one, since the allowance for it would give its own load away.
     """
     data.require_curves()
     tree, schema = data.tree, data.schema
-    loads = runner.run(LoadPass(data.segmenter, floor > 1), runner.reachable(data.shards), 0.5)
+    shards = runner.reachable(data.shards)
+    loads = runner.run(LoadPass(data.segmenter, floor > 1), shards, 0.4)
     segments, dates = groups_and_days(loads.curves.keys)
     sums, energy = loads.curves.sums, loads.energy_kwh.sums
     if hidden is not None:
@@ -169,6 +208,14 @@ def load_metrics(
     total_kwh, overall_peak = float(energy.sum()), overall.peak()
     temperature = temperature_attribute(schema) if timed else None
     nodes, series = [*tree.leaves, tree.root], [*series, overall]
+    if schema.has_dates and schema.has_meters:
+        job, by = presence_pass(data.segmenter, loads.curves.keys), METERS if floor > 1 else LOAD
+        series = [
+            replace(load, meters_read=read[:, METERS], load_read=read[:, by])
+            for load, read in zip(
+                series, shares_present(job, runner.run(job, shards, 0.5)), strict=True
+            )
+        ]
     n_dates = [
         len(load.dates)
         if schema.has_dates
@@ -213,22 +260,31 @@ def _group_load(
     overall_peak: tuple[np.datetime64, int] | None,
     floor: int,
 ) -> GroupLoad | None:
-    shown = load.kw[load.readings >= floor]
+    completed = load.completed()
+    shown = completed[(load.readings >= floor) & ~np.isnan(completed)]
     if (peak := load.peak()) is None or overall_peak is None or not len(shown):
         return None
     duration = np.percentile(shown, np.arange(100, -1, -1)).tolist()
-    peak_kw, mean_kw = float(np.nanmax(load.kw)), float(np.nanmean(load.kw))
+    peak_kw, mean_kw = float(np.nanmax(load.kw)), load.mean_kw()
     coincides = schema.has_meters and peak_kw > 0 and meter_peaks > 0
-    return {
+    figures: GroupLoad = {
         "peak_kw": peak_kw,
         "peak_at": _moment(schema, *peak),
         "mean_kw": mean_kw,
         "base_kw": duration[BASE_PERCENT],
-        "load_factor": mean_kw / peak_kw if peak_kw > 0 else None,
+        "load_factor": mean_kw / duration[0] if duration[0] > 0 else None,
         "at_overall_peak_kw": load.at(*overall_peak),
         "coincidence": peak_kw / meter_peaks if coincides else None,
         "duration_kw": duration,
     }
+    if load.meters_read is not None:
+        has_load = ~np.isnan(load.kw)
+        figures["coverage"] = {
+            "mean": float(load.meters_read[has_load].mean()),
+            "at_peak": float(load.meters_read.flat[np.nanargmax(load.kw)]),
+            "time_used": float(len(shown) / has_load.sum()),
+        }
+    return figures
 
 
 def _moment(schema: Schema, day: np.datetime64, slot: int) -> str:

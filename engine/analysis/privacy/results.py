@@ -17,8 +17,9 @@ from engine.jit import Array
 from engine.tree import Node
 
 WITHHELD = (
-    "For privacy, a peak or a tariff window that rests on too few meters is withheld, and base "
-    "loads and duration curves leave out such times."
+    "For privacy, a peak or a tariff window that rests on too few meters is withheld. Base "
+    "loads, full peaks and duration curves leave out such times, and take an absent meter for an "
+    "average one."
 )
 
 

@@ -27,6 +27,7 @@ from engine.reports.document import (
     Text,
     filled,
 )
+from engine.tree import RowFilter
 from engine.tree.conditions import Condition
 from engine.tree.model import ROOT
 from engine.tree.rules import phrase, rule
@@ -37,7 +38,7 @@ class CompareGroups(Analysis[Comparison]):
     """Two groups of meters on the same dates, with their difference and its interval."""
 
     name, title = "compare", "Two groups of meters"
-    passes, has_units = 4, True
+    passes, has_units, version = 4, True, 2
 
     attribute: str = ""
     # Only the curves in this node are compared.
@@ -134,11 +135,52 @@ class CompareGroups(Analysis[Comparison]):
         keys = {"area": "95% confidence interval, by meter"}
         return [
             Facts(dict(zip(("First group", "Second group"), groups, strict=True))),
+            *_left_out(result, self.attribute),
             Chart("curves", "Mean curves of the two groups", curves, half=True),
             Chart("difference", "First less second", difference, keys=keys, half=True),
             Text(dates + caution, "small"),
             _window_table(result, study),
         ]
+
+
+def _left_out(comparison: Comparison, attribute: str) -> list[Block]:
+    counts = comparison["left_out"]
+    reasons = {
+        f"with a level of “{attribute}” that is in neither group": counts["other_level"],
+        f"with no value of “{attribute}”": counts["no_value"],
+        "near-empty, without a shape to compare (in kW they count)": counts["near_empty"],
+        "with a weight of 0": counts["no_weight"],
+        "with no reading at the times that are compared": counts["no_reading"],
+    }
+    listed = "; ".join(f"{count:,} {reason}" for reason, count in reasons.items() if count)
+    total = count_of(comparison["other_meters"], "meter")
+    return [Text(f"{total} left out: {listed}.", "note")] if listed else []
+
+
+def _filter_elsewhere(rows: RowFilter, drift: Drift, noun: str) -> list[Block]:
+    """What the tree's filter does to the other dataset, and what it does not."""
+    notes = []
+    if drift["filtered_curves"]:
+        notes.append(
+            f"The tree’s filter on {' and '.join(f'“{name}”' for name in rows.levels)} leaves out "
+            f"{count_of(drift['filtered_curves'], noun)} of the other data"
+            + f", among them all of {count_of(drift['filtered_meters'], 'meter')}"
+            * bool(drift["filtered_meters"])
+            + "."
+        )
+    lists_meters = bool(rows.meters or rows.excluded_meters or rows.meters_withheld)
+    unused = ["dates"] * bool(rows.first_date or rows.last_date) + ["list of meters"] * lists_meters
+    if unused:
+        notes.append(
+            f"The other data is not limited by the tree’s {' or '.join(unused)}, so a change may "
+            f"come from which {noun}s are counted."
+        )
+    if drift["near_empty_meters"]:
+        notes.append(
+            f"Near-empty meters count in the shares, but not in the shapes or the score: "
+            f"{drift['near_empty_meters']:,} of the other data."
+        )
+    return [Text(" ".join(notes), "note")] if notes else []
 
 
 def _groupings(study: Study) -> dict[str, Attribute]:
@@ -173,7 +215,7 @@ def _window_table(comparison: Comparison, study: Study) -> Table:
             if abs(change) > max(margin, least / 100):
                 verdict = Cell("Higher" if change > 0 else "Lower", badge="running")
         relative = percent(change / second, 1, signed=True) if second > 0 else ""
-        hours = Cell(name, note=hours_of(name, study.windows))
+        hours = Cell(name, note=hours_of(name, study.windows) if index else "")
         rows.append(
             (
                 hours,
@@ -196,7 +238,7 @@ class CompareDatasets(Analysis[Drift]):
     """The tree's rules on another dataset: how the segments' shares and curves have moved."""
 
     name, title = "drift", "On other data"
-    has_units = True
+    has_units, version = True, 2
 
     # The other dataset's folder or, on a server, its id.
     dataset: str = ""
@@ -286,6 +328,7 @@ class CompareDatasets(Analysis[Drift]):
         keys = {"solid": "Other data", "dashed fitted": "As fitted"} if curves else {}
         return [
             *warnings,
+            *_filter_elsewhere(tree.settings.rows, result, noun),
             Facts(
                 {name: cell for name, cell in facts.items() if cell.value is not None}, large=True
             ),

@@ -4,13 +4,19 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from engine.analysis.metrics import BASE_PERCENT, LoadMetrics, load_metrics
+from engine.analysis.metrics import BASE_PERCENT, Coverage, LoadMetrics, load_metrics
 from engine.analysis.privacy.results import protected_metrics
 from engine.analysis.tariffs import EXAMPLE_WINDOWS, hours_of, slot_shares, window_energy
-from engine.formatting import Unit
+from engine.formatting import Unit, percent
 from engine.reports.analyses.base import Analysis, ProtectedStudy, Study, needs_curves
 from engine.reports.document import Block, Cell, Chart, Column, Empty, Table, Text, filled
 from engine.reports.figures_segments import duration_curves
+
+ALLOWED_FOR = (
+    "Some meters have gaps, join late or leave early. Full peak, base load, load factor and the "
+    "duration curves allow for them: the load is scaled up to all of a segment’s meters, and times "
+    "with less than half of its best coverage are left out. The rest is as metered."
+)
 
 
 @dataclass(frozen=True)
@@ -18,7 +24,7 @@ class Metrics(Analysis[LoadMetrics]):
     """Each segment's energy, peaks, base load and response to temperature."""
 
     name, title = "metrics", "Load metrics"
-    passes = 2.5
+    passes, version = 3.5, 2
 
     def run(self, study: Study) -> LoadMetrics:
         return load_metrics(study.data, study.runner)
@@ -36,6 +42,7 @@ class Metrics(Analysis[LoadMetrics]):
         columns = [segments, *filled(_metric_columns(result, schema.step_minutes is not None))]
         blocks: list[Block] = [Text(" ".join(result["unavailable"]), "note")]
         blocks = blocks * bool(result["unavailable"]) + [Table(self.title, columns, hint, True)]
+        blocks += [Text(ALLOWED_FOR, "small")] * _has_absences(result)
         if schema.step_minutes:
             blocks += _tariff_blocks(result, study)
         if any(row["load"] for row in result["segments"]):
@@ -46,6 +53,11 @@ class Metrics(Analysis[LoadMetrics]):
         return blocks + study.note_on_shared_rows()
 
 
+def _has_absences(metrics: LoadMetrics) -> bool:
+    loads = (row["load"] for row in (*metrics["segments"], metrics["overall"]))
+    return any(load and "coverage" in load and load["coverage"]["mean"] < 1 for load in loads)
+
+
 def _metric_columns(metrics: LoadMetrics, has_times: bool) -> list[Column]:
     """A row for each segment, and then one for all together."""
     rows: list[Any] = [*metrics["segments"], metrics["overall"]]
@@ -54,7 +66,7 @@ def _metric_columns(metrics: LoadMetrics, has_times: bool) -> list[Column]:
         return [row[name] for row in rows]
 
     def load(name: str) -> list[Any]:
-        return [row["load"] and row["load"][name] for row in rows]
+        return [row["load"] and row["load"].get(name) for row in rows]
 
     def unit(values: list[Any], base: str = "W") -> Unit:
         return Unit.fitting(max(abs(value or 0) for value in values[:-1]), base)
@@ -77,6 +89,16 @@ def _metric_columns(metrics: LoadMetrics, has_times: bool) -> list[Column]:
 
     power, energy, typical = unit(load("peak_kw")), own("energy_kwh"), own("typical_peak_kw")
     peaks_at = [_moment(at) if at and has_times else at for at in load("peak_at")]
+    full_peaks = [curve and curve[0] for curve in load("duration_kw")]
+    allowances = [
+        Column(
+            "Coverage",
+            [found and _coverage(found) for found in load("coverage")],
+            "share",
+            hint="The share of the segment’s meters that have a reading, on average over its time",
+        ),
+        Column.measured("Full peak", full_peaks, power, "The peak if all meters had been read"),
+    ] * _has_absences(metrics)
     return [
         Column("Meters", own("meters"), "count", hint="Meters with a curve in the segment"),
         Column("Curves", own("curves"), "count", hint="A curve is one meter’s day or week"),
@@ -96,10 +118,16 @@ def _metric_columns(metrics: LoadMetrics, has_times: bool) -> list[Column]:
             "The most that the segment’s meters ever drew together",
             peaks_at,
         ),
+        *allowances,
         Column.measured(
             "Base load", load("base_kw"), power, f"Exceeded {BASE_PERCENT}% of the segment’s time"
         ),
-        Column("Load factor", fractions("load_factor"), "number", hint="Mean load ÷ group peak"),
+        Column(
+            "Load factor",
+            fractions("load_factor"),
+            "number",
+            hint=f"Mean load ÷ {'full' if allowances else 'group'} peak",
+        ),
         Column.measured(
             "At overall peak",
             load("at_overall_peak_kw"),
@@ -115,6 +143,15 @@ def _metric_columns(metrics: LoadMetrics, has_times: bool) -> list[Column]:
         slopes("heating", "below"),
         slopes("cooling", "above"),
     ]
+
+
+def _coverage(coverage: Coverage) -> Cell:
+    hint = (
+        f"{percent(coverage['at_peak'], 1)} at the group peak. "
+        f"{percent(coverage['time_used'], 1)} of the segment’s time was covered well enough to use."
+    )
+    note = f"{percent(coverage['time_used'])} of time used" * (coverage["time_used"] < 0.995)
+    return Cell(coverage["mean"], "share", note=note, hint=hint)
 
 
 def _tariff_blocks(metrics: LoadMetrics, study: Study) -> list[Block]:

@@ -9,7 +9,8 @@ from engine.analysis.tariffs import TariffWindow
 from engine.dataset import Attribute
 from engine.errors import InputError
 from engine.growth.compute import Runner
-from tests.engine.analysis.tiny import FRIDAY, KIND, ROWS, tiny
+from engine.tree import RowFilter
+from tests.engine.analysis.tiny import FRIDAY, KIND, ROWS, SATURDAY, tiny
 
 SHOPS_AND_HOMES = GroupChoice("kind", ("shop",))
 
@@ -79,3 +80,35 @@ def test_drift_names_what_the_other_dataset_lacks():
         find_drift(data, replace(data.schema, attributes=()), data.shards, Runner())
     with pytest.raises(InputError, match="4 points a day"):
         find_drift(data, replace(data.schema, points=8), data.shards, Runner())
+
+
+def test_a_window_named_all_hours_stands_beside_the_real_row():
+    found = compare_groups(tiny(), SHOPS_AND_HOMES, Runner(), [TariffWindow("All hours", 0, 360)])
+    assert found["window_names"] == ["All hours", "All hours", "Other hours"]
+    assert found["windows"]["difference"][:2] == [6.25, 0.5]
+
+
+def test_every_meter_that_is_not_compared_is_counted_under_its_reason():
+    more = [
+        ("farm", "farm", FRIDAY, [1, 2, 3, 4]),
+        ("nameless", None, FRIDAY, [1, 2, 3, 4]),
+        ("nameless", None, SATURDAY, [1, 2, 3, 4]),
+        ("vacant", "home", FRIDAY, [0, 0, 0.001, 0]),
+        ("late", "home", SATURDAY, [1, 2, 3, 4]),
+    ]
+    kind = replace(KIND, levels=("farm", "home", "shop"), has_missing=True)
+    data = tiny([*ROWS, *more], attributes=(kind,), scale="meter")
+    groups = GroupChoice("kind", ("shop",), ("home",))
+    found = compare_groups(data, groups, Runner())
+    reasons = {"other_level": 1, "no_value": 1, "near_empty": 1, "no_weight": 0, "no_reading": 1}
+    assert (found["meters"], found["other_meters"], found["left_out"]) == ([2, 2], 4, reasons)
+    in_kw = compare_groups(data, replace(groups, in_kw=True), Runner())
+    assert (in_kw["meters"], in_kw["left_out"]["near_empty"]) == ([2, 3], 0)
+
+
+def test_drift_counts_what_the_filter_on_levels_drops_and_the_near_empty():
+    data = tiny(scale="meter", rows=RowFilter(levels={"kind": ("home",)}, excluded_meters=("b",)))
+    other = tiny([*ROWS, ("vacant", "home", FRIDAY, [0, 0, 0.001, 0])])
+    drift = find_drift(data, other.schema, other.shards, Runner())
+    assert (drift["meters"], drift["filtered_meters"], drift["filtered_curves"]) == (3, 2, 2)
+    assert drift["near_empty_meters"] == 1

@@ -24,20 +24,23 @@ def test_metrics_match_those_worked_out_by_hand():
     json.dumps(metrics, allow_nan=False)
     homes, shops = metrics["segments"]
     # The homes draw 3 3 2 6 on Friday and 2 6 4 2 on Saturday; the shops 4 22 30 8 on Friday.
+    # The last 2 lacks a home whose mean is 13/7 kW, beside the other's 15/8.
+    read = 15 / 8 / (15 / 8 + 13 / 7)
     assert (homes["meters"], homes["curves"], homes["energy_kwh"]) == (2, 4, 28 * 6)
     assert homes["energy_share"] == approx(28 / 92)
     assert (homes["typical_peak_kw"], homes["typical_peak_at"]) == (approx(8 / 3), "18:00")
     assert homes["load"] | {"duration_kw": None} == {
         "peak_kw": 6,
         "peak_at": "2024-01-05 18:00",
-        "mean_kw": 3.5,
+        "mean_kw": approx(28 / (7 + read)),
         "base_kw": 2,
-        "load_factor": approx(3.5 / 6),
+        "load_factor": approx(28 / (7 + read) / 6),
         "at_overall_peak_kw": 2,
         "coincidence": approx(6 / (4 + 5)),
         "duration_kw": None,
+        "coverage": {"mean": 7.5 / 8, "at_peak": 1, "time_used": 1},
     }
-    assert homes["load"]["duration_kw"][::50] == [6, 3, 2]
+    assert homes["load"]["duration_kw"][::50] == approx([6, (3 + 2 / read) / 2, 2])
     assert shops["load"]["coincidence"] == approx(30 / 32)
     assert shops["load"]["base_kw"] == approx(4 + 0.15 * 4)
     overall = metrics["overall"]["load"]
