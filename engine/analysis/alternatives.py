@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from typing_extensions import TypedDict
 
-from engine.analysis.scores import ScoresBySize, scores_by_size
 from engine.analysis.segmented import TreeData
 from engine.errors import InputError
 from engine.growth import fit_tree
@@ -14,6 +13,7 @@ from engine.growth.prepare import prepare
 from engine.settings import Approach
 from engine.tree import Tree, TreeSettings
 from engine.tree.ensemble import EnsembleKind
+from engine.tree.scores import ScoresBySize, scores_by_size
 
 # Every fold grows all of these, so they are few. Boosting of curves, which rewrites every curve
 # for each tree, makes up for that with long steps.

@@ -5,9 +5,11 @@ from statistics import fmean
 
 import numpy as np
 
+from engine.formatting import count_of
 from engine.jit import Array
 from engine.settings import Criterion
 from engine.tree import Node, Tree
+from engine.tree.uncertain_routing import is_fractional
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,26 @@ class ChainDivergence:
 def guessing(tree: Tree) -> float:
     """The accuracy of always guessing the commonest class."""
     return float(tree.root.mean.max())
+
+
+def classed_rows(tree: Tree, node: Node) -> int | None:
+    """How many of a node's rows have a class. Format 1 tells it only if each weighs 1."""
+    is_weighted = tree.schema.has_weights and tree.settings.use_weights
+    if node.classed_rows is not None or is_weighted or is_fractional(tree.attributes):
+        return node.classed_rows
+    return round(node.weight)
+
+
+def class_base(tree: Tree, node: Node) -> str:
+    """What a node's shares of classes are shares of. Empty if that is all of its rows."""
+    rows = classed_rows(tree, node)
+    if rows == node.curves:
+        return ""
+    noun = "curve" if tree.schema.points else "row"
+    base = f"{noun}s" if rows is None else count_of(rows, noun)
+    if node.classed_meters is not None and tree.root.meters < tree.root.curves:
+        base += f" ({count_of(node.classed_meters, 'meter')})"
+    return f"of the {base} with a class"
 
 
 def impurity_removed(criterion: Criterion, weights: Array, mixes: Array) -> float:

@@ -31,6 +31,8 @@ class SegmentElsewhere(TypedDict):
     meters: int
     curves: int
     share: float
+    # In a class tree, the curves that have one of its classes.
+    classed: int | None
     # What the tree explains: for a class tree, the mix of classes.
     mean: list[float | None]
     mean_kw: list[float | None]
@@ -166,6 +168,7 @@ def find_drift(
             meters=int(tallies.meters[leaf.id]),
             curves=curves,
             share=curves / total,
+            classed=int(tallies.classed_rows[leaf.id]) if classes else None,
             mean=curve_to_list(mean),
             mean_kw=curve_to_list(mean_kw),
             change=_change(leaf.mean_kw, mean_kw) if classes else _change(leaf.mean, mean),

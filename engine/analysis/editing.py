@@ -13,6 +13,7 @@ from engine.dataset.columns import MISSING
 from engine.errors import InputError
 from engine.formatting import count_of
 from engine.growth.compute import Runner
+from engine.growth.fixed_splits import validate_fixed_splits
 from engine.growth.grower import grow
 from engine.growth.histogram.binned import BinnedShard, BinnedSource
 from engine.growth.histogram.build import HistogramPass, HistogramRequest
@@ -26,6 +27,7 @@ from engine.tree import LevelSplit, Node, Split, Tree, TreeSettings
 from engine.tree.conditions import Condition
 from engine.tree.edits import (
     check_split,
+    collapse,
     condition_at,
     count_children,
     edited,
@@ -55,13 +57,14 @@ class OtherSplit:
 class Editor:
     """Edits the trees of one dataset and one set of settings, for as long as its runner is open.
 
-    Making one bins the dataset, so keep it for further edits. Threads may share it.
+    Making one bins the dataset, so keep it for further edits. Threads may share it. An edited tree
+    is scored on the settings' folds, with its splits held fixed.
     """
 
     def __init__(
         self, schema: Schema, shards: Sequence[ShardSource], settings: TreeSettings, runner: Runner
     ) -> None:
-        data = prepare(schema, shards, replace(settings, folds=0), runner)
+        data = prepare(schema, shards, settings, runner)
         if data.in_memory:
             data = replace(data, shards=[source.load() for source in data.shards])
         self._data = data
@@ -120,7 +123,7 @@ class Editor:
         nodes = self._describe(tree, plan, node_id)
         heaviest = max(range(n_children), key=lambda child: nodes[children[child]].weight)
         split = _with_defaults(split, condition_at(tree, node_id, split.attribute), heaviest)
-        return edited(tree, nodes | {node_id: replace(nodes[node_id], split=split)})
+        return self._scored(edited(tree, nodes | {node_id: replace(nodes[node_id], split=split)}))
 
     def grow(self, tree: Tree, node_id: int, n_more: int = 1) -> Tree:
         """Add the best splits of the segments at or below a node, for this many more of them."""
@@ -135,7 +138,15 @@ class Editor:
             floor = self._data.layout.min_meters
             limit = f" and keeps at least {floor} meters on each side" if floor > 1 else ""
             raise InputError(f"No further split here explains anything{limit}.")
-        return edited(tree, self._describe(tree, plan, node_id if forks[1:] else forks[0]))
+        nodes = self._describe(tree, plan, node_id if forks[1:] else forks[0])
+        return self._scored(edited(tree, nodes))
+
+    def collapse(self, tree: Tree, node_id: int) -> Tree:
+        """Make one segment of everything below a fork."""
+        return self._scored(collapse(tree, node_id))
+
+    def _scored(self, tree: Tree) -> Tree:
+        return replace(tree, validation=validate_fixed_splits(self._data, tree))
 
     def _best_fork(self, tree: Tree, top: int, tips: list[int]) -> tuple[list[int], int]:
         """The tip whose split gains most, and how many more segments that split makes."""

@@ -110,9 +110,11 @@ def _levels_by_attribute(conditions: list[str]) -> dict[str, tuple[str, ...]]:
 def _report(result: "Fit") -> dict[str, Any]:
     from engine.dataset.documents import to_plain
     from engine.tree.rules import rule
+    from engine.tree.scores import headline_score
 
     tree = result.tree
     return {
+        "score": to_plain(headline_score(tree)),
         "explained": tree.explained,
         "explained_heldout": tree.explained_heldout,
         "accuracy_heldout": tree.accuracy_heldout,
@@ -141,6 +143,7 @@ def _report(result: "Fit") -> dict[str, Any]:
 
 
 def _print_segments(result: "Fit") -> None:
+    from engine.analysis.classification import class_base
     from engine.tree.rules import headline, rule
 
     tree = result.tree
@@ -148,6 +151,8 @@ def _print_segments(result: "Fit") -> None:
     for leaf in tree.leaves:
         classes = tree.settings.classes
         mostly = f": {leaf.mean.max():.0%} {classes[leaf.mean.argmax()]}" if classes else ""
+        if classes and (base := class_base(tree, leaf)):
+            mostly += f", {base}"
         figures = f"{tree.numbers[leaf.id]:>7} {leaf.id:>4} {leaf.curves:>11,} {leaf.meters:>9,}"
         print(f"{figures}  {rule(tree, leaf.id)}{mostly}")
     for leaf in tree.leaves:

@@ -11,6 +11,7 @@ from engine.growth.node_stats import describe
 from engine.growth.prepare import prepare
 from engine.growth.sizing import choose_size
 from engine.growth.validation import validate
+from engine.growth.within_meters import inertia_within_meters
 from engine.progress import Progress, silent
 from engine.settings import MAX_LEAVES
 from engine.tree import Node, Tree, TreeSettings
@@ -51,6 +52,7 @@ def fit_tree(
         grown, *fold_trees = grow(data, [TrainingRows(), *folds], max_leaves, settings.depth)
         mean = grown.nodes[ROOT].mean
         validation = validate(data, fold_trees, len(grown.order), mean) if folds else None
+        within_meters = inertia_within_meters(data, mean)
         described = describe(data.schema, data.shards, data.weighter, grown.nodes, mean, runner)
     fitted = replace(data.weighter.settings, min_meters=grown.min_meters)
     tree = Tree(
@@ -59,6 +61,8 @@ def fit_tree(
         _with_notes(described.nodes, grown, max_leaves),
         grown.order,
         validation,
+        dates=data.scan.dates,
+        within_meters=within_meters,
     )
     tree = replace(tree, typical_kw=data.weighter.typical_kw)
     if size_is_open and validation is not None:

@@ -98,6 +98,9 @@ class NodeTotals:
     curves: Array
     meters: Array
     counted_meters: Array
+    # These two are counted only in a class tree.
+    classed_rows: Array
+    classed_meters: Array
     energy_kwh: Array
     # How often each value occurs, by attribute.
     values: dict[str, Array]
@@ -124,9 +127,11 @@ class NodeTotalsPass(MergingPass):
     def start(self) -> NodeTotals:
         size = max(self.nodes) + 1
         explained, in_kw = (np.zeros((size, 3, n)) for n in (len(self.centre), self.kw_points))
-        curves, meters, counted_meters = np.zeros((3, size), np.int64)
+        curves, meters, counted, rows, classed = np.zeros((5, size), np.int64)
         values = {name: empty_counts(self.attributes[name], size) for name in self.tallied}
-        return NodeTotals(explained, in_kw, curves, meters, counted_meters, np.zeros(size), values)
+        return NodeTotals(
+            explained, in_kw, curves, meters, counted, rows, classed, np.zeros(size), values
+        )
 
     def add(self, totals: NodeTotals, source: ShardSource) -> None:
         shard = source.load()
@@ -143,6 +148,10 @@ class NodeTotalsPass(MergingPass):
         starts, parents = shard.meter_starts(), self._routes.parents
         meters = _count_meters(starts, leaf_of_row, parents)
         totals.meters += meters
+        if self.weighter.settings.predicts_classes:
+            classed = np.where(weighted.in_training, leaf_of_row, NO_NODE)
+            totals.classed_rows += np.bincount(classed + 1, minlength=size + 1)[1:]
+            totals.classed_meters += _count_meters(starts, classed, parents)
         has_floor = (self.weighter.settings.min_meters or 1) > 1
         counted = self.weighter.counted(shard, weighted) if has_floor else weighted.in_training
         if (counted != weighted.kept).any():
@@ -195,7 +204,7 @@ def describe(
     tallied = tuple(routes.columns)
     job = NodeTotalsPass(schema.by_name, nodes, weighter, centre, kw_points, top, tallied)
     totals = runner.run(job, shards, 0.9, curve_bytes(schema, shards))
-    by_leaf = totals.explained, totals.in_kw, totals.curves, totals.energy_kwh
+    by_leaf = totals.explained, totals.in_kw, totals.curves, totals.classed_rows, totals.energy_kwh
     for values in (*by_leaf, *totals.values.values()):
         add_up(values, nodes, order)
 
@@ -209,7 +218,7 @@ def describe(
 
     offsets = means(totals.explained)
     in_kw = None if explains_kw else means(totals.in_kw)
-    described = {}
+    described, has_classes = {}, weighter.settings.predicts_classes
     for node_id in sorted(wanted):
         node, moments, offset = nodes[node_id], totals.explained[node_id], offsets[node_id]
         gain = sum(
@@ -229,6 +238,8 @@ def describe(
             split=node.split,
             children=node.children,
             gain=float(gain),
+            classed_rows=int(totals.classed_rows[node_id]) if has_classes else None,
+            classed_meters=int(totals.classed_meters[node_id]) if has_classes else None,
             held={
                 name: held_values(schema.by_name[name], totals.values[name][node_id], n_rows)
                 for name in sorted(asked_about(nodes, routes, node_id))

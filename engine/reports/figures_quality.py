@@ -5,7 +5,6 @@ from collections.abc import Mapping
 import numpy as np
 
 from engine.analysis.drivers import Drivers
-from engine.analysis.scores import ScoresBySize
 from engine.analysis.segmented import ratio
 from engine.reports.colours import PALETTE, Colour
 from engine.reports.figures import (
@@ -27,10 +26,10 @@ from engine.reports.figures import (
 )
 from engine.settings import Approach
 from engine.tree import Tree
+from engine.tree.scores import MEASURES, ScoresBySize, measure_of
 
 HELD_OUT, FITTED = PALETTE[0], MUTED
 EXPLAINED = "Variation explained"
-ACCURACY = "Accuracy"
 SHARE = "%{y:.1%}"
 APPROACH_LINES: dict[Approach, tuple[str, Colour]] = {
     "average": ("Averaging", PALETTE[1]),
@@ -121,7 +120,8 @@ def approaches_by_size(tree: Tree, found: Mapping[Approach, ScoresBySize]) -> Fi
 
 
 def _by_size(tree: Tree, traces: list[Trace]) -> Figure:
-    size, title = len(tree.leaves), ACCURACY if tree.predicts_classes else EXPLAINED
+    size, measure = len(tree.leaves), measure_of(tree)
+    title = EXPLAINED if measure == "variation" else MEASURES[measure][0]
     for trace in traces:
         marks = [9 * (other == size) for other in trace["x"]]
         trace |= {"mode": "lines+markers", "marker": {"size": marks, "opacity": 1}}

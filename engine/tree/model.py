@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from datetime import date
 from functools import cached_property
 from typing import Literal
 
@@ -96,6 +97,9 @@ class Node:
     note: str = ""
     # For each attribute that the node's path asks about. Files of format 1 lack it.
     held: dict[str, HeldValues] = field(default_factory=dict)
+    # In a class tree: the rows whose class is known, and their meters. Format 1 lacks them too.
+    classed_rows: int | None = None
+    classed_meters: int | None = None
 
     def as_leaf(self) -> "Node":
         return replace(self, split=None, children=(), gain=0.0)
@@ -138,6 +142,9 @@ class Validation:
     # For class trees. (sizes, true class, predicted class): held-out weight, added over folds.
     confusion: Array = field(default_factory=lambda: np.empty(0))
     chains: tuple[ChainScore, ...] = ()
+    # After an edit, the folds keep the tree's splits and fit only its means. The splits were
+    # chosen with the held-out rows in view, which flatters these scores.
+    fixed_splits: bool = False
 
     @property
     def accuracy(self) -> Array:
@@ -158,12 +165,16 @@ class Tree:
     nodes: dict[int, Node]
     # The forks in the order in which they were split: every prefix is a smaller tree.
     order: tuple[int, ...] = ()
-    # None when nothing was held out, and for any tree that was edited.
+    # None when nothing was held out.
     validation: Validation | None = None
     # The largest tree of the nested sequence, if this is a smaller one.
     grown: "Tree | None" = None
     # The typical meter's (or day's) mean absolute kW, against which near-empty ones are judged.
     typical_kw: float = 0.0
+    # Files of format 1 lack these two. The first and the last date of its rows, if they have dates.
+    dates: tuple[date, ...] = ()
+    # For kinds of customer, by slot: the inertia of the curves about their own meter's mean.
+    within_meters: Array = field(default_factory=lambda: np.empty(0))
 
     @property
     def root(self) -> Node:
@@ -199,14 +210,15 @@ class Tree:
 
     @property
     def explained_heldout(self) -> float | None:
-        if self.validation is None:
+        """None without validation, and after an edit."""
+        if self.validation is None or self.validation.fixed_splits:
             return None
         return float(self.validation.explained[len(self.order)])
 
     @property
     def accuracy_heldout(self) -> float | None:
-        """The held-out share of right classes. None without validation, and for a curve tree."""
-        if self.validation is None or not self.predicts_classes:
+        """The held-out share of right classes. None as above, and for a curve tree."""
+        if self.validation is None or self.validation.fixed_splits or not self.predicts_classes:
             return None
         return float(self.validation.accuracy[len(self.order)])
 

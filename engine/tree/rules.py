@@ -1,30 +1,41 @@
 """Conditions in an analyst's words. The result is plain text: escape it where it is shown."""
 
 from dataclasses import replace
+from datetime import date
 from itertools import groupby
 from math import inf
 
 import numpy as np
 
 from engine.dataset import Attribute
+from engine.formatting import count_of
+from engine.settings import RowFilter
 from engine.tree.conditions import Condition, conditions
 from engine.tree.model import ROOT, Tree
+from engine.tree.scores import headline_score
 
 LISTED_LEVELS = 4
 
 
 def headline(tree: Tree) -> str:
-    """The figure to quote: the held-out one, or else the trained one with a caution."""
-    count = len(tree.leaves)
+    """The score to quote as a sentence, with a caution unless it is held out."""
+    count, score = len(tree.leaves), headline_score(tree)
+    subject, verb_end = ("1 segment", "s") if count == 1 else (f"{count} segments", "")
+    fitted, guess = "in the fitted curves", ""
     if tree.predicts_classes:
-        return _class_headline(tree)
-    subject = "1 segment explains" if count == 1 else f"{count} segments explain"
+        claim, fitted = f"get{verb_end} {score.share:.0%}", "of the fitted rows right"
+        claim += " right" * bool(tree.validation)
+        guess = f" (always guessing one class: {tree.root.mean.max():.0%})"
+    else:
+        what = "differences between customers" if score.measure == "customers" else "variation"
+        claim = f"explain{verb_end} {score.share:z.0%} of the {what}"
     if tree.validation is None:
-        return (
-            f"{subject} {tree.explained:.0%} of the variation in the fitted curves (not validated)."
-        )
-    share, unseen = tree.explained_heldout, tree.validation.held_out
-    return f"{subject} {share:z.0%} of the variation on {unseen} that the tree has not seen."
+        return f"{subject} {claim} {fitted}{guess} (not validated)."
+    unseen = tree.validation.held_out
+    if score.basis == "flattered":
+        caution = "The tree was edited with them in view, which flatters this score."
+        return f"{subject} {claim} on held-out {unseen}{guess}. {caution}"
+    return f"{subject} {claim} on {unseen} that the tree has not seen{guess}."
 
 
 def rule(tree: Tree, node_id: int, in_full: bool = False) -> str:
@@ -70,21 +81,26 @@ def phrase(condition: Condition, in_full: bool = False) -> str:
     return f"{name} {test} or unknown"
 
 
+def filter_in_words(rows: RowFilter) -> str:
+    """Which rows a tree is about, without any meter's id. Empty if it is about all of them."""
+
+    def day(when: date) -> str:
+        return f"{when.day} {when:%b %Y}"
+
+    parts = [f"{name} is {_listed(list(kept), True)}" for name, kept in rows.levels.items()]
+    ends = {"from": rows.first_date, "until": rows.last_date}
+    parts += [" ".join(f"{word} {day(when)}" for word, when in ends.items() if when)]
+    lists = {"only": rows.meters, "without": rows.excluded_meters}
+    parts += [f"{word} {count_of(len(ids), 'listed meter')}" for word, ids in lists.items() if ids]
+    parts += ["a selection of meters"] * rows.meters_withheld
+    return "; ".join(filter(None, parts))
+
+
 def number(value: float) -> str:
     """Exactly the value, with no exponent unless it is extreme."""
     if value and not 1e-6 <= abs(value) < 1e15:
         return repr(value)
     return np.format_float_positional(value + 0.0, trim="-")
-
-
-def _class_headline(tree: Tree) -> str:
-    count, guess = len(tree.leaves), f"(always guessing one class: {tree.root.mean.max():.0%})"
-    subject = "1 segment gets" if count == 1 else f"{count} segments get"
-    if tree.validation is None:
-        share = sum(leaf.weight * leaf.mean.max() for leaf in tree.leaves) / tree.root.weight
-        return f"{subject} {share:.0%} of the fitted rows right {guess} (not validated)."
-    share, unseen = tree.accuracy_heldout, tree.validation.held_out
-    return f"{subject} {share:.0%} right on {unseen} that the tree has not seen {guess}."
 
 
 def _range(condition: Condition) -> str:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import replace
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +48,8 @@ def tree_to_dict(tree: Tree) -> dict[str, Any]:
         "order": list(tree.unpruned.order),
         "nodes": [to_plain(node) for node in tree.unpruned.walk()],
         "validation": to_plain(tree.validation),
+        "dates": to_plain(tree.dates),
+        "within_meters": to_plain(tree.within_meters),
     }
 
 
@@ -59,6 +62,8 @@ def tree_from_dict(document: Any, source: str = "The file") -> Tree:
             order=tuple(document["order"]),
             validation=document["validation"] and from_plain(Validation, document["validation"]),
             typical_kw=document["typical_kw"],
+            dates=tuple(map(date.fromisoformat, document.get("dates", ()))),
+            within_meters=np.array(document.get("within_meters", ()), float),
         )
         _check_structure(tree, tree.nodes, tree.order)
         if any(node.mean_kw.shape != (tree.schema.points,) for node in tree.nodes.values()):

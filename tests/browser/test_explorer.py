@@ -159,7 +159,7 @@ def test_editing_undoing_and_the_way_back_to_the_fitted_tree(page, trees):
 
     press(page, "+ Grow")
     expect_segments(page, 9)
-    expect(score).to_contain_text("Edited: not validated")
+    expect(score).to_contain_text("Edited: held out, but flattered")
     expect(score).not_to_contain_text("has not seen")
     press(page, "− Collapse")
     expect_segments(page, 8)

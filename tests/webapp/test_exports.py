@@ -1,6 +1,8 @@
 import io
 import json
+import re
 from datetime import timedelta
+from html import unescape
 
 import polars as pl
 import pytest
@@ -173,6 +175,18 @@ def test_rows_are_marked_and_need_the_permission_until_they_are_fetched(client, 
     assert export(client, tree, format="pdf").status_code == 403
     assert 'name="format"' not in client.get(f"{tree.get_absolute_url()}export/").text
     assert Download.objects.count() == Export.objects.count() == 1
+
+
+def test_change_the_settings_comes_back_to_the_revision_size_and_choices(client, tree, work):
+    edit(tree.owner, tree, 0, action="grow")
+    asked = {"wanted": "each", "format": "parquet", "year": 2026, "energy": "kVA", "dates": "mdy"}
+    page = f"{tree.get_absolute_url()}apply/?rev=0&size=2"
+    client.post(page, {**asked, "table": customers(2)})
+    work()
+    failed = client.get(Job.objects.get(kind="export").get_absolute_url()).text
+    back = client.get(unescape(re.search('href="([^"]+)">Change the settings', failed)[1]))
+    assert (back.context["view"].number, back.context["view"].size) == (0, 2)
+    assert {name: back.context["form"][name].value() for name in asked} == asked
 
 
 def test_new_customers_get_a_year_that_adds_up(client, tree, work, home):

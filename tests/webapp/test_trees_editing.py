@@ -36,14 +36,18 @@ def go(client, stored, query, direction):
     return client.post(url, {"direction": direction}).url
 
 
-def test_an_edit_keeps_the_file_and_the_filter_and_drops_the_score_from_lists(client, stored, edit):
+def test_an_edit_keeps_the_file_and_the_filter_and_lists_its_score_as_flattered(
+    client, stored, edit
+):
     fitted = (stored.folder / TREE_FILE).read_bytes()
     assert edit(action="grow") == {"query": "rev=1&size=5"}
     stored.refresh_from_db()
     tree = TreeView.of(stored).tree
     assert sum(leaf.curves for leaf in tree.leaves) == stored.fitted.root.curves
     assert (stored.n_segments, stored.explained_heldout) == (5, None)
-    assert "not validated" in client.get("/trees/").text
+    assert stored.headline.share == tree.validation.explained[-1]
+    assert "flattered by edits" in client.get("/trees/").text
+    assert "flattered by the edits" in client.get(f"{stored.get_absolute_url()}validation/").text
     assert (stored.folder / TREE_FILE).read_bytes() == fitted
 
 
@@ -81,6 +85,37 @@ def test_undo_comes_back_to_the_same_tab_and_to_no_other_site(client, stored, ed
     assert client.post(url, {"direction": "undo", "from": "//elsewhere/"}).status_code == 400
     back = client.post(url, {"direction": "undo", "from": f"{tab}?attribute=tariff&rev=1"})
     assert back.url == f"{tab}?attribute=tariff&rev=0&size=4"
+
+
+def test_a_name_leaves_the_saved_size_as_it_was_whatever_the_slider_shows(stored, edit):
+    assert edit("size=2", 1, action="annotate", name="Gas", note="") == {"query": "rev=1&size=2"}
+    stored.refresh_from_db()
+    view = TreeView.of(stored)
+    assert (view.size, stored.n_segments, view.tree.nodes[1].name) == (4, 4, "Gas")
+    assert (stored.explained_heldout, view.edited) == (stored.fitted.explained_heldout, False)
+
+
+def test_an_edit_of_an_earlier_version_blames_another_tab_only_if_one_was_at_work(edit):
+    edit(action="grow")
+    assert "another tab" in edit("rev=0&latest=0", action="grow")["refused"]
+    assert "not the latest version" in edit("rev=0&latest=1", action="grow")["refused"]
+
+
+def test_the_latest_version_opens_on_the_same_meter_or_segment(client, stored, edit):
+    def latest(page):
+        return client.get(here + page).context["latest"].removeprefix(here)
+
+    here, fitted = stored.get_absolute_url(), stored.fitted
+    gone = fitted.nodes[fitted.order[-1]].children[0]
+    kept = next(leaf.id for leaf in fitted.leaves if fitted.parents[leaf.id] != fitted.order[-1])
+    edit(node=fitted.order[-1], action="collapse")
+    # This gives the ids that were freed to other segments.
+    edit(node=kept, action="grow")
+    stored.refresh_from_db()
+    assert TreeView.of(stored).tree.parents[gone] == kept
+    assert latest("meter/?id=home-0002&rev=0&size=3&unit=kw") == "meter/?id=home-0002&unit=kw"
+    assert latest(f"meters/?node={kept}&order=id&rev=0") == f"meters/?node={kept}&order=id"
+    assert latest(f"meters/?node={gone}&rev=0") == ""
 
 
 def test_of_two_edits_that_began_together_only_one_is_saved(stored):

@@ -166,9 +166,12 @@ def test_a_cancelled_refused_or_overtaken_edit_saves_nothing(client, stored, wor
     assert not stored.revisions.exists()
 
     edit(client, stored, action="grow")
-    assert edit(client, stored, action="collapse") == {"query": "rev=1&size=1"}
+    assert edit(client, stored, action="annotate", name="All", note="") == {"query": "rev=1&size=4"}
     work()
     assert Job.objects.filter(error__contains="another tab").count() == 1
+    assert TreeView.of(StoredTree.objects.get()).size == 4
+    assert "job" in edit(client, stored, action="collapse")
+    work()
     assert TreeView.of(StoredTree.objects.get()).size == 1
 
 

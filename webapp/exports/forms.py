@@ -103,6 +103,11 @@ class ApplyForm(forms.Form):
             mapping={name: data[name] for name in options if data[name]},
         )
 
+    def start_from(self, asked: ExportRequest) -> None:
+        """Show the choices of an earlier request. Its files must be chosen again."""
+        wanted = "segments" if asked.kind == "segments" else "each" if asked.each else "total"
+        self.initial = {**vars(asked), **asked.mapping, "wanted": wanted}
+
     def tables(self) -> list[UploadedFile[bytes]]:
         return [self.cleaned_data[name] for name in ("table", "weather") if self.cleaned_data[name]]
 

@@ -20,6 +20,7 @@ from webapp.exports.forms import ApplyForm, ExportForm, TreeFileForm
 from webapp.exports.importing import submit_tree_file
 from webapp.exports.models import KEPT_FOR, Export
 from webapp.exports.work import start_export
+from webapp.jobs.models import Job
 from webapp.site.policy import site_privacy
 from webapp.trees.explorer_views import open_study, pending_card
 from webapp.trees.studies import LiveStudy, Pending
@@ -88,6 +89,9 @@ def apply(request: SignedInRequest, pk: UUID) -> HttpResponse:
     user, study = request.user, open_study(request, pk)
     view = study.view
     form = ApplyForm(may_see_customer_data(user, None), request.POST or None, request.FILES or None)
+    if "job" in request.GET:
+        for earlier in Export.visible_to(user).filter(job=Job.find(user, request.GET["job"])):
+            form.start_from(earlier.request)
     if form.is_valid():
         try:
             return _onwards(start_export(user, view, form.request(), tables=form.tables()))

@@ -113,6 +113,7 @@ def _submit(export: Export) -> None:
             page = reverse(
                 f"exports:{'apply' if export.tables else 'choose'}", args=[export.tree_id]
             )
+            page += f"?rev={export.revision}&size={export.size}"
             export.job = MakeExport(export=export.pk).submit(
                 export.owner, f"Export {export.name}", export.tree_id, page
             )

@@ -27,7 +27,7 @@ def page(request: SignedInRequest, pk: UUID, slug: str) -> HttpResponse:
         require_customer_data(request.user, study.view.dataset)
     if "save" not in request.GET:
         return render_page(
-            request, study, slug, frame_of(study), partial(pending_card, request, study)
+            request, study, slug, frame_of(request, study), partial(pending_card, request, study)
         )
     # A saved chart is an export like any other: it is put under the privacy rules, and logged.
     analysis, chart, format = chart_to_save(request, study, slug)
@@ -59,4 +59,4 @@ def tariffs(request: SignedInRequest, pk: UUID) -> HttpResponse:
         messages.success(request, "The tariff windows are saved for every tree of this dataset.")
         return redirect(study.link("metrics"))
     context = {"tab": "Segments", "formset": formset, "back": study.link("metrics")}
-    return render(request, "insights/tariffs.html", frame_of(study) | context)
+    return render(request, "insights/tariffs.html", frame_of(request, study) | context)

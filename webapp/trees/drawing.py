@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from engine.analysis.classification import split_explains
+from engine.analysis.classification import class_base, classed_rows, split_explains
 from engine.analysis.profiles import CurveBand
 from engine.jit import Array
 from engine.reports.analyses.base import Study
@@ -106,6 +106,7 @@ def _node(study: Study, tree: Tree, node: Node) -> dict[str, Any]:
         }
     if tree.predicts_classes:
         colour, more["mix"] = class_colour(int(node.mean.argmax())), _short(node.mean)
+        more |= {"classed": classed_rows(tree, node), "classBase": class_base(tree, node)}
     return {
         "id": node.id,
         "parent": tree.parents.get(node.id),

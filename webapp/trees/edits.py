@@ -9,19 +9,19 @@ from pydantic import Field, TypeAdapter, ValidationError
 from engine.errors import InputError
 from engine.reports.analyses.segments import SegmentCurves
 from engine.tree import Split, Tree
-from engine.tree.edits import annotate, collapse, topmost_change
+from engine.tree.edits import annotate, topmost_change
 from engine.tree.rules import branch_label
 from webapp.core.cache import NotKept
 from webapp.core.ownership import Role
 from webapp.jobs.inline import inline
 from webapp.jobs.models import Job
 from webapp.jobs.tasks import Attempt, Publish
-from webapp.trees.revisions import check_is_latest, save_revision
+from webapp.trees.revisions import NOT_THE_LATEST, OVERTAKEN, Conflict, save_revision
 from webapp.trees.studies import LiveStudy
 from webapp.trees.tree_view import TreeView, TreeViewTask
 
-# An edit that grows is worth about this many light passes over the rows.
-PASSES = 2
+# An edit, with its scoring, is worth about this many light passes over the rows.
+PASSES = 3
 
 
 @dataclass(frozen=True)
@@ -67,11 +67,12 @@ def parse_edit(body: bytes) -> Edit:
         ) from error
 
 
-def apply_edit(study: LiveStudy, node: int, edit: Edit) -> TreeView | Job:
-    """The edited tree, or the job that is making it."""
+def apply_edit(study: LiveStudy, node: int, edit: Edit, latest: int | None) -> TreeView | Job:
+    """The edited tree, or the job that is making it. `latest` is the head that the page saw."""
     view = study.view
-    check_is_latest(view)
-    if isinstance(edit, Annotate | Collapse):
+    if not view.is_latest:
+        raise Conflict(NOT_THE_LATEST if latest in (None, view.stored.head) else OVERTAKEN)
+    if isinstance(edit, Annotate):
         return _save(view, _work_out(study, node, edit))
     with inline(PASSES * view.data.n_values) as at_once:
         if at_once:
@@ -88,7 +89,8 @@ class EditTree(TreeViewTask):
 
     def run(self, attempt: Attempt) -> Publish:
         view = self.view(attempt.job.owner, Role.EDITOR)
-        check_is_latest(view)
+        if not view.is_latest:
+            raise Conflict(OVERTAKEN)
         with LiveStudy.of(view, attempt.job.owner).working(attempt) as study:
             edited = _work_out(study, self.node, self.asked)
         return lambda: f"{_save(view, edited).stored.get_absolute_url()}?node={self.node}"
@@ -100,35 +102,32 @@ def _save(view: TreeView, edited: EditedTree | None) -> TreeView:
 
 def _work_out(study: LiveStudy, node: int, edit: Edit) -> EditedTree | None:
     """None if it changes nothing."""
-    before, editor = study.tree, None
+    before = study.tree
     called = f"“{before.nodes[node].name or branch_label(before, node)}”"
+    if isinstance(edit, Annotate):
+        named = annotate(before, node, edit.name, edit.note)
+        return EditedTree(named, f"name or note for {called}", False)
+    if isinstance(edit, SplitBy) and edit.split == before.nodes[node].split:
+        return None
+    editor = study.editor()
     match edit:
-        case Annotate(name, note):
-            named = annotate(before, node, name, note)
-            return EditedTree(named, f"name or note for {called}", study.view.edited)
         case Collapse():
-            tree, summary = collapse(before, node), f"collapse {called}"
+            tree, summary = editor.collapse(before, node), f"collapse {called}"
         case Grow():
-            editor = study.editor()
             tree, summary = editor.grow(before, node), f"grow {called}"
         case SplitBy(split):
-            if split == before.nodes[node].split:
-                return None
-            editor = study.editor()
-            tree, summary = (
-                editor.split(before, node, split),
-                f"split {called} by {split.attribute}",
-            )
+            tree = editor.split(before, node, split)
+            summary = f"split {called} by {split.attribute}"
     if not tree.schema.points:
         return EditedTree(tree, summary, True)
     # Only the nodes that changed are profiled again, so that the tree's page opens at once.
     with suppress(NotKept):
         profiles = study.kept(SegmentCurves())
         nodes = dict(profiles.nodes)
-        if editor:
-            nodes |= editor.profiles(tree, topmost_change(before, tree, node)).nodes
-        else:
+        if isinstance(edit, Collapse):
             nodes[node] = replace(nodes[node], split_explains=0 * nodes[node].split_explains)
+        else:
+            nodes |= editor.profiles(tree, topmost_change(before, tree, node)).nodes
         kept = replace(profiles, nodes={at: nodes[at] for at in tree.nodes})
         replace(study, tree=tree).keep(SegmentCurves(), kept)
     return EditedTree(tree, summary, True)

@@ -20,6 +20,7 @@ from engine.errors import InputError
 from engine.reports.analyses import ANALYSES
 from engine.reports.analyses.splits import OtherSplits
 from engine.tree.edits import LONGEST_NAME, LONGEST_NOTE, find_node
+from engine.tree.model import ROOT
 from engine.tree.rules import rule
 from webapp.accounts.models import SignedInRequest
 from webapp.core.ownership import Role, without_folders
@@ -31,18 +32,36 @@ from webapp.trees.edits import apply_edit, parse_edit
 from webapp.trees.models import StoredTree
 from webapp.trees.revisions import Conflict, step
 from webapp.trees.studies import LiveStudy, Pending, RunAnalysis, display_of
-from webapp.trees.tree_view import TreeView
+from webapp.trees.tree_view import TreeView, whole_number
 
 
 def open_study(request: SignedInRequest, pk: UUID, role: Role = Role.VIEWER) -> LiveStudy:
     return LiveStudy.of(TreeView.find(request, pk, role), request.user, display_of(request.GET))
 
 
-def frame_of(study: LiveStudy) -> dict[str, Any]:
+def frame_of(request: SignedInRequest, study: LiveStudy) -> dict[str, Any]:
     """The context of `trees/explorer_base.html`."""
     view, can_edit = study.view, study.view.stored.allows(study.user, Role.EDITOR)
     named = {"frame": "trees/frame.html", "name": view.stored.name}
-    return named | {"study": study, "view": view, "can_edit": can_edit}
+    latest = "" if view.is_latest else _in_latest_version(request, view)
+    return named | {"study": study, "view": view, "can_edit": can_edit, "latest": latest}
+
+
+def _in_latest_version(request: SignedInRequest, view: TreeView) -> str:
+    """This page's address in the latest version, or the Tree page's if its segment has gone."""
+    query, latest = request.GET.copy(), TreeView.of(view.stored)
+    for name in ("rev", "size", "fold"):
+        query.pop(name, None)
+    for name in ("node", "segment"):
+        if query.get(name, "").isdecimal():
+            node = whole_number(query, name) or ROOT
+            if latest.same_node(view, node) is None:
+                # It may be there at the size that is in view.
+                latest, query["size"] = TreeView.of(view.stored, size=view.size), str(view.size)
+            if (same := latest.same_node(view, node)) is None:
+                return view.stored.get_absolute_url()
+            query[name] = str(same)
+    return f"{request.path}?{query.urlencode()}".removesuffix("?")
 
 
 def pending_card(
@@ -62,10 +81,11 @@ def pending_card(
 
 def detail(request: SignedInRequest, pk: UUID) -> HttpResponse:
     study = open_study(request, pk)
-    context = frame_of(study) | {"tab": "Tree"}
+    context = frame_of(request, study) | {"tab": "Tree"}
     try:
         target = target_name(study.view.data.schema, study.tree.settings.target)
         context["drawing"] = drawing.drawing(study, study.view.number, target)
+        context["drawing"]["latest"] = study.view.stored.head
     except Pending as pending:
         context["card"] = pending_card(request, study, pending)
         return render(request, "trees/explorer_base.html", context)
@@ -111,7 +131,7 @@ def other_splits(request: SignedInRequest, study: LiveStudy, node_id: int) -> di
 @require_POST
 @about_a_node
 def edit(request: SignedInRequest, study: LiveStudy, node_id: int) -> dict[str, Any]:
-    made = apply_edit(study, node_id, parse_edit(request.body))
+    made = apply_edit(study, node_id, parse_edit(request.body), whole_number(request.GET, "latest"))
     return {"job": made.follow_url} if isinstance(made, Job) else {"query": made.query}
 
 

@@ -1,13 +1,15 @@
+from dataclasses import asdict
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 
 from django.db import models
 from django.db.models import F, Q
 from django.urls import reverse
 
 from engine.analysis.classification import guessing
-from engine.analysis.scores import scores_by_size
 from engine.tree import Tree
+from engine.tree.scores import Score, headline_score
 from engine.tree.storage import load_tree
 from webapp.accounts.models import User
 from webapp.core.ownership import OwnedFolder, Role
@@ -25,15 +27,16 @@ class Where(models.TextChoices):
     SPARK = "spark", "Spark"
 
 
-def figures_of(tree: Tree) -> dict[str, float | None]:
-    """The fields of a stored tree that lists and headlines show."""
-    has_classes = tree.predicts_classes
+def figures_of(tree: Tree) -> dict[str, Any]:
+    """The fields of a stored tree that lists and the API show."""
+    has_classes, score = tree.predicts_classes, headline_score(tree)
     return {
         "n_segments": len(tree.leaves),
         "explained": tree.explained,
         "explained_heldout": tree.explained_heldout,
-        "accuracy": scores_by_size(tree).quoted[len(tree.order)] if has_classes else None,
+        "accuracy": score.share if has_classes else None,
         "guessing": guessing(tree) if has_classes else None,
+        "score": asdict(score),
     }
 
 
@@ -52,6 +55,8 @@ class StoredTree(OwnedFolder):
     # A class tree's accuracy, held out if it was validated, and that of always guessing one class.
     accuracy = models.FloatField(null=True)
     guessing = models.FloatField(null=True)
+    # The fields of a `Score`. Trees that were stored by version 0.1.0 have none.
+    score = models.JSONField(null=True)
 
     class Meta(OwnedFolder.Meta):
         verbose_name = "tree"
@@ -73,6 +78,17 @@ class StoredTree(OwnedFolder):
     def describe(self, revision: int, size: int) -> str:
         """How the export log names it."""
         return f"{self.name}, revision {revision}, size {size} ({self.pk})"
+
+    @property
+    def headline(self) -> Score:
+        if self.score:
+            return Score(**self.score)
+        shares = (self.accuracy, self.explained_heldout, self.explained)
+        return Score(
+            next(share for share in shares if share is not None),
+            "variation" if self.accuracy is None else "accuracy",
+            "not validated" if self.explained_heldout is None else "held out",
+        )
 
     @property
     def accuracy_heldout(self) -> float | None:

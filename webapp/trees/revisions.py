@@ -11,18 +11,18 @@ from engine.tree.storage import tree_to_dict
 from webapp.trees.models import FITTED, StoredTree, figures_of
 from webapp.trees.tree_view import TreeView
 
+OVERTAKEN = (
+    "This tree was changed in another tab or window, so your change was not applied. "
+    "Open the latest version and make it again."
+)
+NOT_THE_LATEST = (
+    "This is not the latest version of the tree, so your change was not applied. "
+    "Open the latest version, or carry on from this one, and make it again."
+)
+
 
 class Conflict(InputError):
-    def __init__(self) -> None:
-        super().__init__(
-            "This tree was changed in another tab or window, so your change was not applied. "
-            "Open the latest version and make it again."
-        )
-
-
-def check_is_latest(view: TreeView) -> None:
-    if view.number != view.stored.head:
-        raise Conflict
+    """A change to a version that is not the latest."""
 
 
 def move_head(target: TreeView, expected: int) -> None:
@@ -31,24 +31,25 @@ def move_head(target: TreeView, expected: int) -> None:
         head=target.number, **figures_of(target.tree)
     )
     if not moved:
-        raise Conflict
+        raise Conflict(OVERTAKEN)
     target.stored.head = target.number
 
 
 @transaction.atomic
-def save_revision(view: TreeView, tree: Tree, summary: str, edited: bool) -> TreeView:
+def save_revision(view: TreeView, tree: Tree, summary: str, new_splits: bool) -> TreeView:
     revisions = StoredTree.objects.select_for_update().get(pk=view.stored.pk).revisions
+    # The slider is only a way of looking, so a name or a note leaves the saved size as it was.
+    kept = tree if new_splits else tree.resized(TreeView.of(view.stored, view.number).size)
     revision = revisions.create(
         number=revisions.aggregate(last=Max("number", default=FITTED))["last"] + 1,
         parent=view.number,
         parent_size=view.size,
         summary=summary,
-        edited=edited,
-        document=tree_to_dict(tree),
+        edited=new_splits or view.edited,
+        document=tree_to_dict(kept),
     )
-    saved = replace(view, revision=revision, tree=tree)
-    move_head(saved, view.number)
-    return saved
+    move_head(replace(view, revision=revision, tree=kept), view.number)
+    return replace(view, revision=revision, tree=tree)
 
 
 def step(view: TreeView, direction: str) -> TreeView:

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
+from datetime import date
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -13,13 +14,17 @@ from django.db import transaction
 from django.http import Http404, QueryDict
 from django.urls import reverse
 
+from engine.analysis.classification import guessing
 from engine.analysis.editing import Editor
+from engine.analysis.privacy.identifiers import id_attributes
 from engine.dataset import Dataset
 from engine.errors import InputError
 from engine.growth.compute import Runner
 from engine.reports.analyses import ANALYSES, PAGES
 from engine.reports.analyses.base import Analysis, Display, Result, Study
 from engine.tree import Tree
+from engine.tree.rules import filter_in_words
+from engine.tree.scores import Score, headline_score
 from webapp.accounts.models import User
 from webapp.core import cache
 from webapp.core.ownership import Role
@@ -32,7 +37,7 @@ from webapp.jobs.models import Job
 from webapp.jobs.tasks import Attempt, Publish
 from webapp.site.policy import with_privacy_floor
 from webapp.trees.editors import kept_editor
-from webapp.trees.models import FITTED, StoredTree, figures_of
+from webapp.trees.models import FITTED, StoredTree
 from webapp.trees.tree_view import TreeView, TreeViewTask, whole_number
 
 CACHE_FOLDER = "cache"
@@ -78,8 +83,26 @@ class PageStudy(Study):
         return f"{path}?{urlencode(query, doseq=True)}".removesuffix("?")
 
     @property
-    def figures(self) -> dict[str, float | None]:
-        return figures_of(self.tree)
+    def score(self) -> Score:
+        return headline_score(self.tree)
+
+    @property
+    def guessing(self) -> float:
+        return guessing(self.tree)
+
+    @property
+    def row_filter(self) -> str:
+        return filter_in_words(self.tree.settings.rows)
+
+    @property
+    def dates(self) -> tuple[date, ...]:
+        """The first and the last date of the tree's rows, as far as they are known."""
+        if self.tree.dates or not (self.dataset and self.dataset.first_date):
+            return self.tree.dates
+        # A tree of format 1 lacks them. Its rows lie within both the filter and the dataset.
+        rows = self.tree.settings.rows
+        first = max(filter(None, (rows.first_date, self.dataset.first_date)))
+        return first, min(filter(None, (rows.last_date, self.dataset.last_date)))
 
     def tabs(self) -> dict[str, str]:
         """The address of each tab, which is that of its first page."""
@@ -207,6 +230,16 @@ class LiveStudy(PageStudy):
     @cached_property
     def sees_meters(self) -> bool:
         return may_see_customer_data(self.user, self.view.dataset)
+
+    @property
+    def row_filter(self) -> str:
+        """The levels of an attribute that tells meters apart are ids too."""
+        rows, data = self.tree.settings.rows, self.view.data
+        if not rows.levels or self.sees_meters:
+            return filter_in_words(rows)
+        ids = id_attributes(data.schema, data.n_meters)
+        levels = {name: kept for name, kept in rows.levels.items() if name not in ids}
+        return filter_in_words(replace(rows, levels=levels, meters_withheld=levels != rows.levels))
 
     def may_save(self, analysis: Analysis[Any]) -> bool:
         return analysis.can_be_protected() or self.sees_meters or not self.view.dataset.personal

@@ -8,10 +8,11 @@ from uuid import UUID
 from django.http import Http404, QueryDict
 from django.shortcuts import get_object_or_404
 
-from engine.analysis.scores import scores_by_size
 from engine.dataset import Dataset
 from engine.errors import InputError
 from engine.tree import Tree
+from engine.tree.rules import rule
+from engine.tree.scores import scores_by_size
 from engine.tree.storage import settings_from_dict, tree_from_dict
 from webapp.accounts.models import SignedInRequest, User
 from webapp.core.ownership import Role
@@ -55,6 +56,10 @@ class TreeView:
         return len(self.tree.leaves)
 
     @property
+    def is_latest(self) -> bool:
+        return self.number == self.stored.head
+
+    @property
     def edited(self) -> bool:
         return bool(self.revision and self.revision.edited)
 
@@ -78,6 +83,13 @@ class TreeView:
     @cached_property
     def redo(self) -> Revision | None:
         return self.stored.revisions.filter(parent=self.number).defer("document").first()
+
+    def same_node(self, other: "TreeView", node: int) -> int | None:
+        """This version's node that has the rule of another version's. Edits reuse ids."""
+        if node not in other.tree.nodes:
+            return None
+        wanted = rule(other.tree, node, in_full=True)
+        return next((at for at in self.tree.nodes if rule(self.tree, at, True) == wanted), None)
 
     def sizes(self) -> list[dict[str, float]]:
         """The stops of the slider, each with its score."""

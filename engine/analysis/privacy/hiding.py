@@ -49,7 +49,7 @@ def without_slots(tree: Tree, hidden: Array, census: Census) -> Tree:
     if not hidden.any():
         return tree
     whole, run, shards = tree.unpruned, census.runner.run, census.shards
-    nodes, scores = dict(whole.nodes), whole.validation
+    nodes, scores, within = dict(whole.nodes), whole.validation, whole.within_meters
     slot_kwh = run(SlotEnergyPass(census.segmenter), shards)
     add_up(slot_kwh, whole.nodes, whole.order)
     for node in whole.walk():
@@ -73,8 +73,9 @@ def without_slots(tree: Tree, hidden: Array, census: Census) -> Tree:
             by_slot, before = scores.slot_inertia * ~hidden[ROOT], scores.slot_inertia.sum(axis=1)
             by_fold = scores.fold_inertia * by_slot.sum(axis=1) / np.where(before > 0, before, 1)
             scores = replace(scores, fold_inertia=by_fold, slot_inertia=by_slot)
-    shown = without_means(replace(whole, nodes=nodes, validation=scores), hidden)
-    return shown.resized(len(tree.leaves))
+    within = within * ~hidden[ROOT] if len(within) else within
+    whole = replace(whole, nodes=nodes, validation=scores, within_meters=within)
+    return without_means(whole, hidden).resized(len(tree.leaves))
 
 
 @dataclass(frozen=True, eq=False)

@@ -175,6 +175,7 @@ def prune_for_privacy(
             scores.slot_inertia[:sizes],
             scores.confusion[:sizes],
             tuple(chain for chain in chains if chain.splits < sizes),
+            scores.fixed_splits,
         )
     pruned = replace(whole, nodes=nodes, order=tuple(order), validation=scores)
     return pruned.resized(len(tree.leaves)), causes

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from datetime import date
 
 import numpy as np
 
@@ -31,6 +32,10 @@ def _first_listed(meters: list[str], more: list[str]) -> list[str]:
     return sorted(meters + more)[:LISTED_METERS]
 
 
+def _ends(dates: tuple[date, ...], more: tuple[date, ...]) -> tuple[date, ...]:
+    return (min(both), max(both)) if (both := dates + more) else ()
+
+
 @dataclass
 class TrainingScan:
     """What is known of the training rows."""
@@ -51,6 +56,8 @@ class TrainingScan:
     meter_keys: list[Array] = field(default_factory=list)
     # The dates, as days since 1970.
     days: set[int] = field(default_factory=set)
+    # The first and the last date of all rows that pass the filter, trained on or not.
+    dates: tuple[date, ...] = field(default=(), metadata=merged_by(_ends))
     # The first LISTED_METERS near-empty meters by id, and how many there are in all.
     near_empty_meters: list[str] = field(default_factory=list, metadata=merged_by(_first_listed))
     n_near_empty: int = 0
@@ -94,6 +101,8 @@ class ScanPass(MergingPass):
             scan.meter_keys.append(keys.take(first_rows))
         if shard.dates is not None:
             scan.days.update(_tally(shard.dates.view(np.int64).take(training)))
+            if len(kept := shard.dates[rows.kept]):
+                scan.dates = _ends(scan.dates, (kept.min().item(), kept.max().item()))
         if shard.meters is not None and self.weighter.settings.scale == "meter":
             empty = np.flatnonzero(rows.near_empty)
             meters = shard.meters.take(empty[_is_new(keys[empty])]).to_pylist()

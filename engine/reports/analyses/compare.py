@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from pydantic import FiniteFloat
 
+from engine.analysis.classification import classed_rows
 from engine.analysis.compare import Comparison, GroupChoice, comparable_attributes, compare_groups
 from engine.analysis.drift import Drift, find_drift
 from engine.analysis.segmented import TreeData
@@ -312,13 +313,18 @@ class CompareDatasets(Analysis[Drift]):
         ]
         curves = figures.drift_curves(style, result, "Other data") if tree.schema.points else {}
 
+        def with_base(title: str, count: int | None) -> str:
+            return title if count is None else f"{title}, of {count_of(count, noun)} with a class"
+
         def panel(row: Any) -> Panel:
             node, name = tree.nodes[row["node"]], study.segment(row["node"])
             parts: list[Chart | Cell] = []
             if row["other"] and tree.predicts_classes:
                 parts += [
-                    mix(tree, node.mean, "As fitted"),
-                    mix(tree, row["other"]["mean"], "Other data"),
+                    mix(tree, node.mean, with_base("As fitted", classed_rows(tree, node))),
+                    mix(
+                        tree, row["other"]["mean"], with_base("Other data", row["other"]["classed"])
+                    ),
                 ]
             if node.id in curves:
                 parts.append(Chart(f"segment-{node.id}", "", curves[node.id], height=SMALL_CHART))

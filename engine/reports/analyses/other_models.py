@@ -10,13 +10,13 @@ from engine.analysis.alternatives import (
     uncertain_attributes,
 )
 from engine.analysis.drivers import gain_shares
-from engine.analysis.scores import ScoresBySize, held_out_score
 from engine.formatting import count_of, points
 from engine.reports.analyses.base import Analysis, ProtectedStudy, Study
 from engine.reports.analyses.validation import score_name
 from engine.reports.document import Block, Cell, Chart, Column, Empty, Table, Text, filled
 from engine.reports.figures_quality import APPROACH_LINES, approaches_by_size
 from engine.settings import Approach
+from engine.tree.scores import ScoresBySize, ceiling, headline_score
 
 # Growing trees on every fold is never quick, however few the rows are.
 NEVER_QUICK = float("inf")
@@ -47,7 +47,10 @@ class Ensembles(Analysis[list[EnsembleScore]]):
         return None
 
     def blocks(self, result: list[EnsembleScore], study: Study) -> list[Block]:
-        tree, own = study.tree, held_out_score(study.tree)
+        tree, score = study.tree, headline_score(study.tree)
+        own = score.share if score.basis == "held out" else None
+        # The ensembles are shown in the tree's own measure.
+        result = [{**row, "score": row["score"] / ceiling(tree, held_out=True)} for row in result]
         models = [Cell("This tree", note=count_of(len(tree.leaves), "segment"))] + [
             Cell(row["kind"].capitalize(), note=f"Up to {count_of(row['trees'], 'tree')}")
             for row in result

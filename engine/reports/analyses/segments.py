@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from engine.analysis.classification import classed_rows
 from engine.analysis.privacy.results import protected_profiles
 from engine.analysis.profiles import Profiles, profile_tree
 from engine.formatting import count_of, percent
@@ -10,7 +11,7 @@ from engine.reports.analyses.base import Analysis, ProtectedStudy, Study, splits
 from engine.reports.colours import class_colour
 from engine.reports.document import Block, Cell, Chart, Column, Panel, Panels, Table
 from engine.reports.figures import Values
-from engine.tree import Tree
+from engine.tree import Node, Tree
 from engine.tree.chains import Chain, chains
 from engine.tree.rules import rule
 
@@ -107,13 +108,13 @@ class ClassMixes(Analysis[list[Chain]]):
             Column("Segment", names),
             Column(rows, [node.curves for node in nodes], "count"),
             Column("Share", [node.curves / tree.root.curves for node in nodes], "share"),
-            Column("Classes", [mix(tree, node.mean) for node in nodes]),
+            *_classes_with_base(tree, nodes),
         ]
         paths = [
             Column("Rule", [chain.rule for chain in listed]),
             Column("Splits", [len(chain.attributes) for chain in listed], "count"),
             Column(rows, [chain.rows for chain in listed], "count"),
-            Column("Classes", [mix(tree, tree.nodes[chain.node].mean) for chain in listed]),
+            *_classes_with_base(tree, [tree.nodes[chain.node] for chain in listed]),
         ]
         known = f"On the fitted {study.noun}s whose class is known"
         order = "Every path from the root, shortest first"
@@ -123,6 +124,21 @@ class ClassMixes(Analysis[list[Chain]]):
             *[Table(count_of(len(result), "chain"), paths, order)] * bool(result),
             *([] if tree.schema.points else study.note_on_shared_rows()),
         ]
+
+
+def _classes_with_base(tree: Tree, nodes: list[Node]) -> list[Column]:
+    """The nodes' mixes, after what they are shares of if some rows have no class."""
+
+    def base(node: Node) -> Cell:
+        has_meters = node.classed_meters is not None and tree.root.meters < tree.root.curves
+        meters = count_of(node.classed_meters or 0, "meter") * has_meters
+        return Cell(classed_rows(tree, node), "count", note=meters)
+
+    mixes = Column("Classes", [mix(tree, node.mean) for node in nodes])
+    if classed_rows(tree, tree.root) == tree.root.curves:
+        return [mixes]
+    hint = "The classes’ shares are of these alone"
+    return [Column("With a class", list(map(base, nodes)), "count", hint=hint), mixes]
 
 
 def mix(tree: Tree, shares: Values, note: str = "") -> Cell:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from engine.analysis.classification import ChainDivergence, chain_divergences, confusion
-from engine.analysis.scores import ScoresBySize, scores_by_size
 from engine.analysis.segmented import ratio
 from engine.analysis.stability import Rival, Stability, find_stability, resampling_work
 from engine.formatting import count_of, percent
@@ -14,13 +13,29 @@ from engine.reports.document import Block, Cell, Chart, Column, Empty, Facts, Ta
 from engine.reports.figures_quality import score_by_size
 from engine.tree import Tree
 from engine.tree.rules import branch_label
+from engine.tree.scores import (
+    MEASURES,
+    ScoresBySize,
+    ceiling,
+    headline_score,
+    measure_of,
+    scores_by_size,
+)
 from engine.tree.uncertain_routing import is_fractional
 
-EXPLAINED = (
-    "Explained is the share of their variation about the overall mean that goes when each curve "
-    "is compared with its segment's mean instead."
+MEANINGS = {
+    "variation": "Explained is the share of their variation about the overall mean that goes when "
+    "each curve is compared with its segment's mean instead.",
+    "customers": "The score is the share of the variation among the meters' own mean curves that "
+    "goes when each is compared with its segment's mean, instead of the overall mean.",
+    "accuracy": "Accuracy is the share of rows whose class is their segment's likeliest.",
+}
+GROWN_BY_FOLD = "Each fold grows a tree of its own and is scored on {} that it has not seen."
+FLATTERED = (
+    "This tree was edited. Each fold keeps its splits, fits only the segments' means, and is "
+    "scored on the {} that it left out. The splits were chosen with those in view, which flatters "
+    "the score: do not set it against that of the fitted tree."
 )
-ACCURACY = "Accuracy is the share of rows whose class is their segment's likeliest."
 BLENDED = (
     "A held-out row is predicted by a blend of the segments that it may fall in. As fitted, each "
     "of its parts is scored in its own segment, which is harsher."
@@ -34,7 +49,7 @@ RESAMPLING_SPEED = 15
 
 
 def score_name(tree: Tree) -> str:
-    return "Accuracy" if tree.predicts_classes else "Explained"
+    return MEASURES[measure_of(tree)][0]
 
 
 def score_keys(study: Study) -> dict[str, str]:
@@ -47,7 +62,7 @@ class Scores(Analysis[ScoresBySize]):
     """The score on the fitted and on the held-out rows, at each of the tree's sizes."""
 
     name, title = "scores", "Validation"
-    passes = 0
+    passes, version = 0, 2
 
     def run(self, study: Study) -> ScoresBySize:
         return scores_by_size(study.tree)
@@ -57,21 +72,28 @@ class Scores(Analysis[ScoresBySize]):
     def blocks(self, result: ScoresBySize, study: Study) -> list[Block]:
         tree, name, size = study.tree, score_name(study.tree), len(study.tree.order)
         figures = {f"{name}, as fitted": Cell(result.fitted[size], "share")}
-        method, best = Text(NOT_HELD_OUT, "warning"), ""
+        method, best, lead = [Text(NOT_HELD_OUT, "warning")], "", headline_score(tree)
         if tree.validation and result.held_out:
-            held_out = {f"{name}, held out": Cell(result.held_out[size], "share")}
-            figures = (
-                held_out | figures | {"Folds": Cell(len(tree.validation.fold_inertia), "count")}
-            )
-            method = Text(
-                f"Each fold grows a tree of its own and is scored on {tree.validation.held_out} "
-                f"that it has not seen. {ACCURACY if tree.predicts_classes else EXPLAINED}"
-            )
+            folds = {"Folds": Cell(len(tree.validation.fold_inertia), "count")}
+            figures = {lead.title: Cell(result.held_out[size], "share")} | figures | folds
+            unseen, meaning = tree.validation.held_out, MEANINGS[lead.measure]
+            method = [Text(f"{GROWN_BY_FOLD.format(unseen)} {meaning}")]
+            if lead.basis == "flattered":
+                method = [Text(FLATTERED.format(unseen), "warning"), Text(meaning)]
             score, leaves = max(
                 zip(result.held_out, result.leaves, strict=True), key=lambda s: s[0]
             )
             best = f"The best held out is {percent(score, 1)}, with {count_of(leaves, 'segment')}."
-        blocks: list[Block] = [method, Facts(figures, large=True)]
+        blocks: list[Block] = [*method, Facts(figures, large=True)]
+        if lead.measure == "customers":
+            most = ceiling(tree, held_out=True)
+            blocks.append(
+                Text(
+                    f"Of all the variation among the curves, {percent(most, 1)} lies between the "
+                    f"meters, and this tree explains {percent(lead.share * most, 1)}. The rest is "
+                    "how each meter differs from day to day, which is for kinds of day to explain."
+                )
+            )
         blocks += [Text(BLENDED)] * bool(tree.validation and is_fractional(tree.attributes))
         title, figure = f"{name}, by the number of segments", score_by_size(tree, result)
         blocks.append(Chart("validation", title, figure, best, score_keys(study), half=True))
@@ -100,8 +122,11 @@ def _confusion(tree: Tree) -> Table:
         for at, (name, column) in enumerate(zip(classes, shares.T.tolist(), strict=True))
     ]
     title = f"What each class is taken for, {'held out' if tree.validation else 'as fitted'}"
-    columns = [Column("True class", classes), *predicted]
-    return Table(title, columns, "Each true class adds up to 100%.", half=True)
+    is_weighted = tree.schema.has_weights and tree.settings.use_weights
+    base = "Weight" if is_weighted else "Curves" if tree.schema.points else "Rows"
+    totals = Column(base, weights.sum(axis=1).round().astype(int).tolist(), "count")
+    hint = f"Each true class adds up to 100% of its {base.lower()}."
+    return Table(title, [Column("True class", classes), totals, *predicted], hint, half=True)
 
 
 @dataclass(frozen=True)

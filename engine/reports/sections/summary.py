@@ -4,13 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from engine.analysis.scores import scores_by_size
 from engine.analysis.seasons import has_seasons
 from engine.formatting import count_of
 from engine.reports.analyses import ANALYSES
 from engine.reports.analyses.base import Analysis, ProtectedStudy, Study
 from engine.reports.analyses.compare import CompareDatasets
-from engine.reports.analyses.validation import score_name
 from engine.reports.document import (
     Cell,
     Chart,
@@ -37,6 +35,7 @@ from engine.reports.sections.segments import (
     segment_section,
 )
 from engine.tree.rules import branch_label, headline, rule
+from engine.tree.scores import headline_score
 
 
 def describe_report(study: ProtectedStudy, title: str, other: str = "") -> Report:
@@ -116,9 +115,9 @@ def _by_segment(style: ChartStyle, title: str, rows: list[facts.Figures]) -> Tab
 
 def _summary(study: Study) -> Section:
     tree, root, style = study.tree, study.tree.root, study.style
-    score = f"{score_name(tree)}, {'held out' if tree.validation else 'not validated'}"
+    score = headline_score(tree)
     figures = {
-        score: Cell(scores_by_size(tree).quoted[len(tree.order)], "share"),
+        score.title: Cell(score.share, "share"),
         "Segments": Cell(len(tree.leaves), "count"),
         **facts.meters(tree, root),
         **facts.energy(tree, root),

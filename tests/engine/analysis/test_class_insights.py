@@ -9,7 +9,6 @@ from engine.analysis.drift import find_drift
 from engine.analysis.drivers import find_drivers
 from engine.analysis.meters import list_meters, meter_days
 from engine.analysis.metrics import load_metrics
-from engine.analysis.scores import scores_by_size
 from engine.analysis.segmented import TreeData
 from engine.analysis.stability import find_stability
 from engine.dataset import Attribute
@@ -21,6 +20,7 @@ from engine.growth.rows.weights import class_codes
 from engine.settings import Uncertainty
 from engine.simulate.households import simulate_households
 from engine.tree import TreeSettings
+from engine.tree.scores import scores_by_size
 from engine.tree.uncertain_routing import predict
 from tests.engine.plain_tables import write_survey
 

@@ -39,7 +39,7 @@ def rules(tree):
 
 
 def assert_true_to_its_rows(tree):
-    assert tree.validation is None
+    assert tree.explained_heldout is None
     assert rules(tree_from_dict(tree_to_dict(tree))) == rules(tree)
     for node_id, rows in Router(tree.attributes, ROWS).rows_by_node(tree.nodes):
         node, curves = tree.nodes[node_id], ROWS.curves[rows]

@@ -5,7 +5,6 @@ import pytest
 
 from engine.analysis.classification import impurity_removed, split_explains
 from engine.analysis.editing import Editor
-from engine.analysis.scores import scores_by_size
 from engine.growth import fit_tree
 from engine.growth.compute import Runner
 from engine.settings import Uncertainty
@@ -14,6 +13,7 @@ from engine.tree import TreeSettings
 from engine.tree.edits import collapse
 from engine.tree.names import segment_names
 from engine.tree.rules import rule
+from engine.tree.scores import scores_by_size
 
 HEAVY = TreeSettings(leaves=6, folds=0, target="energy", min_meters=2)
 UNSURE = {"uncertain": {"occupants": Uncertainty("gaussian", 0.8)}, "use": ("occupants", "weekday")}

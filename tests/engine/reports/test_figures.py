@@ -9,13 +9,13 @@ from engine.analysis.drivers import find_drivers
 from engine.analysis.meters import meter_days
 from engine.analysis.metrics import load_metrics
 from engine.analysis.profiles import profile_tree
-from engine.analysis.scores import scores_by_size
 from engine.dataset import Attribute
 from engine.formatting import Unit, significant
 from engine.growth.compute import Runner
 from engine.reports import figures_calendar, figures_quality, figures_segments
 from engine.reports.figures import INK, ChartStyle
 from engine.tree import LevelSplit
+from engine.tree.scores import scores_by_size
 from tests.engine.analysis.tiny import FRIDAY, ROWS, tiny
 
 

@@ -10,6 +10,7 @@ const LEFT = 30;
 const COLUMN = { least: 126, most: 260 };
 const ROW = { least: 80, most: 150 };
 const ROW_WITH_MIX = { least: 100, most: 150 };
+const ROW_WITH_BASE = { least: 116, most: 150 };
 const TRUNK = 42;
 const READABLE_ZOOM = 0.8;
 // A branch that climbs or falls this far has its condition by its fork as well, this far from it.

@@ -53,7 +53,7 @@ function build(node) {
         html("span", { class: "range", "aria-hidden": "true" }, card.high, card.low),
         html("span", { class: "plot", "aria-hidden": "true" }, card.picture, html("span", { class: "ticks" }, ticks())),
       ],
-      hasClasses() && html("span", { class: "mix" }, mixBar(node.mix), likeliest(node.mix)),
+      hasClasses() && html("span", { class: "mix" }, mixBar(node.mix), likeliest(node.mix), node.classBase && html("span", { class: "base" }, node.classBase)),
       card.folded,
     ),
   );
@@ -62,7 +62,7 @@ function build(node) {
 
 // All that a card is built from. An edit leaves most segments as they were, and so their cards.
 const factsOf = (node) =>
-  JSON.stringify([node.name, node.rule, node.colour, node.curves, node.meters, node.mix, hasCurves() && sizeOfCurves(), ...curvesOf(node)]);
+  JSON.stringify([node.name, node.rule, node.colour, node.curves, node.meters, node.mix, node.classBase, hasCurves() && sizeOfCurves(), ...curvesOf(node)]);
 
 function cardOf(node) {
   const card = built.get(node.id);

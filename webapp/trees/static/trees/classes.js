@@ -42,7 +42,7 @@ export function drawMixes(node) {
       "tr",
       {},
       html("th", { scope: "row", title: label }, html("div", {}, html("span", {}, label))),
-      html("td", {}, count(one.curves)),
+      html("td", {}, one.classed === null ? "–" : count(one.classed)),
       html("td", { class: "wide" }, mixBar(one.mix)),
       html("td", {}, likeliest(one.mix)),
     );
@@ -57,5 +57,6 @@ export function drawMixes(node) {
   write(
     "shares",
     ...partsOf(node.mix).map((part) => html("span", {}, swatch(part), `${part.name}:`, html("b", {}, percent(part.share, 1)))),
+    node.classBase,
   );
 }

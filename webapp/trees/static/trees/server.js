@@ -1,7 +1,7 @@
 // Requests about the tree. None of them throws: a failure comes back as `refused`, with its cause.
 
 import { byId, html, showWaiting } from "./dom.js";
-import { load, query, search, selected } from "./state.js";
+import { load, query, search, selected, state } from "./state.js";
 
 const NO_ANSWER = "The server did not answer. Check the connection, then reload the page.";
 const DOING = { grow: "Growing the tree", collapse: "Merging the segments", split: "Splitting, and growing what lies below", annotate: "Saving" };
@@ -21,8 +21,8 @@ async function request(url, options) {
   return response;
 }
 
-export const ask = (node, what, options) =>
-  request(`nodes/${node.id}/${what}/?${query()}`, options)
+export const ask = (node, what, options, more = "") =>
+  request(`nodes/${node.id}/${what}/?${query()}${more}`, options)
     .then((response) => response.json())
     .catch(() => ({ refused: NO_ANSWER }));
 
@@ -36,7 +36,13 @@ function pendingCard(markup) {
 export function refusal({ refused, conflict, pending }) {
   if (pending) return pendingCard(pending);
   const latest = html("a", { class: "button small", href: location.pathname }, "Open the latest version");
-  return html("div", { class: "alert error", role: "alert" }, html("p", {}, refused), conflict && latest);
+  const restore = html("button", { class: "button small", type: "button", onclick: carryOn }, "Carry on from this one");
+  return html("div", { class: "alert error", role: "alert" }, html("p", {}, refused), conflict && html("div", { class: "row" }, latest, restore));
+}
+
+function carryOn({ target }) {
+  const body = new URLSearchParams({ direction: "restore", csrfmiddlewaretoken: csrfToken() });
+  attempt("Opening that version", () => show(`go/?${query()}`, { method: "POST", body }), target.closest(".notices"));
 }
 
 // Take another revision's head and tree from its page, keeping the selection and the scroll.
@@ -63,11 +69,8 @@ export async function attempt(words, work, notices = byId("notices")) {
 
 export const edit = (asked, notices) =>
   attempt(DOING[asked.action], async () => {
-    const answer = await ask(selected(), "edit", {
-      method: "POST",
-      headers: { "X-CSRFToken": csrfToken() },
-      body: JSON.stringify(asked),
-    });
+    const options = { method: "POST", headers: { "X-CSRFToken": csrfToken() }, body: JSON.stringify(asked) };
+    const answer = await ask(selected(), "edit", options, `&latest=${state.tree.latest}`);
     if (answer.job) return leaveFor(answer.job);
     return answer.refused ? answer : show(`?${answer.query}`);
   }, notices);
