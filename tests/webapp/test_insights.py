@@ -60,12 +60,12 @@ def test_only_those_with_the_permission_see_meters(client, owner, home, work):
     assert "/meters/" not in text(client, tree, "segments/")
 
 
-def test_an_edited_tree_shows_no_held_out_score(client, grow):
+def test_an_edited_trees_score_is_labelled_as_flattered(client, grow):
     tree = grow()
     assert "Held out" in text(client, tree, "validation/")
     edit(tree.owner, tree, tree.fitted.order[-1], action="collapse")
     edited = text(client, tree, "validation/")
-    assert "This tree has no held-out score" in edited
+    assert "Explained, flattered by the edits" in edited
     assert "Held out" not in edited
 
 

@@ -23,6 +23,8 @@ const clamp = (value, { least, most }) => Math.max(least, Math.min(most, value))
 export let places = new Map();
 export let snugZoom = 1;
 
+const rowLimits = () => (state.nodes.get(ROOT).classBase ? ROW_WITH_BASE : hasClasses() ? ROW_WITH_MIX : ROW);
+
 function layOut() {
   const viewport = byId("viewport");
   const ends = [];
@@ -45,7 +47,7 @@ function layOut() {
   const fitting = (viewport.offsetWidth - 16) / (width + CARDS_WIDTH);
   const scrolls = fitting < READABLE_ZOOM;
   snugZoom = scrolls ? READABLE_ZOOM : Math.min(1, fitting);
-  const row = Math.floor(clamp((viewport.offsetHeight - 4) / snugZoom / ends.length, hasClasses() ? ROW_WITH_MIX : ROW));
+  const row = Math.floor(clamp((viewport.offsetHeight - 4) / snugZoom / ends.length, rowLimits()));
   for (const place of places.values()) {
     place.x = place.children.length ? LEFT + place.depth * column : width;
     // In a tree that scrolls, a segment's condition stays by its fork, where it can be seen.
