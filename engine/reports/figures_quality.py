@@ -98,12 +98,16 @@ def drivers_by_class(style: ChartStyle, drivers: Drivers) -> Figure:
     return figure(bars, value_axis(EXPLAINED, tickformat=".0%"), y_axis, barmode="stack")
 
 
+def held_out_name(tree: Tree) -> str:
+    return "Folds, splits fixed" if tree.validation and tree.validation.fixed_splits else "Held out"
+
+
 def score_by_size(tree: Tree, scores: ScoresBySize) -> Figure:
     """Over all of the nested sizes, with the one in use marked."""
     name = "Fitted curves" if tree.schema.points else "Fitted rows"
     traces = [line(name, scores.leaves, scores.fitted, FITTED, SHARE, dash="dash")]
     if scores.held_out:
-        traces.append(line("Held out", scores.leaves, scores.held_out, HELD_OUT, SHARE))
+        traces.append(line(held_out_name(tree), scores.leaves, scores.held_out, HELD_OUT, SHARE))
     return _by_size(tree, traces)
 
 
@@ -145,7 +149,7 @@ def explained_by_hour(style: ChartStyle, drivers: Drivers) -> Figure:
     if tree.validation is not None:
         inertia = tree.validation.slot_inertia
         held_out = 1 - ratio(inertia[len(tree.order)], inertia[0])
-        traces.append(line("Held out", style.slots, held_out, HELD_OUT, SHARE))
+        traces.append(line(held_out_name(tree), style.slots, held_out, HELD_OUT, SHARE))
     return figure(traces, slot_axis(tree.schema), value_axis(EXPLAINED, tickformat=".0%"))
 
 

@@ -6,6 +6,8 @@ import pytest
 from django.contrib.auth.models import Group
 from django.utils import timezone
 
+from engine.analysis.metrics import load_metrics
+from engine.growth.compute import Runner
 from engine.reports.document import Chart, Table
 from engine.tree import RowFilter
 from tests.engine.plain_tables import write_survey
@@ -28,6 +30,8 @@ from webapp.exports.models import Download
 from webapp.jobs.models import Job
 from webapp.jobs.sweep import sweep
 from webapp.publishing.models import PublishedCopy
+from webapp.trees.studies import LiveStudy
+from webapp.trees.tree_view import TreeView
 
 TABS = ("segments/", "segments/metrics/", "calendar/", "drivers/", "validation/")
 
@@ -40,10 +44,14 @@ def tree(owner, home, work):
 def test_where_nothing_is_folded_readers_see_the_analysts_figures(
     client, owner, tree, stranger, work
 ):
+    def is_scaled(column):
+        return column.title in ("Full peak", "Base load", "Load factor")
+
     def figures(browser, url):
         page = browser.get(url)
         tables = [
-            [[cell.text for cell in row] for row in table.rows] for table in blocks(page, Table)
+            [[cell.text for cell in each.cells] for each in table.columns if not is_scaled(each)]
+            for table in blocks(page, Table)
         ]
         # A copy has no larger sizes, and its duration curves leave out the times of gaps.
         charts = [
@@ -56,6 +64,13 @@ def test_where_nothing_is_folded_readers_see_the_analysts_figures(
     for tab in TABS:
         own = figures(client, f"{tree.get_absolute_url()}{tab}?size=2")
         assert figures(reader, copy.get_absolute_url() + tab) == own, tab
+    # A copy takes an absent meter for an average one, so as not to give its own load away.
+    by_count = load_metrics(LiveStudy.of(TreeView.of(tree, size=2), owner).data, Runner(), 5)
+    table = blocks(reader.get(f"{copy.get_absolute_url()}segments/metrics/"), Table)[0]
+    load = by_count["overall"]["load"]
+    expected = [load["duration_kw"][0], load["base_kw"], load["load_factor"]]
+    shown = [column.cells[-1].value for column in table.columns if is_scaled(column)]
+    assert shown == pytest.approx(expected)
     drawing = reader.get(f"{copy.get_absolute_url()}?rev=0&size=4").context["drawing"]
     assert len(drawing["nodes"]) == 3
     assert copy.name in reader.get("/").text

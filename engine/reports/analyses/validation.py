@@ -10,7 +10,7 @@ from engine.formatting import count_of, percent
 from engine.reports.analyses.base import Analysis, ProtectedStudy, Study
 from engine.reports.analyses.segments import LISTED_CHAINS
 from engine.reports.document import Block, Cell, Chart, Column, Empty, Facts, Table, Text
-from engine.reports.figures_quality import score_by_size
+from engine.reports.figures_quality import held_out_name, score_by_size
 from engine.tree import Tree
 from engine.tree.rules import branch_label
 from engine.tree.scores import (
@@ -53,7 +53,7 @@ def score_name(tree: Tree) -> str:
 
 
 def score_keys(study: Study) -> dict[str, str]:
-    held_out = {"held-out": "Held out"} if study.tree.validation else {}
+    held_out = {"held-out": held_out_name(study.tree)} if study.tree.validation else {}
     return held_out | {"dashed fitted": "Fitted"}
 
 
@@ -121,7 +121,8 @@ def _confusion(tree: Tree) -> Table:
         )
         for at, (name, column) in enumerate(zip(classes, shares.T.tolist(), strict=True))
     ]
-    title = f"What each class is taken for, {'held out' if tree.validation else 'as fitted'}"
+    basis = held_out_name(tree).lower() if tree.validation else "as fitted"
+    title = f"What each class is taken for, {basis}"
     is_weighted = tree.schema.has_weights and tree.settings.use_weights
     base = "Weight" if is_weighted else "Curves" if tree.schema.points else "Rows"
     totals = Column(base, weights.sum(axis=1).round().astype(int).tolist(), "count")

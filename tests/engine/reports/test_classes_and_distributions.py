@@ -65,9 +65,9 @@ def test_a_plain_tables_report_speaks_of_rows_and_classes(survey, spread_tree, t
     cells = {cell for sheet in book for row in sheet.values for cell in row}
     assert not cells & {"Meters", "Curves", "Energy, kWh", "Kinds of day"}
     assert {"Rows", "Distribution-based", "Accuracy on the other data"} <= cells
-    confusion = {row[0]: row[1:4] for row in book["Validation"].values}
+    confusion = {row[0]: row[1:5] for row in book["Validation"].values}
     held_out = spread_tree.validation.confusion[-1][0]
-    assert confusion["gas"] == pytest.approx(held_out / held_out.sum())
+    assert confusion["gas"] == pytest.approx([held_out.sum(), *held_out / held_out.sum()])
 
 
 def test_a_multiway_trees_segments_differ_in_colour(survey):
