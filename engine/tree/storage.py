@@ -68,6 +68,8 @@ def tree_from_dict(document: Any, source: str = "The file") -> Tree:
         _check_structure(tree, tree.nodes, tree.order)
         if any(node.mean_kw.shape != (tree.schema.points,) for node in tree.nodes.values()):
             raise ValueError("a curve has the wrong number of points")
+        if tree.within_meters.shape not in ((0,), (tree.schema.points,)):
+            raise ValueError("the variation within meters has the wrong number of points")
         return tree.resized(document["leaves"])
 
 

@@ -84,8 +84,8 @@ def detail(request: SignedInRequest, pk: UUID) -> HttpResponse:
     context = frame_of(request, study) | {"tab": "Tree"}
     try:
         target = target_name(study.view.data.schema, study.tree.settings.target)
-        context["drawing"] = drawing.drawing(study, study.view.number, target)
-        context["drawing"]["latest"] = study.view.stored.head
+        drawn = drawing.drawing(study, study.view.number, target)
+        context["drawing"] = drawn | {"latest": study.view.stored.head}
     except Pending as pending:
         context["card"] = pending_card(request, study, pending)
         return render(request, "trees/explorer_base.html", context)
