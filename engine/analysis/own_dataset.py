@@ -12,7 +12,7 @@ from engine.tree import Node, Tree
 
 
 def is_own_dataset(tree: Tree, dataset: Dataset, runner: Runner) -> bool:
-    """True if its rows give every node the tree's own number of curves and mean."""
+    """True if its rows give every node the tree's own number of curves, mean and spread."""
     settings, schema = tree.settings, dataset.schema
     needed = {*tree.attributes, *settings.rows.levels}
     if tree.predicts_classes and not load_unit(schema, settings.target):
@@ -34,7 +34,11 @@ def is_own_dataset(tree: Tree, dataset: Dataset, runner: Runner) -> bool:
     def agrees(node: Node) -> bool:
         own = found[node.id]
         same_kw = np.isclose(node.mean_kw, own.mean_kw, 1e-6, noise) | hidden_slots(node)
+        # A correction may move load between a meter's days, which leaves every mean as it was.
+        same_spread = hidden_slots(node).any() or np.isclose(
+            node.inertia, own.inertia, 1e-6, 1e-12 * node.weight * np.nansum(node.mean**2)
+        )
         same_classes = not tree.predicts_classes or np.allclose(node.mean, own.mean)
-        return bool(node.curves == own.curves and same_kw.all() and same_classes)
+        return bool(node.curves == own.curves and same_kw.all() and same_spread and same_classes)
 
     return all(map(agrees, tree.walk()))
