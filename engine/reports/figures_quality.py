@@ -5,7 +5,6 @@ from collections.abc import Mapping
 import numpy as np
 
 from engine.analysis.drivers import Drivers
-from engine.analysis.scores import ScoresBySize
 from engine.analysis.segmented import ratio
 from engine.reports.colours import PALETTE, Colour
 from engine.reports.figures import (
@@ -27,10 +26,10 @@ from engine.reports.figures import (
 )
 from engine.settings import Approach
 from engine.tree import Tree
+from engine.tree.scores import MEASURES, ScoresBySize, measure_of
 
 HELD_OUT, FITTED = PALETTE[0], MUTED
 EXPLAINED = "Variation explained"
-ACCURACY = "Accuracy"
 SHARE = "%{y:.1%}"
 APPROACH_LINES: dict[Approach, tuple[str, Colour]] = {
     "average": ("Averaging", PALETTE[1]),
@@ -99,12 +98,16 @@ def drivers_by_class(style: ChartStyle, drivers: Drivers) -> Figure:
     return figure(bars, value_axis(EXPLAINED, tickformat=".0%"), y_axis, barmode="stack")
 
 
+def held_out_name(tree: Tree) -> str:
+    return "Folds, splits fixed" if tree.validation and tree.validation.fixed_splits else "Held out"
+
+
 def score_by_size(tree: Tree, scores: ScoresBySize) -> Figure:
     """Over all of the nested sizes, with the one in use marked."""
     name = "Fitted curves" if tree.schema.points else "Fitted rows"
     traces = [line(name, scores.leaves, scores.fitted, FITTED, SHARE, dash="dash")]
     if scores.held_out:
-        traces.append(line("Held out", scores.leaves, scores.held_out, HELD_OUT, SHARE))
+        traces.append(line(held_out_name(tree), scores.leaves, scores.held_out, HELD_OUT, SHARE))
     return _by_size(tree, traces)
 
 
@@ -121,7 +124,8 @@ def approaches_by_size(tree: Tree, found: Mapping[Approach, ScoresBySize]) -> Fi
 
 
 def _by_size(tree: Tree, traces: list[Trace]) -> Figure:
-    size, title = len(tree.leaves), ACCURACY if tree.predicts_classes else EXPLAINED
+    size, measure = len(tree.leaves), measure_of(tree)
+    title = EXPLAINED if measure == "variation" else MEASURES[measure][0]
     for trace in traces:
         marks = [9 * (other == size) for other in trace["x"]]
         trace |= {"mode": "lines+markers", "marker": {"size": marks, "opacity": 1}}
@@ -145,7 +149,7 @@ def explained_by_hour(style: ChartStyle, drivers: Drivers) -> Figure:
     if tree.validation is not None:
         inertia = tree.validation.slot_inertia
         held_out = 1 - ratio(inertia[len(tree.order)], inertia[0])
-        traces.append(line("Held out", style.slots, held_out, HELD_OUT, SHARE))
+        traces.append(line(held_out_name(tree), style.slots, held_out, HELD_OUT, SHARE))
     return figure(traces, slot_axis(tree.schema), value_axis(EXPLAINED, tickformat=".0%"))
 
 

@@ -39,6 +39,7 @@ class ExportIn(TreeIn):
     format: Literal["html", "pdf", "xlsx", "csv", "sql", "json", "svg", "png"]
     dialect: Dialect = "standard"
     chart: ShortText = Field("tree", description="For SVG and PNG. A wrong name gets the list.")
+    date_column: ShortText | None = Field(None, description="SQL works the calendar out from it.")
     compare: UUID | None = Field(None, description="A dataset whose drift the report shows.")
 
 
@@ -64,6 +65,8 @@ class ApplyIn(Schema):
 
 class SegmentsIn(ApplyIn):
     dataset: UUID | None = Field(None, description="Without this or a table, the tree's own.")
+    per_meter: bool = Field(False, description="One row for each meter.")
+    numbers: bool = Field(False, description="Add each segment's number, 1 to n, to its id.")
 
 
 class ProfilesIn(ApplyIn):
@@ -96,10 +99,8 @@ def _dataset(request: SignedInRequest, id: UUID | None) -> StoredDataset | None:
 @router.post("/trees/{uuid:id}/exports", response={201: ExportOut})
 def export_tree(request: SignedInRequest, id: UUID, asked: ExportIn) -> Status[Export]:
     """A report, the profiles, SQL rules, the tree's JSON or one chart."""
-    view, wanted = (
-        _view(request, id, asked),
-        ExportRequest("tree", asked.format, asked.dialect, asked.chart),
-    )
+    options = asked.model_dump(include={"dialect", "date_column", "chart"})
+    view, wanted = _view(request, id, asked), ExportRequest("tree", asked.format, **options)
     return Status(201, start_export(request.user, view, wanted, _dataset(request, asked.compare)))
 
 
@@ -112,7 +113,8 @@ def assign_segments(
 ) -> Status[Export]:
     """The segment of each row of a dataset or a table. This is customer data."""
     view, dataset = _view(request, id, asked), _dataset(request, asked.dataset)
-    wanted = ExportRequest("segments", asked.format, mapping=asked.mapping())
+    options = asked.model_dump(include={"per_meter", "numbers"})
+    wanted = ExportRequest("segments", asked.format, mapping=asked.mapping(), **options)
     return Status(201, start_export(request.user, view, wanted, dataset, [table] if table else []))
 
 

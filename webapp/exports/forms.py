@@ -1,9 +1,10 @@
-from typing import Any
+from typing import Any, get_args
 
 from django import forms
 from django.core.files.uploadedfile import UploadedFile
 from django.db.models import QuerySet
 
+from engine.reports.writers.sql import Dialect
 from webapp.core.forms import card_field
 from webapp.datasets.models import StoredDataset
 from webapp.exports.models import ExportRequest
@@ -27,9 +28,12 @@ class ExportForm(forms.Form):
 
     kind = forms.ChoiceField(choices=[("tree", ""), ("segments", "")])
     format = forms.CharField()
-    dialect = forms.ChoiceField(choices=[("standard", ""), ("spark", "")], required=False)
+    dialect = forms.ChoiceField(choices=[(name, "") for name in get_args(Dialect)], required=False)
+    date_column = forms.CharField(required=False, max_length=200)
     chart = forms.CharField(required=False, max_length=60)
     dataset = DatasetField(None, required=False)
+    per_meter = forms.BooleanField(required=False)
+    numbers = forms.BooleanField(required=False)
 
     def __init__(self, datasets: QuerySet[StoredDataset], data: Any) -> None:
         super().__init__(data)
@@ -56,6 +60,7 @@ class ApplyForm(forms.Form):
             "total": ("The portfolio’s load", "All customers together, for a whole year."),
             "each": ("Each customer’s load", "A year for each of them. This is customer data."),
             "segments": ("Each row’s segment", "Needs no annual kWh. This is customer data."),
+            "meters": ("Each meter’s segment", "The same, with one row for each id."),
         },
     )
     year = forms.IntegerField(
@@ -88,13 +93,20 @@ class ApplyForm(forms.Form):
         data, wanted = self.cleaned_data, self.cleaned_data.get("wanted")
         options = ("meter", "holidays", "dates", "decimal")
         return ExportRequest(
-            "segments" if wanted == "segments" else "profiles",
+            "segments" if wanted in ("segments", "meters") else "profiles",
             data["format"],
             year=data["year"],
             energy=data["energy"] or None,
             each=wanted == "each",
+            per_meter=wanted == "meters",
+            numbers=True,
             mapping={name: data[name] for name in options if data[name]},
         )
+
+    def start_from(self, asked: ExportRequest) -> None:
+        """Show the choices of an earlier request. Its files must be chosen again."""
+        wanted = "segments" if asked.kind == "segments" else "each" if asked.each else "total"
+        self.initial = {**vars(asked), **asked.mapping, "wanted": wanted}
 
     def tables(self) -> list[UploadedFile[bytes]]:
         return [self.cleaned_data[name] for name in ("table", "weather") if self.cleaned_data[name]]

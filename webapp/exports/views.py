@@ -7,7 +7,7 @@ from uuid import UUID
 from django.http import FileResponse, Http404, HttpResponse
 from django.shortcuts import redirect, render
 
-from engine.apply.matching import used_attributes
+from engine.apply.matching import Matcher, used_attributes
 from engine.errors import InputError, MissingOption
 from engine.ingest import REJECTED_FILE
 from engine.reports.analyses.privacy import FileOutlook, PrivacyCheck
@@ -20,6 +20,7 @@ from webapp.exports.forms import ApplyForm, ExportForm, TreeFileForm
 from webapp.exports.importing import submit_tree_file
 from webapp.exports.models import KEPT_FOR, Export
 from webapp.exports.work import start_export
+from webapp.jobs.models import Job
 from webapp.site.policy import site_privacy
 from webapp.trees.explorer_views import open_study, pending_card
 from webapp.trees.studies import LiveStudy, Pending
@@ -75,6 +76,8 @@ def choose(request: SignedInRequest, pk: UUID) -> HttpResponse:
     elif form.errors:
         refusal = "That choice is no longer there. Choose again."
     context = {"refusal": refusal, **_outlook(request, study)} | {
+        "calendar": Matcher(study.tree, view.dataset.mapping.get("holidays")).taken_from_dates(),
+        "per_meter": study.tree.schema.has_meters and study.tree.settings.question != "days",
         "others": study.other_datasets(),
         "with_rows": [each for each in datasets if may_see_customer_data(user, each)],
         "recent": Export.visible_to(user).filter(tree=view.stored, ready=True)[:RECENT],
@@ -86,6 +89,9 @@ def apply(request: SignedInRequest, pk: UUID) -> HttpResponse:
     user, study = request.user, open_study(request, pk)
     view = study.view
     form = ApplyForm(may_see_customer_data(user, None), request.POST or None, request.FILES or None)
+    if "job" in request.GET:
+        for earlier in Export.visible_to(user).filter(job=Job.find(user, request.GET["job"])):
+            form.start_from(earlier.request)
     if form.is_valid():
         try:
             return _onwards(start_export(user, view, form.request(), tables=form.tables()))

@@ -10,6 +10,7 @@ const LEFT = 30;
 const COLUMN = { least: 126, most: 260 };
 const ROW = { least: 80, most: 150 };
 const ROW_WITH_MIX = { least: 100, most: 150 };
+const ROW_WITH_BASE = { least: 116, most: 150 };
 const TRUNK = 42;
 const READABLE_ZOOM = 0.8;
 // A branch that climbs or falls this far has its condition by its fork as well, this far from it.
@@ -21,6 +22,8 @@ const clamp = (value, { least, most }) => Math.max(least, Math.min(most, value))
 // By id, each shown node's place. Forks are centred on their children.
 export let places = new Map();
 export let snugZoom = 1;
+
+const rowLimits = () => (state.nodes.get(ROOT).classBase ? ROW_WITH_BASE : hasClasses() ? ROW_WITH_MIX : ROW);
 
 function layOut() {
   const viewport = byId("viewport");
@@ -44,7 +47,7 @@ function layOut() {
   const fitting = (viewport.offsetWidth - 16) / (width + CARDS_WIDTH);
   const scrolls = fitting < READABLE_ZOOM;
   snugZoom = scrolls ? READABLE_ZOOM : Math.min(1, fitting);
-  const row = Math.floor(clamp((viewport.offsetHeight - 4) / snugZoom / ends.length, hasClasses() ? ROW_WITH_MIX : ROW));
+  const row = Math.floor(clamp((viewport.offsetHeight - 4) / snugZoom / ends.length, rowLimits()));
   for (const place of places.values()) {
     place.x = place.children.length ? LEFT + place.depth * column : width;
     // In a tree that scrolls, a segment's condition stays by its fork, where it can be seen.
