@@ -229,6 +229,7 @@ class TreeDrawing:
 
 PrintedBlock = Text | Facts | Table | Chart | TreeDrawing
 Block = PrintedBlock | Heading | Empty | Panels
+Row = Text | Facts | Table | list[Chart] | TreeDrawing
 
 
 def printed(blocks: Iterable[Block]) -> Iterator[PrintedBlock]:
@@ -270,12 +271,26 @@ class Section:
             return f"segment-{self.segment}"
         return re.sub(r"\W+", "-", self.title.lower())
 
+    @property
+    def rows(self) -> list[Row]:
+        """Its blocks from top to bottom. A segment's charts stand side by side, in one row."""
+        rows: list[Row] = []
+        for block in self.blocks:
+            if not isinstance(block, Chart):
+                rows.append(block)
+            elif self.segment is not None and rows and isinstance(rows[-1], list):
+                rows[-1].append(block)
+            else:
+                rows.append([block])
+        return rows
+
 
 @dataclass(frozen=True)
 class Report:
     title: str
-    subtitle: str
-    headline: str
+    # Lines on which rows it is about, and on when and from what it was written.
+    byline: list[str]
+    findings: list[str]
     # What a reader must know before trusting or passing on the rest.
     cautions: list[str]
     sections: list[Section]
@@ -284,4 +299,11 @@ class Report:
 
     @property
     def blocks(self) -> list[PrintedBlock]:
-        return [block for section in self.sections for block in section.blocks]
+        """Taken out of its section, a segment's chart must say whose it is."""
+        return [
+            replace(block, title=f"{section.title}: {block.title}")
+            if isinstance(block, Chart) and section.segment is not None
+            else block
+            for section in self.sections
+            for block in section.blocks
+        ]

@@ -91,8 +91,9 @@ def write_tree(
     other: str = "",
     sql: SqlOptions = STANDARD_SQL,
     chart: str = "tree",
+    revision: int | None = None,
 ) -> WrittenFile:
-    """As `export_tree`, for a tree that has been protected already."""
+    """As `export_tree`, for a tree that has been protected already and may be a stored one."""
     format, notes = format_of(out, FORMATS), study.protection.notes()
     if format == "json":
         save_tree(study.tree, out)
@@ -103,7 +104,7 @@ def write_tree(
         columns = {column.title: column.values for column in profiles_table(study).columns}
         write_rows([pl.DataFrame(columns).fill_nan(None)], out)
     else:
-        report = describe_report(study, title, other)
+        report = describe_report(study, title, other, revision)
         study.runner.progress("Writing the file", 0.5)
         if format in PICTURE_FORMATS:
             write_picture(report.blocks, chart, out)

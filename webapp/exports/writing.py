@@ -45,7 +45,9 @@ def _write(export: Export, study: LiveStudy, out: Path, privacy: Privacy) -> rep
             str(export.dataset_id or ""),
         )
         sql = SqlOptions(asked.dialect, asked.date_column, holidays)
-        return write_tree(protected, out, export.tree.name, other, sql, asked.chart)
+        return write_tree(
+            protected, out, export.tree.name, other, sql, asked.chart, study.view.number
+        )
     if asked.kind == "profiles":
         return reports.export_profiles(
             study.tree,

@@ -64,7 +64,9 @@ def write_content(study: ProtectedStudy, source: LiveStudy, folder: Path) -> Non
             )
     for name in FILES:
         sql = SqlOptions("spark" if name == SPARK_RULES else "standard")
-        write_tree(study, folder / name, source.view.stored.name, sql=sql)
+        write_tree(
+            study, folder / name, source.view.stored.name, sql=sql, revision=source.view.number
+        )
 
 
 def _result_file(folder: Path, analysis: Analysis[Any] | type[Analysis[Any]]) -> Path:

@@ -19,7 +19,7 @@ class WhatDrives(Analysis[Drivers]):
     """Each attribute's share of the gain, in all and by hour or by class."""
 
     name, title = "drivers", "Drivers"
-    passes = 1.5
+    passes, in_reports = 1.5, True
 
     def run(self, study: Study) -> Drivers:
         return find_drivers(study.data, study.runner)

@@ -1,54 +1,83 @@
-"""The sections behind a report's result: validation, data and settings.
+"""The method behind a report's result: validation, full rules, data and settings.
 
 Of an import they tell only counts. Its file names, notes and examples can all name meters.
 """
 
 from collections import Counter
+from typing import Any
 
 from engine.analysis.drivers import gain_shares
 from engine.ingest import Summary
 from engine.reports.analyses.base import ProtectedStudy, Study
+from engine.reports.analyses.drivers import WhatDrives
 from engine.reports.analyses.validation import Scores
 from engine.reports.document import Cell, Column, Facts, PrintedBlock, Section, Table, Text, printed
-from engine.reports.sections import facts
-from engine.settings import CRITERIA
-from engine.tree import RowFilter, Tree
+from engine.reports.sections.facts import NodeFacts
+from engine.reports.sections.segments import numbers_column
+from engine.settings import FILTERS, SETTINGS, Setting
+from engine.tree import Tree
+from engine.tree.rules import filter_in_words, rule
 from engine.tree.uncertain_routing import is_fractional
 
-SCALES = {
-    "meter": "Shapes: each curve divided by its meter's mean load",
-    "day": "Shapes: each curve divided by its own mean load",
-    "none": "Load in kW",
-}
+COVERAGE = (
+    "A segment’s coverage is the share of its meters that have a reading, on average over its "
+    "time. Load factors allow for the absent meters. Energy and peaks are as metered."
+)
+LONGEST_RULE = 900
+# The report tells of these elsewhere: in its tree, its table of attributes and its filter.
+TOLD_ELSEWHERE = {"leaves", "use", "bands", "uncertain", *FILTERS}
 VARIES_BY = {"meter": "meter", "date": "date", "row": "meter and date"}
-# A confusion matrix of more than ten classes does not fit across a page.
-MOST_COLUMNS = 11
+# A confusion matrix of more than ten classes, after its two first columns, does not fit a page.
+MOST_COLUMNS = 12
 
 
-def validation_section(study: Study) -> Section:
+def method_sections(study: ProtectedStudy, facts: NodeFacts) -> list[Section]:
+    rules = [_rules_section(study)] if study.tree.order else []
+    inputs = Section("Data and settings", [*_data(facts), _settings(study)])
+    return [_validation_section(study), *rules, inputs]
+
+
+def splits_section(tree: Tree) -> Section:
+    """What the tree alone tells of its drivers."""
+    shares, splits = gain_shares(tree), Counter(n.split.attribute for n in tree.walk() if n.split)
+    columns = [
+        Column("Attribute", list(shares)),
+        Column("Share of the gain", list(shares.values()), "bar"),
+        Column("Splits", [splits[name] for name in shares], "count"),
+    ]
+    return Section(WhatDrives.title, [Table("What the splits use", columns)])
+
+
+def _validation_section(study: Study) -> Section:
     blocks = [
         block
         for block in printed(study.blocks(Scores()))
         if not isinstance(block, Table) or len(block.columns) <= MOST_COLUMNS
     ]
-    return Section(Scores.title, blocks + [_splits_table(study.tree)] * bool(study.tree.order))
+    return Section(Scores.title, blocks)
 
 
-def _splits_table(tree: Tree) -> Table:
-    shares, splits = gain_shares(tree), Counter(n.split.attribute for n in tree.walk() if n.split)
+def _rules_section(study: Study) -> Section:
+    tree = study.tree
+
+    def full_rule(leaf: int) -> str:
+        text = rule(tree, leaf, in_full=True)
+        return text if len(text) <= LONGEST_RULE else f"In short: {rule(tree, leaf)}"
+
     columns = [
-        Column("Attribute", list(shares)),
-        Column("Splits", [splits[name] for name in shares], "count"),
-        Column("Share of the gain", list(shares.values()), "share"),
+        numbers_column(study.style),
+        Column("Id", list(tree.numbers), "id"),
+        Column("Rule", list(map(full_rule, tree.numbers))),
     ]
-    return Table("What the splits use", columns)
+    key = "Files and SQL know a segment by its id, which stays when the tree is resized or edited."
+    table = Table("In full, with where unknown values and new levels go", columns)
+    return Section("Rules", [table, Text(key, "small")])
 
 
-def data_section(study: Study) -> Section:
-    tree, dataset, schema = study.tree, study.dataset, study.tree.schema
-    figures = facts.sizes(tree, tree.root)
-    if schema.points:
-        figures |= {"Points a curve": Cell(schema.points, "count"), **facts.energy(tree, tree.root)}
+def _data(facts: NodeFacts) -> list[PrintedBlock]:
+    tree, dataset, schema = facts.tree, facts.study.dataset, facts.tree.schema
+    figures = facts.sizes(tree.root) | facts.energy(tree.root)
+    if schema.step_minutes:
         figures["Time zone"] = Cell(schema.timezone or "Not given")
     figures["Personal data"] = Cell("Yes" if schema.personal else "No")
     if dataset and dataset.first_date:
@@ -58,6 +87,8 @@ def data_section(study: Study) -> Section:
         blocks.append(Text("Made from the tree alone, without the dataset that it was fitted to."))
     elif summary := dataset.origin.get("summary"):
         blocks.append(_import_counts(summary))
+    if any(map(facts.coverage, tree.leaves)):
+        blocks.append(Text(COVERAGE, "small"))
     offered, varies_by = (
         schema.attributes,
         VARIES_BY if schema.has_meters or schema.has_dates else {},
@@ -68,7 +99,7 @@ def data_section(study: Study) -> Section:
         Column("Varies by", [varies_by.get(item.varies_by, "row") for item in offered]),
         Column("Levels", [len(item.levels) or None for item in offered], "count"),
     ]
-    return Section("Data", [*blocks, Table("Attributes offered to the tree", columns)])
+    return [*blocks, Table("Attributes offered to the tree", columns)]
 
 
 def _import_counts(summary: Summary) -> Table:
@@ -84,50 +115,40 @@ def _import_counts(summary: Summary) -> Table:
     )
 
 
-def settings_section(study: ProtectedStudy) -> Section:
-    tree, settings, policy = study.tree, study.tree.settings, study.protection.policy
-    limits = {
-        f"{settings.leaves} segments": settings.leaves,
-        f"depth {settings.depth}": settings.depth,
-    }
-    size = ", ".join(text for text, limit in limits.items() if limit is not None)
-    weighted = tree.schema.has_weights and settings.use_weights
-    near_empty = {
-        "Near-empty meters steer splits": Cell("Yes" if settings.near_empty_steer else "No")
+def _settings(study: ProtectedStudy) -> Table:
+    """Under the names that the New tree form gives them."""
+    tree, schema, policy = study.tree, study.tree.schema, study.protection.policy
+    applies = {
+        "": True,
+        "dates": schema.has_dates,
+        "meters": schema.has_meters,
+        "weights": schema.has_weights,
+        "curves": bool(schema.points) and not tree.predicts_classes,
+        "classes": tree.predicts_classes,
+        "uncertainty": is_fractional(tree.attributes) or tree.settings.approach == "average",
     }
     figures = {
-        "Question": Cell(f"Kinds of {settings.question.removesuffix('s')}"),
-        "What is explained": Cell(settings.target or SCALES[settings.scale or "none"]),
-        "Size asked for": Cell(f"At most {size}" if size else "Left open"),
-        "Fewest meters in a segment": Cell(settings.min_meters, "count"),
-        f"{facts.rows_noun(tree).capitalize()} used": Cell(_filter(settings.rows)),
-        "Attributes ignored": Cell(", ".join(settings.ignore) or "None"),
-        "Survey weights": Cell("Used" if weighted else "None"),
-        **(near_empty if tree.schema.points else {}),
-        "Folds": Cell(settings.folds, "count"),
-        "Bins for each number": Cell(settings.bins, "count"),
-        "Seed": Cell(settings.seed, "id"),
+        SETTINGS[name].title: _setting(SETTINGS[name], value)
+        for name, value in tree.settings.values().items()
+        if name not in TOLD_ELSEWHERE
+        and applies[SETTINGS[name].needs]
+        and value not in (None, "", ())
     }
-    if tree.predicts_classes:
-        figures["Question"] = Cell("Which class")
-        figures["Splits are chosen by"] = Cell(CRITERIA[settings.criterion][0])
-    if settings.multiway:
-        figures["Children of a split"] = Cell("One for each level or band")
-    if is_fractional(tree.attributes):
-        figures["Uncertain values"] = Cell("Distribution-based")
-    elif settings.approach == "average":
-        figures["Uncertain values"] = Cell("Averaged")
+    figures[f"{study.noun.capitalize()}s used"] = Cell(filter_in_words(tree.settings.rows) or "All")
     if policy:
         figures["Fewest meters in any group shown"] = Cell(policy.floor, "count")
-        figures["One meter's largest share"] = Cell(
+        figures["One meter’s largest share"] = Cell(
             policy.cap if policy.cap < 1 else "No cap", "share"
         )
-    return Section("Settings", [Facts(figures)])
+    values = [cell.text for cell in figures.values()]
+    return Table("The fit", [Column("Setting", list(figures)), Column("Value", values)])
 
 
-def _filter(rows: RowFilter) -> str:
-    parts = [f"{name} is {' or '.join(levels)}" for name, levels in rows.levels.items()]
-    parts += [f"from {rows.first_date}"] * bool(rows.first_date)
-    parts += [f"to {rows.last_date}"] * bool(rows.last_date)
-    parts += ["a selection of meters"] * rows.meters_withheld
-    return "; ".join(parts) or "All"
+def _setting(setting: Setting, value: Any) -> Cell:
+    if setting.choices:
+        return Cell(setting.choices[value][0])
+    if setting.type is bool:
+        return Cell("Yes" if value else "No")
+    if setting.type is int:
+        return Cell(value, "id")
+    return Cell(", ".join(value) if isinstance(value, tuple) else str(value))

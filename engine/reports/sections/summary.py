@@ -1,13 +1,13 @@
-"""What a report says, and in which order."""
+"""What a report says, and in which order: findings, then the segments, and the method last."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from datetime import date, timedelta
 from typing import Any
 
-from engine.analysis.seasons import has_seasons
 from engine.formatting import count_of
 from engine.reports.analyses import ANALYSES
 from engine.reports.analyses.base import Analysis, ProtectedStudy, Study
+from engine.reports.analyses.calendar import DailySegments
 from engine.reports.analyses.compare import CompareDatasets
 from engine.reports.document import (
     Cell,
@@ -21,137 +21,151 @@ from engine.reports.document import (
     Table,
     Text,
     TreeDrawing,
+    filled,
     printed,
 )
-from engine.reports.figures import ChartStyle
 from engine.reports.figures_segments import overlay
-from engine.reports.sections import facts
-from engine.reports.sections.background import data_section, settings_section, validation_section
-from engine.reports.sections.segments import (
-    SEASONS_TITLE,
-    profiles_table,
-    seasons_chart_name,
-    segment_figures,
-    segment_section,
-)
-from engine.tree.rules import branch_label, headline, rule
+from engine.reports.sections.background import method_sections, splits_section
+from engine.reports.sections.facts import NodeFacts, day_in_words
+from engine.reports.sections.findings import findings
+from engine.reports.sections.segments import numbers_column, profiles_table, segment_sections
+from engine.tree.rules import branch_label, filter_in_words, rule
 from engine.tree.scores import headline_score
 
 
-def describe_report(study: ProtectedStudy, title: str, other: str = "") -> Report:
-    """`other` refers to a dataset on which the tree's drift is shown."""
-    tree, style = study.tree, study.style
-    styles = [style] if style.in_kw else [style, ChartStyle(tree, wants_kw=True)]
-    analyses: list[Analysis[Any]] = [CompareDatasets(other)] if other else []
+def describe_report(
+    study: ProtectedStudy, title: str, other: str = "", revision: int | None = None
+) -> Report:
+    """`other` refers to a dataset on which the tree's drift is shown.
+
+    `revision` is that of a stored tree, with 0 for the tree as it was fitted. A file has none.
+    """
+    facts, analyses = NodeFacts(study), list[Analysis[Any]]()
     if study.dataset:
         reported = (kind() for kind in ANALYSES.values() if kind.in_reports)
         analyses += [each for each in reported if each.applies(study) and not each.obstacle(study)]
+    analyses += [CompareDatasets(other)] if other else []
     sections = [
-        _summary(study),
-        _tree_section(style),
-        *(segment_section(study, styles, leaf) for leaf in tree.leaves),
+        _summary(facts),
+        _tree_section(facts),
+        *segment_sections(facts),
+        *([splits_section(study.tree)] if study.tree.order and not study.dataset else []),
         *(Section(each.title, list(printed(study.blocks(each)))) for each in analyses),
-        validation_section(study),
-        data_section(study),
-        settings_section(study),
+        *method_sections(study, facts),
     ]
-    cautions = [*_validity(study), *study.protection.notes()]
     return Report(
-        title, _subtitle(study), headline(tree), cautions, sections, profiles_table(study)
+        title,
+        [" · ".join(_scope(facts)), _origin(revision)],
+        findings(facts),
+        [*_validity(study), *study.protection.notes()],
+        sections,
+        profiles_table(study),
     )
-
-
-def chart_titles(study: ProtectedStudy) -> dict[str, str]:
-    """The report's pictures by name, found without reading the rows."""
-    titles = {"tree": "The tree"}
-    for section in describe_report(replace(study, dataset=None), "").sections:
-        lead = "" if section.segment is None else f"{section.title}: "
-        titles |= {
-            each.name: lead + each.title for each in section.blocks if isinstance(each, Chart)
-        }
-        leaf = None if section.segment is None else study.tree.nodes[section.segment]
-        if leaf and has_seasons(study.tree) and not study.protection.hidden_seasons[leaf.id].all():
-            titles[seasons_chart_name(leaf)] = lead + SEASONS_TITLE
-    return titles
 
 
 def _validity(study: ProtectedStudy) -> Iterator[str]:
     tree = study.tree
     if tree.schema.simulated:
         yield "The data is simulated."
-    if tree.validation is not None:
+    if tree.validation is not None or not tree.order:
         return
-    if study.protection.n_folded:
-        why = "splits were folded, so the held-out score of the whole tree does not apply"
-    elif tree.settings.folds:
-        why = "it was edited or folded after it was fitted, or too little data could be held out"
-    else:
-        why = "it was fitted without holding any curves out"
-    yield f"This tree is not validated: {why}. Expect it to explain less of new data."
+    why = ""
+    if study.source.tree.validation:
+        why = ": splits were folded, so the held-out score of the whole tree does not apply"
+    elif not tree.settings.folds:
+        why = f": it was fitted without holding any {study.noun}s out"
+    yield f"This tree is not validated{why}. Expect it to do less well on new data."
 
 
-def _subtitle(study: Study) -> str:
-    root, schema = study.tree.root, study.tree.schema
-    parts = [count_of(root.meters, "meter")] if schema.has_meters else []
+def _scope(facts: NodeFacts) -> Iterator[str]:
+    """Which rows the report is about."""
+    root, schema = facts.tree.root, facts.tree.schema
+    if period := _period(facts.study):
+        yield period
+    if facts.has_meters:
+        yield count_of(root.meters, "meter")
     if not schema.points:
-        return " · ".join([*parts, f"{root.curves:,} rows"])
-    if schema.step_minutes is None:
-        return " · ".join([*parts, f"{root.curves:,} curves", f"{schema.points} points"])
-    curves = f"{root.curves:,} {'weekly' if schema.period == 'week' else 'daily'} curves"
-    return " · ".join([*parts, curves, f"{schema.step_minutes:g}-minute steps"])
+        yield count_of(root.curves, "row")
+    elif schema.step_minutes is None:
+        yield f"{count_of(root.curves, 'curve')} of {count_of(schema.points, 'point')}"
+    else:
+        noun = "weekly curve" if schema.period == "week" else "daily curve"
+        yield f"{count_of(root.curves, noun)} in {schema.step_minutes:g}-minute steps"
+    if kept := filter_in_words(facts.tree.settings.rows):
+        yield f"Filter: {kept}"
 
 
-def _by_segment(style: ChartStyle, title: str, rows: list[facts.Figures]) -> Table:
-    leaves = style.tree.leaves
-    columns = [
-        Column(
-            "Segment", [Cell(leaf.id, "id", colour=style.colours[leaf.id]) for leaf in leaves], "id"
-        ),
-        Column("Name", [style.bare_names[leaf.id] for leaf in leaves]),
-        *(Column(name, [row[name] for row in rows], cell.kind) for name, cell in rows[0].items()),
-    ]
-    return Table(title, columns)
+def _period(study: Study) -> str:
+    """That of the tree's own rows, which may be shorter than its filter and its dataset."""
+    schema = study.tree.schema
+    if not schema.has_dates:
+        return "Undated" * bool(schema.step_minutes)
+    dates = study.tree.dates
+    if not dates and study.dataset:
+        # A tree of format 1 does not hold them.
+        dates = tuple(map(date.fromisoformat, study.result(DailySegments())["dates"]))
+    if not dates:
+        return ""
+    first, last = dates[0], dates[-1]
+    last += timedelta(days=6 * (schema.period == "week"))
+    return " to ".join(map(day_in_words, sorted({first, last})))
 
 
-def _summary(study: Study) -> Section:
-    tree, root, style = study.tree, study.tree.root, study.style
+def _origin(revision: int | None) -> str:
+    source = {None: "a saved tree", 0: "the tree as it was fitted"}
+    source_in_words = source.get(revision, f"revision {revision} of the tree")
+    return f"Written on {day_in_words(date.today())} from {source_in_words}"
+
+
+def _summary(facts: NodeFacts) -> Section:
+    study, tree, style = facts.study, facts.tree, facts.study.style
     score = headline_score(tree)
     figures = {
         score.title: Cell(score.share, "share"),
         "Segments": Cell(len(tree.leaves), "count"),
-        **facts.meters(tree, root),
-        **facts.energy(tree, root),
+        **facts.sizes(tree.root),
+        **facts.energy(tree.root),
     }
+    rows = [facts.for_table(leaf) for leaf in tree.leaves]
+    columns = [
+        numbers_column(style),
+        Column("Name", [style.bare_names[leaf.id] for leaf in tree.leaves]),
+        *(Column(name, [row[name] for row in rows], cell.kind) for name, cell in rows[0].items()),
+    ]
     blocks: list[PrintedBlock] = [
         Facts(figures, large=True),
-        *([Chart("segments", "Each segment's mean curve", overlay(style))] if style.slots else []),
-        _by_segment(style, "Segments", [segment_figures(style, leaf) for leaf in tree.leaves]),
-        *printed(study.note_on_shared_rows()),
+        *([Chart("segments", "Mean curves", overlay(style))] if style.slots else []),
+        Table("Segments", filled(columns)),
     ]
-    if tree.predicts_classes:
-        blocks.insert(0, Text(f"The tree predicts the class of “{tree.settings.target}”."))
-    if sum(leaf.meters for leaf in tree.leaves) > root.meters:
-        blocks.append(Text("A meter's days can fall in several segments, so the counts overlap."))
-    return Section("Summary", blocks)
+    if sum(leaf.meters for leaf in tree.leaves) > tree.root.meters and facts.has_meters:
+        overlap = f"A meter’s {study.noun}s can fall in several segments, so meters overlap."
+        blocks.append(Text(overlap, "small"))
+    return Section("Summary", [*blocks, *printed(study.note_on_shared_rows())])
 
 
-def _tree_section(style: ChartStyle) -> Section:
-    tree, branches = style.tree, dict[int, DrawnNode]()
+def _tree_section(facts: NodeFacts) -> Section:
+    tree, style, drawn = facts.tree, facts.study.style, dict[int, DrawnNode]()
     for node in reversed(list(tree.walk())):
-        branches[node.id] = DrawnNode(
+        drawn[node.id] = DrawnNode(
             node.id,
-            branch_label(tree, node.id),
+            branch_label(tree, node.id) if node is not tree.root else style.names[node.id],
             style.names[node.id],
             style.colours[node.id].light,
             node.curves / (tree.root.curves or 1),
-            node.meters if tree.schema.points or tree.schema.has_meters else None,
+            node.meters if facts.has_meters else None,
             style.mean(node),
-            tuple(branches[child] for child in node.children),
+            tuple(drawn[child] for child in node.children),
         )
-    rules = [{"Rule": Cell(rule(tree, leaf.id))} for leaf in tree.leaves]
-    key = "Branch width shows the share of rows."
-    if style.slots:
-        key = "Branch width shows the share of curves. The segments' mean curves are on one scale."
-    return Section(
-        "Tree", [Text(key), TreeDrawing(branches[tree.root.id]), _by_segment(style, "Rules", rules)]
-    )
+    key = f"A branch’s width shows its share of the {facts.study.noun}s."
+    key += " The segments’ mean curves are on one scale." * bool(style.slots)
+    blocks: list[PrintedBlock] = [Text(key, "small"), TreeDrawing(drawn[tree.root.id])]
+    if forks := [node for node in tree.walk() if node.children and (node.name or node.note)]:
+        below = [[tree.numbers[n.id] for n in tree.walk(f.id) if not n.children] for f in forks]
+        columns = [
+            Column("Segments", [f"{numbers[0]} to {numbers[-1]}" for numbers in below]),
+            Column("Name", [style.names[fork.id] for fork in forks]),
+            Column("Rule", [rule(tree, fork.id) for fork in forks]),
+            Column("Note", [fork.note or None for fork in forks]),
+        ]
+        blocks.append(Table("Names and notes on forks", filled(columns)))
+    return Section("Tree", blocks)

@@ -1,169 +1,156 @@
 """A report as an Excel workbook: a sheet a section, with real numbers and native charts."""
 
 import io
-from collections.abc import Iterable
-from functools import cache
+from collections.abc import Iterator
+from dataclasses import replace
 from html import unescape
-from math import isfinite
 from typing import Any
 
 import xlsxwriter
 
-from engine.formatting import decimals
 from engine.reports.document import (
+    Cell,
     CellKind,
     Chart,
     Column,
+    DrawnNode,
     Facts,
     Report,
+    Row,
     Table,
     Text,
     Value,
+    filled,
     printable,
 )
 from engine.reports.figures import FAINT, GRID, MUTED, Figure, Trace
+from engine.reports.writers.worksheet import Sheet
 
-MOST_ROWS, MOST_SERIES = 1_048_000, 255
-CHART_ROWS, CHART_PIXELS = 19, {"width": 760, "height": 360}
-NUMBER_FORMATS = {"id": "0", "count": "#,##0", "share": "0.0%", "bar": "0%"}
+MOST_SERIES, LONGEST_LEGEND = 255, 16
+# In rows of the sheet.
+CHART_HEIGHT, LOW_CHART_HEIGHT = 18, 11
 DASHES = {"dash": "dash", "dot": "round_dot"}
+SMALL_FONT = {"size": 9, "bold": False}
 
 
 def report_workbook(report: Report) -> bytes:
     output = io.BytesIO()
     with xlsxwriter.Workbook(output, {"in_memory": True}) as book:
         book.set_properties({"title": printable(report.title)})
-        styles = cache(lambda **style: book.add_format({"valign": "top", **style}))
-        for index, section in enumerate(report.sections):
-            name = section.title if section.segment is None else f"Segment {section.segment}"
-            sheet = _Sheet(book, styles, name, section.colour)
-            sheet.line(section.title if index else report.title, bold=True, font_size=15)
-            for text in () if index else (report.subtitle, report.headline, *report.cautions):
-                sheet.line(text)
-            for block in section.blocks:
-                sheet.add(block)
+        names = [each.title if each.segment is None else "Segments" for each in report.sections]
+        sheets = {name: Sheet(book, name) for name in dict.fromkeys(names)}
+        profiles, numbers = Sheet(book, report.profiles.title), Sheet(book, "Chart data")
+        _write_opening(sheets[names[0]], report)
+        for name, section in zip(names, report.sections, strict=True):
+            sheet, in_segment = sheets[name], section.segment is not None
+            if name != names[0]:
+                sheet.allow_break()
+                sheet.line(section.title, bold=True, font_size=12 if in_segment else 15)
+            for row in section.rows:
+                if not in_segment and not isinstance(row, Text):
+                    sheet.allow_break()
+                if isinstance(row, list):
+                    charts = [chart for chart in row if _has_lines(chart.figure)]
+                    drawn = [_native(book, numbers, section.title, chart) for chart in charts]
+                    sheet.charts(drawn, LOW_CHART_HEIGHT if in_segment else CHART_HEIGHT)
+                else:
+                    _write(sheet, row)
+        for sheet in sheets.values():
             sheet.finish()
-            if not index:
-                profiles = _Sheet(book, styles, report.profiles.title)
-                profiles.rows(report.profiles)
-                profiles.cells.freeze_panes(1, 0)
-                profiles.cells.autofilter(0, 0, profiles.row - 1, len(report.profiles.columns) - 1)
-                profiles.finish()
+        profiles.as_list(report.profiles)
+        numbers.hide()
     return output.getvalue()
 
 
-class _Sheet:
-    """Filled from the top down. Text is always written as text, so none becomes a formula."""
+def _write_opening(sheet: Sheet, report: Report) -> None:
+    sheet.line(report.title, bold=True, font_size=15)
+    for line in report.byline:
+        sheet.line(line, font_color=MUTED.light)
+    sheet.skip()
+    sheet.line("Findings", bold=True)
+    for line in (*report.findings, *report.cautions):
+        sheet.line(line)
+    sheet.skip()
 
-    def __init__(self, book: Any, styles: Any, name: str, colour: str | None = None) -> None:
-        self._book, self._styles, self._widths = book, styles, dict[int, int]()
-        # Their numbers go below everything else, so that the charts are seen first.
-        self._charts: list[tuple[int, Chart]] = []
-        self.cells, self.row = book.add_worksheet(name), 0
-        self.cells.hide_gridlines(2)
-        if colour:
-            self.cells.set_tab_color(colour)
 
-    def line(self, text: str, **style: Any) -> None:
-        self.cells.write_string(self.row, 0, printable(text), self._styles(**style))
-        self.row += 1
+def _write(sheet: Sheet, row: Row) -> None:
+    if isinstance(row, Text):
+        sheet.line(row.text)
+    elif isinstance(row, Facts) and row.large:
+        sheet.figures(row.cells)
+    elif isinstance(row, Facts):
+        sheet.pairs(row.cells)
+    elif isinstance(row, Table):
+        sheet.table(replace(row, columns=[c for each in row.columns for c in _with_notes(each)]))
+    elif not isinstance(row, list):
+        sheet.table(_outline(row.root))
 
-    def add(self, block: object) -> None:
-        if isinstance(block, Text):
-            self.line(block.text)
-        elif isinstance(block, Facts):
-            self.row += 1
-            for name, cell in block.cells.items():
-                self._write(0, [name], font_color=MUTED.light)
-                self._write(1, [cell.value], cell.kind, align="left")
-                self.row += 1
-        elif isinstance(block, Table):
-            self.row += 1
-            self.line(block.title, bold=True)
-            self.rows(block)
-        elif isinstance(block, Chart) and _has_lines(block.figure):
-            self._charts.append((self.row + 1, block))
-            self.row += CHART_ROWS + 1
 
-    def rows(self, table: Table) -> None:
-        for at, column in enumerate(table.columns):
-            side = "left" if column.kind in ("text", "id") else "right"
-            self._write(at, [column.heading], bold=True, bottom=1, align=side)
-        self.row += 1
-        for at, column in enumerate(table.columns):
-            style = {"align": "left"} if column.kind == "id" else {}
-            self._write(at, column.values[:MOST_ROWS], column.kind, **style)
-        n_rows = len(table.columns[0].entries)
-        self.row += min(n_rows, MOST_ROWS)
-        if n_rows > MOST_ROWS:
-            self.line("A sheet holds no more rows. Export a CSV file for all of them.")
+def _with_notes(column: Column) -> list[Column]:
+    """Notes go in a column of their own, so that the values stay numbers."""
+    return [column, *filled([Column("", [cell.note or None for cell in column.cells])])]
 
-    def finish(self) -> None:
-        for row, chart in self._charts:
-            self._draw(row, chart)
-        for column, width in self._widths.items():
-            self.cells.set_column(column, column, min(46, max(10, width + 2)))
 
-    def _write(
-        self, column: int, values: Iterable[Value], kind: CellKind = "text", **style: Any
-    ) -> None:
-        """Write downwards from the present row, without moving on from it."""
+def _outline(root: DrawnNode) -> Table:
+    def below(node: DrawnNode, depth: int) -> Iterator[tuple[DrawnNode, int]]:
+        yield node, depth
+        for child in node.children:
+            yield from below(child, depth + 1)
 
-        @cache
-        def with_decimals(count: int) -> Any:
-            form = NUMBER_FORMATS.get(kind) or f"#,##0.{'0' * count}".rstrip(".")
-            return self._styles(num_format=form, **style)
+    rows = list(below(root, 0))
+    columns = [
+        Column("Branch", ["·  " * depth + node.label for node, depth in rows]),
+        Column("Segment", [Cell(None if node.children else node.name) for node, _ in rows]),
+        Column("Share", [node.share for node, _ in rows], "share"),
+        Column("Meters", [node.meters for node, _ in rows], "count"),
+    ]
+    return Table("", filled(columns))
 
-        for_text, width = self._styles(**style), self._widths.get(column, 0)
-        for row, value in enumerate(values, self.row):
-            if isinstance(value, str):
-                self.cells.write_string(row, column, printable(value), for_text)
-                width = max(width, len(value))
-            elif value is not None and isfinite(value):
-                self.cells.write_number(row, column, value, with_decimals(decimals(value)))
-                if abs(value) > 1e6:
-                    width = max(width, 16)
-        self._widths[column] = width
 
-    def _draw(self, row: int, chart: Chart) -> None:
-        x_axis, y_axis = (chart.figure["layout"][name] for name in ("xaxis", "yaxis"))
-        xs, lines = _lines(chart.figure)
-        kind: CellKind = "share" if y_axis.get("tickformat", "").endswith("%") else "number"
-        columns = [Column(x_axis["title"]["text"], xs, "id")]
-        columns += [Column(unescape(line["name"]), line["y"], kind) for line in lines]
-        self.add(Table(f"{chart.title}: the chart's numbers", columns))
-        top, name = self.row - len(xs) - 1, self.cells.name
-        drawn = self._book.add_chart({"type": "line"})
-        for column, line in enumerate(lines, start=1):
-            style = line["line"]
-            drawn.add_series(
-                {
-                    "name": [name, top, column],
-                    "categories": [name, top + 1, 0, top + len(xs), 0],
-                    "values": [name, top + 1, column, top + len(xs), column],
-                    "line": {
-                        "color": style["color"],
-                        "width": 0.8 * style["width"],
-                        "dash_type": DASHES.get(style.get("dash"), "solid"),
-                    },
-                }
-            )
-        step = max(1, round(len(xs) / 8))
-        spacing = {"interval_unit": step, "interval_tick": step, "label_position": "low"}
-        drawn.set_x_axis({"name": x_axis["title"]["text"], **spacing})
-        grid = {"visible": True, "line": {"color": GRID.light}}
-        form = "0%" if kind == "share" else "General"
-        drawn.set_y_axis(
-            {"name": y_axis["title"]["text"], "major_gridlines": grid, "num_format": form}
+def _native(book: Any, numbers: Sheet, section: str, chart: Chart) -> Any:
+    """An Excel chart, whose numbers are written on the sheet `numbers`."""
+    x_axis, y_axis = (chart.figure["layout"][name] for name in ("xaxis", "yaxis"))
+    xs, lines = _lines(chart.figure)
+    kind: CellKind = "share" if y_axis.get("tickformat", "").endswith("%") else "number"
+    columns = [Column(x_axis["title"]["text"], xs, "id")]
+    columns += [Column(unescape(line["name"]), line["y"], kind) for line in lines]
+    top, name = numbers.table(Table(f"{section}: {chart.title}", columns)), numbers.cells.name
+    is_stack = "stackgroup" in lines[0]
+    drawn = book.add_chart({"type": "area", "subtype": "stacked"} if is_stack else {"type": "line"})
+    for column, line in enumerate(lines, start=1):
+        style = line["line"]
+        stroke = {
+            "color": style["color"],
+            "width": 0.8 * style["width"],
+            "dash_type": DASHES.get(style.get("dash"), "solid"),
+        }
+        drawn.add_series(
+            {
+                "name": [name, top, column],
+                "categories": [name, top + 1, 0, top + len(xs), 0],
+                "values": [name, top + 1, column, top + len(xs), column],
+                **({"fill": {"color": style["color"]}} if is_stack else {"line": stroke}),
+            }
         )
-        drawn.set_title({"name": chart.title, "name_font": {"size": 11}})
-        drawn.set_legend({"position": "bottom", "none": len(lines) > 16})
-        drawn.set_size(CHART_PIXELS)
-        self.cells.insert_chart(row, 0, drawn, {"object_position": 3, "description": chart.title})
+    step, fonts = max(1, round(len(xs) / 8)), {"name_font": SMALL_FONT, "num_font": SMALL_FONT}
+    spacing = {"interval_unit": step, "interval_tick": step, "label_position": "low"}
+    drawn.set_x_axis({"name": x_axis["title"]["text"], **spacing, **fonts})
+    drawn.set_y_axis(
+        {
+            "name": y_axis["title"]["text"],
+            "major_gridlines": {"visible": True, "line": {"color": GRID.light}},
+            "num_format": "0%" if kind == "share" else "General",
+            **fonts,
+        }
+    )
+    drawn.set_title({"name": chart.title, "name_font": {"size": 10}})
+    drawn.set_legend({"position": "right", "none": len(lines) > LONGEST_LEGEND, "font": SMALL_FONT})
+    drawn.set_chartarea({"border": {"none": True}})
+    return drawn
 
 
 def _has_lines(figure: Figure) -> bool:
-    """Only charts of lines are drawn in a workbook."""
+    """Only charts of lines, stacked or not, are drawn in a workbook."""
     return all(trace["type"] == "scatter" and "x" in trace for trace in figure["data"])
 
 
@@ -176,7 +163,7 @@ def _lines(figure: Figure) -> tuple[list[Value], list[Trace]]:
         high |= dict(points[: len(points) // 2])
         low |= dict(points[len(points) // 2 :])
     style = {"color": FAINT.light, "width": 1.5}
-    for name, edge in (("Band, lower edge", low), ("Band, upper edge", high)):
+    for name, edge in (("10%", low), ("90%", high)):
         if edge:
             lines.append({"name": name, "y": list(map(edge.get, xs)), "line": style})
     return xs, lines

@@ -6,11 +6,11 @@ from hashlib import sha256
 from html import escape
 from importlib.resources import files
 
-from engine.reports.document import Cell, Chart, Facts, PrintedBlock, Report, Section, Table, Text
+from engine.reports.document import Cell, Chart, Facts, Report, Row, Section, Table, Text
 from engine.reports.figures import Figure
 from engine.reports.writers.svg import element
-from engine.reports.writers.svg_chart import legend_of
-from engine.reports.writers.svg_tree import tree_svg
+from engine.reports.writers.svg_chart import legend_of, printed_charts
+from engine.reports.writers.svg_tree import tree_pages
 
 TEMPLATES = files("engine.reports.writers") / "templates"
 
@@ -28,8 +28,8 @@ def report_html(report: Report) -> str:
     menu = [_text("a", title, href=f"#{anchor}") for title, anchor in reversed(links.items())]
     top = [
         _text("h1", report.title),
-        _text("p", report.subtitle, "muted"),
-        _text("p", report.headline, "headline"),
+        *(_text("p", line, "muted") for line in report.byline),
+        element("ul", "".join(_text("li", each) for each in report.findings), id="findings"),
         *(_text("p", caution, "caution") for caution in report.cautions),
     ]
     return "\n".join(
@@ -61,24 +61,33 @@ def _swatch(colour: str | None) -> str:
 
 def _section(section: Section) -> str:
     title = element("h2", _swatch(section.colour) + _text("span", section.title))
-    return element("section", title + "".join(map(_block, section.blocks)), id=section.anchor)
+    rows = (_row(row, section.segment is not None) for row in section.rows)
+    return element("section", title + "".join(rows), id=section.anchor)
 
 
-def _block(block: PrintedBlock) -> str:
-    if isinstance(block, Text):
-        return _text("p", block.text)
-    if isinstance(block, Facts):
-        pairs = (
-            element("div", _text("dt", name) + _text("dd", cell.with_note))
-            for name, cell in block.cells.items()
-        )
-        return element("dl", "".join(pairs), **{"class": "large" if block.large else "list"})
-    if isinstance(block, Table):
-        return _scrolling(_table(block))
-    if isinstance(block, Chart):
-        plot = element("div", data_figure=json.dumps(_with_legend(block.figure)))
-        return element("figure", _text("figcaption", block.title) + plot)
-    return _scrolling(tree_svg(block.root, linked=True))
+def _row(row: Row, in_segment: bool) -> str:
+    if isinstance(row, Text):
+        return _text("p", row.text, row.tone)
+    if isinstance(row, Facts):
+        pairs = (element("div", _text("dt", name) + _fact(c)) for name, c in row.cells.items())
+        return element("dl", "".join(pairs), **{"class": "large" if row.large else "list"})
+    if isinstance(row, Table):
+        return _scrolling(_table(row))
+    if isinstance(row, list):
+        figures = map(_figure, row, printed_charts(row, in_segment))
+        return element("div", "".join(figures), **{"class": "charts"})
+    pages = element("div", "".join(tree_pages(row.root, linked=True)), **{"class": "tree"})
+    return _scrolling(pages)
+
+
+def _fact(cell: Cell) -> str:
+    return element("dd", escape(cell.text) + (_text("small", f" {cell.note}") if cell.note else ""))
+
+
+def _figure(chart: Chart, drawing: str) -> str:
+    """Plotly keeps the size that it had on screen, so paper gets a drawing that scales."""
+    plot = element("div", data_figure=json.dumps(_with_legend(chart.figure)))
+    return element("figure", _text("figcaption", chart.title) + plot + drawing)
 
 
 def _with_legend(figure: Figure) -> Figure:

@@ -8,38 +8,27 @@ from typing import Any, Literal
 
 import typst
 
-from engine.reports.document import (
-    Chart,
-    Facts,
-    PrintedBlock,
-    Report,
-    Section,
-    Table,
-    Text,
-    printable,
-)
+from engine.reports.document import Facts, Report, Row, Table, Text, printable
 from engine.reports.writers.svg import FONTS
-from engine.reports.writers.svg_chart import LONGEST_LEGEND, figure_svg
-from engine.reports.writers.svg_tree import PAGE_WIDTH, tree_parts
+from engine.reports.writers.svg_chart import printed_charts
+from engine.reports.writers.svg_tree import tree_pages
 
 PICTURE = b"""#set page(width: auto, height: auto, margin: 0pt)
 #image(bytes(json(bytes(sys.inputs.data))), format: "svg")"""
-# A plot's height in points, by the number of charts that share its page.
-PLOT_HEIGHTS = (0, 260, 210, 120)
 
 
 def report_pdf(report: Report) -> bytes:
     data = {
         "fonts": FONTS,
         "title": printable(report.title),
-        "subtitle": printable(report.subtitle),
-        "headline": report.headline,
+        "byline": list(map(printable, report.byline)),
+        "findings": list(map(printable, report.findings)),
         "cautions": list(map(printable, report.cautions)),
         "sections": [
             {
                 "title": printable(section.title),
                 "colour": section.colour,
-                "blocks": _blocks(section),
+                "rows": [_row(row, section.segment is not None) for row in section.rows],
             }
             for section in report.sections
         ],
@@ -66,28 +55,22 @@ def _compile(template: bytes, data: Any, format: Literal["pdf", "png"]) -> bytes
     return output
 
 
-def _blocks(section: Section) -> list[dict[str, Any]]:
-    n_charts = sum(isinstance(block, Chart) for block in section.blocks)
-    return [_block(block, PLOT_HEIGHTS[min(n_charts, 3)]) for block in section.blocks]
-
-
-def _block(block: PrintedBlock, plot_height: int) -> dict[str, Any]:
-    if isinstance(block, Text):
-        return {"kind": "text", "text": printable(block.text)}
-    if isinstance(block, Facts):
-        pairs = [(printable(name), cell.with_note) for name, cell in block.cells.items()]
-        return {"kind": "figures" if block.large else "facts", "pairs": pairs}
-    if isinstance(block, Table):
+def _row(row: Row, in_segment: bool) -> dict[str, Any]:
+    if isinstance(row, Text):
+        return {"kind": "text", "text": printable(row.text), "tone": row.tone}
+    if isinstance(row, Facts):
+        cells = [(printable(name), c.text, printable(c.note)) for name, c in row.cells.items()]
+        return {"kind": "figures" if row.large else "facts", "cells": cells}
+    if isinstance(row, Table):
         return {
             "kind": "table",
-            "title": printable(block.title),
-            "columns": [(printable(column.heading), column.kind) for column in block.columns],
-            "rows": [[cell.with_note for cell in row] for row in block.rows],
-            "colours": [cell.colour and cell.colour.light for cell in block.columns[0].cells],
+            "title": printable(row.title),
+            "columns": [(printable(column.heading), column.kind) for column in row.columns],
+            "rows": [[cell.with_note for cell in cells] for cells in row.rows],
+            "colours": [cell.colour and cell.colour.light for cell in row.columns[0].cells],
         }
-    if isinstance(block, Chart):
-        drawing = figure_svg(block.figure, PAGE_WIDTH, plot_height, longest_legend=LONGEST_LEGEND)
-        pictures = [(block.title, drawing)]
-    else:
-        pictures = tree_parts(block.root)
-    return {"kind": "pictures", "pictures": [(printable(title), svg) for title, svg in pictures]}
+    if isinstance(row, list):
+        titles = [printable(chart.title) for chart in row]
+        charts = zip(titles, printed_charts(row, in_segment), strict=True)
+        return {"kind": "charts", "charts": list(charts)}
+    return {"kind": "tree", "pages": tree_pages(row.root)}

@@ -10,6 +10,8 @@ from engine.reports.document import printable
 
 FONTS = ("Inter", "Helvetica Neue", "Arial", "Liberation Sans", "DejaVu Sans")
 INK, MUTED, GRID, EDGE = "#1a2233", "#5a657b", "#e1e5eb", "#c6ccd8"
+# The units of a drawing that fit across a printed page.
+PAGE_WIDTH = 720
 
 
 def element(tag: str, content: str = "", **attributes: object) -> str:
@@ -60,25 +62,28 @@ def text_width(text: str, size: float) -> float:
     """An estimate on the wide side, since the reader's font is not known."""
 
     def ems(letter: str) -> float:
-        if letter in "MWmw…%@" or east_asian_width(letter) in "WF":
+        if letter in "MWmw…%@≤<>+" or east_asian_width(letter) in "WF":
             return 0.98
-        return 0.31 if letter in " iljtfr.,:;'|()-" else 0.7 if letter.isupper() else 0.57
+        return 0.35 if letter in " iljtfr.,:;'|()-" else 0.72 if letter.isupper() else 0.62
 
     return size * sum(map(ems, text))
 
 
 def wrapped(text: str, width: float, size: float, most_lines: int) -> list[str]:
-    """Lines that fit the width. The last ends in an ellipsis if text is left over."""
+    """Lines that fit the width. The last ends in an ellipsis if text is left over.
+
+    Only a word that is wider than a whole line is broken.
+    """
     lines, rest = list[str](), re.sub("([≤>]) ", "\\1\xa0", " ".join(text.split()))
     while rest and len(lines) < most_lines:
         end = 1
         while end < len(rest) and text_width(rest[: end + 1], size) <= width:
             end += 1
-        if end < len(rest) and len(lines) + 1 == most_lines:
-            return [*lines, rest[: max(1, end - 2)].rstrip() + "…"]
+        is_cut = end < len(rest) and len(lines) + 1 == most_lines
+        end = max(1, end - 2 * is_cut)
         if end < len(rest) and (space := rest.rfind(" ", 0, end + 1)) > 0:
             end = space
-        lines.append(rest[:end])
+        lines.append(rest[:end] + "…" * is_cut)
         rest = rest[end:].lstrip()
     return lines
 

@@ -1,7 +1,7 @@
 """Draw our Plotly figures as SVG, with no browser: lines, bands, stacks, bars and heat maps."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import unescape
 from math import ceil, floor, log10
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from engine.jit import Array
+from engine.reports.document import Chart
 from engine.reports.figures import Figure, Trace
 from engine.reports.writers import svg
 from engine.reports.writers.svg import element, label
@@ -28,6 +29,7 @@ class Scale:
     high: float
     start: float = 0
     end: float = 1
+    most_ticks: int = 7
 
     @classmethod
     def fitting(cls, axis: dict[str, Any], values: list[Array]) -> "Scale":
@@ -41,7 +43,7 @@ class Scale:
     def between(self, start: float, end: float) -> "Scale":
         if self.axis.get("autorange") == "reversed":
             start, end = end, start
-        return Scale(self.axis, self.low, self.high, start, end)
+        return replace(self, start=start, end=end)
 
     def __call__(self, values: Any) -> Any:
         return self.start + (values - self.low) / (self.high - self.low) * (self.end - self.start)
@@ -53,7 +55,7 @@ class Scale:
         if self.axis.get("type") == "date":
             days = np.unique(np.linspace(ceil(self.low), floor(self.high), 6).astype(int)).tolist()
             return [(day, str(np.datetime64(day, "D"))) for day in days]
-        rough = (self.high - self.low) / 7
+        rough = (self.high - self.low) / self.most_ticks
         power = 10.0 ** floor(log10(rough))
         step = self.axis.get("dtick") or next(
             n * power for n in (1, 2, 5, 10) if n * power >= rough
@@ -63,6 +65,14 @@ class Scale:
         form, suffix = f"z,.{digits}{'%' if is_share else 'f'}", self.axis.get("ticksuffix", "")
         counts = range(ceil(self.low / step), floor(self.high / step + 1e-9) + 1)
         return [(count * step, format(count * step, form) + suffix) for count in counts]
+
+    def spaced_ticks(self) -> list[tuple[float, str]]:
+        """Every tick, or every second or third, so that labels side by side do not touch."""
+        ticks = self.ticks()
+        if len(ticks) < 2:
+            return ticks
+        widest = max(svg.text_width(text, SIZE) for _, text in ticks)
+        return ticks[:: ceil((widest + 4) / abs(self(ticks[1][0]) - self(ticks[0][0])))]
 
 
 def figure_svg(
@@ -79,12 +89,13 @@ def figure_svg(
     points = list(_points(traces, layout["xaxis"]))
     x = Scale.fitting(layout["xaxis"], [xs for xs, _ in points])
     y = Scale.fitting(layout["yaxis"], [ys for _, ys in points])
+    y = replace(y, most_ticks=min(y.most_ticks, ceil(plot_height / (2 * SIZE))))
     x_title, y_title = (unescape(each.axis.get("title", {}).get("text", "")) for each in (x, y))
     heading = svg.wrapped(title, width - 40, 13, 4)
     top = 8 + 13 * bool(title) + 17 * len(heading)
     bottom = top + plot_height
     left = 26 + max((svg.text_width(text, SIZE) for _, text in y.ticks()), default=0)
-    x, y = x.between(left, width - 34), y.between(bottom, top)
+    x, y = x.between(left, width - 16), y.between(bottom, top)
 
     parts = [
         label(line, 6, 16 + 17 * row, 13, svg.INK, font_weight="bold")
@@ -95,7 +106,9 @@ def figure_svg(
         if y.axis.get("showgrid"):
             across = svg.path((x.start, x.end), [y(value)] * 2)
             parts.append(element("path", d=across, stroke=svg.GRID if value else svg.EDGE))
-    parts += [label(text, x(at), bottom + 12, SIZE, text_anchor="middle") for at, text in x.ticks()]
+    parts += [
+        label(text, x(at), bottom + 12, SIZE, text_anchor="middle") for at, text in x.spaced_ticks()
+    ]
     parts.append(label(x_title, (x.start + x.end) / 2, bottom + 28, SIZE, text_anchor="middle"))
     turned = {"text_anchor": "middle", "transform": "rotate(-90)"}
     parts.append(label(y_title, -(top + bottom) / 2, 8, SIZE, svg.MUTED, **turned))
@@ -108,9 +121,19 @@ def figure_svg(
     for trace, (xs, ys) in reversed(drawn) if is_stack else drawn:
         parts += _marks(trace, x(xs), y(ys), (x(0), y(0)))
     named = legend_of(figure["data"], longest_legend)
-    legend, height = _legend(named, left, bottom + 47, width - left)
+    legend, height = _legend(named, 6, bottom + 47, width - 6)
     paper = element("rect", width="100%", height="100%", fill="#fff")
     return svg.canvas(width, bottom + 44 + height, [paper, *parts, *legend])
+
+
+def printed_charts(charts: list[Chart], in_segment: bool) -> list[str]:
+    """Drawings that fill the width of a page together. A segment's are low, to share the page."""
+    width = svg.PAGE_WIDTH / len(charts)
+    heights = (116 if in_segment else 150 if chart.half else 200 for chart in charts)
+    return [
+        figure_svg(chart.figure, width, height, longest_legend=LONGEST_LEGEND)
+        for chart, height in zip(charts, heights, strict=True)
+    ]
 
 
 def _numbers(axis: dict[str, Any], values: list[Any]) -> Array:
@@ -216,7 +239,7 @@ def legend_of(traces: list[Trace], longest: int | None = LONGEST_LEGEND) -> list
 def _legend(named: list[Trace], left: float, top: float, width: float) -> tuple[list[str], float]:
     names = [unescape(trace["name"]) for trace in named]
     widest = max((svg.text_width(name, SIZE - 1) for name in names), default=0)
-    columns = max(3 if len(named) > 12 else 2, int(width // (widest + 40)))
+    columns = max(3 if len(named) > 12 else 2, int(width // (widest + 28)))
     parts = []
     for index, (trace, name) in enumerate(zip(named, names, strict=True)):
         x, y = left + index % columns * width / columns, top + index // columns * LEGEND_ROW

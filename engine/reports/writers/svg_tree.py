@@ -1,186 +1,159 @@
-"""The tree from left to right: branch width is the share of curves, and segments are cards."""
+"""The tree as an outline: a row for each node, so that conditions have room at any depth.
+
+A branch's width is its share of the curves, and each segment ends in a card.
+"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from engine.formatting import count_of
 from engine.reports.document import Cell, DrawnNode
 from engine.reports.writers import svg
-from engine.reports.writers.svg import element, label
+from engine.reports.writers.svg import PAGE_WIDTH, element, label
 
-ROW, CARD, CURVE, BEND, THICKEST = 48, 250, 76, 22, 22
-LABEL_SIZE = 9
-BRANCH = "#c5ccda"
-# What fits a printed page.
-PAGE_WIDTH, PAGE_DEPTH, PAGE_ROWS = 720, 5, 18
-
-
-def tree_svg(root: DrawnNode, linked: bool = False) -> str:
-    """The whole tree. With `linked`, each card leads to `#segment-<id>`."""
-    forks = {branch.id for branch in _walk(root) if branch.children}
-    width = max(1000, CARD + 110 * _depth(root, forks))
-    return _Drawing(root, root, forks, width, linked=linked).svg()
+FORK_ROW, CARD_ROW, PAGE_HEIGHT = 18, 40, 940
+CARD, CURVE, THICKEST, LABEL_SIZE = 340, 70, 12, 10
+CARDS_AT = PAGE_WIDTH - CARD - 1
+# In a deep tree the indents shrink, so that together they take no more than this.
+INDENT, ALL_INDENTS = 28, 150
+BRANCH, FORK = "#c5ccda", "#2e3a52"
 
 
-def tree_parts(root: DrawnNode) -> list[tuple[str, str]]:
-    """Captions and drawings of pieces that each fit a page."""
-    tops, opened = [root], list[set[int]]()
-    for top in tops:
-        opened.append(_forks_that_fit(top))
-        tops += [tip for tip in _tips(top, opened[-1]) if tip.children]
-    numbers = {top.id: number for number, top in enumerate(tops, start=1)}
-    return [
-        (
-            f"Part {numbers[top.id]}: {top.name}" if len(tops) > 1 else "",
-            _Drawing(root, top, forks, PAGE_WIDTH, numbers).svg(),
-        )
-        for top, forks in zip(tops, opened, strict=True)
+@dataclass(frozen=True)
+class _Row:
+    node: DrawnNode
+    # Where its branch ends.
+    x: float
+    y: float
+    height: float
+    lines: list[str]
+
+
+def tree_svg(root: DrawnNode) -> str:
+    rows = _rows(root)
+    return _drawing(rows, rows, linked=False)
+
+
+def tree_pages(root: DrawnNode, linked: bool = False) -> list[str]:
+    """The drawing, cut into equal pieces that each fit a page.
+
+    With `linked`, each card leads to `#segment-<id>`.
+    """
+    rows = _rows(root)
+    height = sum(row.height for row in rows)
+    n_pages = -(-height // (PAGE_HEIGHT - CARD_ROW))
+    pages: dict[int, list[_Row]] = {}
+    for row in rows:
+        pages.setdefault(int(row.y * n_pages / height), []).append(row)
+    return [_drawing(rows, shown, linked) for shown in pages.values()]
+
+
+def _walk(root: DrawnNode) -> Iterator[tuple[DrawnNode, int]]:
+    waiting = [(root, 0)]
+    while waiting:
+        node, depth = waiting.pop()
+        yield node, depth
+        waiting += [(child, depth + 1) for child in reversed(node.children)]
+
+
+def _rows(root: DrawnNode) -> list[_Row]:
+    nodes, rows, top = list(_walk(root)), [], 0.0
+    indent = min(INDENT, ALL_INDENTS / max(1, *(depth for _, depth in nodes)))
+    for node, depth in nodes:
+        x = THICKEST + depth * indent
+        lines = svg.wrapped(node.label, CARDS_AT - x - 26, LABEL_SIZE, 3)
+        height = FORK_ROW + (LABEL_SIZE + 1) * (len(lines) - 1) if node.children else CARD_ROW
+        rows.append(_Row(node, x, top + height / 2, height, lines))
+        top += height
+    return rows
+
+
+def _drawing(rows: list[_Row], shown: list[_Row], linked: bool) -> str:
+    """The rows that are shown, with the branches that pass them on the way to others."""
+    top, bottom = shown[0].y - shown[0].height / 2, shown[-1].y + shown[-1].height / 2
+    by_id = {row.node.id: row for row in rows}
+    parts = [
+        branch
+        for row in rows
+        if row.node.children and row.y < bottom and by_id[row.node.children[-1].id].y > top
+        for branch in _branches(row, [by_id[child.id] for child in row.node.children])
     ]
+    curves = np.array([row.node.curve for row in rows if not row.node.children])
+    scale = np.nanmin(curves, initial=0), np.nanmax(curves, initial=1e-12)
+    for row in shown:
+        parts.append(_fork(row) if row.node.children else _segment(row, scale, linked))
+    moved = element("g", "".join(parts), transform=f"translate(0 {-top:.1f})")
+    return svg.canvas(PAGE_WIDTH, bottom - top, [moved])
 
 
-def _forks_that_fit(top: DrawnNode) -> set[int]:
-    """The first split, then whole subtrees and the largest other splits while there is room."""
-    forks, rows, waiting = set[int](), 1, [(top, 0)]
-    while waiting:
-        waiting.sort(key=lambda item: -item[1])
-        branch, depth = waiting.pop()
-        more = len(branch.children) - 1
-        if branch.children and (not forks or (depth < PAGE_DEPTH and rows + more <= PAGE_ROWS)):
-            below = {fork.id for fork in _walk(branch) if fork.children}
-            fits_here = depth + _depth(branch, below) <= PAGE_DEPTH
-            fits_alone = _depth(branch, below) <= PAGE_DEPTH and len(below) < PAGE_ROWS
-            n_tips = len(list(_tips(branch, below)))
-            if fits_here and rows + n_tips - 1 <= PAGE_ROWS:
-                forks, rows = forks | below, rows + n_tips - 1
-            elif not (forks and fits_alone):
-                forks, rows = forks | {branch.id}, rows + more
-                waiting += [(child, depth + 1) for child in branch.children]
-    return forks
-
-
-def _walk(top: DrawnNode) -> Iterator[DrawnNode]:
-    waiting = [top]
-    while waiting:
-        yield (branch := waiting.pop())
-        waiting += branch.children
-
-
-def _tips(branch: DrawnNode, forks: set[int]) -> Iterator[DrawnNode]:
-    if branch.id not in forks:
-        yield branch
-        return
-    for child in branch.children:
-        yield from _tips(child, forks)
-
-
-def _depth(branch: DrawnNode, forks: set[int]) -> int:
-    return 1 + max(_depth(child, forks) for child in branch.children) if branch.id in forks else 0
-
-
-@dataclass
-class _Drawing:
-    root: DrawnNode
-    top: DrawnNode
-    # Those that are drawn open. Others are continued in the part with that number.
-    forks: set[int]
-    width: float
-    parts: dict[int, int] = field(default_factory=dict)
-    linked: bool = False
-
-    def svg(self) -> str:
-        curves = np.array([branch.curve for branch in _walk(self.root) if not branch.children])
-        self._low, self._high = np.nanmin(curves, initial=0), np.nanmax(curves, initial=1e-12)
-        self._cards = self.width - CARD - 1
-        self._column = (self._cards - 6) / max(1, _depth(self.top, self.forks))
-        self._rows, self._lines, self._labels = 0, list[str](), list[str]()
-        self._place(self.top, 0)
-        return svg.canvas(self.width, self._rows * ROW, self._lines + self._labels)
-
-    def _place(self, branch: DrawnNode, depth: int) -> float:
-        """Draw a subtree, and give the height of its top."""
-        if branch.id not in self.forks:
-            self._rows += 1
-            y = (self._rows - 0.5) * ROW
-            self._labels.append(self._card(branch, y))
-            return y
-        x = 6 + depth * self._column
-        ends = [self._place(child, depth + 1) for child in branch.children]
-        y, thickness = (ends[0] + ends[-1]) / 2, self._thickness(branch)
-        start = y - thickness / 2
-        for child, end in zip(branch.children, ends, strict=True):
-            own = thickness * child.share / (branch.share or 1)
-            self._branch(child, x, start + own / 2, end)
-            start += own
-        half = thickness / 2 + 4
-        self._labels.append(
-            element("rect", x=x - 2.5, y=y - half, width=5, height=2 * half, rx=2.5, fill="#2e3a52")
+def _branches(fork: _Row, children: list[_Row]) -> Iterator[str]:
+    """They run down side by side, and the rightmost turns off first."""
+    right = fork.x + THICKEST * fork.node.share / 2
+    for child in children:
+        node, thickness = child.node, THICKEST * child.node.share
+        x, right = right - thickness / 2, right - thickness
+        bend, end = min(12, child.x - x), child.x if node.children else CARDS_AT
+        yield element(
+            "path",
+            d=f"M{x:.1f} {fork.y:.1f}V{child.y - bend:.1f}q0 {bend:.1f} {bend:.1f} {bend:.1f}"
+            f"H{end:.1f}",
+            fill="none",
+            stroke=BRANCH if node.children else node.colour,
+            stroke_opacity=1 if node.children else 0.55,
+            stroke_width=max(1.2, thickness),
         )
-        return y
-
-    def _thickness(self, branch: DrawnNode) -> float:
-        return max(1.5, THICKEST * branch.share / (self.top.share or 1))
-
-    def _branch(self, branch: DrawnNode, x: float, start: float, y: float) -> None:
-        end = x + self._column if branch.id in self.forks else self._cards
-        bend = max(BEND, 0.3 * self._column)
-        self._lines.append(
-            element(
-                "path",
-                d=f"M{x:.1f} {start:.1f}C{x + bend / 2:.1f} {start:.1f} {x + bend / 2:.1f} {y:.1f} "
-                f"{x + bend:.1f} {y:.1f}H{end:.1f}",
-                fill="none",
-                stroke=BRANCH if branch.children else branch.colour,
-                stroke_opacity=1 if branch.children else 0.5,
-                stroke_width=self._thickness(branch),
-            )
-        )
-        lines = svg.wrapped(branch.label, min(190, end - x - 24), LABEL_SIZE, 4)
-        width = 8 + max((svg.text_width(line, LABEL_SIZE) for line in lines), default=0)
-        height, left = 5 + 10 * len(lines), end - 6 - width
-        box = [_box(left, y - height / 2, width, height, svg.EDGE, 4)]
-        box += _lines(lines, left + width / 2, y, LABEL_SIZE, text_anchor="middle")
-        self._labels.append(element("g", "".join([svg.tooltip(branch.label), *box])))
-
-    def _card(self, branch: DrawnNode, y: float) -> str:
-        x, left = self._cards, self._cards + CARD - CURVE - 8
-        rows = "curves" if len(branch.curve) else "rows"
-        facts = f"{Cell(branch.share, 'share').text} of {rows}"
-        if branch.meters is not None:
-            facts += f" · {count_of(branch.meters, 'meter')}"
-        name = f"Continued in part {self.parts[branch.id]}" if branch.children else branch.name
-        lines = svg.wrapped(name, (left - x - 26) / 1.05, 10, 2)
-        parts = [
-            _box(x, y - ROW / 2 + 2, CARD, ROW - 4, svg.EDGE if branch.children else svg.GRID, 6),
-            *_lines(lines, x + 21, y - 6, 10, font_weight="normal" if branch.children else "bold"),
-            label(facts, x + 21, y + 3 + 4.5 * len(lines), 8.5),
-        ]
-        if branch.children:
-            return "".join(parts)
-        xs = np.linspace(left, left + CURVE, len(branch.curve))
-        bottom, scale = y + ROW / 2 - 7, (ROW - 14) / (self._high - self._low)
-        zero, ys = bottom + self._low * scale, bottom - (branch.curve - self._low) * scale
-        parts += [
-            element("rect", x=x + 8, y=y - 10, width=8, height=8, rx=2, fill=branch.colour),
-            element("path", d=svg.path([*xs[:1], *xs[-1:]], (zero, zero)), stroke=svg.GRID),
-            element(
-                "path", d=svg.path(xs, ys), fill="none", stroke=branch.colour, stroke_width=1.5
-            ),
-        ]
-        card = "".join(parts)
-        return element("a", card, href=f"#segment-{branch.id}") if self.linked else card
 
 
-def _box(x: float, y: float, width: float, height: float, edge: str, radius: int) -> str:
-    return element(
-        "rect", x=x, y=y, width=width, height=height, rx=radius, fill="#fff", stroke=edge
-    )
+def _fork(row: _Row) -> str:
+    radius = 2.5 + THICKEST * row.node.share / 2
+    dot = element("circle", cx=row.x, cy=row.y, r=radius, fill=FORK)
+    return _titled(row, [dot, *_lines(row.lines, row.x + radius + 5, row.y)])
 
 
-def _lines(lines: list[str], x: float, y: float, size: float, **style: object) -> list[str]:
-    first = y - (size + 1) * (len(lines) - 1) / 2
+def _segment(row: _Row, scale: tuple[float, float], linked: bool) -> str:
+    width = 10 + max((svg.text_width(line, LABEL_SIZE) for line in row.lines), default=0)
+    height = 6 + (LABEL_SIZE + 1) * len(row.lines)
+    box = _box(row.x, row.y - height / 2, width, height, svg.EDGE)
+    text = _lines(row.lines, row.x + width / 2, row.y, text_anchor="middle")
+    card = _card(row.node, row.y, *scale)
+    card = element("a", card, href=f"#segment-{row.node.id}") if linked else card
+    return _titled(row, [box, *text]) + card
+
+
+def _card(node: DrawnNode, y: float, low: float, high: float) -> str:
+    x, left = CARDS_AT, CARDS_AT + CARD - 8 - CURVE * bool(len(node.curve))
+    facts = f"{Cell(node.share, 'share').text} of {'curves' if len(node.curve) else 'rows'}"
+    if node.meters is not None:
+        facts += f" · {count_of(node.meters, 'meter')}"
+    # Bold letters are wider than the estimate.
+    lines = svg.wrapped(node.name, (left - x - 26) / 1.08, LABEL_SIZE, 2)
+    xs = np.linspace(left, left + CURVE, len(node.curve))
+    bottom, scale = y + CARD_ROW / 2 - 6, (CARD_ROW - 12) / (high - low)
+    zero, ys = bottom + low * scale, bottom - (node.curve - low) * scale
+    parts = [
+        _box(x, y - CARD_ROW / 2 + 1.5, CARD, CARD_ROW - 3, svg.GRID),
+        element("rect", x=x + 8, y=y - 9, width=8, height=8, rx=2, fill=node.colour),
+        *_lines(lines, x + 21, y - 5, font_weight="bold"),
+        label(facts, x + 21, y + 3 + 4.2 * len(lines), 9),
+        element("path", d=svg.path([*xs[:1], *xs[-1:]], (zero, zero)), stroke=svg.GRID),
+        element("path", d=svg.path(xs, ys), fill="none", stroke=node.colour, stroke_width=1.5),
+    ]
+    return "".join(parts)
+
+
+def _titled(row: _Row, parts: list[str]) -> str:
+    return element("g", "".join([svg.tooltip(row.node.label), *parts]))
+
+
+def _box(x: float, y: float, width: float, height: float, edge: str) -> str:
+    return element("rect", x=x, y=y, width=width, height=height, rx=5, fill="#fff", stroke=edge)
+
+
+def _lines(lines: list[str], x: float, y: float, **style: object) -> list[str]:
+    first = y - (LABEL_SIZE + 1) * (len(lines) - 1) / 2
     return [
-        label(line, x, first + (size + 1) * n, size, svg.INK, **style)
+        label(line, x, first + (LABEL_SIZE + 1) * n, LABEL_SIZE, svg.INK, **style)
         for n, line in enumerate(lines)
     ]

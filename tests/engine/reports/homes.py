@@ -42,6 +42,12 @@ def fit(dataset, **settings):
     return fit_tree(dataset.schema, dataset.shards, TreeSettings(**settings)).tree
 
 
+def figure_in(sheet, name):
+    """The value below a label."""
+    label = next(cell for row in sheet for cell in row if cell.value == name)
+    return label.offset(row=1).value
+
+
 def text_of(path):
     """All that a file holds, whether it is shown or not."""
     if path.suffix == ".pdf":

@@ -16,7 +16,6 @@ const watcher = new IntersectionObserver(
   { rootMargin: "600px" },
 );
 waiting.forEach((plot) => watcher.observe(plot));
-addEventListener("beforeprint", () => waiting.forEach(draw));
 
 function compare(one, other) {
   if (one.classList.contains("text")) return one.textContent.localeCompare(other.textContent);
