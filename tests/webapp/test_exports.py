@@ -90,7 +90,7 @@ def test_any_revision_and_size_in_either_dialect(client, tree):
 
 
 def test_sql_takes_the_calendar_from_a_column_of_dates(client, owner, tree):
-    assert "works out weekday from it" in client.get(f"{tree.get_absolute_url()}export/").text
+    assert "needs weekday." in client.get(f"{tree.get_absolute_url()}export/").text
     options = {"format": "sql", "dialect": "sqlite", "date_column": "local day"}
     rules = fetch(client, export(client, tree, **options)).getvalue()
     assert b"`local day`" in rules
@@ -113,12 +113,13 @@ def test_kinds_of_customer_get_a_row_for_each_meter_by_default(client, owner, tr
     meters = rows(export(client, kinds, **fields, per_meter="true"))
     assert meters.columns == ["meter", "segment", "number"]
     assert meters.equals(curves.drop("date").unique(maintain_order=True))
-    made = api_of(owner).post(f"/api/v1/trees/{kinds.pk}/segments", {"per_meter": True}).json()
+    url = f"/api/v1/trees/{kinds.pk}/segments"
+    made = api_of(owner).post(url, {"per_meter": True}).json()
     assert pl.read_csv(Export.objects.get(pk=made["id"]).path).equals(meters.drop("number"))
 
     table = file("new.csv", "id,heating\na,gas\nb,gas\na,gas\n")
-    shown = export(client, kinds, page="apply", table=table, wanted="meters", format="csv")
-    assert rows(shown)["id"].to_list() == ["a", "b"]
+    made = api_of(owner).post(url, {"per_meter": True, "table": table}).json()
+    assert pl.read_csv(Export.objects.get(pk=made["id"]).path)["id"].to_list() == ["a", "b"]
 
 
 @pytest.mark.parametrize("rule", [{"min_meters": 16}, {"max_meter_percent": 15}])

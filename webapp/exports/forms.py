@@ -60,7 +60,6 @@ class ApplyForm(forms.Form):
             "total": ("The portfolio’s load", "All customers together, for a whole year."),
             "each": ("Each customer’s load", "A year for each of them. This is customer data."),
             "segments": ("Each row’s segment", "Needs no annual kWh. This is customer data."),
-            "meters": ("Each meter’s segment", "The same, with one row for each id."),
         },
     )
     year = forms.IntegerField(
@@ -93,12 +92,11 @@ class ApplyForm(forms.Form):
         data, wanted = self.cleaned_data, self.cleaned_data.get("wanted")
         options = ("meter", "holidays", "dates", "decimal")
         return ExportRequest(
-            "segments" if wanted in ("segments", "meters") else "profiles",
+            "segments" if wanted == "segments" else "profiles",
             data["format"],
             year=data["year"],
             energy=data["energy"] or None,
             each=wanted == "each",
-            per_meter=wanted == "meters",
             numbers=True,
             mapping={name: data[name] for name in options if data[name]},
         )

@@ -117,6 +117,8 @@ def test_bad_input_is_named_and_nothing_is_written(loadtree, demo, command, mess
 def test_workers_write_the_segments_that_one_process_does(loadtree):
     printed = loadtree("apply tree.json data").out
     assert loadtree("apply tree.json data --backend spark --master local[2]").out == printed
+    command = "apply tree.json data --per-meter --numbers"
+    assert loadtree(f"{command} --backend spark --master local[2]").out == loadtree(command).out
     loadtree("apply tree.json data --out-folder parts")
     assert pl.read_parquet("parts/*.parquet").write_csv() == printed
     assert "already exists" in loadtree("apply tree.json data --out-folder parts", 2).err
