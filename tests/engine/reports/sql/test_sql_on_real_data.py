@@ -53,7 +53,7 @@ def studies(real_data, tmp_path_factory):
         folder, files = tmp_path_factory.mktemp(name), [real_data / path for path in paths]
         dataset = import_dataset(files[:1], folder / "dataset", mapping, files[1:])
         waiting = {
-            attribute: CurveTree(4, use=[attribute], min_meters=1).fit(dataset.location).tree_
+            attribute: CurveTree(8, use=[attribute], min_meters=1).fit(dataset.location).tree_
             for attribute in dataset.schema.by_name
         }
         assert all(len(tree.leaves) > 1 for tree in waiting.values())
@@ -85,6 +85,10 @@ def test_buildings_whose_spellings_the_import_merged_keep_their_segment(
     assert {"Post 1976", "post 1976"} <= set(buildings["yearbuilt"])
     curves = pl.concat(Assignment(trees["yearbuilt"], dataset).frames())
     (segments,) = database.segments(buildings, [trees["yearbuilt"]])
+    # A spelling that did not match would go where a new level goes, which must be elsewhere.
+    spellings = pl.DataFrame({"yearbuilt": ["Post 1976", "post 1976", "new"]})
+    ((usual, other, new),) = database.segments(spellings, [trees["yearbuilt"]])
+    assert usual == other != new
     assert set(zip(buildings["building"], segments, strict=True)) == set(
         curves.select("meter", "segment").rows()
     )
