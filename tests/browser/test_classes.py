@@ -83,7 +83,8 @@ def test_a_band_of_energy_with_a_multiway_fork(page, tmp_path):
     page.get_by_label("Number of segments").press("ArrowUp")
     expect(page.locator(".segment")).to_have_count(3)
     page.get_by_role("button", name="Collapse").click()
-    expect(page.locator("#score")).to_have_text("33%")
+    # The classes are equally common, so whichever is held out is rarer in the rest.
+    expect(page.locator("#score")).to_have_text("0%")
     page.get_by_role("button", name="Grow").click()
     expect(page.locator("#score")).to_have_text("100%")
     page.get_by_role("button", name="Undo").click()

@@ -14,8 +14,9 @@ from engine.reports.document import Table
 from engine.tree import RowFilter
 from engine.tree.scores import headline_score
 from tests.engine.analysis.tiny import KIND, tiny
-from tests.webapp.helpers import METER, browser_of, grow, publish
+from tests.webapp.helpers import METER, browser_of, grow, publish, simulate
 from tests.webapp.test_insights import PAGES, text
+from webapp.trees import studies
 from webapp.trees.models import StoredTree
 
 
@@ -71,3 +72,16 @@ def test_shares_of_classes_come_with_their_base(format_1):
 
     assert counts(ClassMixes(), "With a class") == [2, 2, 4]
     assert counts(Scores(), "Curves") == [2, 2]
+
+
+def test_a_filter_on_ids_names_them_only_to_those_who_may_see_customer_data(
+    client, owner, home, work, monkeypatch
+):
+    dataset = simulate(owner, home)
+    tree = grow(owner, dataset, work, rows=RowFilter(levels={"weekday": ("Wed", "Thu")}))
+    monkeypatch.setattr(studies, "id_attributes", lambda *_: {"weekday"})
+    assert "weekday is Wed or Thu<" in text(client, tree, "drivers/")
+    owner.user_permissions.clear()
+    shown = text(client, tree, "drivers/")
+    assert "a selection of meters<" in shown
+    assert "Wed or Thu" not in shown

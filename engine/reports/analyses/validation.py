@@ -44,6 +44,7 @@ NOT_HELD_OUT = "This tree has no held-out score. A score on what it was fitted t
 # The least share of resamples in which a split comes back, with the verdict and its badge.
 VERDICTS: Any = ((0.8, "Stable", "done"), (0.5, "Likely", "running"), (0, "Fragile", "warning"))
 NAMED_RIVALS = 3
+CLASSES_IN_HALF_A_PAGE = 4
 # Resampling adds values up about this many times as fast as a pass reads them.
 RESAMPLING_SPEED = 15
 
@@ -84,14 +85,16 @@ class Scores(Analysis[ScoresBySize]):
                 zip(result.held_out, result.leaves, strict=True), key=lambda s: s[0]
             )
             best = f"The best held out is {percent(score, 1)}, with {count_of(leaves, 'segment')}."
+            best *= lead.basis == "held out"
         blocks: list[Block] = [*method, Facts(figures, large=True)]
         if lead.measure == "customers":
             most = ceiling(tree, held_out=True)
             blocks.append(
                 Text(
                     f"Of all the variation among the curves, {percent(most, 1)} lies between the "
-                    f"meters, and this tree explains {percent(lead.share * most, 1)}. The rest is "
-                    "how each meter differs from day to day, which is for kinds of day to explain."
+                    f"meters, and this tree explains {percent(lead.share * most, 1)}. The other "
+                    f"{percent(1 - most, 1)} is how each meter differs from day to day, which is "
+                    "for kinds of day to explain."
                 )
             )
         blocks += [Text(BLENDED)] * bool(tree.validation and is_fractional(tree.attributes))
@@ -127,7 +130,10 @@ def _confusion(tree: Tree) -> Table:
     base = "Weight" if is_weighted else "Curves" if tree.schema.points else "Rows"
     totals = Column(base, weights.sum(axis=1).round().astype(int).tolist(), "count")
     hint = f"Each true class adds up to 100% of its {base.lower()}."
-    return Table(title, [Column("True class", classes), totals, *predicted], hint, half=True)
+    if tree.validation and tree.validation.held_out == "meters and weeks":
+        hint += " A fold scores only its own meters in its own weeks, so these are a sample."
+    columns = [Column("True class", classes), totals, *predicted]
+    return Table(title, columns, hint, half=len(classes) <= CLASSES_IN_HALF_A_PAGE)
 
 
 @dataclass(frozen=True)

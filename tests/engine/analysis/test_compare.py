@@ -9,10 +9,19 @@ from engine.analysis.tariffs import TariffWindow
 from engine.dataset import Attribute
 from engine.errors import InputError
 from engine.growth.compute import Runner
+from engine.reports.analyses.base import Study
+from engine.reports.analyses.compare import CompareDatasets, CompareGroups
+from engine.reports.document import Text
 from engine.tree import RowFilter
 from tests.engine.analysis.tiny import FRIDAY, KIND, ROWS, SATURDAY, tiny
 
 SHOPS_AND_HOMES = GroupChoice("kind", ("shop",))
+
+
+def notes(analysis, result, data):
+    study = Study(tree=data.tree, dataset=data, others={"other": data})
+    shown = analysis.blocks(result, study)
+    return [block.text for block in shown if isinstance(block, Text) and block.tone == "note"]
 
 
 def test_groups_are_compared_on_their_common_dates_only():
@@ -102,6 +111,12 @@ def test_every_meter_that_is_not_compared_is_counted_under_its_reason():
     found = compare_groups(data, groups, Runner())
     reasons = {"other_level": 1, "no_value": 1, "near_empty": 1, "no_weight": 0, "no_reading": 1}
     assert (found["meters"], found["other_meters"], found["left_out"]) == ([2, 2], 4, reasons)
+    asked = CompareGroups("kind", first=("shop",), second=("home",))
+    assert notes(asked, found, data) == [
+        "4 meters left out: 1 with a level of “kind” that is in neither group; 1 with no value of "
+        "“kind”; 1 near-empty, without a shape to compare (in kW they count); 1 with no reading at "
+        "the times that are compared."
+    ]
     in_kw = compare_groups(data, replace(groups, in_kw=True), Runner())
     assert (in_kw["meters"], in_kw["left_out"]["near_empty"]) == ([2, 3], 0)
 
@@ -112,3 +127,6 @@ def test_drift_counts_what_the_filter_on_levels_drops_and_the_near_empty():
     drift = find_drift(data, other.schema, other.shards, Runner())
     assert (drift["meters"], drift["filtered_meters"], drift["filtered_curves"]) == (3, 2, 2)
     assert drift["near_empty_meters"] == 1
+    [note] = notes(CompareDatasets("other"), drift, data)
+    assert "leaves out 2 curves of the other data, among them all of 2 meters" in note
+    assert "not limited by the tree’s list of meters" in note

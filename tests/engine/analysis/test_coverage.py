@@ -6,6 +6,9 @@ import pytest
 from engine.analysis.metrics import load_metrics
 from engine.dataset import Attribute
 from engine.growth.compute import Runner
+from engine.reports.analyses.base import Study
+from engine.reports.analyses.metrics import Metrics
+from engine.reports.document import Table
 from engine.tree import RowFilter
 from tests.engine.analysis.tiny import FRIDAY, KIND, tiny
 
@@ -82,3 +85,17 @@ def test_a_meter_in_another_segment_or_filtered_out_is_not_absent(rows):
     assert cold["coverage"] == {"mean": 1, "at_peak": 1, "time_used": 1}
     expected = np.percentile((drawn * is_cold[..., None]).sum(axis=0), 5)
     assert cold["base_kw"] == pytest.approx(expected)
+
+
+def test_the_table_shows_the_coverage_and_a_stored_result_may_lack_it():
+    def columns(result):
+        shown = Metrics().blocks(result, Study(tree=data.tree))
+        table = next(block for block in shown if isinstance(block, Table))
+        return {column.title: column.cells[-1].value for column in table.columns}
+
+    data, adapter = roll_out(), Metrics.result_adapter()
+    result = load_metrics(data, Runner())
+    assert columns(result)["Coverage"] == pytest.approx(np.mean(~np.isnan(READ)))
+    for load in figures(result):
+        del load["coverage"]
+    assert "Coverage" not in columns(adapter.validate_json(adapter.dump_json(result)))

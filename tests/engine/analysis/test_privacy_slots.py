@@ -114,7 +114,8 @@ def test_metrics_leave_out_the_times_of_too_few_meters(data, study):
     found = study.result(Metrics())
     rows = {row["node"]: row for row in found["segments"]}
     gas, oil, _ = (rows[leaf.id] for leaf in by_load(data.tree))
-    assert min(gas["load"]["duration_kw"]) == 10
+    # All 24 draw 1 kW, whether or not they are read. A lone meter's own load would stand out.
+    assert set(gas["load"]["duration_kw"]) == {24}
     assert min(oil["load"]["duration_kw"]) == 24
     assert gas["slot_kwh"] is oil["slot_kwh"] is None
     assert oil["energy_kwh"] == 6 * N_DAYS * 2 * 4 * 6
