@@ -224,6 +224,8 @@ class DrawnNode:
 @dataclass(frozen=True)
 class TreeDrawing:
     root: DrawnNode
+    # How to read the picture.
+    key: str
     name = "tree"
 
 

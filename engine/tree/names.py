@@ -130,7 +130,11 @@ def _word(condition: Condition) -> str:
 
 
 def _shortened(text: str, length: int = LONGEST_WORD) -> str:
-    return text if len(text) <= length else text[: length - 1].rstrip(" ,") + "…"
+    """Cut between words, unless that would leave too little to know the text by."""
+    if len(text) <= length:
+        return text
+    space = text.rfind(" ", length // 2, length)
+    return text[: space if space > 0 else length - 1].rstrip(" ,") + "…"
 
 
 def _class_trait(classes: tuple[str, ...], mix: Array) -> list[str]:

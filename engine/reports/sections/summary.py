@@ -158,7 +158,7 @@ def _tree_section(facts: NodeFacts) -> Section:
         )
     key = f"A branch’s width shows its share of the {facts.study.noun}s."
     key += " The segments’ mean curves are on one scale." * bool(style.slots)
-    blocks: list[PrintedBlock] = [Text(key, "small"), TreeDrawing(drawn[tree.root.id])]
+    blocks: list[PrintedBlock] = [TreeDrawing(drawn[tree.root.id], key)]
     if forks := [node for node in tree.walk() if node.children and (node.name or node.note)]:
         below = [[tree.numbers[n.id] for n in tree.walk(f.id) if not n.children] for f in forks]
         columns = [

@@ -77,7 +77,7 @@ def _row(row: Row, in_segment: bool) -> str:
         figures = map(_figure, row, printed_charts(row, in_segment))
         return element("div", "".join(figures), **{"class": "charts"})
     pages = element("div", "".join(tree_pages(row.root, linked=True)), **{"class": "tree"})
-    return _scrolling(pages)
+    return _text("p", row.key, "small") + _scrolling(pages)
 
 
 def _fact(cell: Cell) -> str:

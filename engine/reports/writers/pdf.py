@@ -73,4 +73,4 @@ def _row(row: Row, in_segment: bool) -> dict[str, Any]:
         titles = [printable(chart.title) for chart in row]
         charts = zip(titles, printed_charts(row, in_segment), strict=True)
         return {"kind": "charts", "charts": list(charts)}
-    return {"kind": "tree", "pages": tree_pages(row.root)}
+    return {"kind": "tree", "key": row.key, "pages": tree_pages(row.root)}

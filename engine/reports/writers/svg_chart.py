@@ -111,7 +111,8 @@ def figure_svg(
     ]
     parts.append(label(x_title, (x.start + x.end) / 2, bottom + 28, SIZE, text_anchor="middle"))
     turned = {"text_anchor": "middle", "transform": "rotate(-90)"}
-    parts.append(label(y_title, -(top + bottom) / 2, 8, SIZE, svg.MUTED, **turned))
+    middle = max(top + bottom, svg.text_width(y_title, SIZE)) / 2
+    parts.append(label(y_title, -middle, 8, SIZE, svg.MUTED, **turned))
     for shape in layout.get("shapes", ()):
         mark = svg.path([x(shape["x0"])] * 2, (top, bottom))
         parts.append(element("path", d=mark, stroke=svg.EDGE))

@@ -75,8 +75,10 @@ class Sheet:
         top, n_rows = self._row, len(table.columns[0].entries)
         for at, column in enumerate(table.columns):
             side = "left" if column.kind in ("text", "id") else "right"
-            self._heading(at, column.heading, bold=True, bottom=1, align=side)
-            self._down(top + 1, at, column.values[:MOST_ROWS], column.kind, align=side)
+            # The indent parts words from the numbers to their left.
+            place = {"align": side, "indent": int(at > 0 and side == "left")}
+            self._heading(at, column.heading, bold=True, bottom=1, **place)
+            self._down(top + 1, at, column.values[:MOST_ROWS], column.kind, **place)
         self._row += 1 + min(n_rows, MOST_ROWS)
         if n_rows > MOST_ROWS:
             self.line("A sheet holds no more rows. Export a CSV file for all of them.")
@@ -173,11 +175,11 @@ class Sheet:
                 self._widen(column, len(f"{value:,.0f}"))
 
     def _widen(self, column: int, letters: int) -> None:
-        self._widths[column] = min(WIDEST_COLUMN, max(self._widths[column], LETTER * (letters + 2)))
+        self._widths[column] = min(WIDEST_COLUMN, max(self._widths[column], LETTER * (letters + 3)))
 
 
 def _height(text: str, width: int, size: float = FONT_SIZE) -> int:
     """Spreadsheets do not fit a row to merged cells, and page breaks need every row's height."""
-    letters = (width / LETTER - 2) * FONT_SIZE / size
+    letters = (width / LETTER - 3) * FONT_SIZE / size
     n_lines = sum(ceil(len(line) / letters) or 1 for line in text.split("\n"))
     return min(HIGHEST_ROW, ceil(n_lines * ROW * size / FONT_SIZE))

@@ -9,7 +9,7 @@ from engine.reports.colours import PALETTE, segment_colours
 from engine.simulate.households import simulate_households
 from engine.tree import ThresholdSplit, TreeSettings
 from engine.tree.conditions import Condition
-from engine.tree.names import _word, segment_names
+from engine.tree.names import _shortened, _word, segment_names
 
 FUELS = ("district heating", "heat pump", "storage heaters", "wood")
 FUEL = Attribute("fuel", "category", FUELS, has_missing=True)
@@ -86,3 +86,8 @@ def test_a_name_drops_a_unit_but_not_what_tells_attributes_apart(data, attribute
 )
 def test_short_words_do_not_mislead(condition, words):
     assert _word(condition) == words
+
+
+def test_a_long_level_is_cut_between_words_where_enough_is_left():
+    assert _shortened("not Primary/Secondary Classroom") == "not Primary/Secondary…"
+    assert _shortened("not " + "x" * 40) == "not " + "x" * 21 + "…"

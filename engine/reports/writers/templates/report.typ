@@ -118,17 +118,20 @@
 } else if item.kind == "charts" {
   charts(item.charts)
 } else {
+  block(sticky: true, text(7.5pt, muted, item.key))
   for drawing in item.pages { block(picture(drawing, "The tree")) }
 }
 
 #let rows(items, size) = for (index, item) in items.enumerate() {
-  // Words lead in to what follows them, but small print stays with what it follows.
+  // Words and figures lead in to what follows them. Small print stays with what it follows,
+  // unless that is a table which may be divided.
   let next = items.at(index + 1, default: none)
   let is-small(other) = other.kind == "text" and other.tone == "small"
-  let leads = item.kind == "text" and (index == 0 or not is-small(item))
+  let is-long = item.kind == "table" and item.rows.len() > 16
+  let leads = item.kind in ("text", "figures") and not is-small(item)
   block(
-    above: if item.kind == "text" { 0.9em } else { 1.6em },
-    sticky: next != none and (leads or item.kind == "figures" or is-small(next)),
+    above: if item.kind in ("text", "tree") { 0.9em } else { 1.6em },
+    sticky: next != none and (leads or is-small(next) and not is-long),
     render(item, size),
   )
 }
