@@ -270,3 +270,13 @@ def test_a_tree_file_comes_back_as_it_was_or_is_measured_again(
     ):
         page = client.post("/trees/import/", {"dataset": other.pk, "file": file("x.json", bad)})
         assert cause in str(page.context["form"].errors)
+
+
+def test_a_report_says_which_revision_it_is_of(client, tree):
+    fitted = fetch(client, export(client, tree, format="html")).getvalue()
+    assert b"from the tree as it was fitted" in fitted
+    edit = {"action": "annotate", "name": "Everyone", "note": "Ask about these"}
+    client.post(f"{tree.get_absolute_url()}nodes/0/edit/?rev=0", edit, "application/json")
+    named = fetch(client, export(client, tree, "rev=1", format="html")).getvalue()
+    assert b"from revision 1 of the tree" in named
+    assert b"Ask about these" in named
