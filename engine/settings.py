@@ -14,7 +14,7 @@ from typing import Annotated, Any, Literal, Self, get_args, get_origin
 from engine.errors import InputError
 
 CurveScale = Literal["meter", "day", "none"]
-TreeQuestion = Literal["days", "customers"]
+TreeQuestion = Literal["days", "customers", "profiles"]
 Criterion = Literal["entropy", "gain_ratio", "gini"]
 SizeRule = Literal["readable", "accurate"]
 Approach = Literal["distribution", "average"]
@@ -110,6 +110,7 @@ class RowFilter:
 QUESTIONS = {
     "days": ("Kinds of day", "Split by calendar and weather as well as by customer."),
     "customers": ("Kinds of customer", "Each meter stays in one segment all year."),
+    "profiles": ("Standard profiles", "Kinds of customer whose load adds up best. Needs dates."),
 }
 SCALES = {
     "meter": ("Shape", "Load against the meter’s own mean, so that size does not count."),
@@ -213,6 +214,11 @@ class TreeSettings:
     def predicts_classes(self) -> bool:
         """True for a class tree, False for a curve tree."""
         return bool(self.target)
+
+    @property
+    def by_customer(self) -> bool:
+        """Whether each meter stays in one segment on all dates."""
+        return self.question != "days"
 
     def values(self) -> dict[str, Any]:
         """The value of each of SETTINGS, those of the filter included."""

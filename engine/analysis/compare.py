@@ -18,7 +18,6 @@ from engine.analysis.segmented import (
     curve_sums,
     day_cells,
     groups_and_days,
-    meter_numbers,
     ratio,
 )
 from engine.analysis.tariffs import TariffWindow, slot_shares
@@ -171,7 +170,7 @@ class InfluencePass(MergingPass):
     def add(self, sums: Array, source: ShardSource) -> None:
         shard, weighted, groups, factors = self.grouper.read(source)
         assert shard.curves is not None
-        numbers = meter_numbers(shard)
+        numbers = shard.meter_numbers()
         for group in (FIRST, SECOND):
             rows = np.flatnonzero(groups == group)
             if not len(rows):

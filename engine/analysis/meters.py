@@ -13,7 +13,6 @@ from engine.analysis.segmented import (
     TreeData,
     cells_of,
     curve_sums,
-    meter_numbers,
     ratio,
     sum_by_cell,
 )
@@ -100,7 +99,7 @@ class RankPass:
         assert shard.meters is not None
         ids = shard.meters.take(shard.meter_starts()[:-1]).cast(pa.string())
         matches = pc.match_substring(ids, self.search, ignore_case=True)
-        numbers = meter_numbers(shard)
+        numbers = shard.meter_numbers()
         leaves[~matches.to_numpy(zero_copy_only=False)[numbers]] = NO_NODE
         found, cells = cells_of(leaves, numbers)
         ids, size = ids.take(found), len(found)
@@ -115,7 +114,7 @@ class RankPass:
         if tree.predicts_classes:
             # Its own means are mixes of classes, and its curves are those of all rows.
             centre, shaped = node.mean_kw, cells
-        sums = curve_sums(shard, shaped, size, weighted.weights, weighted.factors)
+        sums = curve_sums(shard, shaped, size, weighted.fit_weights, weighted.factors)
         means = ratio(sums[:, 1], sums[:, 0])
         squares = (means - centre) ** 2
         distance = np.sqrt(ratio(np.nansum(squares, axis=1), np.isfinite(squares).sum(axis=1)))

@@ -19,15 +19,15 @@ from engine.analysis.segmented import (
     curve_sums,
     day_cells,
     groups_and_days,
-    meter_numbers,
     ratio,
     sum_by_cell,
 )
-from engine.analysis.temperature import Sensitivity, sensitivities, temperature_attribute
+from engine.analysis.temperature import Sensitivity, sensitivity
 from engine.backends.base import MergingPass
 from engine.dataset import Schema, ShardSource
 from engine.dataset.calendar import weekday_numbers
 from engine.growth.compute import Runner
+from engine.growth.profiles.survey import find_weather
 from engine.jit import Array, frozen, kernel
 from engine.tree import Node
 from engine.tree.routing import NO_NODE
@@ -129,7 +129,7 @@ class LoadPass(MergingPass):
         else:
             energy = sum_by_cell(cell_of_row, len(keys), np.nan_to_num(shard.energy_kwh))
         loads.energy_kwh.add(keys, energy)
-        _add_meter_peaks(loads.meter_peaks, frozen(shard.curves), segments, meter_numbers(shard))
+        _add_meter_peaks(loads.meter_peaks, frozen(shard.curves), segments, shard.meter_numbers())
 
 
 @dataclass(frozen=True, eq=False)
@@ -206,7 +206,8 @@ def load_metrics(
 
     timed = schema.step_minutes is not None
     total_kwh, overall_peak = float(energy.sum()), overall.peak()
-    temperature = temperature_attribute(schema) if timed else None
+    profiled = data.profiled(runner, floor) if timed and find_weather(schema.attributes) else tree
+    weather = profiled.profile_terms.weather if profiled.profile_terms and timed else None
     nodes, series = [*tree.leaves, tree.root], [*series, overall]
     if schema.has_dates and schema.has_meters:
         job, by = presence_pass(data.segmenter, loads.curves.keys), METERS if floor > 1 else LOAD
@@ -216,13 +217,7 @@ def load_metrics(
                 series, shares_present(job, runner.run(job, shards, 0.5)), strict=True
             )
         ]
-    n_dates = [
-        len(load.dates)
-        if schema.has_dates
-        else node.curves / (node.meters if schema.has_meters else 1)
-        for node, load in zip(nodes, series, strict=True)
-    ]
-    fits = sensitivities(data, temperature, n_dates, runner) if temperature else [None] * len(nodes)
+    fits = [sensitivity(profiled, node.id) if weather else None for node in nodes]
 
     def describe(
         node: Node, load: LoadSeries, peaks: float, fit: Sensitivity | None
@@ -248,7 +243,7 @@ def load_metrics(
     return {
         "segments": found,
         "overall": total,
-        "temperature_attribute": temperature.name if temperature else None,
+        "temperature_attribute": weather.mean if weather else None,
         "unavailable": _unavailable(schema),
     }
 
@@ -326,14 +321,14 @@ def _unavailable(schema: Schema) -> list[str]:
     if not schema.has_dates:
         reasons.append(
             "These curves have no dates, so it is not known which were drawn at the same time. "
-            "Group peak, base load, load factor, load at the overall peak, coincidence factor "
-            "and load-duration curves are unavailable."
+            "Group peak, base load, load factor, load at the overall peak, coincidence factor, "
+            "load-duration curves and kWh per degree are unavailable."
         )
     elif not schema.has_meters:
         reasons.append("These curves have no meter ids, so the coincidence factor is unavailable.")
     if schema.step_minutes is None:
         reasons.append("The points are not times, so energy and tariff windows are unavailable.")
-    elif temperature_attribute(schema) is None:
+    elif not find_weather(schema.attributes):
         reasons.append("No attribute is named as a temperature, so kWh per degree is unavailable.")
     return reasons
 

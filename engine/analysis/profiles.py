@@ -205,18 +205,23 @@ class ProfilePass(MergingPass):
         sums.sample.append(rows.take(np.flatnonzero(is_sampled)))
         trained = np.where(in_training, leaves, np.int32(NO_NODE))
         centre = np.nan_to_num(self.tree.root.mean)
-        add_moments(sums.moments, trained, shard.curves, weighted.weights, weighted.factors, centre)
-        views = [(trained, factors), (leaves, ones)][: 1 + self.scaled]
+        add_moments(
+            sums.moments, trained, shard.curves, weighted.fit_weights, weighted.factors, centre
+        )
+        views = [(trained, weighted.all_fit_weights, factors), (leaves, weights, ones)]
+        views = views[: 1 + self.scaled]
         if self.unit == "week":
             assert shard.dates is not None
             keys, cells = day_cells(leaves, week_numbers(shard.dates).astype("datetime64[D]"))
             by_view = [
-                curve_sums(shard, np.where(own == NO_NODE, own, cells), len(keys), weights, scale)
-                for own, scale in views
+                curve_sums(shard, np.where(own == NO_NODE, own, cells), len(keys), *by_row)
+                for own, *by_row in views
             ]
             sums.by_week.add(keys, np.stack(by_view, axis=1))
             return
-        for units, means, (own, scale) in zip(sums.units, self._means, views, strict=False):
+        for units, means, (own, weights, scale) in zip(
+            sums.units, self._means, views, strict=False
+        ):
             by_row = frozen(own), frozen(shard.curves), frozen(weights), frozen(scale)
             add_units(units, frozen(shard.meter_starts()), *by_row, self._parents, means)
 

@@ -33,7 +33,7 @@ class SeasonCurve:
 
 
 def has_seasons(tree: Tree) -> bool:
-    return tree.settings.question == "customers" and tree.schema.has_meters
+    return tree.settings.by_customer and tree.schema.has_meters
 
 
 def period_of_rows(schema: Schema, shard: Shard) -> Array:
@@ -79,7 +79,7 @@ class SeasonPass(MergingPass):
         add_moments(kw, cells, shard.curves, rows.weights, None, np.zeros(schema.points))
         cells[~rows.in_training] = NO_NODE
         add_moments(
-            shapes, cells, shard.curves, rows.weights, rows.factors, np.zeros(schema.points)
+            shapes, cells, shard.curves, rows.fit_weights, rows.factors, np.zeros(schema.points)
         )
         meters += count_meters(shard, cells, len(meters))
 

@@ -10,7 +10,9 @@ from pydantic import PlainSerializer, PlainValidator
 
 from engine.dataset import Schema, Shard, ShardSource
 from engine.errors import InputError
+from engine.growth.compute import Runner
 from engine.growth.node_stats import add_moments
+from engine.growth.profiles.regression import add_profiles
 from engine.growth.rows.weights import RowWeighter, WeightedRows
 from engine.jit import Array
 from engine.tree import Tree
@@ -45,6 +47,12 @@ class TreeData:
             )
         tree = replace(self.tree, grown=None, validation=None)
         return Segmenter(tree, RowWeighter(tree.settings, tree.typical_kw))
+
+    def profiled(self, runner: Runner, floor: int = 1) -> Tree:
+        """The tree with its profiles, which are fitted now if it lacks them."""
+        if self.tree.has_profiles:
+            return self.tree
+        return add_profiles(self.segmenter.tree, self.schema, self.shards, runner, floor)
 
     def require_curves(self) -> None:
         if not self.schema.points:
@@ -136,15 +144,9 @@ def cells_of(groups: Array, keys: Array) -> tuple[Array, Array]:
     return found, cell_of_row
 
 
-def meter_numbers(shard: Shard) -> Array:
-    """Each row's meter, counted from 0 within the shard."""
-    sizes = np.diff(shard.meter_starts())
-    return np.arange(len(sizes)).repeat(sizes)
-
-
 def count_meters(shard: Shard, groups: Array, n_groups: int) -> Array:
     """For each group, the number of meters that have a row in it."""
-    pairs = np.unique((meter_numbers(shard) * n_groups + groups)[groups != NO_NODE])
+    pairs = np.unique((shard.meter_numbers() * n_groups + groups)[groups != NO_NODE])
     return np.bincount(pairs % n_groups, minlength=n_groups)
 
 

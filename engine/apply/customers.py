@@ -9,10 +9,11 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from engine.apply.matching import Matcher, find_column, find_columns
+from engine.apply.matching import Matcher, find_column, find_columns, holds_numbers
 from engine.apply.tables import TableReader, opened_tables
 from engine.dataset import Attribute
 from engine.errors import InputError, MissingOption
+from engine.growth.profiles.survey import find_weather
 from engine.ingest import Mapping
 from engine.ingest.attributes.columns import DATE, METER
 from engine.ingest.attributes.join_keys import JoinTargets
@@ -36,6 +37,7 @@ class Customers:
     source: str
     names: pl.Series
     annual_kwh: Array
+    energy_column: str
     # The customers' values for each attribute of the tree.
     attributes: dict[str, pa.Array]
     # The keys that other tables join on, those tables, and the column of each attribute in them.
@@ -74,9 +76,12 @@ class Customers:
                 others, JoinTargets(keys[METER].to_list(), reader.meter, True, known), mapping, []
             )
         joined = find_columns(tree, [item.name for table in tables for item in table.attributes])
+        joined = _of_days(tree, [item for table in tables for item in table.attributes]) | joined
         source = " with ".join([reader.table.name, *(table.name for table in tables)])
         matcher.require([*attributes, *joined], True, source)
-        return cls(source, keys[METER], annual, attributes, keys, tables, joined, reader.unreadable)
+        return cls(
+            source, keys[METER], annual, energy, attributes, keys, tables, joined, reader.unreadable
+        )
 
     @property
     def weather(self) -> list[str]:
@@ -113,8 +118,23 @@ class Customers:
             frame, lacking = table.join(frame)
             if len(lacking) and DATE in table.keys:
                 example = " and ".join(map(str, lacking.row(0)))
-                raise InputError(f"{table.name} has no row for {example}. It must cover the year.")
+                raise InputError(f"{table.name} has no row for {example}. It must cover all dates.")
         return {name: frame[own].to_arrow() for name, own in self.joined.items()} | columns
+
+
+def _of_days(tree: Tree, offered: Sequence[Attribute]) -> dict[str, str]:
+    """The column for each attribute of the profiles. A temperature may have another name."""
+    if not (terms := tree.profile_terms):
+        return {}
+    found = {}
+    if terms.weather and (
+        given := find_weather(replace(each, varies_by="row") for each in offered)
+    ):
+        found = {terms.weather.mean: given.mean, terms.weather.maximum: given.maximum}
+    for each in terms.attributes:
+        alike = [own.name for own in offered if holds_numbers(own) == holds_numbers(each)]
+        found[each.name] = find_column(each.name, alike) or found.get(each.name, "")
+    return {name: column for name, column in found.items() if name and column}
 
 
 def _as_split(tree: Tree, name: str, values: pa.Array) -> pl.Series:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -73,6 +73,8 @@ class Matcher:
     # The country whose public holidays fill the attribute `holiday`.
     holidays: str | None = None
     counts: ValueCounts = field(default_factory=ValueCounts)
+    # Attributes that no split needs, and that are passed on if the rows have them.
+    optional: Sequence[Attribute] = ()
 
     def require(self, found: Iterable[str], has_dates: bool, source: str) -> None:
         """Name every attribute that neither a column nor the date gives."""
@@ -96,7 +98,7 @@ class Matcher:
         return [item.name for item in used_attributes(self.tree) if item.name in made]
 
     def needs_dates(self, found: Collection[str]) -> bool:
-        return any(item.name not in found for item in used_attributes(self.tree))
+        return any(item.name not in found for item in (*used_attributes(self.tree), *self.optional))
 
     def matched(
         self,
@@ -118,7 +120,12 @@ class Matcher:
         for name, column in matched.items():
             self.counts.rows[name] += int(weights.sum())
             self.counts.missing[name] += int(weights[_is_missing(column)].sum())
-        return Shard(n_rows, pa.table(matched))
+        for item in self.optional:
+            if item.name not in matched and (given := columns.get(item.name)) is not None:
+                matched[item.name] = (
+                    given if holds_numbers(item) else self._levels(item, given, times)
+                )
+        return Shard(n_rows, pa.table(matched), dates=dates)
 
     def calendar(self, dates: Array) -> dict[str, pa.Array]:
         """The columns of the tree's attributes that follow from the dates."""
@@ -128,8 +135,11 @@ class Matcher:
         rows[~unknown] = day_of_row
         region = holiday_region(self.holidays, schema.timezone) if self.holidays else None
         table, made = calendar_attributes(days, region, schema.southern, schema.period)
+        terms, columns = self.tree.profile_terms, {}
+        if terms and terms.holiday and region:
+            columns[terms.holiday] = contiguous(table["holiday"]).take(pa.array(rows, mask=unknown))
         # A column of the user's own may be called `month` and hold something else.
-        return {
+        return columns | {
             item.name: contiguous(table[item.name]).take(pa.array(rows, mask=unknown))
             for item in made
             if (own := self.tree.attributes.get(item.name))

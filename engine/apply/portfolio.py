@@ -1,192 +1,236 @@
-"""A year's dated load for customers without readings, scaled to their annual energy."""
+"""Dated load for customers without readings: their profiles, scaled to their annual energy."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from math import gcd
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
-from engine.analysis.segmented import (
-    Segmenter,
-    TreeData,
-    leaf_positions,
-    ratio,
-    sum_by_cell,
-)
+from engine.analysis.segmented import leaf_positions
 from engine.apply.counts import ValueCounts
 from engine.apply.customers import Customers
 from engine.apply.matching import Matcher
-from engine.backends.base import MergingPass
-from engine.dataset import Schema, ShardSource
-from engine.errors import InputError
-from engine.growth.compute import Runner
-from engine.ingest import limits
-from engine.ingest.parsing.timestamps import DAY, HOUR, period_bounds
-from engine.ingest.parsing.zones import zone_named
+from engine.apply.timeline import Timeline
+from engine.dataset import Shard
+from engine.errors import InputError, MissingOption
+from engine.formatting import count_of
+from engine.growth.profiles.survey import is_temperature
 from engine.jit import Array
 from engine.progress import Progress, silent
 from engine.tree import Tree
+from engine.tree.profile_curves import terms_of
+from engine.tree.profile_terms import ProfileTerms
 from engine.tree.uncertain_routing import likeliest
 
-CUSTOMERS_A_BATCH = 1000
+DAYS_A_BATCH = 100_000
 ROWS_A_FRAME = 1_000_000
+HOURS_A_YEAR = 8766
 # A year whose import and export cancel to less than this cannot be scaled to a net figure.
 LEAST_NET_SHARE = 0.05
+MOST_DEGREES = 50
 
 
 @dataclass(frozen=True, eq=False)
-class Year:
-    """Every interval that the clock runs through: a day may have 23 or 25 hours."""
+class CustomerDays:
+    """Some customers on every date. All arrays are by customer and then by date."""
 
-    # The curves' dates, then for each interval its position among them and its slot.
-    dates: Array
-    curves: Array
-    slots: Array
-    hours: Array
-    # ISO 8601, with the offset from UTC where the zone is known.
-    starts: pl.Series
-
-    @classmethod
-    def of(cls, year: int, schema: Schema) -> "Year":
-        assert schema.step_minutes is not None
-        if not limits.FIRST_YEAR <= year < limits.LAST_YEAR:
-            raise InputError(
-                f"The year must be from {limits.FIRST_YEAR} to {limits.LAST_YEAR - 1}, not {year}."
-            )
-        step, zone = round(schema.step_minutes * 60), zone_named(schema.timezone or "UTC")
-        bounds = np.array([str(year), str(year + 1)], "datetime64[s]").astype(np.int64)
-        first, last = bounds - zone.offset_of_wall(bounds)
-        instants = np.arange(first, last, gcd(step, HOUR // 4))
-        walls = instants + zone.offset_at(instants)
-        begins = (walls % step == 0) | (np.diff(walls // step, prepend=-1) != 0)
-        instants, walls = instants[begins], walls[begins]
-        origin, length = period_bounds(schema.period)
-        within = (walls - origin) % length
-        days, curves = np.unique((walls - within) // DAY, return_inverse=True)
-        stamps = pl.from_epoch(pl.Series("start", instants)).dt.replace_time_zone("UTC")
-        stamps = stamps.dt.convert_time_zone(schema.timezone or "UTC")
-        return cls(
-            days.astype("datetime64[D]"),
-            curves,
-            within // step,
-            np.diff(instants, append=last) / HOUR,
-            stamps.dt.strftime("%Y-%m-%dT%H:%M" + ("%:z" if schema.timezone else "")),
-        )
-
-
-@dataclass(frozen=True, eq=False)
-class LeafMeterLoads(MergingPass):
-    """Sums for each leaf its rows' weight, and the weighted mean loads of their meters."""
-
-    segmenter: Segmenter
-    stage = "Weighting the profiles by energy"
-
-    def start(self) -> Array:
-        return np.zeros((2, len(self.segmenter.tree.leaves)))
-
-    def add(self, sums: Array, source: ShardSource) -> None:
-        shard, weighed, segments = self.segmenter.read(source)
-        weighter = self.segmenter.weighter
-        by_meter = replace(weighter, settings=replace(weighter.settings, scale="meter"))
-        level, _, n_rows = by_meter.load_levels(shard, weighed.kept)
-        weights = weighed.all_weights
-        sums[0] += sum_by_cell(segments, sums.shape[1], weights)
-        sums[1] += sum_by_cell(segments, sums.shape[1], weights * level.repeat(n_rows))
-
-
-def unit_profiles(tree: Tree, data: TreeData | None, runner: Runner) -> Array:
-    """(leaves, points): kW for each kW of a customer's mean load, weighted by energy.
-
-    A leaf's kW is divided by the size of its meters, or else a customer would seem to grow on the
-    days that it shares with large ones. A tree of shapes tells that size nearly; the rows, exactly.
-    """
-    kw = np.array([leaf.mean_kw for leaf in tree.leaves])
-    sizes = np.ones(len(kw))
-    if data and data.schema.has_meters:
-        weights, levels = runner.run(LeafMeterLoads(data.segmenter), runner.reachable(data.shards))
-        sizes = ratio(levels, weights)
-    elif tree.settings.scale == "meter":
-        shapes = np.array([leaf.mean for leaf in tree.leaves])
-        sizes = ratio(np.nansum(np.abs(kw), axis=1), np.nansum(np.abs(shapes), axis=1))
-    # A slot that no curve ever had takes the day's mean.
-    kw = np.where(np.isnan(kw), np.nanmean(kw, axis=1, keepdims=True), kw)
-    return np.nan_to_num(ratio(kw, sizes[:, None]))
+    # The position of their leaf, and of their day among the rows of `matrix`.
+    leaves: Array
+    days: Array
+    matrix: Array
+    temperatures: Array
 
 
 @dataclass
 class Portfolio:
     matcher: Matcher
     customers: Customers
-    year: Year
-    profiles: Array
+    timeline: Timeline
+    # Degrees that are added to the weather once each customer's size has been set.
+    warmer: float = 0.0
     progress: Progress = field(default=silent)
+    # The dates on which some temperature lies outside the range that was fitted to.
+    beyond_range: set[int] = field(default_factory=set)
 
-    def total(self) -> pl.DataFrame:
-        """`start`, `kw` and `kwh` of all customers together."""
-        n_dates, n_leaves = len(self.year.dates), len(self.profiles)
-        weights = np.zeros(n_dates * n_leaves)
+    def __post_init__(self) -> None:
+        if self.warmer and not self.terms.weather:
+            raise MissingOption("The tree's profiles do not follow any temperature.", "warmer")
+        if not abs(self.warmer) <= MOST_DEGREES:
+            raise MissingOption(
+                f"The weather can shift by {MOST_DEGREES} degrees at most.", "warmer"
+            )
+
+    @property
+    def tree(self) -> Tree:
+        return self.matcher.tree
+
+    @cached_property
+    def terms(self) -> ProfileTerms:
+        return terms_of(self.tree)
+
+    @cached_property
+    def coefficients(self) -> Array:
+        """(leaves, terms, points)"""
+        return np.array([self.tree.profile_of(leaf.id).coefficients for leaf in self.tree.leaves])
+
+    def total(self) -> Array:
+        """(dates, points): the kW of all customers together."""
+        curves = np.zeros((len(self.timeline.dates), self.timeline.points))
         # One customer stands for all who are like them, so few are sent through the year.
-        alike = self.customers.first_alike(self.matcher.tree)
+        alike = self.customers.first_alike(self.tree)
         together = np.bincount(alike, self.customers.annual_kwh)
-        for some, leaves, per_kwh in self._batches(np.bincount(alike)):
-            cells, scales = leaves + n_leaves * np.arange(n_dates), per_kwh * together[some]
-            weights += np.bincount(cells.ravel(), scales.repeat(n_dates), len(weights))
-        curves = weights.reshape(n_dates, n_leaves) @ self.profiles
-        return self._frame(curves[self.year.curves, self.year.slots][None])
+        for some, found, per_kwh in self._batches(np.bincount(alike)):
+            scales = per_kwh * together[some]
+            for leaf in np.unique(found.leaves):
+                who, dates = np.nonzero(found.leaves == leaf)
+                sums = np.zeros((len(curves), found.matrix.shape[1]))
+                np.add.at(sums, dates, scales[who, None] * found.matrix[found.days[who, dates]])
+                curves += sums @ self.coefficients[leaf]
+        return curves
 
     def by_customer(self) -> Iterator[pl.DataFrame]:
         """`customer`, `start`, `kw`, `kwh` and `segment`, some customers at a time."""
-        year, ids = self.year, np.array([leaf.id for leaf in self.matcher.tree.leaves])
-        size = max(1, ROWS_A_FRAME // len(year.hours))
-        for batch, leaves, per_kwh in self._batches(np.ones(len(self.customers.names))):
+        line, ids = self.timeline, np.array([leaf.id for leaf in self.tree.leaves])
+        size = max(1, ROWS_A_FRAME // len(line.hours))
+        for batch, found, per_kwh in self._batches(np.ones(len(self.customers.names))):
             names, scales = self.customers.names[batch], per_kwh * self.customers.annual_kwh[batch]
             for first in range(0, len(names), size):
                 some = slice(first, first + size)
-                at = leaves[some][:, year.curves]
-                frame = self._frame(self.profiles[at, year.slots] * scales[some, None])
-                who = names[some].gather(np.arange(len(at)).repeat(len(year.hours)))
-                yield frame.insert_column(0, who.rename("customer")).with_columns(
-                    segment=ids[at].ravel()
-                )
+                leaves, days = found.leaves[some], found.days[some]
+                kw = np.empty((*leaves.shape, line.points))
+                for leaf in np.unique(leaves):
+                    kw[leaves == leaf] = (
+                        found.matrix[days[leaves == leaf]] @ self.coefficients[leaf]
+                    )
+                who = names[some].gather(np.arange(len(kw)).repeat(len(line.hours)))
+                frame = self.frame(kw * scales[some, None, None])
+                frame.insert_column(0, who.rename("customer"))
+                yield frame.with_columns(segment=ids[leaves[:, line.curves]].ravel())
 
-    def _frame(self, kw: Array) -> pl.DataFrame:
-        starts = pl.concat([self.year.starts] * len(kw))
-        return pl.DataFrame(
-            {"start": starts, "kw": kw.ravel(), "kwh": (kw * self.year.hours).ravel()}
-        )
+    def frame(self, curves: Array) -> pl.DataFrame:
+        """`start`, `kw` and `kwh`, from kW by customer, date and slot."""
+        line = self.timeline
+        kw, starts = curves[:, line.curves, line.slots], pl.concat([line.starts] * len(curves))
+        return pl.DataFrame({"start": starts, "kw": kw.ravel(), "kwh": (kw * line.hours).ravel()})
 
-    @cached_property
-    def _hours(self) -> Array:
-        """(dates, points): how long each slot lasts within the year."""
-        hours = np.zeros((len(self.year.dates), self.profiles.shape[1]))
-        np.add.at(hours, (self.year.curves, self.year.slots), self.year.hours)
-        return hours
+    def notes(self) -> list[str]:
+        """Sentences on what was assumed. They are known once the load has been worked out."""
+        terms, notes = self.terms, self.matcher.counts.notes()
+        given = {*self.customers.joined, *self.matcher.calendar(self.timeline.dates[:1])}
+        wanted = [terms.weather.mean] if terms.weather else []
+        wanted += [each.name for each in terms.categories]
+        if lacking := [name for name in wanted if name not in given]:
+            notes.append(
+                f"No table gives {', '.join(map(repr, lacking))}, so the fitted period’s normal "
+                "for the time of year is used."
+                + " Name a country for its public holidays."
+                * (terms.holiday in lacking)
+            )
+        if terms.weather and self.beyond_range:
+            notes.append(
+                f"On {count_of(len(self.beyond_range), 'date')} the temperature is outside the "
+                f"{terms.weather.coldest:.3g} to {terms.weather.warmest:.3g} degrees that the "
+                "profiles were fitted to. Their slopes are carried on there."
+            )
+        if not self.timeline.whole_years:
+            notes.append(
+                "These dates are not whole years, so each customer is sized by a year of normal "
+                "weather, made of the seasons that the tree has seen."
+            )
+        return notes
 
-    def _batches(self, stand_for: Array) -> Iterator[tuple[Array, Array, Array]]:
-        """Customers, their leaf's position on each date, and what scales their profiles to 1 kWh.
+    def _batches(self, stand_for: Array) -> Iterator[tuple[Array, CustomerDays, Array]]:
+        """Customers, their days, and what scales their profiles to 1 kWh a year.
 
         `stand_for` is how many each customer counts as. Those with none are passed over.
         """
-        tree, dates, chosen = self.matcher.tree, self.year.dates, np.flatnonzero(stand_for)
-        position = leaf_positions(tree)
-        net, gross = self._hours @ self.profiles.T, self._hours @ np.abs(self.profiles).T
-        days = np.arange(len(dates))
+        dates, chosen = self.timeline.dates, np.flatnonzero(stand_for)
         counts = self.matcher.counts = ValueCounts(unreadable=self.customers.unreadable)
-        for first in range(0, len(chosen), CUSTOMERS_A_BATCH):
+        size = max(1, DAYS_A_BATCH // len(dates))
+        for first in range(0, len(chosen), size):
             self.progress("Making the profiles", first / len(chosen))
-            some = chosen[first : first + CUSTOMERS_A_BATCH]
+            some = chosen[first : first + size]
             names, annual = self.customers.names[some], self.customers.annual_kwh[some]
             columns, on = self.customers.on_dates(some, dates), np.tile(dates, len(names))
             rows = self.matcher.matched(len(on), columns, on, stand_for[some].repeat(len(dates)))
-            leaves = position[likeliest(tree, rows)].reshape(len(names), -1)
-            energy = net[days, leaves].sum(axis=1)
-            _check_scalable(names, annual, energy, gross[days, leaves].sum(axis=1))
-            yield some, leaves, np.divide(1, energy, np.zeros(len(names)), where=annual != 0)
+            found = self._days(rows, 0)
+            self._check_temperatures(found)
+            net, gross = self._annual_energy(found)
+            _check_scalable(names, annual, net, gross)
+            found = self._days(rows, self.warmer) if self.warmer else found
+            self.beyond_range.update(np.flatnonzero(self._is_beyond(found).any(axis=0)).tolist())
+            yield some, found, np.divide(1, net, np.zeros(len(names)), where=annual != 0)
         for name in self.customers.attributes:
             counts.count_once(name, len(dates))
         counts.refuse_gaps(self.customers.source, self.customers.weather)
+
+    def _days(self, rows: Shard, warmer: float) -> CustomerDays:
+        terms, n_dates, table = self.terms, len(self.timeline.dates), rows.attributes
+        if warmer and terms.weather:
+            terms = replace(
+                terms, weather=replace(terms.weather, normal=terms.weather.normal + warmer)
+            )
+            for each in {*self.tree.schema.attributes, *terms.attributes}:
+                if is_temperature(each) and each.name in table.schema.names:
+                    shifted = pa.array(rows.column(each) + warmer)
+                    table = table.set_column(
+                        table.schema.names.index(each.name), each.name, shifted
+                    )
+        rows = replace(rows, attributes=table)
+        days, day_of_row = terms.read(rows, np.arange(rows.n_rows) // n_dates).distinct()
+        leaves = leaf_positions(self.tree)[likeliest(self.tree, rows)]
+        by_row = (leaves, day_of_row, terms.mean_temperatures(days)[day_of_row])
+        leaves, day_of_row, degrees = (each.reshape(-1, n_dates) for each in by_row)
+        return CustomerDays(leaves, day_of_row, terms.matrix(days), degrees)
+
+    def _is_beyond(self, found: CustomerDays) -> Array:
+        if not (weather := self.terms.weather):
+            return np.zeros(found.leaves.shape, bool)
+        return (found.temperatures < weather.coldest) | (found.temperatures > weather.warmest)
+
+    def _check_temperatures(self, found: CustomerDays) -> None:
+        if (weather := self.terms.weather) and self._is_beyond(found).mean() > 0.5:
+            median = np.median(found.temperatures)
+            # Weather in the other scale lies far outside, and not just in another season.
+            if not weather.coldest - 10 <= median <= weather.warmest + 10:
+                raise InputError(
+                    f"The temperatures of {self.customers.source} are around {median:.3g}, and the "
+                    f"tree's were {weather.coldest:.3g} to {weather.warmest:.3g}. Give them in the "
+                    "same unit."
+                )
+
+    def _annual_energy(self, found: CustomerDays) -> tuple[Array, Array]:
+        """For each customer's unscaled profile: a year's net kWh, and roughly its gross kWh."""
+        normal = self._normal_years[found.leaves[:, 0]]
+        net, gross = HOURS_A_YEAR * normal.T
+        if years := self.timeline.whole_years:
+            net = np.zeros(len(normal))
+            for leaf in np.unique(found.leaves):
+                who, dates = np.nonzero(found.leaves == leaf)
+                by_term = (self.timeline.slot_hours @ self.coefficients[leaf].T)[dates]
+                kwh = np.einsum("rt,rt->r", found.matrix[found.days[who, dates]], by_term)
+                net += np.bincount(who, kwh, len(net)) / years
+        return net, gross
+
+    @cached_property
+    def _normal_years(self) -> Array:
+        """By leaf: the mean load in a normal year, and its mean size, of the customers in it.
+
+        They stay all year in the node at which the tree first asks about the day.
+        """
+        matrix, found = self.terms.matrix(self.terms.normal_year()), []
+        for leaf in self.tree.leaves:
+            forks = (fork for fork, _ in self.tree.path(leaf.id))
+            by_day = (
+                fork
+                for fork in forks
+                if fork.split and self.tree.attributes[fork.split.attribute].varies_by != "meter"
+            )
+            curves = matrix @ self.tree.profile_of(next(by_day, leaf).id).coefficients
+            found.append((curves.mean(), np.abs(curves).mean()))
+        return np.array(found)
 
 
 def _check_scalable(

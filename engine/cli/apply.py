@@ -3,9 +3,10 @@
 import shutil
 import sys
 from collections.abc import Callable
+from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -95,6 +96,10 @@ def apply(
     )
 
 
+def _date_option(flag: str, help: str) -> Any:
+    return typer.Option(flag, formats=["%Y-%m-%d"], metavar="DATE", help=help)
+
+
 def profiles(
     tree: TreeArgument,
     customers: Annotated[Path, typer.Argument(metavar="TABLE", help="A row for each customer.")],
@@ -103,10 +108,20 @@ def profiles(
         list[Path] | None, typer.Option(metavar="FILE", help="A table by date. May be repeated.")
     ] = None,
     year: Annotated[int | None, typer.Option(help="By default, that of the weather.")] = None,
+    first_date: Annotated[
+        datetime | None, _date_option("--from", "The first date, in place of a year.")
+    ] = None,
+    last_date: Annotated[datetime | None, _date_option("--to", "The last date.")] = None,
+    warmer: Annotated[
+        float, typer.Option(metavar="DEGREES", help="Shift the weather, after sizing.")
+    ] = 0,
+    same_pattern: Annotated[
+        bool, typer.Option("--same-pattern", help="Accept seasons that the tree does not know.")
+    ] = False,
     energy: Annotated[str | None, typer.Option(metavar="COLUMN", help="The annual kWh.")] = None,
     each: Annotated[bool, typer.Option("--each", help="Each customer, not their sum.")] = False,
     dataset: Annotated[
-        str | None, typer.Option(metavar="DATASET", help="The tree's own, for exact weighting.")
+        str | None, typer.Option(metavar="DATASET", help="The tree's own, to fit its profiles.")
     ] = None,
     meter: Meter = None,
     dates: Dates = None,
@@ -115,10 +130,15 @@ def profiles(
     holidays: Holidays = None,
     floor: FloorOption = 1,
     max_share: ShareOption = None,
+    backend: BackendOption = "local",
+    master: MasterOption = None,
+    scratch: ScratchOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Spread new customers' annual energy over a year's dates and times."""
+    """Spread new customers' annual energy over dates and times, by their profiles."""
+    from engine.backends import open_backend
     from engine.dataset import Dataset
+    from engine.growth.compute import Compute
     from engine.ingest import Mapping
     from engine.reports import Privacy, export_profiles
     from engine.tree.storage import load_tree
@@ -132,6 +152,11 @@ def profiles(
             Dataset.open(dataset) if dataset else None,
             weather=weather or (),
             year=year,
+            first_date=first_date.date() if first_date else None,
+            last_date=last_date.date() if last_date else None,
+            warmer=warmer,
+            same_pattern=same_pattern,
+            compute=Compute(open_backend(backend, master), scratch=scratch),
             energy=energy,
             each=each,
             mapping=Mapping.from_dict({**options, "encoding": encoding}),

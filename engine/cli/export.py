@@ -42,6 +42,7 @@ def export(
     ] = None,
     holidays: Annotated[str | None, _option("COUNTRY", "And holiday, with this.")] = None,
     chart: Annotated[str, _option("NAME", "What an SVG or PNG shows.")] = "tree",
+    table: Annotated[str, _option("curves|coefficients|months", "What a CSV holds.")] = "curves",
     floor: FloorOption = 1,
     max_share: ShareOption = None,
     backend: BackendOption = "local",
@@ -69,6 +70,7 @@ def export(
             date_column=date_column,
             holidays=holidays,
             chart=chart,
+            table=table,
             compute=Compute(open_backend(backend, master), scratch=scratch),
             progress=progress,
         )
@@ -83,11 +85,16 @@ def refuse_to_replace(out: Path, *inputs: Path) -> None:
 def print_notes(result: "WrittenFile") -> None:
     for note in result.notes:
         print(note, file=sys.stderr)
+    if result.summary:
+        print(result.summary.sentence, file=sys.stderr)
 
 
 def print_result(result: "WrittenFile", as_json: bool) -> None:
     if as_json:
-        print_json({**vars(result), "path": str(result.path)})
+        names = ("total_kwh", "peak_kw", "peak_at") if result.summary else ()
+        figures = {name: getattr(result.summary, name) for name in names}
+        facts = {"customer_data": result.customer_data, "notes": result.notes}
+        print_json({"path": str(result.path), **facts, **figures})
     else:
         print_notes(result)
         print(f"Wrote {result.path}{', which is customer data' * result.customer_data}.")

@@ -52,6 +52,11 @@ class Shard:
         changes = np.flatnonzero(indices[1:] != indices[:-1]) + 1
         return np.concatenate(([0], changes, [self.n_rows]))
 
+    def meter_numbers(self) -> Array:
+        """Each row's meter, counted from 0 within the shard."""
+        sizes = np.diff(self.meter_starts())
+        return np.arange(len(sizes)).repeat(sizes)
+
     def meter_keys(self) -> Array:
         """A uint64 hash of each row's meter, whichever shard it is in."""
         if self.meters is not None:

@@ -1,17 +1,20 @@
 """The curve tree as an estimator."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from engine.dataset import Shard
-from engine.estimators.rows import ByRow, as_curves, as_rows
+from engine.dataset import Dataset, Shard, ShardSource
+from engine.errors import InputError
+from engine.estimators.rows import ByRow, as_curves, as_rows, in_given_order
 from engine.estimators.single import SingleTree
+from engine.estimators.training import is_folder
 from engine.jit import Array
 from engine.settings import Approach, CurveScale
+from engine.tree.profile_curves import check_seasons, profile_curves, terms_of
 from engine.tree.uncertain_routing import predict
 
 
@@ -43,6 +46,27 @@ class CurveTree(SingleTree):
         """As `predict`, but in the unit that the tree explains, which `scale` sets."""
         tree = self._fitted()
         return np.vstack([predict(tree, shard.load()) for shard in self.inputs(X)])
+
+    def predict_profile(self, X: Any, dates: Any = None, groups: Any = None) -> Array:
+        """(rows, points): the kW of the mean meter of each row's segment, on that row's day.
+
+        `X` is a dataset's folder, or attributes with `dates`. `groups` tell whose days follow each
+        other. Weather that `X` lacks is the normal for the time of year.
+        """
+        tree = self._fitted()
+        terms = terms_of(tree)
+        if is_folder(X, dates, groups):
+            shards: Sequence[ShardSource] = Dataset.open(X).shards
+        else:
+            shards = [in_given_order(self._table(X), None, ByRow(None, groups, dates))]
+
+        def curves(shard: Shard) -> Array:
+            if shard.dates is None:
+                raise InputError("Profiles need the date of each row. Give `dates`.")
+            check_seasons(terms, shard.dates)
+            return profile_curves(tree, shard)
+
+        return np.vstack([curves(source.load()) for source in shards])
 
     def _rows(self, table: pa.Table, Y: Any, by_row: ByRow, target: str = "") -> Shard:
         return as_rows(table, as_curves(Y), by_row)

@@ -34,6 +34,13 @@ class ByRow(NamedTuple):
 
 def as_rows(table: pa.Table, curves: Array | None, by_row: ByRow) -> Shard:
     """All rows as one shard, with each meter's rows brought together."""
+    rows = in_given_order(table, curves, by_row)
+    if rows.meters is not None and len(rows.meter_starts()) - 1 > len(rows.meters.dictionary):
+        return rows.select(rows.meters.indices.to_numpy().argsort(kind="stable"))
+    return rows
+
+
+def in_given_order(table: pa.Table, curves: Array | None, by_row: ByRow) -> Shard:
     n_rows, (weights, groups, dates) = table.num_rows, by_row
     if not n_rows:
         raise InputError("X has no rows.")
@@ -51,8 +58,6 @@ def as_rows(table: pa.Table, curves: Array | None, by_row: ByRow) -> Shard:
             raise InputError(f"`{name}` must hold one value a row, not be of shape {values.shape}.")
         if values is not None and len(values) != n_rows:
             raise InputError(f"X has {n_rows:,} rows, but `{name}` has {len(values):,}.")
-    if rows.meters is not None and len(rows.meter_starts()) - 1 > len(rows.meters.dictionary):
-        return rows.select(rows.meters.indices.to_numpy().argsort(kind="stable"))
     return rows
 
 

@@ -8,6 +8,7 @@ A fit is a series of passes over shards, with all decisions taken between them:
 4. `grower` splits the best leaves of the tree and of its folds' trees, in the same passes.
    `schedule` fits those passes into the memory budget.
 5. `validation` scores the folds, `sizing` chooses a size, and `node_stats` measures each node.
+6. `profiles` fits how each node's curve follows the calendar and the weather.
 
 Histograms hold integers, so no split depends on row order, shards, threads or backend.
 """

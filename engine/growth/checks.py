@@ -21,6 +21,9 @@ def check_settings(schema: Schema, settings: TreeSettings) -> tuple[Schema, Fitt
         _check_target(schema, settings.target)
     elif not schema.points:
         raise InputError("This dataset has no curves to explain. Choose a target to classify.")
+    if settings.question == "profiles":
+        _check_for_profiles(schema, settings)
+        settings = replace(settings, scale="meter")
     _check_filter(schema, settings.rows)
     filled_in = {
         "scale": "none" if settings.predicts_classes else settings.scale or schema.default_scale,
@@ -28,6 +31,13 @@ def check_settings(schema: Schema, settings: TreeSettings) -> tuple[Schema, Fitt
     }
     schema = replace(schema, attributes=_chosen_attributes(schema, settings))
     return schema, FittedSettings(rows=settings.rows).changed(settings.values() | filled_in)
+
+
+def _check_for_profiles(schema: Schema, settings: TreeSettings) -> None:
+    if settings.predicts_classes:
+        raise InputError("Standard profiles are curves, so they take no target.")
+    if not (schema.has_dates and schema.has_meters):
+        raise InputError("Standard profiles need readings with dates and meter ids.")
 
 
 def _check_target(schema: Schema, target: str) -> None:
@@ -76,7 +86,7 @@ def _chosen_attributes(schema: Schema, settings: TreeSettings) -> tuple[Attribut
         _find(schema, name)
     declared = [each.uncertainty for each in schema.attributes] + [*settings.uncertain.values()]
     spread_columns = {uncertainty.spread for uncertainty in declared if uncertainty}
-    only_of_meters = settings.question == "customers" and schema.has_meters
+    only_of_meters = settings.by_customer and schema.has_meters
 
     def is_chosen(attribute: Attribute) -> bool:
         if attribute.name in (*settings.ignore, settings.target):
@@ -91,7 +101,7 @@ def _chosen_attributes(schema: Schema, settings: TreeSettings) -> tuple[Attribut
         _as_asked(schema, each, settings) for each in schema.attributes if is_chosen(each)
     )
     if not chosen:
-        needed = " that describes meters" if settings.question == "customers" else ""
+        needed = " that describes meters" if settings.by_customer else ""
         raise InputError(f"There is no attribute{needed} to split on. Add or choose at least one.")
     return chosen
 

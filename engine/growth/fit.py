@@ -9,7 +9,9 @@ from engine.growth.grower import GrownTree, grow
 from engine.growth.histogram.node_rows import TrainingRows
 from engine.growth.node_stats import describe
 from engine.growth.prepare import prepare
-from engine.growth.sizing import choose_size
+from engine.growth.profiles.regression import with_terms
+from engine.growth.profiles.survey import choose_terms
+from engine.growth.sizing import choose_size, choose_size_by_summed_load
 from engine.growth.validation import validate
 from engine.growth.within_meters import inertia_within_meters
 from engine.progress import Progress, silent
@@ -54,22 +56,24 @@ def fit_tree(
         validation = validate(data, fold_trees, len(grown.order), mean) if folds else None
         within_meters = inertia_within_meters(data, mean)
         described = describe(data.schema, data.shards, data.weighter, grown.nodes, mean, runner)
-    fitted = replace(data.weighter.settings, min_meters=grown.min_meters)
-    tree = Tree(
-        data.schema,
-        fitted,
-        _with_notes(described.nodes, grown, max_leaves),
-        grown.order,
-        validation,
-        dates=data.scan.dates,
-        within_meters=within_meters,
-    )
-    tree = replace(tree, typical_kw=data.weighter.typical_kw)
-    if size_is_open and validation is not None:
-        tree = tree.resized(choose_size(tree, validation))
-    elif size_is_open:
-        # With nothing to hold out, no split can be shown to be more than chance.
-        tree = tree.resized(1 if settings.folds else UNVALIDATED_LEAVES)
+        fitted = replace(data.weighter.settings, min_meters=grown.min_meters)
+        nodes = _with_notes(described.nodes, grown, max_leaves)
+        tree = Tree(data.schema, fitted, nodes, grown.order, validation)
+        tree = replace(
+            tree,
+            typical_kw=data.weighter.typical_kw,
+            dates=data.scan.dates,
+            within_meters=within_meters,
+        )
+        terms = None if tree.predicts_classes else choose_terms(tree, schema, data.shards, runner)
+        if size_is_open and validation and terms and settings.question == "profiles":
+            tree = tree.resized(choose_size_by_summed_load(tree, fold_trees, terms, data))
+        elif size_is_open and validation:
+            tree = tree.resized(choose_size(tree, validation))
+        elif size_is_open:
+            # With nothing to hold out, no split can be shown to be more than chance.
+            tree = tree.resized(1 if settings.folds else UNVALIDATED_LEAVES)
+        tree = with_terms(tree, terms, data.shards, runner)
     near_empty = tuple(data.scan.near_empty_meters), data.scan.n_near_empty
     may_have_gaps = data.scan.has_gaps or settings.predicts_classes
     return Fit(tree, runner.usage, runner.schedule_used, *near_empty, may_have_gaps)

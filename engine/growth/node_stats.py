@@ -165,6 +165,8 @@ class NodeTotalsPass(MergingPass):
             leaves[~weighted.in_training[rows]] = NO_NODE
             factors = None if weighted.factors is None else weighted.factors[rows]
             vectors = weighted.vectors[rows]
+            if weighted.sizes is not None:
+                weights = weighted.sizes[rows] * (1 if weights is None else weights)
             add_moments(totals.explained, leaves, vectors, weights, factors, self.centre)
 
         if not is_fractional(self.attributes):

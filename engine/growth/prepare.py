@@ -45,7 +45,11 @@ class TrainingData:
 
 
 def prepare(
-    schema: Schema, shards: Sequence[ShardSource], asked: TreeSettings, runner: Runner
+    schema: Schema,
+    shards: Sequence[ShardSource],
+    asked: TreeSettings,
+    runner: Runner,
+    hold_out_weeks: bool = True,
 ) -> TrainingData:
     """Scan and bin the rows. The settings of a fitted tree bring their classes with them."""
     whole_schema, (schema, settings) = schema, check_settings(schema, asked)
@@ -69,7 +73,10 @@ def prepare(
     min_dates = settings.min_dates or min(DEFAULT_MIN_DATES, len(scan.days) // 4)
     settings = replace(settings, min_dates=max(1, min(min_dates, len(scan.days))))
     weighter = replace(weighter, settings=settings, has_blanks=scan.has_blanks)
-    layout, folds = HistogramLayout.of(schema, weighter, scan), Folds.plan(schema, settings, scan)
+    layout = HistogramLayout.of(schema, weighter, scan)
+    folds = Folds.plan(
+        replace(schema, has_dates=schema.has_dates and hold_out_weeks), settings, scan
+    )
 
     size = n_rows * (layout.first_bytes[-1] + BYTES_A_ROW_BESIDE_CODES)
     size += n_rows * 4 * (layout.n_masses + len(settings.classes))

@@ -62,7 +62,7 @@ class PredictionPass(MergingPass):
                 refuse_infinite(truth)
                 if weighted.factors is not None:
                     truth *= weighted.factors[rows, None]
-                weights = weighted.all_weights[rows]
+                weights = weighted.all_fit_weights[rows]
                 predicted = model.predict(replace(shard, curves=None).select(rows))
                 score.inertia_left += weights @ np.nansum((truth - predicted) ** 2, axis=1)
                 score.inertia += weights @ np.nansum((truth - model.baseline) ** 2, axis=1)

@@ -1,9 +1,16 @@
 """Choose among the nested sizes of a tree by their held-out scores."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from engine.growth.grower import GrownTree
+from engine.growth.prepare import TrainingData
+from engine.growth.profiles.backtest import summed_loads
+from engine.growth.profiles.rows import ProfileReader
 from engine.settings import READABLE_LEAVES
 from engine.tree import Tree, Validation
+from engine.tree.profile_terms import ProfileTerms
 
 # A readable tree keeps this share of the best held-out score, if so few segments can.
 SHARE_OF_BEST = 0.9
@@ -26,6 +33,19 @@ def choose_size(tree: Tree, validation: Validation) -> int:
     # A first split with many branches is still better than none.
     most = max(READABLE_LEAVES, sizes[1])
     return int(sizes[n_splits if sizes[n_splits] <= most else explained[sizes <= most].argmax()])
+
+
+def choose_size_by_summed_load(
+    tree: Tree, fold_trees: Sequence[GrownTree], terms: ProfileTerms, data: TrainingData
+) -> int:
+    """The readable size whose profiles best predict the summed load of held-out meters."""
+    readable = tree.resized(READABLE_LEAVES)
+    reader, n_splits = ProfileReader(terms, tree.settings, tree.typical_kw), len(readable.order)
+    loads = summed_loads(
+        tree, fold_trees, range(n_splits + 1), reader, reader, data.folds, data.shards, data.runner
+    )
+    best = int(np.argmin([round(loads.error(each), 4) for each in loads.profiles]))
+    return 1 + sum(len(tree.nodes[fork].children) - 1 for fork in tree.order[:best])
 
 
 def choose_splits(validation: Validation) -> int:

@@ -10,10 +10,10 @@ from engine.reports.exporting import (
     FORMATS,
     WrittenFile,
     export_figure,
-    export_profiles,
     export_segments,
     export_tree,
 )
+from engine.reports.new_customers import export_profiles
 from engine.reports.writers.rows import ROW_FORMATS, file_name
 
 __all__ = [

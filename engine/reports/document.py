@@ -4,7 +4,7 @@ A `hint` is help that is shown on screen only. What a reader on paper needs goes
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import isfinite
 from typing import Any, Literal
@@ -298,6 +298,8 @@ class Report:
     sections: list[Section]
     # A row for each segment and slot.
     profiles: Table
+    # Further tables for other programs, which only a workbook holds.
+    handover: Callable[[], Sequence[Table]] = tuple
 
     @property
     def blocks(self) -> list[PrintedBlock]:

@@ -1,7 +1,7 @@
 """Everything that leaves the application as a file. Privacy is applied here, first."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +10,7 @@ import polars as pl
 from engine.analysis.own_dataset import is_own_dataset
 from engine.analysis.privacy.policy import Privacy
 from engine.apply.assign import Assignment
-from engine.apply.customers import Customers
-from engine.apply.matching import Matcher
 from engine.apply.parts import read_parts, write_parts
-from engine.apply.portfolio import Portfolio, Year, unit_profiles
 from engine.dataset import Dataset
 from engine.dataset.files import published
 from engine.errors import InputError
@@ -22,6 +19,8 @@ from engine.ingest import Mapping
 from engine.progress import Progress, silent
 from engine.reports.analyses.base import Analysis, ProtectedStudy, Study
 from engine.reports.document import Block, Chart, pictures
+from engine.reports.load_summary import LoadSummary
+from engine.reports.sections.handover import coefficients_table, months_table
 from engine.reports.sections.segments import profiles_table
 from engine.reports.sections.summary import describe_report
 from engine.reports.writers.excel import report_workbook
@@ -31,7 +30,7 @@ from engine.reports.writers.rows import ROW_FORMATS, format_of, write_rows
 from engine.reports.writers.sql import Dialect, SqlOptions, case_expression, sql_notes
 from engine.reports.writers.svg_chart import figure_svg
 from engine.reports.writers.svg_tree import tree_svg
-from engine.settings import DEFAULT_MIN_METERS
+from engine.settings import check_choice
 from engine.tree import Tree
 from engine.tree.storage import save_tree
 
@@ -40,6 +39,7 @@ FORMATS = ("html", "pdf", "xlsx", "csv", "sql", "json", *PICTURE_FORMATS)
 ANALYSIS_FORMATS = ("json", *PICTURE_FORMATS)
 DEFAULT_PRIVACY = Privacy()
 STANDARD_SQL = SqlOptions()
+TABLES = {"curves": profiles_table, "coefficients": coefficients_table, "months": months_table}
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,8 @@ class WrittenFile:
     customer_data: bool
     # Sentences for the user: splits that were folded, levels that were new.
     notes: list[str]
+    # For the load of new customers.
+    summary: LoadSummary | None = None
 
 
 def export_tree(
@@ -63,14 +65,15 @@ def export_tree(
     date_column: str | None = None,
     holidays: str | None = None,
     chart: str = "tree",
+    table: str = "curves",
     compute: Compute | None = None,
     progress: Progress = silent,
 ) -> WrittenFile:
     """Write the tree in the one of FORMATS that the name of `out` ends in.
 
     The tree's own dataset adds bands, peaks and a summary of the data; any other, how it differs.
-    `chart` names the one that an SVG or PNG shows. SQL takes the calendar from `date_column`, with
-    the `holidays` of a country or else of the dataset.
+    `chart` names the one that an SVG or PNG shows, and `table` the one of TABLES that a CSV holds.
+    SQL takes the calendar from `date_column`, with the `holidays` of a country or of the dataset.
     """
     format = format_of(Path(out), FORMATS)
     with Runner(compute, progress) as runner:
@@ -81,7 +84,7 @@ def export_tree(
         protected = study.protected(privacy, with_curves=format != "sql")
         imported = own.origin.get("mapping", {}) if own else {}
         sql = SqlOptions(dialect, date_column, holidays or imported.get("holidays"))
-        return write_tree(protected, Path(out), title, [*others, ""][0], sql, chart)
+        return write_tree(protected, Path(out), title, [*others, ""][0], sql, chart, table=table)
 
 
 def write_tree(
@@ -92,16 +95,18 @@ def write_tree(
     sql: SqlOptions = STANDARD_SQL,
     chart: str = "tree",
     revision: int | None = None,
+    table: str = "curves",
 ) -> WrittenFile:
     """As `export_tree`, for a tree that has been protected already and may be a stored one."""
     format, notes = format_of(out, FORMATS), study.protection.notes()
     if format == "json":
-        save_tree(study.tree, out)
+        save_tree(study.tree if study.tree.predicts_classes else study.profiled, out)
     elif format == "sql":
         _write(out, case_expression(study.tree, sql))
         notes += sql_notes(study.tree)
     elif format == "csv":
-        columns = {column.title: column.values for column in profiles_table(study).columns}
+        check_choice("table", table, tuple(TABLES))
+        columns = {column.title: column.values for column in TABLES[table](study).columns}
         write_rows([pl.DataFrame(columns).fill_nan(None)], out)
     else:
         report = describe_report(study, title, other, revision)
@@ -167,47 +172,6 @@ def export_segments(
     write_rows(assignment.frames(progress), Path(out))
     is_personal = source.schema.personal if isinstance(source, Dataset) else True
     return WrittenFile(Path(out), is_personal, assignment.notes())
-
-
-def export_profiles(
-    tree: Tree,
-    customers: str | Path,
-    out: str | Path,
-    dataset: Dataset | None = None,
-    *,
-    weather: Sequence[str | Path] = (),
-    year: int | None = None,
-    energy: str | None = None,
-    each: bool = False,
-    mapping: Mapping | None = None,
-    privacy: Privacy = DEFAULT_PRIVACY,
-    progress: Progress = silent,
-) -> WrittenFile:
-    """A year's load of a table of new customers, together or `each`, as CSV or Parquet.
-
-    `energy` is the column of annual kWh. `dataset` is the tree's own.
-    """
-    out, mapping = Path(out), mapping or Mapping()
-    format_of(out, ROW_FORMATS)
-    if tree.schema.step_minutes is None:
-        raise InputError("The tree has no curves over time, so it cannot give dated profiles.")
-    with Runner() as runner:
-        if dataset and not is_own_dataset(tree, dataset, runner):
-            raise InputError("The dataset does not hold the curves that the tree was fitted to.")
-        study = Study(tree=tree, dataset=dataset, runner=runner).protected(privacy)
-        protected = study.protection
-        profiles = unit_profiles(study.tree, study.data if dataset else None, runner)
-    imported = dataset.origin.get("mapping", {}) if dataset else {}
-    matcher = Matcher(protected.tree, mapping.holidays or imported.get("holidays"))
-    listed = Customers.read(matcher, customers, weather, energy, mapping)
-    calendar = Year.of(listed.usual_year() if year is None else year, tree.schema)
-    portfolio = Portfolio(matcher, listed, calendar, profiles, progress)
-    write_rows(portfolio.by_customer() if each else [portfolio.total()], out)
-    sizes = abs(listed.annual_kwh)
-    policy = replace(privacy, floor=max(privacy.floor, DEFAULT_MIN_METERS))
-    is_small = bool(policy.objection(len(sizes), sizes.max() / (sizes.sum() or 1)))
-    notes = protected.notes() + matcher.counts.notes()
-    return WrittenFile(out, each or is_small or protected.customer_data, notes)
 
 
 def write_picture(blocks: Iterable[Block], name: str, out: Path, remark: str = "") -> None:

@@ -1,6 +1,6 @@
 """Trees and their nodes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
@@ -12,6 +12,7 @@ from engine.dataset import Attribute, Schema
 from engine.dataset.bands import banded
 from engine.jit import Array
 from engine.settings import TreeSettings
+from engine.tree.profile_terms import NodeProfile, ProfileTerms
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ Split = ThresholdSplit | LevelSplit
 
 
 ROOT = 0
+# The most segments with profiles of their own, and the most slots in all of those together.
+MOST_PROFILES, MOST_PROFILE_SLOTS = 256, 2**15
 
 HeldOut = Literal["meters and weeks", "meters", "weeks", "rows"]
 
@@ -100,6 +103,8 @@ class Node:
     # In a class tree: the rows whose class is known, and their meters. Format 1 lacks them too.
     classed_rows: int | None = None
     classed_meters: int | None = None
+    # How its curve follows the calendar and the weather. See `Tree.has_profiles`.
+    profile: NodeProfile | None = None
 
     def as_leaf(self) -> "Node":
         return replace(self, split=None, children=(), gain=0.0)
@@ -175,6 +180,8 @@ class Tree:
     dates: tuple[date, ...] = ()
     # For kinds of customer, by slot: the inertia of the curves about their own meter's mean.
     within_meters: Array = field(default_factory=lambda: np.empty(0))
+    # What the nodes' profiles are sums of.
+    profile_terms: ProfileTerms | None = None
 
     @property
     def root(self) -> Node:
@@ -236,6 +243,29 @@ class Tree:
     def max_leaves(self) -> int:
         """The largest size that `resized` can give."""
         return len(self.unpruned.leaves)
+
+    @cached_property
+    def profiled_part(self) -> "Tree":
+        """In a tree larger than this, a segment shares the profile of the leaf above it here."""
+        most = min(MOST_PROFILES, MOST_PROFILE_SLOTS // max(1, self.schema.points))
+        return self if len(self.leaves) <= most else self.resized(most)
+
+    @property
+    def has_profiles(self) -> bool:
+        """A fit makes them for its size and the smaller ones. Others need the dataset again."""
+        return bool(self.profile_terms) and all(node.profile for node in self.profiled_part.walk())
+
+    def with_profiles(
+        self, terms: ProfileTerms | None, profiles: Mapping[int, NodeProfile | None]
+    ) -> "Tree":
+        """With these profiles by node, in place of all that it has."""
+        whole = self.unpruned
+        nodes = {at: replace(node, profile=profiles.get(at)) for at, node in whole.nodes.items()}
+        return replace(whole, nodes=nodes, profile_terms=terms).resized(len(self.leaves))
+
+    def profile_of(self, node_id: int) -> NodeProfile:
+        node = self.nodes[node_id]
+        return node.profile or self.profile_of(self.parents[node_id])
 
     def walk(self, start: int = ROOT) -> Iterator[Node]:
         """Parents before their children, first children first."""

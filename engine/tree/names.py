@@ -38,7 +38,7 @@ def segment_names(tree: Tree) -> dict[int, str]:
     No two default names are the same, and a node has the same one at every size.
     """
     tree = tree.unpruned
-    by_customer = tree.settings.question == "customers"
+    by_customer = tree.settings.by_customer
     everything = "meters" if by_customer else f"{tree.schema.period}s"
     if not tree.schema.step_minutes:
         everything = "curves" if tree.schema.points else "rows"

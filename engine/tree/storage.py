@@ -27,6 +27,7 @@ from engine.tree.model import (
     Tree,
     Validation,
 )
+from engine.tree.profile_terms import ProfileTerms
 from engine.tree.routing import RoutableNode
 
 TREE_FORMAT, ENSEMBLE_FORMAT = "loadtree-tree", "loadtree-ensemble"
@@ -50,6 +51,7 @@ def tree_to_dict(tree: Tree) -> dict[str, Any]:
         "validation": to_plain(tree.validation),
         "dates": to_plain(tree.dates),
         "within_meters": to_plain(tree.within_meters),
+        "profile_terms": to_plain(tree.profile_terms),
     }
 
 
@@ -64,12 +66,15 @@ def tree_from_dict(document: Any, source: str = "The file") -> Tree:
             typical_kw=document["typical_kw"],
             dates=tuple(map(date.fromisoformat, document.get("dates", ()))),
             within_meters=np.array(document.get("within_meters", ()), float),
+            profile_terms=(terms := document.get("profile_terms"))
+            and from_plain(ProfileTerms, terms),
         )
         _check_structure(tree, tree.nodes, tree.order)
         if any(node.mean_kw.shape != (tree.schema.points,) for node in tree.nodes.values()):
             raise ValueError("a curve has the wrong number of points")
         if tree.within_meters.shape not in ((0,), (tree.schema.points,)):
             raise ValueError("the variation within meters has the wrong number of points")
+        _check_profiles(tree)
         return tree.resized(document["leaves"])
 
 
@@ -175,6 +180,16 @@ def _check_structure(
         raise ValueError("a target and its classes must come together")
     if any(node.mean.shape != (model.settings.width(model.schema),) for node in nodes.values()):
         raise ValueError("a mean has the wrong number of values")
+
+
+def _check_profiles(tree: Tree) -> None:
+    shape = len(tree.profile_terms.names if tree.profile_terms else ()), tree.schema.points
+    for profile in filter(None, (node.profile for node in tree.nodes.values())):
+        if profile.coefficients.shape != shape or profile.usual.shape != shape[:1]:
+            raise ValueError("a profile has the wrong number of coefficients")
+    if terms := tree.profile_terms:
+        # This fails if a term is named that its description cannot give.
+        terms.matrix(terms.normal_year())
 
 
 def _split_fits(node: RoutableNode, schema: Schema) -> bool:

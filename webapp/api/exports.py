@@ -1,4 +1,5 @@
 from dataclasses import asdict
+from datetime import date
 from typing import Any, Literal
 from uuid import UUID
 
@@ -39,6 +40,7 @@ class ExportIn(TreeIn):
     format: Literal["html", "pdf", "xlsx", "csv", "sql", "json", "svg", "png"]
     dialect: Dialect = "standard"
     chart: ShortText = Field("tree", description="For SVG and PNG. A wrong name gets the list.")
+    table: Literal["curves", "coefficients", "months"] = Field("curves", description="For CSV.")
     date_column: ShortText | None = Field(None, description="SQL works the calendar out from it.")
     compare: UUID | None = Field(None, description="A dataset whose drift the report shows.")
 
@@ -73,6 +75,10 @@ class ProfilesIn(ApplyIn):
     year: int | None = Field(
         None, ge=1900, le=2200, description="By default that of the weather, or else this year."
     )
+    first_date: date | None = Field(None, description="With `last_date`, in place of a year.")
+    last_date: date | None = None
+    warmer: float = Field(0, ge=-50, le=50, description="Degrees to add, after sizing.")
+    same_pattern: bool = Field(False, description="Accept seasons that the tree does not know.")
     energy: ShortText | None = Field(None, description="The column of annual kWh.")
     each: bool = Field(False, description="Each customer, not their sum. This is customer data.")
 
@@ -99,7 +105,7 @@ def _dataset(request: SignedInRequest, id: UUID | None) -> StoredDataset | None:
 @router.post("/trees/{uuid:id}/exports", response={201: ExportOut})
 def export_tree(request: SignedInRequest, id: UUID, asked: ExportIn) -> Status[Export]:
     """A report, the profiles, SQL rules, the tree's JSON or one chart."""
-    options = asked.model_dump(include={"dialect", "date_column", "chart"})
+    options = asked.model_dump(include={"dialect", "date_column", "chart", "table"})
     view, wanted = _view(request, id, asked), ExportRequest("tree", asked.format, **options)
     return Status(201, start_export(request.user, view, wanted, _dataset(request, asked.compare)))
 
@@ -127,7 +133,7 @@ def make_profiles(
     weather: File[list[UploadedFile] | None] = None,
 ) -> Status[Export]:
     """A year of dated load for new customers, which adds up to their annual kWh."""
-    options = asked.model_dump(include={"year", "energy", "each"})
+    options = asked.model_dump(mode="json", exclude=set(ApplyIn.model_fields))
     wanted = ExportRequest("profiles", asked.format, mapping=asked.mapping(), **options)
     tables = [customers, *(weather or ())]
     return Status(201, start_export(request.user, _view(request, id, asked), wanted, None, tables))

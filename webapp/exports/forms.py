@@ -4,6 +4,7 @@ from django import forms
 from django.core.files.uploadedfile import UploadedFile
 from django.db.models import QuerySet
 
+from engine.reports.exporting import TABLES
 from engine.reports.writers.sql import Dialect
 from webapp.core.forms import card_field
 from webapp.datasets.models import StoredDataset
@@ -23,6 +24,10 @@ def optional_text(label: str, help_text: str = "") -> forms.CharField:
     return forms.CharField(label=label, required=False, help_text=help_text, widget=widget)
 
 
+def optional_date(label: str) -> forms.DateField:
+    return forms.DateField(label=label, required=False, widget=forms.DateInput({"type": "date"}))
+
+
 class ExportForm(forms.Form):
     """Each of the page's forms sends some of these fields."""
 
@@ -31,6 +36,7 @@ class ExportForm(forms.Form):
     dialect = forms.ChoiceField(choices=[(name, "") for name in get_args(Dialect)], required=False)
     date_column = forms.CharField(required=False, max_length=200)
     chart = forms.CharField(required=False, max_length=60)
+    table = forms.ChoiceField(choices=[(name, "") for name in TABLES], required=False)
     dataset = DatasetField(None, required=False)
     per_meter = forms.BooleanField(required=False)
     numbers = forms.BooleanField(required=False)
@@ -52,7 +58,7 @@ class ApplyForm(forms.Form):
     weather = forms.FileField(
         label="Weather, or another table by date",
         required=False,
-        help_text="Needed if the tree splits on temperature or the like. It must cover the year.",
+        help_text="Needed if the tree splits on it. Otherwise the default is normal weather.",
     )
     wanted = card_field(
         "What do you want?",
@@ -69,6 +75,14 @@ class ApplyForm(forms.Form):
         help_text="Left empty, that of the weather, or else this year.",
     )
     format = forms.ChoiceField(choices=ROW_FORMATS)
+    first_date = optional_date("From, in place of a year")
+    last_date = optional_date("Until")
+    warmer = forms.FloatField(
+        label="Degrees warmer", required=False, help_text="Negative for a colder year."
+    )
+    same_pattern = forms.BooleanField(
+        label="Use the same pattern in seasons that the tree has not seen", required=False
+    )
     energy = optional_text("Column of annual kWh")
     meter = optional_text("Column of ids")
     holidays = optional_text("Public holidays", "A country, such as FR or GB-SCT.")
@@ -95,6 +109,10 @@ class ApplyForm(forms.Form):
             "segments" if wanted == "segments" else "profiles",
             data["format"],
             year=data["year"],
+            first_date=data["first_date"] and str(data["first_date"]),
+            last_date=data["last_date"] and str(data["last_date"]),
+            warmer=data["warmer"] or 0.0,
+            same_pattern=data["same_pattern"],
             energy=data["energy"] or None,
             each=wanted == "each",
             numbers=True,

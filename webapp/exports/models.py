@@ -8,10 +8,12 @@ from django.db.models import Q
 from django.dispatch import receiver
 from django.urls import reverse
 from django.utils import timezone
+from pydantic import TypeAdapter
 
 from engine.ingest import Mapping
 from engine.reports.analyses import ANALYSES
 from engine.reports.analyses.base import Analysis, Display
+from engine.reports.load_summary import LoadSummary
 from engine.reports.writers.sql import Dialect
 from webapp.accounts.models import User
 from webapp.core.ownership import OwnedFolder, Role
@@ -20,6 +22,7 @@ from webapp.jobs.models import Job, State, sweeping
 from webapp.trees.models import StoredTree
 
 KEPT_FOR = timedelta(days=7)
+SUMMARY_FILE, SUMMARY = "summary.json", TypeAdapter(LoadSummary)
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,13 @@ class ExportRequest:
     dialect: Dialect = "standard"
     date_column: str | None = None
     chart: str = "tree"
+    table: str = "curves"
     year: int | None = None
+    # The first and the last date in ISO 8601, in place of a year.
+    first_date: str | None = None
+    last_date: str | None = None
+    warmer: float = 0.0
+    same_pattern: bool = False
     energy: str | None = None
     each: bool = False
     per_meter: bool = False
@@ -62,7 +71,8 @@ class ExportRequest:
         if self.kind == "profiles":
             return "profile of each customer" if self.each else "portfolio profile"
         chart = f"chart {self.chart}"
-        topics = {"csv": "profiles", "json": "tree", "sql": f"rules {self.dialect}"}
+        table = "profiles" if self.table == "curves" else f"profiles {self.table}"
+        topics = {"csv": table, "json": "tree", "sql": f"rules {self.dialect}"}
         return (topics | {"svg": chart, "png": chart}).get(self.format, "report")
 
 

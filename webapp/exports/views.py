@@ -1,5 +1,6 @@
 """The Export and Apply pages, a finished file's page, and the import of a tree file."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from uuid import UUID
@@ -11,14 +12,17 @@ from engine.apply.matching import Matcher, used_attributes
 from engine.errors import InputError, MissingOption
 from engine.ingest import REJECTED_FILE
 from engine.reports.analyses.privacy import FileOutlook, PrivacyCheck
+from engine.reports.figures import DARK
 from webapp.accounts.models import SignedInRequest
+from webapp.core import cache
+from webapp.core.blocks import ShownBlock
 from webapp.core.ownership import Role, without_folders
 from webapp.datasets.access import may_see_customer_data, require_customer_data
 from webapp.datasets.models import StoredDataset
 from webapp.exports import downloads
 from webapp.exports.forms import ApplyForm, ExportForm, TreeFileForm
 from webapp.exports.importing import submit_tree_file
-from webapp.exports.models import KEPT_FOR, Export
+from webapp.exports.models import KEPT_FOR, SUMMARY, SUMMARY_FILE, Export
 from webapp.exports.work import start_export
 from webapp.jobs.models import Job
 from webapp.site.policy import site_privacy
@@ -111,6 +115,9 @@ def detail(request: SignedInRequest, pk: UUID) -> HttpResponse:
         "bytes": export.path.stat().st_size if export.path.exists() else 0,
         "until": export.created + KEPT_FOR,
     }
+    with suppress(cache.NotKept):
+        blocks = cache.read(export.folder / SUMMARY_FILE, SUMMARY).blocks()
+        context |= {"parts": list(map(ShownBlock, blocks)), "dark": DARK}
     return render(request, "exports/detail.html", context)
 
 

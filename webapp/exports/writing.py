@@ -1,6 +1,8 @@
 """Write an export's file under the administrator's privacy rules."""
 
 from dataclasses import replace
+from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +12,11 @@ from engine import reports
 from engine.analysis.privacy.policy import Privacy
 from engine.reports.exporting import export_analysis, write_tree
 from engine.reports.writers.sql import SqlOptions
+from webapp.core import cache
 from webapp.datasets.access import require_customer_data
-from webapp.exports.models import Export
+from webapp.exports.models import SUMMARY, SUMMARY_FILE, Export
 from webapp.jobs.tasks import Attempt
-from webapp.site.policy import site_privacy
+from webapp.site.policy import check_storage, site_privacy
 from webapp.trees.studies import LiveStudy
 from webapp.trees.tree_view import TreeView
 
@@ -30,6 +33,8 @@ def write(export: Export, folder: Path, attempt: Attempt | None = None) -> dict[
         made = _write(export, study, folder / export.path.name, privacy)
     if made.customer_data:
         require_customer_data(export.owner, export.source)
+    if made.summary:
+        cache.write(folder / SUMMARY_FILE, SUMMARY, made.summary)
     return {"ready": True, "customer_data": made.customer_data, "notes": made.notes} | vars(privacy)
 
 
@@ -46,16 +51,33 @@ def _write(export: Export, study: LiveStudy, out: Path, privacy: Privacy) -> rep
         )
         sql = SqlOptions(asked.dialect, asked.date_column, holidays)
         return write_tree(
-            protected, out, export.tree.name, other, sql, asked.chart, study.view.number
+            protected,
+            out,
+            export.tree.name,
+            other,
+            sql,
+            asked.chart,
+            study.view.number,
+            asked.table,
         )
     if asked.kind == "profiles":
+        first, last = (
+            date.fromisoformat(each) if each else None
+            for each in (asked.first_date, asked.last_date)
+        )
         return reports.export_profiles(
             study.tree,
             tables[0],
             out,
             study.dataset,
             weather=tables[1:],
-            year=asked.year or (None if tables[1:] else timezone.now().year),
+            year=asked.year or (None if tables[1:] or first else timezone.now().year),
+            first_date=first,
+            last_date=last,
+            warmer=asked.warmer,
+            same_pattern=asked.same_pattern,
+            compute=runner.compute,
+            check_room=partial(check_storage, export.owner),
             energy=asked.energy,
             each=asked.each,
             mapping=mapping,

@@ -1,7 +1,7 @@
 """A page of analyses, for an analyst's study or for a published copy."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from typing import Any
 
 from django.http import Http404, HttpResponse, QueryDict
@@ -10,23 +10,13 @@ from django.shortcuts import render
 from engine.errors import InputError
 from engine.reports.analyses import PAGES
 from engine.reports.analyses.base import Analysis
-from engine.reports.document import Block, Text
+from engine.reports.document import Text
 from engine.reports.figures import DARK
 from webapp.accounts.models import SignedInRequest
+from webapp.core.blocks import ShownBlock
 from webapp.core.ownership import without_folders
 from webapp.insights.forms import ControlsForm
 from webapp.trees.studies import PageStudy, Pending
-
-
-@dataclass(frozen=True)
-class ShownBlock:
-    block: Block
-    # The name of the analysis whose chart it is, if the user may save it.
-    saved_as: str = ""
-
-    @property
-    def template(self) -> str:
-        return f"insights/blocks/{type(self.block).__name__.lower()}.html"
 
 
 def analysis_from(kind: type[Analysis[Any]], query: QueryDict, study: PageStudy) -> Analysis[Any]:

@@ -47,7 +47,7 @@ def drawing(study: Study, revision: int, target: str) -> dict[str, Any]:
         "byRatio": settings.predicts_classes and settings.criterion == "gain_ratio",
         "isFractional": is_fractional(tree.attributes),
         "hasMeters": schema.has_meters and (schema.points or tree.root.meters < tree.root.curves),
-        "byCustomer": tree.settings.question == "customers",
+        "byCustomer": tree.settings.by_customer,
         "shapeUnit": SHAPE_UNITS.get(tree.settings.scale or "none"),
         "intervalBy": study.result(SegmentCurves()).interval_by,
         "nodes": [_node(study, tree, node) for node in tree.walk()],

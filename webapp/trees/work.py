@@ -47,7 +47,9 @@ def submit_fit(
 def default_name(dataset: StoredDataset, tree_settings: TreeSettings) -> str:
     if target := tree_settings.target:
         return f"{dataset.name[:130]}: {target_name(dataset.data.schema, target)[:60]}"
-    kind = "customer" if tree_settings.question == "customers" else dataset.data.schema.period
+    if tree_settings.question == "profiles":
+        return f"{dataset.name[:170]}: standard profiles"
+    kind = "customer" if tree_settings.by_customer else dataset.data.schema.period
     return f"{dataset.name[:170]}: kinds of {kind}"
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from engine.analysis.privacy.policy import Privacy
 from engine.analysis.seasons import period_of_rows
-from engine.analysis.segmented import Segmenter, TreeData, meter_numbers
+from engine.analysis.segmented import Segmenter, TreeData
 from engine.backends.base import MergingPass, merged_by
 from engine.dataset import Shard, ShardSource
 from engine.dataset.calendar import weekday_numbers
@@ -150,7 +150,7 @@ class SlotPass(CensusPass):
             return
         shard, groups, counted = self.read(source)
         assert shard.curves is not None
-        rows = (frozen(shard.curves), groups, meter_numbers(shard), counted)
+        rows = (frozen(shard.curves), groups, shard.meter_numbers(), counted)
         _count_by_slot(counts[0], counts[1], *rows, self.parents, self.enough)
 
 

@@ -20,7 +20,6 @@ from engine.analysis.segmented import (
     cells_of,
     day_cells,
     groups_and_days,
-    meter_numbers,
     sum_by_cell,
 )
 from engine.backends.base import MergingPass
@@ -89,7 +88,7 @@ class FingerprintPass(MergingPass):
 
     def add(self, found: MeterHashes, source: ShardSource) -> None:
         shard, rows, leaves = self.segmenter.route(source)
-        tree, starts, meters = self.segmenter.tree, shard.meter_starts()[:-1], meter_numbers(shard)
+        tree, starts, meters = self.segmenter.tree, shard.meter_starts()[:-1], shard.meter_numbers()
         kept = leaves != NO_NODE
         days, _ = day_cells(leaves, shard.dates)
         found.days.add(days, np.ones(len(days)))

@@ -116,6 +116,9 @@ def protect(
             return f"would leave a group with {cause}"
         return further(fork) if further else ""
 
+    if data:
+        # Profiles are fitted again under this floor, if they are wanted.
+        tree = tree.with_profiles(None, {})
     shown, hidden, hidden_bands, hidden_seasons = tree, nowhere, nowhere, nowhere
     if census and with_curves and tree.schema.points and not root_objection:
         for_a_band = max(FEWEST_FOR_A_BAND, policy.floor)

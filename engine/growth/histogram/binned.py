@@ -174,7 +174,7 @@ class ShardBinner:
         binned = BinnedShard(
             counted=frozen(counted if (counted != rows.in_training).any() else counted[:0]),
             curves=frozen(rows.vectors),
-            weights=or_empty(rows.weights, np.float64),
+            weights=or_empty(rows.fit_weights, np.float64),
             factors=or_empty(rows.factors, np.float32),
             in_training=rows.in_training,
             codes=frozen(codes),

@@ -85,7 +85,7 @@ class ScanPass(MergingPass):
         training = np.flatnonzero(rows.in_training)
         factors = or_empty(rows.factors, np.float32)
         scan.has_blanks |= bool((rows.kept != rows.in_training).any())
-        weights, sizes = rows.all_weights, np.empty(len(training))
+        weights, sizes = rows.all_fit_weights, np.empty(len(training))
         vectors = frozen(rows.vectors)
         scan.has_gaps |= _widen(vectors, factors, training, scan.lowest, scan.highest, sizes)
         exponents = np.frexp(sizes)[1] + np.frexp(weights.take(training))[1]

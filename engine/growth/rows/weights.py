@@ -38,10 +38,21 @@ class WeightedRows:
     weights: Array | None
     # The float32 factor that turns each curve into what the tree explains. None for kW.
     factors: Array | None
+    # For standard profiles, the mean load of each row's meter. Otherwise None.
+    sizes: Array | None = None
 
     @property
     def all_weights(self) -> Array:
         return np.ones(len(self.kept)) if self.weights is None else self.weights
+
+    @property
+    def fit_weights(self) -> Array | None:
+        """The weights of what the tree explains. Figures in kW take `weights` alone."""
+        return self.weights if self.sizes is None else self.all_weights * self.sizes
+
+    @property
+    def all_fit_weights(self) -> Array:
+        return self.all_weights if self.sizes is None else self.all_weights * self.sizes
 
 
 @dataclass(frozen=True)
@@ -79,7 +90,8 @@ class RowWeighter:
         if not self.settings.near_empty_steer:
             in_training &= ~near_empty
         by_row = factors.astype(np.float32).repeat(n_rows)
-        return WeightedRows(shard.curves, kept, in_training, near_empty, weights, by_row)
+        sizes = _rounded(level).repeat(n_rows) if self.settings.question == "profiles" else None
+        return WeightedRows(shard.curves, kept, in_training, near_empty, weights, by_row, sizes)
 
     def counted(self, shard: Shard, rows: WeightedRows) -> Array:
         """Whether each row counts towards `min_meters`. A near-empty meter hides nobody."""
@@ -131,6 +143,12 @@ class CountLoadLevels(MergingPass):
         level = self.weighter.load_levels(shard, kept)[0]
         steps = (np.log2(level[level > 0]) + OCTAVES / 2) * STEPS_AN_OCTAVE
         counts += np.bincount(steps.clip(0, len(counts) - 1).astype(int), minlength=len(counts))
+
+
+def _rounded(loads: Array) -> Array:
+    """To steps of 9%. An exact total of loads, less the slots on show, would give a hidden slot."""
+    steps = np.round(np.log2(loads.clip(min=1e-30)) * STEPS_AN_OCTAVE)
+    return np.asarray(2 ** (steps / STEPS_AN_OCTAVE))
 
 
 def class_codes(settings: FittedSettings, shard: Shard) -> Array:

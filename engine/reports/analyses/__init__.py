@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
+from engine.reports.analyses.backtest import ProfileBacktest
 from engine.reports.analyses.base import Analysis
 from engine.reports.analyses.calendar import DailySegments
 from engine.reports.analyses.compare import CompareDatasets, CompareGroups
@@ -16,6 +17,7 @@ from engine.reports.analyses.meters import OneMeter, SegmentMeters
 from engine.reports.analyses.metrics import Metrics
 from engine.reports.analyses.other_models import BothApproaches, Ensembles
 from engine.reports.analyses.privacy import PrivacyCheck
+from engine.reports.analyses.profiles import SegmentProfiles
 from engine.reports.analyses.segments import ClassMixes, SegmentCurves
 from engine.reports.analyses.splits import OtherSplits
 from engine.reports.analyses.validation import ChainScores, Scores, SplitStabilities
@@ -36,13 +38,22 @@ PAGES = {
     "metrics": AnalysisPage("segments/metrics", "Segments", "Load metrics", (Metrics,)),
     "meters": AnalysisPage("meters", "Segments", "", (SegmentMeters,)),
     "meter": AnalysisPage("meter", "Segments", "", (OneMeter,)),
+    "profiles": AnalysisPage("profiles", "Profiles", "Profiles", (SegmentProfiles,)),
     "calendar": AnalysisPage("calendar", "Calendar", "Calendar", (DailySegments,)),
     "drivers": AnalysisPage("drivers", "Drivers", "Drivers", (WhatDrives,)),
     "validation": AnalysisPage(
         "validation",
         "Validation",
         "Validation",
-        (Scores, ErrorByHour, ChainScores, SplitStabilities, BothApproaches, Ensembles),
+        (
+            Scores,
+            ErrorByHour,
+            ChainScores,
+            ProfileBacktest,
+            SplitStabilities,
+            BothApproaches,
+            Ensembles,
+        ),
     ),
     "compare": AnalysisPage("compare", "Compare", "Groups of meters", (CompareGroups,)),
     "drift": AnalysisPage("compare/datasets", "Compare", "Another dataset", (CompareDatasets,)),

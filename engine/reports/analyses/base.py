@@ -203,6 +203,20 @@ class Study:
     def data(self) -> TreeData:
         return TreeData(self.tree, self.own_dataset.schema, self.own_dataset.shards)
 
+    @cached_property
+    def profiled(self) -> Tree:
+        """The tree with its profiles, which are fitted now if it lacks them and has a dataset."""
+        if self.tree.has_profiles or not self.dataset:
+            return self.tree
+        found = self.data.profiled(self.runner, self.floor)
+        profiles = {at: node.profile for at, node in found.nodes.items()}
+        return self.tree.with_profiles(found.profile_terms, profiles)
+
+    @property
+    def floor(self) -> int:
+        """The fewest meters that a figure may rest on, beyond the tree's own minimum."""
+        return 1
+
     @property
     def fitted(self) -> Tree:
         """The tree before any edits."""
@@ -272,6 +286,10 @@ class ProtectedStudy(Study):
         """Passes need the whole row filter, whose meter ids the protected tree has lost."""
         tree = replace(self.tree, grown=None, settings=self.source.tree.settings)
         return replace(self.source.data, tree=tree)
+
+    @property
+    def floor(self) -> int:
+        return self.protection.policy.floor if self.protection.policy else 1
 
     @property
     def fitted(self) -> Tree:

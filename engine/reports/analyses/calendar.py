@@ -36,7 +36,7 @@ class DailySegments(Analysis[SegmentCalendar]):
         chosen = chosen if chosen in nodes else None
         legend = [study.segment(node, link=study.link("calendar", segment=node)) for node in nodes]
         blocks: list[Block] = [Text(SAME_ALL_YEAR, "note")]
-        blocks *= study.tree.settings.question == "customers"
+        blocks *= study.tree.settings.by_customer
         topic, hint = "the commonest segment of each day", "Select a segment to see all its dates."
         if chosen is not None:
             topic, hint = f"where “{style.names[chosen]}” falls", ""

@@ -24,7 +24,7 @@ class Metrics(Analysis[LoadMetrics]):
     """Each segment's energy, peaks, base load and response to temperature."""
 
     name, title = "metrics", "Load metrics"
-    passes, version = 3.5, 2
+    passes, version = 3.5, 3
 
     def run(self, study: Study) -> LoadMetrics:
         return load_metrics(study.data, study.runner)
@@ -77,12 +77,11 @@ def _metric_columns(metrics: LoadMetrics, has_times: bool) -> list[Column]:
     def slopes(side: str, word: str) -> Column:
         fits = [fit and fit[side] for fit in own("temperature")]
         values = [fit and fit["kwh_per_degree"] for fit in fits]
-        edges = [fit and fit["threshold"] for fit in fits]
-        notes = ["on all days" if edge is None else f"{word} {edge:g}°" for edge in edges]
+        notes = [fit and f"{word} {fit['threshold']:g}°" for fit in fits]
         energy = Unit.fitting(max(value or 0 for value in values), "Wh")
         hint = (
             f"A meter’s extra energy a day for each degree of “{metrics['temperature_attribute']}” "
-            f"{word} the fitted threshold; a dash if it does not clearly follow them"
+            f"{word} the threshold, by its profile; a dash if that is under 2% of its energy"
         )
         per_degree = Unit(f"{energy.label}/day/°", energy.divisor)
         return Column.measured(side.capitalize(), values, per_degree, hint, notes)

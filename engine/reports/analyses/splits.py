@@ -6,6 +6,7 @@ from engine.analysis.segmented import CurveArray
 from engine.reports.analyses.base import Analysis, Study
 from engine.reports.document import Block, Column, Table
 from engine.tree import Split
+from engine.tree.edits import find_node
 from engine.tree.model import ROOT
 from engine.tree.rules import phrase
 
@@ -41,6 +42,7 @@ class OtherSplits(Analysis[list[OfferedSplit]]):
         ]
 
     def depends_on(self, study: Study) -> object:
+        find_node(study.tree, self.node)
         return [(fork.split, child) for fork, child in study.tree.path(self.node)], study.min_meters
 
     def blocks(self, result: list[OfferedSplit], study: Study) -> list[Block]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import date, timedelta
+from functools import partial
 from typing import Any
 
 from engine.formatting import count_of
@@ -28,6 +29,7 @@ from engine.reports.figures_segments import overlay
 from engine.reports.sections.background import method_sections, splits_section
 from engine.reports.sections.facts import NodeFacts, day_in_words
 from engine.reports.sections.findings import findings
+from engine.reports.sections.handover import handover_tables
 from engine.reports.sections.segments import numbers_column, profiles_table, segment_sections
 from engine.tree.rules import branch_label, filter_in_words, rule
 from engine.tree.scores import headline_score
@@ -60,6 +62,7 @@ def describe_report(
         [*_validity(study), *study.protection.notes()],
         sections,
         profiles_table(study),
+        partial(handover_tables, study),
     )
 
 

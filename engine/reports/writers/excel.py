@@ -39,7 +39,9 @@ def report_workbook(report: Report) -> bytes:
         book.set_properties({"title": printable(report.title)})
         names = [each.title if each.segment is None else "Segments" for each in report.sections]
         sheets = {name: Sheet(book, name) for name in dict.fromkeys(names)}
-        profiles, numbers = Sheet(book, report.profiles.title), Sheet(book, "Chart data")
+        for table in (report.profiles, *report.handover()):
+            Sheet(book, table.title).as_list(table)
+        numbers = Sheet(book, "Chart data")
         _write_opening(sheets[names[0]], report)
         for name, section in zip(names, report.sections, strict=True):
             sheet, in_segment = sheets[name], section.segment is not None
@@ -57,7 +59,6 @@ def report_workbook(report: Report) -> bytes:
                     _write(sheet, row)
         for sheet in sheets.values():
             sheet.finish()
-        profiles.as_list(report.profiles)
         numbers.hide()
     return output.getvalue()
 

@@ -20,7 +20,24 @@ async function draw(chart) {
     layout.xaxis.ticktext = ticktext.filter(everyOther);
   }
   await Plotly.react(chart, data, layout, config);
+  if (layout.meta) addSlider(chart, layout.meta, layout.xaxis.title.text.split(",")[0]);
   chart.dataset.drawn = "";
+}
+
+// A figure may carry its lines' values for each step of a slider, so that moving it asks nobody.
+function addSlider(chart, { label, steps, start, y }, axisTitle) {
+  chart.parentElement.querySelector(".chart-slider")?.remove();
+  const input = Object.assign(document.createElement("input"), { type: "range", max: steps.length - 1 });
+  const holder = Object.assign(document.createElement("label"), { className: "chart-slider" });
+  const shown = document.createElement("output");
+  input.oninput = () => {
+    shown.value = input.ariaValueText = steps[input.value];
+    Plotly.update(chart, { y: y[input.value] }, { "xaxis.title.text": axisTitle });
+  };
+  input.value = start;
+  input.oninput();
+  holder.append(label, input, shown);
+  chart.before(holder);
 }
 
 // A page may hold hundreds of charts, so each waits until it is nearly in view.
