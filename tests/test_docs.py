@@ -35,7 +35,7 @@ NOT_RUN = {
 ELSEWHERE = re.compile(r"://|(?<![^\s\"'=])~?/\w")
 
 # These pages start from a dataset `homes` and its `tree.json`.
-AFTER_A_FIT = ("exploring.md", "metrics.md", "reports.md")
+AFTER_A_FIT = ("exploring.md", "metrics.md", "profiles.md", "reports.md")
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -125,7 +125,7 @@ def test_commands_that_are_not_run_have_real_options(page):
     for language, block in BLOCK.findall(text_of(page)):
         for words in commands_in(block) if language in ("sh", "") else ():
             if words[0] == "loadtree":
-                parameters = COMMAND.commands[words[1]].params
+                parameters = COMMAND.get_command(None, words[1]).params
                 known = {name for one in parameters for name in (*one.opts, *one.secondary_opts)}
                 assert {word for word in words if word.startswith("--")} <= known | {"--help"}
 

@@ -101,7 +101,8 @@ class ProfileDaysPass(MergingPass):
 
 
 def profile_days(data: TreeData, runner: Runner, floor: int = 1) -> ProfileDays:
-    """A degree at which a segment has fewer than `floor` meters is left out."""
+    """A degree at which a segment has fewer meters than the floor is left out."""
+    floor = max(floor, data.tree.settings.min_meters or 1)
     tree = data.profiled(runner, floor)
     if not (terms := tree.profile_terms):
         raise InputError("The tree has no dated curves to fit profiles to.")

@@ -40,10 +40,10 @@ class ValueCounts:
     def refuse_gaps(self, source: str, weather: Collection[str] = ()) -> None:
         for name, missing in (+self.missing).items():
             if missing == self.rows[name]:
-                raise InputError(f"{source} has no value of {name!r}, which the tree splits on.")
+                raise InputError(f"{source} has no value of {name!r}, which the tree uses.")
             if name in weather and missing > MAX_MISSING_WEATHER * self.rows[name]:
                 raise InputError(
-                    f"{source} lacks {name!r}, which the tree splits on, on "
+                    f"{source} lacks {name!r}, which the tree uses, on "
                     f"{missing / self.rows[name]:.0%} of the days. Fill in the gaps: at most "
                     f"{MAX_MISSING_WEATHER:.0%} may be missing."
                 )

@@ -110,21 +110,18 @@ class Matcher:
         """Make a shard from `columns` and the dates' calendar. `times` is how often rows count."""
         if dates is not None and self.needs_dates(columns):
             columns = self.calendar(dates) | columns
+        used = {item.name for item in used_attributes(self.tree)}
+        given = [item for item in self.optional if item.name in columns.keys() - used]
         matched = {
             item.name: columns[item.name]
             if holds_numbers(item) or pa.types.is_nested(columns[item.name].type)
             else self._levels(item, columns[item.name], times)
-            for item in used_attributes(self.tree)
+            for item in (*given, *used_attributes(self.tree))
         }
         weights = np.ones(n_rows, np.int64) if times is None else times
         for name, column in matched.items():
             self.counts.rows[name] += int(weights.sum())
             self.counts.missing[name] += int(weights[_is_missing(column)].sum())
-        for item in self.optional:
-            if item.name not in matched and (given := columns.get(item.name)) is not None:
-                matched[item.name] = (
-                    given if holds_numbers(item) else self._levels(item, given, times)
-                )
         return Shard(n_rows, pa.table(matched), dates=dates)
 
     def calendar(self, dates: Array) -> dict[str, pa.Array]:

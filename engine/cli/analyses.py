@@ -1,6 +1,6 @@
 """A command for each analysis, such as `loadtree metrics TREE.json DATASET`."""
 
-import sys
+import json
 from dataclasses import fields
 from inspect import Parameter, signature
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,7 +10,7 @@ from typer.core import TyperGroup
 
 from engine.cli.export import TreeArgument
 from engine.cli.options import BackendOption, MasterOption, ScratchOption
-from engine.cli.output import JsonFlag, progress_bar
+from engine.cli.output import JsonFlag, print_json, progress_bar
 from engine.errors import InputError
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ def _command_for(kind: "type[Analysis[Any]]") -> Any:
             result = study.result(analysis)
             blocks = () if as_json else analysis.blocks(result, study)
         if as_json:
-            sys.stdout.buffer.write(analysis.to_json(result) + b"\n")
+            print_json(json.loads(analysis.to_json(result)))
         print_blocks(blocks)
 
     # Each of the analysis's parameters becomes an option, whose text the analysis parses itself.

@@ -56,8 +56,10 @@ class LoadSummary:
         unit, days = Unit.fitting(abs(self.peak_kw)), list(map(str, self.dates))
         facts = {
             "Customers": Cell(self.n_customers, "count"),
-            "Energy": Cell(_amount(self.total_kwh, "Wh"), note=f"from “{self.energy_column}”"),
-            "Peak": Cell(_amount(self.peak_kw), note=self.peak_at),
+            "Energy": Cell(_amount(self.total_kwh, "Wh")),
+            "From the column": Cell(self.energy_column),
+            "Peak": Cell(_amount(self.peak_kw)),
+            "Time of the peak": Cell(self.peak_at),
         }
         series = {"Highest": self.highest_kw, "Mean": self.mean_kw}
         lines = [

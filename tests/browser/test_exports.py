@@ -23,9 +23,10 @@ def write_inputs(folder):
         (folder / name).write_text("\n".join([head, *rows]))
 
     readings = (
-        f"{meter},2024-01-{day} {hour:02}:00,{0.2 + 2 * (hour == PEAKS[heating]) + day / 100:.2f}"
+        f"{meter},2024-{month:02}-{day} {hour:02}:00,{0.2 + 2 * (hour == PEAKS[heating]) + day / 100:.2f}"
         for meter, heating in HOMES.items()
-        for day in range(13, 20)
+        for month in range(1, 13)
+        for day in (13, 14)
         for hour in range(24)
     )
     write("readings.csv", "meter,time,kWh", readings)

@@ -179,3 +179,20 @@ def test_long_names_fit_and_markup_stays_text(page, trees):
         assert misfits(page) == []
     expect(page.locator(".facts")).to_contain_text(MARKUP)
     assert page.locator("main img").count() == 0
+
+
+def test_a_profile_follows_its_slider_without_asking_the_server(page, trees):
+    page.goto(f"{trees['days']}profiles/")
+    chart, slider = page.locator(".chart").first, page.get_by_label("Mean temperature")
+    asked, loads = [], []
+    expect(slider).to_be_visible()
+    page.on("request", lambda sent: asked.append(sent.url))
+    for key in ("Home", "End"):
+        slider.press(key)
+        loads.append(sum(chart.evaluate("chart => chart.data[0].y")))
+    assert loads[0] > 1.1 * loads[1]
+    assert not asked
+    assert_accessible(page)
+    with page.expect_navigation():
+        page.locator(".series").get_by_role("link").last.click()
+    expect(page.get_by_role("heading", name="by day type")).to_contain_text("4. ")

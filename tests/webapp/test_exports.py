@@ -171,7 +171,8 @@ def test_rows_are_marked_and_need_the_permission_until_they_are_fetched(client, 
     owner.user_permissions.clear()
     assert fetch(client, shown).status_code == 403
     assert export(client, tree, kind="segments", format="csv").status_code == 403
-    assert export(client, tree, page="apply", format="csv", table=customers(2)).status_code == 403
+    two = {"page": "apply", "format": "csv", "table": customers(2), "same_pattern": "on"}
+    assert export(client, tree, **two).status_code == 403
     set_site(min_meters=31)
     assert export(client, tree, format="pdf").status_code == 403
     assert 'name="format"' not in client.get(f"{tree.get_absolute_url()}export/").text
@@ -192,7 +193,14 @@ def test_change_the_settings_comes_back_to_the_revision_size_and_choices(client,
 
 def test_new_customers_get_a_year_that_adds_up(client, tree, work, home):
     asked = {"page": "apply", "format": "csv", "year": 2026}
+    refusal = (
+        export(client, tree, wanted="total", table=customers(6), **asked).context["form"].errors
+    )
+    assert "does not know those seasons" in refusal["same_pattern"][0]
+    asked["same_pattern"] = "on"
     shown = export(client, tree, wanted="total", table=customers(6), **asked)
+    assert "6,015 kWh" in shown.text
+    assert "not a design peak" in shown.text
     assert "peat" in shown.text
     assert not shown.context["export"].customer_data
     total = pl.read_csv(fetch(client, shown).getvalue())
@@ -265,7 +273,7 @@ def test_a_tree_file_comes_back_as_it_was_or_is_measured_again(
 
     for bad, cause in (
         (b"\xff", "not a tree file"),
-        (text.replace(b"heating", b"fuel"), "fuel"),
+        (text.replace(b'"heating"', b'"fuel"'), "fuel"),
         (text.replace(b'"Mine"', b"5"), "damaged"),
     ):
         page = client.post("/trees/import/", {"dataset": other.pk, "file": file("x.json", bad)})

@@ -31,7 +31,8 @@ def test_every_chart_that_is_offered_is_sent_and_logged(client, owner, homes, wo
         "segments/metrics/": 1,
         "calendar/": 2,
         "drivers/": 2,
-        "validation/": 3,
+        "profiles/": 3,
+        "validation/": 5,
         "compare/": 2,
     }
     tabs[f"compare/datasets/?dataset={homes.pk}"] = 3
@@ -42,7 +43,7 @@ def test_every_chart_that_is_offered_is_sent_and_logged(client, owner, homes, wo
     assert picture.getvalue().startswith(b"\x89PNG")
     marked = [line.customer_data for line in Download.objects.order_by("pk")]
     # Groups that the analyst chose are not under the rules.
-    assert marked == [False] * 9 + [True] * 2 + [False] * 4
+    assert marked == [False] * 14 + [True] * 2 + [False] * 4
     assert client.get(f"{tree}drivers/?save=drivers.grid.pdf").status_code == 404
     assert client.get(f"{tree}drivers/?save=drivers.view.svg").status_code == 422
     assert client.get(f"{tree}meters/?save=meters..svg").status_code == 422

@@ -33,7 +33,7 @@ from webapp.publishing.models import PublishedCopy
 from webapp.trees.studies import LiveStudy
 from webapp.trees.tree_view import TreeView
 
-TABS = ("segments/", "segments/metrics/", "calendar/", "drivers/", "validation/")
+TABS = ("segments/", "segments/metrics/", "profiles/", "calendar/", "drivers/", "validation/")
 
 
 @pytest.fixture
@@ -53,9 +53,9 @@ def test_where_nothing_is_folded_readers_see_the_analysts_figures(
             [[cell.text for cell in each.cells] for each in table.columns if not is_scaled(each)]
             for table in blocks(page, Table)
         ]
-        # A copy has no larger sizes, and its duration curves leave out the times of gaps.
+        # A copy has no larger sizes and no dated load, and its duration curves leave out gaps.
         charts = [
-            each for each in blocks(page, Chart) if each.name not in ("validation", "duration")
+            each for each in blocks(page, Chart) if each.name not in ("validation", "duration", "")
         ]
         return tables, [chart.figure for chart in charts]
 

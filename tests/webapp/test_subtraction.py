@@ -100,6 +100,7 @@ def fetch_everything(user):
             "",
             "segments/?unit=kw",
             "segments/metrics/",
+            "profiles/",
             "calendar/",
             "drivers/",
             "validation/",

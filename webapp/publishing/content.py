@@ -28,9 +28,9 @@ TREE_FILE, SPARK_RULES = "tree.json", "rules-spark.sql"
 # The files that readers can download, each with a title and a line about it.
 FILES = {
     "report.html": ("Web page", "Interactive, in one file that works offline"),
-    "report.pdf": ("PDF", "A page for each segment, ready to print"),
+    "report.pdf": ("PDF", "Findings first, ready to print"),
     "report.xlsx": ("Excel", "Real numbers and native charts"),
-    "profiles.csv": ("Profiles as CSV", "Each segment’s mean curve"),
+    "profiles.csv": ("Mean curves", "One for each segment, as CSV"),
     "tree.svg": ("The tree as SVG", "A picture for slides"),
     "rules.sql": ("Standard SQL", "A CASE expression for PostgreSQL, SQLite and others"),
     SPARK_RULES: ("Spark SQL", "The same rules, quoted for Spark"),

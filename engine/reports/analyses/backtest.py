@@ -10,10 +10,11 @@ from engine.formatting import Unit
 from engine.reports.analyses.base import Analysis, ProtectedStudy, Study
 from engine.reports.colours import PALETTE
 from engine.reports.document import Block, Cell, Chart, Column, Table, Text
-from engine.reports.figures import INK, MUTED, Figure, axis, figure, line, slot_axis, value_axis
+from engine.reports.figures import INK, Figure, axis, figure, line, slot_axis, value_axis
+from engine.tree.model import ROOT
 
 OURS, BASELINE = "Profiles", "Mean by month and day type"
-COLOURS = {"Metered": INK, OURS: PALETTE[0], BASELINE: MUTED}
+COLOURS = {"Metered": INK, OURS: PALETTE[0], BASELINE: PALETTE[1]}
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,16 @@ class ProfileBacktest(Analysis[Backtest]):
         if study.protection.policy:
             # One date's sum may be that of a few meters.
             found["worst_week"] = None
+        if study.protection.hidden[ROOT].any():
+            # The error in a hidden slot would follow from the others and their mean.
+            for errors in (found, found["baseline"]):
+                errors["nmae_by_slot"] = [None] * len(errors["nmae_by_slot"])
         return found
+
+    @classmethod
+    def can_be_published(cls) -> bool:
+        """A copy holds the default test alone."""
+        return True
 
     def applies(self, study: Study) -> bool:
         schema = study.tree.schema
@@ -94,7 +104,9 @@ class ProfileBacktest(Analysis[Backtest]):
         if week := result["worst_week"]:
             title = f"The worst week, from {_day(week['dates'][0])}"
             key = [Cell(name, colour=colour) for name, colour in COLOURS.items()]
-            blocks.append(Chart("week", title, _week(week, study), "", {}, key))
+            # A file of personal data never holds the week, so it is not offered as one.
+            name = "" if study.tree.schema.personal else "week"
+            blocks.append(Chart(name, title, _week(week, study), "", {}, key))
         return blocks
 
 

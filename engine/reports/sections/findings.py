@@ -86,7 +86,7 @@ class _Findings:
             return f"With {share} of the curves, {self._segment(leaf)} is the largest."
         leaf = max(tree.leaves, key=lambda leaf: leaf.energy_kwh)
         energy = _share(leaf.energy_kwh / root.energy_kwh)
-        if tree.settings.question == "customers" and facts.has_meters:
+        if tree.settings.by_customer and facts.has_meters:
             size = f"{leaf.meters:,} of the {count_of(root.meters, 'meter')}"
         else:
             size = f"{_share(leaf.curves / root.curves)} of the curves"

@@ -40,7 +40,7 @@ def report_workbook(report: Report) -> bytes:
         names = [each.title if each.segment is None else "Segments" for each in report.sections]
         sheets = {name: Sheet(book, name) for name in dict.fromkeys(names)}
         for table in (report.profiles, *report.handover()):
-            Sheet(book, table.title).as_list(table)
+            Sheet(book, table.title).as_list(table, on_paper=table is report.profiles)
         numbers = Sheet(book, "Chart data")
         _write_opening(sheets[names[0]], report)
         for name, section in zip(names, report.sections, strict=True):

@@ -91,13 +91,17 @@ class Sheet:
             self._charts.append((self._row, charts, n_rows))
             self._row += n_rows
 
-    def as_list(self, table: Table) -> None:
-        """Make the sheet one long table, to filter and pivot. Only its first page is printed."""
+    def as_list(self, table: Table, on_paper: bool = True) -> None:
+        """Make the sheet one long table, to filter and pivot. At most its first page is printed."""
         self.table(Table("", table.columns))
         last_row, last_column = self._row - 2, len(table.columns) - 1
         self.cells.freeze_panes(1, 0)
         self.cells.autofilter(0, 0, last_row, last_column)
         printed = int(PAGE_SHAPE * self._set_widths() / ROW) - 4
+        if not on_paper:
+            # An empty cell, for which no page is printed.
+            self.cells.print_area(last_row + 2, 0, last_row + 2, 0)
+            return
         self.cells.print_area(0, 0, min(printed, last_row), max(self._widths))
         if last_row > printed:
             self.cells.set_footer(f"&L&A: the first {printed} of {last_row:,} rows&R&P / &N")

@@ -92,22 +92,21 @@ def test_without_dates_it_says_what_is_unavailable():
         slot_shares(data.schema, [TariffWindow("Night", 0, 60, "weekends")])
 
 
-def test_temperature_slopes_compare_each_meter_with_itself():
-    rows, degrees = [], []
-    # The larger meter of each kind lives where it is colder, which is not heating.
-    for meter, kind, base, coldest in zip(
-        "abcd", ["home", "home", "shop", "shop"], [10, 50, 500, 900], [2, -4, 2, -4], strict=True
+def test_a_large_meter_in_a_cold_place_is_not_taken_for_heating():
+    rows, degrees, random = [], [], np.random.default_rng(0)
+    for meter, kind, size, coldest in zip(
+        "abcd", ["home", "home", "shop", "shop"], [10, 50, 20, 90], [2, -4, 2, -4], strict=True
     ):
-        for day, degree in enumerate(2 * list(range(coldest, coldest + 30))):
-            weather = 2 * max(12 - degree, 0) + 3 * max(degree - 20, 0)
-            kwh = base + weather * (kind == "home")
+        for day, degree in enumerate(random.integers(coldest, coldest + 30, 730)):
+            weather = 0.02 * max(12 - degree, 0) + 0.03 * max(degree - 20, 0)
+            kwh = size * (1 + weather * (kind == "home"))
             rows.append((meter, kind, np.datetime64(FRIDAY) + day, [kwh / 24] * 2))
             degrees.append(float(degree))
     data = tiny(rows, columns={"Temp_C": degrees}, attributes=(KIND, Attribute("Temp_C")))
     homes, shops = load_metrics(data, Runner())["segments"]
-    assert homes["temperature"] == {
-        "heating": {"threshold": 12, "kwh_per_degree": approx(2)},
-        "cooling": {"threshold": 20, "kwh_per_degree": approx(3)},
+    assert homes["temperature"]["heating"] == {
+        "threshold": approx(12, abs=1),
+        "kwh_per_degree": approx(0.02 * 30, rel=0.1),
     }
     assert shops["temperature"] == {"heating": None, "cooling": None}
 

@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from engine.apply.portfolio import Year, unit_profiles
+from engine.apply.same_pattern import unit_profiles
+from engine.apply.timeline import Timeline
 from engine.dataset import Attribute, Schema
 from engine.errors import InputError
 from engine.growth.compute import Runner
@@ -49,7 +50,7 @@ def profiles(tree, tmp_path):
             pl.DataFrame({"site": site, "time": hours, "Temperature": degrees})
             for site, degrees in sites.items()
         ).write_csv(tmp_path / "weather.csv")
-        options = {"weather": [tmp_path / "weather.csv"], **options}
+        options = {"weather": [tmp_path / "weather.csv"], "same_pattern": True, **options}
         result = export_profiles(tree, tmp_path / "new.csv", tmp_path / "out.csv", **options)
         return pl.read_csv(result.path)
 
@@ -80,7 +81,7 @@ def test_each_year_adds_up_to_its_energy_and_the_portfolio_to_their_sum(profiles
 )
 def test_a_year_has_all_of_its_hours_whatever_the_step(step, period, zone):
     points = (7 if period == "week" else 1) * 1440 // step
-    year = Year.of(2024, Schema((), points, step, period, zone))
+    year = Timeline.of_year(2024, Schema((), points, step, period, zone))
     assert year.hours.sum() == 366 * 24
     assert year.starts.is_unique().all()
     assert (year.starts[0][:16], year.slots[0], year.slots.max()) == (
@@ -133,7 +134,9 @@ def test_customers_who_are_alike_add_up_as_they_do_one_by_one(tree, tmp_path, ar
     lines = [f"c{n},{kind},{area},{kwh}" for n, (kind, area, kwh) in enumerate(rows)]
     (table := tmp_path / "new.csv").write_text("\n".join(["id,kind,area,annual kWh", *lines]))
     each, total = (
-        export_profiles(tree, table, tmp_path / f"{each}.parquet", year=2025, each=each)
+        export_profiles(
+            tree, table, tmp_path / f"{each}.parquet", year=2025, each=each, same_pattern=True
+        )
         for each in (True, False)
     )
     sums = pl.read_parquet(each.path).group_by("start", maintain_order=True).agg(pl.sum("kw"))

@@ -35,7 +35,7 @@ def profiles(tree, tmp_path):
         new, days = tmp_path / "new.csv", tmp_path / "weather.csv"
         new.write_text(customers)
         days.write_text("\n".join(["date,degrees", *weather(blank_days)]))
-        result = export_profiles(tree, new, tmp_path / "out.csv", weather=[days])
+        result = export_profiles(tree, new, tmp_path / "out.csv", weather=[days], same_pattern=True)
         return pl.read_csv(result.path)["kwh"].sum(), result.notes
 
     return profiles

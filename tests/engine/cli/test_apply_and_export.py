@@ -89,7 +89,9 @@ def test_sql_takes_the_weekday_from_a_date(loadtree, demo):
 
 def test_profiles_add_up_and_new_levels_are_counted(loadtree, demo):
     (demo[0] / "new.csv").write_text("id,heating,occupants,annual kWh\na,peat,2,3000\nb,gas,,900\n")
-    result = loadtree("profiles tree.json new.csv --year 2028 --dataset data")
+    command = "profiles tree.json new.csv --year 2028 --dataset data"
+    assert "Give --same-pattern" in loadtree(command, status=2).err
+    result = loadtree(f"{command} --same-pattern")
     rows = pl.read_csv(result.out.encode())
     assert (len(rows), rows["kwh"].sum()) == (366 * 48, pytest.approx(3900))
     assert "has not seen: 1 ('peat')" in result.err

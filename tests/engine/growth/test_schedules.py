@@ -82,7 +82,8 @@ def test_passes_follow_the_depth_and_not_the_leaves(dataset):
     found = fit(dataset, replace(SETTINGS, leaves=None, depth=6, folds=5))
     assert len(found.tree.leaves) > 50
     # Sizing, surveying and binning come before growth, and scoring and describing after.
-    assert found.usage.passes == 3 + 6 + 2
+    # The profiles then take a sample and one more pass.
+    assert found.usage.passes == 3 + 6 + 2 + 2
 
 
 @pytest.mark.parametrize("failure", [Cancelled, InputError])
