@@ -3,6 +3,7 @@
 import io
 import os
 import uuid
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
@@ -122,11 +123,34 @@ def new_table(folder: str) -> str:
     return f"{folder}/{uuid.uuid4().hex}.arrow"
 
 
-def read_table(location: str) -> pa.Table:
+def read_table(location: str, checksum: int | None = None) -> pa.Table:
     """An Arrow IPC file, mapped into memory where it is local."""
+    content = _content(location)
+    if checksum is not None:
+        if is_remote(location):
+            found = zlib.crc32(content)
+        else:
+            status = Path(location).stat()
+            found = _local_checksum(location, status.st_size, status.st_mtime_ns, checksum)
+        if found != checksum:
+            raise pa.ArrowInvalid("its content is not what was written")
+    return pa.ipc.open_file(content).read_all()
+
+
+def checksum_of(location: str) -> int:
+    return zlib.crc32(_content(location))
+
+
+@lru_cache(maxsize=2**16)
+def _local_checksum(location: str, *version: int) -> int:
+    """A fit makes many passes, and only the first need pay for this while the file is unchanged."""
+    return checksum_of(location)
+
+
+def _content(location: str) -> pa.Buffer:
     filesystem, path = resolve(location)
     with filesystem.open_input_file(path) as source:
-        return pa.ipc.open_file(source).read_all()
+        return source.read_buffer()
 
 
 def read_rows(location: str, rows: range, batch_rows: int) -> pa.Table:

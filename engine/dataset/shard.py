@@ -117,10 +117,12 @@ class ShardFile:
     n_rows: int
     n_meters: int
     first_row: int = 0
+    # The file's CRC-32. Scratch files have none, and nor have datasets that 0.1.0 wrote.
+    checksum: int | None = None
 
     def load(self) -> Shard:
         try:
-            table = files.read_table(self.location)
+            table = files.read_table(self.location, self.checksum)
             table.validate()
             if table.num_rows != self.n_rows:
                 raise pa.ArrowInvalid(f"it has {table.num_rows} rows, not {self.n_rows}")

@@ -69,7 +69,13 @@ class Dataset:
             listed = manifest["shards"]
             first_rows = accumulate((shard["rows"] for shard in listed), initial=0)
             shards = tuple(
-                ShardFile(f"{folder}/{shard['file']}", shard["rows"], shard["meters"], first_row)
+                ShardFile(
+                    f"{folder}/{shard['file']}",
+                    shard["rows"],
+                    shard["meters"],
+                    first_row,
+                    shard.get("crc32"),
+                )
                 for shard, first_row in zip(listed, first_rows, strict=False)
             )
             first, last = (day and date.fromisoformat(day) for day in manifest["dates"])
@@ -93,7 +99,8 @@ class WrittenShard:
             shard = replace(shard, curves=shard.curves.astype(np.float32, copy=False))
         energy = 0.0 if shard.energy_kwh is None else float(np.nansum(shard.energy_kwh))
         dates = () if shard.dates is None else (shard.dates.min().item(), shard.dates.max().item())
-        return cls(write_shard(location, shard), energy, dates)
+        file = write_shard(location, shard)
+        return cls(replace(file, checksum=files.checksum_of(location)), energy, dates)
 
 
 class DatasetWriter:
@@ -157,6 +164,7 @@ class DatasetWriter:
                     "file": shard.file.location.removeprefix(f"{self.staging}/"),
                     "rows": shard.file.n_rows,
                     "meters": shard.file.n_meters,
+                    "crc32": shard.file.checksum,
                 }
                 for shard in self._written
             ],

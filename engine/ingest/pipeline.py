@@ -96,7 +96,7 @@ def import_dataset(
 
 def check_holidays(mapping: Mapping) -> None:
     """Refuse an unknown country, which need not wait until the files are read."""
-    _calendar(mapping, None, [])
+    calendar_of(mapping, None, [])
 
 
 def publish_table(
@@ -201,7 +201,7 @@ def build_job(
     )
     tables = tuple(join_tables(opened, known, mapping, notes)) if known.meters else ()
     attributes += [attribute for table in tables for attribute in table.attributes]
-    calendar = _calendar(mapping, schema.southern, attributes) if schema.has_dates else {}
+    calendar = calendar_of(mapping, schema.southern, attributes) if schema.has_dates else {}
     attributes += calendar.values()
     job = BuildShards(
         surveyed.read.spills, folder, surveyed.recipe, columns, tables, calendar, schema.has_meters
@@ -209,7 +209,7 @@ def build_job(
     return job, resolve_attributes(attributes, mapping)
 
 
-def _calendar(
+def calendar_of(
     mapping: Mapping, southern: bool | None, others: Sequence[Attribute]
 ) -> dict[str, Attribute]:
     day = np.array(["2020-01-01"], "datetime64[D]")

@@ -5,8 +5,12 @@ from django.contrib.auth.models import Group
 from django.core.exceptions import ValidationError
 
 from engine.dataset import files
+from engine.errors import InputError
 from tests.webapp.test_datasets import readings, send, start_import
+from webapp.datasets import changes
 from webapp.datasets.models import StoredDataset, Upload
+from webapp.datasets.uploads import reopen
+from webapp.datasets.work import start_change
 from webapp.jobs.models import Job, State
 from webapp.places.models import DataRoot
 from webapp.site.models import ComputeProfile
@@ -103,3 +107,29 @@ def test_a_root_must_be_a_folder_apart_from_the_home(root, home, tmp_path):
     for location in (home, home / "uploads", tmp_path, tmp_path / "gone", "share"):
         with pytest.raises(ValidationError):
             DataRoot(name="Other", location=str(location)).full_clean()
+
+
+def test_a_replaced_file_enters_a_dataset_only_when_it_is_asked_for(client, root, work, tmp_path):
+    (tmp_path / "share" / "homes.csv").write_text("meter,floors\nA,1\nB,2")
+    start_import(client, client.post(root.url, {"paths": ["raw", "homes.csv"]}).url)
+    work()
+    first = StoredDataset.objects.get()
+    for name in ("a.csv", "b.csv"):
+        file = tmp_path / "share" / "raw" / name
+        file.write_text(file.read_text().replace("2024-03", "2024-04"))
+
+    start_change(first, changes.with_kind(first, "floors", "category"))
+    work()
+    second = first.versions()[0]
+    assert (second.change, second.first_date) == ("Made floors category.", first.first_date)
+    assert second.data.schema.by_name["floors"].levels == ("1", "2")
+    with pytest.raises(InputError, match=r"raw \(in place\), which may have changed"):
+        start_change(second, changes.leaving_out(second, ["A"]))
+
+    start_import(client, reopen(second).get_absolute_url())
+    work()
+    third = first.versions()[0]
+    assert (third.change, third.first_date.month) == ("Read the changed raw (in place).", 4)
+    start_change(third, changes.leaving_out(third, ["A"]))
+    work()
+    assert first.versions()[0].change == "Left out 1 meter."

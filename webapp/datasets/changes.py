@@ -54,6 +54,11 @@ def with_kind(
     return before.choosing(kinds={**before.mapping.kinds, name: kind}, orders=orders)
 
 
+def changes_only_kinds(before: ImportRequest, after: ImportRequest) -> bool:
+    kinds, orders = after.mapping.kinds, after.mapping.orders
+    return before != after and before.choosing(kinds=kinds, orders=orders) == after
+
+
 def with_usual_kind(before: ImportRequest, name: str) -> ImportRequest:
     kinds, orders = before.mapping.kinds, before.mapping.orders
     return before.choosing(kinds=_without(kinds, name), orders=_without(orders, name))
@@ -125,9 +130,10 @@ def _listed(names: Sequence[str]) -> str:
     return ", ".join(names) if len(names) <= 3 else count_of(len(names), "file")
 
 
-def describe_change(before: ImportRequest, after: ImportRequest) -> str:
+def describe_change(before: ImportRequest, after: ImportRequest, reread: Sequence[str] = ()) -> str:
+    """`reread` names the files in a data folder that are no longer what `before` read."""
     old, new = before.mapping, after.mapping
-    sentences = []
+    sentences = [f"Read the changed {_listed(reread)}."] if reread else []
     for verb, now, then in (("Added", after, before), ("Removed", before, after)):
         if names := [Path(name).name for name in now.files if name not in then.files]:
             sentences.append(f"{verb} {_listed(names)}.")

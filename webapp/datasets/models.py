@@ -1,3 +1,4 @@
+import json
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -26,6 +27,8 @@ from webapp.sharing.models import CUSTOMER_DATA, Share
 
 DATASET_FOLDER = "dataset"
 FILES_FOLDER = "files"
+# The fingerprints of the files that were read in place, as they were at the import.
+IN_PLACE_FILE = "in-place.json"
 OVERVIEW_FILE = "overview.json"
 OVERVIEW = TypeAdapter(Overview)
 
@@ -144,6 +147,12 @@ class StoredDataset(ImportSource):
     @property
     def files_folder(self) -> Path:
         return self.folder / FILES_FOLDER
+
+    @property
+    def in_place(self) -> dict[str, str]:
+        """Empty for a version that 0.1.0 made, whose files thus all count as changed."""
+        path = self.folder / IN_PLACE_FILE
+        return dict(json.loads(path.read_text())) if path.exists() else {}
 
     @cached_property
     def data(self) -> Dataset:

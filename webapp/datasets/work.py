@@ -9,12 +9,14 @@ from engine.backends import Backend
 from engine.dataset import Dataset
 from engine.errors import InputError
 from engine.ingest import Mapping, OpenQuestion, import_dataset
+from engine.ingest.kinds import change_kinds
 from engine.progress import Progress, part
 from webapp.accounts.models import User
-from webapp.datasets.changes import describe_change
+from webapp.datasets.changes import changes_only_kinds, describe_change
 from webapp.datasets.models import (
     DATASET_FOLDER,
     FILES_FOLDER,
+    IN_PLACE_FILE,
     OVERVIEW_FILE,
     ImportRequest,
     StoredDataset,
@@ -24,6 +26,7 @@ from webapp.datasets.uploads import bound_mapping, link_files, look_at, named_fi
 from webapp.jobs.compute import compute_for_size
 from webapp.jobs.models import Job
 from webapp.jobs.tasks import Attempt, Publish, Task, as_dict
+from webapp.places.pointers import fingerprints
 
 
 def submit_import(source: Upload | StoredDataset, wanted: ImportRequest | None = None) -> Job:
@@ -38,6 +41,9 @@ def submit_import(source: Upload | StoredDataset, wanted: ImportRequest | None =
 
 def start_change(dataset: StoredDataset, wanted: ImportRequest) -> str:
     """The URL of the job that makes the next version, or of the questions that come first."""
+    if changes_only_kinds(dataset.import_request, wanted):
+        return submit_import(dataset, wanted).follow_url
+    refuse_changed_files(dataset, fingerprints(dataset.owner, dataset.files_folder, wanted.files))
     wanted = replace(wanted, mapping=bound_mapping(dataset, wanted.mapping))
     proposal = look_at(dataset, wanted)
     if proposal.problem:
@@ -62,6 +68,13 @@ def import_upload(attempt: Attempt, wanted: ImportRequest) -> Publish:
     job, source = attempt.job, find_source(attempt.job)
     folder, out = attempt.output / FILES_FOLDER, attempt.output / DATASET_FOLDER
     link_files(wanted.files, source.files_folder, folder)
+    if isinstance(source, StoredDataset) and changes_only_kinds(source.import_request, wanted):
+        if data := change_kinds(source.data, out, wanted.mapping, part(attempt.progress, 0, 0.9)):
+            return finish_import(attempt, data, wanted, source.in_place)
+        wanted = replace(wanted, mapping=bound_mapping(source, wanted.mapping))
+    in_place = fingerprints(job.owner, folder, wanted.files)
+    if isinstance(source, StoredDataset):
+        refuse_changed_files(source, in_place)
     (readings, n_bytes), (tables, _) = (
         named_files(job.owner, paths, folder) for paths in wanted.paths(folder)
     )
@@ -77,8 +90,34 @@ def import_upload(attempt: Attempt, wanted: ImportRequest) -> Publish:
         Upload.objects.filter(pk=upload.pk).update(late_question=asdict(error.question))
         job.this_attempt().update(origin_url=upload.get_absolute_url())
         raise
-    save_overview(attempt, data, part(attempt.progress, 0.9, 1), compute.backend)
-    return lambda: record_import(job, data, wanted)
+    return finish_import(attempt, data, wanted, in_place, compute.backend)
+
+
+def finish_import(
+    attempt: Attempt,
+    data: Dataset,
+    wanted: ImportRequest,
+    in_place: dict[str, str],
+    backend: Backend | None = None,
+) -> Publish:
+    (attempt.output / IN_PLACE_FILE).write_text(json.dumps(in_place))
+    save_overview(attempt, data, part(attempt.progress, 0.9, 1), backend)
+    return lambda: record_import(attempt.job, data, wanted, in_place)
+
+
+def changed_files(dataset: StoredDataset, in_place: dict[str, str]) -> list[str]:
+    """Those of the dataset's files in a data folder that are no longer what it read."""
+    known = dataset.in_place
+    return [name for name in dataset.files if in_place.get(name) not in (None, known.get(name))]
+
+
+def refuse_changed_files(dataset: StoredDataset, in_place: dict[str, str]) -> None:
+    """A choice on a dataset's page must not bring in other readings as a side effect."""
+    if changed := changed_files(dataset, in_place):
+        raise InputError(
+            f"This needs {changed[0]}, which may have changed since this version was imported. "
+            "To import it as it is now, choose “Add or change files” first."
+        )
 
 
 def save_overview(
@@ -96,7 +135,9 @@ def find_source(job: Job) -> Upload | StoredDataset:
     raise InputError("The files have been deleted, or another job has imported them.")
 
 
-def record_import(job: Job, data: Dataset, wanted: ImportRequest) -> StoredDataset:
+def record_import(
+    job: Job, data: Dataset, wanted: ImportRequest, in_place: dict[str, str]
+) -> StoredDataset:
     # Two jobs that end together must not take the same version number.
     User.objects.select_for_update().get(pk=job.owner_id)
     source = find_source(job)
@@ -109,7 +150,7 @@ def record_import(job: Job, data: Dataset, wanted: ImportRequest) -> StoredDatas
     }
     if base:
         newest = base.versions()[0].version
-        change = describe_change(base.import_request, wanted)
+        change = describe_change(base.import_request, wanted, changed_files(base, in_place))
         if base.version != newest:
             change = f"From version {base.version}. {change}"
         fields |= {"series": base.series, "version": newest + 1, "change": change}

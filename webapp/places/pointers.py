@@ -3,6 +3,7 @@
 It grants no access: every import checks that the user may read the data root that it names.
 """
 
+import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -34,6 +35,30 @@ def located(user: User, paths: Sequence[Path]) -> tuple[list[str], int]:
         for path in paths
     ]
     return [location for location, _ in found], sum(size for _, size in found)
+
+
+def fingerprints(user: User, folder: Path, names: Sequence[str]) -> dict[str, str]:
+    """For each pointer among the names, text that changes whenever its files do."""
+    found = {}
+    for name in names:
+        if name.endswith(ENDING):
+            root, path = _target(user, folder / name)
+            with reading(root, path):
+                found[name] = _fingerprint(root.locate(path))
+    return found
+
+
+def _fingerprint(location: str) -> str:
+    filesystem, path = files.resolve(location)
+    if files.is_folder(location):
+        paths = [f"{path}/{name}" for name in data_files(location)]
+    else:
+        paths = [path]
+    facts = [
+        (each.path.removeprefix(path), each.size, each.mtime_ns)
+        for each in filesystem.get_file_info(paths)
+    ]
+    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 
 
 def checked(root: DataRoot, path: str) -> tuple[str, int]:

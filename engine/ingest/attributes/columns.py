@@ -28,6 +28,7 @@ _CYCLES = {
 
 NUMBERS_PER_TYPO = 9
 MAX_TIMED_LEVELS = 12
+TEXT_AMONG_NUMBERS = "In {name!r}, text among the numbers is taken as missing"
 
 
 @dataclass
@@ -232,7 +233,7 @@ def _numeric_column(
     if stats.texts:
         spelt = pl.Series(sorted(stats.spellings))
         examples = ", ".join(map(repr, spelt.filter(parse_numbers(spelt, mark)[1]).head(3)))
-        notes.append(f"In {name!r}, text among the numbers is taken as missing: {examples}.")
+        notes.append(f"{TEXT_AMONG_NUMBERS.format(name=name)}: {examples}.")
     left_out = ""
     if mapping.layout != "table" and vocabulary.restates_load(name):
         left_out = "It restates the load."

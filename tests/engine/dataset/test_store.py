@@ -1,4 +1,5 @@
 import json
+import os
 from datetime import date
 from pathlib import Path
 
@@ -144,4 +145,17 @@ def test_a_shard_of_another_size_is_refused(tmp_path):
     (other,) = write(tmp_path / "other", ROWS.select(slice(2))).shards
     Path(other.location).replace(shard.location)
     with pytest.raises(InputError, match="damaged"):
+        shard.load()
+
+
+def test_zeros_in_a_shard_are_noticed_even_after_it_has_been_read(tmp_path):
+    with DatasetWriter(tmp_path / "data") as writer:
+        writer.add(Shard(1000, pa.table({}), np.ones((1000, 48))))
+        (shard,) = writer.publish(Schema(points=48)).shards
+    assert shard.load().curves.sum() == 48_000
+    with Path(shard.location).open("r+b") as file:
+        file.seek(2**16)
+        file.write(bytes(2**16))
+    os.utime(shard.location, (1, 1))
+    with pytest.raises(InputError, match=r"000000\.arrow is damaged"):
         shard.load()
