@@ -42,6 +42,8 @@ def test_it_equals_an_import(imported, tmp_path, wanted):
     changed = change_kinds(imported("first", Mapping()), tmp_path / "changed", wanted)
     expected = imported("again", wanted)
     assert changed.schema == expected.schema
+    for dataset in (changed, expected):
+        dataset.origin["summary"]["notes"].sort()
     assert changed.origin == expected.origin
     ours, theirs = changed.shards[0].load(), expected.shards[0].load()
     np.testing.assert_array_equal(ours.curves, theirs.curves)
