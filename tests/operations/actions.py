@@ -1,8 +1,10 @@
 """What the tests do and see as a user of a running installation. See `inside`."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from io import BytesIO
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -217,3 +219,36 @@ def _cookie(user):
     (browser := Client()).force_login(user)
     name = settings.SESSION_COOKIE_NAME
     return f"{name}={browser.cookies[name].value}"
+
+
+def back_up_while_deleting(file):
+    """Another connection deletes an upload at each of the backup's two steps."""
+    texts = ["deleted while the rows are copied", "deleted while the archive is written"]
+    migrate()
+    person = User.objects.create_user("without a password")
+    uploads = [Upload(owner=person, location=f"uploads/{n}") for n in range(2)]
+    for upload, text in zip(uploads, texts, strict=True):
+        upload.folder.mkdir(parents=True)
+        (upload.folder / "note").write_text(text)
+        upload.save()
+
+    def then_deleting(step, upload):
+        def both(*arguments):
+            result = step(*arguments)
+            with ThreadPoolExecutor(1) as other:
+                other.submit(Upload.objects.filter(pk=upload.pk).delete).result()
+            return result
+
+        return both
+
+    with (
+        patch.object(backups, "copy_rows", then_deleting(backups.copy_rows, uploads[0])),
+        patch.object(backups, "without_owner", then_deleting(backups.without_owner, uploads[1])),
+    ):
+        backups.write_backup(file)
+
+
+def uploaded_texts():
+    return [
+        note.read_text() for upload in Upload.objects.all() for note in upload.folder.glob("note")
+    ]

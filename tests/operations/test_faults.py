@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 import psutil
 import pytest
+import requests
 
 from tests.browser.server import LOADTREE, Server, environment
 from tests.operations.compose import ComposedServer
@@ -132,6 +133,35 @@ def test_a_full_disk_fails_the_job_and_harms_nothing(site):
     site.do("retry", pk)
     assert ended(site, pk)["state"] == "done"
     assert site.do("datasets") == [*before, METERS * DAYS]
+
+
+@pytest.mark.skipif(not hasattr(psutil.Process, "rlimit"), reason="needs Linux's prlimit")
+def test_pages_open_on_a_full_disk(tmp_path):
+    """No process of the server may write to any file."""
+    with Server(tmp_path) as server:
+        assert requests.get(server.link).status_code == 200
+        for process in server.descendants():
+            process.rlimit(psutil.RLIMIT_FSIZE, (0, 0))
+        assert requests.get(server.link).status_code == 200
+        assert requests.get(f"{server.url}/healthz").status_code == 200
+
+
+def test_a_body_in_chunks_is_refused_and_not_taken_as_empty(site):
+    answer = requests.post(f"{site.server.url}/api/v1/uploads", data=iter([b"{}"]))
+    assert answer.status_code == 411
+    assert "Content-Length" in answer.json()["detail"]
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgres"])
+def test_a_backup_lets_others_write_and_delete(database, tmp_path, request):
+    live = environment(tmp_path / "live")
+    if database == "postgres":
+        live["DATABASE_URL"] = create_database(request.getfixturevalue("postgres_url"))
+    with inside(live) as do:
+        do("back_up_while_deleting", tmp_path / "backup.tar")
+    with inside(environment(tmp_path / "restored")) as do:
+        do("restore", tmp_path / "backup.tar")
+        assert do("uploaded_texts") == ["deleted while the archive is written"]
 
 
 def test_a_backup_restored_into_the_other_database_shows_the_same_trees(site, tmp_path, request):

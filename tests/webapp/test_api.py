@@ -11,6 +11,7 @@ from webapp.accounts.links import reset_password
 from webapp.api.models import Token
 from webapp.exports.models import Download
 from webapp.jobs.models import Job
+from webapp.site import disk
 
 
 @pytest.fixture
@@ -105,3 +106,22 @@ def test_a_dataset_with_trees_is_deleted_only_when_asked(api, owner, dataset, wo
     assert api.get("/api/v1/trees").json()["count"] == 1
     assert api.delete(f"/api/v1/datasets/{dataset.pk}?with_trees=true").status_code == 204
     assert api.get("/api/v1/trees").json()["count"] == 0
+
+
+def test_every_refusal_is_json(api, monkeypatch):
+    monkeypatch.setattr(disk, "RESERVE_BYTES", 10**18)
+    answers = {
+        404: api.get("/api/v1/trees/no-such-id"),
+        405: api.put("/api/v1/jobs"),
+        507: api.post("/api/v1/uploads", {"files": file("a.csv", "x" * 1_100_000)}),
+    }
+    for status, answer in answers.items():
+        assert (answer.status_code, bool(answer.json()["detail"])) == (status, True)
+    assert answers[507].json()["detail"] == disk.FULL
+
+
+def test_options_that_would_go_unread_are_refused(api, owner, dataset, work):
+    path = f"trees/{grow(owner, dataset, work).pk}/segments"
+    assert "as form fields" in post_json(api, path, format="parquet").json()["detail"]
+    assert "'formt'" in api.post(f"/api/v1/{path}", {"formt": "parquet"}).json()["detail"]
+    assert api.post(f"/api/v1/{path}", {"format": "parquet"}).status_code == 201

@@ -1,4 +1,5 @@
 import errno
+import sqlite3
 import threading
 import time
 from datetime import timedelta
@@ -8,6 +9,7 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from engine.errors import InputError
+from engine.tree import TreeSettings
 from tests.processes import wait_for
 from tests.webapp.helpers import READINGS, file, grow
 from webapp.datasets.uploads import store_upload
@@ -16,6 +18,7 @@ from webapp.jobs import queue, runner, scheduling, tasks
 from webapp.jobs.compute import CheckProfile
 from webapp.jobs.models import MAX_WORKERS_LOST, Job, State
 from webapp.jobs.sweep import sweep
+from webapp.trees.work import submit_fit
 
 
 @pytest.fixture
@@ -254,3 +257,44 @@ def test_jobs_on_their_last_chance_run_apart(owner):
     first, _ = submit_many(owner, 2)
     Job.objects.update(workers_lost=MAX_WORKERS_LOST - 1)
     assert [scheduling.claim_next(), scheduling.claim_next()] == [first, None]
+
+
+def test_a_job_outwaits_a_lock_on_sqlite(scripted, work, caplog):
+    if connection.vendor != "sqlite":
+        pytest.skip("Only SQLite has one lock for all writers.")
+
+    def report_while_locked(attempt):
+        connection.cursor().execute("PRAGMA busy_timeout=20")
+        other = sqlite3.connect(connection.settings_dict["NAME"], check_same_thread=False)
+        other.execute("BEGIN IMMEDIATE")
+        threading.Timer(0.3, other.close).start()
+        attempt.progress("Growing", 0.5)
+
+    job = scripted(report_while_locked)
+    work()
+    connection.close()
+    assert fresh(job).state == State.DONE
+    assert "still waiting" in caplog.text
+
+
+def test_a_fit_whose_dataset_is_deleted_says_so(owner, dataset, work, monkeypatch):
+    def delete(attempt, stage, done):
+        type(dataset).objects.all().delete()
+
+    monkeypatch.setattr(tasks.Attempt, "progress", delete)
+    job = submit_fit(owner, dataset, TreeSettings(leaves=2))
+    work()
+    assert fresh(job).error == runner.SUBJECT_GONE
+
+
+def test_old_jobs_go_unless_their_results_are_stored(scripted, work, home):
+    jobs = []
+    for _ in range(3):
+        jobs.append(scripted())
+        work()
+    with_result, old, recent = map(fresh, jobs)
+    for job in (old, recent):
+        job.discard_attempt()
+    Job.objects.exclude(pk=recent.pk).update(finished=timezone.now() - timedelta(days=91))
+    sweep()
+    assert set(Job.objects.all()) == {with_result, recent}

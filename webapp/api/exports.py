@@ -9,6 +9,7 @@ from ninja import Field, File, Form, Router, Schema, Status, UploadedFile
 from ninja.pagination import paginate
 from pydantic import create_model
 
+from engine.errors import InputError
 from engine.ingest.mapping import DateOrder, DecimalMark
 from engine.reports.analyses import ANALYSES
 from engine.reports.analyses.base import Analysis, Display
@@ -98,6 +99,16 @@ def _view(request: SignedInRequest, id: UUID, asked: TreeIn | ApplyIn) -> TreeVi
     return TreeView.of(StoredTree.find(request.user, id), asked.revision, asked.size)
 
 
+def _refuse_unread(request: SignedInRequest, asked: ApplyIn, *files: str) -> None:
+    """Every field of a form has a default, so what is sent in another way would pass unnoticed."""
+    is_form = request.content_type in ("multipart/form-data", "application/x-www-form-urlencoded")
+    if not is_form and request.META.get("CONTENT_LENGTH") not in (None, "", "0"):
+        raise InputError(f"Send the options as form fields, not as {request.content_type}.")
+    sent = {*request.POST, *request.FILES}
+    if unknown := sorted(sent - {*type(asked).model_fields, *files}):
+        raise InputError(f"There is no form field {unknown[0][:100]!r}.")
+
+
 def _dataset(request: SignedInRequest, id: UUID | None) -> StoredDataset | None:
     return StoredDataset.find(request.user, id) if id else None
 
@@ -118,6 +129,7 @@ def assign_segments(
     table: File[UploadedFile | None] = None,
 ) -> Status[Export]:
     """The segment of each row of a dataset or a table. This is customer data."""
+    _refuse_unread(request, asked, "table")
     view, dataset = _view(request, id, asked), _dataset(request, asked.dataset)
     options = asked.model_dump(include={"per_meter", "numbers"})
     wanted = ExportRequest("segments", asked.format, mapping=asked.mapping(), **options)
@@ -133,6 +145,7 @@ def make_profiles(
     weather: File[list[UploadedFile] | None] = None,
 ) -> Status[Export]:
     """A year of dated load for new customers, which adds up to their annual kWh."""
+    _refuse_unread(request, asked, "customers", "weather")
     options = asked.model_dump(mode="json", exclude=set(ApplyIn.model_fields))
     wanted = ExportRequest("profiles", asked.format, mapping=asked.mapping(), **options)
     tables = [customers, *(weather or ())]

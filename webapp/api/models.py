@@ -1,9 +1,10 @@
 import hashlib
 import secrets
+from contextlib import suppress
 from datetime import timedelta
 from uuid import UUID, uuid4
 
-from django.db import models
+from django.db import OperationalError, models
 from django.db.models.signals import post_save
 from django.dispatch import receiver
 from django.utils import timezone
@@ -40,12 +41,15 @@ class Token(Owned):
         row = cls.objects.filter(digest=digest_of(secret), owner__is_active=True)
         token, now = row.select_related("owner").first(), timezone.now()
         if token and (token.last_used is None or now - token.last_used > USE_NOTED_EVERY):
-            row.update(last_used=now)
+            # A full disk must not stop a program from reading.
+            with suppress(OperationalError):
+                row.update(last_used=now)
         return token
 
 
 @receiver(post_save, sender=User)
-def revoke_on_reset(instance: User, **_: object) -> None:
+def revoke_on_reset(instance: User, raw: bool, **_: object) -> None:
     """An administrator's reset must shut out whoever had the account."""
-    if instance.is_being_reset:
+    # A backup copies rows by raw saves, which reset nobody.
+    if not raw and instance.is_being_reset:
         Token.objects.filter(owner=instance).delete()

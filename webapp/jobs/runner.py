@@ -11,6 +11,7 @@ from django.db.models.functions import Now
 
 from engine.errors import BackendError, Cancelled, InputError
 from webapp.core.ownership import without_folders
+from webapp.jobs.locks import wait_for_lock
 from webapp.jobs.models import Job, State, ended, requeued
 from webapp.jobs.scheduling import claim_next
 from webapp.jobs.tasks import Attempt, Task, stopping
@@ -19,13 +20,18 @@ from webapp.site.policy import check_storage
 
 logger = logging.getLogger(__name__)
 
+SUBJECT_GONE = (
+    "The dataset or tree was deleted while this job ran, or is no longer shared with you."
+)
+
 
 def run_job(job_id: str) -> None:
     """Run waiting jobs until none is left. The scheduler picks the order, not the message."""
     logger.debug("job %s: message received", job_id)
-    while not stopping.is_set() and (job := claim_next()):
-        with thread_named(f"job {job.pk}"):
-            run_attempt(Attempt(job))
+    with connection.execute_wrapper(wait_for_lock):
+        while not stopping.is_set() and (job := claim_next()):
+            with thread_named(f"job {job.pk}"):
+                run_attempt(Attempt(job))
 
 
 @contextmanager
@@ -42,6 +48,7 @@ def thread_named(name: str) -> Iterator[None]:
 def run_attempt(attempt: Attempt) -> None:
     job = attempt.job
     logger.info("%s started, attempt %d", job.kind, job.attempt)
+    had_subject = job.has_subject
     try:
         task = Task.of(job)
         attempt.output.mkdir(parents=True)
@@ -59,7 +66,7 @@ def run_attempt(attempt: Attempt) -> None:
         # If the connection broke during the commit, the results may have been published.
         if not Job.objects.filter(pk=job.pk, attempt=job.attempt, state=State.DONE).exists():
             job.discard_attempt()
-            close_unfinished(job, error)
+            close_unfinished(job, error, had_subject and not job.has_subject)
     else:
         # A job that wrote no files leaves an empty folder, which no row would ever remove.
         with suppress(OSError):
@@ -67,12 +74,16 @@ def run_attempt(attempt: Attempt) -> None:
         logger.info("done")
 
 
-def close_unfinished(job: Job, error: BaseException) -> None:
+def close_unfinished(job: Job, error: BaseException, lost_subject: bool) -> None:
     row = job.this_attempt()
     if row.filter(cancel_requested=True).update(**ended(State.CANCELLED)):
         logger.info("cancelled")
     elif isinstance(error, Cancelled):
         row.update(**requeued("The worker was stopped; the job will start again"))
+    elif lost_subject:
+        # Whatever the error says, such as that a shard is damaged, this is its cause.
+        logger.info("lost its subject")
+        row.update(**ended(State.FAILED, SUBJECT_GONE))
     elif disk.is_disk_full(error):
         logger.error("the disk is full: %s", error)
         row.update(crashed=True, **ended(State.FAILED, disk.FULL))
@@ -99,7 +110,8 @@ def heartbeat(job: Job) -> Iterator[None]:
     def beat() -> None:
         while not finished.wait(settings.JOB_STALE_SECONDS / 6):
             try:
-                job.this_attempt().update(heartbeat=Now())
+                with connection.execute_wrapper(wait_for_lock):
+                    job.this_attempt().update(heartbeat=Now())
             except DatabaseError as error:
                 logger.warning("job %s: missed a heartbeat: %s", job.pk, error)
             finally:

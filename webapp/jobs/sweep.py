@@ -4,6 +4,8 @@ import logging
 import os
 import socket
 import threading
+import time
+from datetime import timedelta
 
 from django.conf import settings
 from django.db import connection
@@ -11,6 +13,7 @@ from django.db.models import F, Q
 from django.db.models.functions import Now
 
 from webapp.celery import prune_broker
+from webapp.jobs.locks import wait_for_lock
 from webapp.jobs.models import (
     MAX_WORKERS_LOST,
     Job,
@@ -25,6 +28,7 @@ from webapp.jobs.queue import send
 
 logger = logging.getLogger(__name__)
 
+JOBS_KEPT_FOR = timedelta(days=90)
 GAVE_UP = (
     f"The worker died {MAX_WORKERS_LOST} times while running this job. "
     "The usual cause is too little memory."
@@ -51,7 +55,16 @@ def sweep(resend_all: bool = False) -> None:
     # A slot that is woken works through the whole queue, so more messages would only pile up.
     for job_id in waiting.values_list("pk", flat=True)[: settings.JOB_SLOTS]:
         send(job_id)
+    remove_old_jobs()
     sweeping.send(Job)
+
+
+def remove_old_jobs() -> None:
+    """A job stays as long as the files that it made, since its log tells how they came about."""
+    old = Job.objects.filter(finished__lt=Now() - JOBS_KEPT_FOR)
+    for job in old.only("attempt"):
+        if not (settings.HOME / job.output_location).exists():
+            old.filter(pk=job.pk).delete()
 
 
 def report_alive() -> None:
@@ -63,14 +76,19 @@ def report_alive() -> None:
 def sweep_until(stopping: threading.Event) -> None:
     # The previous worker may have received messages and died before it ran their jobs.
     resend_all = True
+    interval = settings.JOB_STALE_SECONDS / 6
     while not stopping.is_set():
         try:
-            report_alive()
-            sweep(resend_all)
-            resend_all = False
+            began = time.monotonic()
+            with connection.execute_wrapper(wait_for_lock):
+                report_alive()
+            # Whatever kept this write waiting has held up the heartbeats of live jobs too.
+            if time.monotonic() - began < interval:
+                sweep(resend_all)
+                resend_all = False
             prune_broker()
         except Exception:
             logger.exception("The sweep failed, and will run again")
         finally:
             connection.close()
-        stopping.wait(settings.JOB_STALE_SECONDS / 6)
+        stopping.wait(interval)

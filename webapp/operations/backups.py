@@ -5,6 +5,8 @@ to date, and it can be restored into either kind of database.
 """
 
 import json
+import os
+import shutil
 import tarfile
 import tempfile
 import zlib
@@ -33,6 +35,7 @@ MANIFEST = "backup.json"
 ROWS = "database.sqlite3"
 FILES = "files"
 SNAPSHOT = "snapshot"
+SNAPSHOT_TRIES = 10
 LEFT_OUT = (Session, Worker)
 
 
@@ -46,33 +49,61 @@ def write_backup(file: Path) -> None:
             f"This version of LoadTree has not yet run on {settings.HOME} and its database. "
             "Check LOADTREE_HOME and DATABASE_URL, or back up with the version that made them."
         )
-    with tempfile.TemporaryDirectory(dir=file.parent, prefix=".backup-") as name:
-        staging = Path(name)
-        with snapshot_database(staging / ROWS), transaction.atomic():
-            if connection.vendor == "postgresql":
-                connection.cursor().execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-            copy_rows(DEFAULT_DB_ALIAS, SNAPSHOT)
-            stored = stored_locations()
-            done = Job.objects.filter(state=State.DONE).only("attempt")
-            locations = stored | {job.output_location for job in done}
+    with (
+        tempfile.TemporaryDirectory(dir=file.parent, prefix=".backup-") as name,
+        tempfile.TemporaryDirectory(dir=settings.HOME / INCOMING, prefix="backup-") as links,
+    ):
+        staging, kept = Path(name), Path(links, FILES)
+        with snapshot_database(staging / ROWS):
+            if not any(take_snapshot(kept) for _ in range(SNAPSHOT_TRIES)):
+                raise InputError("Datasets or trees kept being deleted. Run the backup again.")
         (staging / MANIFEST).write_text(json.dumps({"format": FORMAT, "version": VERSION}))
         with tarfile.open(staging / "tar", "w:gz" if file.suffix == ".gz" else "w") as archive:
-            for location in sorted(locations):
-                add_folder(archive, location)
+            archive.add(kept, FILES, filter=without_owner)
             archive.add(staging / ROWS, ROWS, filter=without_owner)
             archive.add(staging / MANIFEST, MANIFEST, filter=without_owner)
-        if stored - stored_locations():
-            raise InputError("Someone deleted a dataset or tree during the backup. Run it again.")
         flush(staging / "tar")
         (staging / "tar").rename(file)
 
 
-def add_folder(archive: tarfile.TarFile, location: str) -> None:
-    for path in sorted((settings.HOME / location).rglob("*")):
-        name = f"{FILES}/{path.relative_to(settings.HOME)}"
-        # A cache file may be deleted while the backup runs.
-        with suppress(FileNotFoundError):
-            archive.add(path, name, recursive=False, filter=without_owner)
+def take_snapshot(kept: Path) -> bool:
+    """Copy the rows, and hold their files by hard links, so that people may go on deleting them.
+
+    False means that a folder went before it was linked, as an upload's does when it is imported.
+    """
+    with one_moment():
+        copy_rows(DEFAULT_DB_ALIAS, SNAPSHOT)
+        stored = stored_locations()
+        done = Job.objects.filter(state=State.DONE).only("attempt")
+        locations = stored | {job.output_location for job in done}
+    shutil.rmtree(kept, ignore_errors=True)
+    kept.mkdir()
+    for location in locations:
+        link_folder(settings.HOME / location, kept / location)
+    return stored <= stored_locations()
+
+
+@contextmanager
+def one_moment() -> Iterator[None]:
+    """Read the database as it is now, without making any writer wait."""
+    with connection.cursor() as cursor:
+        is_sqlite = connection.vendor == "sqlite"
+        # On SQLite, `transaction.atomic` would take the one lock for writing.
+        cursor.execute("BEGIN DEFERRED" if is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ")
+        try:
+            yield
+        finally:
+            cursor.execute("ROLLBACK")
+
+
+def link_folder(source: Path, target: Path) -> None:
+    for parent, _, names in os.walk(source):
+        folder = target / Path(parent).relative_to(source)
+        folder.mkdir(parents=True, exist_ok=True)
+        for name in names:
+            # A cache file may be deleted while the backup runs.
+            with suppress(FileNotFoundError):
+                os.link(Path(parent, name), folder / name)
 
 
 def without_owner(member: tarfile.TarInfo) -> tarfile.TarInfo:

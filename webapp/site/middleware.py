@@ -44,6 +44,10 @@ def limit_request_size(get_response: View) -> View:
 
     def middleware(request: HttpRequest) -> HttpResponse:
         length = str(request.META.get("CONTENT_LENGTH", ""))
+        # Django would take such a body as empty, and its size could not be checked.
+        if not length and "Transfer-Encoding" in request.headers:
+            message = "Send the body with a Content-Length header, not in chunks."
+            return HttpResponse(message, status=411, content_type="text/plain")
         size = int(length) if length.isdecimal() else 0
         if size > MB and size > (limit := max_upload_bytes()):
             message = f"An upload may hold up to {limit // MB:,} MB."

@@ -1,5 +1,6 @@
 import re
 import shutil
+from uuid import uuid4
 
 import pytest
 from django.contrib.auth.models import Permission
@@ -8,6 +9,7 @@ from django.test import Client
 from engine.tree import TreeSettings
 from tests.webapp.helpers import browser_of, grow, simulate
 from webapp.datasets.models import StoredDataset
+from webapp.exports.models import Download
 from webapp.jobs import queue, sweep
 from webapp.jobs.models import Job
 from webapp.site.models import SiteSettings
@@ -113,3 +115,13 @@ def test_a_datasets_new_owner_gets_its_versions_and_trees(
     refused = admin_client.post(f"/admin/trees/storedtree/{kept.pk}/change/", form)
     assert "could not open it" in refused.text
     assert list(StoredTree.visible_to(owner)) == [kept]
+
+
+def test_the_export_log_names_customer_data_in_words(client, django_user_model, sent):
+    client.force_login(django_user_model.objects.create_superuser("auditor"))
+    dataset = f"<Homes>, version 1 ({uuid4()})"
+    Download.objects.create(file="a.csv", size=1, customer_data=True, dataset=dataset)
+    page = client.get("/admin/exports/download/").text
+    assert "<b>Customer&nbsp;data</b>" in page
+    assert ">&lt;Homes&gt;, version 1<" in page
+    assert "icon-yes" not in page
