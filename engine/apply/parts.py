@@ -65,7 +65,7 @@ def read_parts(folder: str, n_parts: int) -> Iterator[pl.DataFrame]:
 
 def publish_parts(assignment: Assignment, out: str, runner: Runner) -> ValueCounts:
     """The files of `write_parts` in a new folder, which a failure does not leave behind."""
-    with DatasetWriter(out) as writer:
+    with DatasetWriter(out, runner.on_a_cluster) as writer:
         counts = write_parts(assignment, writer.staging, runner)
         writer.move_into_place()
     return counts

@@ -2,6 +2,8 @@
 
 import io
 import os
+import re
+import stat
 import uuid
 import zlib
 from collections.abc import Iterator
@@ -23,11 +25,14 @@ REMOTE_BUFFER = 2**16
 
 def absolute(location: str | Path) -> str:
     """A URI as it is; a local path in a form that other processes can open."""
+    if str(location).startswith("file:/"):
+        location = resolve(str(location))[1]
     return str(location).rstrip("/") if is_remote(location) else str(Path(location).absolute())
 
 
 def is_remote(location: str | Path) -> bool:
-    return "://" in str(location)
+    """Hadoop also writes URIs with one slash, as in `hdfs:/x`. One letter is a Windows drive."""
+    return "://" in str(location) or bool(re.match(r"[a-z][a-z0-9+]+:/", str(location)))
 
 
 def resolve(location: str) -> tuple[fs.FileSystem, str]:
@@ -105,15 +110,31 @@ def published(out: Path) -> Iterator[Path]:
         aside.unlink(missing_ok=True)
 
 
-def make_folder(location: str) -> str:
-    """Make a folder that only its owner can open. Object stores need no folders."""
-    if not is_remote(location):
-        Path(location).mkdir(mode=0o700, parents=True)
+def make_private_folder(within: str, for_executors: bool = False) -> str:
+    """Make a folder with a random name, which others cannot look up in `within`.
+
+    Executors may run as any user, so for them the name is all that guards it.
+    """
+    location = f"{within}/{uuid.uuid4().hex}"
+    if is_remote(within):
+        # Object stores need no folders, but one that cannot be used should be refused now.
+        resolve(within)
+        return location
+    Path(within).mkdir(mode=0o700, parents=True, exist_ok=True)
+    Path(location).mkdir(mode=0o700)
+    if for_executors:
+        for folder, others in ((Path(within), 0o011), (Path(location), 0o033)):
+            folder.chmod(folder.stat().st_mode | others)
     return location
 
 
+def open_like_parent(folder: Path) -> None:
+    """Let whoever may write beside the folder add files to it, but not replace anyone else's."""
+    folder.chmod(folder.stat().st_mode | folder.parent.stat().st_mode & 0o033 | stat.S_ISVTX)
+
+
 def remove_folder(location: str) -> None:
-    filesystem, path = resolve(location)
+    filesystem, path = resolve(absolute(location))
     with suppress(FileNotFoundError):
         filesystem.delete_dir(path)
 

@@ -106,12 +106,14 @@ class WrittenShard:
 class DatasetWriter:
     """Writes a dataset aside and publishes it in one step. Leaving unpublished removes it all."""
 
-    def __init__(self, location: str | Path) -> None:
+    def __init__(self, location: str | Path, for_executors: bool = False) -> None:
+        """`for_executors` lets other users' processes write the shards."""
         self.location = files.absolute(location)
+        self._opens_up = for_executors and not files.is_remote(self.location)
         self._filesystem, self._path = files.resolve(self.location)
         self._refuse_if_taken()
         # Object stores cannot rename a folder; there, writing the manifest is the one step.
-        aside = "" if files.is_remote(location) else f".{uuid.uuid4().hex[:8]}.partial"
+        aside = "" if files.is_remote(self.location) else f".{uuid.uuid4().hex[:8]}.partial"
         self.staging = self.location + aside
         self._staging_path = self._path + aside
         self._written: list[WrittenShard] = []
@@ -129,6 +131,9 @@ class DatasetWriter:
     def __enter__(self) -> Self:
         try:
             self._filesystem.create_dir(self._staging_path)
+            if self._opens_up:
+                self._usual_mode = Path(self.staging).stat().st_mode
+                files.open_like_parent(Path(self.staging))
         except OSError as error:
             raise InputError(f"{self.location} cannot be written: {error}") from error
         return self
@@ -176,6 +181,8 @@ class DatasetWriter:
         return Dataset.open(self.location)
 
     def move_into_place(self) -> None:
+        if self._opens_up:
+            Path(self.staging).chmod(self._usual_mode)
         if self._staging_path != self._path:
             self._refuse_if_taken()
             self._filesystem.move(self._staging_path, self._path)

@@ -1,5 +1,7 @@
 """Where and how a fit runs. None of it changes the tree."""
 
+import os
+import platform
 import re
 import tempfile
 import uuid
@@ -9,11 +11,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, Self, get_args
 
+import pyarrow as pa
+
 from engine.backends import Backend, Pass, ThreadBackend
 from engine.backends.base import Accumulator, Item, MapPass
 from engine.dataset import Schema, Shard, ShardFile, ShardSource, files
 from engine.dataset.shard import write_shard
-from engine.errors import InputError
+from engine.errors import BackendError, InputError
 from engine.progress import Progress, part, silent
 from engine.settings import check_choice
 
@@ -79,7 +83,11 @@ class Runner:
 
     def __exit__(self, *exception: object) -> None:
         if self._scratch is not None:
-            files.remove_folder(self._scratch)
+            files.remove_folder(self._scratch.rpartition("/")[0])
+
+    @property
+    def on_a_cluster(self) -> bool:
+        return not self.compute.backend.on_this_machine
 
     @property
     def schedule_used(self) -> Schedule:
@@ -133,7 +141,7 @@ class Runner:
     def reachable(self, shards: Sequence[ShardSource]) -> Sequence[ShardSource]:
         """Other processes are sent paths, never rows, so shards in memory are written out."""
         backend, first = self.compute.backend, shards[0]
-        if not backend.on_this_machine and isinstance(first, ShardFile):
+        if self.on_a_cluster and isinstance(first, ShardFile):
             self._scratch_parent = self._scratch_parent or first.location.rsplit("/", 2)[0]
         if backend.shares_memory:
             return shards
@@ -146,14 +154,42 @@ class Runner:
 
     def scratch(self) -> str:
         if self._scratch is None:
-            if not self._scratch_parent and not self.compute.backend.on_this_machine:
+            if not self._scratch_parent and self.on_a_cluster:
                 raise InputError("A cluster needs `scratch`: a folder that all its machines share.")
             parent = files.absolute(self._scratch_parent or tempfile.gettempdir())
-            self._scratch = files.make_folder(f"{parent}/loadtree-{uuid.uuid4().hex}")
+            outer = f"{parent}/loadtree-{uuid.uuid4().hex}"
+            self._scratch = files.make_private_folder(outer, self.on_a_cluster)
         return self._scratch
 
     def new_folder(self) -> str:
-        return files.make_folder(f"{self.scratch()}/{uuid.uuid4().hex}")
+        return files.make_private_folder(self.scratch(), self.on_a_cluster)
+
+
+def check_scratch(compute: Compute, progress: Progress = silent) -> None:
+    """Have the workers read a file of this process in the scratch folder, and write one back."""
+    with Runner(compute, progress) as runner:
+        sent = files.new_table(runner.scratch())
+        files.write_table(sent, pa.table({"sent": [True]}))
+        tasks = [sent] * max(2, compute.backend.workers)
+        try:
+            for copy in runner.map("Testing the scratch folder", _copy_beside, tasks, 1):
+                files.read_table(copy)
+        except (InputError, OSError) as error:
+            raise BackendError(
+                f"The executors and this machine cannot share files in {compute.scratch}: {error}. "
+                "All must reach it by that name, as users who may read each other's files there."
+            ) from error
+
+
+def _copy_beside(location: str) -> str:
+    copy = files.new_table(location.rpartition("/")[0])
+    try:
+        files.write_table(copy, files.read_table(location))
+    except OSError as error:
+        # Spark hands this kind of error back at once, and retries any other.
+        cause = os.strerror(error.errno) if error.errno else error
+        raise InputError(f"{cause}, on {platform.node()}") from error
+    return copy
 
 
 def curve_bytes(schema: Schema, shards: Sequence[ShardSource]) -> int:

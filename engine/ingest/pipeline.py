@@ -79,7 +79,10 @@ def import_dataset(
     """
     mapping, backend = mapping or Mapping(), backend or ThreadBackend()
     check_holidays(mapping)
-    with DatasetWriter(out) as writer, _scratch_for(writer, backend, scratch) as scratch:
+    with (
+        DatasetWriter(out, for_executors=not backend.on_this_machine) as writer,
+        _scratch_for(writer, backend, scratch) as scratch,
+    ):
         notes: list[str] = []
         unpacker = Unpacker(scratch, progress=part(progress, 0, 0), encoding=mapping.encoding)
         contents = inspect_files(
@@ -179,14 +182,15 @@ def _scratch_for(
     if not parent and files.is_remote(writer.staging):
         parent = tempfile.gettempdir() if backend.on_this_machine else writer.staging
     parent = files.absolute(parent or Path(writer.staging).parent)
+    outer = f"{parent}/.import-{uuid.uuid4().hex}.partial"
     try:
-        folder = files.make_folder(f"{parent}/.import-{uuid.uuid4().hex}.partial")
+        folder = files.make_private_folder(outer, for_executors=not backend.on_this_machine)
     except OSError as error:
         raise InputError(f"The scratch folder {parent} cannot be written: {error}") from error
     try:
         yield folder
     finally:
-        files.remove_folder(folder)
+        files.remove_folder(outer)
 
 
 def build_job(

@@ -125,7 +125,7 @@ def generate(
         raise InputError(f"The number of curves must be at least 1, not {n_curves}.")
     schema, size = plant.schema, rows_a_shard(plant.schema.points, len(plant.schema.attributes))
     pieces = [range(n_curves)[start : start + size] for start in range(0, n_curves, size)]
-    with DatasetWriter(out) as writer, Runner(compute, progress) as runner:
+    with Runner(compute, progress) as runner, DatasetWriter(out, runner.on_a_cluster) as writer:
         write = partial(plant.write_shard, writer.staging)
         written = runner.map("Generating curves", write, list(enumerate(pieces)), 0.8)
         for shard in written:

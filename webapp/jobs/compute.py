@@ -6,9 +6,9 @@ from django.utils import timezone
 
 from engine.backends import Backend, open_backend
 from engine.backends.spark import SparkBackend
-from engine.dataset import Dataset, files
+from engine.dataset import Dataset
 from engine.errors import BackendError, InputError
-from engine.growth.compute import Compute, Schedule, curve_bytes, parse_memory
+from engine.growth.compute import Compute, Schedule, check_scratch, curve_bytes, parse_memory
 from webapp.jobs.tasks import Attempt, Publish, Task
 from webapp.site.models import ComputeProfile
 from webapp.site.policy import MB
@@ -77,8 +77,11 @@ class CheckProfile(Task):
                 outcome = str(backend.check_connection(attempt.progress))
             else:
                 outcome = f"The worker answers. Cores: {backend.workers}."
+            # Datasets lie in the data folder, so the executors need it whatever the scratch is.
+            check_scratch(Compute(backend, scratch=attempt.scratch), attempt.progress)
             if profile.scratch:
-                files.make_folder(attempt.scratch_under(profile.scratch))
+                scratch = attempt.scratch_under(profile.scratch)
+                check_scratch(Compute(backend, scratch=scratch), attempt.progress)
         except (BackendError, InputError, OSError) as error:
             record(str(error), failed=True)
             raise BackendError(str(error)) from error

@@ -8,6 +8,7 @@ from django.urls import reverse
 from engine.analysis.privacy.policy import DEFAULT_MAX_SHARE
 from engine.analysis.tariffs import DAY_NAMES
 from engine.backends import SparkProfile
+from engine.dataset import files
 from engine.errors import InputError
 from engine.growth.compute import Schedule, parse_memory
 from engine.settings import DEFAULT_MIN_METERS, MAX_LEAVES, SETTINGS, TreeSettings
@@ -184,7 +185,7 @@ class ComputeProfile(models.Model):
     def clean(self) -> None:
         if any(line.strip() and "=" not in line for line in self.spark_settings.splitlines()):
             raise ValidationError({"spark_settings": "Write each setting as name=value."})
-        if self.scratch and not (self.scratch.startswith("/") or "://" in self.scratch):
+        if self.scratch and not (self.scratch.startswith("/") or files.is_remote(self.scratch)):
             raise ValidationError({"scratch": "Give a full path, or a URI."})
         others = ComputeProfile.objects.filter(enabled=True, master="").exclude(pk=self.pk)
         if self.enabled and not self.master and others.exists():

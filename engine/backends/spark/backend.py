@@ -56,7 +56,10 @@ class SparkBackend:
             from engine.backends.spark.jobs import JobRunner
 
             if not hasattr(session, "sparkContext"):
-                raise InputError("LoadTree needs a classic SparkSession, not one of Spark Connect.")
+                raise InputError(
+                    "LoadTree needs a classic SparkSession, not one of Spark Connect. "
+                    "Name a master, or choose the backend local."
+                )
             self._runner = JobRunner(session.sparkContext, self.profile.wait_seconds)
             self.master = session.sparkContext.master
 
@@ -128,12 +131,14 @@ class SparkBackend:
 
 
 def active_session() -> Any:
-    """The classic `SparkSession` that this process already has, if any."""
+    """The `SparkSession` that this process already has, if any, be it one of Spark Connect."""
+    connect = sys.modules.get("pyspark.sql.connect.session")
+    remote = connect and connect.SparkSession._default_session
     if "pyspark" not in sys.modules:
         return None
     from pyspark.sql import SparkSession
 
-    return SparkSession._instantiatedSession
+    return SparkSession._instantiatedSession or remote
 
 
 class _PythonVersions(MergingPass):

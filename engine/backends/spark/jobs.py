@@ -5,7 +5,7 @@ import shutil
 import time
 import uuid
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from functools import partial
@@ -25,6 +25,8 @@ FAN_IN = 4
 # A long pass runs in a few waves of tasks: it shows progress, and a lost task costs less.
 SHARDS_A_WAVE = 64
 MOST_WAVES = 8
+# Each task returns a whole accumulator, so a cluster with no limit still gets no more than this.
+CORES_WITHOUT_A_LIMIT = 128
 # Executors register one by one. They count as all there after this long without a new one.
 SETTLE_SECONDS = 2
 STOP_SECONDS = 10
@@ -35,6 +37,19 @@ OnProgress = Callable[[float], None]
 def count_tasks(n_shards: int, cores: int) -> int:
     waves = min(MOST_WAVES, ceil(n_shards / (cores * SHARDS_A_WAVE)))
     return max(1, min(n_shards, cores * waves))
+
+
+def cores_on_demand(settings: Mapping[str, str]) -> int:
+    """The cores that dynamic allocation may bring, which it does only for tasks that wait."""
+    if settings.get("spark.dynamicAllocation.enabled", "").strip().lower() != "true":
+        return 0
+    if executors := settings.get("spark.dynamicAllocation.maxExecutors"):
+        if cores := settings.get("spark.executor.cores"):
+            return int(executors) * int(cores)
+        # A standalone executor takes all its machine's cores, however many they are.
+        if not settings.get("spark.master", "").startswith("spark://"):
+            return int(executors)
+    return int(settings.get("spark.cores.max", CORES_WITHOUT_A_LIMIT))
 
 
 class _Errors(accumulators.AccumulatorParam[list[Exception]]):
@@ -131,8 +146,8 @@ class JobRunner:
         started = changed = time.monotonic()
         executors = self._executors()
         # Under dynamic allocation, executors only come once there are tasks.
-        if self.context.getConf().get("spark.dynamicAllocation.enabled") == "true":
-            return self._cores()
+        if cores := cores_on_demand(dict(self.context.getConf().getAll())):
+            return max(cores, self._cores())
         while not (executors and (self.settled or time.monotonic() > changed + SETTLE_SECONDS)):
             if not executors:
                 self._check_patience(started)

@@ -9,12 +9,13 @@ import sys
 import textwrap
 from ipaddress import ip_address
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from engine.backends import SparkBackend, SparkProfile
+from engine.backends import SparkBackend, SparkProfile, open_backend
 from engine.backends.spark import java, tasks
-from engine.backends.spark.jobs import FAN_IN, count_tasks
+from engine.backends.spark.jobs import FAN_IN, cores_on_demand, count_tasks
 from engine.backends.spark.process import borrow_driver
 from engine.errors import BackendError, InputError
 from tests.engine.backends.passes import Lineage, Slow, Tally
@@ -148,7 +149,7 @@ def test_a_session_of_the_user_is_used_and_left_running(tmp_path):
     assert output.splitlines() == ["9 1", "refused", "1 5"], errors
 
 
-def test_an_old_java_is_passed_over(tmp_path, monkeypatch):
+def test_a_java_too_old_or_too_new_is_passed_over(tmp_path, monkeypatch):
     old = tmp_path / "bin" / "java"
     old.parent.mkdir()
     old.write_text(
@@ -158,7 +159,9 @@ def test_an_old_java_is_passed_over(tmp_path, monkeypatch):
     monkeypatch.setenv("JAVA_HOME", str(tmp_path))
     monkeypatch.setenv("PATH", str(old.parent))
     assert java.java_home(tmp_path / "own") == tmp_path / "own" / "java"
-    old.write_text(old.read_text().replace("version = 11", "version = 17"))
+    old.write_text(old.read_text().replace("version = 11", "version = 25"))
+    assert java.java_home(tmp_path / "own") == tmp_path / "own" / "java"
+    old.write_text(old.read_text().replace("version = 25", "version = 17"))
     assert java.java_home(tmp_path / "own") == tmp_path
 
 
@@ -201,3 +204,20 @@ def test_the_fingerprint_follows_the_code_and_not_its_place(tmp_path, monkeypatc
         return tasks.engine_fingerprint.__wrapped__()
 
     assert fingerprint("a", "x = 1") == fingerprint("b", "x = 1") != fingerprint("c", "x = 2")
+
+
+def test_a_cold_cluster_gets_the_tasks_that_make_it_grow():
+    dynamic = {"spark.dynamicAllocation.enabled": "TRUE"}
+    limited = dynamic | {"spark.dynamicAllocation.maxExecutors": "5", "spark.executor.cores": "4"}
+    assert [count_tasks(100, cores_on_demand(each)) for each in (dynamic, limited)] == [100, 20]
+    assert cores_on_demand({}) == 0
+
+
+def test_a_session_of_spark_connect_is_refused_and_not_replaced(monkeypatch):
+    import pyspark.sql  # noqa: F401
+
+    # The real module needs gRPC, which LoadTree does not install.
+    connect = SimpleNamespace(SparkSession=SimpleNamespace(_default_session=object()))
+    monkeypatch.setitem(sys.modules, "pyspark.sql.connect.session", connect)
+    with pytest.raises(InputError, match="not one of Spark Connect"):
+        open_backend("spark")

@@ -11,6 +11,7 @@ from engine.backends.spark import backend as backend_module
 from engine.backends.spark.process import borrow_driver
 from engine.errors import BackendError
 from engine.growth import Compute, fit_tree
+from engine.growth.compute import check_scratch
 from engine.simulate.households import simulate_households
 from engine.tree import TreeSettings
 from tests.engine.backends.passes import Stalling, Tally
@@ -112,3 +113,8 @@ def test_a_fit_that_loses_an_executor_gives_the_same_tree(
     assert_same_tree(fit(backend), fit(ThreadBackend()))
     assert len(backend.killed) == 1
     assert backend.passes > 4
+
+
+def test_the_executors_read_and_write_the_scratch_folder(cluster_backend, tmp_path):
+    check_scratch(Compute(cluster_backend, scratch=tmp_path.as_uri()))
+    assert not list(tmp_path.iterdir())

@@ -89,7 +89,7 @@ def test_passes_follow_the_depth_and_not_the_leaves(dataset):
 @pytest.mark.parametrize("failure", [Cancelled, InputError])
 def test_scratch_files_go_when_a_fit_stops(dataset, failure, tmp_path):
     def stop_once_partitioned(stage, done):
-        if list(tmp_path.glob("*/*/*.arrow")):
+        if list(tmp_path.glob("*/*/*/*.arrow")):
             raise failure
 
     with pytest.raises(failure):
