@@ -50,6 +50,8 @@ def prepare_home(home: Path) -> None:
 
 def prepare_environment() -> None:
     """What every process does before it loads Django's settings."""
+    if not hasattr(os, "killpg"):
+        raise InputError("On Windows, the server and its commands need WSL.")
     os.umask(0o077)
     os.environ["DJANGO_SETTINGS_MODULE"] = "webapp.settings"
     prepare_home(home_folder())

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import sys
 from importlib.metadata import entry_points
 
@@ -42,6 +43,9 @@ def main() -> None:
     # Collections that walk through the libraries as they load, and at the exit, free nothing.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    # On Windows, redirected output would be in a code page that lacks the signs in rules.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         app()
     except (InputError, BackendError, OSError) as error:

@@ -23,6 +23,7 @@ from typing import Any
 from engine.backends.spark.profile import SparkProfile
 from engine.backends.spark.tasks import ENGINE, JVM_DIED, Request, SparkLost
 from engine.backends.threads import REPORT_SECONDS
+from engine.errors import BackendError
 
 # How much longer than the profile's wait a driver may say nothing, as it does while it starts.
 SILENCE_SECONDS = 60
@@ -159,6 +160,11 @@ _lock = threading.Lock()
 @contextmanager
 def borrow_driver(profile: SparkProfile) -> Iterator[DriverProcess]:
     """The profile's driver, started if need be, and stopped once it has been idle for long."""
+    if not hasattr(socket, "send_fds"):
+        raise BackendError(
+            "On Windows, LoadTree cannot start Spark itself. Start a SparkSession and name no "
+            "master, or run LoadTree in WSL."
+        )
     driver = _claim(profile, None)
     if driver is None:
         # Outside of the lock: a slow master must not hold up other profiles.
@@ -220,4 +226,5 @@ def _forget_drivers() -> None:
     _drivers.clear()
 
 
-os.register_at_fork(after_in_child=_forget_drivers)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_drivers)
