@@ -23,7 +23,8 @@ def write_inputs(folder):
         (folder / name).write_text("\n".join([head, *rows]))
 
     readings = (
-        f"{meter},2024-{month:02}-{day} {hour:02}:00,{0.2 + 2 * (hour == PEAKS[heating]) + day / 100:.2f}"
+        f"{meter},2024-{month:02}-{day} {hour:02}:00,"
+        f"{0.2 + 2 * (hour == PEAKS[heating]) + day / 100:.2f}"
         for meter, heating in HOMES.items()
         for month in range(1, 13)
         for day in (13, 14)

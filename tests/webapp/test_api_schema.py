@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 from schemathesis import GenerationMode
 
-from tests.webapp.helpers import READINGS, file, grow, set_site, simulate
+from tests.webapp.helpers import READINGS, file, grow, publish, set_site, simulate
 from webapp.api.models import Token
 from webapp.datasets.uploads import store_upload
 from webapp.exports.models import ExportRequest
@@ -33,7 +33,7 @@ def application_for(user):
 
 
 @pytest.mark.slow
-def test_no_request_meets_a_server_error(owner, home, work):
+def test_no_request_meets_a_server_error(owner, stranger, home, work):
     tree = grow(owner, simulate(owner, home, n_homes=12), work)
     # A random id would only ever find nothing.
     ids = {
@@ -42,6 +42,7 @@ def test_no_request_meets_a_server_error(owner, home, work):
         "trees": tree.pk,
         "exports": start_export(owner, TreeView.of(tree), ExportRequest("tree", "sql")).pk,
         "jobs": Job.objects.get().pk,
+        "copies": publish(owner, tree, work, stranger).pk,
     }
     set_site(waiting_jobs=10_000)
     schema = schemathesis.openapi.from_wsgi("/api/v1/openapi.json", application_for(owner))
@@ -62,7 +63,8 @@ def test_no_request_meets_a_server_error(owner, home, work):
         @given(st.one_of([operation.as_strategy(mode) for mode in modes]))
         def send(case):
             if "{id}" in operation.path:
-                case.path_parameters = {"id": str(ids[operation.path.split("/")[3]])}
+                thing = ids[operation.path.split("/")[3]]
+                case.path_parameters = {**case.path_parameters, "id": str(thing)}
             status = case.call().status_code
             statuses[status] += 1
             assert status < 500, case

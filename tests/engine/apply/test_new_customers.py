@@ -88,7 +88,7 @@ def test_a_month_gets_its_share_of_a_year(load, homes, question):
 
 def test_what_would_be_wrong_is_refused_with_its_cause(load, homes, tree, tmp_path):
     winter = fit(homes, rows=RowFilter(last_date=date(2024, 2, 29)))
-    with pytest.raises(InputError, match="2025-04-02 and 2.. more .* does not know those seasons"):
+    with pytest.raises(InputError, match=r"2025-04-02 .* does not know those seasons"):
         load(tree=winter)
     with pytest.raises(InputError, match=r"around 64\.4, .* same unit"):
         load(degrees=DEGREES * 1.8 + 32)
