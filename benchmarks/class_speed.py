@@ -6,7 +6,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks._timing import best_of, verdict
 from engine import ClassTree
-from engine.backends.threads import available_cores
+from engine.backends.cores import available_cores
 
 
 def race(n_rows: int) -> None:

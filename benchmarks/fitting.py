@@ -9,7 +9,7 @@ import xgboost
 from benchmarks._timing import best_of, verdict
 from benchmarks._workloads import Workload, meter_by_day, planted
 from engine import CurveTree
-from engine.backends.threads import available_cores
+from engine.backends.cores import available_cores
 from engine.jit import Array
 
 CYCLIC = {"weekday": 7, "month": 12}

@@ -20,7 +20,7 @@ from engine.analysis.segmented import (
     groups_and_days,
 )
 from engine.backends.base import MergingPass
-from engine.backends.threads import available_cores
+from engine.backends.cores import available_cores
 from engine.dataset import ShardSource
 from engine.growth.compute import Runner
 from engine.growth.node_stats import SQUARES, WEIGHTS, add_moments, inertia_about, mean_of

@@ -19,7 +19,7 @@ from typing_extensions import TypedDict
 
 from engine.analysis.segmented import TreeData
 from engine.backends.base import MergingPass
-from engine.backends.threads import available_cores
+from engine.backends.cores import available_cores
 from engine.dataset import Shard, ShardSource
 from engine.errors import InputError
 from engine.growth.compute import Runner

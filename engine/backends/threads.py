@@ -1,6 +1,5 @@
 """Run passes on this machine's cores."""
 
-import os
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
@@ -8,15 +7,10 @@ from dataclasses import dataclass, field
 from functools import reduce
 
 from engine.backends.base import Accumulator, Item, Pass
+from engine.backends.cores import available_cores
 from engine.progress import Progress, silent
 
 REPORT_SECONDS = 0.2
-
-
-def available_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 @dataclass(frozen=True)

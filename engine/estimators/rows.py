@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from engine.backends.threads import available_cores
+from engine.backends.cores import available_cores
 from engine.dataset import Attribute, Schema, Shard
 from engine.dataset.columns import as_text, contiguous
 from engine.dataset.hashing import mix_into

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from engine.analysis.privacy.model_files import Withheld
 from engine.analysis.segmented import split_on
-from engine.backends.threads import available_cores
+from engine.backends.cores import available_cores
 from engine.dataset import Dataset, Schema, Shard, ShardSource
 from engine.errors import InputError
 from engine.estimators.notebook import tree_html

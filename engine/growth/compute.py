@@ -24,6 +24,10 @@ from engine.settings import check_choice
 Schedule = Literal["hybrid", "read", "write", "vertical"]
 
 DEFAULT_MEMORY = 2**30
+# What Python, its libraries and the compiled kernels take, with the working space of a pass.
+PROGRAM_BYTES = 512 * 2**20
+# A budget that cannot hold the program too still gives a fit this much, or all that it has.
+LEAST_ROOM = 256 * 2**20
 
 
 def parse_memory(size: str | int | None) -> int:
@@ -39,7 +43,7 @@ def parse_memory(size: str | int | None) -> int:
 @dataclass(frozen=True)
 class Compute:
     backend: Backend = field(default_factory=ThreadBackend)
-    # The budget in bytes for the nodes' histograms, counting every worker's copy.
+    # The budget in bytes for a whole fit, beside the rows that it is given.
     memory: int = DEFAULT_MEMORY
     schedule: Schedule = "hybrid"
     # A folder for temporary files that every worker can reach. By default it is the system's
@@ -50,6 +54,15 @@ class Compute:
 
     def __post_init__(self) -> None:
         check_choice("schedule", self.schedule, get_args(Schedule))
+
+    @property
+    def room_for_bins(self) -> int:
+        """The bytes of binned rows that may stay in memory, instead of in scratch files."""
+        return max(min(self.memory, LEAST_ROOM), (self.memory - PROGRAM_BYTES) // 2)
+
+    def room_for_sums(self, held_bytes: int) -> int:
+        """The bytes left for the nodes' histograms, counting every worker's copy."""
+        return max(min(self.memory, LEAST_ROOM), self.memory - PROGRAM_BYTES - held_bytes)
 
 
 @dataclass

@@ -35,9 +35,13 @@ class TrainingData:
     shards: Sequence[ShardSource]
     # One for each of `shards`, in the same order.
     binned: Sequence[BinnedSource]
-    # Whether `binned` are arrays, not scratch files.
-    in_memory: bool
+    # The memory that `binned` take, which is 0 if they are scratch files.
+    held_bytes: int
     scan: TrainingScan
+
+    @property
+    def in_memory(self) -> bool:
+        return self.held_bytes > 0
 
     @property
     def sources(self) -> list[Sources]:
@@ -83,8 +87,11 @@ def prepare(
     # Only remote curves take up memory, since local files are mapped.
     if isinstance(shards[0], ShardFile) and files.is_remote(shards[0].location):
         size += n_bytes
-    in_memory = shares_memory and (isinstance(shards[0], Shard) or size <= runner.compute.memory)
+    in_memory = shares_memory and (
+        isinstance(shards[0], Shard) or size <= runner.compute.room_for_bins
+    )
     folder = None if in_memory else runner.scratch()
     binner = ShardBinner(layout, weighter, folds, scan.n_meters < FEW_METERS, folder)
     binned = runner.map("Binning the attributes", binner, shards, 0.08, n_bytes)
-    return TrainingData(runner, schema, weighter, layout, folds, shards, binned, in_memory, scan)
+    held = int(size) if in_memory else 0
+    return TrainingData(runner, schema, weighter, layout, folds, shards, binned, held, scan)

@@ -7,13 +7,11 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-from engine.backends.threads import available_cores
+from engine.backends.cores import available_cores
 from engine.dataset import Shard, files
 from engine.errors import InputError
-from engine.growth.compute import Compute
 from engine.growth.growing_node import GrowingNode, Siblings
 from engine.growth.histogram.build import Histogram, HistogramPass, HistogramRequest
-from engine.growth.histogram.layout import HistogramLayout
 from engine.growth.prepare import TrainingData
 from engine.growth.splitting.search import SplitSearch
 from engine.growth.stores import Store, StorePass, StoreShard
@@ -41,9 +39,13 @@ class Batch:
 
 
 class Planner:
-    def __init__(self, layout: HistogramLayout, compute: Compute, in_memory: bool) -> None:
-        self._layout, self._schedule, self._in_memory = layout, compute.schedule, in_memory
-        self._budget, self._copies = compute.memory, compute.backend.workers
+    def __init__(self, data: TrainingData) -> None:
+        layout, compute = data.layout, data.runner.compute
+        self._layout, self._schedule = layout, compute.schedule
+        self._in_memory = isinstance(data.shards[0], Shard)
+        self._budget, self._copies = compute.room_for_sums(data.held_bytes), compute.backend.workers
+        # One attribute cannot be divided, so it may take the whole budget.
+        self._most_for_one = compute.memory
         self._everything = range(len(layout.binnings))
         self._node_bytes = layout.node_bytes(self._everything)
         self.attribute_groups = self._group_attributes()
@@ -93,7 +95,7 @@ class Planner:
         """Divide the attributes into as few groups as have histograms that fit the budget."""
         count = len(self._everything)
         largest = max((range(at, at + 1) for at in self._everything), key=self._cost)
-        if self._cost(largest) > self._budget:
+        if self._cost(largest) > self._most_for_one:
             raise InputError(
                 "The memory budget is too small for the attribute "
                 f"{self._layout.binnings[largest.start].attribute.name!r}: "
@@ -156,8 +158,7 @@ def _partition_what_is_read_often(batches: list[Batch]) -> None:
 class Scheduler:
     def __init__(self, data: TrainingData) -> None:
         self._runner, self._layout = data.runner, data.layout
-        in_memory = isinstance(data.shards[0], Shard)
-        self._planner = Planner(data.layout, data.runner.compute, in_memory)
+        self._planner = Planner(data)
         self._row_bytes = 4 * data.layout.points + int(data.layout.first_bytes[-1])
         self.dataset = Store(data.binned, sum(shard.n_rows for shard in data.shards))
         self._stores: set[Store] = set()

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from engine.backends.threads import available_cores
+from engine.backends.cores import available_cores
 from engine.errors import BackendError, InputError
 
 LOOPBACK = "127.0.0.1"

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import tracemalloc
 from dataclasses import replace
 
@@ -7,6 +9,7 @@ from engine.backends import ThreadBackend, open_backend
 from engine.dataset import DatasetWriter
 from engine.errors import Cancelled, InputError
 from engine.growth import Compute, fit_tree
+from engine.growth.compute import DEFAULT_MEMORY
 from engine.simulate.planted import Plant, generate
 from engine.tree import TreeSettings
 from tests.engine.samples import assert_same_tree, homes
@@ -109,3 +112,23 @@ def test_the_budget_bounds_memory(tmp_path):
         tracemalloc.stop()
     working_space = 2**22
     assert peaks[0] < 2**24 + working_space < peaks[1]
+
+
+WIDE_FIT = """
+import resource
+import numpy as np
+from engine import CurveTree
+
+random = np.random.default_rng(0)
+X = random.normal(size=(20_000, 90))
+CurveTree().fit(X, (X[:, :12] > 0) @ random.random((12, 48)) + random.random((len(X), 48)))
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems count the peak in other units")
+def test_a_whole_fit_with_many_attributes_keeps_to_the_default_budget():
+    """The first run may compile kernels, which is no part of a fit."""
+    command = [sys.executable, "-c", WIDE_FIT]
+    assert any(1024 * int(subprocess.check_output(command)) < DEFAULT_MEMORY for _ in range(2))

@@ -1,0 +1,27 @@
+import pytest
+
+from engine.backends import ThreadBackend, cores
+
+V1 = {"cpu/cpu.cfs_period_us": "100000\n"}
+
+
+@pytest.mark.parametrize(
+    ("listing", "files", "quotas"),
+    [
+        ("0::/", {"cpu.max": "150000 100000\n"}, (2,)),
+        ("0::/pod/app", {"pod/app/cpu.max": "max 100000", "pod/cpu.max": "50000 100000"}, (1,)),
+        ("3:cpu,cpuacct:/docker/1\n2:memory:/", V1 | {"cpu/cpu.cfs_quota_us": "300000\n"}, (3,)),
+        ("1:cpu:/\n0::/", V1 | {"cpu/cpu.cfs_quota_us": "-1\n"}, ()),
+    ],
+)
+def test_the_quota_of_a_container_is_found(tmp_path, listing, files, quotas):
+    named = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in (named | {"proc/self/cgroup": listing}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert cores.cpu_quotas(tmp_path) == quotas
+
+
+def test_threads_keep_to_the_tightest_quota(monkeypatch):
+    monkeypatch.setattr(cores, "cpu_quotas", lambda: (64, 1))
+    assert ThreadBackend().workers == 1
