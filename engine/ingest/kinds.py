@@ -56,7 +56,10 @@ def change_kinds(
         new = replace(column.attribute, varies_by=old.varies_by, has_missing=old.has_missing)
         if (new.kind == "numeric") != (old.kind == "numeric"):
             converted.append(column)
-        if new.kind == "numeric" and column.clean(pl.Series(old.levels, dtype=str)).has_nulls():
+        if (
+            new.kind == "numeric"
+            and column.clean(pl.Series(old.levels, dtype=pl.String)).has_nulls()
+        ):
             new = replace(new, has_missing=True)
         attributes[name] = new
 

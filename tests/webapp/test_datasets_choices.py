@@ -180,11 +180,11 @@ def test_a_table_of_only_the_later_meters_is_not_refused(client, finish, monkeyp
     assert "heating" in names(finish(url))
 
 
-def test_a_kind_that_the_import_would_refuse_starts_no_job(client, finish):
+def test_a_change_that_the_import_would_refuse_starts_no_job(client, finish):
     first = finish(upload(client, ("march.csv", readings())))
-    StoredDataset.objects.update(mapping={"holidays": "England"})
-    path = f"{first.get_absolute_url()}attributes/{names(first).index('weekday')}/"
-    assert "No public holidays" in client.post(path, {"kind": "category"}, follow=True).text
+    StoredDataset.objects.update(mapping={"holidays": "England", "leave_out": ["Z"]})
+    path = f"{first.get_absolute_url()}bring-back/"
+    assert "No public holidays" in client.post(path, follow=True).text
     assert Job.objects.count() == 1
 
 
@@ -194,10 +194,9 @@ def test_a_change_to_a_dataset_whose_copies_were_averaged_leads_to_the_question(
 ):
     fixed = readings().replace("23:00,2", "23:00,4")
     first = finish(upload(client, ("a.csv", readings()), ("b.csv", fixed)), copies="both")
-    StoredDataset.objects.update(mapping={})
+    StoredDataset.objects.update(mapping={"leave_out": ["Z"], "kinds": {"weekday": "category"}})
     monkeypatch.setattr(containers, "SAMPLE_BYTES", sample_bytes)
-    path = f"{first.get_absolute_url()}attributes/{names(first).index('weekday')}/"
-    answer = client.post(path, {"kind": "category"})
+    answer = client.post(f"{first.get_absolute_url()}bring-back/")
     work()
     url = Upload.objects.get().get_absolute_url()
     assert url in (answer.url, Job.objects.first().origin_url)
@@ -205,6 +204,7 @@ def test_a_change_to_a_dataset_whose_copies_were_averaged_leads_to_the_question(
     work()
     second = StoredDataset.objects.get(version=2)
     assert (second.data.energy_kwh, second.mapping["kinds"]) == (50, {"weekday": "category"})
+    assert "leave_out" not in second.mapping
 
 
 def test_a_change_from_an_outdated_page_is_refused(client):

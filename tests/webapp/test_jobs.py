@@ -17,7 +17,7 @@ from webapp.datasets.work import submit_import
 from webapp.jobs import queue, runner, scheduling, tasks
 from webapp.jobs.compute import CheckProfile
 from webapp.jobs.models import MAX_WORKERS_LOST, Job, State
-from webapp.jobs.sweep import sweep
+from webapp.jobs.sweep import sweep, sweep_until
 from webapp.trees.work import submit_fit
 
 
@@ -298,3 +298,16 @@ def test_old_jobs_go_unless_their_results_are_stored(scripted, work, home):
     Job.objects.exclude(pk=recent.pk).update(finished=timezone.now() - timedelta(days=91))
     sweep()
     assert set(Job.objects.all()) == {with_result, recent}
+
+
+@pytest.mark.parametrize(("wait", "state"), [(0, State.QUEUED), (1.1, State.RUNNING)])
+def test_heartbeats_that_a_lock_held_up_are_not_taken_for_death(
+    scripted, settings, monkeypatch, wait, state
+):
+    settings.JOB_STALE_SECONDS = 6
+    job, stopping = scheduling.claim(scripted().pk), threading.Event()
+    fall_silent(job)
+    monkeypatch.setattr("webapp.jobs.sweep.prune_broker", stopping.set)
+    monkeypatch.setattr("webapp.jobs.sweep.report_alive", lambda: time.sleep(wait))
+    sweep_until(stopping)
+    assert fresh(job).state == state

@@ -110,7 +110,7 @@ def test_a_root_must_be_a_folder_apart_from_the_home(root, home, tmp_path):
 
 
 def test_a_replaced_file_enters_a_dataset_only_when_it_is_asked_for(client, root, work, tmp_path):
-    (tmp_path / "share" / "homes.csv").write_text("meter,floors\nA,1\nB,2")
+    (tmp_path / "share" / "homes.csv").write_text("meter,floors,area\nA,1,50.5\nB,2,60")
     start_import(client, client.post(root.url, {"paths": ["raw", "homes.csv"]}).url)
     work()
     first = StoredDataset.objects.get()
@@ -125,6 +125,10 @@ def test_a_replaced_file_enters_a_dataset_only_when_it_is_asked_for(client, root
     assert second.data.schema.by_name["floors"].levels == ("1", "2")
     with pytest.raises(InputError, match=r"raw \(in place\), which may have changed"):
         start_change(second, changes.leaving_out(second, ["A"]))
+    # Decimals need their spelling, which only the files have.
+    start_change(second, changes.with_kind(second, "area", "category"))
+    work()
+    assert "may have changed" in Job.objects.get(state=State.FAILED).error
 
     start_import(client, reopen(second).get_absolute_url())
     work()

@@ -205,7 +205,7 @@ def ask(client, route, path):
     with transaction.atomic():
         if route.json is not None:
             response = send(url, route.json, "application/json")
-        elif route.method == "post" and path.startswith("/api/"):
+        elif route.method == "post" and path.startswith("/api/") and "/segments" not in path:
             # The API looks for the files before it looks for the thing.
             response = send(url, {name: file("x.csv", "x") for name in ("file", "customers")})
         else:

@@ -129,8 +129,8 @@ def assign_segments(
     table: File[UploadedFile | None] = None,
 ) -> Status[Export]:
     """The segment of each row of a dataset or a table. This is customer data."""
-    _refuse_unread(request, asked, "table")
     view, dataset = _view(request, id, asked), _dataset(request, asked.dataset)
+    _refuse_unread(request, asked, "table")
     options = asked.model_dump(include={"per_meter", "numbers"})
     wanted = ExportRequest("segments", asked.format, mapping=asked.mapping(), **options)
     return Status(201, start_export(request.user, view, wanted, dataset, [table] if table else []))
@@ -145,11 +145,12 @@ def make_profiles(
     weather: File[list[UploadedFile] | None] = None,
 ) -> Status[Export]:
     """A year of dated load for new customers, which adds up to their annual kWh."""
+    view = _view(request, id, asked)
     _refuse_unread(request, asked, "customers", "weather")
     options = asked.model_dump(mode="json", exclude=set(ApplyIn.model_fields))
     wanted = ExportRequest("profiles", asked.format, mapping=asked.mapping(), **options)
     tables = [customers, *(weather or ())]
-    return Status(201, start_export(request.user, _view(request, id, asked), wanted, None, tables))
+    return Status(201, start_export(request.user, view, wanted, None, tables))
 
 
 def _add_analysis_route(kind: type[Analysis[Any]]) -> None:

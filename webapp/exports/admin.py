@@ -15,7 +15,7 @@ LONGEST_CELL = 36
 def one_line(text: str) -> str:
     """A row's own page has every field in full."""
     short = Truncator(text).chars(LONGEST_CELL)
-    return format_html('<span class="nowrap" title="{}">{}</span>', text, short)
+    return format_html('<span class="nowrap">{}</span>', short)
 
 
 @admin.register(Download)
