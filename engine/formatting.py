@@ -1,6 +1,7 @@
 """Numbers and units as people read them."""
 
 from dataclasses import dataclass
+from datetime import date
 from math import floor, log10
 
 PREFIXES = ("k", "M", "G", "T")
@@ -52,3 +53,8 @@ def points(change: float) -> str:
 
 def count_of(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def day_in_words(iso: str) -> str:
+    day = date.fromisoformat(iso)
+    return f"{day.day} {day:%b %Y}"

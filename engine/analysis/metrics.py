@@ -4,9 +4,7 @@ They describe what was metered, so they take the tree's row filter but not its w
 """
 
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
 from typing import NotRequired
-from zoneinfo import ZoneInfo
 
 import numpy as np
 from typing_extensions import TypedDict
@@ -22,6 +20,7 @@ from engine.analysis.segmented import (
     ratio,
     sum_by_cell,
 )
+from engine.analysis.tariffs import repeated_slots
 from engine.analysis.temperature import Sensitivity, sensitivity
 from engine.backends.base import MergingPass
 from engine.dataset import Schema, ShardSource
@@ -298,22 +297,10 @@ def _slot_kwh(schema: Schema, load: LoadSeries) -> Array:
     # Without a time zone to say which hour that is, the day's hours share it.
     excess = load.energy_kwh - kwh.sum(axis=1)
     for day in np.flatnonzero(np.abs(excess) > 1e-4 * np.abs(load.energy_kwh)):
-        slots = _repeated_slots(schema, load.dates[day]) or list(range(schema.points))
+        slots = repeated_slots(schema, load.dates[day]) or list(range(schema.points))
         kwh[day, slots] += excess[day] / len(slots)
     np.add.at(by_weekday, weekday_numbers(load.dates), kwh)
     return by_weekday
-
-
-def _repeated_slots(schema: Schema, day: np.datetime64) -> list[int]:
-    if schema.timezone is None or schema.step_minutes is None:
-        return []
-    midnight = datetime.fromisoformat(str(day)).replace(tzinfo=ZoneInfo(schema.timezone))
-    starts = (midnight + timedelta(minutes=n * schema.step_minutes) for n in range(schema.points))
-    return [
-        slot
-        for slot, start in enumerate(starts)
-        if start.replace(fold=1).timestamp() > start.timestamp()
-    ]
 
 
 def _unavailable(schema: Schema) -> list[str]:

@@ -121,6 +121,11 @@ def split_on(nodes: Iterable[RoutableNode]) -> list[str]:
     return list(dict.fromkeys(node.split.attribute for node in nodes if node.split))
 
 
+def keeps_meters_whole(tree: Tree) -> bool:
+    """Whether each meter is in one segment on all of its dates."""
+    return all(tree.attributes[name].varies_by == "meter" for name in split_on(tree.walk()))
+
+
 def day_cells(groups: Array, dates: Array | None) -> tuple[Array, Array]:
     """The keys of the (group, day) pairs that occur, and each row's position among them.
 

@@ -1,13 +1,17 @@
 """Tariff windows: named hours of the week, and the energy that falls in them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from typing import Literal
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from engine.dataset.schema import MINUTES_A_DAY, Schema
 from engine.errors import InputError
+from engine.ingest.parsing.timestamps import NONE, parse_clock
 from engine.jit import Array
 
 Days = Literal["all", "weekdays", "weekends"]
@@ -37,12 +41,23 @@ class TariffWindow:
         return f"{start}-{end}" + ("" if self.days == "all" else f", {DAY_NAMES[self.days]}")
 
     def minutes(self) -> Array:
-        """Whether each minute of the week, from Monday 00:00, is in the window."""
-        length = (self.end - self.start) % MINUTES_A_DAY or MINUTES_A_DAY
-        openings = np.arange(7)[DAY_NUMBERS[self.days]] * MINUTES_A_DAY + self.start
-        inside = np.zeros(7 * MINUTES_A_DAY, bool)
-        inside[(openings[:, None] + np.arange(length)) % len(inside)] = True
-        return inside
+        return week_minutes(self.start, self.end, np.arange(7)[DAY_NUMBERS[self.days]])
+
+
+def week_minutes(start: int, end: int, days: Array) -> Array:
+    """Whether each minute from Monday 00:00 is in a window that opens on these days."""
+    length = (end - start) % MINUTES_A_DAY or MINUTES_A_DAY
+    inside = np.zeros(7 * MINUTES_A_DAY, bool)
+    inside[(days[:, None] * MINUTES_A_DAY + start + np.arange(length)) % len(inside)] = True
+    return inside
+
+
+def read_clock(text: str) -> int:
+    """Minutes after midnight, from a time such as `16:30`."""
+    is_time = re.fullmatch(r"(?i)\s*\d\d?([:.h]\d\d(:00)?)?\s*([ap]\.?m\.?)?\s*", text)
+    if not is_time or (seconds := parse_clock(text)) == NONE:
+        raise InputError(f"Cannot read {text!r} as a time of day, such as 16:30.")
+    return seconds // 60
 
 
 # These stand in until a dataset or a site has windows of its own.
@@ -77,13 +92,32 @@ def slot_shares(schema: Schema, windows: Sequence[TariffWindow]) -> dict[str, Ar
     outside = ~np.any(list(by_name.values()), axis=0)
     if outside.any():
         by_name[OTHER_HOURS] = outside | by_name.get(OTHER_HOURS, False)
+    return {name: shares_of_slots(schema, inside) for name, inside in by_name.items()}
+
+
+def shares_of_slots(schema: Schema, by_minute: Array) -> Array:
+    """(7, points): each slot's mean of a week of minutes, by the curve's first weekday."""
+    assert schema.step_minutes is not None
     firsts = np.arange(7)[:, None] * MINUTES_A_DAY * (schema.period == "day")
     edges = firsts + np.arange(schema.points + 1) * schema.step_minutes
-    clock = np.arange(7 * MINUTES_A_DAY + 1)
-    return {
-        name: np.diff(np.interp(edges, clock, np.append(0, inside.cumsum()))) / schema.step_minutes
-        for name, inside in by_name.items()
-    }
+    sums = np.interp(edges, np.arange(len(by_minute) + 1), np.append(0, by_minute.cumsum()))
+    return np.diff(sums) / schema.step_minutes
+
+
+def repeated_slots(schema: Schema, day: np.datetime64) -> list[int]:
+    """Those that the clock runs through twice, in the curve of this date."""
+    if schema.timezone is None or schema.step_minutes is None:
+        return []
+    midnight = datetime.fromisoformat(str(day)).replace(tzinfo=ZoneInfo(schema.timezone))
+    step = timedelta(minutes=schema.step_minutes)
+    if midnight.utcoffset() == (midnight + schema.points * step).utcoffset():
+        return []
+    starts = (midnight + slot * step for slot in range(schema.points))
+    return [
+        slot
+        for slot, start in enumerate(starts)
+        if start.replace(fold=1).timestamp() > start.timestamp()
+    ]
 
 
 def window_energy(shares: dict[str, Array], slot_kwh: list[list[float]]) -> dict[str, float]:

@@ -166,7 +166,7 @@ class TableReader:
         totals = rows.all_match([first], TOTAL)
         if totals.any():
             texts = [name for name in others if not self.head.holds_numbers(name)]
-            self._refuse_any(totals & (not texts), rows, first, "surely a customer; remove totals")
+            self.refuse_any(totals & (not texts), rows, first, "surely a customer; remove totals")
             totals &= rows.all_match(texts, BLANK)
         return totals
 
@@ -229,7 +229,7 @@ class TableReader:
         first = self.head.coded(column).labels
         is_text = first.count() and not first.str.contains(r"\d").any()
         wrong = unreadable if is_text else unreadable & has_digits
-        self._refuse_any(wrong, rows, column, "a number")
+        self.refuse_any(wrong, rows, column, "a number")
         self.unreadable[column] += int(unreadable.sum())
         return numbers
 
@@ -244,10 +244,10 @@ class TableReader:
         """Each row's local day, or its week's Monday. NaT where the cell is empty."""
         if self.time is None:
             return None
-        times = read_times(rows.cells, self.time, self._date_order)
+        times = read_times(rows.cells, self.time, self.date_order)
         seconds, zone = times.seconds, self.tree.schema.timezone
         written = Coded.of(rows.cells[self.time.date[0]]).text().is_not_null().to_numpy()
-        self._refuse_any(written & (seconds < 0), rows, self.time.date[0], "a date")
+        self.refuse_any(written & (seconds < 0), rows, self.time.date[0], "a date")
         if zone and self.time.has_clock:
             seconds = seconds + np.where(times.offset == 0, zone_named(zone).offset_at(seconds), 0)
         days = seconds // DAY
@@ -255,7 +255,7 @@ class TableReader:
             days -= (days + 3) % 7
         return np.where(written, days.astype("datetime64[D]"), np.datetime64("NaT", "D"))
 
-    def _refuse_any(self, wrong: Array, rows: TableBlock, column: str, what: str) -> None:
+    def refuse_any(self, wrong: Array, rows: TableBlock, column: str, what: str) -> None:
         if wrong.any():
             row = int(wrong.argmax())
             raise InputError(
@@ -281,7 +281,7 @@ class TableReader:
         return infer_decimal_mark(marked, self.table.delimiter, f"{self.table.name}, {column!r}")
 
     @cached_property
-    def _date_order(self) -> DateOrder:
+    def date_order(self) -> DateOrder:
         assert self.time is not None
         evidence = DateEvidence()
         for cells in () if self.mapping.dates else self._cells_from_the_top():

@@ -36,7 +36,7 @@ from engine.tree.storage import save_tree
 
 PICTURE_FORMATS = ("svg", "png")
 FORMATS = ("html", "pdf", "xlsx", "csv", "sql", "json", *PICTURE_FORMATS)
-ANALYSIS_FORMATS = ("json", *PICTURE_FORMATS)
+ANALYSIS_FORMATS = ("json", "csv", *PICTURE_FORMATS)
 DEFAULT_PRIVACY = Privacy()
 STANDARD_SQL = SqlOptions()
 TABLES = {"curves": profiles_table, "coefficients": coefficients_table, "months": months_table}
@@ -123,10 +123,15 @@ def write_tree(
 def export_analysis(
     study: Study, analysis: Analysis[Any], out: Path, privacy: Privacy, chart: str = ""
 ) -> WrittenFile:
-    """The analysis's result as JSON, or one of its charts as SVG or PNG."""
+    """The analysis's result as JSON, its meters as CSV, or one of its charts as SVG or PNG."""
     format, notes = format_of(out, ANALYSIS_FORMATS), []
     analysis.check(study)
     customer_data, remark = study.own_dataset.schema.personal, ""
+    if format == "csv":
+        if not analysis.lists_meters():
+            raise InputError(f"The analysis {analysis.name!r} has no row for each meter.")
+        write_rows(analysis.each_meter(study), out)
+        return WrittenFile(out, customer_data, notes)
     if analysis.can_be_protected():
         study = study.protected(privacy)
         customer_data, notes = study.protection.customer_data, study.protection.notes()

@@ -13,6 +13,7 @@ def test_jobs_find_other_splits_make_edits_and_fill_tabs(page, server, tmp_path)
     expect(page.get_by_role("button", name="Undo")).to_be_enabled()
     expect(page.locator(".segment")).to_have_count(3)
 
+    page.get_by_role("link", name="Segments", exact=True).click()
     with page.expect_response(lambda response: "/progress/" in response.url):
         page.get_by_role("link", name="Calendar").click()
     expect(page.locator(".js-plotly-plot").first).to_be_visible()

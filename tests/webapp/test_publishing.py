@@ -177,5 +177,5 @@ def test_a_class_tree_of_a_plain_table_has_the_tabs_that_it_can_fill(owner, home
     )
     copy = publish(owner, grow(owner, survey, work, target="heating", folds=2), work, stranger)
     tabs = browser_of(stranger).get(copy.get_absolute_url()).context["study"].tabs()
-    assert list(tabs) == ["Tree", "Segments", "Drivers", "Validation"]
+    assert list(tabs) == ["Tree", "Segments", "Validation"]
     assert {browser_of(stranger).get(url).status_code for url in tabs.values()} == {200}

@@ -22,6 +22,7 @@ from webapp.exports.models import Export, ExportRequest
 from webapp.exports.work import start_export
 from webapp.jobs.models import State
 from webapp.trees.models import StoredTree
+from webapp.trees.price_tables import add_price_table
 from webapp.trees.tree_view import TreeView
 
 router = Router(tags=["Exports"])
@@ -47,7 +48,7 @@ class ExportIn(TreeIn):
 
 
 class AnalysisIn(TreeIn):
-    format: Literal["json", "svg", "png"] = "json"
+    format: Literal["json", "csv", "svg", "png"] = Field("json", description="CSV: each meter’s.")
     chart: ShortText = Field("", description="For SVG and PNG. A wrong name gets the list.")
     unit: Literal["shape", "kw"] = "shape"
     parameters: Any = None
@@ -151,6 +152,21 @@ def make_profiles(
     wanted = ExportRequest("profiles", asked.format, mapping=asked.mapping(), **options)
     tables = [customers, *(weather or ())]
     return Status(201, start_export(request.user, view, wanted, None, tables))
+
+
+@router.post("/trees/{uuid:id}/prices", response={201: dict[str, str]}, tags=["Analyses"])
+def add_prices(
+    request: SignedInRequest, id: UUID, file: File[UploadedFile]
+) -> Status[dict[str, str]]:
+    """Keep a table of dynamic prices with the tree. A tariff names it by the `table` returned."""
+    return Status(
+        201,
+        {
+            "table": add_price_table(
+                request.user, _view(request, id, TreeIn(revision=None, size=None)), file
+            )
+        },
+    )
 
 
 def _add_analysis_route(kind: type[Analysis[Any]]) -> None:

@@ -65,7 +65,9 @@ class ExportRequest:
     def topic(self) -> str:
         """What the file holds, for its name."""
         if self.kind == "analysis":
-            return self.analysis if self.format == "json" else f"{self.analysis} {self.chart}"
+            return (
+                f"{self.analysis} {self.chart}" if self.format in ("svg", "png") else self.analysis
+            )
         if self.kind == "segments":
             return f"segment of each {'meter' if self.per_meter else 'row'}"
         if self.kind == "profiles":

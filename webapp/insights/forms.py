@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import time
 from typing import Any
 
@@ -7,7 +7,7 @@ from django import forms
 
 from engine.analysis.tariffs import DAY_NAMES, TariffWindow, why_unusable
 from engine.dataset import Schema
-from engine.reports.analyses.base import Analysis, Control
+from engine.reports.analyses.base import Analysis, Control, Grid
 from webapp.core.forms import Checks
 
 MAX_WINDOWS = 12
@@ -53,12 +53,24 @@ WindowFormSet = forms.formset_factory(
 )
 
 
+class PricesForm(forms.Form):
+    file = forms.FileField(
+        label="Table of prices",
+        help_text="A row for each interval, with its start and its price a kWh. A header that says "
+        "MWh is converted. Times without an offset are on the dataset’s clock.",
+    )
+
+
 class ControlsForm(forms.Form):
     """Shows an analysis's parameters. The analysis itself reads them back from the address."""
 
-    def __init__(self, analysis: Analysis[Any], controls: Sequence[Control]) -> None:
-        super().__init__(initial=asdict(analysis))
-        for control in controls:
+    def __init__(
+        self, analysis: Analysis[Any], controls: Sequence[Control | Grid], typed: dict[str, Any]
+    ) -> None:
+        """`typed` is what could not be read. It stays in the form, to be put right."""
+        super().__init__(initial=asdict(analysis) | typed)
+        self.grids = [_with_values(each, typed) for each in controls if isinstance(each, Grid)]
+        for control in (each for each in controls if isinstance(each, Control)):
             shown: dict[str, Any] = {
                 "label": control.label,
                 "help_text": control.hint,
@@ -67,8 +79,18 @@ class ControlsForm(forms.Form):
             choices, field = list(control.choices.items()), forms.Field(**shown)
             if isinstance(getattr(analysis, control.name), tuple):
                 field = forms.MultipleChoiceField(choices=choices, widget=Checks, **shown)
+            elif isinstance(getattr(analysis, control.name), bool):
+                field = forms.BooleanField(**shown)
             elif choices:
                 field = forms.ChoiceField(choices=choices, **shown)
             if control.clears:
                 field.widget.attrs["data-clears"] = " ".join(control.clears)
             self.fields[control.name] = field
+
+
+def _with_values(grid: Grid, typed: dict[str, Any]) -> Grid:
+    rows = [
+        [title, *(replace(entry, value=typed.get(entry.name)) for entry in entries)]
+        for title, *entries in grid.rows
+    ]
+    return replace(grid, rows=rows) if typed else grid

@@ -1,7 +1,6 @@
 """A page of analyses, for an analyst's study or for a published copy."""
 
 from collections.abc import Callable
-from dataclasses import fields
 from typing import Any
 
 from django.http import Http404, HttpResponse, QueryDict
@@ -10,25 +9,19 @@ from django.shortcuts import render
 from engine.errors import InputError
 from engine.reports.analyses import PAGES
 from engine.reports.analyses.base import Analysis
-from engine.reports.document import Text
+from engine.reports.document import Empty, Text
 from engine.reports.figures import DARK
 from webapp.accounts.models import SignedInRequest
 from webapp.core.blocks import ShownBlock
 from webapp.core.ownership import without_folders
 from webapp.insights.forms import ControlsForm
+from webapp.trees.queries import parameters_in
 from webapp.trees.studies import PageStudy, Pending
 
 
 def analysis_from(kind: type[Analysis[Any]], query: QueryDict, study: PageStudy) -> Analysis[Any]:
     """With the parameters that an address gives."""
-    given = {
-        field.name: query.getlist(field.name)
-        if isinstance(field.default, tuple)
-        else query[field.name]
-        for field in fields(kind)
-        if query.get(field.name)
-    }
-    return kind.parse(given).completed(study)
+    return kind.parse(parameters_in(query, kind)).completed(study)
 
 
 def chart_to_save(
@@ -38,7 +31,8 @@ def chart_to_save(
     name, _, file = request.GET["save"].partition(".")
     chart, _, format = file.rpartition(".")
     kind = next((kind for kind in PAGES[slug].analyses if kind.name == name), None)
-    if kind is None or not study.offers(kind) or format not in ("svg", "png"):
+    formats = ("svg", "png", "csv") if kind and kind.lists_meters() else ("svg", "png")
+    if kind is None or not study.offers(kind) or format not in formats:
         raise Http404
     return analysis_from(kind, request.GET, study), chart, format
 
@@ -52,11 +46,12 @@ def render_page(
 ) -> HttpResponse:
     page, parts, forms = PAGES[slug], list[ShownBlock | str](), []
     kinds = list(filter(study.offers, page.analyses))
+    if not kinds:
+        parts.append(ShownBlock(Empty("Nothing to show", "This page does not suit this tree.")))
     for kind in kinds:
+        analysis, typed = kind(), request.GET.dict()
         try:
-            analysis = analysis_from(kind, request.GET, study)
-            if controls := analysis.controls(study):
-                forms.append(ControlsForm(analysis, controls))
+            analysis, typed = analysis_from(kind, request.GET, study), {}
             saved_as = analysis.name * study.may_save(analysis)
             parts += [ShownBlock(block, saved_as) for block in study.blocks(analysis)]
         except Pending as pending:
@@ -64,6 +59,8 @@ def render_page(
             parts.append(show_pending(pending))
         except InputError as refusal:
             parts.append(ShownBlock(Text(without_folders(str(refusal)), "warning")))
+        if controls := analysis.controls(study):
+            forms.append(ControlsForm(analysis, controls, typed))
     siblings = {
         other.label: link
         for name, other in PAGES.items()

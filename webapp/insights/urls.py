@@ -7,4 +7,5 @@ app_name = "insights"
 urlpatterns = [
     *(path(f"{page.path}/", views.page, {"slug": slug}, slug) for slug, page in PAGES.items()),
     path("tariffs/", views.tariffs, name="tariffs"),
+    path("bills/prices/", views.prices, name="prices"),
 ]

@@ -1,4 +1,4 @@
-"""The explorer's tabs beside the Tree page, and the form for tariff windows."""
+"""The explorer's tabs beside the Tree page, and the forms for tariff windows and prices."""
 
 from dataclasses import asdict
 from functools import partial
@@ -8,17 +8,20 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
+from engine.errors import InputError
 from engine.reports.analyses import PAGES
 from webapp.accounts.models import SignedInRequest
-from webapp.core.ownership import Role
+from webapp.core.ownership import Role, without_folders
 from webapp.datasets.access import require_customer_data
 from webapp.datasets.models import StoredDataset
 from webapp.datasets.tariffs import save_tariff_windows
 from webapp.exports.models import ExportRequest
 from webapp.exports.work import start_export
-from webapp.insights.forms import WindowForm, WindowFormSet
+from webapp.insights.forms import PricesForm, WindowForm, WindowFormSet
 from webapp.insights.pages import chart_to_save, render_page
 from webapp.trees.explorer_views import frame_of, open_study, pending_card
+from webapp.trees.models import StoredTree
+from webapp.trees.price_tables import add_price_table
 
 
 def page(request: SignedInRequest, pk: UUID, slug: str) -> HttpResponse:
@@ -60,3 +63,17 @@ def tariffs(request: SignedInRequest, pk: UUID) -> HttpResponse:
         return redirect(study.link("metrics"))
     context = {"tab": "Segments", "formset": formset, "back": study.link("metrics")}
     return render(request, "insights/tariffs.html", frame_of(request, study) | context)
+
+
+def prices(request: SignedInRequest, pk: UUID) -> HttpResponse:
+    study = open_study(request, pk)
+    StoredTree.find(request.user, pk, Role.EDITOR)
+    form = PricesForm(request.POST or None, request.FILES or None)
+    if form.is_valid():
+        try:
+            name = add_price_table(request.user, study.view, form.cleaned_data["file"])
+            return redirect(study.link("bills", **{"tariff.table": name}))
+        except InputError as refusal:
+            form.add_error("file", without_folders(str(refusal)))
+    context = {"tab": "Planning", "form": form, "back": study.link("bills")}
+    return render(request, "insights/prices.html", frame_of(request, study) | context)

@@ -38,6 +38,8 @@ from webapp.jobs.tasks import Attempt, Publish
 from webapp.site.policy import with_privacy_floor
 from webapp.trees.editors import kept_editor
 from webapp.trees.models import FITTED, StoredTree
+from webapp.trees.price_tables import price_tables
+from webapp.trees.queries import as_query
 from webapp.trees.tree_view import TreeView, TreeViewTask, whole_number
 
 CACHE_FOLDER = "cache"
@@ -59,6 +61,10 @@ def display_of(query: QueryDict) -> Display:
     return Display(
         "kw" if unit else "shape", "own" if scale else "one", whole_number(query, "segment")
     )
+
+
+def page_of(analysis: Analysis[Any]) -> str:
+    return next((slug for slug, page in PAGES.items() if type(analysis) in page.analyses), "tree")
 
 
 def result_path(tree_folder: Path, analysis: Analysis[Any], study: Study) -> Path:
@@ -227,6 +233,18 @@ class LiveStudy(PageStudy):
         others = StoredDataset.visible_to(self.user).exclude(pk=self.view.dataset.pk)
         return {str(dataset.pk): dataset.name_and_version for dataset in others}
 
+    def price_table(self, reference: str) -> Path:
+        if (path := price_tables(self.view.stored).get(reference)) is None:
+            raise InputError(f"No table of prices named {reference!r} was added to this tree.")
+        return path
+
+    def price_tables(self) -> list[str]:
+        return list(price_tables(self.view.stored))
+
+    def link_to_rows(self, analysis: Analysis[Any]) -> str:
+        query = as_query(asdict(analysis)) | {"save": f"{analysis.name}.each.csv"}
+        return self.link(page_of(analysis), **query) if self.may_save(analysis) else ""
+
     @cached_property
     def sees_meters(self) -> bool:
         return may_see_customer_data(self.user, self.view.dataset)
@@ -247,11 +265,13 @@ class LiveStudy(PageStudy):
     def link(self, page: str, **query: object) -> str:
         if page == "tariffs":
             is_open = self.view.dataset.allows(self.user, Role.EDITOR)
+        elif page == "prices":
+            is_open = self.view.stored.allows(self.user, Role.EDITOR)
         else:
             lists_meters = page in PAGES and any(kind.names_meters for kind in PAGES[page].analyses)
             has_meters = self.tree.schema.points and self.tree.schema.has_meters
             is_open = not lists_meters or bool(has_meters and self.sees_meters)
-        if not is_open:
+        if not is_open or (page in PAGES and not any(map(self.offers, PAGES[page].analyses))):
             return ""
         path = reverse(
             "trees:detail" if page == "tree" else f"insights:{page}", args=[self.view.stored.pk]
@@ -277,8 +297,4 @@ class RunAnalysis(TreeViewTask):
                 raise InputError(
                     "A dataset was deleted, or is no longer shared with you."
                 ) from error
-        slug = next(
-            (slug for slug, page in PAGES.items() if type(analysis) in page.analyses), "tree"
-        )
-        given = {name: value for name, value in self.parameters.items() if value is not None}
-        return lambda: study.link(slug, **given)
+        return lambda: study.link(page_of(analysis), **as_query(self.parameters))

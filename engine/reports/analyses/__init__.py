@@ -10,12 +10,14 @@ from typing import Any
 
 from engine.reports.analyses.backtest import ProfileBacktest
 from engine.reports.analyses.base import Analysis
+from engine.reports.analyses.bills import CompareBills
 from engine.reports.analyses.calendar import DailySegments
 from engine.reports.analyses.compare import CompareDatasets, CompareGroups
 from engine.reports.analyses.drivers import ErrorByHour, WhatDrives
 from engine.reports.analyses.meters import OneMeter, SegmentMeters
 from engine.reports.analyses.metrics import Metrics
 from engine.reports.analyses.other_models import BothApproaches, Ensembles
+from engine.reports.analyses.peaks import Peaks
 from engine.reports.analyses.privacy import PrivacyCheck
 from engine.reports.analyses.profiles import SegmentProfiles
 from engine.reports.analyses.segments import ClassMixes, SegmentCurves
@@ -36,11 +38,11 @@ class AnalysisPage:
 PAGES = {
     "segments": AnalysisPage("segments", "Segments", "Curves", (ClassMixes, SegmentCurves)),
     "metrics": AnalysisPage("segments/metrics", "Segments", "Load metrics", (Metrics,)),
+    "calendar": AnalysisPage("calendar", "Segments", "Calendar", (DailySegments,)),
+    "drivers": AnalysisPage("drivers", "Segments", "Drivers", (WhatDrives,)),
     "meters": AnalysisPage("meters", "Segments", "", (SegmentMeters,)),
     "meter": AnalysisPage("meter", "Segments", "", (OneMeter,)),
     "profiles": AnalysisPage("profiles", "Profiles", "Profiles", (SegmentProfiles,)),
-    "calendar": AnalysisPage("calendar", "Calendar", "Calendar", (DailySegments,)),
-    "drivers": AnalysisPage("drivers", "Drivers", "Drivers", (WhatDrives,)),
     "validation": AnalysisPage(
         "validation",
         "Validation",
@@ -55,6 +57,8 @@ PAGES = {
             Ensembles,
         ),
     ),
+    "peaks": AnalysisPage("peaks", "Planning", "Peaks", (Peaks,)),
+    "bills": AnalysisPage("bills", "Planning", "Bills", (CompareBills,)),
     "compare": AnalysisPage("compare", "Compare", "Groups of meters", (CompareGroups,)),
     "drift": AnalysisPage("compare/datasets", "Compare", "Another dataset", (CompareDatasets,)),
 }

@@ -1,17 +1,19 @@
 """How an analysis is declared, and the study that it is worked out in."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cache, cached_property
+from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeVar, get_args
 
+import polars as pl
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 
 from engine.analysis.editing import Editor
 from engine.analysis.privacy.policy import Privacy
 from engine.analysis.privacy.protection import Objection, Protected, protect
-from engine.analysis.segmented import TreeData
+from engine.analysis.segmented import TreeData, keeps_meters_whole
 from engine.analysis.tariffs import TariffWindow
 from engine.dataset import Dataset
 from engine.errors import InputError
@@ -36,6 +38,44 @@ class Control:
     hint: str = ""
     # The parameters that lose their meaning when this one changes.
     clears: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One box of a Grid. Its name leads into a parameter by dots, as in `tariff.price`."""
+
+    name: str
+    value: object = None
+    example: str = ""
+    choices: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def text(self) -> str:
+        return "" if self.value is None else str(self.value)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """How a page asks for a parameter of many parts. Each row is a title and then entries."""
+
+    label: str
+    headings: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+    hint: str = ""
+    # It follows the hint if it leads anywhere.
+    link: Cell | None = None
+
+    @property
+    def labelled_rows(self) -> list[tuple[Cell, list[tuple[str, Entry]]]]:
+        def labels(title: Cell) -> list[str]:
+            return [f"{self.label}, {title.text}, {heading}" for heading in self.headings[1:]]
+
+        return [(title, [*zip(labels(title), row, strict=True)]) for title, *row in self.rows]
+
+
+def option(default: Any, help: str, **more: Any) -> Any:
+    """A parameter with help for its command. `read` makes its value from the file that is named."""
+    return field(default=default, metadata={"help": help, **more})
 
 
 @dataclass(frozen=True)
@@ -71,6 +111,10 @@ class Analysis(Generic[Result]):
         published copy or a report, and on personal data its files are customer data."""
         raise NotImplementedError
 
+    def each_meter(self, study: "Study") -> Iterator[pl.DataFrame]:
+        """A row for each meter, for a file of customer data. Most analyses have none."""
+        raise NotImplementedError
+
     def applies(self, study: "Study") -> bool:
         """Whether it makes sense for this kind of tree. If not, it is not mentioned."""
         return True
@@ -83,7 +127,7 @@ class Analysis(Generic[Result]):
         """With the parameters that were left open filled in from the data."""
         return self
 
-    def controls(self, study: "Study") -> Sequence[Control]:
+    def controls(self, study: "Study") -> Sequence[Control | Grid]:
         return ()
 
     def cost(self, study: "Study") -> float:
@@ -113,6 +157,10 @@ class Analysis(Generic[Result]):
         return cls.run_protected is not Analysis.run_protected
 
     @classmethod
+    def lists_meters(cls) -> bool:
+        return cls.each_meter is not Analysis.each_meter
+
+    @classmethod
     def can_be_published(cls) -> bool:
         """Readers must have nothing to choose, or they could choose groups to subtract."""
         return cls.can_be_protected() and not fields(cls)
@@ -122,8 +170,7 @@ class Analysis(Generic[Result]):
         try:
             parsed: Self = adapter(cls).validate_python(parameters)
         except ValidationError as error:
-            fault = error.errors()[0]
-            raise InputError(f"{fault['loc'][0]}: {fault['msg']}.") from error
+            raise InputError(first_fault(error)) from error
         return parsed
 
     @classmethod
@@ -133,6 +180,15 @@ class Analysis(Generic[Result]):
 
 
 adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
+
+
+def first_fault(error: ValidationError) -> str:
+    """Its place and its cause. The items of a list are counted from 1."""
+    fault = error.errors()[0]
+    place = ", ".join(str(step + 1 if isinstance(step, int) else step) for step in fault["loc"])
+    cause = fault["msg"].removeprefix("Value error, ").removesuffix(".")
+    cause = {"unexpected_keyword_argument": "there is no such key"}.get(fault["type"], cause)
+    return f"{place}: {cause}.".removeprefix(": ")
 
 
 def splits_of(tree: Tree) -> object:
@@ -157,6 +213,11 @@ class Study:
 
     The web application's studies add a lasting cache, jobs and links.
     """
+
+    SEGMENTS_CHANGE: ClassVar[str] = (
+        "This tree’s meters change segment from day to day, so they are taken all together. "
+        "For figures by segment, fit kinds of customer."
+    )
 
     tree: Tree
     dataset: Dataset | None = None
@@ -238,13 +299,34 @@ class Study:
         """The names of the datasets on offer for a comparison, by reference."""
         return {}
 
+    def price_table(self, reference: str) -> Path:
+        return Path(reference)
+
+    def price_tables(self) -> Sequence[str]:
+        """The references of the tables of prices on offer."""
+        return ()
+
+    def link_to_rows(self, analysis: Analysis[Any]) -> str:
+        """The address of its file with a row for each meter. Empty if there is none."""
+        return ""
+
     def link(self, page: str, **query: object) -> str:
-        """The address of one of PAGES, the "tree" or the "tariffs". Empty if there is none."""
+        """The address of one of PAGES, the "tree", "tariffs" or "prices". Empty if none."""
         return ""
 
     @cached_property
     def style(self) -> ChartStyle:
         return ChartStyle(self.tree, self.display.unit == "kw" or self.tree.predicts_classes)
+
+    @property
+    def has_customers(self) -> bool:
+        """Whether there are several meters, with curves over the time of day."""
+        schema = self.tree.schema
+        return bool(schema.step_minutes and schema.has_meters and self.tree.root.meters > 1)
+
+    @cached_property
+    def keeps_meters_whole(self) -> bool:
+        return keeps_meters_whole(self.tree)
 
     @property
     def noun(self) -> str:

@@ -1,0 +1,87 @@
+"""Figures of design peaks, bills and effects."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from engine.analysis.decisions.peaks import MixPeak
+from engine.formatting import Unit
+from engine.reports.colours import PALETTE, Colour
+from engine.reports.document import Cell
+from engine.reports.figures import (
+    INK,
+    MUTED,
+    ChartStyle,
+    Figure,
+    axis,
+    figure,
+    line,
+    slot_axis,
+    value_axis,
+)
+
+PAIR = PALETTE[:2]
+
+
+def peak_day(
+    style: ChartStyle,
+    peak: MixPeak,
+    layers: Sequence[tuple[str, Colour]],
+    unit: Unit,
+    rating: float | None,
+) -> Figure:
+    """The segments' loads, one on top of the other."""
+    value, slots = f"%{{y:,.3~r}} {unit.label}", style.slots
+    traces = [
+        line(name, slots, np.array(part["day_kw"], float) / unit.divisor, colour, value, width=0)
+        | {"stackgroup": "segments", "fillcolor": colour.light}
+        for part, (name, colour) in zip(peak["parts"], layers, strict=True)
+    ]
+    y_axis = value_axis(f"Load ({unit.label})")
+    if rating is not None:
+        level = [rating / unit.divisor] * len(slots)
+        traces.append(line("Rating", slots, level, INK, value, dash="dash", width=1.5))
+    return figure(traces, slot_axis(style.tree.schema), y_axis)
+
+
+def diversity_curves(peaks: dict[str, MixPeak], unit: Unit) -> Figure:
+    """Sizes stand at equal steps, which is close to a logarithmic scale."""
+    value, traces = f"%{{y:,.3~r}} {unit.label} a customer", []
+    sizes = sorted({size for peak in peaks.values() for size in peak["diversity"]["customers"]})
+    for (name, peak), colour in zip(peaks.items(), PAIR, strict=False):
+        curve = peak["diversity"]
+        x = [f"{size:,}" for size in curve["customers"]]
+        for level, kw, dash in (
+            ("P50", curve["p50_kw"], "solid"),
+            ("P90", curve["p90_kw"], "dash"),
+        ):
+            y = np.array(kw) / unit.divisor
+            traces.append(line(f"{name}, {level}", x, y, colour, value, dash=dash))
+    ticks = [f"{size:,}" for size in sizes]
+    x_axis = axis(
+        "Customers",
+        type="category",
+        categoryorder="array",
+        categoryarray=ticks,
+        tickvals=ticks,
+        ticktext=ticks,
+    )
+    return figure(traces, x_axis, value_axis(f"Peak ({unit.label} a customer)"))
+
+
+def bill_changes(curves: Sequence[tuple[Cell, list[float]]]) -> Figure:
+    """Each group's change of bill at the percentiles from 1 to 99."""
+    shares = [step / 100 for step in range(1, 100)]
+    traces = [
+        line(
+            name.text,
+            shares,
+            changes,
+            name.colour or INK,
+            "%{y:+.1%}",
+            dash="solid" if name.colour else "dash",
+        )
+        for name, changes in curves
+    ]
+    y_axis = value_axis("Change of bill", tickformat=".1~%", zerolinecolor=MUTED.light)
+    return figure(traces, axis("Share of meters", tickformat=".0%", range=[0, 1]), y_axis)

@@ -1,0 +1,41 @@
+"""An analysis's parameters in an address. A part of one has a dotted name: `tariff.price`."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+from django.http import QueryDict
+
+from engine.errors import InputError
+from engine.reports.analyses.base import Analysis
+
+MOST_DOTS = 3
+
+
+def parameters_in(query: QueryDict, kind: type[Analysis[Any]]) -> dict[str, Any]:
+    """What is left empty is left out."""
+    defaults = {field.name: field.default for field in fields(kind)}
+    given: dict[str, Any] = {}
+    for name in query:
+        *path, last = name.split(".", MOST_DOTS)
+        if query[name] and [*path, last][0] in defaults:
+            holder = given
+            for step in path:
+                if not isinstance(holder := holder.setdefault(step, {}), dict):
+                    raise InputError(f"The address gives {step!r} both whole and in parts.")
+            is_list = isinstance(defaults.get(name), tuple)
+            holder[last] = query.getlist(name) if is_list else query[name]
+    return given
+
+
+def as_query(parameters: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
+    """What `parameters_in` reads back."""
+    query: dict[str, Any] = {}
+    for name, value in parameters.items():
+        if isinstance(value, list | tuple) and value and isinstance(value[0], dict):
+            query |= as_query(dict(enumerate(value)), f"{prefix}{name}.")
+        elif isinstance(value, dict):
+            query |= as_query(value, f"{prefix}{name}.")
+        elif value is not None:
+            query[f"{prefix}{name}"] = value
+    return query
