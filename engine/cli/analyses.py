@@ -113,16 +113,21 @@ def _command_for(kind: "type[Analysis[Any]]") -> Any:
                 if given[field.name]
             }
         )
-        model, data = load_tree(tree), Dataset.open(own_dataset)
+        model, data = load_tree(tree) if tree else None, Dataset.open(own_dataset)
         compute = Compute(open_backend(backend, master), scratch=scratch)
         with progress_bar() as progress, Runner(compute, progress) as runner:
-            if not is_own_dataset(model, data, runner):
+            if model and not is_own_dataset(model, data, runner):
                 raise InputError(f"{own_dataset} does not hold the rows that {tree} was fitted to.")
-            study = Study(tree=model, dataset=data, runner=runner, display=Display(unit))
+            study = (
+                Study(tree=model, dataset=data, runner=runner, display=Display(unit))
+                if model
+                else Study.without_tree(data, runner)
+            )
             analysis = analysis.completed(study)
             analysis.check(study)
             if each:
-                return _print_meters(study, analysis)
+                _print_meters(study, analysis)
+                return
             result = study.result(analysis)
             blocks = () if as_json else analysis.blocks(result, study)
         if as_json:
@@ -132,6 +137,11 @@ def _command_for(kind: "type[Analysis[Any]]") -> Any:
     # Each of the analysis's parameters becomes an option, whose text the analysis parses itself.
     options = list(map(_option_for, fields(kind)))
     *common, _ = signature(command).parameters.values()
+    if not kind.needs_tree:
+        optional = Annotated[str | None, typer.Option(help="A tree, for figures by segment.")]
+        options.append(
+            common.pop(0).replace(kind=Parameter.KEYWORD_ONLY, default=None, annotation=optional)
+        )
     command.__signature__ = signature(command).replace(parameters=[*common, *options])  # type: ignore[attr-defined]
     app = typer.Typer(add_completion=False)
     app.command(kind.name, cls=WithLists, help=kind.__doc__)(command)

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from engine.analysis.decisions.effects import Effect
 from engine.analysis.decisions.peaks import MixPeak
-from engine.formatting import Unit
+from engine.formatting import Unit, percent
 from engine.reports.colours import PALETTE, Colour
 from engine.reports.document import Cell
 from engine.reports.figures import (
@@ -85,3 +86,38 @@ def bill_changes(curves: Sequence[tuple[Cell, list[float]]]) -> Figure:
     ]
     y_axis = value_axis("Change of bill", tickformat=".1~%", zerolinecolor=MUTED.light)
     return figure(traces, axis("Share of meters", tickformat=".0%", range=[0, 1]), y_axis)
+
+
+def trial_dates(found: Effect, names: Sequence[str], unit: Unit, marks: Sequence[str]) -> Figure:
+    """`marks` are the first day, or the event days."""
+    value = f"%{{y:,.3~r}} {unit.label}"
+    traces = [
+        line(name, found["dates"], np.array(kw, float) / unit.divisor, colour, value, width=1.5)
+        for name, kw, colour in zip(names, found["daily_kw"], PAIR, strict=True)
+    ]
+    upright = {"type": "line", "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
+    style = {"color": MUTED.light, "width": 1, "dash": "dot"}
+    shapes = [upright | {"x0": day, "x1": day, "line": style} for day in marks]
+    return figure(traces, axis(type="date"), value_axis(f"Load ({unit.label})"), shapes=shapes)
+
+
+def trial_curves(style: ChartStyle, found: Effect, names: Sequence[str], unit: Unit) -> Figure:
+    value, slots = f"%{{y:,.3~r}} {unit.label}", style.slots
+    periods = ("before", found["before_kw"], "dash"), ("after", found["after_kw"], "solid")
+    traces = [
+        line(f"{name}, {when}", slots, np.array(kw, float) / unit.divisor, colour, value, dash=dash)
+        for when, curves, dash in periods
+        for name, kw, colour in zip(names, curves, PAIR, strict=True)
+    ]
+    return figure(traces, slot_axis(style.tree.schema), value_axis(f"Load ({unit.label})"))
+
+
+def effect_by_slot(style: ChartStyle, found: Effect, unit: Unit) -> Figure:
+    rows = [(slot["kw"], slot["low_kw"], slot["high_kw"]) for slot in found["slots"]]
+    kw, low, high = np.array(rows, float).T / unit.divisor
+    shares = [percent(slot["effect"] or 0, 1, signed=True) for slot in found["slots"]]
+    curve = line("Effect", style.slots, kw, INK, f"%{{y:,.3~r}} {unit.label}, %{{text}}")
+    # A band is divided by the tree's own unit, which may be that of shapes.
+    band = style.band(low * style.unit.divisor, high * style.unit.divisor, MUTED)
+    y_axis = value_axis(f"Effect ({unit.label} a meter)", zerolinecolor=MUTED.light)
+    return figure([*band, curve | {"text": shares}], slot_axis(style.tree.schema), y_axis)

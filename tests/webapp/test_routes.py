@@ -127,7 +127,7 @@ ROUTES = {
     **{f"insights:{slug}": [get("tree", SHARED, query=f"id={METER}")] for slug in PAGES},
     "insights:tariffs": page("tree", NOT_TO_VIEW),
     "insights:prices": page("tree", NOT_TO_VIEW),
-    "api:add_prices": [post("tree", SHARED, 422)],
+    "api:add_prices": [post("tree", NOT_TO_VIEW, 422)],
     "publishing:index": [get(None, ANYONE)],
     "publishing:of-tree": confirmed("tree", NOT_TO_VIEW),
     **{

@@ -14,6 +14,7 @@ from engine.reports.analyses.bills import CompareBills
 from engine.reports.analyses.calendar import DailySegments
 from engine.reports.analyses.compare import CompareDatasets, CompareGroups
 from engine.reports.analyses.drivers import ErrorByHour, WhatDrives
+from engine.reports.analyses.effects import TrialEffect
 from engine.reports.analyses.meters import OneMeter, SegmentMeters
 from engine.reports.analyses.metrics import Metrics
 from engine.reports.analyses.other_models import BothApproaches, Ensembles
@@ -60,6 +61,7 @@ PAGES = {
     "peaks": AnalysisPage("peaks", "Planning", "Peaks", (Peaks,)),
     "bills": AnalysisPage("bills", "Planning", "Bills", (CompareBills,)),
     "compare": AnalysisPage("compare", "Compare", "Groups of meters", (CompareGroups,)),
+    "effect": AnalysisPage("compare/effect", "Compare", "Before and after", (TrialEffect,)),
     "drift": AnalysisPage("compare/datasets", "Compare", "Another dataset", (CompareDatasets,)),
 }
 # These two are shown on the Tree page and on the Export page.

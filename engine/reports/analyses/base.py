@@ -6,6 +6,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeVar, get_args
 
+import numpy as np
 import polars as pl
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
@@ -20,7 +21,8 @@ from engine.errors import InputError
 from engine.growth.compute import Runner
 from engine.reports.document import Block, Cell, Column, Empty, Text
 from engine.reports.figures import ChartStyle
-from engine.tree import Tree
+from engine.tree import FittedSettings, Node, Tree
+from engine.tree.model import ROOT
 from engine.tree.rules import rule
 from engine.tree.uncertain_routing import is_fractional
 
@@ -96,6 +98,8 @@ class Analysis(Generic[Result]):
     has_units: ClassVar[bool] = False
     # Whether it names single meters, which needs the permission for customer data.
     names_meters: ClassVar[bool] = False
+    # If not, its command takes only a dataset, and a tree as an option.
+    needs_tree: ClassVar[bool] = True
     # Whether reports have a section for it.
     in_reports: ClassVar[bool] = False
 
@@ -226,6 +230,15 @@ class Study:
     display: Display = Display()
     # The datasets that are open already, by what they are asked for by.
     others: Mapping[str, Dataset] = field(default_factory=dict)
+
+    @classmethod
+    def without_tree(cls, dataset: Dataset, runner: Runner | None = None) -> Self:
+        """For the analyses that need no tree. All rows are one segment, whose curve is unknown."""
+        blank = np.zeros(dataset.schema.points)
+        sizes = dataset.n_curves, dataset.n_meters, dataset.energy_kwh
+        nodes = {ROOT: Node(ROOT, blank, 0.0, 0.0, blank, *sizes)}
+        tree = Tree(dataset.schema, FittedSettings(scale="none", min_meters=1), nodes)
+        return cls(tree=tree, dataset=dataset, runner=runner or Runner())
 
     @cached_property
     def _results(self) -> dict[Analysis[Any], Any]:
