@@ -38,9 +38,9 @@ class Weighs:
 def traffic(folder, n_rows, monkeypatch):
     backend, read_table = Weighs(), files.read_table
 
-    def read_within_a_pass(location):
+    def read_within_a_pass(location, *checksum):
         assert backend.in_pass
-        return read_table(location)
+        return read_table(location, *checksum)
 
     with monkeypatch.context() as patch, Runner(compute := Compute(backend)) as runner:
         patch.setattr(files, "read_table", read_within_a_pass)
