@@ -8,7 +8,7 @@ import numpy as np
 from typing_extensions import TypedDict
 
 from engine.analysis.decisions.peak_pool import Pools
-from engine.backends.threads import available_cores
+from engine.backends.cores import available_cores
 from engine.dataset import Schema
 from engine.errors import InputError
 from engine.jit import Array, kernel
