@@ -11,6 +11,7 @@ import numpy as np
 from typing_extensions import TypedDict
 
 from engine.analysis.confidence import t_95
+from engine.analysis.decisions.whole_meters import MeterReader
 from engine.analysis.segmented import (
     KeyedSums,
     Segmenter,
@@ -33,6 +34,7 @@ from engine.tree.model import ROOT
 from engine.tree.routing import NO_NODE, child_of_value
 from engine.tree.storage import curve_to_list
 
+GLANCED_SHARDS = 8
 ALL_HOURS = "All hours"
 # A row is in one of the two groups, or else has one of these reasons for being in neither.
 FIRST, SECOND, OTHER_LEVEL, NO_VALUE, NEAR_EMPTY, NO_WEIGHT, NO_READING = range(7)
@@ -95,6 +97,20 @@ def comparable_attributes(schema: Schema) -> list[Attribute]:
         and not attribute.left_out
         and (attribute.kind == "numeric" or len(attribute.levels) > 1)
     ]
+
+
+def likely_level(data: TreeData, attribute: Attribute, free: Sequence[str]) -> str:
+    """The first of the `free` levels that enough meters have, or else the commonest.
+
+    It looks at a few shards only, since a page waits for it.
+    """
+    reader = MeterReader.of(data)
+    found = [reader.read(shard).firsts.column(attribute) for shard in data.shards[:GLANCED_SHARDS]]
+    codes = np.concatenate(found)
+    counts = dict(zip(attribute.levels, np.bincount(codes[codes >= 0]).tolist(), strict=False))
+    # A few of them may turn out to be near-empty, or to lack some dates.
+    enough = 2 * (data.tree.settings.min_meters or 1)
+    return max(free, key=lambda level: min(counts.get(level, 0), enough))
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,7 @@ from typing import NotRequired
 import numpy as np
 from typing_extensions import TypedDict
 
+from engine.analysis.confidence import t_95
 from engine.analysis.coverage import LOAD, METERS, presence_pass, shares_present
 from engine.analysis.segmented import (
     KeyedSums,
@@ -30,6 +31,7 @@ from engine.growth.profiles.survey import find_weather
 from engine.jit import Array, frozen, kernel
 from engine.tree import Node
 from engine.tree.routing import NO_NODE
+from engine.tree.storage import curve_to_list
 
 # The base load is exceeded for this percentage of the time.
 BASE_PERCENT = 95
@@ -68,6 +70,12 @@ class GroupLoad(TypedDict):
     coverage: NotRequired[Coverage]
 
 
+class WeightedTotal(TypedDict):
+    kwh: float
+    # Half the width of the 95% interval. None with one meter.
+    margin_kwh: float | None
+
+
 class SegmentMetrics(TypedDict):
     node: int
     meters: int
@@ -83,6 +91,8 @@ class SegmentMetrics(TypedDict):
     # follows. Without dates, it is all on Monday. None where it is withheld.
     slot_kwh: list[list[float]] | None
     temperature: Sensitivity | None
+    # Only with weights, and never under a floor: a sum of squares can give a large meter away.
+    weighted_energy: NotRequired[WeightedTotal]
 
 
 class LoadMetrics(TypedDict):
@@ -129,6 +139,40 @@ class LoadPass(MergingPass):
             energy = sum_by_cell(cell_of_row, len(keys), np.nan_to_num(shard.energy_kwh))
         loads.energy_kwh.add(keys, energy)
         _add_meter_peaks(loads.meter_peaks, frozen(shard.curves), segments, shard.meter_numbers())
+
+
+@dataclass(frozen=True, eq=False)
+class WeightedEnergyPass(MergingPass):
+    """By segment, then for all together: the meters, and their weighted kWh and its squares."""
+
+    segmenter: Segmenter
+    stage = "Weighing the meters’ energy"
+
+    def start(self) -> Array:
+        return np.zeros((3, len(self.segmenter.tree.leaves) + 1))
+
+    def add(self, sums: Array, source: ShardSource) -> None:
+        shard, weighted, segments = self.segmenter.read(source)
+        assert shard.curves is not None
+        kwh, hours = shard.energy_kwh, (self.segmenter.tree.schema.step_minutes or 0) / 60
+        kwh = np.nansum(shard.curves, axis=1, dtype=float) * hours if kwh is None else kwh
+        rows, n_groups = (segments != NO_NODE) & (weighted.all_weights > 0), sums.shape[1]
+        kwh, meters = (np.nan_to_num(kwh) * weighted.all_weights)[rows], shard.meter_numbers()[rows]
+        for groups in (segments[rows], n_groups - 1):
+            pairs, cells = np.unique(meters * n_groups + groups, return_inverse=True)
+            own = np.bincount(cells, kwh)
+            sums += [np.bincount(pairs % n_groups, own**power, n_groups) for power in range(3)]
+
+
+def weighted_totals(sums: Array) -> list[WeightedTotal]:
+    """Meters are taken as drawn with replacement. One outside a segment adds zero to it."""
+    (meters, totals, squares), n = sums, sums[0, -1]
+    variances = (squares - totals**2 / max(n, 1)).clip(min=0) * n / max(n - 1, 1)
+    margins = curve_to_list(t_95((meters - 1).clip(min=0)) * np.sqrt(variances))
+    return [
+        {"kwh": kwh, "margin_kwh": margin}
+        for kwh, margin in zip(totals.tolist(), margins, strict=True)
+    ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -239,6 +283,10 @@ def load_metrics(
         }
 
     *found, total = map(describe, nodes, series, loads.meter_peaks.tolist(), fits)
+    if timed and schema.has_weights and tree.settings.use_weights and hidden is None:
+        weighted = weighted_totals(runner.run(WeightedEnergyPass(data.segmenter), shards, 0.5))
+        for row, own in zip((*found, total), weighted, strict=True):
+            row["weighted_energy"] = own
     return {
         "segments": found,
         "overall": total,

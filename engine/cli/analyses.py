@@ -138,10 +138,7 @@ def _command_for(kind: "type[Analysis[Any]]") -> Any:
     options = list(map(_option_for, fields(kind)))
     *common, _ = signature(command).parameters.values()
     if not kind.needs_tree:
-        optional = Annotated[str | None, typer.Option(help="A tree, for figures by segment.")]
-        options.append(
-            common.pop(0).replace(kind=Parameter.KEYWORD_ONLY, default=None, annotation=optional)
-        )
+        options.insert(0, common.pop(0).replace(default=None))
     command.__signature__ = signature(command).replace(parameters=[*common, *options])  # type: ignore[attr-defined]
     app = typer.Typer(add_completion=False)
     app.command(kind.name, cls=WithLists, help=kind.__doc__)(command)

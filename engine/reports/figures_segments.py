@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from engine.analysis.meters import MeterDays, MeterRow, MeterSegment
-from engine.analysis.metrics import LoadMetrics
+from engine.analysis.metrics import SegmentMetrics
 from engine.analysis.profiles import CurveBand, Profiles
 from engine.analysis.seasons import SeasonCurve
 from engine.formatting import Unit
@@ -83,8 +83,8 @@ def season_panels(
     return panels
 
 
-def duration_curves(style: ChartStyle, metrics: LoadMetrics) -> Figure:
-    loads = {row["node"]: row["load"] for row in metrics["segments"] if row["load"]}
+def duration_curves(style: ChartStyle, rows: Sequence[SegmentMetrics]) -> Figure:
+    loads = {row["node"]: row["load"] for row in rows if row["load"]}
     unit = Unit.fitting(max((load["peak_kw"] for load in loads.values()), default=0))
     traces = [
         line(

@@ -15,7 +15,7 @@ from engine.jit import Array, kernel
 
 # A larger group's peak varies less, so the same precision takes fewer draws.
 DRAWN_METERS, LEAST_DRAWS, MOST_DRAWS = 50_000, 400, 5000
-CURVE_SIZES, CURVE_DRAWS = (1, 2, 5, 10, 20, 50, 100, 200, 500), 100
+CURVE_DRAWS = {1: 200, 2: 200, 5: 200, 10: 200, 20: 200, 50: 100, 100: 50, 200: 40, 500: 30}
 # A date is passed over if a draw would have to stray this many deviations to peak on it.
 DEVIATIONS = 4
 
@@ -129,14 +129,14 @@ def _describe(
     n_draws = int(np.clip(DRAWN_METERS // total, LEAST_DRAWS, MOST_DRAWS))
 
     def of_size(size: int) -> Array:
-        sizes = np.random.default_rng(size).multinomial(size, numbers / total, CURVE_DRAWS)
+        sizes = np.random.default_rng(size).multinomial(size, numbers / total, CURVE_DRAWS[size])
         peaks = _draw(pools, usable, dict(zip(mix, sizes.T, strict=True))).peaks
         return np.percentile(peaks, [10, 50, 90]) / size
 
     with ThreadPoolExecutor(available_cores()) as threads:
         sizes = {node: np.full(n_draws, number) for node, number in mix.items()}
         main = threads.submit(_draw, pools, usable, sizes, rating)
-        others = [size for size in CURVE_SIZES if size != total]
+        others = [size for size in CURVE_DRAWS if size != total]
         curve = dict(zip(others, threads.map(of_size, others), strict=True))
     draws = main.result()
     quantiles = np.percentile(draws.peaks, [10, 50, 90])

@@ -98,7 +98,7 @@ class Analysis(Generic[Result]):
     has_units: ClassVar[bool] = False
     # Whether it names single meters, which needs the permission for customer data.
     names_meters: ClassVar[bool] = False
-    # If not, its command takes only a dataset, and a tree as an option.
+    # If not, its command takes a dataset, which a tree may follow.
     needs_tree: ClassVar[bool] = True
     # Whether reports have a section for it.
     in_reports: ClassVar[bool] = False

@@ -6,7 +6,13 @@ from typing import Any, Self
 from pydantic import FiniteFloat
 
 from engine.analysis.classification import classed_rows
-from engine.analysis.compare import Comparison, GroupChoice, comparable_attributes, compare_groups
+from engine.analysis.compare import (
+    Comparison,
+    GroupChoice,
+    comparable_attributes,
+    compare_groups,
+    likely_level,
+)
 from engine.analysis.drift import Drift, find_drift
 from engine.analysis.segmented import TreeData
 from engine.analysis.tariffs import hours_of
@@ -60,12 +66,14 @@ class CompareGroups(Analysis[Comparison]):
         return super().depends_on(study), study.display.unit == "kw", study.windows
 
     def completed(self, study: Study) -> Self:
-        """Left to itself, it compares the first level of the likeliest attribute with the rest."""
+        """Left to itself, it compares one level of the likeliest attribute with the rest."""
         if not (offered := _groupings(study)):
             return self
         name = self.attribute or min(offered.values(), key=_least_likely).name
         levels = offered[name].levels if name in offered else ()
-        first = self.first or tuple(level for level in levels if level not in self.second)[:1]
+        first, free = self.first, [level for level in levels if level not in self.second]
+        if free and not first:
+            first = (likely_level(study.data, offered[name], free),)
         # The slider may have taken the segment away.
         node = self.node if self.node in study.tree.nodes else ROOT
         return replace(self, attribute=name, node=node, first=first)

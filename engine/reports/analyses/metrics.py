@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from engine.analysis.metrics import BASE_PERCENT, Coverage, LoadMetrics, load_metrics
+from engine.analysis.metrics import BASE_PERCENT, Coverage, LoadMetrics, WeightedTotal, load_metrics
 from engine.analysis.privacy.results import protected_metrics
 from engine.analysis.tariffs import EXAMPLE_WINDOWS, hours_of, slot_shares, window_energy
 from engine.formatting import Unit, percent
@@ -17,6 +17,9 @@ ALLOWED_FOR = (
     "duration curves allow for them: the load is scaled up to all of a segment’s meters, and times "
     "with less than half of its best coverage are left out. The rest is as metered."
 )
+ONLY_TOGETHER = (
+    "The segments’ members change from day to day, so this and the base load are of all together."
+)
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ class Metrics(Analysis[LoadMetrics]):
     """Each segment's energy, peaks, base load and response to temperature."""
 
     name, title = "metrics", "Load metrics"
-    passes, version = 3.5, 3
+    passes, version = 3.5, 4
 
     def run(self, study: Study) -> LoadMetrics:
         return load_metrics(study.data, study.runner)
@@ -38,17 +41,20 @@ class Metrics(Analysis[LoadMetrics]):
     def blocks(self, result: LoadMetrics, study: Study) -> list[Block]:
         schema, segments = study.tree.schema, study.segments(with_total=True)
         hint = "From the readings themselves, not from the mean curve."
-        hint += " Only the typical peak is weighted." * schema.has_weights
-        columns = [segments, *filled(_metric_columns(result, schema.step_minutes is not None))]
+        hint += (
+            " Only the typical peak and the weighted energy take the weights." * schema.has_weights
+        )
+        columns = [segments, *filled(_metric_columns(result, study))]
         blocks: list[Block] = [Text(" ".join(result["unavailable"]), "note")]
         blocks = blocks * bool(result["unavailable"]) + [Table(self.title, columns, hint, True)]
         blocks += [Text(ALLOWED_FOR, "small")] * _has_absences(result)
         if schema.step_minutes:
             blocks += _tariff_blocks(result, study)
-        if any(row["load"] for row in result["segments"]):
+        rows = result["segments"] if study.keeps_meters_whole else [result["overall"]]
+        if legend := [study.segment(row["node"]) for row in rows if row["load"]]:
             hint = "For how much of its time each segment draws at least a given load."
-            figure = duration_curves(study.style, result)
-            legend = [study.segment(row["node"]) for row in result["segments"] if row["load"]]
+            hint = hint if study.keeps_meters_whole else ONLY_TOGETHER
+            figure = duration_curves(study.style, rows)
             blocks.append(Chart("duration", "Load-duration curves", figure, hint, {}, legend, 400))
         return blocks + study.note_on_shared_rows()
 
@@ -58,9 +64,11 @@ def _has_absences(metrics: LoadMetrics) -> bool:
     return any(load and "coverage" in load and load["coverage"]["mean"] < 1 for load in loads)
 
 
-def _metric_columns(metrics: LoadMetrics, has_times: bool) -> list[Column]:
+def _metric_columns(metrics: LoadMetrics, study: Study) -> list[Column]:
     """A row for each segment, and then one for all together."""
     rows: list[Any] = [*metrics["segments"], metrics["overall"]]
+
+    has_times = study.tree.schema.step_minutes is not None
 
     def own(name: str) -> list[Any]:
         return [row[name] for row in rows]
@@ -88,6 +96,9 @@ def _metric_columns(metrics: LoadMetrics, has_times: bool) -> list[Column]:
 
     power, energy, typical = unit(load("peak_kw")), own("energy_kwh"), own("typical_peak_kw")
     peaks_at = [_moment(at) if at and has_times else at for at in load("peak_at")]
+    bases = load("base_kw")
+    if not study.keeps_meters_whole:
+        bases = [None] * (len(rows) - 1) + bases[-1:]
     full_peaks = [curve and curve[0] for curve in load("duration_kw")]
     allowances = [
         Column(
@@ -102,6 +113,7 @@ def _metric_columns(metrics: LoadMetrics, has_times: bool) -> list[Column]:
         Column("Meters", own("meters"), "count", hint="Meters with a curve in the segment"),
         Column("Curves", own("curves"), "count", hint="A curve is one meter’s day or week"),
         Column.measured("Energy", energy, unit(energy, "Wh"), "As metered"),
+        _weighted_energy([row.get("weighted_energy") for row in rows]),
         Column("Share", own("energy_share"), "share", "of energy", "Of all segments’ energy"),
         Column.measured(
             "Typical peak",
@@ -119,7 +131,7 @@ def _metric_columns(metrics: LoadMetrics, has_times: bool) -> list[Column]:
         ),
         *allowances,
         Column.measured(
-            "Base load", load("base_kw"), power, f"Exceeded {BASE_PERCENT}% of the segment’s time"
+            "Base load", bases, power, f"Exceeded {BASE_PERCENT}% of the segment’s time"
         ),
         Column(
             "Load factor",
@@ -142,6 +154,19 @@ def _metric_columns(metrics: LoadMetrics, has_times: bool) -> list[Column]:
         slopes("heating", "below"),
         slopes("cooling", "above"),
     ]
+
+
+def _weighted_energy(totals: list[WeightedTotal | None]) -> Column:
+    kwh = [total["kwh"] if total else None for total in totals]
+    notes = [
+        f"± {percent(total['margin_kwh'] / abs(total['kwh']), 1)}"
+        if total and total["kwh"] and total["margin_kwh"] is not None
+        else ""
+        for total in totals
+    ]
+    unit = Unit.fitting(max(abs(each or 0) for each in kwh), "Wh")
+    hint = "Each meter’s energy times its weight, with a 95% interval by meter"
+    return Column.measured("Weighted energy", kwh, unit, hint, notes)
 
 
 def _coverage(coverage: Coverage) -> Cell:

@@ -13,6 +13,7 @@ from engine.reports.analyses.base import Study
 from engine.reports.analyses.compare import CompareDatasets, CompareGroups
 from engine.reports.document import Text
 from engine.tree import RowFilter
+from tests.engine.analysis.decisions.studies import study_of, write
 from tests.engine.analysis.tiny import FRIDAY, KIND, ROWS, SATURDAY, tiny
 
 SHOPS_AND_HOMES = GroupChoice("kind", ("shop",))
@@ -130,3 +131,9 @@ def test_drift_counts_what_the_filter_on_levels_drops_and_the_near_empty():
     [note] = notes(CompareDatasets("other"), drift, data)
     assert "leaves out 2 curves of the other data, among them all of 2 meters" in note
     assert "not limited by the tree’s list of meters" in note
+
+
+def test_left_to_itself_it_passes_over_a_level_of_too_few_meters(tmp_path):
+    dataset = write(tmp_path, np.ones((13, 2, 4)), ["biomass"] + ["gas"] * 7 + ["oil"] * 5)
+    study = study_of(dataset, min_meters=5)
+    assert study.result(CompareGroups().completed(study))["meters"] == [7, 6]

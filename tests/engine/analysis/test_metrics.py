@@ -9,7 +9,9 @@ from engine.analysis.tariffs import TariffWindow, slot_shares, window_energy
 from engine.dataset import Attribute
 from engine.errors import InputError
 from engine.growth.compute import Runner
+from engine.reports.analyses.metrics import Metrics
 from engine.tree import RowFilter
+from tests.engine.analysis.decisions.studies import study_of, write
 from tests.engine.analysis.tiny import FRIDAY, KIND, SATURDAY, tiny
 
 approx = pytest.approx
@@ -132,3 +134,15 @@ def test_drivers_give_each_slot_its_own_weight():
     # At 18:00 the homes have 4 2 2 and the shops 4 4: a gain of 32/15 out of 24/5.
     assert kind["explained_by_slot"][3] == approx(4 / 9)
     assert drivers["error"][3] == approx((8 / 3 / 5) ** 0.5)
+
+
+def test_weighted_energy_has_an_interval_by_meter(tmp_path):
+    kw = np.ones((4, 2, 4)) * np.array([1, 2, 30, 30])[:, None, None]
+    study = study_of(write(tmp_path, kw, ["a", "a", "b", "b"], weights=[3, 1, 1, 2]), leaves=2)
+    found, own = load_metrics(study.data, Runner()), 48 * np.array([3, 2, 30, 60])
+    whole = {"kwh": own.sum(), "margin_kwh": 3.1824 * 2 * own.std(ddof=1)}
+    assert found["overall"]["weighted_energy"] == pytest.approx(whole)
+    small = min((row["weighted_energy"] for row in found["segments"]), key=lambda x: x["kwh"])
+    margin = 12.7062 * 2 * np.std([144, 96, 0, 0], ddof=1)
+    assert small == pytest.approx({"kwh": 240, "margin_kwh": margin})
+    assert "Weighted energy" in repr(study.blocks(Metrics()))

@@ -26,7 +26,7 @@ def all_figures(data):
     return [
         figures_segments.overlay(style),
         *figures_segments.small_multiples(style, profiles).values(),
-        figures_segments.duration_curves(style, load_metrics(data, runner)),
+        figures_segments.duration_curves(style, load_metrics(data, runner)["segments"]),
         figures_segments.meter_timeline(style, meter),
         figures_segments.meter_in_segment(style, profiles, meter["segments"][0]),
         *figures_calendar.year_grids(style, calendar).values(),
