@@ -55,6 +55,6 @@ def count_of(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def day_in_words(iso: str) -> str:
-    day = date.fromisoformat(iso)
-    return f"{day.day} {day:%b %Y}"
+def day_in_words(when: date | str) -> str:
+    day = date.fromisoformat(str(when))
+    return f"{day.day} {day:%B %Y}"

@@ -88,6 +88,9 @@ def _command_for(kind: "type[Analysis[Any]]") -> Any:
         each: Annotated[
             bool, typer.Option("--each", help="CSV, a row a meter.", hidden=not kind.lists_meters())
         ] = False,
+        out: Annotated[
+            Path | None, typer.Option(help="Also write a report: FILE.html or FILE.pdf.")
+        ] = None,
         backend: BackendOption = "local",
         master: MasterOption = None,
         scratch: ScratchOption = None,
@@ -99,6 +102,7 @@ def _command_for(kind: "type[Analysis[Any]]") -> Any:
         from engine.dataset import Dataset
         from engine.growth.compute import Compute, Runner
         from engine.reports.analyses.base import Display, Study
+        from engine.reports.exporting import DEFAULT_PRIVACY, export_analysis
         from engine.reports.writers.terminal import print_blocks
         from engine.settings import check_choice
         from engine.tree.storage import load_tree
@@ -125,6 +129,8 @@ def _command_for(kind: "type[Analysis[Any]]") -> Any:
             )
             analysis = analysis.completed(study)
             analysis.check(study)
+            if out:
+                export_analysis(study, analysis, out, DEFAULT_PRIVACY)
             if each:
                 _print_meters(study, analysis)
                 return

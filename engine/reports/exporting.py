@@ -22,7 +22,7 @@ from engine.reports.document import Block, Chart, pictures
 from engine.reports.load_summary import LoadSummary
 from engine.reports.sections.handover import coefficients_table, months_table
 from engine.reports.sections.segments import profiles_table
-from engine.reports.sections.summary import describe_report
+from engine.reports.sections.summary import analysis_report, describe_report
 from engine.reports.writers.excel import report_workbook
 from engine.reports.writers.html import report_html
 from engine.reports.writers.pdf import report_pdf, svg_to_png
@@ -36,7 +36,7 @@ from engine.tree.storage import save_tree
 
 PICTURE_FORMATS = ("svg", "png")
 FORMATS = ("html", "pdf", "xlsx", "csv", "sql", "json", *PICTURE_FORMATS)
-ANALYSIS_FORMATS = ("json", "csv", *PICTURE_FORMATS)
+ANALYSIS_FORMATS = ("json", "csv", "html", "pdf", *PICTURE_FORMATS)
 DEFAULT_PRIVACY = Privacy()
 STANDARD_SQL = SqlOptions()
 TABLES = {"curves": profiles_table, "coefficients": coefficients_table, "months": months_table}
@@ -123,7 +123,7 @@ def write_tree(
 def export_analysis(
     study: Study, analysis: Analysis[Any], out: Path, privacy: Privacy, chart: str = ""
 ) -> WrittenFile:
-    """The analysis's result as JSON, its meters as CSV, or one of its charts as SVG or PNG."""
+    """The analysis's result as JSON, its meters as CSV, a report, or a chart as SVG or PNG."""
     format, notes = format_of(out, ANALYSIS_FORMATS), []
     analysis.check(study)
     customer_data, remark = study.own_dataset.schema.personal, ""
@@ -139,6 +139,9 @@ def export_analysis(
     result = study.result(analysis)
     if format == "json":
         _write(out, analysis.to_json(result))
+    elif format in ("html", "pdf"):
+        report = analysis_report(study, analysis, notes)
+        _write(out, report_html(report) if format == "html" else report_pdf(report))
     else:
         write_picture(analysis.blocks(result, study), chart, out, remark)
     return WrittenFile(out, customer_data, notes)

@@ -41,7 +41,9 @@ def peak_day(
     y_axis = value_axis(f"Load ({unit.label})")
     if rating is not None:
         level = [rating / unit.divisor] * len(slots)
-        traces.append(line("Rating", slots, level, INK, value, dash="dash", width=1.5))
+        mark = line("Rating", slots, level, INK, value, dash="dash", width=1.5)
+        # A saved picture draws a stack's first trace last.
+        traces.insert(0, mark | {"zorder": 1})
     return figure(traces, slot_axis(style.tree.schema), y_axis)
 
 
@@ -53,7 +55,7 @@ def diversity_curves(peaks: dict[str, MixPeak], unit: Unit) -> Figure:
         curve = peak["diversity"]
         x = [f"{size:,}" for size in curve["customers"]]
         for level, kw, dash in (
-            ("P50", curve["p50_kw"], "solid"),
+            ("mean", curve["mean_kw"], "solid"),
             ("P90", curve["p90_kw"], "dash"),
         ):
             y = np.array(kw) / unit.divisor

@@ -34,10 +34,17 @@ def test_each_is_answered_by_a_job_that_leads_back_to_the_same_question(
         assert blocks(client.get(job.follow_url, follow=True), Facts)
 
 
+def test_a_page_is_saved_as_a_report(client, tree):
+    link = re.search(r'href="([^"]*report\.pdf)"', client.get(tree + "peaks/?meters.0=20").text)[1]
+    assert client.get(unescape(link), follow=True).getvalue().startswith(b"%PDF")
+    assert Download.objects.get().customer_data
+
+
 def test_a_refusal_keeps_what_was_typed(client, tree):
     for page, cause, typed in (
         ("peaks/?meters.0=-4", "whole number from 0", 'name="meters.0" value="-4"'),
         (BILLS.replace("0.6", "dear"), "should be a valid number", 'value="dear"'),
+        (BILLS + "&tariff.windows.2.name=Late", "Field required", 'value="Late"'),
         ("bills/?tariff.table=prices.csv&against.price=1", "No table of prices", 'value="1.0"'),
     ):
         text = client.get(tree + page).text

@@ -48,7 +48,9 @@ class ExportIn(TreeIn):
 
 
 class AnalysisIn(TreeIn):
-    format: Literal["json", "csv", "svg", "png"] = Field("json", description="CSV: each meter’s.")
+    format: Literal["json", "csv", "html", "pdf", "svg", "png"] = Field(
+        "json", description="CSV: each meter’s."
+    )
     chart: ShortText = Field("", description="For SVG and PNG. A wrong name gets the list.")
     unit: Literal["shape", "kw"] = "shape"
     parameters: Any = None

@@ -89,8 +89,11 @@ class ControlsForm(forms.Form):
 
 
 def _with_values(grid: Grid, typed: dict[str, Any]) -> Grid:
+    shown = list(grid.rows)
+    while grid.row_at and (row := grid.row_at(len(shown)))[1].name in typed:
+        shown.append(row)
     rows = [
         [title, *(replace(entry, value=typed.get(entry.name)) for entry in entries)]
-        for title, *entries in grid.rows
+        for title, *entries in shown
     ]
     return replace(grid, rows=rows) if typed else grid

@@ -9,7 +9,7 @@ from django.shortcuts import render
 from engine.errors import InputError
 from engine.reports.analyses import PAGES
 from engine.reports.analyses.base import Analysis
-from engine.reports.document import Empty, Text
+from engine.reports.document import Cell, Empty, Text
 from engine.reports.figures import DARK
 from webapp.accounts.models import SignedInRequest
 from webapp.core.blocks import ShownBlock
@@ -31,7 +31,8 @@ def chart_to_save(
     name, _, file = request.GET["save"].partition(".")
     chart, _, format = file.rpartition(".")
     kind = next((kind for kind in PAGES[slug].analyses if kind.name == name), None)
-    formats = ("svg", "png", "csv") if kind and kind.lists_meters() else ("svg", "png")
+    formats = ["svg", "png"]
+    formats += ["csv"] * kind.lists_meters() + ["pdf"] * kind.has_own_report if kind else []
     if kind is None or not study.offers(kind) or format not in formats:
         raise Http404
     return analysis_from(kind, request.GET, study), chart, format
@@ -54,6 +55,9 @@ def render_page(
             analysis, typed = analysis_from(kind, request.GET, study), {}
             saved_as = analysis.name * study.may_save(analysis)
             parts += [ShownBlock(block, saved_as) for block in study.blocks(analysis)]
+            if analysis.has_own_report and not analysis.obstacle(study):
+                link = Cell("Save as a report", link=study.link_to_file(analysis, "report.pdf"))
+                parts.append(ShownBlock(Text("", "small", link)))
         except Pending as pending:
             assert show_pending is not None
             parts.append(show_pending(pending))

@@ -241,8 +241,8 @@ class LiveStudy(PageStudy):
     def price_tables(self) -> list[str]:
         return list(price_tables(self.view.stored))
 
-    def link_to_rows(self, analysis: Analysis[Any]) -> str:
-        query = as_query(asdict(analysis)) | {"save": f"{analysis.name}.each.csv"}
+    def link_to_file(self, analysis: Analysis[Any], file: str) -> str:
+        query = as_query(asdict(analysis)) | {"save": f"{analysis.name}.{file}"}
         return self.link(page_of(analysis), **query) if self.may_save(analysis) else ""
 
     @cached_property

@@ -35,8 +35,7 @@ class Diversity(TypedDict):
     """The peak in kW a customer, for groups of each size in the mix's proportions."""
 
     customers: list[int]
-    p10_kw: list[float]
-    p50_kw: list[float]
+    mean_kw: list[float]
     p90_kw: list[float]
 
 
@@ -128,23 +127,20 @@ def _describe(
     total, numbers = sum(mix.values()), np.array([*mix.values()])
     n_draws = int(np.clip(DRAWN_METERS // total, LEAST_DRAWS, MOST_DRAWS))
 
-    def of_size(size: int) -> Array:
+    def of_size(size: int) -> tuple[float, float]:
         sizes = np.random.default_rng(size).multinomial(size, numbers / total, CURVE_DRAWS[size])
         peaks = _draw(pools, usable, dict(zip(mix, sizes.T, strict=True))).peaks
-        return np.percentile(peaks, [10, 50, 90]) / size
+        return float(peaks.mean() / size), float(np.percentile(peaks, 90) / size)
 
     with ThreadPoolExecutor(available_cores()) as threads:
         sizes = {node: np.full(n_draws, number) for node, number in mix.items()}
         main = threads.submit(_draw, pools, usable, sizes, rating)
-        others = [size for size in CURVE_DRAWS if size != total]
-        curve = dict(zip(others, threads.map(of_size, others), strict=True))
+        means, highs = map(list, zip(*threads.map(of_size, CURVE_DRAWS), strict=True))
     draws = main.result()
     quantiles = np.percentile(draws.peaks, [10, 50, 90])
-    curve = dict(sorted({**curve, total: quantiles / total}.items()))
-    low, middle, high = np.transpose([*curve.values()]).tolist()
 
     # The day that is shown is the commonest among the draws that a design would be made for.
-    near = draws.peaks.argsort(kind="stable")[n_draws * 85 // 100 : n_draws * 95 // 100]
+    near = draws.peaks.argsort(kind="stable")[n_draws * 89 // 100 : n_draws * 91 // 100]
     day, slot = divmod(_commonest((draws.days * schema.points + draws.slots)[near]), schema.points)
     shown = near[(draws.days[near] == day) & (draws.slots[near] == slot)]
     loads = {
@@ -172,7 +168,7 @@ def _describe(
             }
             for node, kw in loads.items()
         ],
-        "diversity": {"customers": [*curve], "p10_kw": low, "p50_kw": middle, "p90_kw": high},
+        "diversity": {"customers": [*CURVE_DRAWS], "mean_kw": means, "p90_kw": highs},
         "chance_over": None if rating is None else len(over) / n_draws,
         "hours_over": float(over.mean() * hours) if len(over) else None,
     }

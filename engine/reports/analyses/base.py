@@ -48,7 +48,6 @@ class Entry:
 
     name: str
     value: object = None
-    example: str = ""
     choices: Mapping[str, str] = field(default_factory=dict)
 
     @property
@@ -66,6 +65,8 @@ class Grid:
     hint: str = ""
     # It follows the hint if it leads anywhere.
     link: Cell | None = None
+    # If it can grow, this gives a blank row for a position.
+    row_at: Callable[[int], Sequence[Any]] | None = None
 
     @property
     def labelled_rows(self) -> list[tuple[Cell, list[tuple[str, Entry]]]]:
@@ -102,6 +103,8 @@ class Analysis(Generic[Result]):
     needs_tree: ClassVar[bool] = True
     # Whether reports have a section for it.
     in_reports: ClassVar[bool] = False
+    # Whether its page offers a report of its own, as the tree's cannot know its parameters.
+    has_own_report: ClassVar[bool] = False
 
     def run(self, study: "Study") -> Result:
         raise NotImplementedError
@@ -319,8 +322,8 @@ class Study:
         """The references of the tables of prices on offer."""
         return ()
 
-    def link_to_rows(self, analysis: Analysis[Any]) -> str:
-        """The address of its file with a row for each meter. Empty if there is none."""
+    def link_to_file(self, analysis: Analysis[Any], file: str) -> str:
+        """The address of its `each.csv` or `report.pdf`. Empty if there is none."""
         return ""
 
     def link(self, page: str, **query: object) -> str:

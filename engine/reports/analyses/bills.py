@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from engine.analysis.decisions.bills import (
     compare_bills,
     each_bill,
 )
-from engine.analysis.decisions.prices import Tariff, WrittenTariff
+from engine.analysis.decisions.prices import PricedWindow, Tariff, WrittenTariff
 from engine.apply.price_table import read_prices
 from engine.errors import InputError
 from engine.formatting import count_of, percent, significant
@@ -36,13 +37,14 @@ from engine.reports.analyses.base import (
 from engine.reports.document import Block, Cell, Chart, Column, Empty, Facts, Table, Text
 
 WINDOW_BOXES = {
-    "name": ("Name", "Peak"),
-    "start": ("From", "16:00"),
-    "end": ("To", "19:00"),
-    "days": ("Days", "Mon-Fri"),
-    "months": ("Months", "Nov-Feb"),
-    "price": ("Price a kWh", ""),
+    "name": "Name",
+    "start": "From",
+    "end": "To",
+    "days": "Days",
+    "months": "Months",
+    "price": "Price a kWh",
 }
+WINDOW_HINT = "Such as 16:00, Mon-Fri and Nov-Feb. Without days or months, it holds on all."
 CHARGES = {
     "price": "Price a kWh",
     "standing_charge": "Standing charge a day",
@@ -68,6 +70,7 @@ class CompareBills(Analysis[Bills]):
     """Each segment's bills under a new tariff, against those under the old one."""
 
     name, title = "bills", "Bills"
+    has_own_report = True
 
     tariff: WrittenTariff = option(NO_TARIFF, "The new tariff, as JSON.", read=read_tariff)
     against: WrittenTariff = option(NO_TARIFF, "The old tariff.", read=read_tariff)
@@ -91,17 +94,15 @@ class CompareBills(Analysis[Bills]):
             table = Entry(f"{name}.table", tariff.table, choices={"": "None", **tables})
             charges.append([Cell(title), *row, *[table] * bool(tables)])
             windows = [
-                [
-                    Cell(str(at + 1)),
-                    *(
-                        Entry(f"{name}.windows.{at}.{key}", getattr(window, key, None), example)
-                        for key, (_, example) in WINDOW_BOXES.items()
-                    ),
-                ]
-                for at, window in enumerate([*tariff.windows, None, None])
+                _window_row(name, *each) for each in enumerate([*tariff.windows, None, None])
             ]
-            headings = ["No.", *(heading for heading, _ in WINDOW_BOXES.values())]
-            grids.append(Grid(f"Windows of the {title.lower()} tariff", headings, windows))
+            label, headings = (
+                f"Windows of the {title.lower()} tariff",
+                ["No.", *WINDOW_BOXES.values()],
+            )
+            grids.append(
+                Grid(label, headings, windows, WINDOW_HINT, row_at=partial(_window_row, name))
+            )
         headings = ["Tariff", *CHARGES.values(), *["Table of prices"] * bool(tables)]
         hint = "The price holds outside the windows. Use one currency throughout."
         upload = Cell("Add a table of dynamic prices", link=study.link("prices"))
@@ -170,13 +171,32 @@ class CompareBills(Analysis[Bills]):
             legend=[name for name, _ in curves if name.colour],
             height=340,
         )
-        each = Cell("Download each meter’s bill", link=study.link_to_rows(self))
+        each = Cell("Download each meter’s bill", link=study.link_to_file(self, "each.csv"))
         return [
             Facts(facts, large=True),
             _table(rows, names),
             Text(" ".join(_notes(result, study)), "small", each),
             *[chart] * bool(curves),
+            Text(f"New: {_in_words(self.tariff)}. Old: {_in_words(self.against)}.", "small"),
         ]
+
+
+def _window_row(tariff: str, at: int, window: PricedWindow | None = None) -> list[Any]:
+    boxes = (
+        Entry(f"{tariff}.windows.{at}.{key}", getattr(window, key, None)) for key in WINDOW_BOXES
+    )
+    return [Cell(str(at + 1)), *boxes]
+
+
+def _in_words(tariff: Tariff) -> str:
+    parts = [f"prices from {Path(tariff.table).name}"] * bool(tariff.table)
+    parts += [] if tariff.price is None else [f"{tariff.price:g} a kWh"]
+    for window in tariff.windows:
+        when = filter(None, (f"{window.start}-{window.end}", window.days, window.months))
+        parts.append(f"{window.price:g} at {' '.join(when)}")
+    parts += [f"{tariff.standing_charge:g} a day"] * bool(tariff.standing_charge)
+    parts += [f"{tariff.demand_charge:g} a kW and month"] * bool(tariff.demand_charge)
+    return "; ".join(parts)
 
 
 def _signed(change: float | None) -> Cell:

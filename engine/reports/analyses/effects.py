@@ -28,7 +28,7 @@ class TrialEffect(Analysis[Effect]):
     """The effect of a trial or of event days on one group of meters, against the others."""
 
     name, title = "effect", "Effect of a trial"
-    passes, needs_tree = 2, False
+    passes, needs_tree, has_own_report = 2, False, True
 
     group: str = option("", "COLUMN=LEVEL: the meters in the trial.")
     since: str = option("", "The first day of the trial.")
@@ -58,12 +58,12 @@ class TrialEffect(Analysis[Effect]):
             if len(levels) <= MOST_LEVELS_OFFERED and not each.left_out:
                 groups |= {f"{each.name}={level}": f"{each.name} is {level}" for level in levels}
         groups.setdefault(self.group, self.group)
-        span = f"The data runs from {dataset.first_date} to {dataset.last_date}."
+        span = f"Data: {dataset.first_date} to {dataset.last_date}."
         return [
             Control("group", "In the trial", groups),
             Control("since", "First day", hint=span * bool(dataset.first_date)),
             Control("events", "Or event days", hint="With commas between them."),
-            Control("hours", "Hours", hint="Such as 16:00-19:00. Empty for the whole day."),
+            Control("hours", "Hours", hint="Such as 16:00-19:00, or all day."),
         ]
 
     def run(self, study: Study) -> Effect:
@@ -129,7 +129,9 @@ class TrialEffect(Analysis[Effect]):
             ]
             hint = "Against the segment’s own other meters. A dash marks too few of either."
             blocks.append(Table("Effect by segment", columns, hint))
-        return [*blocks, Text(" ".join(_notes(result, study)), "small")]
+        when = f"Event days: {', '.join(marks)}" if self.events else f"From {marks[0]}"
+        question = f"In the trial: {names[0]}. {when}."
+        return [*blocks, Text(" ".join([question, *_notes(result, study)]), "small")]
 
 
 def _of_meters(schema: Schema) -> list[Attribute]:

@@ -9,10 +9,11 @@ from pydantic import BeforeValidator, Field
 from engine.analysis.decisions.peak_pool import Pools, read_pools
 from engine.analysis.decisions.peaks import DesignPeaks, MixPeak, design_peaks
 from engine.errors import InputError
-from engine.formatting import Unit, count_of, day_in_words, percent, significant
+from engine.formatting import Unit, count_of, day_in_words, percent
 from engine.reports import figures_decisions as figures
 from engine.reports.analyses.base import Analysis, Control, Entry, Grid, Study, option, splits_of
 from engine.reports.document import Block, Cell, Chart, Column, Empty, Facts, Table, Text, filled
+from engine.reports.figures import MUTED
 from engine.tree.model import ROOT
 
 MOST_CONNECTIONS = 10_000_000
@@ -38,7 +39,7 @@ class Peaks(Analysis[DesignPeaks]):
     """The joint peak of a number of new connections, drawn from real meters."""
 
     name, title = "peaks", "Design peaks"
-    passes = 1.5
+    passes, has_own_report = 1.5, True
 
     meters: Counts = option((), "[SEGMENT=]N: N connections like the segment with this id.")
     versus: Counts = option((), "A second mix, to set beside the first.")
@@ -74,7 +75,8 @@ class Peaks(Analysis[DesignPeaks]):
 
     def run(self, study: Study) -> DesignPeaks:
         mixes = [mix for each in (self.meters, self.versus) if (mix := _mix(each, study))]
-        nodes, tree = sorted({node for mix in mixes for node in mix}), study.tree
+        tree = study.tree
+        nodes = [node.id for node in tree.walk() if any(node.id in mix for mix in mixes)]
         key = repr((study.own_dataset, tree.settings, splits_of(tree), nodes))
         if (pools := _latest.get(key)) is None:
             _latest.clear()
@@ -85,7 +87,11 @@ class Peaks(Analysis[DesignPeaks]):
         peaks: dict[str, MixPeak] = {MIXES[0]: result}
         peaks |= {MIXES[1]: result["versus"]} if result["versus"] else {}
         unit = Unit.fitting(max(peak["p90_kw"] for peak in peaks.values()))
-        blocks: list[Block] = [*_cautions(result, study), self._table(peaks, unit)]
+        blocks: list[Block] = [
+            self._table(peaks, unit),
+            *_cautions(result, study),
+            _basis(result, study),
+        ]
         for number, (name, peak) in enumerate(peaks.items(), 1):
             keys = [_named(study, part["node"]) for part in peak["parts"]]
             layers = [(key.text, key.colour or figures.PAIR[0]) for key in keys]
@@ -101,10 +107,9 @@ class Peaks(Analysis[DesignPeaks]):
                 "After-diversity maximum demand",
                 figures.diversity_curves(peaks, each),
                 "For smaller and larger groups in the same proportions.",
-                {"solid": "P50", "dashed": "P90"},
+                {"solid": "Mean", "dashed": "P90"},
                 [Cell(name, colour=hue) for name, hue in zip(peaks, figures.PAIR, strict=False)],
             ),
-            _basis(result, study),
             _pool_table(result, study, unit),
         ]
 
@@ -126,7 +131,9 @@ class Peaks(Analysis[DesignPeaks]):
             Column.measured("P90", own("p90_kw"), unit, "One such group in ten peaks higher"),
             Column.measured("P90 a customer", each, Unit.fitting(max(each))),
             Column("Likeliest time", times),
-            Column("Chance over the rating", own("chance_over"), "share"),
+            Column(
+                "Chance over the rating", own("chance_over"), "share", f"{self.rating or 0:,g} kW"
+            ),
             Column("Hours over it", own("hours_over"), "number", "if exceeded"),
         ]
         return Table("Joint peak", [Column("Of", [*peaks]), *filled(columns)])
@@ -156,7 +163,7 @@ def _mix(given: tuple[str, ...], study: Study) -> dict[int, int]:
 
 
 def _named(study: Study, node: int) -> Cell:
-    whole = Cell("Any of the tree’s meters", colour=study.style.colours[ROOT])
+    whole = Cell("Any of the tree’s meters", colour=MUTED)
     return whole if node == ROOT else study.segment(node, link="")
 
 
@@ -185,7 +192,7 @@ def _basis(result: DesignPeaks, study: Study) -> Facts:
     first, last = day_in_words(result["first_date"]), day_in_words(result["last_date"])
     coldest, degrees = Cell("Unknown", note="no temperature"), result["coldest_degrees"]
     if result["coldest_date"] and degrees is not None:
-        coldest = Cell(day_in_words(result["coldest_date"]), note=f"{significant(degrees)}°")
+        coldest = Cell(day_in_words(result["coldest_date"]), note=f"{degrees:z.1f}°")
     return Facts(
         {
             "Rests on": Cell(f"{first} to {last}"),
@@ -198,12 +205,17 @@ def _basis(result: DesignPeaks, study: Study) -> Facts:
 
 def _pool_table(result: DesignPeaks, study: Study, unit: Unit) -> Table:
     pools, parts = result["pools"], {part["node"]: part["at_peak_kw"] for part in result["parts"]}
+    counts = []
+    for name, mix in zip(MIXES, (result, result["versus"]), strict=True):
+        numbers = {part["node"]: part["connections"] for part in mix["parts"]} if mix else {}
+        counts.append(Column(name, [numbers.get(pool["node"]) for pool in pools], "count"))
     sample = "A random sample, where the segment is too large to hold"
     gaps = "A gap takes the reading of the segment’s nearest meter in size"
     return Table(
         "The meters behind it",
         [
             Column("Segment", [_named(study, pool["node"]) for pool in pools]),
+            *filled(counts),
             Column("Meters", [pool["meters"] for pool in pools], "count"),
             Column("Drawn from", [pool["drawn_from"] for pool in pools], "count", hint=sample),
             Column("Gaps filled", [pool["filled_share"] for pool in pools], "share", hint=gaps),

@@ -1,7 +1,7 @@
 """The figures that a report gives of a node, under the screen's names and each in one unit."""
 
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import datetime
 from functools import cached_property
 
 import numpy as np
@@ -134,10 +134,6 @@ class NodeFacts:
         if coverage := self.coverage(node):
             figures["Coverage"] = Cell(coverage, "share")
         return figures
-
-
-def day_in_words(day: date) -> str:
-    return f"{day.day} {day:%B %Y}"
 
 
 def _measured(title: str, value: float | None, unit: Unit, note: str = "") -> Figures:

@@ -11,9 +11,9 @@ import numpy as np
 
 from engine.analysis.classification import class_base
 from engine.analysis.drivers import gain_shares
-from engine.formatting import Unit, count_of, percent, significant
+from engine.formatting import Unit, count_of, day_in_words, percent, significant
 from engine.reports.analyses.drivers import WhatDrives
-from engine.reports.sections.facts import NodeFacts, day_in_words
+from engine.reports.sections.facts import NodeFacts
 from engine.tree import Node
 from engine.tree.rules import headline
 

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 from functools import partial
 from typing import Any
 
-from engine.formatting import count_of
+from engine.formatting import count_of, day_in_words
 from engine.reports.analyses import ANALYSES
 from engine.reports.analyses.base import Analysis, ProtectedStudy, Study
 from engine.reports.analyses.calendar import DailySegments
@@ -27,7 +27,7 @@ from engine.reports.document import (
 )
 from engine.reports.figures_segments import overlay
 from engine.reports.sections.background import method_sections, splits_section
-from engine.reports.sections.facts import NodeFacts, day_in_words
+from engine.reports.sections.facts import NodeFacts
 from engine.reports.sections.findings import findings
 from engine.reports.sections.handover import handover_tables
 from engine.reports.sections.segments import numbers_column, profiles_table, segment_sections
@@ -172,3 +172,13 @@ def _tree_section(facts: NodeFacts) -> Section:
         ]
         blocks.append(Table("Names and notes on forks", filled(columns)))
     return Section("Tree", blocks)
+
+
+def analysis_report(study: Study, analysis: Analysis[Any], cautions: list[str]) -> Report:
+    """One analysis by itself, with the parameters that it was asked with."""
+    dates = " to ".join(map(day_in_words, study.tree.dates))
+    scope = " · ".join(filter(None, (count_of(study.tree.root.meters, "meter"), dates)))
+    if study.own_dataset.schema.personal and not analysis.can_be_protected():
+        cautions = ["This is customer data: no group in it is hidden for being small."]
+    section = Section(analysis.title, list(printed(study.blocks(analysis))))
+    return Report(analysis.title, [scope], [], cautions, [section], Table("", []))

@@ -114,7 +114,7 @@ def figure_svg(
     middle = max(top + bottom, svg.text_width(y_title, SIZE)) / 2
     parts.append(label(y_title, -middle, 8, SIZE, svg.MUTED, **turned))
     for shape in layout.get("shapes", ()):
-        mark = svg.path([x(shape["x0"])] * 2, (top, bottom))
+        mark = svg.path(x(_numbers(x.axis, [shape["x0"]] * 2)), (top, bottom))
         parts.append(element("path", d=mark, stroke=svg.EDGE))
     # Each layer of a stack is filled down to zero, so the highest goes first.
     drawn = list(zip(traces, points, strict=True))

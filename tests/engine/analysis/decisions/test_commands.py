@@ -8,6 +8,7 @@ from engine.cli import main
 from engine.reports.analyses import peaks
 from engine.tree.storage import save_tree
 from tests.engine.analysis.decisions.studies import study_of, write
+from tests.engine.reports.homes import text_of
 
 
 @pytest.fixture
@@ -61,3 +62,14 @@ def test_bad_input_exits_with_its_cause(run):
 def test_spark_gives_what_threads_give(run):
     for line in (PEAKS, f"{BILLS} --json", EFFECT):
         assert json.loads(run(f"{line} --backend spark --master local[2]")) == json.loads(run(line))
+
+
+def test_each_has_a_report_with_its_question_and_its_charts(run, tmp_path):
+    for line, words, charts in (
+        (f"{PEAKS} --rating 35", "35 kW", 2),
+        (BILLS, "New: 2 a kWh. Old: 1 a kWh.", 1),
+        (EFFECT, "From 2024-01-03", 3),
+    ):
+        run(f"{line} --out report.html")
+        text = text_of(tmp_path / "report.html")
+        assert (words in text, "customer data" in text, text.count("<svg")) == (True, True, charts)
