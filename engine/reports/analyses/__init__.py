@@ -15,6 +15,7 @@ from engine.reports.analyses.calendar import DailySegments
 from engine.reports.analyses.compare import CompareDatasets, CompareGroups
 from engine.reports.analyses.drivers import ErrorByHour, WhatDrives
 from engine.reports.analyses.effects import TrialEffect
+from engine.reports.analyses.makeup import SegmentMakeup
 from engine.reports.analyses.meters import OneMeter, SegmentMeters
 from engine.reports.analyses.metrics import Metrics
 from engine.reports.analyses.other_models import BothApproaches, Ensembles
@@ -41,6 +42,7 @@ PAGES = {
     "metrics": AnalysisPage("segments/metrics", "Segments", "Load metrics", (Metrics,)),
     "calendar": AnalysisPage("calendar", "Segments", "Calendar", (DailySegments,)),
     "drivers": AnalysisPage("drivers", "Segments", "Drivers", (WhatDrives,)),
+    "makeup": AnalysisPage("segments/makeup", "Segments", "Who is in each", (SegmentMakeup,)),
     "meters": AnalysisPage("meters", "Segments", "", (SegmentMeters,)),
     "meter": AnalysisPage("meter", "Segments", "", (OneMeter,)),
     "profiles": AnalysisPage("profiles", "Profiles", "Profiles", (SegmentProfiles,)),
