@@ -18,12 +18,12 @@ from engine.dataset import Dataset, Schema, Shard
 from engine.growth import fit_tree
 from engine.growth.compute import Runner
 from engine.growth.profiles.regression import add_profiles
-from engine.growth.profiles.survey import is_temperature
 from engine.jit import Array
 from engine.simulate.households import simulate_households
 from engine.tree import RowFilter, TreeSettings
 from engine.tree.profile_curves import profile_curves
 from engine.tree.profile_terms import day_of_year
+from engine.tree.weather import is_temperature
 
 # From the rows, their weights (0 for those that are held out) and their meters' sizes, to curves.
 Model = Callable[[Schema, Shard, Array, Array], Array]

@@ -14,7 +14,7 @@ from typing import Annotated, Any, Literal, Self, get_args, get_origin
 from engine.errors import InputError
 
 CurveScale = Literal["meter", "day", "none"]
-TreeQuestion = Literal["days", "customers", "profiles"]
+TreeQuestion = Literal["days", "customers", "habits", "profiles"]
 Criterion = Literal["entropy", "gain_ratio", "gini"]
 SizeRule = Literal["readable", "accurate"]
 Approach = Literal["distribution", "average"]
@@ -110,6 +110,10 @@ class RowFilter:
 QUESTIONS = {
     "days": ("Kinds of day", "Split by calendar and weather as well as by customer."),
     "customers": ("Kinds of customer", "Each meter stays in one segment all year."),
+    "habits": (
+        "Kinds of customer by habits",
+        "By when they use energy, from the readings alone.",
+    ),
     "profiles": ("Standard profiles", "Kinds of customer whose load adds up best. Needs dates."),
 }
 SCALES = {
@@ -219,6 +223,11 @@ class TreeSettings:
     def by_customer(self) -> bool:
         """Whether each meter stays in one segment on all dates."""
         return self.question != "days"
+
+    @property
+    def uses_habits(self) -> bool:
+        """Whether it splits on attributes that are worked out from each meter's readings."""
+        return self.question == "habits"
 
     def values(self) -> dict[str, Any]:
         """The value of each of SETTINGS, those of the filter included."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NotRequired
 
 import numpy as np
 from typing_extensions import TypedDict
@@ -9,13 +10,14 @@ from typing_extensions import TypedDict
 from engine.analysis.privacy.census import Census, thin_slots
 from engine.analysis.privacy.hiding import with_siblings
 from engine.analysis.privacy.policy import Privacy
-from engine.analysis.segmented import TreeData, ratio, split_on
+from engine.analysis.segmented import Segmenter, TreeData, ratio, split_on
 from engine.backends.base import MergingPass
 from engine.dataset import Attribute, Schema, ShardSource
 from engine.dataset.columns import MISSING, UNSEEN
 from engine.dataset.targets import load_unit
 from engine.errors import InputError
 from engine.growth.compute import Runner
+from engine.growth.habits.columns import habits_of, with_habits_elsewhere
 from engine.growth.node_stats import NodeTotalsPass, inertia_about, mean_of
 from engine.growth.rows.weights import RowWeighter
 from engine.growth.scoring import PredictionPass
@@ -70,6 +72,10 @@ class Drift(TypedDict):
     accuracy: float | None
     segments: list[SegmentDrift]
     unseen_values: list[UnseenValues]
+    # For kinds of customer: the meters that both datasets have, and those now in another segment.
+    # A result for readers lacks them.
+    shared_meters: NotRequired[int]
+    moved_meters: NotRequired[int]
 
 
 @dataclass
@@ -111,6 +117,24 @@ class MisfitPass(MergingPass):
             own += (values == UNSEEN).sum(), (values == MISSING).sum() * (not attribute.has_missing)
 
 
+@dataclass(frozen=True, eq=False)
+class MeterSegmentPass(MergingPass):
+    """Two datasets divide their meters between shards differently, so each meter must be listed."""
+
+    segmenter: Segmenter
+    stage = "Finding each meter’s segment"
+
+    def start(self) -> list[Array]:
+        """For each shard, the hashes of its meters over their segments."""
+        return []
+
+    def add(self, found: list[Array], source: ShardSource) -> None:
+        shard, _, leaves = self.segmenter.route(source)
+        starts = shard.meter_starts()[:-1]
+        leaves = np.maximum.reduceat(leaves, starts)
+        found.append(np.vstack([shard.meter_keys()[starts].view(np.int64), leaves])[:, leaves >= 0])
+
+
 def find_drift(
     data: TreeData,
     schema: Schema,
@@ -128,7 +152,9 @@ def find_drift(
     class_column = [target] if classes and not load_unit(data.schema, target) else []
     ways = (tree.attributes[name].uncertainty for name in names)
     spreads = [way.spread for way in ways if way and isinstance(way.spread, str)]
-    _check_fit(tree, schema, [*names, *rows.levels, *class_column, *spreads])
+    supplied = [name for name in names if name not in habits_of(tree)]
+    _check_fit(tree, schema, [*supplied, *rows.levels, *class_column, *spreads])
+    shards = with_habits_elsewhere(tree, schema, shards, rows)
     shards, used = runner.reachable(shards), tuple(tree.attributes[name] for name in names)
     weighter = RowWeighter(replace(tree.settings, rows=rows), tree.typical_kw)
     misfits = runner.run(MisfitPass(used, weighter), shards, 0.2)
@@ -140,14 +166,15 @@ def find_drift(
     tallies = runner.run(job, shards, 1)
     total = int(tallies.curves.sum())
     if not total:
-        raise InputError("No curve of the other dataset passes this tree's filter.")
+        habits = ", with enough days for habits" * tree.settings.uses_habits
+        raise InputError(f"No curve of the other dataset passes this tree's filter{habits}.")
 
     withheld = tallies.counted_meters < (tree.settings.min_meters or 1)
     hidden = np.zeros((len(withheld), schema.points), bool)
     if privacy and schema.personal:
         policy = privacy.for_tree(tree, DEFAULT_MIN_METERS)
         # The other dataset's meters are near-empty by its own standard.
-        applied = replace(tree, settings=weighter.settings, typical_kw=0.0)
+        applied = replace(tree, settings=weighter.settings, typical_kw=0.0, grown=None)
         census = Census.of(TreeData(applied, schema, shards), runner)
         withheld |= with_siblings(tree, census.sizes().failing(policy))
         if schema.points:
@@ -184,7 +211,7 @@ def find_drift(
         )
     if score:
         left, spread = score.inertia_left, score.inertia
-    return {
+    drift: Drift = {
         "curves": total,
         "meters": int(tallies.meters[tree.root.id]),
         "filtered_curves": misfits.curves,
@@ -199,6 +226,14 @@ def find_drift(
             if unseen or missing
         ],
     }
+    if tree.settings.by_customer and schema.has_meters and data.schema.has_meters and data.shards:
+        own = runner.run(MeterSegmentPass(data.segmenter), runner.reachable(data.shards))
+        there = runner.run(MeterSegmentPass(replace(data.segmenter, weighter=weighter)), shards)
+        (keys, before), (other_keys, after) = np.hstack(own), np.hstack(there)
+        _, here, at = np.intersect1d(keys, other_keys, return_indices=True)
+        drift["shared_meters"] = len(here)
+        drift["moved_meters"] = int((before[here] != after[at]).sum())
+    return drift
 
 
 def _change(before: Array, after: Array) -> float | None:

@@ -10,11 +10,13 @@ from engine.analysis.classification import impurity_removed
 from engine.analysis.profiles import Profiles, profile_tree
 from engine.dataset import Attribute, Schema, ShardSource
 from engine.dataset.columns import MISSING
+from engine.dataset.habits import without_like_windows
 from engine.errors import InputError
 from engine.formatting import count_of
 from engine.growth.compute import Runner
 from engine.growth.fixed_splits import validate_fixed_splits
 from engine.growth.grower import grow
+from engine.growth.habits.columns import with_habits
 from engine.growth.histogram.binned import BinnedShard, BinnedSource
 from engine.growth.histogram.build import HistogramPass, HistogramRequest
 from engine.growth.histogram.node_rows import BranchRows, RowSelector, TrainingRows
@@ -36,6 +38,8 @@ from engine.tree.edits import (
 from engine.tree.model import ROOT, BareNode
 from engine.tree.routing import RoutableNode, Router, Routes, below, child_of_value
 from engine.tree.rules import phrase
+
+OFFERED_WINDOWS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,14 +71,22 @@ class Editor:
         data = prepare(schema, shards, settings, runner)
         if data.in_memory:
             data = replace(data, shards=[source.load() for source in data.shards])
-        self._data = data
+        self._schema, self._data = schema, data
 
     def profiles(self, tree: Tree, top: int) -> Profiles:
         """From `top` down. The shards are open already, which saves a good part of the time."""
-        return profile_tree(tree, self._data.shards, self._data.runner, start=top)
+        return profile_tree(tree, self._rows(tree, tree.nodes), self._data.runner, start=top)
+
+    def _rows(self, tree: Tree, plan: Mapping[int, RoutableNode]) -> Sequence[ShardSource]:
+        """The dataset's rows, with any habits that these nodes split on."""
+        tree = replace(tree, settings=self._data.rows.weighter.settings)
+        return with_habits(tree, self._schema, self._data.rows.shards, plan)
 
     def other_splits(self, tree: Tree, node_id: int) -> list[OtherSplit]:
-        """One for each attribute that can split the node within `min_meters`, best first."""
+        """One for each attribute that can split the node within `min_meters`, best first.
+
+        Of the windows of the day, only the best few that really differ are offered.
+        """
         node, layout = find_node(tree, node_id), self._data.layout
         data = self._routed(tree, tree.nodes | {node_id: node.as_leaf()}, node_id)
         attributes = range(len(layout.binnings))
@@ -101,7 +113,10 @@ class Editor:
             )
 
         choices = filter(None, map(search.on, attributes)) if node.inertia > 0 else ()
-        return sorted(map(offer, choices), key=lambda other: -other.merit)
+        offers = sorted(map(offer, choices), key=lambda other: -other.merit)
+        own = [node.split.attribute] if node.split else []
+        names = without_like_windows((o.split.attribute for o in offers), OFFERED_WINDOWS, own)
+        return [other for other in offers if other.split.attribute in names]
 
     def split(self, tree: Tree, node_id: int, split: Split) -> Tree:
         """Give a node this split.
@@ -201,7 +216,13 @@ class Editor:
         """Fresh figures from `top` down, once it is clear that every node has enough meters."""
         data, floor, old = self._data, self._data.layout.min_meters, tree.nodes[top]
         fresh = describe(
-            tree.schema, data.shards, data.weighter, plan, tree.root.mean, data.runner, top
+            tree.schema,
+            self._rows(tree, plan),
+            data.rows.weighter,
+            plan,
+            tree.root.mean,
+            data.runner,
+            top,
         )
         nodes = dict(tree.nodes)
         for number, node in fresh.nodes.items():

@@ -19,8 +19,10 @@ from engine.analysis.segmented import (
 from engine.backends.base import MergingPass
 from engine.dataset import Attribute, Shard, ShardSource
 from engine.dataset.columns import as_text, contiguous
+from engine.dataset.habits import HABITS
 from engine.errors import InputError
 from engine.growth.compute import Runner
+from engine.growth.habits.columns import habits_of
 from engine.jit import Array
 from engine.tree.routing import NO_NODE
 from engine.tree.storage import curve_to_list
@@ -233,6 +235,7 @@ def meter_days(data: TreeData, meter: str, runner: Runner) -> MeterDays | None:
     """None if the tree has no curve of this meter."""
     _need_meters(data)
     own = tuple(attribute for attribute in data.schema.attributes if attribute.varies_by == "meter")
+    own += tuple(HABITS[name] for name in habits_of(data.tree))
     found = runner.run(MeterPass(data.segmenter, meter, own), runner.reachable(data.shards), 1)
     return found[0] if found else None
 

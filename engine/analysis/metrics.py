@@ -27,11 +27,11 @@ from engine.backends.base import MergingPass
 from engine.dataset import Schema, ShardSource
 from engine.dataset.calendar import weekday_numbers
 from engine.growth.compute import Runner
-from engine.growth.profiles.survey import find_weather
 from engine.jit import Array, frozen, kernel
 from engine.tree import Node
 from engine.tree.routing import NO_NODE
 from engine.tree.storage import curve_to_list
+from engine.tree.weather import find_weather
 
 # The base load is exceeded for this percentage of the time.
 BASE_PERCENT = 95

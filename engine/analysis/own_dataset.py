@@ -3,8 +3,11 @@
 import numpy as np
 
 from engine.dataset import Dataset
+from engine.dataset.habits import HABITS
 from engine.dataset.targets import load_unit
+from engine.errors import InputError
 from engine.growth.compute import Runner
+from engine.growth.habits.columns import with_habits
 from engine.growth.node_stats import describe
 from engine.growth.rows.weights import RowWeighter
 from engine.jit import Array
@@ -14,13 +17,17 @@ from engine.tree import Node, Tree
 def is_own_dataset(tree: Tree, dataset: Dataset, runner: Runner) -> bool:
     """True if its rows give every node the tree's own number of curves, mean and spread."""
     settings, schema = tree.settings, dataset.schema
-    needed = {*tree.attributes, *settings.rows.levels}
+    needed = {*tree.attributes, *settings.rows.levels} - set(HABITS if settings.uses_habits else ())
     if tree.predicts_classes and not load_unit(schema, settings.target):
         needed.add(settings.target)
     has_columns = needed <= {attribute.name for attribute in schema.attributes}
     if settings.rows.meters_withheld or schema.points != tree.schema.points or not has_columns:
         return False
-    weighter, shards = RowWeighter(settings, tree.typical_kw), runner.reachable(dataset.shards)
+    try:
+        shards = runner.reachable(with_habits(tree, schema, dataset.shards))
+    except InputError:
+        return False
+    weighter = RowWeighter(settings, tree.typical_kw)
     with runner.step(0.1):
         found = describe(tree.schema, shards, weighter, tree.nodes, tree.root.mean, runner).nodes
     noise = 1e-9 * np.nanmax(np.abs(tree.root.mean_kw), initial=0)

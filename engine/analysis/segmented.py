@@ -11,6 +11,7 @@ from pydantic import PlainSerializer, PlainValidator
 from engine.dataset import Schema, Shard, ShardSource
 from engine.errors import InputError
 from engine.growth.compute import Runner
+from engine.growth.habits.columns import with_habits
 from engine.growth.node_stats import add_moments
 from engine.growth.profiles.regression import add_profiles
 from engine.growth.rows.weights import RowWeighter, WeightedRows
@@ -37,6 +38,9 @@ class TreeData:
     tree: Tree
     schema: Schema
     shards: Sequence[ShardSource]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "shards", with_habits(self.tree, self.schema, self.shards))
 
     @property
     def segmenter(self) -> "Segmenter":

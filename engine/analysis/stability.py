@@ -17,10 +17,11 @@ from typing import Literal
 import numpy as np
 from typing_extensions import TypedDict
 
-from engine.analysis.segmented import TreeData
+from engine.analysis.segmented import TreeData, split_on
 from engine.backends.base import MergingPass
 from engine.backends.cores import available_cores
 from engine.dataset import Shard, ShardSource
+from engine.dataset.habits import WINDOWS, without_like_windows
 from engine.errors import InputError
 from engine.growth.compute import Runner
 from engine.growth.histogram.binned import BinnedShard, BinnedSource
@@ -139,12 +140,17 @@ class ResamplePass(MergingPass):
         return binned.meter_keys
 
 
+def _contenders(tree: Tree) -> tuple[str, ...]:
+    """A window of the day that is nearly one of the tree's own is the same split, and no rival."""
+    return tuple(without_like_windows(tree.attributes, len(WINDOWS), split_on(tree.walk())))
+
+
 def resampling_work(tree: Tree, resamples: int = RESAMPLES) -> int:
     """About how many values are added up, to judge whether someone can wait for it."""
     levels = sum(len(attribute.levels) for attribute in tree.attributes.values())
     rows_a_search = 2000 + 20 * levels
     rows = sum(int(CHOSEN_SHARE * tree.nodes[fork].curves) + rows_a_search for fork in tree.order)
-    return rows * resamples * len(tree.root.mean) * len(tree.attributes)
+    return rows * resamples * len(tree.root.mean) * len(_contenders(tree))
 
 
 def find_stability(data: TreeData, runner: Runner, resamples: int = RESAMPLES) -> Stability:
@@ -155,7 +161,7 @@ def find_stability(data: TreeData, runner: Runner, resamples: int = RESAMPLES) -
     found = Stability(resampled=unit, resamples=resamples, splits=[])
     if not tree.order:
         return found
-    settings = replace(tree.settings, folds=0, use=tuple(tree.attributes), ignore=())
+    settings = replace(tree.settings, folds=0, use=_contenders(tree), ignore=())
     prepared = prepare(schema, data.shards, settings, runner)
     layout, sources = prepared.layout, list(zip(prepared.shards, prepared.binned, strict=True))
     forks = [tree.nodes[fork] for fork in tree.order]

@@ -1,13 +1,14 @@
 """Each row's segment, for a dataset or a table. One shard or block is in memory at a time."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from engine.apply.counts import ValueCounts
+from engine.apply.habits import habit_reader
 from engine.apply.matching import Matcher, find_columns, used_attributes
 from engine.apply.per_meter import MeterTally, SegmentedRows
 from engine.apply.row_keys import RowKeys
@@ -16,9 +17,11 @@ from engine.dataset import Dataset, Shard
 from engine.dataset.columns import contiguous
 from engine.errors import InputError, MissingOption
 from engine.growth.compute import Runner
+from engine.growth.habits.columns import habits_of
 from engine.ingest import Mapping
 from engine.progress import Progress, silent
 from engine.tree import Tree
+from engine.tree.routing import NO_NODE
 from engine.tree.uncertain_routing import likeliest, predict
 
 STAGE = "Assigning segments"
@@ -36,10 +39,21 @@ class Assignment:
     per_meter: bool = False
     # Whether to add the number by which screens and reports know each segment.
     numbers: bool = False
+    # Whether to add the habits: those that the tree splits on, and the general figures.
+    habits: bool = False
     counts: ValueCounts = field(default_factory=ValueCounts)
     # A part of a dataset is given these two by the whole. `first_row` is for rows without keys.
     keys: RowKeys | None = None
     first_row: int = 1
+
+    def __post_init__(self) -> None:
+        if self.habits and not self.tree.settings.uses_habits:
+            raise InputError("Only a tree on habits has habits to add.")
+        if self.tree.settings.uses_habits and not isinstance(self.source, Dataset):
+            raise InputError(
+                "This tree splits on habits, which are worked out from each meter's readings, and "
+                "a table gives only attributes. Import the readings, and apply it to that dataset."
+            )
 
     def frames(self, progress: Progress = silent) -> Iterator[pl.DataFrame]:
         """Yield the rows in order, as their keys (or else `row`) and `segment`.
@@ -61,7 +75,8 @@ class Assignment:
         for rows in found:
             end = first + len(rows.segments)
             keys = rows.keys or [pl.Series("row", np.arange(first, end))]
-            results = list(self._results(rows))
+            is_placed = pl.Series(rows.segments != NO_NODE)
+            results = [each.set(~is_placed, None) for each in self._results(rows)] + rows.habits
             taken = {result.name for result in results}
             keys = [key.rename(f"{key.name} (key)") if key.name in taken else key for key in keys]
             yield pl.DataFrame([*keys, *results])
@@ -83,7 +98,9 @@ class Assignment:
         if rows.shares is not None and self._divides_meters:
             yield pl.Series("share", rows.shares.round(6))
         if self.numbers:
-            yield segments.replace_strict(self.tree.numbers, return_dtype=pl.Int32).rename("number")
+            yield segments.replace_strict(
+                self.tree.numbers, default=None, return_dtype=pl.Int32
+            ).rename("number")
 
     def _segmented(self, keys: list[pl.Series], rows: Shard) -> SegmentedRows:
         """Classes come from the blend of all segments that a row reaches, not its likeliest."""
@@ -106,19 +123,32 @@ class Assignment:
 
     def _of_dataset(self, dataset: Dataset, progress: Progress) -> Iterator[SegmentedRows]:
         matcher = Matcher(self.tree, self.mapping.holidays, self.counts)
+        reader = habit_reader(self.tree, dataset, self.habits)
         columns = find_columns(self.tree, [item.name for item in dataset.schema.attributes])
+        columns |= {name: name for name in habits_of(self.tree)}
         matcher.require(columns, dataset.schema.has_dates, "The dataset")
         if self.keys is None:
             with Runner() as runner:
                 self.keys = self.dataset_keys(dataset, runner)
         for index, source in enumerate(dataset.shards):
             progress(STAGE, index / len(dataset.shards))
-            shard = source.load()
+            shard = reader.added(source.load()) if reader else source.load()
             cells = {name: contiguous(shard.attributes[own]) for name, own in columns.items()}
-            matched = matcher.matched(shard.n_rows, cells, shard.dates)
+            matched = matcher.matched(shard.n_rows, cells, shard.dates, shard.has_habits)
             rows = self._segmented(self.keys.columns(shard), matched)
-            # All of a meter's rows are in one shard.
-            yield from self._by_meter([rows]) if self.per_meter else [rows]
+            firsts = shard.meter_starts()[:-1]
+            if shard.has_habits is not None:
+                rows.segments[~shard.has_habits] = NO_NODE
+                self.counts.with_habits += int(shard.has_habits[firsts].sum())
+                self.counts.without_habits += int((~shard.has_habits[firsts]).sum())
+            if self.per_meter:
+                # All of a meter's rows are in one shard.
+                (rows,) = self._by_meter([rows])
+            if reader and self.habits:
+                table = shard.attributes.select(reader.names)
+                habits = pl.DataFrame(table.take(firsts) if self.per_meter else table)
+                rows = replace(rows, habits=habits.fill_nan(None).get_columns())
+            yield rows
 
     def _of_table(self, file: str | Path, progress: Progress) -> Iterator[SegmentedRows]:
         matcher = Matcher(self.tree, self.mapping.holidays, self.counts)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from engine.dataset.habits import FEWEST_DAYS
 from engine.errors import InputError
 
 # Weather with more gaps than this leaves out a season.
@@ -21,12 +22,17 @@ class ValueCounts:
     unreadable: Counter[str] = field(default_factory=Counter)
     # Where each meter gets one segment: the meters whose rows are in several.
     divided_meters: int = 0
+    # For a tree on habits: the meters that have some, and those that have none.
+    with_habits: int = 0
+    without_habits: int = 0
 
     def merge(self, other: "ValueCounts") -> None:
         self.rows += other.rows
         self.missing += other.missing
         self.unreadable += other.unreadable
         self.divided_meters += other.divided_meters
+        self.with_habits += other.with_habits
+        self.without_habits += other.without_habits
         for name, levels in other.unseen.items():
             self.unseen.setdefault(name, Counter()).update(levels)
 
@@ -38,6 +44,10 @@ class ValueCounts:
             self.unseen[name][level] //= times
 
     def refuse_gaps(self, source: str, weather: Collection[str] = ()) -> None:
+        if self.without_habits and not self.with_habits:
+            raise InputError(
+                f"{source} has no meter with load on {FEWEST_DAYS} days, as habits need."
+            )
         for name, missing in (+self.missing).items():
             if missing == self.rows[name]:
                 raise InputError(f"{source} has no value of {name!r}, which the tree uses.")
@@ -67,4 +77,9 @@ class ValueCounts:
             f"Meters with rows in several segments: {self.divided_meters:,}. "
             "Each gets the segment that holds most of its rows."
         )
-        return unseen + unreadable + missing + [divided] * bool(self.divided_meters)
+        short = (
+            f"Meters with no load, or too few days for habits: {self.without_habits:,}. "
+            "Their segment is left empty."
+        )
+        of_meters = [divided] * bool(self.divided_meters) + [short] * bool(self.without_habits)
+        return unseen + unreadable + missing + of_meters

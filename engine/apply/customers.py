@@ -13,7 +13,6 @@ from engine.apply.matching import Matcher, find_column, find_columns, holds_numb
 from engine.apply.tables import TableReader, opened_tables
 from engine.dataset import Attribute
 from engine.errors import InputError, MissingOption
-from engine.growth.profiles.survey import find_weather
 from engine.ingest import Mapping
 from engine.ingest.attributes.columns import DATE, METER
 from engine.ingest.attributes.join_keys import JoinTargets
@@ -22,6 +21,7 @@ from engine.ingest.parsing import vocabulary
 from engine.jit import Array
 from engine.tree import ThresholdSplit, Tree
 from engine.tree.uncertain_routing import is_fractional
+from engine.tree.weather import find_weather
 
 ANNUAL = vocabulary.Words("annual* year* jahr* annuel* anual* annu[oa]* jaar* eac")
 ENERGY = vocabulary.Words("[kmg]?wh energy consum* consom* usage *verbrauch* *verbruik* eac")

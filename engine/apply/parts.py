@@ -50,7 +50,7 @@ def part_name(folder: str, number: int) -> str:
 def write_parts(assignment: Assignment, folder: str, runner: Runner) -> ValueCounts:
     """A file a shard, named in the order of the rows."""
     data = _dataset_of(assignment)
-    bare, keys = Dataset(data.location, data.schema, ()), assignment.dataset_keys(data, runner)
+    bare, keys = replace(data, shards=(), origin={}), assignment.dataset_keys(data, runner)
     job = AssignShards(replace(assignment, source=bare, keys=keys), folder)
     counts = runner.run(job, list(enumerate(data.shards)), 1.0)
     counts.refuse_gaps("The dataset")

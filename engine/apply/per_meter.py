@@ -19,6 +19,7 @@ class SegmentedRows:
     mixes: Array
     # Where a row stands for a meter: the share of the meter's rows that are in its segment.
     shares: Array | None = None
+    habits: list[pl.Series] = field(default_factory=list)
 
 
 @dataclass

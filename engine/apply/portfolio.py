@@ -16,13 +16,13 @@ from engine.apply.timeline import Timeline
 from engine.dataset import Shard
 from engine.errors import InputError, MissingOption
 from engine.formatting import count_of
-from engine.growth.profiles.survey import is_temperature
 from engine.jit import Array
 from engine.progress import Progress, silent
 from engine.tree import Tree
 from engine.tree.profile_curves import terms_of
 from engine.tree.profile_terms import ProfileTerms
 from engine.tree.uncertain_routing import likeliest
+from engine.tree.weather import is_temperature
 
 DAYS_A_BATCH = 100_000
 ROWS_A_FRAME = 1_000_000

@@ -47,6 +47,7 @@ def apply(
     numbers: Annotated[
         bool, typer.Option("--numbers", help="Add each segment’s number, as in reports.")
     ] = False,
+    habits: Annotated[bool, typer.Option("--habits", help="Add the meters’ habits.")] = False,
     meter: Meter = None,
     time: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="The table's date, or its parts.")
@@ -79,7 +80,7 @@ def apply(
         if out or not isinstance(rows, Dataset):
             raise InputError("--out-folder takes the place of --out, and needs a dataset.")
         with progress_bar() as progress, Runner(compute, progress) as runner:
-            assignment = Assignment(fitted, rows, mapping, per_meter, numbers)
+            assignment = Assignment(fitted, rows, mapping, per_meter, numbers, habits)
             notes = publish_parts(assignment, out_folder, runner).notes()
         if as_json:
             print_json({"path": out_folder, "customer_data": rows.schema.personal, "notes": notes})
@@ -88,7 +89,15 @@ def apply(
         return
     _deliver(
         lambda path, progress: export_segments(
-            fitted, rows, path, mapping, progress, compute, per_meter=per_meter, numbers=numbers
+            fitted,
+            rows,
+            path,
+            mapping,
+            progress,
+            compute,
+            per_meter=per_meter,
+            numbers=numbers,
+            habits=habits,
         ),
         out,
         [Path(source)],

@@ -125,6 +125,7 @@ def _report(result: "Fit") -> dict[str, Any]:
         "bytes_read": result.usage.bytes_read,
         "schedule": result.schedule,
         "near_empty_meters": result.near_empty_meters,
+        "note": tree.root.note,
         "segments": [
             {
                 "id": leaf.id,
@@ -158,6 +159,8 @@ def _print_segments(result: "Fit") -> None:
     for leaf in tree.leaves:
         if leaf.note:
             print(f"\nSegment {tree.numbers[leaf.id]}. {leaf.note}")
+    if tree.root.children and tree.root.note:
+        print(f"\n{tree.root.note}")
     if result.near_empty_meters and not tree.settings.near_empty_steer:
         count = result.n_near_empty
         print(f"\nNear-empty meters that had no say in the splits: {count:,}. --json lists them.")

@@ -37,6 +37,8 @@ class Shard:
     # Rows without meters are told apart by these uint64 hashes, or else by their position.
     row_keys: Array | None = None
     first_row: int = 0
+    # For a tree on habits: whether each row's meter has any. A dataset's own shards lack it.
+    has_habits: Array | None = None
 
     def load(self) -> "Shard":
         return self
@@ -87,6 +89,7 @@ class Shard:
             weights=numpy(self.weights),
             energy_kwh=numpy(self.energy_kwh),
             row_keys=numpy(self.meter_keys()) if self.meters is None else None,
+            has_habits=numpy(self.has_habits),
         )
 
     def cut(self, rows_a_shard: int) -> list["Shard"]:
@@ -145,6 +148,7 @@ class ShardFile:
             weights=numpy("weight"),
             energy_kwh=numpy("energy_kwh"),
             row_keys=numpy("row_key"),
+            has_habits=numpy("has_habits"),
             first_row=self.first_row,
         )
 
@@ -164,6 +168,7 @@ def write_shard(location: str, shard: Shard) -> ShardFile:
         "weight": shard.weights,
         "energy_kwh": shard.energy_kwh,
         "row_key": shard.row_keys,
+        "has_habits": shard.has_habits,
     }
     columns |= {name: pa.array(values) for name, values in optional.items() if values is not None}
     files.write_table(location, pa.table(columns))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from engine.dataset import Dataset, Shard, ShardSource
+from engine.dataset import Shard, ShardSource
 from engine.errors import InputError
 from engine.estimators.rows import ByRow, as_curves, as_rows, in_given_order
 from engine.estimators.single import SingleTree
@@ -56,7 +56,7 @@ class CurveTree(SingleTree):
         tree = self._fitted()
         terms = terms_of(tree)
         if is_folder(X, dates, groups):
-            shards: Sequence[ShardSource] = Dataset.open(X).shards
+            shards: Sequence[ShardSource] = self.inputs(X)
         else:
             shards = [in_given_order(self._table(X), None, ByRow(None, groups, dates))]
 

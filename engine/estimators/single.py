@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from engine.analysis.privacy.model_files import Withheld
 from engine.analysis.segmented import split_on
+from engine.apply.habits import habit_reader
 from engine.backends.cores import available_cores
 from engine.dataset import Dataset, Schema, Shard, ShardSource
 from engine.errors import InputError
@@ -64,7 +65,7 @@ class SingleTree(Trainer):
             fit = fit_tree(training.schema, training.shards, training.settings, training.compute)
             self._withheld = Withheld.find(fit, training.schema, training.shards, training.compute)
         self.near_empty_meters_ = fit.near_empty_meters
-        for node in fit.tree.leaves:
+        for node in fit.tree.walk():
             if node.note:
                 warnings.warn(node.note, stacklevel=2)
         settings = replace(fit.tree.settings, columns=tuple(training.columns))
@@ -129,7 +130,7 @@ class SingleTree(Trainer):
 
     def inputs(self, X: Any) -> Sequence[ShardSource]:
         if is_folder(X):
-            return Dataset.open(X).shards
+            return self._shards_of(Dataset.open(X))
         table = self._table(X)
         size = max(ROWS_TO_ROUTE, -(-table.num_rows // available_cores()))
         pieces = (table.slice(first, size) for first in range(0, table.num_rows or 1, size))
@@ -140,7 +141,7 @@ class SingleTree(Trainer):
         shards: Sequence[ShardSource]
         if is_folder(X, Y, *by_row):
             dataset = Dataset.open(X)
-            points, shards = dataset.schema.points, dataset.shards
+            points, shards = dataset.schema.points, self._shards_of(dataset, True)
         else:
             rows = self._rows(self._table(X), Y, by_row, model.settings.target)
             points = 0 if rows.curves is None else rows.curves.shape[1]
@@ -150,6 +151,19 @@ class SingleTree(Trainer):
         with Runner(compute) as runner:
             score = score_rows(model, shards, runner)
         return score.accuracy if self.is_classifier else score.explained
+
+    def _shards_of(self, dataset: Dataset, for_scoring: bool = False) -> Sequence[ShardSource]:
+        """With the habits that the tree asks about. A score passes over meters that have none."""
+        reader = habit_reader(self.tree_, dataset) if hasattr(self, "tree_") else None
+        if reader is None:
+            return dataset.shards
+        shards = reader.attach(dataset.shards)
+        if not (for_scoring or all(np.asarray(each.load().has_habits).all() for each in shards)):
+            raise InputError(
+                "Some meters have no load, or too few days for habits, and so have no segment. "
+                "`engine.reports.export_segments` leaves theirs empty."
+            )
+        return shards
 
     def _repr_html_(self) -> str | None:
         return tree_html(self.tree_) if hasattr(self, "tree_") else None

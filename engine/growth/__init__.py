@@ -10,6 +10,8 @@ A fit is a series of passes over shards, with all decisions taken between them:
 5. `validation` scores the folds, `sizing` chooses a size, and `node_stats` measures each node.
 6. `profiles` fits how each node's curve follows the calendar and the weather.
 
+A tree on habits is grown on a row for each meter, which `habits` makes first.
+
 Histograms hold integers, so no split depends on row order, shards, threads or backend.
 """
 

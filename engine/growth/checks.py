@@ -5,10 +5,12 @@ from math import inf
 
 from engine.dataset import Attribute, Schema
 from engine.dataset.bands import banded, check_bands
+from engine.dataset.habits import BY_DATE, BY_WEATHER, HABITS, WINDOWS, WINTER_RATIO
 from engine.dataset.targets import load_unit
 from engine.errors import InputError
 from engine.settings import DEFAULT_MIN_METERS, RowFilter, TreeSettings
 from engine.tree import FittedSettings
+from engine.tree.weather import find_weather
 
 # As many as an import allows. Their codes must fit in 16 bits, even when cross-fitted.
 MAX_LEVELS = 10_000
@@ -25,9 +27,13 @@ def check_settings(schema: Schema, settings: TreeSettings) -> tuple[Schema, Fitt
         _check_for_profiles(schema, settings)
         settings = replace(settings, scale="meter")
     _check_filter(schema, settings.rows)
+    if settings.uses_habits:
+        schema = _with_habits(schema, settings)
+    # Habits can single out any odd meter, and a segment of one is no kind of customer.
+    needs_floor = schema.personal or settings.uses_habits
     filled_in = {
         "scale": "none" if settings.predicts_classes else settings.scale or schema.default_scale,
-        "min_meters": settings.min_meters or (DEFAULT_MIN_METERS if schema.personal else 1),
+        "min_meters": settings.min_meters or (DEFAULT_MIN_METERS if needs_floor else 1),
     }
     schema = replace(schema, attributes=_chosen_attributes(schema, settings))
     return schema, FittedSettings(rows=settings.rows).changed(settings.values() | filled_in)
@@ -38,6 +44,48 @@ def _check_for_profiles(schema: Schema, settings: TreeSettings) -> None:
         raise InputError("Standard profiles are curves, so they take no target.")
     if not (schema.has_dates and schema.has_meters):
         raise InputError("Standard profiles need readings with dates and meter ids.")
+
+
+def lack_for_habits(schema: Schema) -> str:
+    """What the dataset needs and does not have, or nothing."""
+    if not (schema.points and schema.has_meters and schema.step_minutes):
+        return "readings with meter ids"
+    return "readings of an hour or a part of it" * bool(60 % schema.step_minutes)
+
+
+def offered_habits(schema: Schema) -> list[Attribute]:
+    """Those that can be worked out from this dataset."""
+    if lack := lack_for_habits(schema):
+        raise InputError(f"Habits are worked out from {lack}, which the dataset lacks.")
+    lacking = [*BY_DATE * (not schema.has_dates)]
+    lacking += [WINTER_RATIO] * (schema.southern is None)
+    lacking += BY_WEATHER * (not find_weather(schema.attributes))
+    return [habit for name, habit in HABITS.items() if name not in lacking]
+
+
+def _with_habits(schema: Schema, settings: TreeSettings) -> Schema:
+    """The supplied attributes are left out then, unless they are asked for by name."""
+    habits = offered_habits(schema)
+    target = schema.by_name.get(settings.target)
+    if settings.predicts_classes and not (target and target.varies_by == "meter"):
+        raise InputError(
+            f"Habits can predict what is known of a meter, and {settings.target!r} changes from "
+            "curve to curve. Choose an attribute of the meters, or leave the habits out."
+        )
+    if (
+        any(each.uncertainty for each in map(schema.by_name.get, settings.use) if each)
+        or settings.uncertain
+    ):
+        raise InputError("A tree on habits cannot split on uncertain attributes.")
+    if settings.near_empty_steer:
+        raise InputError("The habits of near-empty meters mean little, so they cannot have a say.")
+    habits = [each for each in habits if each.name != settings.target]
+    supplied = (
+        replace(each, left_out="It is not a habit.")
+        for each in schema.attributes
+        if each.name == settings.target or each.name not in HABITS
+    )
+    return replace(schema, attributes=(*habits, *supplied))
 
 
 def _check_target(schema: Schema, target: str) -> None:
@@ -75,7 +123,7 @@ def _as_asked(schema: Schema, attribute: Attribute, settings: TreeSettings) -> A
 
 def _find(schema: Schema, name: str) -> Attribute:
     if name not in schema.by_name:
-        names = ", ".join(schema.by_name) or "none"
+        names = ", ".join(each for each in schema.by_name if each not in WINDOWS) or "none"
         raise InputError(f"There is no attribute {name!r}. The attributes are: {names}.")
     return schema.by_name[name]
 
@@ -102,7 +150,10 @@ def _chosen_attributes(schema: Schema, settings: TreeSettings) -> tuple[Attribut
     )
     if not chosen:
         needed = " that describes meters" if settings.by_customer else ""
-        raise InputError(f"There is no attribute{needed} to split on. Add or choose at least one.")
+        habits = ", or ask for habits, which need only readings" * bool(needed and schema.points)
+        raise InputError(
+            f"There is no attribute{needed} to split on. Add or choose at least one{habits}."
+        )
     return chosen
 
 

@@ -66,6 +66,8 @@ def fit_ensemble(
     compute: Compute | None = None,
     progress: Progress = silent,
 ) -> Ensemble:
+    if settings.uses_habits:
+        raise InputError("Only a single tree can be grown on habits.")
     with Runner(compute, progress) as runner:
         data = prepare(schema, shards, replace(settings.asked(), folds=0), runner)
         return _grow(data, [TrainingRows()], plan)[0]

@@ -3,23 +3,44 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from engine.dataset import Schema, Shard, ShardFile, ShardSource, files
+from engine.dataset.habits import FEWEST_DAYS
+from engine.errors import InputError
 from engine.growth.checks import check_settings
 from engine.growth.compute import Runner, curve_bytes
+from engine.growth.habits.columns import without_habits
+from engine.growth.habits.meters import COUNTED_KW, MeterSummariser
 from engine.growth.histogram.binned import BYTES_A_ROW_BESIDE_CODES, BinnedSource, ShardBinner
 from engine.growth.histogram.layout import HistogramLayout
 from engine.growth.rows.classes import find_classes
 from engine.growth.rows.folds import Folds
 from engine.growth.rows.scan import ScanPass, TrainingScan, check_scan
 from engine.growth.rows.weights import CountLoadLevels, RowWeighter
+from engine.jit import Array
 from engine.settings import DEFAULT_MIN_DATES
-from engine.tree import FittedSettings, TreeSettings
+from engine.tree import FittedSettings, RowFilter, TreeSettings
 
 # With fewer meters than this, resampling and cross-fitting go by weeks instead.
 FEW_METERS = 10
 
 # A shard with its raw values, and the same shard binned.
 Sources = tuple[ShardSource, BinnedSource]
+
+
+@dataclass(frozen=True, eq=False)
+class Readings:
+    """The dataset's own rows, behind training data that has a row for each meter."""
+
+    shards: Sequence[ShardSource]
+    weighter: RowWeighter
+    scan: TrainingScan
+    # By slot: the inertia of the curves about their own meter's mean.
+    within_meters: Array
+    n_without_habits: int
+    # What the folds of a curve tree are scored on. See `MeterRows.unseen`.
+    unseen: Sequence[Sources]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +59,13 @@ class TrainingData:
     # The memory that `binned` take, which is 0 if they are scratch files.
     held_bytes: int
     scan: TrainingScan
+    # Only a tree on habits has them.
+    readings: Readings | None = None
+
+    @property
+    def rows(self) -> "Readings | TrainingData":
+        """The shards, weighter and scan of the rows that the nodes' figures describe."""
+        return self.readings or self
 
     @property
     def in_memory(self) -> bool:
@@ -57,9 +85,7 @@ def prepare(
 ) -> TrainingData:
     """Scan and bin the rows. The settings of a fitted tree bring their classes with them."""
     whole_schema, (schema, settings) = schema, check_settings(schema, asked)
-    shares_memory = runner.compute.backend.shares_memory
-    shards = runner.reachable(shards)
-    n_rows, n_bytes = sum(shard.n_rows for shard in shards), curve_bytes(schema, shards)
+    shards, n_bytes = runner.reachable(without_habits(shards)), curve_bytes(schema, shards)
 
     if isinstance(asked, FittedSettings) and asked.classes and asked.predicts_classes:
         settings = replace(settings, classes=asked.classes)
@@ -71,6 +97,20 @@ def prepare(
     if settings.scale != "none" or (has_customers and (settings.min_meters or 1) > 1):
         levels = runner.run(CountLoadLevels(weighter), shards, 0.04, n_bytes)
         weighter = weighter.with_typical_load(levels)
+    if settings.uses_habits:
+        return _prepare_meters(whole_schema, schema, shards, weighter, runner)
+    return _scan_and_bin(schema, shards, weighter, runner, hold_out_weeks)
+
+
+def _scan_and_bin(
+    schema: Schema,
+    shards: Sequence[ShardSource],
+    weighter: RowWeighter,
+    runner: Runner,
+    hold_out_weeks: bool = False,
+) -> TrainingData:
+    settings, shares_memory = weighter.settings, runner.compute.backend.shares_memory
+    n_rows, n_bytes = sum(shard.n_rows for shard in shards), curve_bytes(schema, shards)
     scan = runner.run(ScanPass(schema, weighter), shards, 0.06, n_bytes)
     check_scan(scan, settings.rows)
     # With under four weeks, seven dates would rule out even the weekend.
@@ -95,3 +135,46 @@ def prepare(
     binned = runner.map("Binning the attributes", binner, shards, 0.08, n_bytes)
     held = int(size) if in_memory else 0
     return TrainingData(runner, schema, weighter, layout, folds, shards, binned, held, scan)
+
+
+def _prepare_meters(
+    whole_schema: Schema,
+    schema: Schema,
+    shards: Sequence[ShardSource],
+    weighter: RowWeighter,
+    runner: Runner,
+) -> TrainingData:
+    """Training data with a row for each meter, which holds its habits."""
+    settings, n_bytes = weighter.settings, curve_bytes(schema, shards)
+    scan = runner.run(ScanPass(replace(schema, attributes=()), weighter), shards, 0.06, n_bytes)
+    check_scan(scan, settings.rows)
+    size = 2 * scan.n_meters * (8 * len(schema.attributes) + 4 * schema.points)
+    in_memory = runner.compute.backend.shares_memory and size <= runner.compute.memory // 2
+    folder = None if in_memory else runner.scratch()
+    weighter = replace(weighter, has_blanks=scan.has_blanks)
+    summariser = MeterSummariser(whole_schema, weighter, tuple(schema.by_name), folder)
+    parts = runner.map("Working out the habits", summariser, shards, 0.15, n_bytes)
+    if not (meters := [part.whole for part in parts if part.whole]):
+        raise InputError(f"No meter has habits: they need load on at least {FEWEST_DAYS} days.")
+    # The meters' curves are filtered, scaled and weighted already.
+    plain = replace(settings, scale="none", rows=RowFilter(), use_weights=True, min_dates=1)
+    typical_kw = COUNTED_KW * settings.predicts_classes
+    of_meters = replace(schema, has_dates=False, has_weights=True)
+    data = _scan_and_bin(of_meters, meters, RowWeighter(plain, typical_kw), runner)
+    unseen: list[Sources] = []
+    if data.folds and not settings.predicts_classes:
+        if not (tables := [part.unseen for part in parts if part.unseen]):
+            raise InputError(
+                "Habits are scored on weeks that they were not worked out from, and no meter has "
+                "two. Add more weeks, or ask for a number of segments and 0 validation folds."
+            )
+        # Scoring routes by the raw values, so no attribute is binned.
+        layout = replace(data.layout, binnings=())
+        binner = ShardBinner(layout, data.weighter, data.folds, False, folder)
+        binned = runner.map("Setting weeks aside", binner, tables, 0.02)
+        unseen = list(zip(tables, binned, strict=True))
+    within = sum((part.within_meters for part in parts), np.zeros(1))
+    n_without = sum(part.n_without_habits for part in parts)
+    readings = Readings(shards, weighter, scan, within, n_without, unseen)
+    held = data.held_bytes + size * in_memory
+    return replace(data, schema=schema, held_bytes=held, readings=readings)

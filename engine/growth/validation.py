@@ -135,7 +135,8 @@ def validate(
     else:
         routes, centre = [Routes(attributes, tree.nodes) for tree in trees], np.nan_to_num(near)
         scoring = ScorePass(attributes, routes, max(len(tree.nodes) for tree in trees), centre)
-        moments = data.runner.run(scoring, data.sources, 0.3, n_bytes)
+        scored = data.readings.unseen if data.readings else data.sources
+        moments = data.runner.run(scoring, scored, 0.3, n_bytes)
         changes = np.array(
             [
                 _changes_of_inertia(tree, held_out, centre, n_splits)
@@ -146,7 +147,12 @@ def validate(
     if not len(changes):
         return None
     scores = changes.cumsum(axis=1).clip(min=0)
-    validation = Validation(data.folds.held_out, scores.sum(axis=2), scores.sum(axis=0))
+    held_out = data.folds.held_out
+    if data.readings and not n_classes:
+        # Like every other tree's, the inertia is to be that of the curves and not of their means.
+        scores += data.readings.within_meters / len(scores)
+        held_out = "meters and weeks"
+    validation = Validation(held_out, scores.sum(axis=2), scores.sum(axis=0))
     if not n_classes:
         return validation
     chains = tuple(

@@ -41,6 +41,8 @@ class WithinMetersPass(MergingPass):
 def inertia_within_meters(data: TrainingData, near: Array) -> Array:
     """By slot for kinds of customer, and else empty. Sums are taken about the curve `near`."""
     settings = data.weighter.settings
+    if data.readings and not settings.predicts_classes:
+        return data.readings.within_meters
     if not settings.by_customer or settings.predicts_classes or not data.schema.has_meters:
         return np.empty(0)
     job, n_bytes = WithinMetersPass(np.nan_to_num(near)), curve_bytes(data.schema, data.shards)

@@ -162,12 +162,14 @@ def export_segments(
     *,
     per_meter: bool = False,
     numbers: bool = False,
+    habits: bool = False,
 ) -> WrittenFile:
     """The segment of each row of a dataset or a table, or of each meter, as CSV or Parquet.
 
-    `numbers` adds each segment's number, 1 to n as in reports, to its id.
+    `numbers` adds each segment's number, 1 to n as in reports, to its id, and `habits` the
+    columns that the rules of a tree on habits need.
     """
-    assignment = Assignment(tree, source, mapping or Mapping(), per_meter, numbers)
+    assignment = Assignment(tree, source, mapping or Mapping(), per_meter, numbers, habits)
     if compute and not compute.backend.shares_memory:
         if not isinstance(source, Dataset):
             raise InputError("Spark assigns the rows of datasets. Import the table first.")

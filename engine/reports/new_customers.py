@@ -58,6 +58,11 @@ def export_profiles(
     """
     out, mapping = Path(out), mapping or Mapping()
     format = format_of(out, ROW_FORMATS)
+    if tree.settings.uses_habits:
+        raise InputError(
+            "This tree places customers by their habits, and new ones have no readings to show "
+            "them. Grow standard profiles, which need only what is known of a customer."
+        )
     if tree.schema.step_minutes is None:
         raise InputError("The tree has no curves over time, so it cannot give dated profiles.")
     if bool(first_date) != bool(last_date) or (first_date and year):

@@ -9,12 +9,13 @@ from math import inf
 import numpy as np
 
 from engine.dataset import Schema
+from engine.dataset.habits import WINDOWS
 from engine.dataset.schema import MINUTES_A_DAY, MONTHS, WEEKDAYS
 from engine.jit import Array
 from engine.tree import Node, Tree
 from engine.tree.conditions import Condition, conditions
 from engine.tree.model import ROOT
-from engine.tree.rules import number, phrase
+from engine.tree.rules import number, phrase, plain_phrase
 
 SHORT = 36
 LONGEST_WORD = 26
@@ -54,7 +55,7 @@ def segment_names(tree: Tree) -> dict[int, str]:
 def condition_parts(condition: Condition) -> tuple[str, str]:
     """A short condition without its verb: `("month", "Nov-Feb")`, `("occupants", "≤ 2")`."""
     name = condition.attribute.name
-    return name, phrase(condition).removeprefix(f"{name} ").removeprefix("is ")
+    return name, plain_phrase(condition).removeprefix(f"{name} ").removeprefix("is ")
 
 
 def _candidates(tree: Tree, node_id: int) -> Iterator[str]:
@@ -84,6 +85,8 @@ def _candidates(tree: Tree, node_id: int) -> Iterator[str]:
 
 @lru_cache(maxsize=1024)
 def _word(condition: Condition) -> str:
+    if condition.attribute.name in WINDOWS:
+        return phrase(condition)
     name, test = condition_parts(condition)
     name, levels = (_shortened(UNIT.sub("", name).replace("_", " ")), condition.holds.levels)
     if condition.holds.unknown in ("most", "all"):

@@ -8,6 +8,7 @@ from math import inf
 import numpy as np
 
 from engine.dataset import Attribute
+from engine.dataset.habits import HABITS, WINDOWS
 from engine.formatting import count_of
 from engine.settings import RowFilter
 from engine.tree.conditions import Condition, conditions
@@ -63,6 +64,18 @@ def branch_label(tree: Tree, node_id: int, in_full: bool = False) -> str:
 
 def phrase(condition: Condition, in_full: bool = False) -> str:
     """One condition in words: what the node's rows hold or, `in_full`, all that would pass."""
+    name, above, up_to = condition.attribute.name, condition.above, condition.up_to
+    if condition.attribute != HABITS.get(name):
+        return plain_phrase(condition, in_full)
+    if name not in WINDOWS or (above, up_to) == (-inf, inf):
+        # A meter that lacks one of the habits that all others have is in no segment.
+        return plain_phrase(condition, in_full and condition.attribute.has_missing)
+    ends = [f"over {number(above)}"] * (above > -inf) + [f"up to {number(up_to)}"] * (up_to < inf)
+    return "% ".join(ends) + name
+
+
+def plain_phrase(condition: Condition, in_full: bool = False) -> str:
+    """The same, always as the attribute's name followed by a test."""
     name, numeric = condition.attribute.name, condition.attribute.kind == "numeric"
     if in_full:
         passing = replace(condition, held=None).holds

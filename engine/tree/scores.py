@@ -85,7 +85,9 @@ def ceiling(tree: Tree, held_out: bool = False) -> float:
     inertia = tree.root.inertia
     if held_out and tree.validation:
         # The folds hold out whole meters, whose days are as far from their own means as ever.
-        inertia = max(inertia, tree.validation.fold_inertia[:, 0].sum())
+        # Habits are scored on half of the weeks, in which the meters may differ less than in all.
+        scored = tree.validation.fold_inertia[:, 0].sum()
+        inertia = scored if tree.settings.uses_habits else max(inertia, scored)
     return float(1 - tree.within_meters.sum() / inertia)
 
 

@@ -64,7 +64,7 @@ def test_a_band_of_energy_with_a_multiway_fork(page, tmp_path):
 
     page.get_by_role("link", name="New tree").click()
     expect(page.get_by_label("Class to predict")).to_be_hidden()
-    page.get_by_role("radio", name="A class").check()
+    page.get_by_role("radio", name="Find equipment").check()
     page.get_by_label("Its bands").fill("low=..90, mid=90..135, high=135..")
     page.get_by_text("More options").click()
     page.get_by_label("Segments").fill("3")

@@ -88,6 +88,8 @@ def confirmed(thing, others):
 PUBLISHED_PAGES = [
     slug for slug, shown in PAGES.items() if any(kind.can_be_published() for kind in shown.analyses)
 ]
+# The copy here is of kinds of day, and this page is for kinds of customer.
+PUBLISHED_PAGES.remove("makeup")
 ROUTES = {
     "home": [get(None, ANYONE)],
     "health": [get(None, PUBLIC)],
@@ -134,6 +136,7 @@ ROUTES = {
         f"publishing:{name}": [get("copy", PUBLISHED)]
         for name in ("tree", "rule", "curves", "files", "download", *PUBLISHED_PAGES)
     },
+    "publishing:makeup": [get("copy", PUBLISHED, 404)],
     "publishing:readers": page("copy", NOT_TO_READ),
     "publishing:withdraw": [post("draft", PRIVATE)],
     "jobs:index": [get(None, ANYONE)],

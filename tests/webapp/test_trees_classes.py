@@ -29,6 +29,6 @@ def test_the_form_names_what_is_wrong_with_a_class(ask):  # noqa: F811
         ("energy", "all=-1000..", "only the class"),
         ("heating", "0, 1, 2", "is not a number"),
     ]:
-        assert cause in ask(scale="class", target=target, target_bands=bands).text
+        assert cause in ask(purpose="class", target=target, target_bands=bands).text
     assert not Job.objects.exists()
     assert ask(scale="none", target_bands="few, many").status_code == 302

@@ -11,7 +11,9 @@ from engine.analysis.segmented import split_on
 from engine.dataset import Dataset
 from engine.errors import InputError
 from engine.growth import check_settings, fit_tree
+from engine.growth.checks import offered_habits
 from engine.growth.compute import Runner
+from engine.growth.habits.columns import check_habits, habits_of
 from engine.progress import Progress, part
 from engine.tree import RowFilter, Tree, TreeSettings
 from engine.tree.edits import annotate
@@ -81,6 +83,9 @@ def _settings_for(tree: Tree, data: Dataset) -> TreeSettings:
     rows = RowFilter(levels=tree.settings.rows.levels)
     needed = set(split_on(tree.walk()))
     known = {attribute.name for attribute in data.schema.attributes}
+    if tree.settings.uses_habits:
+        check_habits(tree, data.schema, habits_of(tree))
+        known |= {habit.name for habit in offered_habits(data.schema)}
     use = tuple(name for name in tree.attributes if name in known | needed)
     return replace(tree.settings.asked(), rows=rows, use=use, ignore=(), folds=0)
 

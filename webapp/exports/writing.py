@@ -97,5 +97,6 @@ def _write(export: Export, study: LiveStudy, out: Path, privacy: Privacy) -> rep
         compute,
         per_meter=asked.per_meter,
         numbers=asked.numbers,
+        habits=asked.per_meter and safe.tree.settings.uses_habits,
     )
     return replace(made, notes=safe.notes_on_splits() + made.notes)

@@ -1,5 +1,7 @@
 """The new tree form's choices of a class, and its bands as text."""
 
+import re
+
 from django import forms
 
 from engine.dataset import Schema
@@ -9,8 +11,8 @@ from engine.errors import InputError
 from engine.settings import Band
 from engine.tree.rules import number
 
-CLASS = "class"
 USUAL_TARGETS = ("class", "target", "label")
+EQUIPMENT = re.compile(r"(?i)heat|pump|solar|vehicle|(?<![a-z])(ev|pv|car)(?![a-z])")
 
 
 class BandsField(forms.CharField):
@@ -59,7 +61,8 @@ def target_choices(schema: Schema) -> list[tuple[str, list[tuple[str, str]]]]:
 def usual_target(schema: Schema) -> str:
     """A plain table's class is mostly called so, or else is its last column."""
     if schema.points:
-        return "energy"
+        known = (each for each in schema.attributes if each.varies_by == "meter" and each.levels)
+        return next((each.name for each in known if EQUIPMENT.search(each.name)), "energy")
     names = [attribute.name for attribute in schema.attributes]
     called = (name for name in names if name.casefold() in USUAL_TARGETS)
     return next(called, names[-1] if names else "")

@@ -11,20 +11,21 @@ from engine.dataset import Schema
 from engine.dataset.bands import banded
 from engine.errors import InputError
 from engine.growth import check_settings
+from engine.growth.checks import lack_for_habits
 from engine.settings import FILTERS, SETTINGS, Band, Setting, TreeSettings
 from webapp.core.forms import Checks, card_field
 from webapp.trees.class_fields import (
-    CLASS,
     BandsField,
     bands_as_text,
     target_choices,
     usual_target,
 )
 from webapp.trees.models import Where
+from webapp.trees.purposes import CLASS, first_purpose, purpose_field
 
 MOST_LEVELS_TO_TICK = 60
 # The form has controls of its own for these settings, or none at all.
-BY_HAND = ("scale", "target", "use", "ignore", "levels", "bands", "uncertain")
+BY_HAND = ("question", "scale", "target", "use", "ignore", "levels", "bands", "uncertain")
 
 
 class Lines(forms.Field):
@@ -58,11 +59,16 @@ def field_for(setting: Setting) -> forms.Field:
 
 
 class TreeForm(forms.Form):
-    scale = card_field(
-        SETTINGS["scale"].title,
+    scale = field_for(SETTINGS["scale"])
+    evidence = card_field(
+        "Tell the classes apart by",
         {
-            **SETTINGS["scale"].choices,
-            CLASS: ("A class", "Which have a heat pump? Which are the heavy users?"),
+            "habits": (
+                "Habits",
+                "For a class of meters. Others, such as energy, go by attributes.",
+            ),
+            "days": ("Attributes", "What you know of each meter and day."),
+            "customers": ("Attributes of meters", "Each meter stays in one segment."),
         },
     )
     target = forms.ChoiceField(label=SETTINGS["target"].title, required=False)
@@ -73,7 +79,9 @@ class TreeForm(forms.Form):
         "of the day for peak time, or each value if there are few.",
     )
     name = forms.CharField(label="Name of the tree", max_length=200, required=False)
-    attributes = forms.MultipleChoiceField(label=SETTINGS["use"].title, widget=Checks)
+    attributes = forms.MultipleChoiceField(
+        label=SETTINGS["use"].title, widget=Checks, required=False
+    )
     where = card_field(
         "Where to compute",
         {
@@ -97,12 +105,16 @@ class TreeForm(forms.Form):
             name for name in SETTINGS if name not in BY_HAND and not lacks.get(SETTINGS[name].needs)
         ]
         self.fields |= {name: field_for(SETTINGS[name]) for name in self.offered}
-        self.fields["scale"].required = bool(schema.points)
+        self.fields["purpose"] = purpose_field(schema)
+        self.fields["evidence"].required = False
+        self.fields["attributes"].required = bool(schema.attributes)
         self.fields["target"].choices = target_choices(schema)  # type: ignore[attr-defined]
         self.fields["attributes"].choices = [(name, name) for name in schema.by_name]  # type: ignore[attr-defined]
         self.usual = [attribute.name for attribute in schema.attributes if not attribute.left_out]
         self.initial = start.values() | {
-            "scale": CLASS if start.target else start.scale or schema.default_scale,
+            "purpose": first_purpose(schema, start),
+            "evidence": start.question if start.target else "habits",
+            "scale": start.scale or schema.default_scale,
             "target": start.target or usual_target(schema),
             "target_bands": bands_as_text(start.bands.get(start.target, ())),
             "attributes": [name for name in start.use or self.usual if name not in start.ignore],
@@ -136,12 +148,11 @@ class TreeForm(forms.Form):
         """The settings that fit side by side. The filters lead, which keeps them in pairs."""
         wide = [field.name for field, _ in self.wide_fields()]
         names = sorted(self.offered, key=lambda name: name not in FILTERS)
-        return [self[name] for name in names if name not in (*wide, "question")]
+        return [self[name] for name in names if name not in wide]
 
     def wide_fields(self) -> list[tuple[forms.BoundField, Setting]]:
-        """Cards and check boxes. The question has its own place at the top."""
-        names = (name for name in self.offered if name != "question")
-        pairs = ((self[name], SETTINGS[name]) for name in names)
+        """Cards and check boxes."""
+        pairs = ((self[name], SETTINGS[name]) for name in self.offered)
         return [(field, each) for field, each in pairs if each.choices or each.type is bool]
 
     def filter_fields(self) -> list[forms.BoundField]:
@@ -154,7 +165,16 @@ class TreeForm(forms.Form):
         return any(field.value() for field in self.band_fields())
 
     def predicts_classes(self) -> bool:
-        return not self.schema.points or self.cleaned_data.get("scale") == CLASS
+        return not self.schema.points or self.cleaned_data.get("purpose") == CLASS
+
+    def question(self, target: str) -> str:
+        data, known = self.cleaned_data, self.schema.by_name
+        if not target:
+            return str(data["purpose"] or self.initial["purpose"])
+        is_of_meters = target in known and known[target].varies_by == "meter"
+        if data["evidence"] == "habits" and (lack_for_habits(self.schema) or not is_of_meters):
+            return "days"
+        return data["evidence"] or "days"
 
     def chosen_bands(self, target: str) -> dict[str, tuple[Band, ...]]:
         data = self.cleaned_data
@@ -176,8 +196,13 @@ class TreeForm(forms.Form):
         unticked = tuple(name for name in self.usual if name not in ticked)
         only_usual = set(ticked) <= set(self.usual)
         target = (data["target"] or usual_target(self.schema)) if self.predicts_classes() else ""
+        question = self.question(target)
+        if question == "habits":
+            # The list of attributes has no effect then, since none of them is a habit.
+            only_usual, unticked = True, ()
         by_hand = {
-            "scale": None if target else data["scale"],
+            "question": question,
+            "scale": None if target else data["scale"] or None,
             "target": target,
             "use": () if only_usual else ticked,
             "ignore": unticked if only_usual else (),

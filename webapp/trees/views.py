@@ -18,6 +18,7 @@ from webapp.jobs.models import Job
 from webapp.site.policy import default_tree_settings, privacy_floor
 from webapp.trees.forms import TreeForm
 from webapp.trees.models import StoredTree
+from webapp.trees.purposes import usual_settings
 from webapp.trees.work import FitTree, default_name, submit_demo, submit_fit
 
 
@@ -52,7 +53,7 @@ def check_classes(form: TreeForm, dataset: StoredDataset) -> None:
 def new(request: SignedInRequest, dataset_pk: UUID) -> HttpResponse:
     dataset = StoredDataset.find(request.user, dataset_pk, Role.EDITOR)
     earlier = earlier_choices(request, dataset)
-    start = earlier.settings if earlier else default_tree_settings()
+    start = earlier.settings if earlier else usual_settings(default_tree_settings(), dataset)
     form = TreeForm(dataset.data.schema, start, request.POST or None)
     form.require_meters(privacy_floor(dataset.data.schema))
     if form.is_valid():

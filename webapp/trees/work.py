@@ -49,6 +49,8 @@ def default_name(dataset: StoredDataset, tree_settings: TreeSettings) -> str:
         return f"{dataset.name[:130]}: {target_name(dataset.data.schema, target)[:60]}"
     if tree_settings.question == "profiles":
         return f"{dataset.name[:170]}: standard profiles"
+    if tree_settings.uses_habits:
+        return f"{dataset.name[:170]}: habits"
     kind = "customer" if tree_settings.by_customer else dataset.data.schema.period
     return f"{dataset.name[:170]}: kinds of {kind}"
 

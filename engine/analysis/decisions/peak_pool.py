@@ -11,9 +11,9 @@ from engine.backends.base import MergingPass
 from engine.dataset import Attribute, ShardSource
 from engine.errors import InputError
 from engine.growth.compute import Runner
-from engine.growth.profiles.survey import find_weather
 from engine.jit import Array, kernel, summing_kernel
 from engine.tree.model import ROOT
+from engine.tree.weather import find_weather
 
 # Beyond these, a random sample stands for a segment, so that memory does not follow the meters.
 MOST_METERS, MOST_VALUES, LEAST_SAMPLE = 2000, 2**25, 100

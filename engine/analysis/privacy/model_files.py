@@ -20,6 +20,7 @@ from engine.dataset import Schema, Shard, ShardSource
 from engine.dataset.shard import ShardFile
 from engine.growth.compute import Compute, Runner
 from engine.growth.fit import Fit
+from engine.growth.habits.columns import with_habits
 from engine.growth.rows.weights import RowWeighter
 from engine.jit import Array
 from engine.settings import DEFAULT_MIN_METERS
@@ -67,7 +68,7 @@ class Withheld:
             )
 
         def shown(tree: Tree) -> Tree:
-            census = Census(Segmenter(tree, weighter), shards, runner)
+            census = Census(Segmenter(tree, weighter), with_habits(tree, schema, shards), runner)
             hidden = with_siblings(tree, thin_slots(census.slot_meters(floor), floor))
             if isinstance(model, Ensemble):
                 return _member_without_slots(tree, hidden)

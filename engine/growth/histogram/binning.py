@@ -33,6 +33,8 @@ class Binning:
     attribute: Attribute
     thresholds: Array
     cross_fitted: bool = False
+    # Whether all thresholds are short already, so that the most central one can be taken.
+    is_rounded: bool = False
 
     @cached_property
     def n_bins(self) -> int:
@@ -81,6 +83,8 @@ class Binning:
         # Every threshold among the empty bins divides the rows alike, so take a short central one.
         gap = self.thresholds[np.flatnonzero(sides == 0)[-1] : np.flatnonzero(sides == 1)[0]]
         middle = (gap[0] + gap[-1]) / 2
+        if self.is_rounded:
+            return float(gap[np.abs(gap - middle).argmin()])
         return float(min(gap.tolist(), key=lambda value: (_digits(value), abs(value - middle))))
 
 

@@ -6,11 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from engine.dataset import Schema
+from engine.dataset.habits import HABITS
 from engine.growth.histogram.binning import EXACT_LEVELS, WAYS, Binning
 from engine.growth.histogram.fixed_point import FixedPoint
 from engine.growth.histogram.ties import tie_ranks
 from engine.growth.rows.scan import TrainingScan
-from engine.growth.rows.thresholds import candidate_thresholds
+from engine.growth.rows.thresholds import candidate_thresholds, habit_thresholds
 from engine.growth.rows.weights import RowWeighter
 from engine.jit import CACHE_LINE, Array
 from engine.settings import Criterion
@@ -52,14 +53,16 @@ class HistogramLayout:
         samples = iter(values)
         binnings = []
         for attribute in schema.attributes:
-            thresholds = np.empty(0)
-            if attribute.kind == "numeric":
+            thresholds, is_habit = np.empty(0), settings.uses_habits and attribute.name in HABITS
+            if is_habit:
+                thresholds = habit_thresholds(attribute.name, next(samples), weights, settings.bins)
+            elif attribute.kind == "numeric":
                 centred = attribute.name in scan.spread_out
                 thresholds = candidate_thresholds(next(samples), weights, settings.bins, centred)
             many_levels = attribute.kind == "category" and len(attribute.levels) > EXACT_LEVELS
             competes = len(schema.attributes) > 1 and not settings.multiway
             cross_fitted = many_levels and competes and not attribute.uncertainty
-            binnings.append(Binning(attribute, thresholds, cross_fitted))
+            binnings.append(Binning(attribute, thresholds, cross_fitted, is_habit))
         weighted = schema.has_weights and settings.use_weights
         weighted |= any(attribute.uncertainty for attribute in schema.attributes)
         min_meters = min(settings.min_meters or 1, scan.n_meters)

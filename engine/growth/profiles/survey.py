@@ -1,13 +1,13 @@
 """Choose a profile's terms from a sample of the meters: its thresholds, normals and seasons."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from engine.backends.base import MergingPass
-from engine.dataset import Attribute, Schema, ShardSource
+from engine.dataset import Schema, ShardSource
 from engine.growth.compute import Runner
 from engine.growth.profiles.rows import ProfileReader
 from engine.growth.rows.weights import passes_filter
@@ -25,6 +25,7 @@ from engine.tree.profile_terms import (
     days_apart,
     distinct_rows,
 )
+from engine.tree.weather import find_weather
 
 # The sample holds whole meters: about this many rows, and at least this many meters.
 SAMPLE_ROWS, SAMPLE_METERS = 50_000, 100
@@ -36,21 +37,6 @@ FEWEST_DATES_FOR_WEATHER = 14
 NORMAL_DAYS = 10
 # A threshold leaves at least this share of the days on either side.
 LEAST_DAYS = 0.1
-TEMPERATURE = re.compile(r"temp[eé]rat|(?<![a-z])t?temp(?![a-z])|°[cf]|^t_?(avg|mean|min|max)$")
-
-
-def is_temperature(attribute: Attribute) -> bool:
-    """A number that changes over time, and is named as a temperature."""
-    is_named_so = bool(TEMPERATURE.search(attribute.name.lower()))
-    return is_named_so and attribute.kind == "numeric" and attribute.varies_by != "meter"
-
-
-def find_weather(attributes: Iterable[Attribute]) -> Weather | None:
-    """Which attributes hold the day's mean temperature and its maximum."""
-    names = [each.name for each in attributes if is_temperature(each)]
-    means = [name for name in names if not re.search("min|max", name.lower())] or names
-    maxima = [name for name in names if "max" in name.lower() and name != means[0]]
-    return Weather(means[0], "".join(maxima[:1])) if means else None
 
 
 @dataclass(frozen=True, eq=False)

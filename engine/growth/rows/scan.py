@@ -75,6 +75,8 @@ class ScanPass(MergingPass):
 
     def start(self) -> TrainingScan:
         size = max(LEAST_SAMPLE, SAMPLED_ROWS_A_BIN * self.weighter.settings.bins)
+        # Habits are hundreds of columns, and their thresholds are coarse.
+        size //= 4 if self.weighter.settings.uses_habits else 1
         nothing = np.full(self.weighter.settings.width(self.schema), np.inf)
         return TrainingScan(nothing, -nothing, HashSample(size))
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from engine.dataset.habits import WINDOWS
 from engine.jit import Array
 
 # How far from its quantile a threshold may move to lose digits, as a share of one bin.
@@ -31,6 +32,17 @@ def candidate_thresholds(
     if centred:
         lows, highs = (2 * lows + highs) / 3, (lows + 2 * highs) / 3
     return np.unique(list(map(shortest_decimal, lows.tolist(), highs.tolist())))
+
+
+def habit_thresholds(name: str, values: Array, weights: Array, n_bins: int) -> Array:
+    """Of two digits, since one that was fitted between two meters would give their load away."""
+    if name in WINDOWS:
+        # Even steps also cut in the gaps and the tails, where the distinct kinds of customer are.
+        # Neighbouring windows offer further cuts, so each needs only half as many.
+        thresholds = np.linspace(values.min(), values.max(), max(2, n_bins // 2) + 1)[1:-1]
+    else:
+        thresholds = candidate_thresholds(values, weights, n_bins, centred=True)
+    return np.unique([float(f"{threshold:.2g}") for threshold in thresholds.tolist()])
 
 
 def shortest_decimal(low: float, high: float) -> float:

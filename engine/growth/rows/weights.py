@@ -161,7 +161,8 @@ def class_codes(settings: FittedSettings, shard: Shard) -> Array:
 
 
 def passes_filter(rows: RowFilter, shard: Shard) -> Array:
-    kept = np.ones(shard.n_rows, bool)
+    """A meter without habits passes no filter, since any segment for it would be a guess."""
+    kept = np.ones(shard.n_rows, bool) if shard.has_habits is None else shard.has_habits.copy()
     if rows.first_date and shard.dates is not None:
         kept &= shard.dates >= np.datetime64(rows.first_date)
     if rows.last_date and shard.dates is not None:

@@ -24,6 +24,7 @@ from engine.reports.analyses.privacy import PrivacyCheck
 from engine.reports.analyses.profiles import SegmentProfiles
 from engine.reports.analyses.segments import ClassMixes, SegmentCurves
 from engine.reports.analyses.splits import OtherSplits
+from engine.reports.analyses.unlabelled import UnlabelledMeters
 from engine.reports.analyses.validation import ChainScores, Scores, SplitStabilities
 
 
@@ -43,6 +44,9 @@ PAGES = {
     "calendar": AnalysisPage("calendar", "Segments", "Calendar", (DailySegments,)),
     "drivers": AnalysisPage("drivers", "Segments", "Drivers", (WhatDrives,)),
     "makeup": AnalysisPage("segments/makeup", "Segments", "Who is in each", (SegmentMakeup,)),
+    "unlabelled": AnalysisPage(
+        "segments/unlabelled", "Segments", "Without a class", (UnlabelledMeters,)
+    ),
     "meters": AnalysisPage("meters", "Segments", "", (SegmentMeters,)),
     "meter": AnalysisPage("meter", "Segments", "", (OneMeter,)),
     "profiles": AnalysisPage("profiles", "Profiles", "Profiles", (SegmentProfiles,)),

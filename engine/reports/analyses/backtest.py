@@ -47,6 +47,9 @@ class ProfileBacktest(Analysis[Backtest]):
         return True
 
     def applies(self, study: Study) -> bool:
+        if study.tree.settings.uses_habits:
+            # The habits would be worked out from the very load that is to be predicted.
+            return False
         schema = study.tree.schema
         return bool(schema.has_dates and schema.points) and not study.tree.predicts_classes
 

@@ -247,7 +247,7 @@ class CompareDatasets(Analysis[Drift]):
     """The tree's rules on another dataset: how the segments' shares and curves have moved."""
 
     name, title = "drift", "On other data"
-    has_units, version = True, 2
+    has_units, version = True, 3
 
     # The other dataset's folder or, on a server, its id.
     dataset: str = ""
@@ -293,6 +293,10 @@ class CompareDatasets(Analysis[Drift]):
             "Meters": Cell(result["meters"] if has_meters else None, "count"),
             f"{noun.capitalize()}s": Cell(result["curves"], "count"),
         }
+        if shared := result.get("shared_meters"):
+            facts[f"Moved segment, of {count_of(shared, 'meter')} in both"] = Cell(
+                result["moved_meters"], "count"
+            )
         fitted = [row["fitted_share"] for row in rows]
         moves = [
             None if now is None else Cell(now - then, "number", points(now - then))

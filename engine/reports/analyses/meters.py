@@ -130,7 +130,8 @@ class OneMeter(Analysis[MeterDays | None]):
 
     def blocks(self, result: MeterDays | None, study: Study) -> list[Block]:
         if result is None:
-            return [Empty("No such meter", "The tree has no curve of a meter with this id.")]
+            why = ", or the meter has too few days for habits" * study.tree.settings.uses_habits
+            return [Empty("No such meter", f"The tree has no curve of a meter with this id{why}.")]
         style, profiles, used = (
             study.style,
             study.result(SegmentCurves()),

@@ -41,6 +41,9 @@ class Ensembles(Analysis[list[EnsembleScore]]):
         return study.source.result(self)
 
     def obstacle(self, study: Study) -> Empty | None:
+        if study.tree.settings.uses_habits and not study.tree.predicts_classes:
+            why = "Habits restate the load, so enough trees would only copy each meter’s curve."
+            return Empty("No ensembles on habits", why)
         return _needs_folds(study)
 
     def depends_on(self, study: Study) -> object:

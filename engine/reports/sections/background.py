@@ -7,6 +7,8 @@ from collections import Counter
 from typing import Any
 
 from engine.analysis.drivers import gain_shares
+from engine.dataset import Attribute
+from engine.dataset.habits import SHARE_OF, WINDOWS
 from engine.ingest import Summary
 from engine.reports.analyses.base import ProtectedStudy, Study
 from engine.reports.analyses.drivers import WhatDrives
@@ -93,6 +95,9 @@ def _data(facts: NodeFacts) -> list[PrintedBlock]:
         schema.attributes,
         VARIES_BY if schema.has_meters or schema.has_dates else {},
     )
+    if n_windows := sum(item.name in WINDOWS for item in offered):
+        windows = Attribute(f"{SHARE_OF}each of {n_windows} windows of the day", varies_by="meter")
+        offered = (windows, *(item for item in offered if item.name not in WINDOWS))
     columns = [
         Column("Attribute", [item.name for item in offered]),
         Column("Kind", [item.kind + ", uncertain" * bool(item.uncertainty) for item in offered]),

@@ -21,6 +21,7 @@ QUICK = [name for name in ANALYSES if name not in ("ensembles", "approaches")]
 @pytest.fixture(scope="module")
 def studies(homes):
     asked = {"question": "customers"}, {"target": "peak time", "use": ("heating", "weekday")}
+    asked += {"question": "habits"}, {"question": "habits", "target": "heating"}
     return [Study(tree=fit(homes, leaves=3, folds=2, **each), dataset=homes) for each in asked]
 
 

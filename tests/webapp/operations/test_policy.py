@@ -77,7 +77,7 @@ def test_only_so_many_jobs_may_wait(owner, dataset):
 def test_a_new_tree_starts_from_the_sites_defaults(client, dataset):
     set_site(question="customers", scale="none", leaves=7, depth=3, folds=2)
     initial = client.get(reverse("trees:new", args=[dataset.pk])).context["form"].initial
-    expected = {"question": "customers", "scale": "none", "leaves": 7, "depth": 3, "folds": 2}
+    expected = {"purpose": "customers", "scale": "none", "leaves": 7, "depth": 3, "folds": 2}
     assert {name: initial[name] for name in expected} == expected
 
 

@@ -15,6 +15,10 @@ from engine.tree import Tree
 from engine.tree.conditions import Condition, conditions
 from engine.tree.rules import number, rule
 
+ON_HABITS = (
+    "These rules need the columns of habits that the export of each meter's segment can add. "
+    "Leave out the meters that have no segment there."
+)
 BY_MEANS = (
     "These rules route each row by its mean values, and by its likeliest level: give the columns "
     "of uncertain attributes in that form. The tree itself shares such a row between segments, "
@@ -66,7 +70,8 @@ def case_expression(tree: Tree, options: SqlOptions) -> str:
 
 
 def sql_notes(tree: Tree) -> list[str]:
-    return [BY_MEANS] * any(attribute.uncertainty for attribute in used_attributes(tree))
+    is_uncertain = any(attribute.uncertainty for attribute in used_attributes(tree))
+    return [BY_MEANS] * is_uncertain + [ON_HABITS] * tree.settings.uses_habits
 
 
 def _comment(text: str) -> list[str]:
