@@ -43,6 +43,13 @@ def are_siblings(names: Sequence[str]) -> bool:
     return len(rests) == 1 and all(map(vocabulary.REGISTER, names))
 
 
+def are_tariffs(labels: Iterable[str]) -> bool:
+    """Whether they name tariffs and nothing more. Further words that differ may be directions."""
+    labels = list(labels)
+    rests = set(map(vocabulary.REGISTER.removed_from, labels)) - {""}
+    return len(rests) < 2 and any(map(vocabulary.REGISTER, labels))
+
+
 def label_flows(
     head: Head,
     columns: Sequence[str],
@@ -96,7 +103,8 @@ def is_own_register(column: str, label: str, known: dict[str, Flow], mapping: Ma
 def which_labels(
     name: str, column: str, labels: Sequence[str], doubtful: str, mapping: Mapping
 ) -> OpenQuestion:
-    if mapping.imports or mapping.labels.get(column) or used_flows(mapping) != ("import",):
+    is_begun = mapping.imports or mapping.labels.get(column)
+    if is_begun or len(labels) == 1 or used_flows(mapping) != ("import",):
         text = f"{name}: what are the readings with {doubtful!r} in {column!r}?"
         return open_question("labels", text, tuple(FLOWS), column, doubtful)
     text = (
@@ -153,5 +161,8 @@ def _check_sums(
         if len(labels) < 2 or not guessed or are_siblings(labels):
             continue
         counting = (moments[active & head.has(column, [label])] for label in labels)
-        if not take_turns([np.isin(np.arange(moments.max() + 1), at) for at in counting]):
+        undirected = [label for label in guessed if vocabulary.direction_of(label) is None]
+        is_explained = not undirected or are_tariffs(undirected)
+        turns = take_turns([np.isin(np.arange(moments.max() + 1), at) for at in counting])
+        if not (is_explained and turns):
             raise which_labels(head.name, column, list(known[column]), guessed[0], mapping)

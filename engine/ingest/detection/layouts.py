@@ -17,6 +17,7 @@ from engine.ingest.mapping import READING_ROLES, Mapping, open_question
 from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.slot_headers import SLOTS_A_DAY, Slots, find_slots, periods_a_day
 from engine.ingest.parsing.timestamps import looks_like_date
+from engine.jit import Array
 
 Choice = TypeVar("Choice")
 
@@ -104,12 +105,14 @@ def find_times(
     return time, slots
 
 
-def timed_rows(head: Head, time: TimeColumns) -> Head:
-    """Blank rows, footers and repeated headers say nothing about the columns."""
-    timed = read_times(head.cells, time, "dmy").seconds >= 0
-    if not timed.all():
-        timed |= read_times(head.cells, time, "mdy").seconds >= 0
-    return head if timed.all() or not timed.any() else head.only(timed)
+def timed_rows(head: Head, time: TimeColumns) -> tuple[Head, Array]:
+    """The rows with a time, and their times. Blank rows and footers say nothing of the columns."""
+    seconds = read_times(head.cells, time, "dmy").seconds
+    if (seconds < 0).any():
+        month_first = read_times(head.cells, time, "mdy").seconds
+        seconds = np.where(month_first >= 0, month_first, seconds)
+    timed = seconds >= 0
+    return (head, seconds) if timed.all() or not timed.any() else (head.only(timed), seconds[timed])
 
 
 def own_time(head: Head, time: TimeColumns, values: Sequence[str]) -> TimeColumns:

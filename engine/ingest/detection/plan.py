@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from engine.errors import InputError
 from engine.ingest import limits
+from engine.ingest.detection.doubts import LabelEvidence
 from engine.ingest.detection.flows import label_flows, proposed_flow
 from engine.ingest.detection.head import Head
 from engine.ingest.detection.label_columns import (
@@ -40,7 +42,9 @@ from engine.ingest.mapping import (
 from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.cells import decimal_mark
 from engine.ingest.parsing.slot_headers import Slots, joined
+from engine.ingest.parsing.timestamps import DAY
 from engine.ingest.parsing.vocabulary import Measure
+from engine.jit import Array
 
 STANDARDS = ("nem12", "green_button", "mscons")
 ONE_METER = "meter"
@@ -83,6 +87,11 @@ class Plan:
     corrected_measure: Measure | None = None
     # Columns that become attributes.
     extras: tuple[str, ...] = ()
+    # Whether the column of meters, if it has only a few labels, may be one of channels.
+    has_doubtful_meter: bool = False
+    # The attributes that the clock sets, and those with a label that counts only by day.
+    timetabled: tuple[str, ...] = ()
+    sunlit: tuple[str, ...] = ()
     decimal: DecimalMark | None = None
     dates: DateOrder | None = None
     # Whether stamps are the ends of intervals, if the header says.
@@ -145,7 +154,7 @@ def make_plan(table: SourceTable, head: Head, mapping: Mapping) -> Plan:
     values = _without([column_named(table, name) for name in mapping.value], *roles)
     meter = stated_meter_column(table, mapping)
     time, slots = find_times(table, head, mapping, {*values, meter})
-    head = timed_rows(head, time) if time else head
+    head, seconds = timed_rows(head, time) if time else (head, None)
     times, unused = (time.names, time.unused) if time else ((), ())
     runs = {table.columns[run.positions[0]]: run for run in slots}
     in_slots = [table.columns[at] for run in slots for at in run.positions]
@@ -172,7 +181,8 @@ def make_plan(table: SourceTable, head: Head, mapping: Mapping) -> Plan:
     given = {column: flow for flow in READING_ROLES for column in stated(flow)}
     columns = _in_order(table, [*free, *given, *values])
     unit_of = _units_by_column(head, list(runs) or columns, units)
-    finder = ValueFinder(head, mapping, meter, times, unit_of)
+    clock = None if slots or seconds is None else seconds % DAY
+    finder = ValueFinder(head, mapping, meter, times, clock, unit_of)
     if slots:
         found = _find_runs(finder, runs, values, roles)
         slots = [runs[name] for name in found.flows]
@@ -199,7 +209,24 @@ def make_plan(table: SourceTable, head: Head, mapping: Mapping) -> Plan:
         extras=_extras(table, _without(free, *values), stated("attribute"), mapping, bool(slots)),
         ending=slots[0].ending if slots else _stated_ending(time),
     )
+    if seconds is not None and not found.each_a_meter:
+        plan = _with_doubts(plan, head, seconds, mapping)
     return fit_plan(plan, table, head, mapping)
+
+
+def _with_doubts(plan: Plan, head: Head, seconds: Array, mapping: Mapping) -> Plan:
+    starts = np.zeros(len(plan.values), np.int64)
+    if plan.slots:
+        seconds, starts = seconds // DAY * DAY, np.array(plan.slots.times)
+    evidence = LabelEvidence(head, plan.values, seconds, (seconds[:, None] + starts) % DAY)
+    if plan.quality and plan.quality not in mapping.roles and evidence.marks_sunshine(plan.quality):
+        plan = replace(plan, quality=None, extras=(*plan.extras, plan.quality))
+    return replace(
+        plan,
+        has_doubtful_meter=bool(plan.meter and evidence.may_be_channels(plan.meter)),
+        timetabled=tuple(filter(evidence.keeps_a_timetable, plan.extras)),
+        sunlit=tuple(filter(evidence.marks_sunshine, plan.extras)),
+    )
 
 
 def fit_plan(plan: Plan, table: SourceTable, head: Head, mapping: Mapping) -> Plan:

@@ -34,6 +34,18 @@ def take_turns(active: Sequence[Array]) -> bool:
     return all(each.any() for each in active) and not overlap(active)
 
 
+def is_night(clock: Array) -> Array:
+    """Which seconds of the day are from 21:00 to before 04:00."""
+    dark: Array = (clock >= 21 * 3600) | (clock < 4 * 3600)
+    return dark
+
+
+def follows_sun(numbers: Array, clock: Array) -> bool:
+    """Whether it counts by day and is read as zero all night, as panels are and loads are not."""
+    counts, night = np.abs(numbers) > 0, is_night(clock) & np.isfinite(numbers)
+    return bool(night.any() and not counts[night].any() and len(np.unique(numbers[counts])) > 2)
+
+
 @dataclass(frozen=True)
 class SeriesEvidence:
     head: Head
@@ -51,6 +63,13 @@ class SeriesEvidence:
             return False
         is_steady = head.distinct([*keys, column]) == head.distinct(keys)
         return is_steady and bool(head.active([column]).any())
+
+    def is_setting(self, column: str) -> bool:
+        """Whether it holds each value for long and is never zero, as a contract's limit does."""
+        order = np.argsort(self.head.groups(list(filter(None, [self.meter]))), kind="stable")
+        numbers = self.head.numbers(column)[order]
+        runs = 1 + np.count_nonzero(np.diff(numbers))
+        return bool(numbers.all() and len(numbers) >= LEAST_ROWS * runs)
 
     def is_level(self, column: str) -> bool:
         """Whether it only wavers about one value, as a voltage does and a load does not."""

@@ -27,14 +27,24 @@ from engine.ingest.detection.ids import (
     shape,
     without_unit_suffix,
 )
-from engine.ingest.detection.series import MAX_COMPARED, SeriesEvidence, agree, overlap, take_turns
+from engine.ingest.detection.series import (
+    MAX_COMPARED,
+    SeriesEvidence,
+    agree,
+    follows_sun,
+    overlap,
+    take_turns,
+)
 from engine.ingest.formats.header import is_unnamed
 from engine.ingest.mapping import Flow, Mapping, OpenQuestion, open_question
 from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.vocabulary import Measure
+from engine.jit import Array
 
 # Fewer series than this, in one unit, may well be the directions or the tariffs of one meter.
 LEAST_SERIES = 5
+# Series in MW or MWh are those of plants and grids, and not the circuits behind one meter.
+GRID_FACTOR = 1000
 
 
 @dataclass(frozen=True)
@@ -49,6 +59,8 @@ class ValueFinder:
     mapping: Mapping
     meter: str | None
     times: Sequence[str]
+    # Each row's second of the day, where rows have a time of day.
+    clock: Array | None
     # By column of numbers, the column that holds its unit.
     units: dict[str, str] = field(default_factory=dict)
     _families: dict[tuple[str, ...], list[str]] = field(default_factory=dict)
@@ -133,7 +145,10 @@ class ValueFinder:
         rivals = [
             c for c in bare if not vocabulary.is_other_quantity(c) and self.evidence.varies(c)
         ]
-        lacks_load = all(self.flow(c) == "export" or self.evidence.is_constant(c) for c in kept)
+        lacks_load = all(
+            self.flow(c) == "export" or self.evidence.is_constant(c) or self._is_unlike_load(c)
+            for c in kept
+        )
         if lacks_load or (
             len(rivals) > 1 and any(self.evidence.is_sum(c, rivals) for c in kept[:3])
         ):
@@ -230,10 +245,17 @@ class ValueFinder:
             return True
         if not self._measure(pool[0]) and len(set(map(self.evidence.is_level, pool))) > 1:
             return False
+        measure = self._measure(pool[0])
+        is_grid = measure is not None and measure.factor >= GRID_FACTOR
+        if not is_grid and 0 < sum(map(self._follows_sun, pool)) < len(pool):
+            return False
         if is_family:
             active = [self.evidence.counting(column) for column in pool]
             return len(pool) >= LEAST_SERIES or not take_turns(active)
-        return not self.evidence.are_related(pool)
+        # A few in which the flow turns round may be the connection and the storage of one plant.
+        one_way = not any((self.head.numbers(column) < 0).any() for column in pool)
+        are_many = len(pool) >= LEAST_UNNUMBERED
+        return (are_many or (is_grid and one_way)) and not self.evidence.are_related(pool)
 
     def _family(self, columns: Sequence[str]) -> list[str]:
         if self.meter:
@@ -298,6 +320,14 @@ class ValueFinder:
         """An empty column may be a meter that starts later, unless the rows have their own."""
         is_explained = bool(self.meter) or vocabulary.LABEL(column) or is_unnamed(column)
         return self.evidence.is_constant(column) or (is_explained and not self.head.labels(column))
+
+    def _follows_sun(self, column: str) -> bool:
+        return self.clock is not None and follows_sun(self.head.numbers(column), self.clock)
+
+    def _is_unlike_load(self, column: str) -> bool:
+        """Whether its name does not say that it is the load, and its numbers speak against it."""
+        is_named = _is_plain_load(column) or self.flow(column) == "import"
+        return not is_named and (self.evidence.is_setting(column) or self._follows_sun(column))
 
     def _is_register(self, column: str) -> bool:
         return vocabulary.CUMULATIVE(column) and self.evidence.is_running_total(column)

@@ -13,9 +13,11 @@ import numpy as np
 from engine.dataset.calendar import is_southern
 from engine.errors import InputError
 from engine.ingest import limits
+from engine.ingest.detection.doubts import are_few, may_name_commodities, may_name_directions
+from engine.ingest.detection.ids import are_ids
 from engine.ingest.detection.label_columns import MAX_LABELS
 from engine.ingest.detection.layouts import by_column
-from engine.ingest.detection.plan import Plan
+from engine.ingest.detection.plan import Plan, stated_meter_column
 from engine.ingest.mapping import FileScope, Mapping, open_question
 from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.slot_headers import periods_a_day
@@ -140,6 +142,7 @@ def infer_curve_settings(
     mapping: Mapping,
 ) -> CurveSettings:
     _check_meters(plans, survey)
+    _check_doubts(plans, survey)
     _check_channel(plans, survey, mapping)
     cumulative = _is_cumulative(plans, survey)
     openings = survey.openings
@@ -195,6 +198,38 @@ def _check_meters(plans: Sequence[Plan], survey: ReadingStats) -> None:
     if is_most and plan.meter and not is_chosen:
         text = f"{problem}. Which column tells the meters apart? Clashes that remain are averaged."
         raise open_question("meter", text, (*plan.extras, plan.meter)).about(scope)
+
+
+def _check_doubts(plans: Sequence[Plan], survey: ReadingStats) -> None:
+    """Ask about a column with a few labels that may be channels, though no readings clash."""
+    meters = sorted(set(survey.meters))
+    may_be_channels = are_few(meters) and not are_ids(meters)
+    for plan in plans:
+        scope = FileScope(plan.table.header_key)
+        is_doubtful = plan.has_doubtful_meter or len(survey.sunlit) > 1
+        is_open = may_be_channels and is_doubtful and not plan.is_standard
+        if is_open and plan.meter and not stated_meter_column(plan.table, plan.mapping):
+            text = (
+                f"{plan.name} has only {', '.join(map(repr, meters))} in {plan.meter!r}. These may "
+                "be meters, or channels of one meter. Which column holds the meters' ids?"
+            )
+            choices = (plan.meter, *plan.extras, "")
+            raise open_question("meter", text, choices, plan.meter).about(scope)
+        own = plan.mapping
+        stated = {own.weight, *own.kinds, *own.orders, *by_column(plan.extras, own.roles)}
+        for name in (name for name in plan.extras if name not in stated):
+            stats = survey.facts[name]
+            is_suspect = name in plan.sunlit or (stats.varies and name not in plan.timetabled)
+            if not stats.varies and stats.spellings.total() <= len(meters):
+                is_suspect |= may_name_commodities(name, stats.spellings, meters)
+            if is_suspect and may_name_directions(name, stats.spellings, name in plan.sunlit):
+                text = (
+                    f"{plan.name} has {', '.join(map(repr, sorted(stats.spellings)))} in {name!r}. "
+                    "If one marks exports or gas, it is a label. Otherwise all these rows count "
+                    "as load. What does the column hold?"
+                )
+                choices = ("attribute", "label", "quality", "ignored")
+                raise open_question("roles", text, choices, name).about(scope)
 
 
 def _check_channel(plans: Sequence[Plan], survey: ReadingStats, mapping: Mapping) -> None:

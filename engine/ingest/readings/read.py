@@ -236,7 +236,9 @@ def make_groups(
     """The group of each reading, row after row; the groups; and the status of each."""
     names = [series.name for series in plan.series]
     labelling = filter(None, (*(each.unit for each in plan.series), plan.quality, *plan.labels))
-    labels = {name: Coded.of(cells[name]) for name in labelling}
+    # As a label, `-` is a direction and not a missing cell.
+    signed = plan.labels.keys() - {each.unit for each in plan.series}
+    labels = {name: Coded.of(cells[name], keep_words=name in signed) for name in labelling}
     ids = Coded.of(cells[plan.meter], keep_words=True) if plan.meter else None
     wording, worded_rows = _combine([coded.codes for coded in labels.values()], len(cells))
     own = [ids.codes] if ids else []

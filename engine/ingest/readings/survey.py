@@ -9,6 +9,8 @@ import numpy as np
 
 from engine.ingest import ledger, limits
 from engine.ingest.attributes.columns import ColumnStats
+from engine.ingest.detection.ids import LEAST_NUMBERED
+from engine.ingest.detection.series import follows_sun
 from engine.ingest.mapping import Mapping
 from engine.ingest.parsing.timestamps import DAY, period_bounds
 from engine.ingest.readings.clocks import (
@@ -48,6 +50,8 @@ class ReadingStats:
     overlaps: Overlaps = field(default_factory=Overlaps)
     # The meters' ids, or enough of them to recognise an attribute table's column of ids.
     meters: list[str] = field(default_factory=list)
+    # Whether a meter counts only by day, for each answer that occurs. Only a few are looked at.
+    sunlit: set[bool] = field(default_factory=set)
     facts: dict[str, ColumnStats] = field(default_factory=dict)
 
 
@@ -82,6 +86,9 @@ class SurveyPartitions:
         if self.mapping.channel != "net":
             used &= direction == CHANNELS[self.mapping.channel or "import"]
 
+        if len(readings.meters) < LEAST_NUMBERED:
+            self._note_sunshine(stats, line, used)
+
         runs = np.union1d(np.flatnonzero(steps[1:] != steps[:-1]) + 1, starts[:-1])
         # A step that only one row states may be a slip, which must not coarsen every curve.
         shown = np.where(np.diff(runs, append=len(steps)) > 1, steps[runs], -np.abs(steps[runs]))
@@ -111,6 +118,7 @@ class SurveyPartitions:
         stats.peaks += other.peaks
         stats.signs.merge(other.signs)
         stats.directions |= other.directions
+        stats.sunlit |= other.sunlit
         stats.readings += other.readings
         stats.clashes += other.clashes
         stats.overlaps.merge(other.overlaps)
@@ -118,6 +126,13 @@ class SurveyPartitions:
         for name, facts in other.facts.items():
             stats.facts[name].merge(facts)
         return stats
+
+    def _note_sunshine(self, stats: ReadingStats, line: Timeline, used: Array) -> None:
+        readings, clock = line.readings, (line.instant + local_offsets(line, self.clocks)) % DAY
+        meters = readings.of_series("meter")
+        for meter in np.unique(meters[used]):
+            own = np.repeat(used & (meters == meter), np.diff(readings.starts))
+            stats.sunlit.add(follows_sun(readings.value[own], clock[own]))
 
     def _note_openings(self, stats: ReadingStats, line: Timeline, steps: Array) -> None:
         firsts = line.readings.starts[:-1]
