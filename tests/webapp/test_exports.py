@@ -6,6 +6,7 @@ from html import unescape
 
 import polars as pl
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 from django.utils.html import escape
 
@@ -189,6 +190,21 @@ def test_change_the_settings_comes_back_to_the_revision_size_and_choices(client,
     back = client.get(unescape(re.search('href="([^"]+)">Change the settings', failed)[1]))
     assert (back.context["view"].number, back.context["view"].size) == (0, 2)
     assert {name: back.context["form"][name].value() for name in asked} == asked
+
+
+def test_a_table_in_another_encoding_is_read_once_that_is_named(client, owner, tree):
+    def table():
+        return SimpleUploadedFile("new.csv", "id,heating,weekday\n東京、,gas,Mon\n".encode("cp932"))
+
+    assert 'name="encoding"' in client.get(f"{tree.get_absolute_url()}apply/").text
+    asked = {"format": "csv", "encoding": "cp932"}
+    shown = export(client, tree, page="apply", wanted="segments", table=table(), **asked)
+    assert pl.read_csv(fetch(client, shown).getvalue())["id"].to_list() == ["東京、"]
+    url = f"/api/v1/trees/{tree.pk}/segments"
+    made = api_of(owner).post(url, {**asked, "table": table()}).json()
+    assert pl.read_csv(Export.objects.get(pk=made["id"]).path)["id"].to_list() == ["東京、"]
+    refused = api_of(owner).post(url, {"encoding": "none", "table": table()})
+    assert "is not an encoding" in refused.text
 
 
 def test_new_customers_get_a_year_that_adds_up(client, tree, work, home):

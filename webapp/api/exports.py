@@ -63,10 +63,12 @@ class ApplyIn(Schema):
     meter: ShortText | None = Field(None, description="The table's column of ids.")
     dates: DateOrder | None = None
     decimal: DecimalMark | None = None
+    encoding: ShortText | None = Field(None, description="Of text that is not UTF-8: cp1250.")
     holidays: ShortText | None = Field(None, description="A country, such as FR or GB-SCT.")
 
     def mapping(self) -> dict[str, Any]:
-        return self.model_dump(include={"meter", "dates", "decimal", "holidays"}, exclude_none=True)
+        options = {"meter", "dates", "decimal", "encoding", "holidays"}
+        return self.model_dump(include=options, exclude_none=True)
 
 
 class SegmentsIn(ApplyIn):

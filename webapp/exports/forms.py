@@ -7,6 +7,7 @@ from django.db.models import QuerySet
 from engine.reports.exporting import TABLES
 from engine.reports.writers.sql import Dialect
 from webapp.core.forms import card_field
+from webapp.datasets.forms import ENCODINGS
 from webapp.datasets.models import StoredDataset
 from webapp.exports.models import ExportRequest
 
@@ -96,6 +97,9 @@ class ApplyForm(forms.Form):
         choices=[AUTOMATIC, ("point", "Point: 1,234.5"), ("comma", "Comma: 1.234,5")],
         required=False,
     )
+    encoding = forms.ChoiceField(
+        label="Text that is not UTF-8", choices=[AUTOMATIC, *ENCODINGS.items()], required=False
+    )
 
     def __init__(self, has_permission: bool, *arguments: Any) -> None:
         super().__init__(*arguments)
@@ -104,7 +108,7 @@ class ApplyForm(forms.Form):
 
     def request(self) -> ExportRequest:
         data, wanted = self.cleaned_data, self.cleaned_data.get("wanted")
-        options = ("meter", "holidays", "dates", "decimal")
+        options = ("meter", "holidays", "dates", "decimal", "encoding")
         return ExportRequest(
             "segments" if wanted == "segments" else "profiles",
             data["format"],
