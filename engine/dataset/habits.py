@@ -38,7 +38,7 @@ BY_WEATHER = (HEATING, COOLING)
 FIGURES = (DAILY_KWH, *BY_INTERVAL, DAY_TO_DAY, *BY_DATE, *BY_WEATHER)
 HABITS = {
     name: Attribute(name, varies_by="meter", has_missing=name in (*BY_DATE, *BY_WEATHER))
-    for name in (*FIGURES, *WINDOWS)
+    for name in (*WINDOWS, *FIGURES)
 }
 
 
