@@ -9,7 +9,7 @@ from math import inf
 import numpy as np
 
 from engine.dataset import Schema
-from engine.dataset.habits import WINDOWS
+from engine.dataset.habits import SHARE_OF, WINDOWS
 from engine.dataset.schema import MINUTES_A_DAY, MONTHS, WEEKDAYS
 from engine.jit import Array
 from engine.tree import Node, Tree
@@ -55,7 +55,10 @@ def segment_names(tree: Tree) -> dict[int, str]:
 def condition_parts(condition: Condition) -> tuple[str, str]:
     """A short condition without its verb: `("month", "Nov-Feb")`, `("occupants", "≤ 2")`."""
     name = condition.attribute.name
-    return name, plain_phrase(condition).removeprefix(f"{name} ").removeprefix("is ")
+    test = plain_phrase(condition).removeprefix(f"{name} ").removeprefix("is ")
+    if name in WINDOWS and test[-1].isdigit():
+        return f"at {name.removeprefix(SHARE_OF)}", f"{test}% of energy"
+    return name, test
 
 
 def _candidates(tree: Tree, node_id: int) -> Iterator[str]:

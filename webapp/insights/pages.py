@@ -68,7 +68,8 @@ def render_page(
     siblings = {
         other.label: link
         for name, other in PAGES.items()
-        if other.tab == page.tab and other.label and (link := study.link(name))
+        if other.tab == page.tab and other.label and any(map(study.offers, other.analyses))
+        if (link := study.link(name))
     }
     context = {
         "tab": page.tab,

@@ -116,7 +116,7 @@ class _Findings:
         moment = datetime.fromisoformat(load["peak_at"])
         text = (
             f"{'All meters together' if facts.has_meters else 'The load'} peaked at "
-            f"{_amount(load['peak_kw'], facts.group_unit)} on {day_in_words(moment)} at "
+            f"{_amount(load['peak_kw'], facts.group_unit)} on {day_in_words(moment.date())} at "
             f"{moment:%H:%M}"
         )
         shares = {leaf: s for leaf in tree.leaves if (s := facts.peak_share(leaf)) is not None}
