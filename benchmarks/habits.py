@@ -90,7 +90,7 @@ def find_heat_pumps(homes: Dataset) -> None:
     trees = [fit(homes, target="heating_type", levels=levels, seed=seed) for seed in SEEDS]
     scores = [headline_score(tree).share for tree in trees]
     print(
-        f"Heat pump or electric heating: {np.mean(scores):.1%} held out (target 82%), from "
+        f"Heat pump or electric heating: {np.mean(scores):.2%} held out (target 82%), from "
         f"{min(scores):.1%} to {max(scores):.1%} by seed. Guessing: {trees[0].root.mean.max():.1%}."
     )
 

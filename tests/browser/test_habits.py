@@ -1,5 +1,7 @@
 """From one file of readings to kinds of customer, with no option changed."""
 
+import re
+
 import numpy as np
 import polars as pl
 from playwright.sync_api import expect
@@ -30,8 +32,9 @@ def test_readings_alone_lead_to_named_segments_and_their_meters(page, tmp_path):
     expect(page.locator(".segment")).to_have_count(2)
     night = page.locator(".segment", has_text="15 meters")
     expect(night).to_contain_text("% of energy at")
-    night.locator("> button").click()
-    page.locator("#panel").get_by_role("link", name="meters").first.click()
+    number = night.inner_text().strip()[0]
+    page.get_by_role("link", name="Segments", exact=True).click()
+    page.get_by_role("link", name=re.compile(f"^{number}. .* of energy at")).first.click()
     expect(page.locator("tbody tr")).to_have_count(15)
     page.locator("tbody").get_by_role("link", name="M03").click()
     expect(page.get_by_role("heading", name="Meter M03")).to_be_visible()
