@@ -35,7 +35,7 @@ NOT_RUN = {
 ELSEWHERE = re.compile(r"://|(?<![^\s\"'=])~?/\w")
 
 # These pages start from a dataset `homes` and its `tree.json`.
-AFTER_A_FIT = ("exploring.md", "metrics.md", "profiles.md", "reports.md")
+AFTER_A_FIT = ("decisions.md", "exploring.md", "metrics.md", "profiles.md", "reports.md")
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 

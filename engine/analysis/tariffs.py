@@ -101,7 +101,8 @@ def shares_of_slots(schema: Schema, by_minute: Array) -> Array:
     firsts = np.arange(7)[:, None] * MINUTES_A_DAY * (schema.period == "day")
     edges = firsts + np.arange(schema.points + 1) * schema.step_minutes
     sums = np.interp(edges, np.arange(len(by_minute) + 1), np.append(0, by_minute.cumsum()))
-    return np.diff(sums) / schema.step_minutes
+    means: Array = np.diff(sums) / schema.step_minutes
+    return means
 
 
 def repeated_slots(schema: Schema, day: np.datetime64) -> list[int]:

@@ -69,8 +69,8 @@ def _minutes(reader: TableReader, schema: Schema) -> tuple[Array, Array, Array]:
             raise InputError(f"{name} numbers its periods. Give each one’s start, such as 16:30.")
         priced = ~np.isnan(prices)
         reader.refuse_any(priced & (times.seconds < 0), rows, time.date[0], "a date and a time")
-        offsets = np.broadcast_to(times.offset, priced.shape)
-        parts.append((times.seconds[priced], offsets[priced], prices[priced], times.has_2400))
+        offsets, timed = np.broadcast_to(times.offset, priced.shape), times.seconds >= 0
+        parts.append((times.seconds[timed], offsets[timed], prices[timed], times.has_2400))
     if sum(len(part[0]) for part in parts) < 2:
         raise InputError(f"{name} needs at least two prices.")
     seconds, offsets, prices = (np.concatenate([part[at] for part in parts]) for at in range(3))
@@ -92,7 +92,8 @@ def _minutes(reader: TableReader, schema: Schema) -> tuple[Array, Array, Array]:
         seconds = np.where(is_naive, seconds, walls)
     elif (offsets == 0).all():
         raise InputError(f"{name} is in UTC, but the dataset has no time zone. Give local times.")
-    return seconds // 60, lengths // 60, prices / (1000 if re.search("(?i)mwh", column) else 1)
+    priced, kwh = ~np.isnan(prices), 1000 if re.search("(?i)mwh", column) else 1
+    return seconds[priced] // 60, lengths[priced] // 60, prices[priced] / kwh
 
 
 def _price_column(reader: TableReader) -> str:
@@ -105,6 +106,6 @@ def _price_column(reader: TableReader) -> str:
     ]
     named = [name for name in numeric if re.search(PRICE, name)] or numeric
     if len(named) != 1:
-        found = f"has {', '.join(map(repr, named[:5]))}" if named else "has none"
+        found = f"has {', '.join(map(repr, named[:5]))}" if named else "has none of plain numbers"
         raise InputError(f"{reader.table.name} needs one column of prices, but {found}.")
     return named[0]

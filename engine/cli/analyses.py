@@ -89,7 +89,7 @@ def _command_for(kind: "type[Analysis[Any]]") -> Any:
             bool, typer.Option("--each", help="CSV, a row a meter.", hidden=not kind.lists_meters())
         ] = False,
         out: Annotated[
-            Path | None, typer.Option(help="Also write a report: FILE.html or FILE.pdf.")
+            Path | None, typer.Option(help="Also write a report, as .html or .pdf.")
         ] = None,
         backend: BackendOption = "local",
         master: MasterOption = None,

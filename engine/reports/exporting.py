@@ -124,7 +124,7 @@ def export_analysis(
     study: Study, analysis: Analysis[Any], out: Path, privacy: Privacy, chart: str = ""
 ) -> WrittenFile:
     """The analysis's result as JSON, its meters as CSV, a report, or a chart as SVG or PNG."""
-    format, notes = format_of(out, ANALYSIS_FORMATS), []
+    format, notes = format_of(out, ANALYSIS_FORMATS), list[str]()
     analysis.check(study)
     customer_data, remark = study.own_dataset.schema.personal, ""
     if format == "csv":

@@ -56,8 +56,8 @@ def render_page(
             saved_as = analysis.name * study.may_save(analysis)
             parts += [ShownBlock(block, saved_as) for block in study.blocks(analysis)]
             if analysis.has_own_report and not analysis.obstacle(study):
-                link = Cell("Save as a report", link=study.link_to_file(analysis, "report.pdf"))
-                parts.append(ShownBlock(Text("", "small", link)))
+                report = Cell("Save as a report", link=study.link_to_file(analysis, "report.pdf"))
+                parts.append(ShownBlock(Text("", "small", report)))
         except Pending as pending:
             assert show_pending is not None
             parts.append(show_pending(pending))

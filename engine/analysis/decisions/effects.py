@@ -266,7 +266,7 @@ def _estimates(found: KeyedSums, scope: int, floor: int) -> tuple[list[Estimate]
     total = sums.sum(axis=0)
     meters = total[:, :, 0].sum(axis=1)
     # (parts, groups, columns): whether leaving the part out takes any meter from the group.
-    holds = sums[:, :, :, 0].any(axis=2)
+    holds = sums[:, :, :, 0].sum(axis=2) > 0
     used, degrees = holds.any(axis=1), holds.sum(axis=0).min(axis=0) - 1
     n_parts = used.sum(axis=0).clip(min=1)
     middle, without = _contrast(total), np.where(used, _contrast(total - sums), 0)

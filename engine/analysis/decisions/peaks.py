@@ -195,7 +195,7 @@ def _draw(
     # One huge meter takes a sum further than its deviation suggests.
     most = mean + spread + np.max([pool.highest for pool in used], axis=0)
     possible = usable & (most >= min((mean - spread)[usable].max(), limit))
-    drawn = []
+    drawn: list[tuple[Array, Array, Array]] = []
     for pool in used:
         which, meters = counts[pool.node].nonzero()
         times = counts[pool.node][which, meters].astype(np.float32)
@@ -203,7 +203,7 @@ def _draw(
     peaks = np.full(n_draws, -np.inf)
     days, slots, over = np.zeros((3, n_draws), int)
     sums = np.empty((n_draws, usable.shape[1]), np.float32)
-    for day in np.flatnonzero(possible.any(axis=1)):
+    for day in np.flatnonzero(possible.any(axis=1)).tolist():
         sums[:] = np.where(usable[day], 0, -np.inf)
         for pool, (starts, meters, times) in zip(used, drawn, strict=True):
             _add_meters(sums, pool.loads[day], starts, meters, times)

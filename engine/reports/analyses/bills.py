@@ -119,6 +119,7 @@ class CompareBills(Analysis[Bills]):
         return each_bill(study.data, self._biller(study), study.result(self)["scale"])
 
     def _biller(self, study: Study) -> Biller:
+        self.check(study)
         dataset, tariffs = study.own_dataset, (self.tariff, self.against)
         # Without dates, no price depends on the day, so any Monday serves.
         ends = [day or "2024-01-01" for day in (dataset.first_date, dataset.last_date)]

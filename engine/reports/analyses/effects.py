@@ -67,6 +67,7 @@ class TrialEffect(Analysis[Effect]):
         ]
 
     def run(self, study: Study) -> Effect:
+        self.check(study)
         dataset, events = study.own_dataset, _days(self.events)
         if self.since and self.events:
             raise InputError("Give a first day or event days, not both.")

@@ -74,6 +74,7 @@ class Peaks(Analysis[DesignPeaks]):
         ]
 
     def run(self, study: Study) -> DesignPeaks:
+        self.check(study)
         mixes = [mix for each in (self.meters, self.versus) if (mix := _mix(each, study))]
         tree = study.tree
         nodes = [node.id for node in tree.walk() if any(node.id in mix for mix in mixes)]

@@ -87,6 +87,10 @@ def test_a_table_of_prices_as_people_save_it(steady, tmp_path):
     assert bills(steady, saved)[0] == 4 * 288
     with pytest.raises(InputError, match="no price for 2024-02-01 05:00"):
         bills(steady, price_file(tmp_path, skip=("2024-02-01", 5)))
+    tariff, path = price_file(tmp_path), tmp_path / "prices.csv"
+    path.write_text(path.read_text().replace(",5\n", ",\n").replace(",7\n", ",n/a\n"))
+    with pytest.raises(InputError, match="no price for 2024-01-31 05:00"):
+        bills(steady, tariff)
     with pytest.raises(InputError, match="several prices for 2024-01-31T00:00"):
         bills(steady, price_file(tmp_path, row="{day} {hour:02}:00,1\n{day} {hour:02}:00,2"))
     with pytest.raises(InputError, match="one column of prices, but has 'north', 'south'"):
