@@ -1,5 +1,6 @@
 """Peaks, bills and effects in the application: their forms, jobs and files."""
 
+import json
 import re
 from html import unescape
 
@@ -7,7 +8,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from engine.reports.document import Facts, Table
-from tests.webapp.helpers import blocks, grow, simulate
+from tests.webapp.helpers import api_of, blocks, grow, post_json, simulate
 from webapp.exports.models import Download
 from webapp.jobs.models import Job
 
@@ -80,3 +81,21 @@ def test_segments_whose_members_change_have_no_figures_of_whole_meters(client, o
     *segments, together = next(each for each in columns if each.title == "Base load").values
     assert set(segments) == {None}
     assert together is not None
+
+
+def test_the_api_answers_on_a_tree_of_habits(owner, home, work):
+    tree, api = grow(owner, simulate(owner, home), work, question="habits"), api_of(owner)
+
+    def ask(name, **parameters):
+        made = post_json(api, f"trees/{tree.pk}/analyses/{name}", parameters=parameters)
+        assert made.status_code == 201, made.text
+        assert made.json()["customer_data"]
+        return json.loads(api.get(f"/api/v1/exports/{made.json()['id']}/file").getvalue())
+
+    tariff = {"windows": [{"from": "00:00", "to": "24:00", "price": 2}]}
+    bills = ask("bills", tariff=tariff, against={"price": 1})
+    assert bills["change"] == pytest.approx(1)
+    first, *others = bills["segments"]
+    assert others
+    assert ask("peaks", meters={first["node"]: 5})["pools"][0]["meters"] == first["meters"]
+    assert sum(ask("effect", group="heating=gas", since="2025-01-08")["meters"]) == 30
