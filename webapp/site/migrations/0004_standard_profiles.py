@@ -16,6 +16,7 @@ class Migration(migrations.Migration):
                 choices=[
                     ("days", "Kinds of day"),
                     ("customers", "Kinds of customer"),
+                    ("habits", "Kinds of customer by habits"),
                     ("profiles", "Standard profiles"),
                 ],
                 default="days",
