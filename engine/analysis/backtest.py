@@ -20,7 +20,7 @@ from engine.jit import Array
 from engine.tree import Tree
 from engine.tree.storage import curve_to_list
 
-Curve = list[float | None]
+PlainCurve = list[float | None]
 
 
 class Errors(TypedDict):
@@ -30,18 +30,18 @@ class Errors(TypedDict):
     # The median of the signed errors. Their mean is zero, since the energy is given.
     bias: float
     peak_error: float
-    nmae_by_slot: Curve
+    nmae_by_slot: PlainCurve
     # For each of the months that were tested.
-    nmae_by_month: Curve
-    bias_by_month: Curve
+    nmae_by_month: PlainCurve
+    bias_by_month: PlainCurve
 
 
 class WorstWeek(TypedDict):
     # The kW of each date's curve.
     dates: list[date]
-    actual: list[Curve]
-    profile: list[Curve]
-    baseline: list[Curve]
+    actual: list[PlainCurve]
+    profile: list[PlainCurve]
+    baseline: list[PlainCurve]
 
 
 class Backtest(Errors):
@@ -113,7 +113,7 @@ def _errors(loads: SummedLoads, predicted: Array) -> Errors:
     errors = np.nan_to_num(predicted - actual)
     months = np.unique(loads.dates.astype("datetime64[M]"), return_inverse=True)[1]
 
-    def by_month(values: Array) -> Curve:
+    def by_month(values: Array) -> PlainCurve:
         sums = (np.bincount(months, each.sum(axis=1)) for each in (values, sizes))
         return curve_to_list(ratio(*sums))
 

@@ -39,7 +39,7 @@ BASE_PERCENT = 95
 LEAST_COVERAGE = 0.5
 
 
-class Coverage(TypedDict):
+class MeterCoverage(TypedDict):
     """The share of a group's meters that have a reading."""
 
     # On average over the group's time, and at its metered peak.
@@ -67,7 +67,7 @@ class GroupLoad(TypedDict):
     # The load that is reached for 0, 1... 100% of the time.
     duration_kw: list[float]
     # Left out where there are no meter ids to tell who is absent.
-    coverage: NotRequired[Coverage]
+    coverage: NotRequired[MeterCoverage]
 
 
 class WeightedTotal(TypedDict):

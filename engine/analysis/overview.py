@@ -24,7 +24,7 @@ CALENDAR = ("weekday", "season")
 Ranges = dict[str, tuple[float, float]]
 
 
-class Coverage(TypedDict):
+class DateCoverage(TypedDict):
     # Every day (or Monday) from the first to the last, with its number of curves.
     dates: list[str]
     whole: list[int]
@@ -57,7 +57,7 @@ class ValueCounts(TypedDict):
 
 class Overview(TypedDict):
     slots: list[str]
-    coverage: Coverage | None
+    coverage: DateCoverage | None
     groupings: list[Grouping]
     distributions: dict[str, ValueCounts]
 
@@ -174,11 +174,11 @@ def _edges(attribute: Attribute, ranges: Ranges) -> Array:
     return np.linspace(low, high, BINS + 1 if high > low else 2)
 
 
-def _coverage(sums: OverviewSums, stride: int) -> Coverage | None:
+def _coverage(sums: OverviewSums, stride: int) -> DateCoverage | None:
     if not sums.curves:
         return None
     days = range(min(sums.curves), max(sums.curves) + 1, stride)
-    return Coverage(
+    return DateCoverage(
         dates=np.array(days, "datetime64[D]").astype(str).tolist(),
         whole=[sums.whole[day] for day in days],
         with_gaps=[sums.curves[day] - sums.whole[day] for day in days],

@@ -35,7 +35,7 @@ def _first(rows: list[Candidate], more: list[Candidate]) -> list[Candidate]:
 
 
 @dataclass
-class Candidates:
+class UnlabelledFound:
     likeliest: Array
     rows: list[Candidate] = field(default_factory=list, metadata=merged_by(_first))
 
@@ -46,10 +46,10 @@ class CandidatePass(MergingPass):
     wanted: int
     stage = "Listing the meters without a class"
 
-    def start(self) -> Candidates:
-        return Candidates(np.zeros(len(self.segmenter.tree.settings.classes), np.int64))
+    def start(self) -> UnlabelledFound:
+        return UnlabelledFound(np.zeros(len(self.segmenter.tree.settings.classes), np.int64))
 
-    def add(self, found: Candidates, source: ShardSource) -> None:
+    def add(self, found: UnlabelledFound, source: ShardSource) -> None:
         tree, (shard, weighted, _) = self.segmenter.tree, self.segmenter.route(source)
         rows = np.flatnonzero(weighted.kept & (class_codes(tree.settings, shard) == MISSING))
         if not len(rows):

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from engine.apply.counts import ValueCounts
+from engine.apply.counts import UnmatchedCounts
 from engine.apply.habits import habit_reader
 from engine.apply.matching import Matcher, find_columns, used_attributes
 from engine.apply.per_meter import MeterTally, SegmentedRows
@@ -41,7 +41,7 @@ class Assignment:
     numbers: bool = False
     # Whether to add the habits: those that the tree splits on, and the general figures.
     habits: bool = False
-    counts: ValueCounts = field(default_factory=ValueCounts)
+    counts: UnmatchedCounts = field(default_factory=UnmatchedCounts)
     # A part of a dataset is given these two by the whole. `first_row` is for rows without keys.
     keys: RowKeys | None = None
     first_row: int = 1

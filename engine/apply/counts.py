@@ -12,7 +12,7 @@ MAX_MISSING_WEATHER = 0.25
 
 
 @dataclass
-class ValueCounts:
+class UnmatchedCounts:
     # By attribute: all rows, and those without a value.
     rows: Counter[str] = field(default_factory=Counter)
     missing: Counter[str] = field(default_factory=Counter)
@@ -26,7 +26,7 @@ class ValueCounts:
     with_habits: int = 0
     without_habits: int = 0
 
-    def merge(self, other: "ValueCounts") -> None:
+    def merge(self, other: "UnmatchedCounts") -> None:
         self.rows += other.rows
         self.missing += other.missing
         self.unreadable += other.unreadable

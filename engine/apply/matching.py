@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from engine.analysis.segmented import split_on, sum_by_cell
-from engine.apply.counts import ValueCounts
+from engine.apply.counts import UnmatchedCounts
 from engine.dataset import Attribute, Shard
 from engine.dataset.calendar import calendar_attributes, holiday_region
 from engine.dataset.columns import as_text, contiguous
@@ -72,7 +72,7 @@ class Matcher:
     tree: Tree
     # The country whose public holidays fill the attribute `holiday`.
     holidays: str | None = None
-    counts: ValueCounts = field(default_factory=ValueCounts)
+    counts: UnmatchedCounts = field(default_factory=UnmatchedCounts)
     # Attributes that no split needs, and that are passed on if the rows have them.
     optional: Sequence[Attribute] = ()
 

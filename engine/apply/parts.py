@@ -7,7 +7,7 @@ import polars as pl
 import pyarrow.parquet as pq
 
 from engine.apply.assign import STAGE, Assignment
-from engine.apply.counts import ValueCounts
+from engine.apply.counts import UnmatchedCounts
 from engine.dataset import Dataset, DatasetWriter, ShardFile, files
 from engine.growth.compute import Runner
 
@@ -19,21 +19,21 @@ class AssignShards:
     folder: str
     stage = STAGE
 
-    def start(self) -> ValueCounts:
-        return ValueCounts()
+    def start(self) -> UnmatchedCounts:
+        return UnmatchedCounts()
 
-    def add(self, counts: ValueCounts, item: tuple[int, ShardFile], /) -> None:
+    def add(self, counts: UnmatchedCounts, item: tuple[int, ShardFile], /) -> None:
         number, shard = item
         part = replace(_dataset_of(self.assignment), shards=(shard,))
         assignment = replace(
-            self.assignment, source=part, counts=ValueCounts(), first_row=shard.first_row + 1
+            self.assignment, source=part, counts=UnmatchedCounts(), first_row=shard.first_row + 1
         )
         (rows,) = assignment.unchecked_frames()
         with files.create_file(part_name(self.folder, number)) as file:
             pq.write_table(rows.to_arrow(), file)
         counts.merge(assignment.counts)
 
-    def merge(self, counts: ValueCounts, other: ValueCounts, /) -> ValueCounts:
+    def merge(self, counts: UnmatchedCounts, other: UnmatchedCounts, /) -> UnmatchedCounts:
         counts.merge(other)
         return counts
 
@@ -47,7 +47,7 @@ def part_name(folder: str, number: int) -> str:
     return f"{folder}/part-{number:06}.parquet"
 
 
-def write_parts(assignment: Assignment, folder: str, runner: Runner) -> ValueCounts:
+def write_parts(assignment: Assignment, folder: str, runner: Runner) -> UnmatchedCounts:
     """A file a shard, named in the order of the rows."""
     data = _dataset_of(assignment)
     bare, keys = replace(data, shards=(), origin={}), assignment.dataset_keys(data, runner)
@@ -63,7 +63,7 @@ def read_parts(folder: str, n_parts: int) -> Iterator[pl.DataFrame]:
             yield pl.DataFrame(pq.read_table(file))
 
 
-def publish_parts(assignment: Assignment, out: str, runner: Runner) -> ValueCounts:
+def publish_parts(assignment: Assignment, out: str, runner: Runner) -> UnmatchedCounts:
     """The files of `write_parts` in a new folder, which a failure does not leave behind."""
     with DatasetWriter(out, runner.on_a_cluster) as writer:
         counts = write_parts(assignment, writer.staging, runner)

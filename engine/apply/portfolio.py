@@ -9,10 +9,10 @@ import polars as pl
 import pyarrow as pa
 
 from engine.analysis.segmented import leaf_positions
-from engine.apply.counts import ValueCounts
+from engine.apply.counts import UnmatchedCounts
 from engine.apply.customers import Customers
+from engine.apply.intervals import Timeline
 from engine.apply.matching import Matcher
-from engine.apply.timeline import Timeline
 from engine.dataset import Shard
 from engine.errors import InputError, MissingOption
 from engine.formatting import count_of
@@ -47,7 +47,7 @@ class CustomerDays:
 class Portfolio:
     matcher: Matcher
     customers: Customers
-    timeline: Timeline
+    intervals: Timeline
     # Degrees that are added to the weather once each customer's size has been set.
     warmer: float = 0.0
     progress: Progress = field(default=silent)
@@ -77,7 +77,7 @@ class Portfolio:
 
     def total(self) -> Array:
         """(dates, points): the kW of all customers together."""
-        curves = np.zeros((len(self.timeline.dates), self.timeline.points))
+        curves = np.zeros((len(self.intervals.dates), self.intervals.points))
         # One customer stands for all who are like them, so few are sent through the year.
         alike = self.customers.first_alike(self.tree)
         together = np.bincount(alike, self.customers.annual_kwh)
@@ -92,7 +92,7 @@ class Portfolio:
 
     def by_customer(self) -> Iterator[pl.DataFrame]:
         """`customer`, `start`, `kw`, `kwh` and `segment`, some customers at a time."""
-        line, ids = self.timeline, np.array([leaf.id for leaf in self.tree.leaves])
+        line, ids = self.intervals, np.array([leaf.id for leaf in self.tree.leaves])
         size = max(1, ROWS_A_FRAME // len(line.hours))
         for batch, found, per_kwh in self._batches(np.ones(len(self.customers.names))):
             names, scales = self.customers.names[batch], per_kwh * self.customers.annual_kwh[batch]
@@ -111,14 +111,14 @@ class Portfolio:
 
     def frame(self, curves: Array) -> pl.DataFrame:
         """`start`, `kw` and `kwh`, from kW by customer, date and slot."""
-        line = self.timeline
+        line = self.intervals
         kw, starts = curves[:, line.curves, line.slots], pl.concat([line.starts] * len(curves))
         return pl.DataFrame({"start": starts, "kw": kw.ravel(), "kwh": (kw * line.hours).ravel()})
 
     def notes(self) -> list[str]:
         """Sentences on what was assumed. They are known once the load has been worked out."""
         terms, notes = self.terms, self.matcher.counts.notes()
-        given = {*self.customers.joined, *self.matcher.calendar(self.timeline.dates[:1])}
+        given = {*self.customers.joined, *self.matcher.calendar(self.intervals.dates[:1])}
         wanted = [terms.weather.mean] if terms.weather else []
         wanted += [each.name for each in terms.categories]
         if lacking := [name for name in wanted if name not in given]:
@@ -134,7 +134,7 @@ class Portfolio:
                 f"{terms.weather.coldest:.3g} to {terms.weather.warmest:.3g} degrees that the "
                 "profiles were fitted to. Their slopes are carried on there."
             )
-        if not self.timeline.whole_years:
+        if not self.intervals.whole_years:
             notes.append(
                 "These dates are not whole years, so each customer is sized by a year of normal "
                 "weather, made of the seasons that the tree has seen."
@@ -146,8 +146,8 @@ class Portfolio:
 
         `stand_for` is how many each customer counts as. Those with none are passed over.
         """
-        dates, chosen = self.timeline.dates, np.flatnonzero(stand_for)
-        counts = self.matcher.counts = ValueCounts(unreadable=self.customers.unreadable)
+        dates, chosen = self.intervals.dates, np.flatnonzero(stand_for)
+        counts = self.matcher.counts = UnmatchedCounts(unreadable=self.customers.unreadable)
         size = max(1, DAYS_A_BATCH // len(dates))
         for first in range(0, len(chosen), size):
             self.progress("Making the profiles", first / len(chosen))
@@ -167,7 +167,7 @@ class Portfolio:
         counts.refuse_gaps(self.customers.source, self.customers.weather)
 
     def _days(self, rows: Shard, warmer: float) -> CustomerDays:
-        terms, n_dates, table = self.terms, len(self.timeline.dates), rows.attributes
+        terms, n_dates, table = self.terms, len(self.intervals.dates), rows.attributes
         if warmer and terms.weather:
             terms = replace(
                 terms, weather=replace(terms.weather, normal=terms.weather.normal + warmer)
@@ -205,11 +205,11 @@ class Portfolio:
         """For each customer's unscaled profile: a year's net kWh, and roughly its gross kWh."""
         normal = self._normal_years[found.leaves[:, 0]]
         net, gross = HOURS_A_YEAR * normal.T
-        if years := self.timeline.whole_years:
+        if years := self.intervals.whole_years:
             net = np.zeros(len(normal))
             for leaf in np.unique(found.leaves):
                 who, dates = np.nonzero(found.leaves == leaf)
-                by_term = (self.timeline.slot_hours @ self.coefficients[leaf].T)[dates]
+                by_term = (self.intervals.slot_hours @ self.coefficients[leaf].T)[dates]
                 kwh = np.einsum("rt,rt->r", found.matrix[found.days[who, dates]], by_term)
                 net += np.bincount(who, kwh, len(net)) / years
         return net, gross

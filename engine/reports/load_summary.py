@@ -87,7 +87,7 @@ class LoadSummary:
 
 
 def summarise(portfolio: Portfolio, kw: Array) -> LoadSummary:
-    line, schema = portfolio.timeline, portfolio.tree.schema
+    line, schema = portfolio.intervals, portfolio.tree.schema
     in_turn, stride = kw[line.curves, line.slots], sketch_stride(line.points)
     return LoadSummary(
         len(portfolio.customers.names),

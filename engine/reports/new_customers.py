@@ -10,10 +10,10 @@ from pathlib import Path
 from engine.analysis.own_dataset import is_own_dataset
 from engine.analysis.privacy.policy import Privacy
 from engine.apply.customers import Customers
+from engine.apply.intervals import Timeline
 from engine.apply.matching import Matcher
 from engine.apply.portfolio import Portfolio
 from engine.apply.same_pattern import with_mean_curves
-from engine.apply.timeline import Timeline
 from engine.dataset import Dataset
 from engine.errors import InputError, MissingOption
 from engine.growth.compute import Compute, Runner
@@ -80,18 +80,18 @@ def export_profiles(
     matcher = Matcher(tree, mapping.holidays or imported.get("holidays"), optional=terms.attributes)
     listed = Customers.read(matcher, customers, weather, energy, mapping)
     if first_date and last_date:
-        timeline = Timeline.between(first_date, last_date, tree.schema)
+        intervals = Timeline.between(first_date, last_date, tree.schema)
     else:
-        timeline = Timeline.of_year(listed.usual_year() if year is None else year, tree.schema)
+        intervals = Timeline.of_year(listed.usual_year() if year is None else year, tree.schema)
     if not same_pattern:
         with _unless_same_pattern():
-            check_seasons(terms, timeline.dates)
+            check_seasons(terms, intervals.dates)
     if each:
         n_bytes = BYTES_A_ROW[format] * len(listed.names)
         n_bytes += int(listed.names.str.len_bytes().sum()) * (format == "csv")
-        check_room(n_bytes * len(timeline.hours))
-        _check_disk(out, n_bytes * len(timeline.hours))
-    portfolio = Portfolio(matcher, listed, timeline, warmer, progress)
+        check_room(n_bytes * len(intervals.hours))
+        _check_disk(out, n_bytes * len(intervals.hours))
+    portfolio = Portfolio(matcher, listed, intervals, warmer, progress)
     total = portfolio.total()
     write_rows(portfolio.by_customer() if each else [portfolio.frame(total[None])], out)
     sizes, protected = abs(listed.annual_kwh), study.protection

@@ -30,7 +30,7 @@ DAYS_OF_REACH = 31
 
 
 @dataclass(frozen=True, eq=False)
-class Days:
+class KnownDays:
     """What is known of some rows' days. An unknown number is NaN, and an unknown level negative."""
 
     dates: Array
@@ -103,7 +103,7 @@ class ProfileTerms:
         numbers = (self.weather.mean, self.weather.maximum) if self.weather else ()
         return [*map(Attribute, filter(None, numbers)), *self.categories]
 
-    def read(self, shard: Shard, series: Array) -> Days:
+    def read(self, shard: Shard, series: Array) -> KnownDays:
         """`series` numbers each row's meter. A column that the shard lacks is unknown."""
         assert shard.dates is not None
         present, unknown = shard.attributes.schema.names, np.full(shard.n_rows, np.nan)
@@ -121,14 +121,14 @@ class ProfileTerms:
         for position, attribute in enumerate(self.categories):
             if attribute.name in present:
                 levels[:, position] = shard.column(attribute)
-        return Days(shard.dates, mean, running, maximum, levels)
+        return KnownDays(shard.dates, mean, running, maximum, levels)
 
-    def matrix(self, days: Days) -> Array:
+    def matrix(self, days: KnownDays) -> Array:
         """(days, terms). What is unknown takes its normal for the time of year."""
         columns = self.columns(days)
         return np.column_stack([columns[name] for name in self.names])
 
-    def columns(self, days: Days) -> dict[str, Array]:
+    def columns(self, days: KnownDays) -> dict[str, Array]:
         """Every term that could be used, whether or not the data supports it."""
         in_year = day_of_year(days.dates)
         dates, date_of_row = np.unique(days.dates, return_inverse=True)
@@ -159,12 +159,12 @@ class ProfileTerms:
         working = {name + ON_WORKING_DAYS: each * plain[WORKING] for name, each in doubled.items()}
         return plain | doubled | working
 
-    def mean_temperatures(self, days: Days) -> Array:
+    def mean_temperatures(self, days: KnownDays) -> Array:
         if not self.weather:
             return days.temperature
         return _or_else(days.temperature, self.weather.normal[day_of_year(days.dates)])
 
-    def normal_year(self) -> Days:
+    def normal_year(self) -> KnownDays:
         """The times of year that the profiles reach, with nothing known but their dates."""
         dates = np.datetime64("2025-01-01") + np.arange(DAYS_A_YEAR - 1)
         dates = dates[self.reaches(dates)]

@@ -129,7 +129,7 @@ class DailyPass(TrialPass):
 
 
 @dataclass(frozen=True, eq=False)
-class MeterPass(TrialPass):
+class BeforeAndAfterPass(TrialPass):
     """Sums by scope, group, size and part, of meters, weight, load before and load after.
 
     The first sums have a column for each slot. The second have one for the hours, and their scopes
@@ -190,7 +190,9 @@ def find_effect(data: TreeData, trial: Trial, dates: Array, runner: Runner) -> E
     before, after = np.isin(periods, (EARLY, LATE)), periods == AFTER
     _refuse_missing_days(trial, dates[is_compared], before, after)
     index = np.where(compared, np.nan_to_num(ratio(absolute, sizes)[OTHERS]).clip(min=1e-9), 0)
-    by_slot, in_hours = runner.run(MeterPass(reader, trial, dates, periods, index), shards, 1)
+    by_slot, in_hours = runner.run(
+        BeforeAndAfterPass(reader, trial, dates, periods, index), shards, 1
+    )
 
     (whole,), meters = _estimates(in_hours, 0, floor)
     _refuse_small(meters, floor, " with readings both before and after")

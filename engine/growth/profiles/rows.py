@@ -8,7 +8,7 @@ from engine.dataset import Shard, ShardSource
 from engine.growth.rows.weights import RowWeighter
 from engine.jit import Array, check_indices, check_shape, frozen, kernel
 from engine.tree import FittedSettings
-from engine.tree.profile_terms import Days, ProfileTerms
+from engine.tree.profile_terms import KnownDays, ProfileTerms
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +24,7 @@ class ProfileRows:
     # Each row's meter, counted from 0 within the shard.
     series: Array
     # The distinct days, and each row's position among them.
-    days: Days
+    days: KnownDays
     day_of_row: Array
 
 

@@ -18,7 +18,7 @@ from engine.tree.profile_terms import (
     DAYS_A_YEAR,
     HARMONICS,
     ON_WORKING_DAYS,
-    Days,
+    KnownDays,
     ProfileTerms,
     Weather,
     day_of_year,
@@ -45,11 +45,11 @@ class SamplePass(MergingPass):
     share: float
     stage = "Finding how the load follows the weather"
 
-    def start(self) -> list[tuple[Days, Array, Array]]:
+    def start(self) -> list[tuple[KnownDays, Array, Array]]:
         """For each shard: its distinct days, and each one's weight and weighted mean load."""
         return []
 
-    def add(self, parts: list[tuple[Days, Array, Array]], source: ShardSource) -> None:
+    def add(self, parts: list[tuple[KnownDays, Array, Array]], source: ShardSource) -> None:
         shard = source.load()
         chosen = passes_filter(self.reader.settings.rows, shard)
         chosen &= shard.meter_keys() % 2**20 < self.share * 2**20
@@ -74,7 +74,9 @@ def choose_terms(
     parts = runner.run(SamplePass(ProfileReader(draft, tree.settings, 0), share), shards)
     if not any(weights.any() for _, weights, _ in parts):
         return None
-    days = Days(*map(np.concatenate, zip(*(vars(part[0]).values() for part in parts), strict=True)))
+    days = KnownDays(
+        *map(np.concatenate, zip(*(vars(part[0]).values() for part in parts), strict=True))
+    )
     weights, totals = (np.concatenate([part[at] for part in parts]) for at in (1, 2))
     # Days are joined across shards, so that nothing depends on how the meters were divided.
     days, positions = days.select(np.flatnonzero(weights)).distinct()
@@ -122,7 +124,7 @@ def _offered_terms(schema: Schema, ignored: Sequence[str]) -> ProfileTerms:
     return ProfileTerms(schema.period, schema.timezone, weather, tuple(categories), holiday)
 
 
-def _supported(terms: ProfileTerms, days: Days, weights: Array) -> ProfileTerms:
+def _supported(terms: ProfileTerms, days: KnownDays, weights: Array) -> ProfileTerms:
     """Without the terms that never vary, and without annual waves unless a year is covered."""
     has_year = len(terms.normal_year().dates) == DAYS_A_YEAR - 1
     spreads = {CONSTANT: 0.0}
@@ -147,7 +149,7 @@ def _by_time_of_year(in_year: Array, weights: Array, values: Array, width: float
 
 
 def _fit_weather(
-    draft: Weather, days: Days, calendar: Array, weights: Array, load: Array
+    draft: Weather, days: KnownDays, calendar: Array, weights: Array, load: Array
 ) -> Weather | None:
     known = ~np.isnan(days.temperature)
     if len(distinct_rows(days.dates[known].view(np.int64))[0]) < FEWEST_DATES_FOR_WEATHER:

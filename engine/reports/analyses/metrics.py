@@ -4,7 +4,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from engine.analysis.metrics import BASE_PERCENT, Coverage, LoadMetrics, WeightedTotal, load_metrics
+from engine.analysis.metrics import (
+    BASE_PERCENT,
+    LoadMetrics,
+    MeterCoverage,
+    WeightedTotal,
+    load_metrics,
+)
 from engine.analysis.privacy.results import protected_metrics
 from engine.analysis.tariffs import EXAMPLE_WINDOWS, hours_of, slot_shares, window_energy
 from engine.formatting import Unit, percent
@@ -169,7 +175,7 @@ def _weighted_energy(totals: list[WeightedTotal | None]) -> Column:
     return Column.measured("Weighted energy", kwh, unit, hint, notes)
 
 
-def _coverage(coverage: Coverage) -> Cell:
+def _coverage(coverage: MeterCoverage) -> Cell:
     hint = (
         f"{percent(coverage['at_peak'], 1)} at the group peak. "
         f"{percent(coverage['time_used'], 1)} of the segment’s time was covered well enough to use."

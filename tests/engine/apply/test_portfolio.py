@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 import pytest
 
+from engine.apply.intervals import Timeline
 from engine.apply.same_pattern import unit_profiles
-from engine.apply.timeline import Timeline
 from engine.dataset import Attribute, Schema
 from engine.errors import InputError
 from engine.growth.compute import Runner
