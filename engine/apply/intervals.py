@@ -19,7 +19,7 @@ MOST_YEARS = 50
 
 
 @dataclass(frozen=True, eq=False)
-class Timeline:
+class ClockIntervals:
     """A day may have 23 or 25 hours."""
 
     first: date
@@ -34,12 +34,12 @@ class Timeline:
     starts: pl.Series
 
     @classmethod
-    def of_year(cls, year: int, schema: Schema) -> "Timeline":
+    def of_year(cls, year: int, schema: Schema) -> "ClockIntervals":
         _check_year(year)
         return cls.between(date(year, 1, 1), date(year, 12, 31), schema)
 
     @classmethod
-    def between(cls, first: date, last: date, schema: Schema) -> "Timeline":
+    def between(cls, first: date, last: date, schema: Schema) -> "ClockIntervals":
         assert schema.step_minutes is not None
         _check_year(first.year)
         _check_year(last.year)

@@ -11,7 +11,7 @@ import pyarrow as pa
 from engine.analysis.segmented import leaf_positions
 from engine.apply.counts import UnmatchedCounts
 from engine.apply.customers import Customers
-from engine.apply.intervals import Timeline
+from engine.apply.intervals import ClockIntervals
 from engine.apply.matching import Matcher
 from engine.dataset import Shard
 from engine.errors import InputError, MissingOption
@@ -47,7 +47,7 @@ class CustomerDays:
 class Portfolio:
     matcher: Matcher
     customers: Customers
-    intervals: Timeline
+    intervals: ClockIntervals
     # Degrees that are added to the weather once each customer's size has been set.
     warmer: float = 0.0
     progress: Progress = field(default=silent)

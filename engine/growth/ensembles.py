@@ -15,7 +15,7 @@ from engine.growth.histogram.binned import BinnedSource, keep
 from engine.growth.histogram.fixed_point import FixedPoint
 from engine.growth.histogram.node_rows import Resampled, RootRows, TrainingRows
 from engine.growth.prepare import Sources, TrainingData, prepare
-from engine.growth.scoring import PredictionPass, Score
+from engine.growth.scoring import ModelScore, PredictionPass
 from engine.jit import Array, frozen
 from engine.progress import Progress, silent
 from engine.settings import MAX_LEAVES, check_count
@@ -53,7 +53,7 @@ class EnsembleSettings:
 @dataclass(frozen=True)
 class HeldOutEnsemble:
     held_out: HeldOut
-    score: Score
+    score: ModelScore
     # Each attribute's share of the gain, averaged over the folds.
     importances: dict[str, float]
 

@@ -30,7 +30,7 @@ Sources = tuple[ShardSource, BinnedSource]
 
 
 @dataclass(frozen=True, eq=False)
-class Readings:
+class UnbinnedData:
     """The dataset's own rows, behind training data that has a row for each meter."""
 
     shards: Sequence[ShardSource]
@@ -60,10 +60,10 @@ class TrainingData:
     held_bytes: int
     scan: TrainingScan
     # Only a tree on habits has them.
-    readings: Readings | None = None
+    readings: UnbinnedData | None = None
 
     @property
-    def rows(self) -> "Readings | TrainingData":
+    def rows(self) -> "UnbinnedData | TrainingData":
         """The shards, weighter and scan of the rows that the nodes' figures describe."""
         return self.readings or self
 
@@ -175,6 +175,6 @@ def _prepare_meters(
         unseen = list(zip(tables, binned, strict=True))
     within = sum((part.within_meters for part in parts), np.zeros(1))
     n_without = sum(part.n_without_habits for part in parts)
-    readings = Readings(shards, weighter, scan, within, n_without, unseen)
+    readings = UnbinnedData(shards, weighter, scan, within, n_without, unseen)
     held = data.held_bytes + size * in_memory
     return replace(data, schema=schema, held_bytes=held, readings=readings)

@@ -18,7 +18,7 @@ ROWS_AT_ONCE = 16_384
 
 
 @dataclass
-class Score:
+class ModelScore:
     # The inertia about the predictions, and about the training mean.
     inertia_left: float = 0.0
     inertia: float = 0.0
@@ -43,10 +43,10 @@ class PredictionPass(MergingPass):
     folds: Folds | None = None
     stage = "Scoring the predictions"
 
-    def start(self) -> Score:
-        return Score()
+    def start(self) -> ModelScore:
+        return ModelScore()
 
-    def add(self, score: Score, source: ShardSource) -> None:
+    def add(self, score: ModelScore, source: ShardSource) -> None:
         shard = source.load()
         weighted = self.weighter.weigh(shard)
         folds = None if self.folds is None else self.folds.of_rows(shard)
@@ -72,7 +72,7 @@ class PredictionPass(MergingPass):
                 )
 
 
-def score_rows(model: Ensemble, shards: Sequence[ShardSource], runner: Runner) -> Score:
+def score_rows(model: Ensemble, shards: Sequence[ShardSource], runner: Runner) -> ModelScore:
     """Score a model on all of these rows, ignoring the filter that it was fitted with."""
     weighter = RowWeighter(replace(model.settings, rows=RowFilter()), model.typical_kw)
     return runner.run(PredictionPass([model], weighter), runner.reachable(shards))

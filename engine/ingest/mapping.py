@@ -20,7 +20,9 @@ Stamps = Literal["start", "end"]
 Layout = Literal["readings", "days", "meters", "table"]
 # What a column of readings, or the rows with one label, measure.
 Flow = Literal["import", "export", "net", "ignored"]
-Role = Literal[Flow, "time", "meter", "label", "unit", "quality", "version", "zone", "attribute"]
+RoleName = Literal[
+    Flow, "time", "meter", "label", "unit", "quality", "version", "zone", "attribute"
+]
 Holds = Literal["readings", "attributes", "nothing"]
 # Which of two files counts where they differ: the one given last, the one given first, or both.
 Copies = Literal["last", "first", "both"]
@@ -37,7 +39,7 @@ FLOWS: dict[Flow, str] = {
     "ignored": "Not electricity, or left out",
 }
 READING_ROLES: tuple[Flow, ...] = ("import", "export", "net")
-ROLES: dict[Role, str] = {
+ROLES: dict[RoleName, str] = {
     "time": "Time",
     "meter": "Meter",
     "import": "Readings: import",
@@ -108,7 +110,7 @@ class Mapping:
     time: tuple[str, ...] = ()
     value: tuple[str, ...] = ()
     # By column. These go before `meter`, `time` and `value`; other columns' roles are proposed.
-    roles: dict[str, Role] = field(default_factory=dict)
+    roles: dict[str, RoleName] = field(default_factory=dict)
     # By column of labels, and then by label.
     labels: dict[str, dict[str, Flow]] = field(default_factory=dict)
     weight: str | None = None

@@ -23,7 +23,15 @@ from engine.ingest.detection.sources import (
     sampler,
 )
 from engine.ingest.formats.containers import Unpacker
-from engine.ingest.mapping import CHOICES, FileScope, Flow, Mapping, OpenQuestion, Question, Role
+from engine.ingest.mapping import (
+    CHOICES,
+    FileScope,
+    Flow,
+    Mapping,
+    OpenQuestion,
+    Question,
+    RoleName,
+)
 from engine.ingest.outcome import describe_columns, describe_size
 from engine.ingest.parsing.cells import Coded
 from engine.ingest.pipeline import SurveyedReadings, check_holidays, read_and_survey, schema_of
@@ -37,7 +45,7 @@ from engine.ingest.results import ColumnRole, FileDescription, Preview, PreviewC
 from engine.ingest.summary import describe_reading
 from engine.progress import silent
 
-Item = TypeVar("Item")
+Listed = TypeVar("Listed")
 FIRST_ROWS = 8
 PREVIEW_CURVES = 7
 PREVIEW_TABLES = 8
@@ -200,7 +208,7 @@ def _subject(question: Question) -> Question:
     return replace(question, text="", choices=(), words=())
 
 
-def _ends(items: Sequence[Item], count: int) -> list[Item]:
+def _ends(items: Sequence[Listed], count: int) -> list[Listed]:
     """The first and the last few, since the last are those that have just been added."""
     return [*items[:count], *items[count:][-count:]]
 
@@ -220,7 +228,7 @@ def _describe_readings(
     name = (table.name, table.header_key)
     if given.layout == "table":
         own = given.for_table(*name)
-        kinds: dict[str, Role] = {own.meter or "": "meter", **own.roles}
+        kinds: dict[str, RoleName] = {own.meter or "": "meter", **own.roles}
         return _describe(
             inspected, "table", [ColumnRole(kinds.get(c, "attribute")) for c in table.columns]
         )
@@ -228,7 +236,7 @@ def _describe_readings(
         stated = given.for_table(*name).roles
         return _describe(inspected, "unknown", [ColumnRole(stated.get(c)) for c in table.columns])
     questions = [each for each in questions if not each.scope or each.scope.covers(*name)]
-    roles: dict[str, Role | None] = {**plan.roles()}
+    roles: dict[str, RoleName | None] = {**plan.roles()}
     labels: dict[str, dict[str, Flow | None]] = {c: {**plan.labels[c]} for c in plan.labels}
     # The plan rests on provisional answers, which must not be shown as if they were known.
     for question in questions:
@@ -249,7 +257,7 @@ def _describe_attributes(
     inspected: InspectedTable, keys: JoinKeys | None, given: Mapping
 ) -> FileDescription:
     table = inspected.table
-    roles: dict[str | None, Role] = dict.fromkeys(table.columns if keys else (), "attribute")
+    roles: dict[str | None, RoleName] = dict.fromkeys(table.columns if keys else (), "attribute")
     if keys:
         roles |= dict.fromkeys(keys.time.unused if keys.time else (), "ignored")
         roles |= dict.fromkeys(keys.time.names if keys.time else (), "time")

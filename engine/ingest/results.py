@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, TypedDict
 
-from engine.ingest.mapping import Flow, Holds, Layout, Mapping, Question, Role
+from engine.ingest.mapping import Flow, Holds, Layout, Mapping, Question, RoleName
 
 # This file in the dataset's folder has the columns file, line, reason and text.
 REJECTED_FILE = "rejected.csv"
@@ -12,7 +12,7 @@ REJECTED_FILE = "rejected.csv"
 @dataclass(frozen=True)
 class ColumnRole:
     # None, here and for a label, while a question about it is open.
-    role: Role | None
+    role: RoleName | None
     labels: dict[str, Flow | None] = field(default_factory=dict)
 
 

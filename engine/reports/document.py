@@ -231,7 +231,7 @@ class TreeDrawing:
 
 PrintedBlock = Text | Facts | Table | Chart | TreeDrawing
 Block = PrintedBlock | Heading | Empty | Panels
-Row = Text | Facts | Table | list[Chart] | TreeDrawing
+BlockRow = Text | Facts | Table | list[Chart] | TreeDrawing
 
 
 def printed(blocks: Iterable[Block]) -> Iterator[PrintedBlock]:
@@ -274,9 +274,9 @@ class Section:
         return re.sub(r"\W+", "-", self.title.lower())
 
     @property
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[BlockRow]:
         """Its blocks from top to bottom. A segment's charts stand side by side, in one row."""
-        rows: list[Row] = []
+        rows: list[BlockRow] = []
         for block in self.blocks:
             if not isinstance(block, Chart):
                 rows.append(block)

@@ -10,7 +10,7 @@ from pathlib import Path
 from engine.analysis.own_dataset import is_own_dataset
 from engine.analysis.privacy.policy import Privacy
 from engine.apply.customers import Customers
-from engine.apply.intervals import Timeline
+from engine.apply.intervals import ClockIntervals
 from engine.apply.matching import Matcher
 from engine.apply.portfolio import Portfolio
 from engine.apply.same_pattern import with_mean_curves
@@ -80,9 +80,11 @@ def export_profiles(
     matcher = Matcher(tree, mapping.holidays or imported.get("holidays"), optional=terms.attributes)
     listed = Customers.read(matcher, customers, weather, energy, mapping)
     if first_date and last_date:
-        intervals = Timeline.between(first_date, last_date, tree.schema)
+        intervals = ClockIntervals.between(first_date, last_date, tree.schema)
     else:
-        intervals = Timeline.of_year(listed.usual_year() if year is None else year, tree.schema)
+        intervals = ClockIntervals.of_year(
+            listed.usual_year() if year is None else year, tree.schema
+        )
     if not same_pattern:
         with _unless_same_pattern():
             check_seasons(terms, intervals.dates)

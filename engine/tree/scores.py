@@ -8,9 +8,9 @@ import numpy as np
 
 from engine.tree.model import Node, Tree
 
-Measure = Literal["accuracy", "customers", "variation"]
+ScoreKind = Literal["accuracy", "customers", "variation"]
 # For each measure: its title, and the words that follow its percentage.
-MEASURES: dict[Measure, tuple[str, str]] = {
+MEASURES: dict[ScoreKind, tuple[str, str]] = {
     "accuracy": ("Accuracy", "right"),
     "customers": (
         "Customer differences explained",
@@ -27,7 +27,7 @@ class Score:
     """The one figure that pages, lists, commands and reports lead with."""
 
     share: float
-    measure: Measure
+    measure: ScoreKind
     # An edited tree's score is "flattered": its means were fitted without the held-out rows, but
     # its splits were chosen with all of them in view.
     basis: Literal["held out", "flattered", "not validated"]
@@ -66,7 +66,7 @@ def headline_score(tree: Tree) -> Score:
     return Score(share, measure, "flattered" if tree.validation.fixed_splits else "held out")
 
 
-def measure_of(tree: Tree) -> Measure:
+def measure_of(tree: Tree) -> ScoreKind:
     """Kinds of customer cannot explain how a meter's days differ, so they are not asked to."""
     if tree.predicts_classes:
         return "accuracy"

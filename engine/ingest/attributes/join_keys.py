@@ -11,7 +11,7 @@ from engine.ingest.attributes.columns import DATE, METER
 from engine.ingest.detection.head import Head
 from engine.ingest.detection.time_columns import TimeColumns, find_time
 from engine.ingest.formats.table import SourceTable
-from engine.ingest.mapping import Role
+from engine.ingest.mapping import RoleName
 from engine.ingest.parsing import vocabulary
 
 # These added columns hold each row's file and line, for messages.
@@ -48,7 +48,11 @@ class JoinKeys:
 
 
 def find_keys(
-    table: SourceTable, head: Head, frame: pl.DataFrame, known: JoinTargets, roles: dict[str, Role]
+    table: SourceTable,
+    head: Head,
+    frame: pl.DataFrame,
+    known: JoinTargets,
+    roles: dict[str, RoleName],
 ) -> JoinKeys:
     """Propose the keys among the columns to which the user has given no role."""
     by_name = {

@@ -37,7 +37,7 @@ from engine.ingest.mapping import (
     Flow,
     Layout,
     Mapping,
-    Role,
+    RoleName,
 )
 from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.cells import decimal_mark
@@ -124,10 +124,10 @@ class Plan:
         """The first column of units."""
         return next((series.unit for series in self.series if series.unit), None)
 
-    def roles(self) -> dict[str, Role]:
+    def roles(self) -> dict[str, RoleName]:
         """The role of every column of the table."""
         flows = (series.flow for series in self.series for _ in range(series.columns))
-        roles: dict[str | None, Role] = dict(zip(self.values, flows, strict=True))
+        roles: dict[str | None, RoleName] = dict(zip(self.values, flows, strict=True))
         roles |= dict.fromkeys(self.extras, "attribute")
         roles |= dict.fromkeys(self.labels, "label")
         roles |= dict.fromkeys(self.time.names if self.time else (), "time")
@@ -148,7 +148,7 @@ def make_plan(table: SourceTable, head: Head, mapping: Mapping) -> Plan:
     roles = by_column(table.columns, mapping.roles)
     mapping = replace(mapping, roles=roles, labels=by_column(table.columns, mapping.labels))
 
-    def stated(role: Role) -> list[str]:
+    def stated(role: RoleName) -> list[str]:
         return [column for column in roles if roles[column] == role]
 
     values = _without([column_named(table, name) for name in mapping.value], *roles)
@@ -309,7 +309,7 @@ def _units_by_column(head: Head, columns: Sequence[str], units: Sequence[str]) -
 
 
 def _find_runs(
-    finder: ValueFinder, runs: dict[str, Slots], values: Sequence[str], roles: dict[str, Role]
+    finder: ValueFinder, runs: dict[str, Slots], values: Sequence[str], roles: dict[str, RoleName]
 ) -> ValueColumns:
     """Which runs of slots are readings. What is said of any of its columns holds for a run."""
     columns, listed = finder.head.cells.column_names, set(values)

@@ -9,6 +9,7 @@ from typing import Any
 import xlsxwriter
 
 from engine.reports.document import (
+    BlockRow,
     Cell,
     CellKind,
     Chart,
@@ -16,7 +17,6 @@ from engine.reports.document import (
     DrawnNode,
     Facts,
     Report,
-    Row,
     Table,
     Text,
     Value,
@@ -74,7 +74,7 @@ def _write_opening(sheet: Sheet, report: Report) -> None:
     sheet.skip()
 
 
-def _write(sheet: Sheet, row: Row) -> None:
+def _write(sheet: Sheet, row: BlockRow) -> None:
     if isinstance(row, Text):
         sheet.line(row.text)
     elif isinstance(row, Facts) and row.large:

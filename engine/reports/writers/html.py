@@ -6,7 +6,7 @@ from hashlib import sha256
 from html import escape
 from importlib.resources import files
 
-from engine.reports.document import Cell, Chart, Facts, Report, Row, Section, Table, Text
+from engine.reports.document import BlockRow, Cell, Chart, Facts, Report, Section, Table, Text
 from engine.reports.figures import Figure
 from engine.reports.writers.svg import element
 from engine.reports.writers.svg_chart import legend_of, printed_charts
@@ -65,7 +65,7 @@ def _section(section: Section) -> str:
     return element("section", title + "".join(rows), id=section.anchor)
 
 
-def _row(row: Row, in_segment: bool) -> str:
+def _row(row: BlockRow, in_segment: bool) -> str:
     if isinstance(row, Text):
         return _text("p", row.text, row.tone)
     if isinstance(row, Facts):

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import typst
 
-from engine.reports.document import Facts, Report, Row, Table, Text, printable
+from engine.reports.document import BlockRow, Facts, Report, Table, Text, printable
 from engine.reports.writers.svg import FONTS
 from engine.reports.writers.svg_chart import printed_charts
 from engine.reports.writers.svg_tree import tree_pages
@@ -55,7 +55,7 @@ def _compile(template: bytes, data: Any, format: Literal["pdf", "png"]) -> bytes
     return output
 
 
-def _row(row: Row, in_segment: bool) -> dict[str, Any]:
+def _row(row: BlockRow, in_segment: bool) -> dict[str, Any]:
     if isinstance(row, Text):
         return {"kind": "text", "text": printable(row.text), "tone": row.tone}
     if isinstance(row, Facts):

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from engine.apply.intervals import Timeline
+from engine.apply.intervals import ClockIntervals
 from engine.apply.same_pattern import unit_profiles
 from engine.dataset import Attribute, Schema
 from engine.errors import InputError
@@ -81,7 +81,7 @@ def test_each_year_adds_up_to_its_energy_and_the_portfolio_to_their_sum(profiles
 )
 def test_a_year_has_all_of_its_hours_whatever_the_step(step, period, zone):
     points = (7 if period == "week" else 1) * 1440 // step
-    year = Timeline.of_year(2024, Schema((), points, step, period, zone))
+    year = ClockIntervals.of_year(2024, Schema((), points, step, period, zone))
     assert year.hours.sum() == 366 * 24
     assert year.starts.is_unique().all()
     assert (year.starts[0][:16], year.slots[0], year.slots.max()) == (
