@@ -86,7 +86,7 @@ def command_line(timed: Timer, folder: Path) -> None:
         "curves": "data",
         "fit": f"data --leaves {LEAVES} --out tree.json",
         "apply": "tree.json data --out segments.csv",
-        "profiles": "tree.json new.csv --year 2026 --out year.csv",
+        "profiles": "tree.json new.csv --year 2026 --same-pattern --out year.csv",
         "export": "tree.json --dataset data --out report.pdf",
     }.items():
         with timed(f"Command: {name}"):
@@ -138,7 +138,10 @@ def api(timed: Timer, folder: Path, url: str, token: str) -> tuple[str, str]:
     formats = ("html", "pdf", "xlsx", "csv", "sql", "json", "png")
     orders: dict[str, Any] = {f"exports {name}": {"json": {"format": name}} for name in formats}
     orders["segments"] = {"data": {"format": "csv"}}
-    orders["profiles"] = {"data": {"year": 2026}, "files": attach("customers", "new.csv")}
+    orders["profiles"] = {
+        "data": {"year": 2026, "same_pattern": True},
+        "files": attach("customers", "new.csv"),
+    }
     for name, options in orders.items():
         with timed(f"API: {name}"):
             export = finish("exports", f"trees/{tree}/{name.split()[0]}", **options)

@@ -152,7 +152,7 @@ DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
 
 REDIS_URL = env.str("REDIS_URL", "")
 # Work that reads more values than this, which takes some two seconds, is left to a job.
-QUICK_VALUES = env.int("LOADTREE_QUICK_VALUES", 100_000_000)
+QUICK_VALUES = env.int("LOADTREE_QUICK_VALUES", 250_000_000)
 JOB_SLOTS = env.int("LOADTREE_JOB_SLOTS", 4)
 JOB_STALE_SECONDS = env.float("LOADTREE_JOB_STALE_SECONDS", 60)
 # Every kind of job. Each is a subclass of `webapp.jobs.tasks.Task`.

@@ -77,9 +77,7 @@ class ProfileDaysPass(MergingPass):
         examples, cells = distinct_rows(leaves.astype(np.int64) * len(matrix) + rows.day_of_row)
         leaf, day = leaves[examples].astype(np.int64), rows.day_of_row[examples]
 
-        rests = np.zeros(len(dates), bool)
-        if WORKING in terms.names:
-            rests = matrix[:, terms.names.index(WORKING)] < 0.5
+        rests = terms.columns(rows.days).get(WORKING, np.ones(len(dates))) < 0.5
         day_types = np.where(rests, 2 - (weekday_numbers(dates) == 5), 0)
         kinds = dates.astype("datetime64[M]").view(np.int64) % N_MONTHS * len(DAY_TYPES) + day_types
         keys, kind = cells_of(leaf, leaf * N_MONTHS * len(DAY_TYPES) + kinds[day])

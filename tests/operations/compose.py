@@ -45,6 +45,7 @@ class ComposedServer:
 
     def __init__(self, folder, **variables):
         self.services, self.port, self.processes = compose_services(), free_port(), {}
+        self.url = f"http://127.0.0.1:{self.port}"
         self.home, self.log = folder / "served", folder / "serve.log"
         variables = self.services["web"]["environment"] | variables
         self.environment = environment(self.home, **variables)

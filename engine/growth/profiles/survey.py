@@ -18,6 +18,7 @@ from engine.tree.profile_terms import (
     DAYS_A_YEAR,
     HARMONICS,
     ON_WORKING_DAYS,
+    WORKING,
     KnownDays,
     ProfileTerms,
     Weather,
@@ -129,8 +130,10 @@ def _supported(terms: ProfileTerms, days: KnownDays, weights: Array) -> ProfileT
     has_year = len(terms.normal_year().dates) == DAYS_A_YEAR - 1
     spreads = {CONSTANT: 0.0}
     for name, values in terms.columns(days).items():
-        is_annual = name.removesuffix(ON_WORKING_DAYS) in HARMONICS
-        if np.ptp(values) > 1e-9 and (has_year or not is_annual):
+        plain = name.removesuffix(ON_WORKING_DAYS)
+        # A second term for working days needs its first term, and both kinds of day.
+        has_parts = plain == name or {plain, WORKING} <= spreads.keys()
+        if np.ptp(values) > 1e-9 and has_parts and (has_year or plain not in HARMONICS):
             spreads[name] = float(np.sqrt(np.cov(values, aweights=weights, ddof=0)))
     return replace(terms, names=tuple(spreads), spreads=np.array([*spreads.values()]))
 

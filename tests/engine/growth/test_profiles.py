@@ -230,3 +230,17 @@ def test_an_estimator_predicts_profiles_for_rows_in_any_order():
     np.testing.assert_allclose(shuffled, curves[order])
     with pytest.raises(InputError, match="Give `dates`"):
         model.predict_profile(X)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_any_few_dates_get_profiles_with_their_mean_load(seed):
+    schema, rows = heated_homes(gaps=0.05)
+    random, dates = np.random.default_rng(seed), np.unique(rows.dates)
+    first = random.choice([0, 358, 85, 200])
+    dates = dates[first :: random.choice([1, 1, 7])][: random.choice([1, 2, 3, 15, 40])]
+    rows = rows.select(np.flatnonzero(np.isin(rows.dates, dates)))
+    tree = fit(schema, rows, min_meters=int(random.choice([1, 5])))
+    mean = profile_curves(tree, rows).mean(axis=0)
+    np.testing.assert_allclose(mean, np.nanmean(rows.curves, axis=0), rtol=0.15)
+    kinds = profile_days(TreeData(tree, schema, [rows]), Runner())["segments"][0]["kinds"]
+    assert any(kind["day_type"] == 0 for kind in kinds) == np.is_busday(dates).any()

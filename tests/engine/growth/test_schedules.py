@@ -115,19 +115,19 @@ def test_the_budget_bounds_memory(tmp_path):
 
 
 WIDE_FIT = """
-import resource
 import numpy as np
 from engine import CurveTree
 
 random = np.random.default_rng(0)
 X = random.normal(size=(20_000, 90))
 CurveTree().fit(X, (X[:, :12] > 0) @ random.random((12, 48)) + random.random((len(X), 48)))
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+# `ru_maxrss` would start from that of the test's own process.
+print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(sys.platform != "linux", reason="other systems count the peak in other units")
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads the peak from /proc")
 def test_a_whole_fit_with_many_attributes_keeps_to_the_default_budget():
     """The first run may compile kernels, which is no part of a fit."""
     command = [sys.executable, "-c", WIDE_FIT]
