@@ -43,8 +43,9 @@ def browse(request: SignedInRequest, pk: int) -> HttpResponse:
 
 def register(owner: User, root: DataRoot, paths: list[str]) -> Upload:
     """The start of a new dataset, as after an upload."""
-    locations = [pointers.checked(root, path)[0] for path in paths]
-    made = [SimpleUploadedFile(*pointers.pointer(root, path)) for path in paths]
+    ticked = [pointers.Pointer(root, path) for path in paths]
+    locations = [str(each.checked()[0].location) for each in ticked]
+    made = [SimpleUploadedFile(each.name, each.content) for each in ticked]
     upload = Upload(owner=owner)
     with saved_if_filled(upload, "uploads"):
         upload.files = save_files(owner, upload.folder, made)

@@ -23,6 +23,7 @@ from webapp.core.ownership import OwnedFolder, Role
 from webapp.jobs import queue
 from webapp.jobs.inline import inline
 from webapp.jobs.models import Job
+from webapp.places.pointers import Fingerprints
 from webapp.sharing.models import CUSTOMER_DATA, Share
 
 DATASET_FOLDER = "dataset"
@@ -149,7 +150,7 @@ class StoredDataset(ImportSource):
         return self.folder / FILES_FOLDER
 
     @property
-    def in_place(self) -> dict[str, str]:
+    def in_place(self) -> Fingerprints:
         """Empty for a version that 0.1.0 made, whose files thus all count as changed."""
         path = self.folder / IN_PLACE_FILE
         return dict(json.loads(path.read_text())) if path.exists() else {}

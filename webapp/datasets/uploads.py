@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import count
-from pathlib import Path, PurePath
+from pathlib import Path
 
 from django.core.files.storage import FileSystemStorage
 from django.core.files.uploadedfile import UploadedFile
@@ -110,10 +110,10 @@ def named_files(owner: User, paths: Sequence[Path], folder: Path) -> tuple[list[
 
     A second file of one name lies in a numbered folder, and is known by that number for good.
     """
-    locations, n_bytes = located(owner, paths)
+    found, n_bytes = located(owner, paths)
     numbers = ["" if path.parent == folder else f" ({path.parent.name})" for path in paths]
-    pairs = zip(locations, numbers, strict=True)
-    return [NamedFile(PurePath(at).name + number, at) for at, number in pairs], n_bytes
+    pairs = zip(found, numbers, strict=True)
+    return [file._replace(name=file.name + number) for file, number in pairs], n_bytes
 
 
 def added_names(upload: Upload) -> list[str]:

@@ -26,7 +26,7 @@ from webapp.datasets.uploads import bound_mapping, link_files, look_at, named_fi
 from webapp.jobs.compute import compute_for_size
 from webapp.jobs.models import Job
 from webapp.jobs.tasks import Attempt, Publish, Task, as_dict
-from webapp.places.pointers import fingerprints
+from webapp.places.pointers import Fingerprints, fingerprints
 
 
 def submit_import(source: Upload | StoredDataset, wanted: ImportRequest | None = None) -> Job:
@@ -97,7 +97,7 @@ def finish_import(
     attempt: Attempt,
     data: Dataset,
     wanted: ImportRequest,
-    in_place: dict[str, str],
+    in_place: Fingerprints,
     backend: Backend | None = None,
 ) -> Publish:
     (attempt.output / IN_PLACE_FILE).write_text(json.dumps(in_place))
@@ -105,13 +105,13 @@ def finish_import(
     return lambda: record_import(attempt.job, data, wanted, in_place)
 
 
-def changed_files(dataset: StoredDataset, in_place: dict[str, str]) -> list[str]:
+def changed_files(dataset: StoredDataset, in_place: Fingerprints) -> list[str]:
     """Those of the dataset's files in a data folder that are no longer what it read."""
     known = dataset.in_place
     return [name for name in dataset.files if in_place.get(name) not in (None, known.get(name))]
 
 
-def refuse_changed_files(dataset: StoredDataset, in_place: dict[str, str]) -> None:
+def refuse_changed_files(dataset: StoredDataset, in_place: Fingerprints) -> None:
     """A choice on a dataset's page must not bring in other readings as a side effect."""
     if changed := changed_files(dataset, in_place):
         raise InputError(
@@ -136,7 +136,7 @@ def find_source(job: Job) -> Upload | StoredDataset:
 
 
 def record_import(
-    job: Job, data: Dataset, wanted: ImportRequest, in_place: dict[str, str]
+    job: Job, data: Dataset, wanted: ImportRequest, in_place: Fingerprints
 ) -> StoredDataset:
     # Two jobs that end together must not take the same version number.
     User.objects.select_for_update().get(pk=job.owner_id)

@@ -3,74 +3,111 @@
 It grants no access: every import checks that the user may read the data root that it names.
 """
 
-import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import Self
 
 from engine.dataset import files
 from engine.errors import InputError
+from engine.ingest import NamedFile
 from engine.ingest.formats.folders import data_files
 from webapp.accounts.models import User
 from webapp.places.models import DataRoot
 
 ENDING = " (in place)"
-LONGEST_POINTER = 2**14
+LONGEST_POINTER = 2**24
 LONGEST_NAME = 50
 
+# The size and time of change of each file, by its path within a folder. A single file's is "".
+Listing = dict[str, str]
+# A listing for each pointer, by its name.
+Fingerprints = dict[str, Listing]
 
-def pointer(root: DataRoot, path: str) -> tuple[str, bytes]:
-    """The name and the content of a pointer to this path."""
-    name = PurePosixPath(path).name or root.name.replace("/", " ")
-    return name[:LONGEST_NAME] + ENDING, json.dumps([root.pk, path]).encode()
+
+@dataclass(frozen=True)
+class Pointer:
+    root: DataRoot
+    path: str
+    # Of a folder, the files to read. None stands for whatever it holds at the time.
+    only: frozenset[str] | None = None
+
+    @classmethod
+    def read(cls, user: User, file: Path) -> Self:
+        try:
+            with file.open("rb") as stream:
+                pk, path, *only = json.loads(stream.read(LONGEST_POINTER))
+            root = DataRoot.open_to(user).get(pk=pk)
+            return cls(root, str(path), frozenset(only[0]) if only else None)
+        except (DataRoot.DoesNotExist, OSError, TypeError, ValueError, OverflowError) as error:
+            raise InputError(
+                f"{file.name} is in no folder that you may read. Ask an administrator."
+            ) from error
+
+    def __str__(self) -> str:
+        return str(PurePosixPath(self.root.name, self.path))
+
+    @property
+    def name(self) -> str:
+        name = PurePosixPath(self.path).name or self.root.name.replace("/", " ")
+        return name[:LONGEST_NAME] + ENDING
+
+    @property
+    def content(self) -> bytes:
+        only = [] if self.only is None else [sorted(self.only)]
+        return json.dumps([self.root.pk, self.path, *only]).encode()
+
+    def write(self, file: Path) -> None:
+        """It takes the place of the old file, which other versions may share by hard links."""
+        with files.published(file) as aside:
+            aside.write_bytes(self.content)
+
+    def checked(self) -> tuple[NamedFile, int]:
+        """The file or folder, and its size. Any link that leaves the root is refused."""
+        location = self.root.locate(self.path)
+        named = NamedFile(PurePosixPath(location).name, location, self.only)
+        return named, sum(self._sizes(location).values())
+
+    def listing(self) -> Listing:
+        location = self.root.locate(self.path)
+        filesystem, path = files.resolve(location)
+        names = list(self._sizes(location))
+        with reading(self.root, self.path):
+            found = filesystem.get_file_info([f"{path}/{name}".rstrip("/") for name in names])
+        pairs = zip(names, found, strict=True)
+        return {name: f"{each.size} {each.mtime_ns}" for name, each in pairs}
+
+    def _sizes(self, location: str) -> dict[str, int]:
+        with reading(self.root, self.path):
+            if (found := files.info(location)).is_file:
+                return {"": found.size}
+            sizes = data_files(location)
+        sizes = {name: n for name, n in sizes.items() if self.only is None or name in self.only}
+        for name in sizes:
+            self.root.locate(str(PurePosixPath(self.path, name)))
+        return sizes
 
 
-def located(user: User, paths: Sequence[Path]) -> tuple[list[str], int]:
-    """The files' locations, with pointers followed, and their total size in bytes."""
+def located(user: User, paths: Sequence[Path]) -> tuple[list[NamedFile], int]:
+    """The files, with pointers followed, and their total size in bytes."""
     found = [
-        checked(*_target(user, path))
+        Pointer.read(user, path).checked()
         if path.name.endswith(ENDING)
-        else (str(path), max(0, files.info(str(path)).size or 0))
+        else (NamedFile(path.name, str(path)), max(0, files.info(str(path)).size or 0))
         for path in paths
     ]
-    return [location for location, _ in found], sum(size for _, size in found)
+    return [file for file, _ in found], sum(size for _, size in found)
 
 
-def fingerprints(user: User, folder: Path, names: Sequence[str]) -> dict[str, str]:
-    """For each pointer among the names, text that changes whenever its files do."""
-    found = {}
-    for name in names:
-        if name.endswith(ENDING):
-            root, path = _target(user, folder / name)
-            with reading(root, path):
-                found[name] = _fingerprint(root.locate(path))
-    return found
+def pointers_among(user: User, folder: Path, names: Sequence[str]) -> dict[str, Pointer]:
+    return {name: Pointer.read(user, folder / name) for name in names if name.endswith(ENDING)}
 
 
-def _fingerprint(location: str) -> str:
-    filesystem, path = files.resolve(location)
-    if files.is_folder(location):
-        paths = [f"{path}/{name}" for name in data_files(location)]
-    else:
-        paths = [path]
-    facts = [
-        (each.path.removeprefix(path), each.size, each.mtime_ns)
-        for each in filesystem.get_file_info(paths)
-    ]
-    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
-
-
-def checked(root: DataRoot, path: str) -> tuple[str, int]:
-    """The location and size of a file or folder. Any link that leaves the root is refused."""
-    location = root.locate(path)
-    with reading(root, path):
-        if (found := files.info(location)).is_file:
-            return location, found.size
-        sizes = data_files(location)
-    for name in sizes:
-        root.locate(str(PurePosixPath(path, name)))
-    return location, sum(sizes.values())
+def fingerprints(user: User, folder: Path, names: Sequence[str]) -> Fingerprints:
+    """For each pointer among the names, something that changes whenever its files do."""
+    return {name: each.listing() for name, each in pointers_among(user, folder, names).items()}
 
 
 @contextmanager
@@ -81,14 +118,3 @@ def reading(root: DataRoot, path: str) -> Iterator[None]:
     except OSError as error:
         problem = "is not there" if isinstance(error, FileNotFoundError) else "cannot be read"
         raise InputError(f"{PurePosixPath(root.name, path)} {problem}.") from error
-
-
-def _target(user: User, pointer: Path) -> tuple[DataRoot, str]:
-    try:
-        with pointer.open("rb") as file:
-            pk, path = json.loads(file.read(LONGEST_POINTER))
-        return DataRoot.open_to(user).get(pk=pk), str(path)
-    except (DataRoot.DoesNotExist, OSError, TypeError, ValueError, OverflowError) as error:
-        raise InputError(
-            f"{pointer.name} is in no folder that you may read. Ask an administrator."
-        ) from error

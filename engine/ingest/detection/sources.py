@@ -47,7 +47,7 @@ def distinctly_named(*lists: Paths) -> list[list[NamedFile]]:
         for at, file in enumerate(files):
             seen[file.name] += 1
             if seen[file.name] > 1:
-                files[at] = NamedFile(f"{file.name} ({seen[file.name]})", file.location)
+                files[at] = file._replace(name=f"{file.name} ({seen[file.name]})")
     return result
 
 

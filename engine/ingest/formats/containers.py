@@ -41,6 +41,8 @@ class NamedFile(NamedTuple):
 
     name: str
     location: str | Path
+    # Of a folder, the only files to read, by their paths within it.
+    only: frozenset[str] | None = None
 
 
 def named_file(file: str | Path | NamedFile) -> NamedFile:
@@ -90,7 +92,7 @@ class Unpacker:
 
     def members(self, file: str | Path | NamedFile) -> list[ListedFile]:
         """List the file, or the data files of the folder, without opening them."""
-        name, location = named_file(file)
+        name, location, only = named_file(file)
         path = files.absolute(location)
         with _damage_as_error(name):
             found = files.info(path)
@@ -101,8 +103,9 @@ class Unpacker:
             raise InputError(f"{location} is not there.")
         if found.is_file:
             return [(SourceFile(name, path), found.size)]
-        listed = []
-        for member in list(sizes)[: SAMPLE_FILES if self.sample else None]:
+        listed, logs = [], folders.DELTA_LOG
+        wanted = [each for each in sizes if only is None or each in only or each.endswith(logs)]
+        for member in wanted[: SAMPLE_FILES if self.sample else None]:
             source = SourceFile(f"{name}/{member}", f"{path}/{member}", within=name)
             listed.append((replace(source, constants=folders.constants(member)), sizes[member]))
         return listed
