@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# uv installs in a third of pip's time. It does not read pip's settings, so behind a mirror pip takes over.
+install_with = $(BIN)/uv pip install --python $(BIN)/python $(1) || $(BIN)/python -m pip install $(1)
 PYTEST := $(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder
 
 # Tests and benchmarks start many processes, and each would compile the source again.
@@ -39,10 +41,13 @@ $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "LoadTree needs Python 3.11 or later.")'
 	$(PYTHON) -m venv .venv
 
-.venv/runtime-installed: pyproject.toml requirements.txt | $(BIN)/python
-	$(BIN)/python -m pip install --disable-pip-version-check -e .
+$(BIN)/uv: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
+
+.venv/runtime-installed: pyproject.toml requirements.txt | $(BIN)/uv
+	$(call install_with,-e .)
 	@touch $@
 
-.venv/dev-installed: pyproject.toml requirements.txt | $(BIN)/python
-	$(BIN)/python -m pip install --disable-pip-version-check -e ".[dev]"
+.venv/dev-installed: pyproject.toml requirements.txt | $(BIN)/uv
+	$(call install_with,-e ".[dev]")
 	@touch $@ .venv/runtime-installed

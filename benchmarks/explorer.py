@@ -16,7 +16,8 @@ from benchmarks._timing import verdict
 from engine.simulate.households import simulate_households
 from engine.tree import TreeSettings
 from tests.browser.planting import plant
-from tests.browser.server import PASSWORD, Server
+from tests.browser.server import Server
+from tests.browser.steps import sign_in_by_link
 
 HOMES = 2790
 LEAVES = 128
@@ -141,10 +142,7 @@ def main() -> None:
         chromium = shutil.which("chromium") or shutil.which("chromium-browser")
         browser = playwright.chromium.launch(executable_path=chromium)
         page = browser.new_page(base_url=server.url, viewport={"width": 1600, "height": 1000})
-        page.goto(server.link)
-        for field in ("new_password1", "new_password2"):
-            page.locator(f"[name={field}]").fill(PASSWORD)
-        page.get_by_role("button", name="Save password").click()
+        sign_in_by_link(page, server.link)
         page.add_init_script(NOTE_FIRST_FRAMES)
         measure_opening(page, url)
         measure_exploring(page)

@@ -3,6 +3,15 @@
 import json
 import re
 
+from tests.browser.server import PASSWORD
+
+
+def sign_in_by_link(page, link):
+    page.goto(link)
+    for field in ("new_password1", "new_password2"):
+        page.locator(f"[name={field}]").fill(PASSWORD)
+    page.get_by_role("button", name="Save password").click()
+
 
 def wait_for_result(page, section):
     """Watch a job until it leads to a page under /datasets/ or /trees/, or says why not."""
