@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.browser.server import PASSWORD, Server
-from tests.browser.steps import wait_for_result
+from tests.browser.server import Server
+from tests.browser.steps import sign_in_by_link, wait_for_result
 
 PATIENCE_MS = 120_000
 SHARD_BYTES = 400_000
@@ -62,10 +62,7 @@ def open_page(browser, server):
 def signed_in(open_page, server):
     """The cookies of the first administrator, who has followed the link and chosen a password."""
     with open_page() as page:
-        page.goto(server.link)
-        page.locator("[name=new_password1]").fill(PASSWORD)
-        page.locator("[name=new_password2]").fill(PASSWORD)
-        page.get_by_role("button", name="Save password").click()
+        sign_in_by_link(page, server.link)
         expect(page.get_by_text("Password saved")).to_be_visible()
         return page.context.storage_state()
 
