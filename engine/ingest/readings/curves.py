@@ -1,5 +1,6 @@
 """Turn a partition's readings into intervals of energy, and spread those over curves."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -74,6 +75,10 @@ class Intervals:
         return Intervals(self.line.reordered(order), self.seconds[order], self.kwh[order])
 
 
+# Is shown the readings just as they are judged for plausibility, and must not change them.
+Watcher = Callable[[Intervals], None]
+
+
 def steps_of(line: Timeline) -> Array:
     readings, groups = line.readings, line.readings.groups
     stated, ending = groups["duration"], groups["ending"]
@@ -87,7 +92,9 @@ def energy_of(readings: Readings, seconds: Array) -> Array:
     return kwh
 
 
-def make_intervals(readings: Readings, settings: CurveSettings) -> Intervals:
+def make_intervals(
+    readings: Readings, settings: CurveSettings, watch: Watcher | None = None
+) -> Intervals:
     line = place(readings, settings.clocks, ClockSigns())
     readings, groups = line.readings, readings.groups
     seconds = steps_of(line)
@@ -99,9 +106,9 @@ def make_intervals(readings: Readings, settings: CurveSettings) -> Intervals:
         _reject(line, seconds > limits.MAX_STEP_SECONDS, ledger.TOO_FAR_APART)
     kwh = energy_of(readings, seconds)
     if settings.cumulative:
-        return _from_registers(Intervals(line, seconds, kwh), settings)
+        return _from_registers(Intervals(line, seconds, kwh), settings, watch)
     # A code must be gone before it can be averaged with a true reading of the same time.
-    _drop_implausible(Intervals(line, seconds, kwh), settings)
+    _drop_implausible(Intervals(line, seconds, kwh), settings, watch)
     _drop_estimated(line, settings)
     if groups["ending"].any():
         _move_to_starts(line, seconds * readings.of("ending"))
@@ -128,7 +135,9 @@ def _drop_estimated(line: Timeline, settings: CurveSettings) -> None:
         _reject(line, line.readings.of("estimated"), ledger.ESTIMATED)
 
 
-def _drop_implausible(found: Intervals, settings: CurveSettings) -> None:
+def _drop_implausible(found: Intervals, settings: CurveSettings, watch: Watcher | None) -> None:
+    if watch:
+        watch(found)
     if not settings.mapping.keep_implausible:
         mark_implausible(found.line, found.seconds, found.kwh, settings.median_peak_kw)
 
@@ -143,7 +152,7 @@ def _move_to_starts(line: Timeline, back: Array) -> None:
     line.instant = starts
 
 
-def _from_registers(found: Intervals, settings: CurveSettings) -> Intervals:
+def _from_registers(found: Intervals, settings: CurveSettings, watch: Watcher | None) -> Intervals:
     line, readings = found.line, found.line.readings
     _drop_estimated(line, settings)
     # A register is read at the end of a stated interval.
@@ -155,7 +164,7 @@ def _from_registers(found: Intervals, settings: CurveSettings) -> Intervals:
         readings.starts, line.instant, found.seconds, found.kwh, line.status
     )
     found.kwh[~np.isin(line.status, (ledger.ACCEPTED, ledger.LONG_GAP))] = 0
-    _drop_implausible(found, settings)
+    _drop_implausible(found, settings, watch)
     return found
 
 

@@ -69,7 +69,7 @@ def _mark(
     for at in range(len(kwh)):
         if status[at] == ACCEPTED and seconds[at]:
             kw = kwh[at] * HOUR / abs(seconds[at])
-            if abs(kw) > spike or (not low <= kw <= high and _is_code(written[at])):
+            if abs(kw) > spike or (not low <= kw <= high and is_code(written[at])):
                 status[at] = IMPLAUSIBLE
 
 
@@ -94,7 +94,7 @@ def _usual_peaks(
                 continue
             kw, present = kwh[at] * HOUR / abs(seconds[at]), present + 1
             if kw < lowest[series]:
-                if _is_code(written[at]):
+                if is_code(written[at]):
                     highest[series] = np.inf
                 else:
                     lowest[series] = kw
@@ -105,7 +105,7 @@ def _usual_peaks(
                 place -= 1
             if abs(kw) == top[place]:
                 counts[place] += 1
-            elif _is_code(written[at]):
+            elif is_code(written[at]):
                 highest[series] = np.inf
             else:
                 for moved in range(min(filled, last), place, -1):
@@ -120,7 +120,7 @@ def _usual_peaks(
 
 
 @kernel
-def _is_code(written: float) -> bool:
+def is_code(written: float) -> bool:
     size = abs(written)
     if size < 9.99:
         return False

@@ -275,7 +275,11 @@ class Readings:
 
 
 def load(spills: Spills, partition: Partition) -> Readings:
-    stored, extras = spills.read(partition)
+    return arrange(*spills.read(partition))
+
+
+def arrange(stored: dict[str, Array], extras: pa.Table) -> Readings:
+    """Order the sections that `Spills.read` gives, which stay as they are."""
     records = stored["groups"]
     meters, meter = _ranked(stored["meter"], records["meter_bytes"])
     registers, register = _ranked(stored["register"], records["register_bytes"])

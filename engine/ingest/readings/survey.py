@@ -26,7 +26,7 @@ from engine.ingest.readings.curves import CHANNELS, energy_of, steps_of
 from engine.ingest.readings.intervals import classify_series
 from engine.ingest.readings.plausibility import count_peaks
 from engine.ingest.readings.precedence import replace_superseded
-from engine.ingest.readings.spill import Partition, Spills, load
+from engine.ingest.readings.spill import Partition, Readings, Spills, load
 from engine.jit import Array
 
 KNOWN_METERS = 100_000
@@ -67,7 +67,10 @@ class SurveyPartitions:
         return ReadingStats(facts={name: ColumnStats() for name in self.extras})
 
     def add(self, stats: ReadingStats, part: Partition, /) -> None:
-        line = place(load(self.spills, part), self.clocks, stats.signs)
+        self.add_readings(stats, load(self.spills, part))
+
+    def add_readings(self, stats: ReadingStats, readings: Readings) -> None:
+        line = place(readings, self.clocks, stats.signs)
         readings, steps = line.readings, steps_of(line)
         zone = self.clocks.source_zone
         if not all(zone and change.fits(zone, ending=True) for change in stats.signs.changes):
