@@ -163,6 +163,7 @@ JOB_TASKS = [
     "webapp.trees.work.FitTree",
     "webapp.trees.edits.EditTree",
     "webapp.trees.studies.RunAnalysis",
+    "webapp.insights.changes.FindChanges",
     "webapp.exports.work.MakeExport",
     "webapp.exports.importing.ImportTree",
     "webapp.publishing.drafting.DraftCopy",

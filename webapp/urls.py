@@ -10,6 +10,7 @@ urlpatterns = [
     path("healthz", dashboard.health, name="health"),
     path("accounts/", include("webapp.accounts.urls")),
     path("datasets/", include("webapp.datasets.urls")),
+    path("datasets/<uuid:pk>/changes/", include("webapp.insights.change_urls")),
     path("trees/", include("webapp.trees.urls")),
     path("trees/<uuid:pk>/", include("webapp.insights.urls")),
     path("jobs/", include("webapp.jobs.urls")),

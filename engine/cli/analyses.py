@@ -131,7 +131,7 @@ def _command_for(kind: "type[Analysis[Any]]") -> Any:
             analysis.check(study)
             if out:
                 export_analysis(study, analysis, out, DEFAULT_PRIVACY)
-            if each:
+            if each or (kind.prints_meters and not as_json):
                 _print_meters(study, analysis)
                 return
             result = study.result(analysis)

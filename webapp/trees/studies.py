@@ -67,9 +67,17 @@ def page_of(analysis: Analysis[Any]) -> str:
     return next((slug for slug, page in PAGES.items() if type(analysis) in page.analyses), "tree")
 
 
-def result_path(tree_folder: Path, analysis: Analysis[Any], study: Study) -> Path:
+def result_path(folder: Path, analysis: Analysis[Any], study: Study) -> Path:
     digest = hashlib.sha256(repr((analysis, analysis.depends_on(study))).encode()).hexdigest()
-    return tree_folder / CACHE_FOLDER / f"{analysis.name}-v{analysis.version}-{digest[:24]}.json"
+    return folder / CACHE_FOLDER / f"{analysis.name}-v{analysis.version}-{digest[:24]}.json"
+
+
+def forget_oldest(folder: Path, analysis: Analysis[Any]) -> None:
+    paths = (folder / CACHE_FOLDER).glob(f"{analysis.name}-v*.json")
+    # Another request may be removing the same files.
+    with suppress(FileNotFoundError):
+        for path in sorted(paths, key=lambda path: -path.stat().st_mtime)[KEPT_RESULTS:]:
+            path.unlink()
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -153,7 +161,7 @@ class LiveStudy(PageStudy):
         with suppress(cache.NotKept):
             return self.kept(analysis)
         if self.is_working:
-            self._forget_oldest(analysis)
+            forget_oldest(self.view.stored.folder, analysis)
             return cache.make_once(
                 self._path(analysis), analysis.result_adapter(), lambda: analysis.run(self)
             )
@@ -168,7 +176,7 @@ class LiveStudy(PageStudy):
         return cache.read(self._path(analysis), analysis.result_adapter())
 
     def keep(self, analysis: Analysis[Result], result: Result) -> None:
-        self._forget_oldest(analysis)
+        forget_oldest(self.view.stored.folder, analysis)
         cache.write(self._path(analysis), analysis.result_adapter(), result)
 
     def waits_for_button(self, analysis: Analysis[Any]) -> bool:
@@ -203,13 +211,6 @@ class LiveStudy(PageStudy):
 
     def _path(self, analysis: Analysis[Any]) -> Path:
         return result_path(self.view.stored.folder, analysis, self)
-
-    def _forget_oldest(self, analysis: Analysis[Any]) -> None:
-        paths = (self.view.stored.folder / CACHE_FOLDER).glob(f"{analysis.name}-v*.json")
-        # Another request may be removing the same files.
-        with suppress(FileNotFoundError):
-            for path in sorted(paths, key=lambda path: -path.stat().st_mtime)[KEPT_RESULTS:]:
-                path.unlink()
 
     @property
     def fitted(self) -> Tree:
@@ -263,6 +264,9 @@ class LiveStudy(PageStudy):
         return analysis.can_be_protected() or self.sees_meters or not self.view.dataset.personal
 
     def link(self, page: str, **query: object) -> str:
+        if page == "dataset changes":
+            path = reverse("changes:list", args=[self.view.dataset.pk])
+            return f"{path}?{urlencode(query)}" if self.sees_meters else ""
         if page == "tariffs":
             is_open = self.view.dataset.allows(self.user, Role.EDITOR)
         elif page == "prices":

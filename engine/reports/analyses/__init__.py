@@ -12,6 +12,7 @@ from engine.reports.analyses.backtest import ProfileBacktest
 from engine.reports.analyses.base import Analysis
 from engine.reports.analyses.bills import CompareBills
 from engine.reports.analyses.calendar import DailySegments
+from engine.reports.analyses.changes import ChangedMeters
 from engine.reports.analyses.compare import CompareDatasets, CompareGroups
 from engine.reports.analyses.drivers import ErrorByHour, WhatDrives
 from engine.reports.analyses.effects import TrialEffect
@@ -68,6 +69,7 @@ PAGES = {
     "bills": AnalysisPage("bills", "Planning", "Bills", (CompareBills,)),
     "compare": AnalysisPage("compare", "Compare", "Groups of meters", (CompareGroups,)),
     "effect": AnalysisPage("compare/effect", "Compare", "Before and after", (TrialEffect,)),
+    "changes": AnalysisPage("compare/changes", "Compare", "Changes", (ChangedMeters,)),
     "drift": AnalysisPage("compare/datasets", "Compare", "Another dataset", (CompareDatasets,)),
 }
 # These two are shown on the Tree page and on the Export page.

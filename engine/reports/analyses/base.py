@@ -101,6 +101,8 @@ class Analysis(Generic[Result]):
     names_meters: ClassVar[bool] = False
     # If not, its command takes a dataset, which a tree may follow.
     needs_tree: ClassVar[bool] = True
+    # Whether its command prints `each_meter` without being asked.
+    prints_meters: ClassVar[bool] = False
     # Whether reports have a section for it.
     in_reports: ClassVar[bool] = False
     # Whether its page offers a report of its own, as the tree's cannot know its parameters.
@@ -327,7 +329,7 @@ class Study:
         return ""
 
     def link(self, page: str, **query: object) -> str:
-        """The address of one of PAGES, the "tree", "tariffs" or "prices". Empty if none."""
+        """The address of one of PAGES, "tree", "tariffs", "prices" or "dataset changes", if any."""
         return ""
 
     @cached_property

@@ -68,10 +68,10 @@ class TrialEffect(Analysis[Effect]):
 
     def run(self, study: Study) -> Effect:
         self.check(study)
-        dataset, events = study.own_dataset, _days(self.events)
+        dataset, events = study.own_dataset, read_days(self.events)
         if self.since and self.events:
             raise InputError("Give a first day or event days, not both.")
-        if len(since := _days(self.since)) > 1:
+        if len(since := read_days(self.since)) > 1:
             raise InputError("Give one first day. Several days go under the events.")
         if not len(since) + len(events) or len(events) > MOST_EVENTS:
             raise InputError(f"Give a first day, or from 1 to {MOST_EVENTS} event days.")
@@ -93,7 +93,7 @@ class TrialEffect(Analysis[Effect]):
         }
         names = self.group.replace("=", " is ", 1), "The others"
         legend = [Cell(name, colour=hue) for name, hue in zip(names, figures.PAIR, strict=True)]
-        marks = [str(day) for day in _days(self.since or self.events)]
+        marks = [str(day) for day in read_days(self.since or self.events)]
         after = "Event days" if self.events else "After"
         blocks: list[Block] = [
             Facts(facts, large=True),
@@ -160,7 +160,7 @@ def _group(text: str, schema: Schema) -> tuple[Attribute, float]:
     )
 
 
-def _days(text: str) -> Any:
+def read_days(text: str) -> Any:
     texts = [each.strip() for each in re.split(r"[,;\n]", text) if each.strip()]
     evidence = DateEvidence()
     evidence.add(texts)
