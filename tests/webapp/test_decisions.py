@@ -53,6 +53,15 @@ def test_a_refusal_keeps_what_was_typed(client, tree):
         assert typed in text
 
 
+def test_a_decimal_comma_is_read_unless_it_may_part_the_thousands(client, tree):
+    for page in (BILLS.replace("0.6", "0.625"), "peaks/?meters.0=20&rating=12.5"):
+        with_comma = re.sub(r"(=\d+)\.", r"\1,", page)
+        facts = blocks(client.get(tree + page), Facts)
+        assert facts
+        assert blocks(client.get(tree + with_comma), Facts) == facts
+    assert "written like 1234.5" in client.get(tree + "peaks/?meters.0=20&rating=1,250").text
+
+
 def test_each_meters_bill_is_logged_as_customer_data(client, owner, tree):
     link = unescape(re.search(r'href="([^"]*each\.csv)"', client.get(tree + BILLS).text)[1])
     lines = client.get(link, follow=True).getvalue().decode().splitlines()

@@ -1,8 +1,9 @@
 """An analysis's parameters in an address. A part of one has a dotted name: `tariff.price`."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import fields
-from typing import Any
+from typing import Any, get_args
 
 from django.http import QueryDict
 
@@ -10,11 +11,14 @@ from engine.errors import InputError
 from engine.reports.analyses.base import Analysis
 
 MOST_DOTS = 3
+# 1,234 is left as it is, and refused, since its comma may also part the thousands.
+DECIMAL_COMMA = re.compile(r"-?0,\d+|-?\d+,(?!\d{3}$)\d+")
 
 
 def parameters_in(query: QueryDict, kind: type[Analysis[Any]]) -> dict[str, Any]:
     """What is left empty is left out."""
     defaults = {field.name: field.default for field in fields(kind)}
+    numbers = {field.name for field in fields(kind) if float in (field.type, *get_args(field.type))}
     given: dict[str, Any] = {}
     for name in query:
         *path, last = name.split(".", MOST_DOTS)
@@ -25,6 +29,8 @@ def parameters_in(query: QueryDict, kind: type[Analysis[Any]]) -> dict[str, Any]
                     raise InputError(f"The address gives {step!r} both whole and in parts.")
             is_list = isinstance(defaults.get(name), tuple)
             holder[last] = query.getlist(name) if is_list else query[name]
+            if (path or name in numbers) and DECIMAL_COMMA.fullmatch(str(holder[last])):
+                holder[last] = holder[last].replace(",", ".")
     return given
 
 

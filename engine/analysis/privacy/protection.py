@@ -63,7 +63,7 @@ class Protected:
         notes = [exposed] * self.customer_data + self.notes_on_splits()
         if count := self.hidden[list(self.tree.nodes)].any(axis=0).sum():
             notes.append(
-                f"In {count_of(count, 'time slot')}, too few of a group’s meters have readings. "
+                f"In {count_of(count, 'time slot')}, too few of a group’s meters have any load. "
                 "There, it and its siblings show the mean of the larger group above them, if any, "
                 "and their totals leave those slots out."
             )

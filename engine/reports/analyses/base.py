@@ -196,7 +196,11 @@ def first_fault(error: ValidationError) -> str:
     fault = error.errors()[0]
     place = ", ".join(str(step + 1 if isinstance(step, int) else step) for step in fault["loc"])
     cause = fault["msg"].removeprefix("Value error, ").removesuffix(".")
-    cause = {"unexpected_keyword_argument": "there is no such key"}.get(fault["type"], cause)
+    plainer = {
+        "unexpected_keyword_argument": "there is no such key",
+        "float_parsing": "it should be a valid number, written like 1234.5",
+    }
+    cause = plainer.get(fault["type"], cause)
     return f"{place}: {cause}.".removeprefix(": ")
 
 

@@ -86,31 +86,23 @@ class CompareBills(Analysis[Bills]):
 
     def controls(self, study: Study) -> list[Control | Grid]:
         tables = {name: name for name in study.price_tables()}
-        charges, grids = [], []
+        columns = ["Tariff", *CHARGES.values(), *["Table of prices"] * bool(tables)]
+        hint = "The price holds outside the windows. Use one currency throughout."
+        upload = Cell("Add a table of dynamic prices", link=study.link("prices"))
+        charges, windows = [], []
         for title, name in (("New", "tariff"), ("Old", "against")):
             tariff: Tariff = getattr(self, name)
             row = [Entry(f"{name}.price", tariff.price)]
             row += [Entry(f"{name}.{key}", getattr(tariff, key) or None) for key in [*CHARGES][1:]]
             table = Entry(f"{name}.table", tariff.table, choices={"": "None", **tables})
-            charges.append([Cell(title), *row, *[table] * bool(tables)])
-            windows = [
-                _window_row(name, *each) for each in enumerate([*tariff.windows, None, None])
-            ]
-            label, headings = (
-                f"Windows of the {title.lower()} tariff",
-                ["No.", *WINDOW_BOXES.values()],
-            )
-            grids.append(
-                Grid(label, headings, windows, WINDOW_HINT, row_at=partial(_window_row, name))
-            )
-        headings = ["Tariff", *CHARGES.values(), *["Table of prices"] * bool(tables)]
-        hint = "The price holds outside the windows. Use one currency throughout."
-        upload = Cell("Add a table of dynamic prices", link=study.link("prices"))
-        return [
-            *grids,
-            Grid("Prices and charges", headings, charges, hint, upload),
-            Control("revenue_neutral", "Scale the new tariff to equal revenue"),
-        ]
+            prices = [[Cell(title), *row, *[table] * bool(tables)]]
+            whose, row_at = f"of the {title.lower()} tariff", partial(_window_row, name)
+            charges.append(Grid(f"Prices {whose}", columns, prices, hint, upload))
+            rows = [row_at(*each) for each in enumerate([*tariff.windows, None, None])]
+            headings = ["No.", *WINDOW_BOXES.values()]
+            windows.append(Grid(f"Windows {whose}", headings, rows, WINDOW_HINT, row_at=row_at))
+        neutral = Control("revenue_neutral", "Scale the new tariff to equal revenue")
+        return [*charges, *windows, neutral]
 
     def run(self, study: Study) -> Bills:
         return compare_bills(study.data, self._biller(study), study.runner, self.revenue_neutral)

@@ -58,6 +58,8 @@ class Peaks(Analysis[DesignPeaks]):
         return None
 
     def controls(self, study: Study) -> list[Control | Grid]:
+        if not study.tree.schema.has_dates:
+            return []
         nodes = [leaf.id for leaf in study.tree.leaves] * study.keeps_meters_whole
         given = {"meters": dict(map(_split, self.meters)), "versus": dict(map(_split, self.versus))}
         rows = [

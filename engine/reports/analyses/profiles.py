@@ -10,9 +10,9 @@ from engine.dataset.documents import from_plain
 from engine.formatting import Unit
 from engine.jit import Array
 from engine.reports.analyses.base import Analysis, Study, needs_curves
-from engine.reports.colours import PALETTE
+from engine.reports.colours import PALETTE, Colour
 from engine.reports.document import Block, Cell, Chart, Empty, Text
-from engine.reports.figures import ChartStyle, axis, figure, line, numbers, value_axis
+from engine.reports.figures import INK, ChartStyle, axis, figure, line, numbers, value_axis
 from engine.tree.model import ROOT
 from engine.tree.profile_terms import NodeProfile, ProfileTerms
 
@@ -43,8 +43,10 @@ class SegmentProfiles(Analysis[ProfileDays]):
         by_node = {each["node"]: each for each in result["segments"]}
         node = study.display.segment if study.display.segment in by_node else ROOT
         names = {at: study.style.names[at] for at in by_node} | {ROOT: "All together"}
-        choices = [
-            Cell(name, colour=study.style.colours[at], link=study.link("profiles", segment=at))
+        # The root would have the colour of its largest segment.
+        colours = study.style.colours | {ROOT: INK}
+        choices = [Cell("Choose a segment:")] + [
+            Cell(name, colour=colours[at], link=study.link("profiles", segment=at))
             for at, name in names.items()
         ]
         shown = ShownProfile(
@@ -53,7 +55,7 @@ class SegmentProfiles(Analysis[ProfileDays]):
             by_node[node],
             ChartStyle(study.tree, wants_kw=True),
         )
-        blocks: list[Block] = [shown.by_day_type(names[node], choices)]
+        blocks: list[Block] = [shown.by_day_type(names[node], colours[node], choices)]
         if not shown.terms.weather:
             why = "There is no temperature for 14 dates or more, so only the calendar counts."
             return [*blocks, Text(why, "note")]
@@ -67,7 +69,7 @@ class ShownProfile:
     days: SegmentDays
     style: ChartStyle
 
-    def by_day_type(self, name: str, choices: list[Cell]) -> Chart:
+    def by_day_type(self, name: str, colour: Colour, choices: list[Cell]) -> Chart:
         """With weather, the figure carries the curves for each step of a slider."""
         usual = {}
         for position, title in enumerate(DAY_TYPES if self.terms.period == "day" else ["Week"]):
@@ -84,7 +86,7 @@ class ShownProfile:
         middle = len(curves) // 2
         dashes = dict(zip(usual, ("solid", "dash", "dot"), strict=False))
         lines = [
-            self.style.line(title, kw, self.style.colours[self.days["node"]], dash=dash)
+            self.style.line(title, kw, colour, dash=dash)
             for (title, dash), kw in zip(dashes.items(), curves[middle], strict=True)
         ]
         drawn = self.style.figure(lines, range=self.style.common_range([*np.vstack(curves)]))
