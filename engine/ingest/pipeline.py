@@ -32,7 +32,7 @@ from engine.ingest.readings import spill
 from engine.ingest.readings.build import BuildResult, BuildShards
 from engine.ingest.readings.curves import CurveSettings
 from engine.ingest.readings.inference import infer_clocks, infer_curve_settings
-from engine.ingest.readings.read import Piece, Read, ReadPieces, StampEvidence
+from engine.ingest.readings.read import Piece, Read, ReadPieces, StampEvidence, in_batches
 from engine.ingest.readings.survey import ReadingStats, SurveyPartitions, usable_steps
 from engine.ingest.results import REJECTED_FILE, Summary
 from engine.ingest.summary import (
@@ -145,7 +145,7 @@ def read_and_survey(
         # Each piece travels with its plan, and must not list all the others.
         bare = replace(plan, spans=())
         pieces += [Piece(n, at, bare, span) for n, span in enumerate(plan.spans, len(pieces))]
-    read = backend.run(ReadPieces(scratch), pieces, part(progress, 0.0, 0.75))
+    read = backend.run(ReadPieces(scratch), in_batches(pieces), part(progress, 0.0, 0.75))
     seen = [read.seen.get(source, StampEvidence()) for source in range(len(plans))]
     clocks = infer_clocks(plans, seen, mapping)
     extras = tuple(dict.fromkeys(name for plan in plans for name in plan.extras))

@@ -232,7 +232,7 @@ def _with_doubts(plan: Plan, head: Head, seconds: Array, mapping: Mapping) -> Pl
 def fit_plan(plan: Plan, table: SourceTable, head: Head, mapping: Mapping) -> Plan:
     """The plan for a table with the same columns, but its own metadata and numbers."""
     stated = stated_measure(table.preamble)
-    numbers = pl.concat([head.coded(column).labels for column in plan.values[:50]])
+    written = [head.coded(name).labels for name in plan.values[:50] if not head.is_typed(name)]
     units = {series.unit for series in plan.series if series.unit}
     in_rows = (vocabulary.measure_in(label) for unit in units for label in head.labels(unit))
     return replace(
@@ -241,7 +241,7 @@ def fit_plan(plan: Plan, table: SourceTable, head: Head, mapping: Mapping) -> Pl
         meter_id=None if plan.meter else stated_meter(table.preamble),
         measures=tuple(vocabulary.measure_in(series.name) or stated for series in plan.series),
         row_measures=frozenset(filter(None, in_rows)),
-        decimal=mapping.decimal or decimal_mark(numbers),
+        decimal=mapping.decimal or (decimal_mark(pl.concat(written)) if written else None),
         has_loose_dates=bool(plan.time and date_texts(head.cells, plan.time)),
         spans=tuple(table.pieces()),
     )

@@ -9,16 +9,27 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from engine.dataset.columns import contiguous
 from engine.ingest.mapping import DateOrder
 from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.cells import Coded
-from engine.ingest.parsing.timestamps import DAY, HOUR, NONE, ParsedStamps, parse_stamps
+from engine.ingest.parsing.timestamps import (
+    DAY,
+    FIRST_DAY,
+    HOUR,
+    LAST_DAY,
+    NONE,
+    ParsedStamps,
+    parse_stamps,
+)
 from engine.jit import Array
 
 # In place of an offset: a wall clock with none, and a period counted from midnight.
 NAIVE, COUNTED = NONE, NONE + 1
 NO_TIME = -(2**62)
 _HOUR_RANGE = r"^(\d\d?)\s*[-–]\s*(\d\d?)$"
+_NOT_UTC = r"(?i)(utc|gmt) ?[+-]|local|bst"
+_TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _SAMPLE = 60
 
 
@@ -201,6 +212,8 @@ def _date_by_range(highest: dict[str, float]) -> tuple[str, ...]:
 
 def date_texts(cells: pa.Table, columns: TimeColumns) -> list[str]:
     """The distinct dates whose order of day and month needs settling."""
+    if pa.types.is_temporal(cells[columns.date[0]].type):
+        return []
     labels = Coded.of(cells[columns.date[0]]).labels
     pattern = r"(?:^|[^\d./-])(\d\d?[./ -] ?\d\d?[./ -] ?\d{2,4})(?:[^\d:]|$)"
     if not pc.match_substring_regex(labels.to_arrow(), pattern).true_count:
@@ -209,6 +222,11 @@ def date_texts(cells: pa.Table, columns: TimeColumns) -> list[str]:
 
 
 def read_times(cells: pa.Table, columns: TimeColumns, order: DateOrder) -> Times:
+    in_utc = vocabulary.UTC(columns.header) and not re.search(_NOT_UTC, columns.header)
+    first, *others = (cells[name] for name in columns.names)
+    if not others and pa.types.is_timestamp(first.type) and first.type.tz in (None, "UTC"):
+        offset = np.array([0 if in_utc or first.type.tz else NAIVE])
+        return Times(_stored_seconds(first), offset, np.zeros(1, np.int64))
     dates = _dates(cells, columns)
     parsed = parse_stamps(dates.labels, order)
     midnights = np.where(parsed.day == NONE, NO_TIME, parsed.day * DAY)
@@ -227,9 +245,7 @@ def read_times(cells: pa.Table, columns: TimeColumns, order: DateOrder) -> Times
     else:
         seconds = (midnights + np.maximum(parsed.clock, 0)).take(dates.codes)
     offsets = np.where(parsed.clock == NONE, NAIVE, parsed.offset)
-    if vocabulary.UTC(columns.header) and not re.search(
-        r"(?i)(utc|gmt) ?[+-]|local|bst", columns.header
-    ):
+    if in_utc:
         offsets = np.where(offsets == NAIVE, 0, offsets)
     duration = np.zeros(1, np.int64)
     if columns.end or (parsed.end != NONE).any():
@@ -242,6 +258,15 @@ def read_times(cells: pa.Table, columns: TimeColumns, order: DateOrder) -> Times
         duration = _durations(np.maximum(parsed.clock, 0)[coded.codes], ends)
     offset = offsets[:1] if (offsets == offsets[:1]).all() else offsets[coded.codes]
     return Times(seconds, offset, duration, bool((parsed.clock == DAY).any()))
+
+
+def _stored_seconds(stamps: pa.ChunkedArray) -> Array:
+    """Stamps that the file holds as numbers need no parsing."""
+    ticks = contiguous(stamps).view(pa.int64())
+    ticks = ticks.fill_null(0) if ticks.null_count else ticks
+    seconds: Array = ticks.to_numpy() // _TICKS_A_SECOND[stamps.type.unit]
+    seconds[(seconds < FIRST_DAY * DAY) | (seconds >= (LAST_DAY + 1) * DAY)] = NO_TIME
+    return seconds
 
 
 def _dates(cells: pa.Table, columns: TimeColumns) -> Coded:

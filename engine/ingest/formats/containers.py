@@ -71,7 +71,7 @@ ListedFile = tuple[SourceFile, int]
 
 
 @contextmanager
-def _damage_as_error(name: str) -> Iterator[None]:
+def damage_as_error(name: str) -> Iterator[None]:
     try:
         yield
     except (*DAMAGE, pa.ArrowException, fastexcel.FastExcelError) as error:
@@ -94,7 +94,7 @@ class Unpacker:
         """List the file, or the data files of the folder, without opening them."""
         name, location, only = named_file(file)
         path = files.absolute(location)
-        with _damage_as_error(name):
+        with damage_as_error(name):
             found = files.info(path)
             sizes = (
                 folders.data_files(path, by_table=True) if found.type == FileType.Directory else {}
@@ -114,7 +114,7 @@ class Unpacker:
         source, size = member
         in_proportion = limits.RATIO_FREE_BYTES + limits.MAX_PACKING_RATIO * size
         self._allowance = min(limits.MAX_UNPACKED_BYTES, in_proportion)
-        with _damage_as_error(source.name):
+        with damage_as_error(source.name):
             return [replace(inner, constants=source.constants) for inner in self._open(source, 0)]
 
     def new_path(self) -> str:
@@ -137,7 +137,7 @@ class Unpacker:
         elif start.startswith(OLD_EXCEL):
             yield from self._open_workbook(source)
         elif start.startswith(PARQUET):
-            yield self._open_parquet(replace(source, form="parquet"))
+            yield self._shorten_parquet(replace(source, form="parquet"))
         elif start.strip():
             yield self._open_text(source, start)
 
@@ -196,13 +196,15 @@ class Unpacker:
                 label = source.name if len(workbook.sheet_names) == 1 else f"{source.name}/{name}"
                 yield self._shorten(SourceFile(label, path, within=source.within or source.name))
 
-    def _open_parquet(self, source: SourceFile) -> SourceFile:
+    def _shorten_parquet(self, source: SourceFile) -> SourceFile:
+        if not self.sample:
+            return source
         with open_parquet(source.path) as file:
             rows = max(100, SAMPLE_CELLS // max(1, len(file.schema_arrow)))
-            if not self.sample or file.metadata.num_rows <= rows:
+            if file.metadata.num_rows <= rows:
                 return source
             path = self.new_path()
-            pq.write_table(next(read_batches(file, rows)), path)
+            pq.write_table(pa.table(next(read_batches(file, rows)), file.schema_arrow.names), path)
         return replace(source, path=path, partial=True)
 
     def _open_text(self, source: SourceFile, start: bytes) -> SourceFile:

@@ -1,29 +1,57 @@
 """Read Parquet's rows in the types that the import expects."""
 
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
+from itertools import accumulate
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from engine.dataset import files
 
+# A column of text that takes no more than this for each row has few distinct values.
+BYTES_A_CODE = 3
 # Arrow can neither take nor filter the rows of a view.
 _UNVIEWED = {pa.string_view().id: pa.large_string(), pa.binary_view().id: pa.large_binary()}
 
 
 @contextmanager
-def open_parquet(path: str) -> Iterator[pq.ParquetFile]:
-    # In nanoseconds, an INT96 stamp in the year 9999 would wrap around to a plausible date.
-    with (
-        files.open_for_arrow(path) as stream,
-        pq.ParquetFile(stream, coerce_int96_timestamp_unit="us") as file,
-    ):
-        yield file
+def open_parquet(path: str, plain: Container[str] | None = None) -> Iterator[pq.ParquetFile]:
+    """Given `plain`, other columns of a few texts stay dictionary-encoded, as they are stored."""
+    with files.open_for_arrow(path) as stream:
+        metadata = pq.read_metadata(stream)
+        coded = [] if plain is None else list(_of_few_texts(metadata, plain))
+        # In nanoseconds, an INT96 stamp in the year 9999 would wrap around to a plausible date.
+        yield pq.ParquetFile(
+            stream,
+            metadata=metadata,
+            read_dictionary=coded,
+            pre_buffer=files.is_remote(path),
+            coerce_int96_timestamp_unit="us",
+        )
 
 
-def read_batches(file: pq.ParquetFile, rows: int, group: int | None = None) -> Iterator[pa.Table]:
-    """Read one row group, or all, so many rows at a time."""
+def _of_few_texts(metadata: pq.FileMetaData, plain: Container[str]) -> Iterator[int]:
+    """Each batch brings its row group's whole dictionary, so that must be small."""
+    for at, column in enumerate(metadata.schema):
+        is_text = column.physical_type == "BYTE_ARRAY" and column.path == column.name
+        if is_text and column.name not in plain:
+            chunk = metadata.row_group(0).column(at)
+            if chunk.total_uncompressed_size <= BYTES_A_CODE * chunk.num_values:
+                yield at
+
+
+def row_bounds(metadata: pq.FileMetaData) -> list[int]:
+    """The first row of each row group, and lastly the number of rows."""
+    sizes = (metadata.row_group(at).num_rows for at in range(metadata.num_row_groups))
+    return list(accumulate(sizes, initial=0))
+
+
+def read_batches(
+    file: pq.ParquetFile, rows: int, span: tuple[int, int] | None = None
+) -> Iterator[list[pa.Array]]:
+    """Read the columns of a range of whole row groups, or of all, so many rows at a time."""
     int96 = {column.path for column in file.schema if column.physical_type == "INT96"}
 
     def plain(name: str, column: pa.Array) -> pa.Array:
@@ -32,6 +60,7 @@ def read_batches(file: pq.ParquetFile, rows: int, group: int | None = None) -> I
             return column.cast(pa.timestamp("us", column.type.tz or "UTC"))
         return column.cast(_UNVIEWED[column.type.id]) if column.type.id in _UNVIEWED else column
 
-    for batch in file.iter_batches(rows, None if group is None else [group], use_threads=False):
-        names = batch.schema.names
-        yield pa.table(list(map(plain, names, batch.columns)), names)
+    bounds = row_bounds(file.metadata)
+    groups = span and range(*(bisect_left(bounds, row) for row in span))
+    for batch in file.iter_batches(rows, groups, use_threads=False):
+        yield list(map(plain, batch.schema.names, batch.columns))

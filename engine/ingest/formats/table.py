@@ -8,7 +8,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +17,7 @@ import pyarrow.parquet as pq
 from engine.dataset import files
 from engine.errors import InputError
 from engine.ingest import limits
-from engine.ingest.formats.containers import SourceFile
+from engine.ingest.formats.containers import SourceFile, damage_as_error
 from engine.ingest.formats.header import (
     Row,
     find_delimiter,
@@ -27,7 +26,7 @@ from engine.ingest.formats.header import (
     stated_measure,
     unique_names,
 )
-from engine.ingest.formats.parquet import open_parquet, read_batches
+from engine.ingest.formats.parquet import open_parquet, read_batches, row_bounds
 from engine.ingest.formats.text import as_utf8
 from engine.ingest.mapping import DecimalMark
 from engine.ingest.parsing.cells import Coded
@@ -90,11 +89,12 @@ class SourceTable:
         return replace(self, columns=self.columns[:own], constants=())
 
     def pieces(self, size: int | None = None) -> Iterator[tuple[int, int]]:
-        """Cut the table into ranges that workers read apart: of whole lines, or row groups."""
+        """Cut the table into ranges that workers read apart: of bytes, or in Parquet of rows."""
         if self.source.form != "text":
-            with files.open_for_arrow(self.source.path) as stream:
-                groups = pq.read_metadata(stream).num_row_groups
-            yield from pairwise(range(groups + 1))
+            start = 0
+            for end in (bounds := row_bounds(self._metadata())):
+                if end > start and (end == bounds[-1] or self.share_of_piece((start, end)) > 0.5):
+                    yield start, (start := end)
             return
         start, total = len(self.above), files.info(self.source.path).size
         with files.open_file(self.source.path) as file:
@@ -108,6 +108,11 @@ class SourceTable:
                 end = min(total, file.tell())
                 yield start, end
                 start = end
+
+    def share_of_piece(self, span: tuple[int, int]) -> float:
+        """How large a range is, where 1 is a worker's usual portion."""
+        usual = PIECE_BYTES if self.source.form == "text" else BLOCK_CELLS / len(self.columns)
+        return (span[1] - span[0]) / usual
 
     def blocks(
         self,
@@ -130,10 +135,10 @@ class SourceTable:
             return
         line, rows = 0, max(100, cells // len(self.columns))
         try:
-            with open_parquet(self.source.path) as file:
-                for batch in read_batches(file, rows, piece[0]):
-                    lines = np.arange(line, line := line + len(batch), dtype=np.int32)
-                    yield RowBlock(pa.table(batch.columns, self.columns), lines, line, lines[:0])
+            with open_parquet(self.source.path, set(numbers) or None) as file:
+                for columns in read_batches(file, rows, piece):
+                    lines = np.arange(line, line := line + len(columns[0]), dtype=np.int32)
+                    yield RowBlock(pa.table(columns, self.columns), lines, line, lines[:0])
         except (OSError, pa.ArrowException) as error:
             raise InputError(f"{self.name} is damaged: {error}") from error
 
@@ -162,6 +167,10 @@ class SourceTable:
             if len(found) == len(lines):
                 break
         return found
+
+    def _metadata(self) -> pq.FileMetaData:
+        with files.open_for_arrow(self.source.path) as stream:
+            return pq.read_metadata(stream)
 
     def _bytes(self, piece: tuple[int, int]) -> bytes:
         with files.open_file(self.source.path) as file:
@@ -260,8 +269,8 @@ def _with_constants(table: SourceTable) -> SourceTable:
 
 
 def _open_parquet(source: SourceFile) -> SourceTable:
-    with files.open_for_arrow(source.path) as stream:
-        names = pq.read_schema(stream).names
+    with damage_as_error(source.name), open_parquet(source.path) as file:
+        names = file.schema_arrow.names
     _check_width(source.name, len(names))
     return SourceTable(
         source, unique_names(["" if name.startswith("__index") else name for name in names])

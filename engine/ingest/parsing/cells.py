@@ -90,6 +90,8 @@ def _with_bars(values: pl.Series) -> pl.Series:
 
 
 def _as_text(values: pl.Series) -> pl.Series:
+    if values.dtype == pl.String:
+        return values
     if isinstance(values.dtype, pl.Datetime):
         return values.dt.strftime("%Y-%m-%d %H:%M:%S" + ("%:z" if values.dtype.time_zone else ""))
     if isinstance(values.dtype, pl.Duration):
@@ -108,6 +110,10 @@ def _bare(text: pl.Series) -> pl.Series:
     text = text.str.replace_all(grouped, "$1$2").str.replace(grouped, "$1$2")
     text = text.str.normalize("NFKC").str.replace(r"^'", "").str.replace(r"^[−–]", "-")
     return text.str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", "-$1$2")
+
+
+def is_number(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_floating(kind) or pa.types.is_integer(kind))
 
 
 def without_unit(text: pl.Series, measure: Measure | None) -> pl.Series:

@@ -22,7 +22,15 @@ from engine.ingest.formats.table import RowBlock, SourceTable
 from engine.ingest.mapping import Mapping
 from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.cells import BAR, Coded, tidy
-from engine.ingest.readings.spill import BUCKETS, GROUP, Partition, ReadingGroups, Spills, load
+from engine.ingest.readings.spill import (
+    BUCKETS,
+    GROUP,
+    Partition,
+    ReadingBlock,
+    ReadingGroups,
+    Spills,
+    load,
+)
 from engine.jit import Array
 from engine.progress import Progress, part
 
@@ -266,10 +274,9 @@ class StageRows:
             np.zeros(len(meters), GROUP), meters, pa.repeat("", len(meters)).cast(meters.type)
         )
         groups.records["piece"] = piece
-        rows = {"seconds": np.zeros(len(lines)), "value": np.zeros(len(lines)), "line": lines}
-        staged.spills.write(
-            path, groups, ids.codes, rows, pa.table(texts), None if by_meter else bucket
-        )
+        none = np.zeros(len(lines))
+        rows = ReadingBlock(groups, ids.codes, none, none, lines, pa.table(texts))
+        staged.spills.write(path, rows, None if by_meter else bucket)
 
 
 def gather_samples(

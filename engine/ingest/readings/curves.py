@@ -15,6 +15,7 @@ from engine.ingest.readings.clocks import Clocks, ClockSigns, Timeline, local_of
 from engine.ingest.readings.plausibility import mark_implausible
 from engine.ingest.readings.precedence import keep_best, replace_superseded
 from engine.ingest.readings.spill import Readings, order_within
+from engine.ingest.readings.steps import steps_of
 from engine.jit import Array, kernel
 
 METER_SHIFT = 40
@@ -77,12 +78,6 @@ class Intervals:
 
 # Is shown the readings just as they are judged for plausibility, and must not change them.
 Watcher = Callable[[Intervals], None]
-
-
-def steps_of(line: Timeline) -> Array:
-    readings, groups = line.readings, line.readings.groups
-    stated, ending = groups["duration"], groups["ending"]
-    return intervals.find_steps(readings.starts, line.instant, readings.group, stated, ending)
 
 
 def energy_of(readings: Readings, seconds: Array) -> Array:

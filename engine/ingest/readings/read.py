@@ -19,20 +19,31 @@ from engine.ingest.formats.table import RowBlock
 from engine.ingest.ledger import Ledger
 from engine.ingest.mapping import Flow, Mapping, open_question
 from engine.ingest.parsing import vocabulary
-from engine.ingest.parsing.cells import Coded, infer_decimal_mark, parse_numbers, without_unit
+from engine.ingest.parsing.cells import (
+    Coded,
+    infer_decimal_mark,
+    is_number,
+    parse_numbers,
+    without_unit,
+)
 from engine.ingest.parsing.timestamps import DAY, parse_stamps
 from engine.ingest.parsing.zones import zone_names, zone_number
 from engine.ingest.readings.spill import (
+    DROPPED,
     GROUP,
     OVERLONG_VALUE,
     UNREADABLE_VALUE,
+    ReadingBlock,
     ReadingGroups,
     Spills,
+    joined_blocks,
 )
 from engine.jit import Array
 
 # Rows without a date each get a day of their own, numbered by where they stand.
 UNDATED_DAYS_A_PIECE = 2**26
+# Small files share a spill, until it has so many readings. So many pieces go to a worker at most.
+SPILL_READINGS, BATCH_PIECES = 300_000, 100
 _DIRECTIONS: dict[Flow, int] = {
     "import": vocabulary.IMPORT,
     "export": vocabulary.EXPORT,
@@ -48,6 +59,19 @@ class Piece:
     source: int
     plan: Plan
     span: tuple[int, int]
+
+
+def in_batches(pieces: Sequence[Piece]) -> list[list[Piece]]:
+    """Put small pieces with their neighbours, if they have the same other columns."""
+    batches: list[list[Piece]] = []
+    filled = 1.0
+    for piece in pieces:
+        if filled >= 1 or piece.plan.extras != batches[-1][0].plan.extras:
+            batches.append([])
+            filled = 0.0
+        batches[-1].append(piece)
+        filled += max(piece.plan.table.share_of_piece(piece.span), 1 / BATCH_PIECES)
+    return batches
 
 
 @dataclass
@@ -80,12 +104,10 @@ class ReadPieces:
     def start(self) -> Read:
         return Read()
 
-    def add(self, read: Read, piece: Piece, /) -> None:
-        plan = piece.plan
-        for number, block in enumerate(plan.table.blocks(piece.span, plan.values, plan.decimal)):
-            read.lengths[piece.number] = block.end
-            if block.cells.num_rows:
-                self._spill(read, piece, block, f"{self.folder}/{piece.number:09}.{number:06}")
+    def add(self, read: Read, batch: Sequence[Piece], /) -> None:
+        for number, blocks in enumerate(self._spillfuls(read, batch)):
+            path = f"{self.folder}/{batch[0].number:09}.{number:06}"
+            read.spills.write(path, joined_blocks(blocks))
 
     def merge(self, read: Read, other: Read, /) -> Read:
         read.spills.merge(other.spills)
@@ -100,7 +122,21 @@ class ReadPieces:
             seen.offsets |= theirs.offsets
         return read
 
-    def _spill(self, read: Read, piece: Piece, block: RowBlock, path: str) -> None:
+    def _spillfuls(self, read: Read, batch: Sequence[Piece]) -> Iterator[list[ReadingBlock]]:
+        waiting, size = [], 0
+        for piece in batch:
+            for block in piece.plan.table.blocks(piece.span, piece.plan.values, piece.plan.decimal):
+                read.lengths[piece.number] = block.end
+                if block.cells.num_rows:
+                    waiting.append(self._readings(read, piece, block))
+                    size += len(waiting[-1].value)
+                if size >= SPILL_READINGS:
+                    yield waiting
+                    waiting, size = [], 0
+        if waiting:
+            yield waiting
+
+    def _readings(self, read: Read, piece: Piece, block: RowBlock) -> ReadingBlock:
         plan, cells = piece.plan, block.cells
         width = len(plan.values)
         times = _times(piece, block)
@@ -121,7 +157,7 @@ class ReadPieces:
         values.reshape(-1, width)[block.overlong] = OVERLONG_VALUE
         if len(dropped := np.flatnonzero(status)):
             group = group.copy()
-            group[dropped] = len(groups.records)
+            group[dropped] = DROPPED
             dropped = dropped[_has_content(cells, dropped // width, status[dropped])]
             read.ledger.enter(status[dropped], ledger.places(piece.number, lines[dropped]))
 
@@ -134,8 +170,7 @@ class ReadPieces:
         if times.offset[0] == COUNTED:
             seen.periods.update(np.flatnonzero(np.bincount(seconds[seconds >= 0] % DAY)).tolist())
         extras = pa.table({name: _extra(cells[name], width) for name in plan.extras})
-        readings = {"seconds": seconds, "value": values, "line": lines}
-        read.spills.write(path, groups, group, readings, extras)
+        return ReadingBlock(groups, group, seconds, values, lines, extras)
 
 
 def _local_offsets(times: Times) -> set[tuple[int, int]]:
@@ -182,7 +217,7 @@ def _values(plan: Plan, cells: pa.Table) -> tuple[Array, Array]:
     written = {}
     for at, name in enumerate(plan.values):
         column = cells[name]
-        if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
+        if is_number(column.type):
             numbers[at] = column.to_numpy()
         else:
             written[at] = column.cast(pa.string()).chunks

@@ -1,9 +1,10 @@
 """Readings on disk between passes, ordered so that any range of meters can be read back."""
 
 import io
+import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 import polars as pl
@@ -15,7 +16,7 @@ from engine.dataset.hashing import hash_text
 from engine.ingest.ledger import places
 from engine.ingest.parsing.cells import Coded
 from engine.ingest.parsing.vocabulary import DIRECTIONS
-from engine.jit import Array, frozen, kernel
+from engine.jit import Array, frozen, kernel, or_empty
 
 BUCKETS = 4096
 PARTITION_READINGS = 400_000
@@ -23,6 +24,8 @@ PARTITION_READINGS = 400_000
 MAX_GROWTH, SCRAP_READINGS = 4, 2000
 # These mark values that could not be read, as NaN marks a missing one.
 UNREADABLE_VALUE, OVERLONG_VALUE = np.inf, -np.inf
+# The group of a reading that is not spilled. It stays negative when blocks are joined.
+DROPPED = -(2**30)
 
 # A group is the readings of one meter and register that share all of these fields.
 GROUP = np.dtype(
@@ -39,20 +42,24 @@ GROUP = np.dtype(
         ("estimated", bool),
     ]
 )
+# Readings of a group whose stamps rise evenly, and whose lines do too. Most groups are one run.
+RUN = np.dtype([(name, np.int64) for name in ("count", "second", "step", "line", "stride")])
 # A spill file is an index, then these raw arrays, since a partition may read thousands of files.
 # For each bucket that it has and for its end, the index holds a position in each section.
 SECTIONS = {
     "groups": GROUP,
     "meter": np.dtype(np.uint8),
     "register": np.dtype(np.uint8),
-    "seconds": np.dtype(np.int64),
+    "runs": RUN,
     "value": np.dtype(np.float64),
-    "line": np.dtype(np.int32),
 }
-_WIDTHS = np.array([kind.itemsize for kind in SECTIONS.values()])
-_ENTRY_BYTES = 4 * len(SECTIONS)
+_ENTRY = struct.Struct(f"={len(SECTIONS)}i")
 # A partition reads only the batches of other columns that it needs.
 EXTRAS_BATCH_ROWS = 2**15
+
+# glibc keeps freed memory for reuse only in proportion to the largest block freed so far, up to
+# 32 MB. Without this one, each partition gets fresh pages, which takes a fifth of an import's time.
+np.empty(31 * 2**20, np.uint8)
 
 
 @dataclass(frozen=True)
@@ -63,24 +70,45 @@ class ReadingGroups:
 
 
 @dataclass(frozen=True)
+class ReadingBlock:
+    """Readings in the order of their rows."""
+
+    groups: ReadingGroups
+    # Each reading's position in `groups`, or DROPPED.
+    group: Array
+    seconds: Array
+    value: Array
+    line: Array
+    extras: pa.Table
+
+
+def joined_blocks(blocks: Sequence[ReadingBlock]) -> ReadingBlock:
+    """One block after another. They must have the same other columns."""
+    if len(blocks) == 1:
+        return blocks[0]
+    groups = [block.groups for block in blocks]
+    firsts = accumulate((len(each.records) for each in groups), initial=0)
+    return ReadingBlock(
+        ReadingGroups(
+            np.frombuffer(b"".join(each.records.data for each in groups), GROUP),
+            pa.concat_arrays([each.meter for each in groups]),
+            pa.concat_arrays([each.register for each in groups]),
+        ),
+        np.concatenate([block.group + next(firsts) for block in blocks]),
+        np.concatenate([block.seconds for block in blocks]),
+        np.concatenate([block.value for block in blocks]),
+        np.concatenate([block.line for block in blocks]),
+        pa.concat_tables(block.extras for block in blocks),
+    )
+
+
+@dataclass(frozen=True)
 class Partition:
     """A range of buckets: all readings of some meters."""
 
     number: int
     first: int
     end: int
-
-
-@dataclass(frozen=True)
-class _Part:
-    """The stretch of one spill file that belongs to a partition."""
-
-    path: str
-    # By section: the part's first byte, and its bytes.
-    offsets: Array
-    sizes: Array
-    readings: range
-    has_extras: bool
 
 
 @dataclass
@@ -98,23 +126,13 @@ class Spills:
         self.with_extras |= other.with_extras
         self.counts += other.counts
 
-    def write(
-        self,
-        path: str,
-        groups: ReadingGroups,
-        group: Array,
-        readings: dict[str, Array],
-        extras: pa.Table,
-        bucket: int | None = None,
-    ) -> None:
-        """`group` is each reading's position in `groups`; readings past their end are dropped.
-
-        Meters are hashed into buckets, unless one is given for all.
-        """
+    def write(self, path: str, block: ReadingBlock, bucket: int | None = None) -> None:
+        """Meters are hashed into buckets, unless one is given for all."""
+        groups = block.groups
         keys = hash_text(groups.meter) if bucket is None else np.full(len(groups.meter), bucket)
         buckets = (keys % BUCKETS).astype(np.int16)
         ranked = np.argsort(buckets, kind="stable")
-        counts, order = _sort_by_group(frozen(group.astype(np.int32, copy=False)), ranked)
+        counts, order = _sort_by_group(or_empty(block.group, np.int32), ranked)
         ranked, counts = ranked[counts > 0], counts[counts > 0]
         if not len(ranked):
             return
@@ -125,18 +143,17 @@ class Spills:
             records[f"{name}_bytes"] = np.diff(np.frombuffer(bounds, np.int64, len(ranked) + 1))
             texts.append(data[: records[f"{name}_bytes"].sum()])
         firsts = np.flatnonzero(np.diff(buckets[ranked], prepend=-1))
-        sizes = (np.ones_like(counts), records["meter_bytes"], records["register_bytes"], counts)
+        runs, n_runs = runs_of(counts, order, block.seconds, block.line)
+        lengths = records["meter_bytes"], records["register_bytes"]
+        sizes = np.column_stack((np.ones_like(counts), *lengths, n_runs, counts))
         index = np.zeros((len(firsts) + 1, len(SECTIONS)), np.int32)
-        for at, size in enumerate(sizes):
-            # The last three sections are as long as one another.
-            index[1:, at:] = np.add.reduceat(size, firsts).cumsum()[:, None]
+        index[1:] = np.add.reduceat(sizes, firsts).cumsum(axis=0)
         with files.create_file(path) as file:
-            for section in (index.tobytes(), records.tobytes(), *texts):
+            for section in (index.data, records.data, *texts, runs.data):
                 file.write(section)
-            for name in ("seconds", "value", "line"):
-                file.write(readings[name].astype(SECTIONS[name], copy=False).take(order).data)
-        if extras.num_columns:
-            files.write_table(f"{path}.extras", extras.take(order), EXTRAS_BATCH_ROWS)
+            file.write(block.value.take(order).data)
+        if block.extras.num_columns:
+            files.write_table(f"{path}.extras", block.extras.take(order), EXTRAS_BATCH_ROWS)
             self.with_extras.add(path)
         present = buckets[ranked[firsts]]
         self.counts[present] += np.diff(index[:, -1])
@@ -153,73 +170,114 @@ class Spills:
         return [Partition(number, *bounds) for number, bounds in enumerate(ranges)]
 
     def read(self, partition: Partition) -> tuple[dict[str, Array], pa.Table]:
-        """Read a partition's sections, and its readings' other columns."""
+        """Read a partition's sections, with runs as `seconds` and `line`, and its other columns."""
         wanted = (1 << partition.end) - (1 << partition.first)
         paths = sorted(path for path, buckets in self.buckets.items() if buckets & wanted)
-        parts = [self._part(path, partition) for path in paths]
-        return _read_sections(parts), _read_extras(parts)
+        parts, rows = zip(*(self._part(path, partition) for path in paths), strict=True)
+        stored = {
+            name: np.frombuffer(b"".join(section), SECTIONS[name])
+            for name, section in zip(SECTIONS, zip(*parts, strict=True), strict=True)
+        }
+        stored["seconds"], stored["line"] = from_runs(stored.pop("runs"))
+        return stored, self._extras(dict(zip(paths, rows, strict=True)))
 
-    def _part(self, path: str, partition: Partition) -> _Part:
+    def _part(self, path: str, partition: Partition) -> tuple[list[bytes], range]:
+        """One spill's share of each section, and which of its readings those are."""
         entries = [
-            (self.buckets[path] % (1 << bucket)).bit_count()
+            (self.buckets[path] & (1 << bucket) - 1).bit_count()
             for bucket in (partition.first, partition.end, BUCKETS)
         ]
-        positions = np.empty((len(entries), len(SECTIONS)), np.int32)
+        sections, offset = [], (entries[-1] + 1) * _ENTRY.size
         with files.open_file(path) as file:
-            for entry, row in zip(entries, positions, strict=True):
-                _read_into(row.view(np.uint8).data, file, entry * _ENTRY_BYTES)
-        first, end, lengths = positions * _WIDTHS
-        offsets = (entries[-1] + 1) * _ENTRY_BYTES + lengths.cumsum() - lengths + first
-        return _Part(
-            path, offsets, end - first, range(*positions[:2, -1]), path in self.with_extras
+            bounds = [_ENTRY.unpack(_read(file, at * _ENTRY.size, _ENTRY.size)) for at in entries]
+            for first, end, length, kind in zip(*bounds, SECTIONS.values(), strict=True):
+                width = kind.itemsize
+                sections.append(_read(file, offset + first * width, (end - first) * width))
+                offset += length * width
+        return sections, range(first, end)
+
+    def _extras(self, rows: dict[str, range]) -> pa.Table:
+        if self.with_extras.isdisjoint(rows):
+            return pa.table({})
+        tables = (
+            files.read_rows(f"{path}.extras", own, EXTRAS_BATCH_ROWS)
+            if path in self.with_extras
+            else pa.table({"": pa.nulls(len(own))})
+            for path, own in rows.items()
         )
+        return pa.concat_tables(tables, promote_options="default")
 
 
-def _read_sections(parts: Sequence[_Part]) -> dict[str, Array]:
-    ends = np.cumsum([part.sizes for part in parts], axis=0)
-    arrays = [np.empty(size, np.uint8) for size in ends[-1]]
-    for part, own_ends in zip(parts, ends, strict=True):
-        with files.open_file(part.path) as file:
-            for array, offset, size, end in zip(
-                arrays, part.offsets, part.sizes, own_ends, strict=True
-            ):
-                _read_into(array[end - size : end].data, file, int(offset))
-    return {name: array.view(SECTIONS[name]) for name, array in zip(SECTIONS, arrays, strict=True)}
-
-
-def _read_into(memory: memoryview, file: io.BufferedReader, offset: int) -> None:
+def _read(file: io.BufferedReader, offset: int, size: int) -> bytes:
     file.seek(offset)
-    if file.readinto(memory) < len(memory):
+    if len(content := file.read(size)) < size:
         raise OSError("The import's working files were cut short.")
+    return content
 
 
-def _read_extras(parts: Sequence[_Part]) -> pa.Table:
-    if not any(part.has_extras for part in parts):
-        return pa.table({})
-    tables = (
-        files.read_rows(f"{part.path}.extras", part.readings, EXTRAS_BATCH_ROWS)
-        if part.has_extras
-        else pa.table({"": pa.nulls(len(part.readings))})
-        for part in parts
-    )
-    return pa.concat_tables(tables, promote_options="default")
+def _sort_by_group(group: Array, ranked: Array) -> tuple[Array, Array]:
+    """Return the groups' sizes in ranked order, and the order that sorts readings likewise."""
+    places, order = np.zeros(len(ranked), np.int64), np.empty(len(group), np.int64)
+    _deal(group, places, order)
+    counts = places[ranked]
+    places[ranked] = counts.cumsum() - counts
+    _deal(group, places, order)
+    return counts, order[: counts.sum()]
 
 
 @kernel
-def _sort_by_group(group: Array, ranked: Array) -> tuple[Array, Array]:
-    """Return the groups' sizes in ranked order, and the order that sorts readings likewise."""
-    sizes, places = np.zeros(len(ranked) + 1, np.int64), np.empty(len(ranked), np.int64)
-    for own in group:
-        sizes[own] += 1
-    kept = 0
-    for own in ranked:
-        places[own], kept = kept, kept + sizes[own]
-    order = np.empty(kept, np.intp)
+def _deal(group: Array, places: Array, order: Array) -> None:
+    """Give each reading the next place of its group. From zero, this counts the groups."""
     for reading, own in enumerate(group):
-        if own < len(ranked):
+        if own >= 0:
             order[places[own]] = reading
             places[own] += 1
-    return sizes[ranked], order
+
+
+def runs_of(counts: Array, order: Array, seconds: Array, lines: Array) -> tuple[Array, Array]:
+    """Cut groups of so many readings, taken in `order`, into runs. Also count each group's."""
+    runs, n_runs = np.empty(len(order) // 2 + len(counts), RUN), np.zeros(len(counts), np.int64)
+    _find_runs(counts, order, or_empty(seconds, np.int64), or_empty(lines, np.int32), runs, n_runs)
+    return runs[: n_runs.sum()], n_runs
+
+
+@kernel
+def _find_runs(
+    counts: Array, order: Array, seconds: Array, lines: Array, runs: Array, n_runs: Array
+) -> None:
+    at = found = 0
+    for group, count in enumerate(counts):
+        end = at + count
+        while at < end:
+            first, second, line = at, seconds[order[at]], lines[order[at]]
+            following = order[at + (at + 1 < end)]
+            step, stride = seconds[following] - second, lines[following] - line
+            run = runs[found]
+            run.second, run.step, run.line, run.stride = second, step, line, stride
+            while at < end and seconds[order[at]] == second and lines[order[at]] == line:
+                at, second, line = at + 1, second + step, line + stride
+            run.count, found = at - first, found + 1
+            n_runs[group] += 1
+
+
+def from_runs(runs: Array) -> tuple[Array, Array]:
+    """Each reading's seconds and line."""
+    seconds, lines = (np.empty(runs["count"].sum(), kind) for kind in (np.int64, np.int32))
+    _fill_runs(frozen(runs), seconds, lines)
+    return seconds, lines
+
+
+@kernel
+def _fill_runs(runs: Array, seconds: Array, lines: Array) -> None:
+    first = 0
+    for number in range(len(runs)):
+        run = runs[number]
+        second, step, line, stride = run.second, run.step, run.line, run.stride
+        for at in range(run.count):
+            # An unsigned index needs no test for wrapping, so the loop can use vectors.
+            place = np.uint64(first + at)
+            seconds[place], lines[place] = second + at * step, line + at * stride
+        first += run.count
 
 
 @dataclass(frozen=True)
@@ -290,9 +348,11 @@ def arrange(stored: dict[str, Array], extras: pa.Table) -> Readings:
     opens_series = np.diff(series[order], prepend=-1) != 0
     groups["meter"], groups["series"] = meter[order], opens_series.cumsum() - 1
     firsts = (records["count"].cumsum() - records["count"])[order]
-    gathered = _gather(firsts, groups["count"], stored["seconds"], stored["value"])
+    kinds = np.int32, np.int64, np.float64, np.int32
+    gathered = group, seconds, value, position = [np.empty(len(stored["value"]), k) for k in kinds]
+    _gather(firsts, groups["count"], frozen(stored["seconds"]), frozen(stored["value"]), *gathered)
     starts = np.append(0, groups["count"].cumsum())[np.append(opens_series, True)]
-    return Readings(meters, groups, starts, *gathered, stored["line"], extras)
+    return Readings(meters, groups, starts, group, seconds, value, position, stored["line"], extras)
 
 
 def _ranked(data: Array, lengths: Array) -> tuple[pl.Series, Array]:
@@ -308,17 +368,23 @@ def _ranked(data: Array, lengths: Array) -> tuple[pl.Series, Array]:
 
 @kernel
 def _gather(
-    firsts: Array, counts: Array, seconds: Array, values: Array
-) -> tuple[Array, Array, Array, Array]:
-    """Copy runs of stored readings into one sequence: their run, time, value and position."""
-    group, position = np.empty(len(values), np.int32), np.empty(len(values), np.int32)
-    new_seconds, new_values, at = np.empty(len(values), np.int64), np.empty(len(values)), 0
-    for run in range(len(firsts)):
-        for row in range(firsts[run], firsts[run] + counts[run]):
-            group[at], position[at] = run, row
-            new_seconds[at], new_values[at] = seconds[row], values[row]
-            at += 1
-    return group, new_seconds, new_values, position
+    firsts: Array,
+    counts: Array,
+    seconds: Array,
+    values: Array,
+    group: Array,
+    new_seconds: Array,
+    new_values: Array,
+    position: Array,
+) -> None:
+    """Copy groups of stored readings into one sequence: their group, time, value and position."""
+    filled = 0
+    for own, first in enumerate(firsts):
+        for at in range(counts[own]):
+            new, old = np.uint64(filled + at), np.uint64(first + at)
+            group[new], position[new] = own, old
+            new_seconds[new], new_values[new] = seconds[old], values[old]
+        filled += counts[own]
 
 
 def order_within(starts: Array, times: Array) -> Array | None:

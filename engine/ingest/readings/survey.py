@@ -22,11 +22,12 @@ from engine.ingest.readings.clocks import (
     spring_hours,
 )
 from engine.ingest.readings.copies import Overlaps
-from engine.ingest.readings.curves import CHANNELS, energy_of, steps_of
+from engine.ingest.readings.curves import CHANNELS, energy_of
 from engine.ingest.readings.intervals import classify_series
 from engine.ingest.readings.plausibility import count_peaks
 from engine.ingest.readings.precedence import replace_superseded
 from engine.ingest.readings.spill import Partition, Readings, Spills, load
+from engine.ingest.readings.steps import steps_of
 from engine.jit import Array
 
 KNOWN_METERS = 100_000
