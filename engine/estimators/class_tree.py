@@ -13,6 +13,7 @@ from engine.dataset.columns import as_text
 from engine.errors import InputError
 from engine.estimators.rows import ByRow, as_rows
 from engine.estimators.single import SingleTree
+from engine.estimators.spark_predictions import spark_column
 from engine.estimators.tables import as_column
 from engine.jit import Array
 from engine.settings import Approach, Criterion
@@ -55,11 +56,13 @@ class ClassTree(SingleTree):
     def accuracy_heldout_(self) -> float | None:
         return self._fitted().accuracy_heldout
 
+    @spark_column("probability")
     def predict_proba(self, X: Any) -> Array:
         """(rows, classes), in the order of `classes_`."""
         tree = self._fitted()
         return np.vstack([predict(tree, shard.load()) for shard in self.inputs(X)])
 
+    @spark_column("prediction")
     def predict(self, X: Any) -> Array:
         likeliest = self.predict_proba(X).argmax(axis=1)
         labels: Array = self.classes_[likeliest]

@@ -11,6 +11,7 @@ from engine.dataset import Shard, ShardSource
 from engine.errors import InputError
 from engine.estimators.rows import ByRow, as_curves, as_rows, in_given_order
 from engine.estimators.single import SingleTree
+from engine.estimators.spark_predictions import spark_column
 from engine.estimators.training import is_folder
 from engine.jit import Array
 from engine.settings import Approach, CurveScale
@@ -37,11 +38,13 @@ class CurveTree(SingleTree):
     uncertain: Mapping[Any, Mapping[str, float | str]] | None = None
     approach: Approach = "distribution"
 
+    @spark_column("prediction")
     def predict(self, X: Any) -> Array:
         """(rows, points): the mean curve of each row's segment, in kW."""
         tree = self._fitted()
         return np.vstack([predict(tree, shard.load(), in_kw=True) for shard in self.inputs(X)])
 
+    @spark_column("prediction")
     def predict_shapes(self, X: Any) -> Array:
         """As `predict`, but in the unit that the tree explains, which `scale` sets."""
         tree = self._fitted()

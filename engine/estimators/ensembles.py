@@ -13,6 +13,7 @@ from engine.estimators.base import Estimator
 from engine.estimators.class_tree import ClassTree
 from engine.estimators.curve_tree import CurveTree
 from engine.estimators.rows import ByRow
+from engine.estimators.spark_predictions import spark_column
 from engine.growth.ensembles import EnsembleSettings, fit_ensemble
 from engine.jit import Array
 from engine.tree.ensemble import Ensemble, EnsembleKind
@@ -56,11 +57,13 @@ class TreeEnsemble(Estimator):
         base.remember(ensemble.schema, settings)
         return self._adopt(replace(ensemble, settings=settings), base, withheld)
 
+    @spark_column("prediction")
     def predict(self, X: Any) -> Array:
         """Classes; or curves, in the unit that the trees' `scale` sets."""
         vectors = self._vectors(X)
         return self.classes_[vectors.argmax(axis=1)] if self.is_classifier else vectors
 
+    @spark_column("probability")
     def predict_proba(self, X: Any) -> Array:
         """The trees' mean mix of classes; for boosting, each class's share of the vote."""
         if not self.is_classifier:

@@ -18,6 +18,7 @@ from engine.dataset import Dataset, Schema, Shard, ShardSource
 from engine.errors import InputError
 from engine.estimators.notebook import tree_html
 from engine.estimators.rows import ByRow, cut_for_threads
+from engine.estimators.spark_predictions import spark_column
 from engine.estimators.tables import as_table, has_names
 from engine.estimators.training import Trainer, is_folder
 from engine.growth import fit_tree
@@ -73,6 +74,7 @@ class SingleTree(Trainer):
             replace(fit.tree.unpruned, settings=settings).resized(len(fit.tree.leaves))
         )
 
+    @spark_column("segment")
     def apply(self, X: Any) -> Array:
         """Each row's segment id; with uncertain values, that of its likeliest segment."""
         tree = self._fitted()

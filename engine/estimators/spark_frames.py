@@ -4,7 +4,6 @@ import pickle
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from importlib.util import find_spec
 from itertools import accumulate
 from typing import Any
 
@@ -20,7 +19,7 @@ from engine.dataset.store import rows_a_shard
 from engine.dataset.uncertain import holds_samples
 from engine.errors import InputError
 from engine.estimators.rows import ByRow, as_curves, as_rows, describe_rows
-from engine.estimators.tables import describe_column
+from engine.estimators.tables import describe_column, require_pandas
 from engine.growth.checks import MAX_LEVELS
 from engine.ingest.attributes.columns import DATE
 from engine.ingest.attributes.variation import Variation
@@ -82,11 +81,7 @@ class FrameShards:
 
 
 def write_frame(frame: Any, roles: ColumnRoles, folder: str) -> FrameShards:
-    if find_spec("pandas") is None:
-        raise InputError(
-            "Spark needs pandas on every machine to hand over a DataFrame's rows. "
-            "Install it with `pip install pandas`."
-        )
+    require_pandas()
     from pyspark.sql.functions import col
 
     def column(name: str) -> Any:

@@ -2,6 +2,7 @@
 
 from calendar import day_name, month_name
 from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -27,11 +28,20 @@ def is_spark_frame(table: Any) -> bool:
     return hasattr(type(table), "mapInArrow")
 
 
+def require_pandas() -> None:
+    if find_spec("pandas") is None:
+        raise InputError(
+            "Spark needs pandas on every machine to hand over a DataFrame's rows. "
+            "Install it with `pip install pandas`."
+        )
+
+
 def as_table(data: Any, names: Sequence[str] | None = None) -> pa.Table:
     """`names` are for an array's columns, which otherwise become x0, x1 and so on."""
     if is_spark_frame(data):
         raise InputError(
-            "Only `fit` takes a Spark DataFrame. To assign its rows, export the tree as Spark SQL."
+            "This method takes no Spark DataFrame; `fit`, `predict` and `apply` do. "
+            "Give it a dataset's folder, or a sample of the rows from `toArrow()`."
         )
     if has_names(data):
         keys = list(getattr(data, "column_names", data.columns))
@@ -57,6 +67,8 @@ def as_table(data: Any, names: Sequence[str] | None = None) -> pa.Table:
 
 def as_column(values: Any, what: str) -> pa.Array:
     try:
+        if isinstance(values, pa.ChunkedArray):
+            return contiguous(values)
         if hasattr(values, "to_arrow"):
             return values.to_arrow()
         if hasattr(values, "cat") and (codes := values.array.codes).min(initial=0) >= 0:

@@ -110,13 +110,19 @@ def _pack(accumulator: Any, spool: str | None) -> Parcel:
     return str(path)
 
 
-def _open(work: Work) -> Pass[Any, Any]:
-    if work.fingerprint not in (None, engine_fingerprint()):
+def require_engine(fingerprint: str) -> None:
+    """On an executor, refuse work from a caller whose code differs."""
+    if fingerprint != engine_fingerprint():
         raise BackendError(
             f"The executor on {platform.node()} has another version of LoadTree "
-            f"({engine_fingerprint()}, and this is {work.fingerprint}). "
+            f"({engine_fingerprint()}, and this is {fingerprint}). "
             "Install the same version on every machine, then restart LoadTree."
         )
+
+
+def _open(work: Work) -> Pass[Any, Any]:
+    if work.fingerprint:
+        require_engine(work.fingerprint)
     job: Pass[Any, Any] = pickle.loads(work.pickled_pass)
     _freeze_imports()
     return job

@@ -122,7 +122,7 @@ def test_a_session_of_the_user_is_used_and_left_running(tmp_path):
         from engine.backends import open_backend
         from engine.errors import InputError
         from tests.engine.backends.passes import Path, Slow, Tally
-        from tests.engine.estimators.spark_frames import check_frames
+        from tests.engine.estimators.spark_frames import check_frames, check_predictions
 
         settings = {{"spark.ui.enabled": False, "spark.driver.extraJavaOptions": {QUICK_JVM!r}}}
         # Several batches a shard, and several shards a partition.
@@ -135,6 +135,7 @@ def test_a_session_of_the_user_is_used_and_left_running(tmp_path):
         except InputError:
             print("refused")
         check_frames(session, {str(tmp_path / "scratch")!r})
+        check_predictions(session)
         backend.close()
         print(len(psutil.Process().children()), session.sparkContext.range(5).count())
     """

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from engine import Bagging, ClassTree, CurveTree
@@ -56,6 +57,40 @@ def check_frames(session, scratch):
     ):
         with pytest.raises(InputError, match=cause):
             CurveTree(scratch=scratch).fit(uneven, Y)
-    with pytest.raises(InputError, match="Only `fit`"):
-        here.predict(table)
+    with pytest.raises(InputError, match="takes no Spark DataFrame"):
+        here.score(table, "size")
     assert not list(Path(scratch).iterdir())
+
+
+def check_predictions(session):
+    rows, curves = homes()
+    rows["row"] = range(len(rows))
+    rows["heating"] = rows.heating.mask(rows.row % 50 == 0)
+    X, band = rows[["floor.area", "heating", "weekday"]], np.where(curves[:, 0] > 2, "high", "low")
+    curve_tree = CurveTree(max_leaves=5, cyclic={"weekday": 7}, scale="day").fit(X, curves)
+    class_tree = ClassTree(max_depth=2, uncertain={"floor.area": {"gaussian": 9}}).fit(X, band)
+    bagging = Bagging(ClassTree(max_depth=1), n_trees=2).fit(X, curves[:, 0] > 2)
+    # Rows to predict have a level that the fit never saw, and columns that it did not have.
+    rows["heating"] = rows.heating.mask(rows.row % 70 == 1, "wood")
+    given = pa.table(rows).append_column("kw", pa.array(curves.tolist()))
+    frame = session.createDataFrame(given).repartition(2)
+
+    for method, column in (
+        (curve_tree.apply, "segment"),
+        (curve_tree.predict, "prediction"),
+        (curve_tree.predict_shapes, "prediction"),
+        (class_tree.predict, "prediction"),
+        (class_tree.predict_proba, "probability"),
+        (bagging.predict, "prediction"),
+    ):
+        found = method(frame).toArrow().sort_by("row")
+        assert found[column].to_pylist() == method(rows).tolist()
+        assert found.drop_columns(column).to_pydict() == given.to_pydict()
+    assert curve_tree.apply(frame.limit(0)).collect() == []
+
+    for wrong, cause in (
+        (frame.drop("weekday"), "lacks columns that the tree splits on: weekday"),
+        (frame.withColumnRenamed("noise", "Segment"), "already has a column 'segment'"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            curve_tree.apply(wrong)
