@@ -7,7 +7,7 @@ PYTEST := $(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder
 # Tests and benchmarks start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run install quick test compile lint bench
+.PHONY: run install quick test compile lint bench image-check
 
 # Options go in ARGS, as in `make run ARGS="--port 8080"`.
 run: .venv/runtime-installed
@@ -36,6 +36,12 @@ lint: install
 
 bench: install
 	$(BIN)/python -m benchmarks
+
+# Needs root, buildah and debootstrap. The containers get a network of their own, and end with it.
+image-check: install
+	docker/build-with-buildah
+	unshare --net --pid --fork --kill-child --mount-proc sh -c \
+		'ip link set lo up && $(BIN)/pytest -q -s tests/operations/image_check.py'
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "LoadTree needs Python 3.11 or later.")'
