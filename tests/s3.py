@@ -8,20 +8,23 @@ import pytest
 from tests.processes import free_port
 
 
-@pytest.fixture(scope="session")
-def s3_port():
-    port = free_port()
-    environment = {
+def s3_environment(url):
+    return {
         "AWS_ACCESS_KEY_ID": "testing",
         "AWS_SECRET_ACCESS_KEY": "testing",
         "AWS_REGION": "us-east-1",
         "AWS_DEFAULT_REGION": "us-east-1",
-        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
-        "AWS_ENDPOINT_URL_S3": f"http://127.0.0.1:{port}",
+        "AWS_ENDPOINT_URL": url,
+        "AWS_ENDPOINT_URL_S3": url,
         "AWS_EC2_METADATA_DISABLED": "true",
     }
+
+
+@pytest.fixture(scope="session")
+def s3_port():
+    port = free_port()
     with pytest.MonkeyPatch.context() as patch:
-        for name, value in environment.items():
+        for name, value in s3_environment(f"http://127.0.0.1:{port}").items():
             patch.setenv(name, value)
         yield port
 

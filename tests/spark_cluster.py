@@ -1,4 +1,4 @@
-"""A standalone Spark master and two workers on loopback, started from the pip package."""
+"""A standalone Spark master and two workers from the pip package, on loopback or on hosts."""
 
 import os
 import re
@@ -13,10 +13,12 @@ import pytest
 
 from engine.backends import SparkBackend, SparkProfile
 from engine.backends.spark.java import java_home
+from tests.hosts import ROOT
 from tests.processes import wait_for
 
-ROOT = Path(__file__).parents[1]
 QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+DAEMON_OPTIONS = f"{QUICK_JVM} -Dspark.master.rest.enabled=false"
+WORKERS = ("worker-1", "worker-2")
 
 
 def descendants(pid, marker=""):
@@ -32,16 +34,17 @@ def descendants(pid, marker=""):
 @dataclass
 class StandaloneCluster:
     folder: Path
+    cores: int = 1
     url: str = ""
     daemons: list = field(default_factory=list)
 
     def start(self):
         master = self._launch("master", "master.Master")
         self.url = self._wait_for(master, r"Starting Spark master at (spark://[\d.:]+)")[1]
-        resources = ("--cores", "1", "--memory", "1g")
+        resources = ("--cores", str(self.cores), "--memory", "1g")
         workers = [
             self._launch(name, "worker.Worker", *resources, "--work-dir", name, self.url)
-            for name in ("worker-1", "worker-2")
+            for name in WORKERS
         ]
         for worker in workers:
             self._wait_for(worker, "Successfully registered with master")
@@ -70,32 +73,31 @@ class StandaloneCluster:
         import pyspark
 
         home = Path(pyspark.__file__).parent
-        environment = os.environ | {
-            "JAVA_HOME": str(java_home(self.folder)),
-            "PYTHONPATH": str(ROOT),
-            "SPARK_HOME": str(home),
-            "SPARK_SCALA_VERSION": "2.13",
-            "SPARK_LOCAL_IP": "127.0.0.1",
-            "SPARK_LOCAL_DIRS": str(self.folder),
-            "SPARK_DAEMON_JAVA_OPTS": (
-                f"{QUICK_JVM} -Dspark.master.rest.enabled=false -Djava.io.tmpdir={self.folder}"
-            ),
-        }
+        environment = {"SPARK_HOME": str(home), "SPARK_SCALA_VERSION": "2.13"}
         command = [home / "bin" / "spark-class", f"org.apache.spark.deploy.{role}"]
-        command += ["--host", "127.0.0.1", "--port", "0", "--webui-port", "0", *arguments]
+        command += ["--port", "0", "--webui-port", "0", *arguments]
         log = self.folder / f"{name}.log"
         with log.open("wb") as output:
-            daemon = subprocess.Popen(
-                command,
-                cwd=self.folder,
-                env=environment,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-            )
-        self.daemons.append(daemon)
+            streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+            self.daemons.append(self._spawn(name, command, environment, **streams))
         return log
+
+    def _spawn(self, name, command, environment, **streams):
+        environment |= {
+            "JAVA_HOME": str(java_home(self.folder)),
+            "PYTHONPATH": str(ROOT),
+            "SPARK_LOCAL_IP": "127.0.0.1",
+            "SPARK_LOCAL_HOSTNAME": "127.0.0.1",
+            "SPARK_LOCAL_DIRS": str(self.folder),
+            "SPARK_DAEMON_JAVA_OPTS": f"{DAEMON_OPTIONS} -Djava.io.tmpdir={self.folder}",
+        }
+        return subprocess.Popen(
+            command,
+            cwd=self.folder,
+            env=os.environ | environment,
+            start_new_session=True,
+            **streams,
+        )
 
     def _wait_for(self, log, pattern):
         def search():
@@ -103,6 +105,23 @@ class StandaloneCluster:
             return re.search(pattern, log.read_text())
 
         return wait_for(search)
+
+
+@dataclass
+class ClusterOfHosts(StandaloneCluster):
+    """Each daemon runs on the host of its name, and ends with the hosts' network."""
+
+    hosts: dict = field(default_factory=dict)
+    environment: dict = field(default_factory=dict)
+
+    def _spawn(self, name, command, environment, **streams):
+        environment |= self.environment | {
+            "SPARK_LOCAL_IP": self.hosts[name].address,
+            "SPARK_LOCAL_HOSTNAME": self.hosts[name].address,
+            # By default the master waits a minute for a worker that has gone silent.
+            "SPARK_DAEMON_JAVA_OPTS": f"{DAEMON_OPTIONS} -Dspark.worker.timeout=12",
+        }
+        return self.hosts[name].start(command, environment, **streams)
 
 
 @pytest.fixture(scope="session")

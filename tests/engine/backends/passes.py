@@ -1,6 +1,7 @@
 """Small passes that executors can import."""
 
 import os
+import platform
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from engine.errors import InputError
+from tests.processes import wait_for
 
 
 @dataclass(frozen=True)
@@ -60,8 +62,24 @@ class Lineage:
 
 
 @dataclass(frozen=True)
+class Whereabouts(Lineage):
+    """Records each task's host and user, and whether it sees a file. Tasks wait for two hosts."""
+
+    file: Path
+    meeting: Path
+
+    def start(self):
+        (self.meeting / platform.node()).touch()
+        wait_for(lambda: len(list(self.meeting.iterdir())) == 2)
+        return [(platform.node(), os.getuid(), self.file.exists())]
+
+    def merge(self, tasks, other):
+        return tasks + other
+
+
+@dataclass(frozen=True)
 class Stalling:
-    """Another pass, but the first task to add a shard links `marker` to its pid and hangs."""
+    """Another pass, but the first task to add a shard links `marker` to HOST/PID and waits."""
 
     job: object
     marker: Path
@@ -73,8 +91,8 @@ class Stalling:
     def add(self, accumulator, shard):
         self.job.add(accumulator, shard)
         with suppress(FileExistsError):
-            self.marker.symlink_to(str(os.getpid()))
-            time.sleep(60)
+            self.marker.symlink_to(f"{platform.node()}/{os.getpid()}")
+            time.sleep(10)
 
     def merge(self, accumulator, other):
         return self.job.merge(accumulator, other)

@@ -1,45 +1,27 @@
 """Fits and failures on a standalone cluster."""
 
 import time
-from dataclasses import dataclass, field
+from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
+import psutil
 import pytest
 
 from engine.backends import SparkBackend, ThreadBackend, open_backend
 from engine.backends.spark import backend as backend_module
 from engine.backends.spark.process import borrow_driver
 from engine.errors import BackendError
-from engine.growth import Compute, fit_tree
-from engine.growth.compute import check_scratch
-from engine.simulate.households import simulate_households
-from engine.tree import TreeSettings
-from tests.engine.backends.passes import Stalling, Tally
+from tests.engine.backends.fits import StallsInMidFit, assert_same_tree, fit, simulate
+from tests.engine.backends.passes import Tally
 from tests.processes import wait_for
 
 
 @pytest.fixture(scope="module")
-def fit(tmp_path_factory):
-    homes = simulate_households(tmp_path_factory.mktemp("fit") / "homes", n_homes=400, n_days=30)
-    settings = TreeSettings(leaves=8, folds=3)
-    return lambda backend: fit_tree(homes.schema, homes.shards, settings, Compute(backend)).tree
+def homes(tmp_path_factory):
+    return simulate(tmp_path_factory.mktemp("fit") / "homes")
 
 
-def assert_same_tree(tree, expected):
-    assert tree.order == expected.order
-    assert len(tree.order) == 7
-    assert tree.nodes.keys() == expected.nodes.keys()
-    for node in expected.nodes.values():
-        found = tree.nodes[node.id]
-        assert (found.split, found.curves, found.meters) == (node.split, node.curves, node.meters)
-        np.testing.assert_allclose(found.mean_kw, node.mean_kw, rtol=1e-12)
-    np.testing.assert_allclose(
-        tree.validation.fold_inertia, expected.validation.fold_inertia, rtol=1e-9
-    )
-
-
-def test_local_spark_grows_the_tree_that_threads_do(fit):
-    assert_same_tree(fit(open_backend("spark", "local[2]")), fit(ThreadBackend()))
+def test_local_spark_grows_the_tree_that_threads_do(homes):
+    assert_same_tree(fit(homes, open_backend("spark", "local[2]")), fit(homes, ThreadBackend()))
 
 
 def test_the_connection_check_reports_the_cluster(cluster_backend, spark_cluster):
@@ -78,43 +60,15 @@ def test_an_idle_driver_lets_go(spark_cluster):
     assert driver.process.wait(20) is not None
 
 
-@dataclass
-class KillsAnExecutor:
-    """The backend, but an executor is killed while it is in the middle of the fourth pass."""
-
-    backend: SparkBackend
-    cluster: object
-    marker: object
-    passes: int = 0
-    killed: list = field(default_factory=list)
-
-    def __getattr__(self, name):
-        return getattr(self.backend, name)
-
-    def run(self, job, shards, progress):
-        self.passes += 1
-        if self.passes != 4:
-            return self.backend.run(job, shards, progress)
-        return self.backend.run(Stalling(job, self.marker), shards, self._kill_the_stalled)
-
-    def _kill_the_stalled(self, stage, done):
-        if self.marker.is_symlink() and not self.killed:
-            stalled = int(self.marker.readlink().name)
-            for executor in self.cluster.executors():
-                if stalled in (child.pid for child in executor.children(recursive=True)):
-                    executor.kill()
-                    self.killed.append(executor)
-
-
 def test_a_fit_that_loses_an_executor_gives_the_same_tree(
-    fit, cluster_backend, spark_cluster, tmp_path
+    homes, cluster_backend, spark_cluster, tmp_path
 ):
-    backend = KillsAnExecutor(cluster_backend, spark_cluster, tmp_path / "stalled")
-    assert_same_tree(fit(backend), fit(ThreadBackend()))
-    assert len(backend.killed) == 1
+    backend = StallsInMidFit(cluster_backend.profile, tmp_path / "stalled")
+    with ThreadPoolExecutor(1) as pool:
+        fitting = pool.submit(fit, homes, backend)
+        wait_for(backend.marker.is_symlink)
+        stalled = psutil.Process(int(backend.marker.readlink().name))
+        (executor,) = set(spark_cluster.executors()) & set(stalled.parents())
+        executor.kill()
+    assert_same_tree(fitting.result(), fit(homes, ThreadBackend()))
     assert backend.passes > 4
-
-
-def test_the_executors_read_and_write_the_scratch_folder(cluster_backend, tmp_path):
-    check_scratch(Compute(cluster_backend, scratch=tmp_path.as_uri()))
-    assert not list(tmp_path.iterdir())
