@@ -7,6 +7,7 @@ from django.shortcuts import render
 
 from webapp.accounts.models import SignedInRequest
 from webapp.datasets.models import StoredDataset
+from webapp.following.news import news_for
 from webapp.jobs.models import Job
 from webapp.publishing.models import PublishedCopy
 from webapp.trees.models import StoredTree
@@ -16,6 +17,7 @@ RECENT = 5
 
 def home(request: SignedInRequest) -> HttpResponse:
     context = {
+        "news": news_for(request.user, RECENT),
         "trees": StoredTree.visible_to(request.user).select_related("dataset")[:RECENT],
         "datasets": StoredDataset.newest_visible_to(request.user)[:RECENT],
         "copies": PublishedCopy.read_by(request.user)[:RECENT],

@@ -46,6 +46,7 @@ INSTALLED_APPS = [
     "webapp.exports",
     "webapp.insights",
     "webapp.publishing",
+    "webapp.following",
     "webapp.api",
     "webapp.operations",
     "django.contrib.admin",
@@ -155,6 +156,8 @@ REDIS_URL = env.str("REDIS_URL", "")
 QUICK_VALUES = env.int("LOADTREE_QUICK_VALUES", 250_000_000)
 JOB_SLOTS = env.int("LOADTREE_JOB_SLOTS", 4)
 JOB_STALE_SECONDS = env.float("LOADTREE_JOB_STALE_SECONDS", 60)
+# A followed folder's file counts as whole once it has not changed for this long.
+SETTLE_SECONDS = env.float("LOADTREE_SETTLE_SECONDS", 60)
 # Every kind of job. Each is a subclass of `webapp.jobs.tasks.Task`.
 JOB_TASKS = [
     "webapp.jobs.compute.CheckProfile",
@@ -167,6 +170,8 @@ JOB_TASKS = [
     "webapp.exports.work.MakeExport",
     "webapp.exports.importing.ImportTree",
     "webapp.publishing.drafting.DraftCopy",
+    "webapp.following.importing.ImportNewFiles",
+    "webapp.following.trees.Remeasure",
 ]
 
 LOGGING = {

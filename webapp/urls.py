@@ -17,6 +17,7 @@ urlpatterns = [
     path("", include("webapp.trees.share_urls")),
     path("", include("webapp.exports.urls")),
     path("", include("webapp.publishing.urls")),
+    path("", include("webapp.following.urls")),
     path("", include("webapp.api.urls")),
     path("admin/status/", admin.site.admin_view(status), name="status"),
     path("admin/password_change/", admin.site.admin_view(lambda _: redirect("accounts:password"))),

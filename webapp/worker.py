@@ -14,10 +14,12 @@ prepare_environment()
 django.setup()
 
 from webapp.celery import RUN_JOB, app  # noqa: E402
+from webapp.following import schedule  # noqa: E402
 from webapp.jobs import runner, sweep, tasks  # noqa: E402
 from webapp.warm_up import warm_up  # noqa: E402
 
 app.task(name=RUN_JOB)(runner.run_job)
+app.task(name=schedule.CHECK_FOLDER)(schedule.check_folder)
 
 
 def start_sweeping(**_: object) -> None:

@@ -34,7 +34,7 @@ def headline(tree: Tree) -> str:
         return f"{subject} {claim} {fitted}{guess} (not validated)."
     unseen = tree.validation.held_out
     if score.basis == "flattered":
-        caution = "The tree was edited with them in view, which flatters this score."
+        caution = "The splits were chosen with them in view, which flatters this score."
         return f"{subject} {claim} on held-out {unseen}{guess}. {caution}"
     return f"{subject} {claim} on {unseen} that the tree has not seen{guess}."
 

@@ -35,7 +35,7 @@ class Score:
     @property
     def title(self) -> str:
         """To stand above the figure, as in "Explained, held out"."""
-        basis = "flattered by the edits" if self.basis == "flattered" else self.basis
+        basis = "flattered by the choice of splits" if self.basis == "flattered" else self.basis
         return f"{MEASURES[self.measure][0]}, {basis}"
 
     @property

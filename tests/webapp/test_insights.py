@@ -65,7 +65,7 @@ def test_an_edited_trees_score_is_labelled_as_flattered(client, grow):
     assert "Held out" in text(client, tree, "validation/")
     edit(tree.owner, tree, tree.fitted.order[-1], action="collapse")
     edited = text(client, tree, "validation/")
-    assert "Explained, flattered by the edits" in edited
+    assert "Explained, flattered by the choice of splits" in edited
     assert "Held out" not in edited
 
 

@@ -46,8 +46,8 @@ def test_an_edit_keeps_the_file_and_the_filter_and_lists_its_score_as_flattered(
     assert sum(leaf.curves for leaf in tree.leaves) == stored.fitted.root.curves
     assert (stored.n_segments, stored.explained_heldout) == (5, None)
     assert stored.headline.share == tree.validation.explained[-1]
-    assert "flattered by edits" in client.get("/trees/").text
-    assert "flattered by the edits" in client.get(f"{stored.get_absolute_url()}validation/").text
+    assert "· flattered" in client.get("/trees/").text
+    assert "flattered by the choice" in client.get(f"{stored.get_absolute_url()}validation/").text
     assert (stored.folder / TREE_FILE).read_bytes() == fitted
 
 

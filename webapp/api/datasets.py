@@ -3,6 +3,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
 from ninja import Field, File, Router, Schema, Status, UploadedFile
 from ninja.pagination import paginate
 
@@ -13,9 +14,11 @@ from webapp.api.common import Body, Pages, ShortText, Thing
 from webapp.api.jobs import JobOut
 from webapp.core.ownership import Role
 from webapp.datasets import uploads
+from webapp.datasets.in_place import add_in_place, start_in_place
 from webapp.datasets.models import StoredDataset, Upload
 from webapp.datasets.work import submit_import
 from webapp.jobs.models import Job
+from webapp.places.models import DataRoot
 
 router = Router(tags=["Datasets"])
 
@@ -35,6 +38,16 @@ class ProposalOut(Schema):
     outcome: list[str] = Field(description="What the import would give, once nothing is open.")
 
 
+class DataFolderOut(Schema):
+    id: int
+    name: str
+
+
+class InPlaceIn(Body):
+    paths: list[str] = Field(description='Files or folders within it. "." is all of it.')
+    dataset: UUID | None = Field(None, description="To add them to this version.")
+
+
 class ImportIn(Body):
     name: ShortText = ""
     mapping: Mapping = Field(Mapping(), description="Only what the files do not settle.")
@@ -42,7 +55,9 @@ class ImportIn(Body):
 
 
 class DatasetOut(Thing):
+    series: UUID = Field(description="The same for all versions of a dataset.")
     version: int
+    change: str = Field(description="How it differs from the version before.")
     simulated: bool
     n_meters: int
     n_curves: int
@@ -87,6 +102,28 @@ def list_uploads(request: SignedInRequest) -> QuerySet[Upload]:
 def upload_files(request: SignedInRequest, files: File[list[UploadedFile]]) -> Status[Any]:
     """Send readings, and any tables that describe the meters or the dates."""
     return Status(201, _proposal(uploads.store_upload(request.user, files)))
+
+
+@router.get("/data-folders", response=list[DataFolderOut])
+@paginate(Pages)
+def list_data_folders(request: SignedInRequest) -> QuerySet[DataRoot]:
+    """Those from which you may import without uploading."""
+    return DataRoot.open_to(request.user)
+
+
+@router.post("/data-folders/{int:id}/uploads", response={201: ProposalOut})
+def take_in_place(request: SignedInRequest, id: int, asked: InPlaceIn) -> Status[Any]:
+    """Make an upload of files that are read where they lie."""
+    root = get_object_or_404(DataRoot.open_to(request.user), pk=id)
+    if asked.dataset is None:
+        return Status(201, _proposal(start_in_place(request.user, root, asked.paths)))
+    dataset = StoredDataset.find(request.user, asked.dataset, Role.OWNER)
+    upload = uploads.reopen(dataset, reuse=False)
+    try:
+        return Status(201, _proposal(add_in_place(upload, root, asked.paths)))
+    except InputError:
+        upload.delete()
+        raise
 
 
 @router.get("/uploads/{uuid:id}", response=ProposalOut)
@@ -144,4 +181,6 @@ def delete_dataset(request: SignedInRequest, id: UUID, with_trees: bool = False)
     dataset = StoredDataset.find(request.user, id, Role.OWNER)
     if not with_trees and dataset.trees.exists():
         raise InputError("Its trees would be deleted too. If they should be, give with_trees=true.")
+    if not with_trees and dataset.revisions.filter(original=None).exists():
+        raise InputError("Trees would lose edits made on it. If they may, give with_trees=true.")
     dataset.delete()

@@ -43,12 +43,17 @@ class FitIn(Body):
 class TreeOut(Thing):
     """Rules and curves come only as exports, which are folded for privacy and logged."""
 
-    dataset: UUID = Field(alias="dataset_id")
+    dataset: UUID = Field(alias="dataset_id", description="The version that it grew on.")
+    measured_on: UUID = Field(description="The version that its figures describe.")
     revision: int = Field(alias="head", description="The latest. 0 is the tree as it was fitted.")
     n_segments: int
     explained: float = Field(description="From 0 to 1, on the fitted rows.")
     explained_heldout: float | None
     accuracy_heldout: float | None = Field(description="Of a class tree that was validated.")
+
+    @staticmethod
+    def resolve_measured_on(stored: StoredTree) -> UUID:
+        return stored.dataset_at(stored.head).pk
 
 
 @router.post("/datasets/{uuid:id}/trees", response={202: JobOut})

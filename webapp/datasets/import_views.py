@@ -23,6 +23,7 @@ from webapp.datasets.table_groups import short_key
 from webapp.datasets.views import find_own
 from webapp.datasets.work import ImportFiles, submit_import
 from webapp.jobs.models import Job, State
+from webapp.places.models import DataRoot
 
 
 def receive(request: SignedInRequest, store: Callable[[uploads.Files], Upload]) -> HttpResponse:
@@ -95,6 +96,7 @@ def review(request: SignedInRequest, pk: UUID) -> HttpResponse:
         "refused": refused,
         "job": job if job and (job.is_active or is_failure_of(job, upload)) else None,
         "files": display.file_rows(upload),
+        "roots": DataRoot.open_to(request.user),
         "kept": changes.kept_choices(upload.import_request.mapping),
         "preview": asdict(preview) if preview else None,
         "preview_meters": {curve.meter for curve in preview.curves} if preview else (),

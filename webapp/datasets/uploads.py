@@ -26,7 +26,7 @@ from engine.ingest import (
 from webapp.accounts.models import User
 from webapp.core.ownership import saved_if_filled, without_folders
 from webapp.datasets.models import ImportRequest, ImportSource, StoredDataset, Upload
-from webapp.places.pointers import located
+from webapp.places.pointers import ENDING, located
 from webapp.site.policy import check_storage
 
 LONGEST_NAME_BYTES = 200
@@ -40,20 +40,26 @@ def store_upload(owner: User, files: Files) -> Upload:
     with saved_if_filled(upload, "uploads"):
         upload.files, upload.attribute_files = _store(upload, files)
         readings, _ = upload.import_request.paths(upload.folder)
-        upload.name = readings[0].stem
+        upload.name = Path(readings[0].name.removesuffix(ENDING)).stem
     return upload
 
 
 def reopen(
-    dataset: StoredDataset, files: Files = (), wanted: ImportRequest | None = None
+    dataset: StoredDataset,
+    files: Files = (),
+    wanted: ImportRequest | None = None,
+    reuse: bool = True,
 ) -> Upload:
-    """Start a new version from the dataset's files and mapping, and any further files."""
+    """Start a new version from the dataset's files and mapping, and any further files.
+
+    With `reuse`, an upload that was begun for the very same is taken up again.
+    """
     if not dataset.files:
         raise InputError("This dataset was not made from files, so it cannot be changed.")
     wanted = wanted or dataset.import_request
     wanted = replace(wanted, mapping=bound_mapping(dataset, wanted.mapping))
-    for begun in dataset.uploads.all():
-        if not files and begun.import_request == wanted:
+    for begun in dataset.uploads.all() if reuse and not files else ():
+        if begun.import_request == wanted:
             return begun
     upload = Upload(owner=dataset.owner, base=dataset, **wanted.to_dict())
     with saved_if_filled(upload, "uploads"):
@@ -181,8 +187,14 @@ def _store(upload: Upload, files: Files) -> tuple[list[str], list[str]]:
     """The names of the stored files, and of those among them that look like attribute tables."""
     folder = upload.folder
     names = save_files(upload.owner, folder, files)
-    _, tables = split_files([folder / name for name in names])
-    return names, [table.relative_to(folder).as_posix() for table in tables]
+    try:
+        found, _ = located(upload.owner, [folder / name for name in names])
+    except InputError:
+        # The import page says what is wrong with them.
+        return names, []
+    locations = [str(file.location) for file in found]
+    _, tables = split_files(locations)
+    return names, [name for name, at in zip(names, locations, strict=True) if at in tables]
 
 
 def save_files(owner: User, folder: Path, files: Files) -> list[str]:

@@ -3,7 +3,7 @@
 from uuid import UUID
 
 from django.contrib import messages
-from django.db.models import Count
+from django.db.models import Count, F, Q
 from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
@@ -42,6 +42,7 @@ def detail(request: SignedInRequest, pk: UUID) -> HttpResponse:
     summary, overview = dataset.summary, dataset.overview
     versions = StoredDataset.visible_to(request.user) & dataset.versions()
     jobs = Job.visible_to(request.user).filter(kind=ImportFiles.kind, subject_id=dataset.pk)
+    opening_here = dataset.revisions.filter(number=F("tree__head"))
     context = {
         "dataset": dataset,
         "data": dataset.data,
@@ -59,7 +60,9 @@ def detail(request: SignedInRequest, pk: UUID) -> HttpResponse:
         "attributes": display.attribute_rows(dataset),
         "files": display.file_rows(dataset),
         "versions": list(versions.annotate(n_trees=Count("trees"))),
-        "trees": dataset.trees.model.visible_to(request.user).filter(dataset=dataset),
+        "trees": dataset.trees.model.visible_to(request.user).filter(
+            Q(dataset=dataset) | Q(pk__in=opening_here.values("tree"))
+        ),
         "job": jobs.filter(state__in=Job.ACTIVE).first(),
     }
     return render(request, "datasets/detail.html", context)
@@ -114,6 +117,7 @@ def delete(request: SignedInRequest, pk: UUID) -> HttpResponse:
             "dataset": dataset,
             "others": others,
             "trees": dataset.trees.all(),
+            "n_edits": dataset.revisions.filter(original=None).count(),
             "n_other_trees": others.aggregate(n=Count("trees"))["n"],
             "has_uploads": Upload.objects.filter(base__in=versions).exists(),
         }

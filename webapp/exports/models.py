@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from django.db import models
 from django.db.models import Q
+from django.db.models.signals import post_delete
 from django.dispatch import receiver
 from django.urls import reverse
 from django.utils import timezone
@@ -19,7 +20,7 @@ from webapp.accounts.models import User
 from webapp.core.ownership import OwnedFolder, Role
 from webapp.datasets.models import StoredDataset
 from webapp.jobs.models import Job, State, sweeping
-from webapp.trees.models import StoredTree
+from webapp.trees.models import Revision, StoredTree
 
 KEPT_FOR = timedelta(days=7)
 SUMMARY_FILE, SUMMARY = "summary.json", TypeAdapter(LoadSummary)
@@ -112,8 +113,12 @@ class Export(OwnedFolder):
         return ExportRequest(**self.asked | {"display": Display(**self.asked.get("display", {}))})
 
     @property
+    def trees_dataset(self) -> StoredDataset:
+        return self.tree.dataset_at(self.revision)
+
+    @property
     def datasets(self) -> list[StoredDataset]:
-        return list(dict.fromkeys(filter(None, (self.tree.dataset, self.dataset))))
+        return list(dict.fromkeys(filter(None, (self.trees_dataset, self.dataset))))
 
     @property
     def path(self) -> Path:
@@ -128,7 +133,12 @@ class Export(OwnedFolder):
         """The dataset whose customers it may describe. None if they came in a table."""
         if self.tables:
             return None
-        return self.dataset if self.request.kind == "segments" else self.tree.dataset
+        return self.dataset if self.request.kind == "segments" else self.trees_dataset
+
+
+@receiver(post_delete, sender=Revision)
+def end_with_the_revision(instance: Revision, **_: object) -> None:
+    Export.objects.filter(tree=instance.tree_id, revision=instance.number).delete()
 
 
 @receiver(sweeping)

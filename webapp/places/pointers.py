@@ -67,8 +67,12 @@ class Pointer:
     def checked(self) -> tuple[NamedFile, int]:
         """The file or folder, and its size. Any link that leaves the root is refused."""
         location = self.root.locate(self.path)
-        named = NamedFile(PurePosixPath(location).name, location, self.only)
-        return named, sum(self._sizes(location).values())
+        sizes = self._sizes(location)
+        if gone := (self.only or frozenset()) - sizes.keys():
+            raise InputError(
+                f"{self} no longer holds {min(gone)}. To read what it holds, add it again."
+            )
+        return NamedFile(PurePosixPath(location).name, location, self.only), sum(sizes.values())
 
     def listing(self) -> Listing:
         location = self.root.locate(self.path)

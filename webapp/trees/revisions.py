@@ -8,7 +8,8 @@ from django.db.models import Max
 from engine.errors import InputError
 from engine.tree import Tree
 from engine.tree.storage import tree_to_dict
-from webapp.trees.models import FITTED, StoredTree, figures_of
+from webapp.datasets.models import StoredDataset
+from webapp.trees.models import FITTED, Revision, StoredTree, figures_of
 from webapp.trees.tree_view import TreeView
 
 OVERTAKEN = (
@@ -37,19 +38,42 @@ def move_head(target: TreeView, expected: int) -> None:
 
 @transaction.atomic
 def save_revision(view: TreeView, tree: Tree, summary: str, new_splits: bool) -> TreeView:
-    revisions = StoredTree.objects.select_for_update().get(pk=view.stored.pk).revisions
     # The slider is only a way of looking, so a name or a note leaves the saved size as it was.
     kept = tree if new_splits else tree.resized(TreeView.of(view.stored, view.number).size)
-    revision = revisions.create(
-        number=revisions.aggregate(last=Max("number", default=FITTED))["last"] + 1,
-        parent=view.number,
+    revision = _add_revision(
+        view.stored,
+        kept,
+        parent=view.rules,
         parent_size=view.size,
         summary=summary,
         edited=new_splits or view.edited,
-        document=tree_to_dict(kept),
+        dataset=view.revision and view.revision.dataset,
     )
     move_head(replace(view, revision=revision, tree=kept), view.number)
     return replace(view, revision=revision, tree=tree)
+
+
+@transaction.atomic
+def save_measured(view: TreeView, tree: Tree, dataset: StoredDataset) -> None:
+    """Put the same rules, with a later version's figures, in the place of the latest revision."""
+    was = view.revision or Revision(parent=FITTED, parent_size=view.size)
+    revision = _add_revision(
+        view.stored,
+        tree,
+        parent=was.parent,
+        parent_size=was.parent_size,
+        summary=was.summary,
+        edited=was.edited,
+        dataset=dataset,
+        original=view.rules,
+    )
+    move_head(replace(view, revision=revision, tree=tree), view.number)
+
+
+def _add_revision(stored: StoredTree, tree: Tree, **fields: object) -> Revision:
+    revisions = StoredTree.objects.select_for_update().get(pk=stored.pk).revisions
+    number = revisions.aggregate(last=Max("number", default=FITTED))["last"] + 1
+    return revisions.create(number=number, document=tree_to_dict(tree), **fields)
 
 
 def step(view: TreeView, direction: str) -> TreeView:
@@ -58,12 +82,12 @@ def step(view: TreeView, direction: str) -> TreeView:
     if direction == "restore":
         move_head(TreeView.of(stored, view.number), stored.head)
         return view
-    if direction == "undo" and view.revision:
+    if direction == "undo" and view.revision and view.rules != FITTED:
         target, size = view.revision.parent, view.revision.parent_size
     elif direction == "redo" and view.redo:
         target = view.redo.number
     else:
         return view
-    shown = TreeView.of(stored, target)
+    shown = TreeView.of(stored, stored.freshest(target))
     move_head(shown, view.number)
     return replace(shown, tree=shown.tree.resized(size or shown.size))

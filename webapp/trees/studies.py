@@ -161,7 +161,7 @@ class LiveStudy(PageStudy):
         with suppress(cache.NotKept):
             return self.kept(analysis)
         if self.is_working:
-            forget_oldest(self.view.stored.folder, analysis)
+            forget_oldest(self.view.folder, analysis)
             return cache.make_once(
                 self._path(analysis), analysis.result_adapter(), lambda: analysis.run(self)
             )
@@ -176,7 +176,7 @@ class LiveStudy(PageStudy):
         return cache.read(self._path(analysis), analysis.result_adapter())
 
     def keep(self, analysis: Analysis[Result], result: Result) -> None:
-        forget_oldest(self.view.stored.folder, analysis)
+        forget_oldest(self.view.folder, analysis)
         cache.write(self._path(analysis), analysis.result_adapter(), result)
 
     def waits_for_button(self, analysis: Analysis[Any]) -> bool:
@@ -210,7 +210,7 @@ class LiveStudy(PageStudy):
         return task.submit(self.user, f"{stored.name[:130]}: {analysis.title}", stored.pk)
 
     def _path(self, analysis: Analysis[Any]) -> Path:
-        return result_path(self.view.stored.folder, analysis, self)
+        return result_path(self.view.folder, analysis, self)
 
     @property
     def fitted(self) -> Tree:
@@ -225,7 +225,7 @@ class LiveStudy(PageStudy):
         if self.in_job:
             return super().editor()
         settings = replace(self.tree.settings, min_meters=self.min_meters)
-        return kept_editor(self.view.stored.folder / CACHE_FOLDER, self.view.data, settings)
+        return kept_editor(self.view.folder / CACHE_FOLDER, self.view.data, settings)
 
     def other_dataset(self, reference: str) -> Dataset:
         return StoredDataset.find(self.user, reference).data

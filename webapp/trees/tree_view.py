@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Self
 from uuid import UUID
 
@@ -34,8 +35,10 @@ class TreeView:
         cls, stored: StoredTree, number: int | None = None, size: int | None = None
     ) -> "TreeView":
         """By default the latest revision, at the size at which it was saved."""
-        number = stored.head if number is None else number
-        revision = None if number == FITTED else get_object_or_404(stored.revisions, number=number)
+        if number is None:
+            revision = stored.revisions.filter(number=stored.head).first()
+        else:
+            revision = get_object_or_404(stored.revisions, number=number) if number else None
         saved = stored.fitted if revision is None else tree_from_dict(revision.document)
         settings = replace(saved.settings, rows=settings_from_dict(stored.settings).rows)
         whole = replace(saved.unpruned, settings=settings)
@@ -45,11 +48,19 @@ class TreeView:
     def find(cls, request: SignedInRequest, pk: UUID, role: Role = Role.VIEWER) -> "TreeView":
         """The user's tree, at the revision and size that the address's `rev` and `size` give."""
         stored = StoredTree.find(request.user, pk, role)
-        return cls.of(stored, whole_number(request.GET, "rev"), whole_number(request.GET, "size"))
+        number = whole_number(request.GET, "rev")
+        # A bookmark may name figures that have since gone with their version of the dataset.
+        if number and number < stored.head and not stored.revisions.filter(number=number).exists():
+            number = None if request.method == "GET" else number
+        return cls.of(stored, number, whole_number(request.GET, "size"))
 
     @property
     def number(self) -> int:
         return self.revision.number if self.revision else FITTED
+
+    @property
+    def rules(self) -> int:
+        return self.revision.rules if self.revision else FITTED
 
     @property
     def size(self) -> int:
@@ -65,7 +76,11 @@ class TreeView:
 
     @property
     def dataset(self) -> StoredDataset:
-        return self.stored.dataset
+        return (self.revision and self.revision.dataset) or self.stored.dataset
+
+    @property
+    def folder(self) -> Path:
+        return self.stored.folder_for(self.dataset)
 
     @property
     def data(self) -> Dataset:
@@ -82,7 +97,9 @@ class TreeView:
 
     @cached_property
     def redo(self) -> Revision | None:
-        return self.stored.revisions.filter(parent=self.number).defer("document").first()
+        return (
+            self.stored.revisions.filter(parent=self.rules, original=None).defer("document").first()
+        )
 
     def same_node(self, other: "TreeView", node: int) -> int | None:
         """This version's node that has the rule of another version's. Edits reuse ids."""

@@ -32,9 +32,9 @@ MEANINGS = {
 }
 GROWN_BY_FOLD = "Each fold grows a tree of its own and is scored on {} that it has not seen."
 FLATTERED = (
-    "This tree was edited. Each fold keeps its splits, fits only the segments' means, and is "
-    "scored on the {} that it left out. The splits were chosen with those in view, which flatters "
-    "the score: do not set it against that of the fitted tree."
+    "This tree was edited, or measured on later data. Each fold keeps its splits, fits only the "
+    "segments' means, and is scored on the {} that it left out. The splits were chosen with those "
+    "in view, which flatters the score: do not set it against that of the fitted tree."
 )
 BLENDED = (
     "A held-out row is predicted by a blend of the segments that it may fall in. As fitted, each "
