@@ -18,7 +18,7 @@ QUICK_VALUES = 27_000_000
 @pytest.fixture(scope="package")
 def server(tmp_path_factory):
     sizes = {"LOADTREE_SHARD_BYTES": str(SHARD_BYTES), "LOADTREE_QUICK_VALUES": str(QUICK_VALUES)}
-    with Server(tmp_path_factory.mktemp("server"), **sizes) as running:
+    with Server(tmp_path_factory.mktemp("server"), LOADTREE_SETTLE_SECONDS="1", **sizes) as running:
         yield running
 
 

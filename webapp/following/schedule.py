@@ -10,6 +10,7 @@ from django.utils import timezone
 from webapp.celery import app, open_broker
 from webapp.following.folders import check
 from webapp.following.models import Following
+from webapp.following.news import find_changes
 from webapp.following.pruning import prune
 from webapp.following.trees import catch_up
 from webapp.jobs.locks import wait_for_lock
@@ -47,4 +48,5 @@ def check_folder(pk: int) -> None:
     with connection.execute_wrapper(wait_for_lock):
         if following := Following.objects.filter(pk=pk).first():
             check(following)
+            find_changes(following.latest)
             prune(following.series)
