@@ -18,7 +18,7 @@ DECIMAL_COMMA = re.compile(r"-?0,\d+|-?\d+,(?!\d{3}$)\d+")
 def parameters_in(query: QueryDict, kind: type[Analysis[Any]]) -> dict[str, Any]:
     """What is left empty is left out."""
     defaults = {field.name: field.default for field in fields(kind)}
-    numbers = {field.name for field in fields(kind) if float in (field.type, *get_args(field.type))}
+    texts = {field.name for field in fields(kind) if str in (field.type, *get_args(field.type))}
     given: dict[str, Any] = {}
     for name in query:
         *path, last = name.split(".", MOST_DOTS)
@@ -29,7 +29,7 @@ def parameters_in(query: QueryDict, kind: type[Analysis[Any]]) -> dict[str, Any]
                     raise InputError(f"The address gives {step!r} both whole and in parts.")
             is_list = isinstance(defaults.get(name), tuple)
             holder[last] = query.getlist(name) if is_list else query[name]
-            if (path or name in numbers) and DECIMAL_COMMA.fullmatch(str(holder[last])):
+            if name not in texts and DECIMAL_COMMA.fullmatch(str(holder[last])):
                 holder[last] = holder[last].replace(",", ".")
     return given
 

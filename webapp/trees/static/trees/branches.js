@@ -5,7 +5,7 @@ import { byId, colourOf, html, svg } from "./dom.js";
 import { countOf, percent, unbroken } from "./format.js";
 import { hasClasses, pathTo, ROOT, selected, shownChildren, state } from "./state.js";
 
-const CARDS_WIDTH = 344;
+const CARDS_WIDTH = 368;
 const LEFT = 30;
 const COLUMN = { least: 126, most: 260 };
 const ROW = { least: 80, most: 150 };
