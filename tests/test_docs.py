@@ -15,7 +15,7 @@ from engine.cli import app
 from engine.simulate.sample_files import write_sample_files
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 COMMAND = get_command(app)
 
@@ -34,8 +34,8 @@ NOT_RUN = {
 # No example that runs may name a host, a bucket or a path outside its folder.
 ELSEWHERE = re.compile(r"://|(?<![^\s\"'=])~?/\w")
 
-# These pages start from a dataset `homes` and its `tree.json`.
-AFTER_A_FIT = ("decisions.md", "exploring.md", "metrics.md", "profiles.md", "reports.md")
+# The tasks and these pages start from a dataset `homes` and its `tree.json`.
+AFTER_A_FIT = ("decisions.md", "exploring.md", "metrics.md", "reports.md")
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -104,7 +104,8 @@ def fitted(files):
 @pytest.mark.slow
 def test_the_examples_run(page, request, tmp_path, monkeypatch):
     if page.name != "tutorial.md":
-        given = request.getfixturevalue("fitted" if page.name in AFTER_A_FIT else "files")
+        is_after_a_fit = page.name in AFTER_A_FIT or page.parent.name == "tasks"
+        given = request.getfixturevalue("fitted" if is_after_a_fit else "files")
         shutil.copytree(given, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     names, printed = {}, ""
