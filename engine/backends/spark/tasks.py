@@ -62,7 +62,8 @@ class SparkLost(BackendError):
 def engine_fingerprint() -> str:
     digest = hashlib.sha256()
     for path in sorted(ENGINE.rglob("*.py")):
-        digest.update(path.relative_to(ENGINE).as_posix().encode() + path.read_bytes())
+        # It is read as text, since a checkout on Windows may end its lines differently.
+        digest.update((path.relative_to(ENGINE).as_posix() + path.read_text("utf-8")).encode())
     return digest.hexdigest()[:12]
 
 

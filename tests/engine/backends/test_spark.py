@@ -205,6 +205,7 @@ def test_the_fingerprint_follows_the_code_and_not_its_place(tmp_path, monkeypatc
         return tasks.engine_fingerprint.__wrapped__()
 
     assert fingerprint("a", "x = 1") == fingerprint("b", "x = 1") != fingerprint("c", "x = 2")
+    assert fingerprint("unix", "x = 1\n") == fingerprint("windows", "x = 1\r\n")
 
 
 def test_a_cold_cluster_gets_the_tasks_that_make_it_grow():
