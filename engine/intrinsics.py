@@ -2,29 +2,17 @@
 
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
+from numba.core.imputils import impl_ret_borrowed
 from numba.extending import intrinsic
 
-from engine.jit import CACHE_LINE, Array, kernel
+from engine.jit import CACHE_LINE
 
 READ, TO_OUTER_CACHES, DATA = 0, 2, 1
 # How early a loop should ask for a row.
 ROWS_AHEAD = 8
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _prefetch(typing_context: Any, address: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointer, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
-        prefetch = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
-        flags = [flag(value) for value in (READ, TO_OUTER_CACHES, DATA)]
-        builder.call(prefetch, [builder.inttoptr(arguments[0], pointer), *flags])
-        return context.get_dummy_value()
-
-    return types.void(types.uint64), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -37,9 +25,33 @@ def pointer_to(typing_context: Any, address: Any) -> Any:
     return types.voidptr(types.uint64), generate
 
 
-@kernel
-def prefetch_row(matrix: Array, row: int) -> None:
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch_row(typing_context: Any, matrix: Any, row: Any) -> Any:
     """Ask for a row from main memory without waiting for it."""
-    start = np.uint64(matrix.ctypes.data) + np.uint64(row) * np.uint64(matrix.strides[0])
-    for offset in range(0, matrix.strides[0] + CACHE_LINE - 1, CACHE_LINE):
-        _prefetch(start + np.uint64(offset))
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
+        prefetch = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
+        flags = [flag(value) for value in (READ, TO_OUTER_CACHES, DATA)]
+        array = context.make_array(matrix)(context, builder, arguments[0])
+        size = builder.extract_value(array.strides, 0)
+        start = builder.gep(builder.bitcast(array.data, pointer), [builder.mul(arguments[1], size)])
+        end = builder.add(size, size.type(CACHE_LINE - 1))
+        with cgutils.for_range_slice(builder, end.type(0), end, end.type(CACHE_LINE)) as (at, _):
+            builder.call(prefetch, [builder.gep(start, [at]), *flags])
+        return context.get_dummy_value()
+
+    return types.void(matrix, types.intp), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def zeroed(typing_context: Any, array: Any) -> Any:
+    """`zeroed(np.empty(...))` is `np.zeros(...)`, which takes five times as long to compile."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        own = context.make_array(array)(context, builder, arguments[0])
+        cgutils.memset(builder, own.data, builder.mul(own.nitems, own.itemsize), 0)
+        return impl_ret_borrowed(context, builder, array, arguments[0])
+
+    return (array(array), generate) if array.is_contig else None

@@ -5,7 +5,7 @@ import warnings
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import cache
 from math import prod
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -13,7 +13,10 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import event
-from numba.extending import is_jitted
+from numba.core.caching import FunctionCache
+from numba.core.dispatcher import Dispatcher
+from numba.core.extending import _Intrinsic
+from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
 from engine.errors import InputError
@@ -46,18 +49,30 @@ def _compiled(function: Function, **options: object) -> Function:
         sources = b"".join(Path(name).read_bytes() for name in sorted(others))
         function.__qualname__ += f"_{zlib.crc32(sources):08x}"
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    jit = partial(numba.njit, function, **options)
+    compiled = numba.njit(function, **options)
     try:
-        return cast(Function, jit(cache=True))
+        compiled._cache = KernelCache(function)
     except RuntimeError:
         # Neither the package nor the home folder can be written, as for many service accounts.
         _warn_of_no_cache()
-        return cast(Function, jit())
+    return cast(Function, compiled)
+
+
+class KernelCache(FunctionCache):  # type: ignore[misc]
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba would first import all that it can compile, which takes longer than a small fit.
+        # Code that is compiled already needs only the runtime.
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            found = self._load_overload(signature, context)
+            # Two processes that save one kernel for different types may swap its files.
+            return found if found and found.signature.args == signature else None
 
 
 def _imported_kernel_files(function: Callable[..., Any]) -> set[str]:
-    """The files of the kernels that its module imports by name, and of those that they import."""
-    kernels = (value.py_func for value in function.__globals__.values() if is_jitted(value))
+    """The files of the kernels and intrinsics that its module imports by name, and so on."""
+    values = function.__globals__.values()
+    kernels = (value.__wrapped__ for value in values if isinstance(value, Dispatcher | _Intrinsic))
     imported = {inspect.getfile(other): other for other in kernels}
     imported.pop(inspect.getfile(function), None)
     return set(imported).union(*map(_imported_kernel_files, imported.values()))

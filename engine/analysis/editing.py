@@ -90,8 +90,8 @@ class Editor:
         node, layout = find_node(tree, node_id), self._data.layout
         data = self._routed(tree, tree.nodes | {node_id: node.as_leaf()}, node_id)
         attributes = range(len(layout.binnings))
-        request = HistogramRequest(self._place(tree.nodes, node_id), attributes)
-        job = HistogramPass(layout, [request], "Trying other splits")
+        request = HistogramRequest(self._place(tree.nodes, node_id))
+        job = HistogramPass(layout, [request], attributes, "Trying other splits")
         search = SplitSearch(layout, data.runner.run(job, data.binned)[0], layout.min_meters)
 
         def offer(choice: SplitCandidate) -> OtherSplit:

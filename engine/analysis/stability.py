@@ -25,7 +25,7 @@ from engine.dataset.habits import WINDOWS, without_like_windows
 from engine.errors import InputError
 from engine.growth.compute import Runner
 from engine.growth.histogram.binned import BinnedShard, BinnedSource
-from engine.growth.histogram.build import Histogram, HistogramPass, HistogramRequest
+from engine.growth.histogram.build import Histogram, HistogramPass, HistogramRequest, Histograms
 from engine.growth.histogram.layout import ROWS, HistogramLayout
 from engine.growth.histogram.node_rows import times_drawn
 from engine.growth.prepare import FEW_METERS, prepare
@@ -109,10 +109,10 @@ class ResamplePass(MergingPass):
             ]
         ]
 
-    def start(self) -> tuple[Histogram, ...]:
+    def start(self) -> Histograms:
         return self._summing([RepeatedRows(np.empty(0, int))] * len(self.wanted)).start()
 
-    def add(self, sums: tuple[Histogram, ...], sources: tuple[ShardSource, BinnedSource]) -> None:
+    def add(self, sums: Histograms, sources: tuple[ShardSource, BinnedSource]) -> None:
         shard, binned = sources[0].load(), sources[1].load()
         router = Router(self.tree.attributes, shard)
         rows = dict(router.rows_by_node(self.tree.nodes, np.flatnonzero(binned.in_training)))
@@ -130,9 +130,8 @@ class ResamplePass(MergingPass):
 
     def _summing(self, places: list[RepeatedRows]) -> HistogramPass:
         everything = range(len(self.layout.binnings))
-        return HistogramPass(
-            self.layout, [HistogramRequest(place, everything) for place in places], self.stage
-        )
+        requests = list(map(HistogramRequest, places))
+        return HistogramPass(self.layout, requests, everything, self.stage)
 
     def _units(self, shard: Shard, binned: BinnedShard) -> Array:
         if self.unit == "weeks" and shard.dates is not None:

@@ -1,7 +1,5 @@
 """The `loadtree` command. Commands import the engine lazily, so that `--help` is quick."""
 
-import atexit
-import gc
 import io
 import sys
 from importlib.metadata import entry_points
@@ -14,6 +12,7 @@ from engine.cli.datasets import curves, import_files
 from engine.cli.export import export
 from engine.cli.fit import fit
 from engine.cli.generate import generate, sample
+from engine.cli.start import start_lightly
 from engine.errors import BackendError, InputError, MissingOption
 
 app = typer.Typer(
@@ -40,9 +39,7 @@ for command in entry_points(group="loadtree.commands"):
 
 
 def main() -> None:
-    # Collections that walk through the libraries as they load, and at the exit, free nothing.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    start_lightly()
     # On Windows, redirected output would be in a code page that lacks the signs in rules.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 
-from engine.growth.histogram.build import Histogram
 from engine.growth.histogram.node_rows import BranchRows, RowSelector
 from engine.growth.splitting.search import SplitCandidate
 from engine.growth.stores import Store
@@ -22,8 +21,8 @@ class GrowingNode:
     searched: bool = False
     candidate: SplitCandidate | None = None
     children: list["GrowingNode"] = field(default_factory=list)
-    # The histogram is kept if there is room, since it gives the largest child's by subtraction.
-    sums: Histogram | None = None
+    # The sums are kept if there is room, since they give the largest child's by subtraction.
+    sums: Array | None = None
 
     @property
     def needs_its_store(self) -> bool:
@@ -35,7 +34,8 @@ class GrowingNode:
         assert candidate is not None
         child_of_code = candidate.sides.repeat(candidate.binning.codes_a_bin)
         for position, total in enumerate(candidate.totals):
-            rows = BranchRows(self.selector, candidate.attribute, child_of_code == position)
+            wanted = child_of_code == position
+            rows = BranchRows(self.selector, candidate.attribute, wanted, len(candidate.rows))
             depth, n_rows = self.depth + 1, int(candidate.rows[position])
             self.children.append(
                 GrowingNode(rows, self.store, self.min_meters, depth, n_rows, total)

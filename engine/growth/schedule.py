@@ -15,6 +15,7 @@ from engine.growth.histogram.build import Histogram, HistogramPass, HistogramReq
 from engine.growth.prepare import TrainingData
 from engine.growth.splitting.search import SplitSearch
 from engine.growth.stores import Store, StorePass, StoreShard
+from engine.jit import Array
 
 # Partitioning reads and writes the rows once each, which pays from the third reading on.
 READINGS_WORTH_A_PARTITION = 3
@@ -66,7 +67,9 @@ class Planner:
             for task in _tasks(siblings, group)
         ]
         self._promised = [task.parent for task in tasks if task.parent]
-        self._kept = [node for node in self._kept if node.sums and node not in self._promised]
+        self._kept = [
+            node for node in self._kept if node.sums is not None and node not in self._promised
+        ]
         batches = self._pack(tasks)
         if self._schedule == "write":
             parents = {node for each in waiting if not each.last for node in each.children}
@@ -82,7 +85,7 @@ class Planner:
     def keep(self, node: GrowingNode) -> None:
         """Keep a node's histogram. Without room, drop the smallest node's, which saves least."""
         self._kept.append(node)
-        self._promised = [parent for parent in self._promised if parent.sums]
+        self._promised = [parent for parent in self._promised if parent.sums is not None]
         if len(self._kept) + len(self._promised) > self._max_kept:
             smallest = min(self._kept, key=lambda kept: kept.n_rows)
             smallest.sums = None
@@ -125,7 +128,7 @@ class Planner:
 
 
 def _tasks(siblings: Siblings, attributes: range) -> list[HistogramTask]:
-    if siblings.parent and siblings.parent.sums:
+    if siblings.parent and siblings.parent.sums is not None:
         by_size = sorted(siblings.children, key=lambda child: child.n_rows)
         return [HistogramTask(by_size, attributes, siblings.parent)]
     return [HistogramTask([node], attributes) for node in siblings.children]
@@ -178,11 +181,7 @@ class Scheduler:
     def _sum(self, batch: Batch, share: float) -> list[tuple[GrowingNode, Histogram]]:
         nodes = [node for task in batch.tasks for node in task.nodes]
         subtracted = {task.nodes[-1] for task in batch.tasks if task.parent}
-        requests = [
-            HistogramRequest(node.selector, task.attributes, node not in subtracted)
-            for task in batch.tasks
-            for node in task.nodes
-        ]
+        requests = [HistogramRequest(node.selector, node not in subtracted) for node in nodes]
         served: dict[Store, tuple[list[int], list[int]]] = {}
         for index, node in enumerate(nodes):
             served.setdefault(node.store, ([], []))[0].append(index)
@@ -191,8 +190,15 @@ class Scheduler:
             served[group[0].store][1].append(index)
             folder = self._runner.new_folder()
             partitions.append((folder, [node.selector for node in group]))
-        shards = [StoreShard(each, *served[store]) for store in served for each in store.sources]
-        job = StorePass(HistogramPass(self._layout, requests, "Growing the tree"), partitions)
+        shards = [
+            StoreShard(source, tuple(own_requests), own_partitions)
+            for store, (own_requests, own_partitions) in served.items()
+            for source in store.sources
+        ]
+        summing = HistogramPass(
+            self._layout, requests, batch.tasks[0].attributes, "Growing the tree"
+        )
+        job = StorePass(summing, partitions)
         n_bytes = sum(store.n_rows for store in served) * self._row_bytes
         gathered = self._runner.run(job, shards, share, n_bytes)
 
@@ -203,11 +209,11 @@ class Scheduler:
             self._runner.usage.bytes_written += store.n_rows * self._row_bytes
             for node in batch.partitions[index]:
                 node.store = store
-        sums = iter(gathered.nodes)
+        sums, end = gathered.nodes.sums, 0
         for task in batch.tasks:
-            histograms = [next(sums) for _ in task.nodes]
+            start, end = end, end + len(task.nodes)
             if task.parent is not None:
-                _subtract(task.parent, histograms)
+                sums[end - 1] = _remainder(task.parent, sums[start : end - 1])
         return list(zip(nodes, gathered.nodes, strict=True))
 
     def _choose_splits(self, found: list[tuple[GrowingNode, Histogram]]) -> None:
@@ -225,15 +231,16 @@ class Scheduler:
             for (node, sums), candidate in zip(found, candidates, strict=True):
                 node.searched = True
                 if candidate and candidate.beats(node.candidate):
-                    node.candidate, node.sums = candidate, sums
+                    node.candidate, node.sums = candidate, sums.sums
                     self._planner.keep(node)
         usage.cuts += sum(search.n_cuts for search in searches)
         usage.evaluations += sum(search.n_evaluations for search in searches)
 
 
-def _subtract(parent: GrowingNode, children: list[Histogram]) -> None:
+def _remainder(parent: GrowingNode, siblings: list[Array]) -> Array:
+    """The last child's sums, which take the place of its parent's."""
     assert parent.sums is not None
-    remainder, parent.sums = parent.sums.sums, None
-    for sibling in children[:-1]:
-        remainder -= sibling.sums
-    children[-1].sums = remainder
+    remainder, parent.sums = parent.sums, None
+    for sums in siblings:
+        remainder -= sums
+    return remainder

@@ -7,8 +7,8 @@ import numpy as np
 
 from engine.backends.base import MergingPass
 from engine.growth.histogram.binned import BinnedFile, BinnedSource
-from engine.growth.histogram.build import Histogram, HistogramPass
-from engine.growth.histogram.node_rows import RowFinder, RowSelector, fraction_finder
+from engine.growth.histogram.build import HistogramPass, Histograms
+from engine.growth.histogram.node_rows import RowSelector, by_tree, fraction_finder
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,13 +24,13 @@ class StoreShard:
     """One shard of a store, with the positions of the requests and partitions that it serves."""
 
     source: BinnedSource
-    requests: list[int]
+    requests: tuple[int, ...]
     partitions: list[int]
 
 
 @dataclass
 class StoreResults:
-    nodes: tuple[Histogram, ...]
+    nodes: Histograms
     # For each partition, the shards written for it.
     written: tuple[list[BinnedFile], ...]
 
@@ -58,10 +58,12 @@ class StorePass(MergingPass):
         for index in reading.partitions:
             folder, selectors = self.partitions[index]
             wanted = np.zeros(len(shard.curves), bool)
-            for selector, rows in zip(selectors, RowFinder(layout, selectors)(shard), strict=True):
-                wanted[rows] = True
-                if layout.uncertain:
-                    wanted[fractions_of(selector).rows] = True
+            for tree in by_tree(layout, dict(enumerate(selectors))):
+                nodes, rows = tree(shard)
+                for start, end, _ in nodes.tolist():
+                    wanted[rows[start:end]] = True
+            for selector in selectors if layout.uncertain else ():
+                wanted[fractions_of(selector).rows] = True
             if wanted.any():
                 part = shard.select(np.flatnonzero(wanted))
                 gathered.written[index].append(BinnedFile.write(folder, part, None))

@@ -57,12 +57,16 @@ def _is_long(attribute: Attribute) -> bool:
 
 
 def _identifies(attribute: Attribute, n_meters: int) -> bool:
-    # Here, so that a fit from Python does not wait for the importer to load.
-    from engine.ingest.parsing import vocabulary
-
+    n_levels = len(attribute.levels)
     if attribute.varies_by == "date":
         return False
-    if attribute.left_out and (attribute.levels or not vocabulary.restates_load(attribute.name)):
+    if (attribute.left_out and n_levels) or (_is_long(attribute) and n_levels >= n_meters / 2):
         return True
-    is_named_so = vocabulary.meter_rank(attribute.name) == 0 and len(attribute.levels) >= n_meters
-    return is_named_so or (_is_long(attribute) and len(attribute.levels) >= n_meters / 2)
+    if not attribute.left_out and n_levels < n_meters:
+        return False
+    # Only the name can decide. Few fits get here, and the others need not load the importer.
+    from engine.ingest.parsing import vocabulary
+
+    if attribute.left_out:
+        return not vocabulary.restates_load(attribute.name)
+    return vocabulary.meter_rank(attribute.name) == 0

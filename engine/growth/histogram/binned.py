@@ -9,16 +9,19 @@ import pyarrow as pa
 from engine.dataset import Attribute, Shard, ShardSource, files
 from engine.dataset.hashing import hash_integers
 from engine.dataset.masses import masses
+from engine.growth.histogram.columns import BY_DATE, BY_METER, BY_ROW
 from engine.growth.histogram.layout import HistogramLayout
 from engine.growth.rows.folds import Folds
 from engine.growth.rows.scan import week_numbers
 from engine.growth.rows.weights import RowWeighter
-from engine.jit import Array, check_shape, frozen, kernel, or_empty
+from engine.jit import Array, check_shape, frozen, or_empty
 
 HALVES_SEED = 0x68616C66
-BYTES_A_ROW_BESIDE_CODES = 17
+BYTES_A_ROW_BESIDE_CODES = 19
+# Adding up a meter's or a date's rows first pays where it has this many, on average.
+ROWS_WORTH_A_TOTAL = 4
 # The fields of a binned shard that have rows along their last axis.
-BY_ROW = (
+ROW_FIELDS = (
     "weights",
     "factors",
     "in_training",
@@ -47,14 +50,15 @@ class BinnedShard:
     meter_keys: Array
     # (2, rows) uint8: the fold of each row's meter, and of its week.
     folds: Array
-    # Whether each attribute's code is constant within meters that have many rows.
-    by_meter: Array
+    # For each attribute, what its code follows in this shard: BY_ROW, BY_METER or BY_DATE.
+    follows: Array
     # (rows, bins of uncertain attributes) float32 probabilities; see the layout's `uncertain`.
     masses: Array
     # Each row's week, if the meters are so few that resampling draws weeks instead.
     weeks: Array
-    # The position of each row's date in a histogram's sets of dates, as uint16.
+    # Each row's position among the shard's distinct dates, and each date's bit in a set of dates.
     days: Array
+    day_bits: Array
 
     def load(self) -> "BinnedShard":
         return self
@@ -65,7 +69,8 @@ class BinnedShard:
         check_shape("curves", self.curves, n_rows, layout.points)
         check_shape("codes", self.codes, int(layout.first_bytes[-1]), n_rows)
         check_shape("probabilities", self.masses, n_rows, layout.n_masses)
-        check_shape("dates", self.days, n_rows if layout.date_words else 0)
+        check_shape("dates", self.days, n_rows if layout.date_words or len(self.days) else 0)
+        check_shape("attributes", self.follows, len(layout.binnings))
         for by_row in (self.weights, self.factors, self.meter_keys):
             if len(by_row):
                 check_shape("weights and meters", by_row, n_rows)
@@ -74,7 +79,7 @@ class BinnedShard:
         def taken(values: Array) -> Array:
             return frozen(values.take(rows, axis=-1) if values.size else values)
 
-        columns = {name: taken(getattr(self, name)) for name in BY_ROW}
+        columns = {name: taken(getattr(self, name)) for name in ROW_FIELDS}
         curves, masses = (frozen(each.take(rows, axis=0)) for each in (self.curves, self.masses))
         return replace(self, curves=curves, masses=masses, **columns)
 
@@ -165,13 +170,11 @@ class ShardBinner:
                 cells = masses(shard.attributes, binning.attribute, binning.thresholds)
                 all_masses[:, self.layout.uncertain[index]] = cells[:, : binning.n_bins]
         weeks = week_numbers(shard.dates) if self.few_meters and shard.dates is not None else None
-        days = None
-        if self.layout.date_words and shard.dates is not None:
-            days = shard.dates.view(np.int64) % (64 * self.layout.date_words)
+        days, dates = _distinct_dates(shard.dates)
         counted = (
             self.weighter.counted(shard, rows) if self.layout.sketch_size else rows.in_training
         )
-        binned = BinnedShard(
+        return BinnedShard(
             counted=frozen(counted if (counted != rows.in_training).any() else counted[:0]),
             curves=frozen(rows.vectors),
             weights=or_empty(rows.fit_weights, np.float64),
@@ -180,15 +183,28 @@ class ShardBinner:
             codes=frozen(codes),
             meter_keys=keys,
             folds=np.empty((2, 0), np.uint8) if self.folds is None else self.folds.of_rows(shard),
-            by_meter=frozen(np.zeros(len(self.layout.binnings), bool)),
+            follows=frozen(self._what_codes_follow(codes, keys, days, len(dates))),
             masses=frozen(all_masses),
             weeks=or_empty(weeks, np.int64),
-            days=or_empty(days, np.uint16),
+            days=frozen(days),
+            day_bits=frozen(dates % (64 * self.layout.date_words or 1)),
         )
-        if shard.n_rows < 4 * (len(shard.meter_starts()) - 1):
-            return binned
-        constant = _constant_within_meters(binned.codes, keys)
-        return replace(binned, by_meter=frozen(np.logical_and.reduceat(constant, first_bytes[:-1])))
+
+    def _what_codes_follow(self, codes: Array, keys: Array, days: Array, n_days: int) -> Array:
+        """It is read from the codes, so that no sum rests on what the schema says."""
+        follows = np.full(len(self.layout.binnings), BY_ROW, np.uint8)
+        same_meter = keys[1:] == keys[:-1]
+        has_meters = len(keys) >= ROWS_WORTH_A_TOTAL * (len(keys) - np.count_nonzero(same_meter))
+        has_dates = len(days) >= ROWS_WORTH_A_TOTAL * n_days > 0
+        positions, row_of_day = days.astype(np.intp), np.empty(n_days, np.intp)
+        row_of_day[positions] = np.arange(len(days))
+        for attribute in range(len(follows)):
+            own = self.layout.codes_of(codes, attribute)
+            if has_meters and not ((own[:, 1:] != own[:, :-1]) & same_meter).any():
+                follows[attribute] = BY_METER
+            elif has_dates and all((one[row_of_day].take(positions) == one).all() for one in own):
+                follows[attribute] = BY_DATE
+        return follows
 
     def _halves(self, shard: Shard, keys: Array, attribute: Attribute) -> Array:
         """Each row's half for cross-fitting: by meter, or by week for what follows dates."""
@@ -199,13 +215,12 @@ class ShardBinner:
         return (hash_integers(frozen(units), seed) >> np.uint64(63)).astype(np.uint8)
 
 
-@kernel
-def _constant_within_meters(codes: Array, meter_keys: Array) -> Array:
-    constant = np.ones(len(codes), np.bool_)
-    for byte in range(len(codes)):
-        changes = 0
-        for row in range(codes.shape[1] - 1):
-            same_meter = meter_keys[row] == meter_keys[row + 1]
-            changes += same_meter & (codes[byte, row] != codes[byte, row + 1])
-        constant[byte] = changes == 0
-    return constant
+def _distinct_dates(dates: Array | None) -> tuple[Array, Array]:
+    """Each row's position among the distinct dates, and those as days since 1970."""
+    if dates is None or not len(dates):
+        return np.empty(0, np.uint32), np.empty(0, np.int64)
+    first = dates.view(np.int64).min()
+    offsets = dates.view(np.int64) - first
+    is_present = np.bincount(offsets) > 0
+    positions = (is_present.cumsum() - 1).astype(np.uint32)
+    return positions.take(offsets), first + np.flatnonzero(is_present)

@@ -1,27 +1,36 @@
 """Add up many nodes' histograms in one reading of the shards."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cached_property
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 
 from engine.backends.base import MergingPass
 from engine.growth.histogram.binned import BinnedShard, BinnedSource
-from engine.growth.histogram.distinct_dates import add_dates
-from engine.growth.histogram.distinct_meters import add_to_sketch, merge_sketches
-from engine.growth.histogram.kernels import (
-    Columns,
-    add_rows,
-    add_wide_rows,
-    empty_block,
-    read_codes,
-    zero_sums,
+from engine.growth.histogram.columns import (
+    BY_DATE,
+    BY_METER,
+    BY_ROW,
+    END_ENTRY,
+    FIRST_ENTRY,
+    column_at,
+    entry_of,
 )
+from engine.growth.histogram.coverage import add_coverage, merge_sketches
 from engine.growth.histogram.layout import MISSING_WEIGHTS, ROWS, WEIGHT, HistogramLayout
-from engine.growth.histogram.node_rows import RowFinder, RowSelector, fraction_finder
-from engine.jit import Array, frozen, kernel
+from engine.growth.histogram.node_rows import (
+    REQUEST,
+    RowSelector,
+    TreeRows,
+    by_tree,
+    fraction_finder,
+)
+from engine.growth.histogram.shared_sums import add_through_totals
+from engine.growth.histogram.tiled_sums import add_in_tiles, empty_block, zero_sums
+from engine.jit import Array, aligned, frozen, kernel
 from engine.tree.uncertain_routing import NEGLIGIBLE, FractionalRows
 
 # A tile of so many rows stays in a core's own cache, and the whole block in the shared one.
@@ -34,119 +43,162 @@ VALUES_AT_ONCE = 2**16
 @dataclass(frozen=True, eq=False)
 class HistogramRequest:
     selector: RowSelector
-    attributes: range
     # False if the sums will come from a subtraction. Meters and dates still need the rows.
     with_sums: bool = True
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Histogram:
     attributes: range
     sums: Array
     meter_sketch: Array
-    # How many meters each entry of the sketch holds.
+    date_sets: Array
+
+
+@dataclass(eq=False)
+class Histograms:
+    """One for each request of a pass. Each node's sums are an array that can be kept alone."""
+
+    attributes: range
+    sums: list[Array]
+    meter_sketches: Array
+    # How many meters each entry's sketch holds.
     sketch_counts: Array
     date_sets: Array
 
-    @classmethod
-    def empty(cls, layout: HistogramLayout, request: HistogramRequest) -> "Histogram":
-        n_entries = layout.n_entries(request.attributes)
-        sums = zero_sums(n_entries * request.with_sums, layout.width)
-        sketch = np.zeros((n_entries, layout.sketch_size), np.uint64)
-        date_sets = np.zeros((n_entries, layout.date_words), np.uint64)
-        return cls(request.attributes, sums, sketch, np.zeros(n_entries, np.int64), date_sets)
+    def __getitem__(self, request: int) -> Histogram:
+        own = self.sums[request], self.meter_sketches[request], self.date_sets[request]
+        return Histogram(self.attributes, *own)
 
-    def merge(self, other: "Histogram") -> None:
-        self.sums += other.sums
+    def __iter__(self) -> Iterator[Histogram]:
+        return map(self.__getitem__, range(len(self.sums)))
+
+    @cached_property
+    def addresses(self) -> Array:
+        """Those of the sums, so that one call of a kernel can add to many nodes."""
+        return np.array([sums.ctypes.data for sums in self.sums], np.int64)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "addresses"}
+
+    def merge(self, other: "Histograms") -> None:
+        for own, theirs in zip(self.sums, other.sums, strict=True):
+            own += theirs
         self.date_sets |= other.date_sets
         merge_sketches(
-            self.meter_sketch, self.sketch_counts, other.meter_sketch, other.sketch_counts
+            self.meter_sketches, self.sketch_counts, other.meter_sketches, other.sketch_counts
         )
 
 
 @dataclass(frozen=True, eq=False)
 class HistogramPass(MergingPass):
     layout: HistogramLayout
-    # It is quickest if the requests of one tree are adjacent.
+    # No node may lie below another.
     requests: list[HistogramRequest]
+    attributes: range
     stage: str
-    _finders: dict[Sequence[int], RowFinder] = field(default_factory=dict, init=False)
+    _trees: dict[Sequence[int], list[TreeRows]] = field(default_factory=dict, init=False)
 
-    def start(self) -> tuple[Histogram, ...]:
-        return tuple(Histogram.empty(self.layout, request) for request in self.requests)
+    @cached_property
+    def _columns(self) -> Array:
+        return self.layout.columns(self.attributes)
 
-    def add(self, nodes: tuple[Histogram, ...], source: BinnedSource) -> None:
-        self.add_requests(nodes, source.load(), range(len(nodes)))
+    @cached_property
+    def _with_sums(self) -> Array:
+        return np.array([request.with_sums for request in self.requests])
 
-    def add_requests(
-        self, nodes: tuple[Histogram, ...], shard: BinnedShard, chosen: Sequence[int]
-    ) -> None:
-        shard.check(self.layout)
+    def start(self) -> Histograms:
         layout = self.layout
-        block_rows = min(BLOCK_ROWS, len(shard.curves), BLOCK_BYTES // (4 * layout.points))
-        block = empty_block(max(1, block_rows), layout.points)
+        shape = len(self.requests), layout.n_entries(self.attributes)
+        return Histograms(
+            self.attributes,
+            [zero_sums(shape[1] * each.with_sums, layout.width) for each in self.requests],
+            np.zeros((*shape, layout.sketch_size), np.uint64),
+            np.zeros(shape, np.int64),
+            np.zeros((*shape, layout.date_words), np.uint64),
+        )
+
+    def add(self, found: Histograms, source: BinnedSource) -> None:
+        self.add_requests(found, source.load(), range(len(self.requests)))
+
+    def add_requests(self, found: Histograms, shard: BinnedShard, chosen: Sequence[int]) -> None:
+        """`chosen` are positions among the requests, as a range or a tuple."""
+        layout = self.layout
+        shard.check(layout)
         counts_distinct = layout.sketch_size or layout.date_words
-        chosen = tuple(at for at in chosen if self.requests[at].with_sums or counts_distinct)
-        if chosen not in self._finders:
-            self._finders[chosen] = RowFinder(layout, (self.requests[at].selector for at in chosen))
-        fractions_of = fraction_finder(layout, shard)
-        columns_of = cache(lambda attributes: self._columns(shard, attributes, attributes.start))
-        for index, rows in zip(chosen, self._finders[chosen](shard), strict=True):
-            request, node = self.requests[index], nodes[index]
-            columns = columns_of(request.attributes)
-            if layout.sketch_size and len(rows):
-                counted = rows.compress(shard.counted.take(rows)) if len(shard.counted) else rows
-                add_to_sketch(node.meter_sketch, node.sketch_counts, counted, columns)
-            if layout.date_words and len(rows):
-                by_date = layout.by_date[request.attributes.start : request.attributes.stop]
-                add_dates(node.date_sets, rows, shard.days, columns, by_date, layout.min_dates)
-            if layout.uncertain:
-                self._add_fractions(node, shard, fractions_of(request.selector), rows, block)
-            elif request.with_sums and len(rows):
-                self._add(node, shard, rows, columns, block)
+        if chosen not in self._trees:
+            needed = (at for at in chosen if self.requests[at].with_sums or counts_distinct)
+            self._trees[chosen] = by_tree(layout, {at: self.requests[at].selector for at in needed})
+        follows = shard.follows[self.attributes.start : self.attributes.stop]
+        add_sums, fractions_of = self._adder(shard, self.attributes), fraction_finder(layout, shard)
+        for tree in self._trees[chosen]:
+            nodes, rows = tree(shard)
+            if counts_distinct:
+                covered = found.meter_sketches, found.sketch_counts, found.date_sets
+                by_row = shard.meter_keys, shard.counted, shard.days, shard.day_bits
+                attributes = shard.codes, self._columns, follows
+                add_coverage(*covered, nodes, rows, *attributes, *by_row, layout.min_dates)
+            if not layout.uncertain:
+                add_sums(found.addresses, nodes[self._with_sums[nodes[:, REQUEST]]], rows)
+                continue
+            for start, end, request in nodes.tolist():
+                part = fractions_of(self.requests[request].selector)
+                self._add_fractions(found, request, shard, part, rows[start:end])
 
     def _add_fractions(
-        self, node: Histogram, shard: BinnedShard, part: FractionalRows, rows: Array, block: Array
+        self, found: Histograms, request: int, shard: BinnedShard, part: FractionalRows, rows: Array
     ) -> None:
         """Add fractions of rows. Rows and meters are counted only where their mean values lead."""
-        layout = self.layout
-        counts = node.sums[:, layout.points + ROWS].copy()
-        count_rows(counts, rows, self._columns(shard, node.attributes, node.attributes.start))
-        for is_uncertain, group in groupby(node.attributes, layout.uncertain.__contains__):
+        layout, sums = self.layout, found.sums[request]
+        counts = sums[:, layout.points + ROWS].copy()
+        _count_rows(counts, rows, shard.codes, self._columns)
+        for is_uncertain, group in groupby(self.attributes, layout.uncertain.__contains__):
             alike = list(group)
             attributes = range(alike[0], alike[-1] + 1)
-            columns = self._columns(shard, attributes, node.attributes.start)
             if is_uncertain:
-                first, *_, end = columns[-1]
-                add_spread(node.sums[first:end], layout, shard, part, attributes)
+                columns = self._columns[self._positions(attributes)]
+                entries = sums[columns[0, FIRST_ENTRY] : columns[-1, END_ENTRY]]
+                add_spread(entries, layout, shard, part, attributes)
             else:
                 weights = np.empty(len(shard.curves))
                 whole = shard.weights.take(part.rows) if len(shard.weights) else 1
                 weights[part.rows] = part.fractions * whole
-                weighted = replace(shard, weights=frozen(weights))
-                self._add(node, weighted, part.rows, columns, block)
-        node.sums[:, layout.points + ROWS] = counts
+                add_sums = self._adder(replace(shard, weights=frozen(weights)), attributes)
+                add_sums(found.addresses, np.array([[0, len(part.rows), request]]), part.rows)
+        sums[:, layout.points + ROWS] = counts
 
-    def _add(
-        self, node: Histogram, shard: BinnedShard, rows: Array, columns: Columns, block: Array
-    ) -> None:
-        units, by_row = self.layout.fixed_point, (shard.curves, shard.weights, shard.factors)
-        steps = units.value_step, units.weight_step
-        if units.wide:
-            add_wide_rows(node.sums, rows, *by_row, columns, *steps)
-        else:
-            add_rows(node.sums, rows, *by_row, columns, units.centre, *steps, block)
+    def _positions(self, attributes: range) -> slice:
+        first = self.attributes.start
+        return slice(attributes.start - first, attributes.stop - first)
 
-    def _columns(self, shard: BinnedShard, attributes: range, node_start: int) -> Columns:
-        """Describe these attributes to a kernel, for a histogram that starts at `node_start`."""
-        first, end, first_entries = attributes.start, attributes.stop, self.layout.first_entries
-        return (
-            shard.codes,
-            shard.meter_keys,
-            shard.by_meter[first:end],
-            self.layout.first_bytes[first : end + 1],
-            first_entries[first : end + 1] - first_entries[node_start],
+    def _adder(
+        self, shard: BinnedShard, attributes: range
+    ) -> Callable[[Array, Array, Array], None]:
+        """What adds some nodes' rows to the sums at their addresses, for these attributes."""
+        layout, units = self.layout, self.layout.fixed_point
+        columns = self._columns[self._positions(attributes)]
+        follows, meter_keys = shard.follows[attributes.start : attributes.stop], shard.meter_keys
+        if units.wide and (follows == BY_ROW).any():
+            # Tiles hold only 32 bits, so each row is handed on like a meter's total.
+            follows, meter_keys = np.where(follows == BY_ROW, BY_METER, follows), meter_keys[:0]
+        of_rows, of_meters, of_dates = (
+            columns[follows == at] for at in (BY_ROW, BY_METER, BY_DATE)
         )
+        by_row = shard.curves, shard.weights, shard.factors, shard.codes
+        common = *by_row, units.centre, units.value_step, units.weight_step
+        n_totals = 1 + (len(shard.day_bits) if len(of_dates) else 1)
+        totals = aligned(np.zeros, (n_totals, layout.width), np.int64)
+        block_rows = min(BLOCK_ROWS, len(shard.curves), BLOCK_BYTES // (4 * layout.points))
+        block = empty_block(max(1, block_rows if len(of_rows) else 0), layout.points)
+
+        def add(addresses: Array, nodes: Array, rows: Array) -> None:
+            if len(of_rows):
+                add_in_tiles(addresses, nodes, rows, *common, of_rows, layout.width, block)
+            if len(of_rows) < len(columns):
+                shared = meter_keys, of_meters, shard.days, of_dates, totals
+                add_through_totals(addresses, nodes, rows, *common, *shared)
+
+        return add
 
 
 def add_spread(
@@ -212,11 +264,9 @@ def _add_spread(
 
 
 @kernel
-def count_rows(counts: Array, rows: Array, columns: Columns) -> None:
+def _count_rows(counts: Array, rows: Array, codes: Array, columns: Array) -> None:
     """Count each row in one bin of each attribute: that of its mean, or of its likeliest level."""
-    codes, _, _, first_bytes, first_entries = columns
-    found = np.empty(len(rows), np.uint16)
-    for attribute in range(len(first_bytes) - 1):
-        read_codes(codes[first_bytes[attribute] : first_bytes[attribute + 1]], rows, found)
-        for code in found:
-            counts[first_entries[attribute] + code] += 1
+    for at in range(len(columns)):
+        column = column_at(columns, at)
+        for row in rows:
+            counts[entry_of(codes, column, row)] += 1

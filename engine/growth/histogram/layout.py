@@ -106,10 +106,6 @@ class HistogramLayout:
         return np.array([WAYS[binning.attribute.kind] for binning in self.binnings])
 
     @cached_property
-    def by_date(self) -> Array:
-        return np.array([binning.attribute.varies_by == "date" for binning in self.binnings])
-
-    @cached_property
     def tie_ranks(self) -> tuple[int, ...]:
         return tie_ranks([binning.attribute for binning in self.binnings])
 
@@ -135,6 +131,13 @@ class HistogramLayout:
     @cached_property
     def n_masses(self) -> int:
         return max((entries.stop for entries in self.uncertain.values()), default=0)
+
+    def columns(self, attributes: range) -> Array:
+        """The table that `columns.py` describes, for a histogram of these attributes."""
+        bounds = slice(attributes.start, attributes.stop + 1)
+        places, entries = self.first_bytes[bounds], self.first_entries[bounds]
+        entries = entries - entries[0]
+        return np.column_stack([places[:-1], places[1:] - 1, entries[:-1], entries[1:]])
 
     def codes_of(self, codes: Array, attribute: int) -> Array:
         return codes[self.first_bytes[attribute] : self.first_bytes[attribute + 1]]

@@ -1,6 +1,6 @@
 """Which of a binned shard's rows are in a node that is still growing."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import accumulate
 from math import exp, factorial
@@ -10,13 +10,18 @@ import numpy as np
 
 from engine.dataset.hashing import hash_integers
 from engine.growth.histogram.binned import BinnedShard
-from engine.growth.histogram.kernels import follow_branches
+from engine.growth.histogram.columns import column_at, entry_of
 from engine.growth.histogram.layout import HistogramLayout
 from engine.growth.rows.folds import trains
-from engine.jit import Array, check_indices, frozen
+from engine.jit import Array, check_indices, frozen, kernel
 from engine.tree.uncertain_routing import FractionalRows
 
 NodeValue = TypeVar("NodeValue")
+
+# The fields of a node: its part of its tree's rows, and its position among a pass's requests.
+START, END, REQUEST = range(3)
+# A step is a column whose entries are those of `wanted`, and then these two fields.
+PARENT, IS_LAST = 3, 4
 
 RESAMPLING_SEED = 0x626F6F74
 # A meter is drawn once for each bound that its hash exceeds, which gives a Poisson count.
@@ -50,6 +55,11 @@ class BranchRows:
     parent: "BranchRows | RootRows"
     attribute: int
     wanted: Array
+    # If it is known, the last of so many branches needs no test: it takes what the others leave.
+    n_branches: int = 0
+
+    def is_apart_from(self, sibling: "BranchRows") -> bool:
+        return self.attribute == sibling.attribute and not (self.wanted & sibling.wanted).any()
 
 
 RowSelector = BranchRows | RootRows
@@ -83,41 +93,90 @@ class Descent(Generic[NodeValue]):
         return found
 
 
-class RowFinder:
-    """Finds some nodes' rows in any shard, with one call of a kernel for each of their trees.
+class TreeRows:
+    """Sorts a shard's rows by some nodes of one tree, of which none lies below another.
 
     An uncertain value goes by its mean or its likeliest level.
     """
 
-    def __init__(self, layout: HistogramLayout, selectors: Iterable[RowSelector]) -> None:
-        trees: list[tuple[RootRows, list[tuple[int, ...]], list[bool], list[int]]] = []
+    def __init__(self, layout: HistogramLayout, selectors: Mapping[int, RowSelector]) -> None:
+        """The selectors are given by their positions among the requests."""
+        steps: list[tuple[int, ...]] = []
+        wanted, known = [np.empty(0, bool)], dict[int, int]()
+        taken: dict[int, list[BranchRows]] = {}
+        first_bytes, n_wanted = layout.first_bytes.tolist(), 0
 
-        def start(root: RootRows) -> int:
-            trees.append((root, [], [], []))
-            return 0
+        def place(selector: RowSelector) -> int:
+            """0 for the root, and else one more than the position of the step that finds it."""
+            nonlocal n_wanted
+            path = []
+            while isinstance(selector, BranchRows) and id(selector) not in known:
+                path.append(selector)
+                selector = selector.parent
+            parent = known.get(id(selector), 0)
+            for branch in reversed(path):
+                siblings = taken.setdefault(parent, [])
+                assert all(branch.is_apart_from(other) for other in siblings)
+                siblings.append(branch)
+                low, end = first_bytes[branch.attribute : branch.attribute + 2]
+                steps.append((low, end - 1, n_wanted, parent, len(siblings) == branch.n_branches))
+                wanted.append(branch.wanted)
+                n_wanted += len(branch.wanted)
+                parent = known[id(branch)] = len(steps)
+            return parent
 
-        def step(parent: int, branch: BranchRows) -> int:
-            _, steps, wanted, _ = trees[-1]
-            first, end = layout.first_bytes[branch.attribute : branch.attribute + 2]
-            steps.append((parent, first, end, len(wanted)))
-            wanted += branch.wanted.tolist()
-            return len(steps)
+        self._root = root_of(next(iter(selectors.values())))
+        self._places = np.array([place(selector) for selector in selectors.values()])
+        assert taken.keys().isdisjoint(self._places.tolist())
+        self._steps, self._wanted = np.array(steps, np.int64), np.concatenate(wanted)
+        self._nodes = np.zeros((len(steps) + 1, 3), np.int64)
+        self._requests = np.array(list(selectors))
 
-        for end in map(Descent(start, step), selectors):
-            trees[-1][3].append(end)
-        self._trees = [
-            (root, np.array(steps, np.int64), np.array(wanted, bool), ends)
-            for root, steps, wanted, ends in trees
-        ]
+    def __call__(self, shard: BinnedShard) -> tuple[Array, Array]:
+        """The nodes, and the rows as uint32. These keep their order within a node."""
+        rows, nodes = self._root.rows(shard).astype(np.uint32), self._nodes.copy()
+        check_indices("rows", rows, shard.codes.shape[1])
+        nodes[0, END] = len(rows)
+        if len(self._steps):
+            _follow_branches(self._steps, self._wanted, shard.codes, rows, nodes)
+        nodes = nodes[self._places]
+        nodes[:, REQUEST] = self._requests
+        return nodes, rows
 
-    def __call__(self, shard: BinnedShard) -> Iterator[Array]:
-        """Each node's rows, as uint32."""
-        for root, steps, wanted, ends in self._trees:
-            found = [root.rows(shard).astype(np.uint32)]
-            check_indices("rows", found[0], shard.codes.shape[1])
-            if len(steps):
-                found = follow_branches(steps, wanted, shard.codes, found[0])
-            yield from map(found.__getitem__, ends)
+
+def root_of(selector: RowSelector) -> RootRows:
+    while isinstance(selector, BranchRows):
+        selector = selector.parent
+    return selector
+
+
+def by_tree(layout: HistogramLayout, selectors: Mapping[int, RowSelector]) -> list[TreeRows]:
+    trees: dict[int, dict[int, RowSelector]] = {}
+    for request, selector in selectors.items():
+        trees.setdefault(id(root_of(selector)), {})[request] = selector
+    return [TreeRows(layout, own) for own in trees.values()]
+
+
+@kernel
+def _follow_branches(steps: Array, wanted: Array, codes: Array, rows: Array, nodes: Array) -> None:
+    """Each step moves its node's rows to the front of those that its parent has left."""
+    spare = np.empty(len(rows), np.uint32)
+    for step in range(len(steps)):
+        parent = steps[step, PARENT]
+        start, end = nodes[parent, START], nodes[parent, END]
+        middle = end
+        if not steps[step, IS_LAST]:
+            middle, column = start, column_at(steps, step)
+            for index in range(start, end):
+                # The row goes to both sides, since a branch would be guessed wrong too often.
+                row = rows[np.uint64(index)]
+                rows[np.uint64(middle)] = spare[np.uint64(index - middle)] = row
+                middle += wanted[entry_of(codes, column, row)]
+            rest = rows[middle:end]
+            for index in range(len(rest)):
+                rest[index] = spare[index]
+        nodes[step + 1, START], nodes[step + 1, END] = start, middle
+        nodes[parent, START] = middle
 
 
 def fraction_finder(layout: HistogramLayout, shard: BinnedShard) -> Descent[FractionalRows]:

@@ -8,8 +8,7 @@ returns the best gain, and each bin's side.
 import numpy as np
 
 from engine.growth.histogram.binning import ARCS, SUBSETS
-from engine.growth.histogram.distinct_dates import count_dates
-from engine.growth.histogram.distinct_meters import count_meters
+from engine.growth.histogram.coverage import count_dates, count_meters
 from engine.growth.splitting.criteria import TIE, split_gain
 from engine.jit import Array, kernel
 

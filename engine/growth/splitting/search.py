@@ -13,7 +13,7 @@ from engine.growth.histogram.binning import (
     Binning,
 )
 from engine.growth.histogram.build import Histogram
-from engine.growth.histogram.distinct_meters import count_meters
+from engine.growth.histogram.coverage import count_meters
 from engine.growth.histogram.layout import MISSING_WEIGHTS, ROWS, WEIGHT, HistogramLayout
 from engine.growth.splitting.candidates import (
     Coverage,
