@@ -20,7 +20,11 @@ def write_sample_files(folder: Path, n_homes: int, n_days: int = 365) -> list[Pa
         raise InputError(f"{folder} exists already. Name a new folder for the sample files.")
     with TemporaryDirectory() as scratch:
         dataset = simulate_households(Path(scratch, "homes"), n_homes=n_homes, n_days=n_days)
-        days = pl.concat(_days(shard.load()) for shard in dataset.shards)
+        # Nothing may still map the shards at the end, or Windows could not remove them.
+        return _write_tables(folder, pl.concat(_days(shard.load()) for shard in dataset.shards))
+
+
+def _write_tables(folder: Path, days: pl.DataFrame) -> list[Path]:
     described = [attribute.name for attribute in HOME_ATTRIBUTES.values()]
     homes = days.unique("meter", maintain_order=True).select("meter", *described).fill_nan(None)
     weather = days.unique("date").sort("date").select("date", TEMPERATURE.name, SUNSHINE.name)

@@ -20,6 +20,14 @@ for module, names in LACKING.items():
     for name in names.split():
         delattr(module, name)
 sys.modules.update(dict.fromkeys(["fcntl", "grp", "pwd", "resource", "termios"]))
+
+def refuse_if_mapped(event, arguments):
+    if event in ("shutil.rmtree", "os.rename"):
+        with open("/proc/self/maps") as maps:
+            assert f"{os.path.abspath(arguments[0])}/" not in maps.read(), "The folder is in use"
+
+if sys.platform == "linux":
+    sys.addaudithook(refuse_if_mapped)
 """
 COMMAND = "from engine.cli import main; main()"
 
@@ -62,6 +70,12 @@ def test_a_study_runs_from_files_to_a_report(run, tmp_path):
     run(COMMAND, "export", "tree.json", "--dataset", "homes", "--out", "report.pdf")
     assert (tmp_path / "report.pdf").read_bytes().startswith(b"%PDF")
     assert "WSL" in run(COMMAND, "fit", "homes", "--out", "t.json", "--backend", "spark", status=1)
+
+
+@pytest.mark.slow
+def test_sample_files_are_written(run, tmp_path):
+    run(COMMAND, "sample", "files", "--homes", "2")
+    assert (tmp_path / "files" / "readings.csv").exists()
 
 
 def test_the_server_names_wsl(run):
