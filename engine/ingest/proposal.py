@@ -16,13 +16,13 @@ from engine.ingest.detection.contents import InspectedTable, inspect_files
 from engine.ingest.detection.layouts import NoReadings
 from engine.ingest.detection.plan import STANDARDS, Plan
 from engine.ingest.detection.sources import (
-    SHORT_HEAD_BYTES,
     Paths,
     distinctly_named,
     resolve_across_files,
     sampler,
 )
 from engine.ingest.formats.containers import Unpacker
+from engine.ingest.formats.table import SHORT_HEAD_BYTES
 from engine.ingest.mapping import (
     CHOICES,
     FileScope,

@@ -125,19 +125,17 @@ class InspectFiles:
         number, member = item
         found[number], earlier, usual = [], list(self.earlier), _usual(self.earlier)
         # An unpacker keeps count of one file's bytes, so threads cannot share it.
-        for opened in open_member(member, replace(self.unpacker), usual.table if usual else None):
-            if isinstance(opened, EmptyTable):
-                found[number].append(opened)
+        for table in open_member(member, replace(self.unpacker), usual.table if usual else None):
+            if isinstance(table, EmptyTable):
+                found[number].append(table)
             else:
-                found[number].append(inspected := self._inspect(*opened, _usual(earlier)))
+                found[number].append(inspected := self._inspect(table, _usual(earlier)))
                 earlier += _planned([inspected])
 
     def merge(self, found: TablesByFile, other: TablesByFile, /) -> TablesByFile:
         return found | other
 
-    def _inspect(
-        self, table: SourceTable, head: Head, usual: InspectedTable | None
-    ) -> InspectedTable:
+    def _inspect(self, table: SourceTable, usual: InspectedTable | None) -> InspectedTable:
         own = self.mapping.for_table(table.name, table.header_key)
         holds = self.mapping.choices_for(table.name, table.header_key).holds
         if _is_declared_table(self.mapping) or holds in ("attributes", "nothing"):
@@ -147,9 +145,9 @@ class InspectFiles:
             and usual.plan
             and (usual.table.columns, usual.plan.mapping) == (table.columns, own)
         ):
-            fitted = fit_plan(usual.plan, table, head, own)
+            fitted = fit_plan(usual.plan, table, None, own)
             return InspectedTable(table, fitted.spans, usual.signs, holds, fitted)
-        plan, problem = None, None
+        head, plan, problem = Head(table.name, table.head()), None, None
         try:
             plan = replace(make_plan(table, head, own), mapping=own)
         except InputError as error:

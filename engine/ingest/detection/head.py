@@ -12,7 +12,6 @@ from engine.dataset.columns import contiguous
 from engine.ingest.parsing.cells import (
     Coded,
     decimal_mark,
-    is_number,
     number_share,
     parse_numbers,
     without_unit,
@@ -44,10 +43,6 @@ class Head:
 
     def labels(self, column: str) -> list[str]:
         return self.coded(column).labels.drop_nulls().to_list()
-
-    def is_typed(self, column: str) -> bool:
-        """Whether the file stores numbers in it, and not their text."""
-        return is_number(self.cells[column].type)
 
     def holds_numbers(self, column: str) -> bool:
         """Whether most of its cells are numbers. An empty column may yet have some."""

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from engine.errors import InputError
 from engine.ingest import limits
@@ -29,7 +30,7 @@ from engine.ingest.detection.layouts import (
 from engine.ingest.detection.time_columns import TimeColumns, date_texts
 from engine.ingest.detection.value_columns import ValueColumns, ValueFinder
 from engine.ingest.formats.header import is_unnamed, stated_measure, stated_meter
-from engine.ingest.formats.table import SourceTable
+from engine.ingest.formats.table import HEAD_BYTES, SHORT_HEAD_BYTES, SourceTable
 from engine.ingest.mapping import (
     READING_ROLES,
     DateOrder,
@@ -229,11 +230,19 @@ def _with_doubts(plan: Plan, head: Head, seconds: Array, mapping: Mapping) -> Pl
     )
 
 
-def fit_plan(plan: Plan, table: SourceTable, head: Head, mapping: Mapping) -> Plan:
-    """The plan for a table with the same columns, but its own metadata and numbers."""
+def fit_plan(plan: Plan, table: SourceTable, head: Head | None, mapping: Mapping) -> Plan:
+    """The plan for a table with the same columns, but its own metadata and numbers.
+
+    Without `head`, the first rows are read only if they have text that could differ.
+    """
     stated = stated_measure(table.preamble)
-    written = [head.coded(name).labels for name in plan.values[:50] if not head.is_typed(name)]
+    written = _without(plan.values[:50], *table.typed)
+    dates = _without(plan.time.date[:1], *table.typed) if plan.time else []
     units = {series.unit for series in plan.series if series.unit}
+    if head is None:
+        size = SHORT_HEAD_BYTES if table.above and table.above == plan.table.above else HEAD_BYTES
+        head = Head(table.name, table.head(size) if written or dates or units else pa.table({}))
+    numbers = [head.coded(column).labels for column in written]
     in_rows = (vocabulary.measure_in(label) for unit in units for label in head.labels(unit))
     return replace(
         plan,
@@ -241,8 +250,8 @@ def fit_plan(plan: Plan, table: SourceTable, head: Head, mapping: Mapping) -> Pl
         meter_id=None if plan.meter else stated_meter(table.preamble),
         measures=tuple(vocabulary.measure_in(series.name) or stated for series in plan.series),
         row_measures=frozenset(filter(None, in_rows)),
-        decimal=mapping.decimal or (decimal_mark(pl.concat(written)) if written else None),
-        has_loose_dates=bool(plan.time and date_texts(head.cells, plan.time)),
+        decimal=mapping.decimal or (decimal_mark(pl.concat(numbers)) if numbers else None),
+        has_loose_dates=bool(plan.time and dates and date_texts(head.cells, plan.time)),
         spans=tuple(table.pieces()),
     )
 

@@ -29,8 +29,6 @@ from engine.progress import Progress, silent
 Paths = Sequence[str | Path | NamedFile]
 Opened = tuple[SourceTable, Head]
 Full = TypeVar("Full")
-# This much of a file shows its decimal mark and the form of its dates.
-SHORT_HEAD_BYTES = 2**13
 
 
 @contextmanager
@@ -54,25 +52,24 @@ def distinctly_named(*lists: Paths) -> list[list[NamedFile]]:
 def open_tables(file: str | Path | NamedFile, unpacker: Unpacker, notes: list[str]) -> list[Opened]:
     """Every table of a file. Members and sheets that hold none are passed over."""
     found = [each for member in unpacker.members(file) for each in open_member(member, unpacker)]
-    return without_empty(found, file, notes)
+    return [(table, Head(table.name, table.head())) for table in without_empty(found, file, notes)]
 
 
 def open_member(
     member: ListedFile, unpacker: Unpacker, like: SourceTable | None = None
-) -> Iterator[Opened | EmptyTable]:
-    """Tables that start as `like` does are opened more quickly, and with a shorter head."""
+) -> Iterator[SourceTable | EmptyTable]:
+    """Tables that start as `like` does are opened more quickly."""
     path = member[0].path
     if path not in unpacker.done:
         unpacker.done[path] = unpacker.unpack(member)
     sources = unpacker.done[path]
     for at, source in enumerate(sources):
         try:
-            if table := like and open_like(source, like):
-                yield table, Head(table.name, table.head(SHORT_HEAD_BYTES))
-                continue
-            sources[at] = _as_table(source, unpacker)
-            table = unpivot(open_table(sources[at]))
-            yield table, Head(table.name, table.head())
+            if not (table := like and open_like(source, like)):
+                sources[at] = _as_table(source, unpacker)
+                table = unpivot(open_table(sources[at]))
+            table.first_piece()
+            yield table
         except EmptyTable as error:
             yield error
 

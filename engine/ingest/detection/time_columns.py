@@ -212,8 +212,6 @@ def _date_by_range(highest: dict[str, float]) -> tuple[str, ...]:
 
 def date_texts(cells: pa.Table, columns: TimeColumns) -> list[str]:
     """The distinct dates whose order of day and month needs settling."""
-    if pa.types.is_temporal(cells[columns.date[0]].type):
-        return []
     labels = Coded.of(cells[columns.date[0]]).labels
     pattern = r"(?:^|[^\d./-])(\d\d?[./ -] ?\d\d?[./ -] ?\d{2,4})(?:[^\d:]|$)"
     if not pc.match_substring_regex(labels.to_arrow(), pattern).true_count:

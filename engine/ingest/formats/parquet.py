@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import accumulate
 
 import pyarrow as pa
@@ -12,29 +13,32 @@ from engine.dataset import files
 
 # A column of text that takes no more than this for each row has few distinct values.
 BYTES_A_CODE = 3
+# Fewer rows are decoded more quickly than their file is opened a second time.
+MANY_ROWS = 5000
 # Arrow can neither take nor filter the rows of a view.
 _UNVIEWED = {pa.string_view().id: pa.large_string(), pa.binary_view().id: pa.large_binary()}
 
 
 @contextmanager
-def open_parquet(path: str, plain: Container[str] | None = None) -> Iterator[pq.ParquetFile]:
+def open_parquet(path: str, plain: Container[str] = ()) -> Iterator[pq.ParquetFile]:
     """Given `plain`, other columns of a few texts stay dictionary-encoded, as they are stored."""
     with files.open_for_arrow(path) as stream:
-        metadata = pq.read_metadata(stream)
-        coded = [] if plain is None else list(_of_few_texts(metadata, plain))
         # In nanoseconds, an INT96 stamp in the year 9999 would wrap around to a plausible date.
-        yield pq.ParquetFile(
+        opened = partial(
+            pq.ParquetFile,
             stream,
-            metadata=metadata,
-            read_dictionary=coded,
             pre_buffer=files.is_remote(path),
             coerce_int96_timestamp_unit="us",
         )
+        file = opened()
+        if plain and (coded := list(_of_few_texts(file.metadata, plain))):
+            file = opened(metadata=file.metadata, read_dictionary=coded)
+        yield file
 
 
 def _of_few_texts(metadata: pq.FileMetaData, plain: Container[str]) -> Iterator[int]:
     """Each batch brings its row group's whole dictionary, so that must be small."""
-    for at, column in enumerate(metadata.schema):
+    for at, column in enumerate(metadata.schema if metadata.num_rows >= MANY_ROWS else ()):
         is_text = column.physical_type == "BYTE_ARRAY" and column.path == column.name
         if is_text and column.name not in plain:
             chunk = metadata.row_group(0).column(at)

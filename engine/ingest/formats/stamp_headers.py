@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 import pyarrow as pa
@@ -58,4 +58,5 @@ def unpivot(table: SourceTable) -> SourceTable:
     known = set(stamps)
     others = [name for name in header if name not in known]
     columns = unique_names([*others, "date", "value", *table.columns[len(header) :]])
-    return replace(UnpivotedTable(**vars(table)), columns=columns, header=header, stamps=stamps)
+    own = {field.name: getattr(table, field.name) for field in fields(table)}
+    return replace(UnpivotedTable(**own, header=header, stamps=stamps), columns=columns, typed=())

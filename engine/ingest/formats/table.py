@@ -8,11 +8,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
-import pyarrow.parquet as pq
 
 from engine.dataset import files
 from engine.errors import InputError
@@ -29,12 +30,14 @@ from engine.ingest.formats.header import (
 from engine.ingest.formats.parquet import open_parquet, read_batches, row_bounds
 from engine.ingest.formats.text import as_utf8
 from engine.ingest.mapping import DecimalMark
-from engine.ingest.parsing.cells import Coded
+from engine.ingest.parsing.cells import Coded, is_number
 from engine.jit import Array
 
 PIECE_BYTES = 16 * 2**20
 BLOCK_CELLS = 2_000_000
 HEAD_BYTES = 2**17
+# This much of a file shows its decimal mark and the form of its dates.
+SHORT_HEAD_BYTES = 2**13
 _CODED = pa.dictionary(pa.int32(), pa.string())
 
 HEADER_LINES = 120
@@ -69,12 +72,15 @@ class SourceTable:
     above: bytes = b""
     # The values of the last columns, which are not in the file.
     constants: tuple[str, ...] = ()
+    # In Parquet: the columns that hold numbers or times as such, and the rows that bound pieces.
+    typed: tuple[str, ...] = ()
+    cuts: tuple[int, ...] = ()
 
     @property
     def name(self) -> str:
         return self.source.name
 
-    @property
+    @cached_property
     def header_key(self) -> str:
         """The same for tables from one system, which have the same columns and state one unit."""
         header = json.dumps([self.columns, getattr(stated_measure(self.preamble), "name", None)])
@@ -91,10 +97,7 @@ class SourceTable:
     def pieces(self, size: int | None = None) -> Iterator[tuple[int, int]]:
         """Cut the table into ranges that workers read apart: of bytes, or in Parquet of rows."""
         if self.source.form != "text":
-            start = 0
-            for end in (bounds := row_bounds(self._metadata())):
-                if end > start and (end == bounds[-1] or self.share_of_piece((start, end)) > 0.5):
-                    yield start, (start := end)
+            yield from pairwise(self.cuts)
             return
         start, total = len(self.above), files.info(self.source.path).size
         with files.open_file(self.source.path) as file:
@@ -135,7 +138,7 @@ class SourceTable:
             return
         line, rows = 0, max(100, cells // len(self.columns))
         try:
-            with open_parquet(self.source.path, set(numbers) or None) as file:
+            with open_parquet(self.source.path, set(numbers)) as file:
                 for columns in read_batches(file, rows, piece):
                     lines = np.arange(line, line := line + len(columns[0]), dtype=np.int32)
                     yield RowBlock(pa.table(columns, self.columns), lines, line, lines[:0])
@@ -144,9 +147,11 @@ class SourceTable:
 
     def head(self, size: int = HEAD_BYTES) -> pa.Table:
         size = max(size, 200 * len(self.columns))
+        return next(self.blocks(self.first_piece(size), cells=size // 8)).cells
+
+    def first_piece(self, size: int = 1) -> tuple[int, int]:
         for piece in self.pieces(size):
-            for block in self.blocks(piece, cells=size // 8):
-                return block.cells
+            return piece
         raise EmptyTable(f"{self.name} has a header but no rows.")
 
     def text_of(self, piece: tuple[int, int], lines: Sequence[int]) -> list[str]:
@@ -167,10 +172,6 @@ class SourceTable:
             if len(found) == len(lines):
                 break
         return found
-
-    def _metadata(self) -> pq.FileMetaData:
-        with files.open_for_arrow(self.source.path) as stream:
-            return pq.read_metadata(stream)
 
     def _bytes(self, piece: tuple[int, int]) -> bytes:
         with files.open_file(self.source.path) as file:
@@ -270,11 +271,17 @@ def _with_constants(table: SourceTable) -> SourceTable:
 
 def _open_parquet(source: SourceFile) -> SourceTable:
     with damage_as_error(source.name), open_parquet(source.path) as file:
-        names = file.schema_arrow.names
-    _check_width(source.name, len(names))
-    return SourceTable(
-        source, unique_names(["" if name.startswith("__index") else name for name in names])
-    )
+        schema, bounds = file.schema_arrow, row_bounds(file.metadata)
+    _check_width(source.name, len(schema))
+    columns = unique_names(["" if name.startswith("__index") else name for name in schema.names])
+    kinds = zip(columns, schema.types, strict=True)
+    typed = tuple(name for name, kind in kinds if is_number(kind) or pa.types.is_temporal(kind))
+    cuts = [0]
+    for row in bounds:
+        # Small row groups are read together.
+        if 2 * (row - cuts[-1]) * len(columns) > BLOCK_CELLS or cuts[-1] < row == bounds[-1]:
+            cuts.append(row)
+    return SourceTable(source, columns, typed=typed, cuts=tuple(cuts))
 
 
 def first_entries(source: SourceFile) -> list[bytes]:

@@ -59,7 +59,7 @@ class TableRows:
         # Which columns hold samples depends on all rows, so one worker takes them all.
         every = int(self.spills.counts.sum()) + 1
         return self.spills.partitions(
-            every if self.key else rows_a_shard(0, len(self.first.columns))
+            every if self.key else rows_a_shard(0, len(self.first.columns)), growth=1
         )
 
     def load(self, partition: Partition, notes: list[str]) -> pl.DataFrame:

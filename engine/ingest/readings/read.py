@@ -1,7 +1,7 @@
 """The first pass: pieces of files become readings on disk, ordered by meter."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -36,14 +36,13 @@ from engine.ingest.readings.spill import (
     ReadingBlock,
     ReadingGroups,
     Spills,
-    joined_blocks,
 )
 from engine.jit import Array
 
 # Rows without a date each get a day of their own, numbered by where they stand.
 UNDATED_DAYS_A_PIECE = 2**26
 # Small files share a spill, until it has so many readings. So many pieces go to a worker at most.
-SPILL_READINGS, BATCH_PIECES = 300_000, 100
+SPILL_READINGS, BATCH_PIECES = 600_000, 100
 _DIRECTIONS: dict[Flow, int] = {
     "import": vocabulary.IMPORT,
     "export": vocabulary.EXPORT,
@@ -62,11 +61,11 @@ class Piece:
 
 
 def in_batches(pieces: Sequence[Piece]) -> list[list[Piece]]:
-    """Put small pieces with their neighbours, if they have the same other columns."""
+    """Put small pieces with their neighbours."""
     batches: list[list[Piece]] = []
     filled = 1.0
     for piece in pieces:
-        if filled >= 1 or piece.plan.extras != batches[-1][0].plan.extras:
+        if filled >= 1:
             batches.append([])
             filled = 0.0
         batches[-1].append(piece)
@@ -86,6 +85,13 @@ class StampEvidence:
     # Local offsets in seconds, each with a month (0 to 11) in which it was seen.
     offsets: set[tuple[int, int]] = field(default_factory=set)
 
+    def add(self, times: Times, seconds: Array) -> None:
+        self.has_2400 |= times.has_2400
+        self.has_utc |= bool((times.offset == 0).any())
+        self.offsets |= _local_offsets(times)
+        if times.offset[0] == COUNTED:
+            self.periods.update(np.flatnonzero(np.bincount(seconds[seconds >= 0] % DAY)).tolist())
+
 
 @dataclass
 class Read:
@@ -97,6 +103,46 @@ class Read:
 
 
 @dataclass(frozen=True)
+class _TimedRows:
+    """Rows of one piece or of several that are alike, with their times and values read."""
+
+    pieces: list[Piece]
+    cells: pa.Table
+    # Fields of GROUP by row, or one value for all rows.
+    fields: dict[str, Array]
+    is_timed: Array
+    # These are by reading, row after row.
+    seconds: Array
+    value: Array
+    line: Array
+
+    def is_like(self, other: "_TimedRows") -> bool:
+        mine, theirs = self.pieces[0].plan, other.pieces[0].plan
+        own = {name: getattr(mine, name) for name in ("table", "meter_id", "decimal")}
+        return self.cells.schema == other.cells.schema and replace(theirs, **own) == mine
+
+    def by_row(self, name: str) -> Array:
+        return np.broadcast_to(self.fields[name], len(self.cells))
+
+    def piece_at(self, rows: Array) -> Array:
+        """For each of these rows, the position in `pieces` of the one that it is from."""
+        return np.searchsorted([piece.number for piece in self.pieces], self.by_row("piece")[rows])
+
+
+def _joined(blocks: Sequence[_TimedRows]) -> _TimedRows:
+    """Grouping a few rows takes as long as thousands, so small files are grouped together."""
+    if len(blocks) == 1:
+        return blocks[0]
+    arrays = ((each.is_timed, each.seconds, each.value, each.line) for each in blocks)
+    return _TimedRows(
+        [each.pieces[0] for each in blocks],
+        pa.concat_tables(each.cells for each in blocks),
+        {name: np.concatenate([each.by_row(name) for each in blocks]) for name in blocks[0].fields},
+        *map(np.concatenate, zip(*arrays, strict=True)),
+    )
+
+
+@dataclass(frozen=True)
 class ReadPieces:
     folder: str
     stage = "Reading the files"
@@ -105,9 +151,9 @@ class ReadPieces:
         return Read()
 
     def add(self, read: Read, batch: Sequence[Piece], /) -> None:
-        for number, blocks in enumerate(self._spillfuls(read, batch)):
+        for number, blocks in enumerate(_spillfuls(read, batch)):
             path = f"{self.folder}/{batch[0].number:09}.{number:06}"
-            read.spills.write(path, joined_blocks(blocks))
+            read.spills.write(path, _grouped(read, _joined(blocks)))
 
     def merge(self, read: Read, other: Read, /) -> Read:
         read.spills.merge(other.spills)
@@ -122,55 +168,64 @@ class ReadPieces:
             seen.offsets |= theirs.offsets
         return read
 
-    def _spillfuls(self, read: Read, batch: Sequence[Piece]) -> Iterator[list[ReadingBlock]]:
-        waiting, size = [], 0
-        for piece in batch:
-            for block in piece.plan.table.blocks(piece.span, piece.plan.values, piece.plan.decimal):
-                read.lengths[piece.number] = block.end
-                if block.cells.num_rows:
-                    waiting.append(self._readings(read, piece, block))
-                    size += len(waiting[-1].value)
-                if size >= SPILL_READINGS:
-                    yield waiting
-                    waiting, size = [], 0
-        if waiting:
+
+def _spillfuls(read: Read, batch: Sequence[Piece]) -> Iterator[list[_TimedRows]]:
+    waiting, size = list[_TimedRows](), 0
+    for block in _timed_blocks(read, batch):
+        if waiting and not block.is_like(waiting[0]):
             yield waiting
+            waiting, size = [], 0
+        waiting.append(block)
+        if (size := size + len(block.value)) >= SPILL_READINGS:
+            yield waiting
+            waiting, size = [], 0
+    if waiting:
+        yield waiting
 
-    def _readings(self, read: Read, piece: Piece, block: RowBlock) -> ReadingBlock:
-        plan, cells = piece.plan, block.cells
-        width = len(plan.values)
-        times = _times(piece, block)
-        values, unreadable = _values(plan, cells)
-        group, groups, status = make_groups(plan, cells, times, plan.mapping)
-        groups.records["source"], groups.records["piece"] = piece.source, piece.number
-        seconds = _each_value(times.seconds, width)
-        if plan.slots:
-            seconds = (times.seconds[:, None] + np.array(plan.slots.times)).ravel()
-        lines = _each_value(
-            cells["line"].to_numpy() - 1 if plan.is_standard else block.lines, width
-        )
 
-        status = status[group] if status.any() else np.zeros(len(group), np.int8)
-        status[seconds < 0] = ledger.BAD_TIME
-        # These keep their place in the series, where a hole could change what its stamps mean.
-        values[unreadable] = UNREADABLE_VALUE
-        values.reshape(-1, width)[block.overlong] = OVERLONG_VALUE
-        if len(dropped := np.flatnonzero(status)):
-            group = group.copy()
-            group[dropped] = DROPPED
-            dropped = dropped[_has_content(cells, dropped // width, status[dropped])]
-            read.ledger.enter(status[dropped], ledger.places(piece.number, lines[dropped]))
+def _timed_blocks(read: Read, batch: Sequence[Piece]) -> Iterator[_TimedRows]:
+    for piece in batch:
+        for block in piece.plan.table.blocks(piece.span, piece.plan.values, piece.plan.decimal):
+            read.lengths[piece.number] = block.end
+            if block.cells.num_rows:
+                yield _timed(read, piece, block)
 
-        seen = read.seen.setdefault(piece.source, StampEvidence())
-        seen.has_2400 |= times.has_2400
-        seen.has_utc |= bool((times.offset == 0).any())
-        seen.offsets |= _local_offsets(times)
-        if plan.zone:
-            seen.zones |= {zone_names()[at] for at in np.unique(groups.records["zone"]) if at}
-        if times.offset[0] == COUNTED:
-            seen.periods.update(np.flatnonzero(np.bincount(seconds[seconds >= 0] % DAY)).tolist())
-        extras = pa.table({name: _extra(cells[name], width) for name in plan.extras})
-        return ReadingBlock(groups, group, seconds, values, lines, extras)
+
+def _timed(read: Read, piece: Piece, block: RowBlock) -> _TimedRows:
+    """Each file's stamps and numbers are read apart, as each may write them in its own way."""
+    plan, cells, width = piece.plan, block.cells, len(piece.plan.values)
+    times, values, lines = _times(piece, block), _values(plan, block), block.lines
+    seconds = _each_value(times.seconds, width)
+    if plan.slots:
+        seconds = (times.seconds[:, None] + np.array(plan.slots.times)).ravel()
+    seen = read.seen.setdefault(piece.source, StampEvidence())
+    seen.add(times, seconds)
+    fields = {"piece": np.array([piece.number]), "offset": times.offset, "duration": times.duration}
+    if plan.version:
+        fields["version"] = _versions(cells[plan.version], plan)
+    if plan.is_standard:
+        fields["rank"], lines = cells["rank"].to_numpy(), cells["line"].to_numpy() - 1
+    if plan.zone:
+        fields["zone"] = _zones(cells[plan.zone], plan, times)
+        seen.zones |= {zone_names()[at] for at in np.unique(fields["zone"]) if at}
+    lines = _each_value(lines, width)
+    return _TimedRows([piece], cells, fields, times.seconds >= 0, seconds, values, lines)
+
+
+def _grouped(read: Read, rows: _TimedRows) -> ReadingBlock:
+    """Give each reading its group, and enter those that belong to none in the ledger."""
+    plan, cells = rows.pieces[0].plan, rows.cells
+    width = len(plan.values)
+    group, groups, status = _make_groups(rows)
+    status = status[group] if status.any() else np.zeros(len(group), np.int8)
+    status[rows.seconds < 0] = ledger.BAD_TIME
+    if len(dropped := np.flatnonzero(status)):
+        listed = dropped[_has_content(cells, dropped // width, status[dropped])]
+        pieces = groups.records["piece"][group[listed]]
+        read.ledger.enter(status[listed], ledger.places(pieces, rows.line[listed]))
+        group = np.where(status, DROPPED, group)
+    extras = pa.table({name: _extra(cells[name], width) for name in plan.extras})
+    return ReadingBlock(groups, group, rows.seconds, rows.value, rows.line, extras)
 
 
 def _local_offsets(times: Times) -> set[tuple[int, int]]:
@@ -210,8 +265,9 @@ def _times(piece: Piece, block: RowBlock) -> Times:
     return times
 
 
-def _values(plan: Plan, cells: pa.Table) -> tuple[Array, Array]:
-    """Row after row: the numbers, and where a cell is not one."""
+def _values(plan: Plan, block: RowBlock) -> Array:
+    """Row after row: the numbers, or the marks of those that cannot be read."""
+    cells = block.cells
     numbers = np.empty((len(plan.values), cells.num_rows))
     unreadable = np.zeros(numbers.shape, bool)
     written = {}
@@ -238,7 +294,10 @@ def _values(plan: Plan, cells: pa.Table) -> tuple[Array, Array]:
         numbers[list(written)], unreadable[list(written)] = parsed
     # Nothing is metered in such numbers, and a curve could not hold them.
     unreadable |= np.abs(numbers) > 1e18
-    return numbers.T.ravel(), unreadable.T.ravel()
+    # These keep their place in the series, where a hole could change what its stamps mean.
+    numbers[unreadable] = UNREADABLE_VALUE
+    numbers[:, block.overlong] = OVERLONG_VALUE
+    return numbers.T.ravel()
 
 
 def _has_content(cells: pa.Table, rows: Array, statuses: Array) -> Array:
@@ -265,10 +324,9 @@ class _Meaning(NamedTuple):
     status: int
 
 
-def make_groups(
-    plan: Plan, cells: pa.Table, times: Times, mapping: Mapping
-) -> tuple[Array, ReadingGroups, Array]:
+def _make_groups(timed: _TimedRows) -> tuple[Array, ReadingGroups, Array]:
     """The group of each reading, row after row; the groups; and the status of each."""
+    plan, cells, mapping = timed.pieces[0].plan, timed.cells, timed.pieces[0].plan.mapping
     names = [series.name for series in plan.series]
     labelling = filter(None, (*(each.unit for each in plan.series), plan.quality, *plan.labels))
     # As a label, `-` is a direction and not a missing cell.
@@ -277,14 +335,7 @@ def make_groups(
     ids = Coded.of(cells[plan.meter], keep_words=True) if plan.meter else None
     wording, worded_rows = _combine([coded.codes for coded in labels.values()], len(cells))
     own = [ids.codes] if ids else []
-    fields = {"offset": times.offset, "duration": times.duration}
-    if plan.version:
-        fields["version"] = _versions(cells[plan.version], plan)
-    if plan.is_standard:
-        fields["rank"] = cells["rank"].to_numpy()
-    if plan.zone:
-        fields["zone"] = _zones(cells[plan.zone], plan, times, mapping)
-    kind, rows = _combine([*own, wording, *fields.values()], len(cells))
+    kind, rows = _combine([*own, wording, *timed.fields.values()], len(cells))
 
     texts = {name: coded.at(worded_rows) for name, coded in labels.items()}
     meanings: list[_Meaning] = []
@@ -293,9 +344,10 @@ def make_groups(
         row_flows = {name: _label_flow(plan, name, row[name], mapping) for name in plan.labels}
         for name in (name for name, flow in row_flows.items() if flow is None):
             # A footer's words are no label.
-            if len(timed := np.flatnonzero((wording == at) & (times.seconds >= 0))):
-                seen = dict.fromkeys([*plan.labels[name], *labels[name].at(timed[:1])])
-                raise flows.which_labels(plan.name, name, list(seen), row[name], mapping)
+            if len(first := np.flatnonzero((wording == at) & timed.is_timed)[:1]):
+                seen = dict.fromkeys([*plan.labels[name], *labels[name].at(first)])
+                file = timed.pieces[timed.piece_at(first)[0]].plan.name
+                raise flows.which_labels(file, name, list(seen), row[name], mapping)
         flow = flows.combined_flow(filter(None, row_flows.values()))
         meanings += _meanings(plan, row, flow, mapping)
     said = dict(zip(_Meaning._fields, zip(*meanings, strict=True), strict=True))
@@ -304,13 +356,15 @@ def make_groups(
     records = np.zeros(len(rows), GROUP)
     for name in ("direction", "factor", "is_power", "estimated"):
         records[name] = np.take(said[name], meaning)
-    for name, values in fields.items():
-        records[name] = np.broadcast_to(values, len(cells))[rows]
+    for name in timed.fields:
+        records[name] = timed.by_row(name)[rows]
+    piece = timed.piece_at(rows)
+    records["source"] = np.take([each.source for each in timed.pieces], piece)
     if ids:
         meters = ids.labels.to_arrow().take(ids.codes[rows])
     else:
-        every = pa.array(_meters_without_ids(plan, names), pa.large_string())
-        meters = every.take(meaning % len(every))
+        every = np.array([_meters_without_ids(each.plan, names) for each in timed.pieces], object)
+        meters = pa.array(every[piece, meaning % every.shape[1]], pa.large_string())
     status = np.array(said["status"], np.int8)[meaning]
     status[meters.is_null().to_numpy(zero_copy_only=False)] = ledger.NO_METER
     registers = pa.array(said["register"], pa.large_string()).take(meaning)
@@ -329,9 +383,9 @@ def _versions(column: pa.ChunkedArray, plan: Plan) -> Array:
     return versions.astype(np.int64)[coded.codes]
 
 
-def _zones(column: pa.ChunkedArray, plan: Plan, times: Times, mapping: Mapping) -> Array:
+def _zones(column: pa.ChunkedArray, plan: Plan, times: Times) -> Array:
     coded = Coded.of(column)
-    names = coded.labels.fill_null(mapping.timezone or "")
+    names = coded.labels.fill_null(plan.mapping.timezone or "")
     zones = np.array([zone_number(name) for name in names])[coded.codes]
     if len(unknown := np.flatnonzero((zones == 0) & (times.seconds >= 0))):
         if name := names[int(coded.codes[unknown[0]])]:

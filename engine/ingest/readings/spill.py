@@ -2,9 +2,8 @@
 
 import io
 import struct
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -20,12 +19,13 @@ from engine.jit import Array, frozen, kernel, or_empty
 
 BUCKETS = 4096
 PARTITION_READINGS = 400_000
-# Partitions may grow by this factor, to avoid reading spills in parts smaller than this.
-MAX_GROWTH, SCRAP_READINGS = 4, 2000
+# In a large import, partitions grow by up to this factor while there are still so many of them.
+# Each costs a fixed time here and, as a shard, in every pass of a fit.
+MAX_GROWTH, ENOUGH_PARTITIONS = 5, 24
 # These mark values that could not be read, as NaN marks a missing one.
 UNREADABLE_VALUE, OVERLONG_VALUE = np.inf, -np.inf
-# The group of a reading that is not spilled. It stays negative when blocks are joined.
-DROPPED = -(2**30)
+# The group of a reading that is not spilled.
+DROPPED = -1
 
 # A group is the readings of one meter and register that share all of these fields.
 GROUP = np.dtype(
@@ -80,26 +80,6 @@ class ReadingBlock:
     value: Array
     line: Array
     extras: pa.Table
-
-
-def joined_blocks(blocks: Sequence[ReadingBlock]) -> ReadingBlock:
-    """One block after another. They must have the same other columns."""
-    if len(blocks) == 1:
-        return blocks[0]
-    groups = [block.groups for block in blocks]
-    firsts = accumulate((len(each.records) for each in groups), initial=0)
-    return ReadingBlock(
-        ReadingGroups(
-            np.frombuffer(b"".join(each.records.data for each in groups), GROUP),
-            pa.concat_arrays([each.meter for each in groups]),
-            pa.concat_arrays([each.register for each in groups]),
-        ),
-        np.concatenate([block.group + next(firsts) for block in blocks]),
-        np.concatenate([block.seconds for block in blocks]),
-        np.concatenate([block.value for block in blocks]),
-        np.concatenate([block.line for block in blocks]),
-        pa.concat_tables(block.extras for block in blocks),
-    )
 
 
 @dataclass(frozen=True)
@@ -159,12 +139,10 @@ class Spills:
         self.counts[present] += np.diff(index[:, -1])
         self.buckets[path] = sum(1 << bucket for bucket in present.tolist())
 
-    def partitions(self, size: int) -> list[Partition]:
-        """Cut the buckets into partitions of about `size` readings each."""
+    def partitions(self, size: int, growth: int = MAX_GROWTH) -> list[Partition]:
+        """Cut the buckets into partitions of about `size` readings each, or more if many."""
         totals = np.append(0, self.counts.cumsum())
-        # In a file that is ordered by time, every spill has a little of every meter.
-        if sum(map(int.bit_count, self.buckets.values())) * SCRAP_READINGS > totals[-1]:
-            size = min(max(size, len(self.buckets) * SCRAP_READINGS), MAX_GROWTH * size)
+        size = min(max(size, int(totals[-1]) // ENOUGH_PARTITIONS), growth * size)
         cuts = np.searchsorted(totals, np.arange(size, totals[-1], size)).tolist()
         ranges = [(a, b) for a, b in pairwise([0, *cuts, BUCKETS]) if totals[b] > totals[a]]
         return [Partition(number, *bounds) for number, bounds in enumerate(ranges)]
