@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -15,6 +16,8 @@ from engine.progress import Progress
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 
 COMPILING = "Compiling for this machine. This happens once, and later runs are much quicker."
+# Where no bar can be drawn, a line says what is going on after so many seconds, and then so often.
+FIRST_LINE_SECONDS, NEXT_LINE_SECONDS = 1, 10
 
 
 @contextmanager
@@ -34,7 +37,16 @@ def progress_bar() -> Iterator[Progress]:
     bar = Bar(console=console, transient=True, disable=not console.is_terminal)
     with bar, when_compiling(explain_the_wait):
         task = bar.add_task("Starting", total=1.0)
-        yield lambda stage, done: bar.update(task, description=stage, completed=done)
+        due = time.monotonic() + FIRST_LINE_SECONDS
+
+        def report(stage: str, done: float) -> None:
+            nonlocal due
+            bar.update(task, description=stage, completed=done)
+            if not console.is_terminal and time.monotonic() >= due:
+                due = time.monotonic() + NEXT_LINE_SECONDS
+                print(f"{stage} ({done:.0%} of the work is done)", file=sys.stderr)
+
+        yield report
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numba
 import pytest
@@ -34,3 +35,14 @@ def test_a_terminal_is_told_once_about_compiling(monkeypatch, capsys):
             compiled(1)
             compiled(1.5)
         assert capsys.readouterr().err.count(COMPILING) == expected
+
+
+def test_long_work_says_so_where_no_bar_can_be_drawn(monkeypatch, capsys):
+    now = 0.0
+    monkeypatch.setattr("engine.cli.output.time", SimpleNamespace(monotonic=lambda: now))
+    with progress_bar() as progress:
+        for now, stage in ((0.9, "Opening"), (1.1, "Reading"), (5, "Checking"), (12, "Making")):
+            progress(stage, now / 20)
+    printed = capsys.readouterr()
+    assert printed.err == "Reading (6% of the work is done)\nMaking (60% of the work is done)\n"
+    assert not printed.out
