@@ -22,6 +22,7 @@ from engine.ingest.parsing.timestamps import (
     ParsedStamps,
     parse_stamps,
 )
+from engine.ingest.parsing.zones import zone_named, zone_names
 from engine.jit import Array
 
 # In place of an offset: a wall clock with none, and a period counted from midnight.
@@ -222,9 +223,10 @@ def date_texts(cells: pa.Table, columns: TimeColumns) -> list[str]:
 def read_times(cells: pa.Table, columns: TimeColumns, order: DateOrder) -> Times:
     in_utc = vocabulary.UTC(columns.header) and not re.search(_NOT_UTC, columns.header)
     first, *others = (cells[name] for name in columns.names)
-    if not others and pa.types.is_timestamp(first.type) and first.type.tz in (None, "UTC"):
-        offset = np.array([0 if in_utc or first.type.tz else NAIVE])
-        return Times(_stored_seconds(first), offset, np.zeros(1, np.int64))
+    if not others and pa.types.is_timestamp(first.type):
+        zone = first.type.tz or ("UTC" if in_utc else "")
+        if zone in zone_names():
+            return _stored_times(contiguous(first), zone)
     dates = _dates(cells, columns)
     parsed = parse_stamps(dates.labels, order)
     midnights = np.where(parsed.day == NONE, NO_TIME, parsed.day * DAY)
@@ -258,13 +260,18 @@ def read_times(cells: pa.Table, columns: TimeColumns, order: DateOrder) -> Times
     return Times(seconds, offset, duration, bool((parsed.clock == DAY).any()))
 
 
-def _stored_seconds(stamps: pa.ChunkedArray) -> Array:
-    """Stamps that the file holds as numbers need no parsing."""
-    ticks = contiguous(stamps).view(pa.int64())
+def _stored_times(stamps: pa.TimestampArray, zone: str) -> Times:
+    """Stamps that the file holds as numbers need no parsing. With a zone, they are in UTC."""
+    ticks = stamps.view(pa.int64())
     ticks = ticks.fill_null(0) if ticks.null_count else ticks
-    seconds: Array = ticks.to_numpy() // _TICKS_A_SECOND[stamps.type.unit]
-    seconds[(seconds < FIRST_DAY * DAY) | (seconds >= (LAST_DAY + 1) * DAY)] = NO_TIME
-    return seconds
+    seconds, offset = ticks.to_numpy() // _TICKS_A_SECOND[stamps.type.unit], np.array([NAIVE])
+    if zone:
+        offset = np.zeros(1, np.int64) if zone == "UTC" else zone_named(zone).offset_at(seconds)
+        seconds += offset
+    if seconds.min() < FIRST_DAY * DAY or seconds.max() // DAY > LAST_DAY:
+        known = (seconds >= FIRST_DAY * DAY) & (seconds // DAY <= LAST_DAY)
+        seconds, offset = np.where(known, seconds, NO_TIME), np.where(known, offset, NAIVE)
+    return Times(seconds, offset, np.zeros(1, np.int64))
 
 
 def _dates(cells: pa.Table, columns: TimeColumns) -> Coded:
