@@ -13,8 +13,6 @@ from engine.dataset import files
 
 # A column of text that takes no more than this for each row has few distinct values.
 BYTES_A_CODE = 3
-# Fewer rows are decoded more quickly than their file is opened a second time.
-MANY_ROWS = 5000
 # Arrow can neither take nor filter the rows of a view.
 _UNVIEWED = {pa.string_view().id: pa.large_string(), pa.binary_view().id: pa.large_binary()}
 
@@ -38,7 +36,7 @@ def open_parquet(path: str, plain: Container[str] = ()) -> Iterator[pq.ParquetFi
 
 def _of_few_texts(metadata: pq.FileMetaData, plain: Container[str]) -> Iterator[int]:
     """Each batch brings its row group's whole dictionary, so that must be small."""
-    for at, column in enumerate(metadata.schema if metadata.num_rows >= MANY_ROWS else ()):
+    for at, column in enumerate(metadata.schema):
         is_text = column.physical_type == "BYTE_ARRAY" and column.path == column.name
         if is_text and column.name not in plain:
             chunk = metadata.row_group(0).column(at)

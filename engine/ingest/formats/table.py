@@ -35,6 +35,8 @@ from engine.jit import Array
 
 PIECE_BYTES = 16 * 2**20
 BLOCK_CELLS = 2_000_000
+# Smaller blocks of Parquet gain nothing from its dictionaries, which hold other rows' texts too.
+CODED_ROWS = 10_000
 HEAD_BYTES = 2**17
 # This much of a file shows its decimal mark and the form of its dates.
 SHORT_HEAD_BYTES = 2**13
@@ -124,7 +126,7 @@ class SourceTable:
         mark: DecimalMark | None = None,
         cells: int = BLOCK_CELLS,
     ) -> Iterator[RowBlock]:
-        """Read a piece's rows, with all text but that of `numbers` dictionary-encoded.
+        """Read a piece's rows, with text other than that of `numbers` mostly dictionary-encoded.
 
         Given `mark`, the columns of `numbers` come as floats if all their cells are plain numbers.
         """
@@ -137,8 +139,9 @@ class SourceTable:
             yield self._parse(self._bytes(piece), set(numbers), mark)
             return
         line, rows = 0, max(100, cells // len(self.columns))
+        plain = set(numbers) if min(rows, piece[1] - piece[0]) >= CODED_ROWS else ()
         try:
-            with open_parquet(self.source.path, set(numbers)) as file:
+            with open_parquet(self.source.path, plain) as file:
                 for columns in read_batches(file, rows, piece):
                     lines = np.arange(line, line := line + len(columns[0]), dtype=np.int32)
                     yield RowBlock(pa.table(columns, self.columns), lines, line, lines[:0])

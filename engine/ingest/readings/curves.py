@@ -198,16 +198,18 @@ def make_curves(found: Intervals, settings: CurveSettings) -> tuple[Curves, Inte
         wall -= origin
     keys = np.sort(periods_met(starts, wall, found.seconds, line.status, length))
     keys = keys[np.diff(keys, prepend=-1) > 0]
-    curve, alone, kwh, covered, shapeless, skipped = fill(
-        starts, line.instant, wall, found.seconds, found.kwh, line.status, keys, step, length
-    )
+    kwh, covered = (np.zeros((len(keys), length // step), kind) for kind in (float, np.float32))
+    shapeless, skipped = np.zeros(len(keys)), np.zeros(len(keys), np.int64)
+    curve, alone = np.full(len(wall), -1, np.int32), np.zeros(len(wall), np.int32)
+    given = starts, line.instant, wall, found.seconds, found.kwh, line.status, keys, step, length
+    fill(*given, curve, alone, kwh, covered, shapeless, skipped)
     energy = kwh.sum(axis=1) + shapeless
+    incomplete = (covered == 0).sum(axis=1) * step > skipped
     with np.errstate(invalid="ignore", divide="ignore"):
         kwh /= covered
-    kw = np.multiply(kwh, HOUR, out=kwh).astype(np.float32)
+    kw = np.multiply(kwh, HOUR, out=covered)
     periods = keys & (2**METER_SHIFT - 1)
     dates = ((periods * length + origin) // DAY).astype("datetime64[D]")
-    incomplete = (covered == 0).sum(axis=1) * step > skipped
     curves = Curves(kw, energy, keys >> METER_SHIFT, dates, incomplete, line.readings, curve, alone)
     return curves, found
 
@@ -239,11 +241,14 @@ def fill(
     keys: Array,
     step: int,
     length: int,
-) -> tuple[Array, Array, Array, Array, Array, Array]:
+    curve: Array,
+    alone: Array,
+    kwh: Array,
+    covered: Array,
+    shapeless: Array,
+    skipped: Array,
+) -> None:
     """Spread intervals over slots. Registers that overlap add energy, but cover their time once."""
-    kwh, covered = np.zeros((len(keys), length // step)), np.zeros((len(keys), length // step))
-    shapeless, skipped = np.zeros(len(keys)), np.zeros(len(keys), np.int64)
-    curve, alone = np.full(len(wall), -1, np.int32), np.zeros(len(wall), np.int32)
     row = len(keys)
     for meter in range(len(starts) - 1):
         low = high = offset = 0
@@ -275,7 +280,6 @@ def fill(
                 kwh[row, slot] += energy[at] * ((stop - moment) / seconds[at])
                 covered[row, slot] += max(0, stop - max(moment, fresh))
                 moment = stop
-    return curve, alone, kwh, covered, shapeless, skipped
 
 
 @kernel
