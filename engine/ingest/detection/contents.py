@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from engine.backends import Backend
+from engine.backends.base import MergingPass
 from engine.errors import InputError
 from engine.ingest.detection.head import Head
 from engine.ingest.detection.layouts import NoReadings, check_columns, find_times
@@ -112,7 +113,7 @@ TablesByFile = dict[int, list[InspectedTable | EmptyTable]]
 
 
 @dataclass(frozen=True)
-class InspectFiles:
+class InspectFiles(MergingPass):
     unpacker: Unpacker
     mapping: Mapping
     earlier: tuple[InspectedTable, ...] = ()
@@ -131,9 +132,6 @@ class InspectFiles:
             else:
                 found[number].append(inspected := self._inspect(table, _usual(earlier)))
                 earlier += _planned([inspected])
-
-    def merge(self, found: TablesByFile, other: TablesByFile, /) -> TablesByFile:
-        return found | other
 
     def _inspect(self, table: SourceTable, usual: InspectedTable | None) -> InspectedTable:
         own = self.mapping.for_table(table.name, table.header_key)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from engine.backends import Backend
+from engine.backends.base import MapPass
 from engine.errors import InputError
 from engine.ingest.detection.head import Head
 from engine.ingest.detection.plan import Plan
@@ -117,7 +118,7 @@ def resolve_across_files(
     ]
     if unsure and backend and not backend.shares_memory:
         # Settling a file's dates may take all of its rows, which the driver must not read.
-        by_number = backend.run(_CheckDates(), unsure, progress)
+        by_number = backend.run(MapPass("Checking the dates", _evidence), unsure, progress)
     else:
         by_number = {number: _evidence(plan, progress) for number, plan in unsure}
     found = [by_number.get(number, DateEvidence()) for number in range(len(plans))]
@@ -188,21 +189,6 @@ def _named_after_files(plans: Sequence[Plan], mapping: Mapping) -> list[Plan]:
     return [replace(plan, meter_id=names.get(plan.name, plan.meter_id)) for plan in plans]
 
 
-class _CheckDates:
-    stage = "Checking the dates"
-
-    def start(self) -> dict[int, DateEvidence]:
-        return {}
-
-    def add(self, found: dict[int, DateEvidence], item: tuple[int, Plan], /) -> None:
-        found[item[0]] = _evidence(item[1], silent)
-
-    def merge(
-        self, found: dict[int, DateEvidence], other: dict[int, DateEvidence], /
-    ) -> dict[int, DateEvidence]:
-        return found | other
-
-
 def _with_date_orders(plans: list[Plan], found: list[DateEvidence]) -> list[Plan]:
     orders: dict[tuple[str, ...], set[DateOrder]] = {}
     for plan, evidence in zip(plans, found, strict=True):
@@ -234,7 +220,7 @@ def date_order(
     ).about(FileScope(table.header_key))
 
 
-def _evidence(plan: Plan, progress: Progress) -> DateEvidence:
+def _evidence(plan: Plan, progress: Progress = silent) -> DateEvidence:
     """Read on only for as long as the order is in doubt."""
     evidence = DateEvidence()
     assert plan.time

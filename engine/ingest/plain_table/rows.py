@@ -9,6 +9,7 @@ import polars as pl
 import pyarrow as pa
 
 from engine.backends import Backend
+from engine.backends.base import MergingPass
 from engine.dataset.store import rows_a_shard
 from engine.errors import InputError
 from engine.ingest import limits
@@ -176,33 +177,28 @@ class IdEvidence:
 
 
 @dataclass(frozen=True)
-class FindIds:
+class FindIds(MergingPass):
     columns: list[str]
     stage = "Looking for the meters"
 
-    def start(self) -> list[IdEvidence]:
-        return [IdEvidence() for _ in self.columns]
+    def start(self) -> dict[str, IdEvidence]:
+        return {name: IdEvidence() for name in self.columns}
 
-    def add(self, found: list[IdEvidence], piece: TablePiece, /) -> None:
+    def add(self, found: dict[str, IdEvidence], piece: TablePiece, /) -> None:
         for block in piece[1].blocks(piece[2]):
             cells, lines, _ = _cases(block)
-            for ids, name in zip(found, self.columns, strict=True):
+            for name, ids in found.items():
                 texts = cells[name].text().unique()
                 unfit = texts.has_nulls() or texts.str.contains(r"^-?\d*[.,]\d+$").any()
                 ids.merge(IdEvidence(set(texts.drop_nulls().head(LEAST_METERS)), len(lines), unfit))
-
-    def merge(self, found: list[IdEvidence], other: list[IdEvidence], /) -> list[IdEvidence]:
-        for ids, theirs in zip(found, other, strict=True):
-            ids.merge(theirs)
-        return found
 
 
 def _find_meter(
     first: SourceTable, pieces: Sequence[TablePiece], backend: Backend, progress: Progress
 ) -> str | None:
     named = [name for name in first.columns if vocabulary.meter_rank(name) == 0]
-    found = backend.run(FindIds(named), pieces, progress) if named else []
-    for name, ids in zip(named, found, strict=True):
+    found = backend.run(FindIds(named), pieces, progress) if named else {}
+    for name, ids in found.items():
         if not ids.unfit and len(ids.some) >= min(LEAST_METERS, ids.rows):
             return name
     return None
@@ -220,7 +216,7 @@ class StagedRows:
 
 
 @dataclass(frozen=True)
-class StageRows:
+class StageRows(MergingPass):
     folder: str
     columns: tuple[str, ...]
     meter: str | None
@@ -242,14 +238,6 @@ class StageRows:
                 staged.footers[number] = footer
             if len(lines):
                 self._spill(staged, number, cells, lines, f"{self.folder}/{number:09}.{at:06}")
-
-    def merge(self, staged: StagedRows, other: StagedRows, /) -> StagedRows:
-        staged.spills.merge(other.spills)
-        staged.lengths |= other.lengths
-        staged.overlong |= other.overlong
-        staged.footers |= other.footers
-        staged.unnamed |= other.unnamed
-        return staged
 
     def _spill(
         self, staged: StagedRows, piece: int, cells: dict[str, Coded], lines: Array, path: str

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from engine.backends.base import MergingPass
 from engine.errors import InputError
 from engine.ingest import ledger
 from engine.ingest.detection import flows
@@ -143,7 +144,7 @@ def _joined(blocks: Sequence[_TimedRows]) -> _TimedRows:
 
 
 @dataclass(frozen=True)
-class ReadPieces:
+class ReadPieces(MergingPass):
     folder: str
     stage = "Reading the files"
 
@@ -154,19 +155,6 @@ class ReadPieces:
         for number, blocks in enumerate(_spillfuls(read, batch)):
             path = f"{self.folder}/{batch[0].number:09}.{number:06}"
             read.spills.write(path, _grouped(read, _joined(blocks)))
-
-    def merge(self, read: Read, other: Read, /) -> Read:
-        read.spills.merge(other.spills)
-        read.lengths |= other.lengths
-        read.ledger.merge(other.ledger)
-        for source, theirs in other.seen.items():
-            seen = read.seen.setdefault(source, StampEvidence())
-            seen.has_2400 |= theirs.has_2400
-            seen.has_utc |= theirs.has_utc
-            seen.periods |= theirs.periods
-            seen.zones |= theirs.zones
-            seen.offsets |= theirs.offsets
-        return read
 
 
 def _spillfuls(read: Read, batch: Sequence[Piece]) -> Iterator[list[_TimedRows]]:

@@ -101,11 +101,6 @@ class Spills:
     # The number of readings in each bucket.
     counts: Array = field(default_factory=lambda: np.zeros(BUCKETS, np.int64))
 
-    def merge(self, other: "Spills") -> None:
-        self.buckets |= other.buckets
-        self.with_extras |= other.with_extras
-        self.counts += other.counts
-
     def write(self, path: str, block: ReadingBlock, bucket: int | None = None) -> None:
         """Meters are hashed into buckets, unless one is given for all."""
         groups = block.groups
