@@ -33,14 +33,16 @@ BLOCKS: dict[int, Cause] = {
 MIDDAY, EVENING, NIGHT = slice(10, 15), slice(18, 23), slice(0, 6)
 # A change is a block if this many hours hold this share of it.
 BLOCK_HOURS, BLOCK_SHARE = 8, 0.75
+# An absence of fewer days than this may be a holiday.
+HOLIDAY = 14
 
 
 def block_at(hour: int) -> Cause:
     return next(cause for end, cause in BLOCKS.items() if hour % HOURS < end)
 
 
-def cause_of(expected: Array, after: Array, is_rise: bool) -> Cause:
-    """Both curves are by hour, with 0 where either is unknown."""
+def cause_of(expected: Array, after: Array, is_rise: bool, n_days: int) -> Cause | None:
+    """Both curves are by hour, with 0 where either is unknown. None for what may be a holiday."""
     was, now = np.abs(expected).sum(), np.abs(after).sum()
     if now <= 0.03 * was:
         return "stopped"
@@ -61,7 +63,10 @@ def cause_of(expected: Array, after: Array, is_rise: bool) -> Cause:
     is_empty = after.std() < 0.3 * expected.std() and lost(quiet) < lost(busy) / 2
     if lost(MIDDAY) > 2 * max(lost(EVENING), lost(NIGHT), 0.02) and not is_empty:
         return "midday dip"
-    if min(lost(quiet), lost(busy)) > 0.7 * max(lost(quiet), lost(busy)):
+    if n_days < HOLIDAY:
+        losses = list(map(lost, (quiet, busy, NIGHT, EVENING)))
+        return "reads low" if min(losses) > 0.8 * max(losses) else None
+    if min(lost(quiet), lost(busy)) > 0.6 * max(lost(quiet), lost(busy)):
         return "reads low"
     return "block gone" if is_block and lost(EVENING) < 0.5 and not is_empty else "uses less"
 

@@ -13,7 +13,8 @@ from engine.jit import Array
 WAYS = 10_000
 # Levels are taken to vary by at least this from day to day, and by at least this for good.
 LEAST_NOISE, LEAST_WANDER = 0.05, 0.02
-# A shift must have lasted the first of these days, and counts in full after the second.
+# A shift must have lasted the first of these days, and counts in full after the second. More days
+# add no weight, as the seasons then move meters further than their past can tell.
 FEWEST_DAYS, LASTING_DAYS = 5, 21
 # A block stands above the windows this many hours on each side, by more than this many deviations.
 FLANK, BLOCK_EDGE = 4, 1.5
@@ -71,7 +72,7 @@ def _shift(residuals: Array, spreads: Array, before: int) -> Evidence:
     n_days = np.where(counts >= FEWEST_DAYS, counts, np.nan)
     shifts = from_each_day(tamed) / n_days
     n_past = (~np.isnan(past)).sum(axis=1, keepdims=True, dtype=np.float32).clip(min=1)
-    own = variance * (1 + alike) / (1 - alike) * (1 / n_days + 1 / n_past)
+    own = variance * (1 + alike) / (1 - alike) * (1 / n_days.clip(max=LASTING_DAYS) + 1 / n_past)
     noise = np.sqrt((2 * own + spreads**2) / 3 + LEAST_WANDER**2)
     # What is over is no change, so a shift counts for at most twice what the last days show.
     lately = 2 * (tamed * (counts <= FEWEST_DAYS)).sum(axis=1, keepdims=True) / FEWEST_DAYS
@@ -85,7 +86,10 @@ def _blocks(extra: Array, before: int) -> Evidence:
     flanks = (np.roll(extra, FLANK, axis=2) + np.roll(extra, -FLANK, axis=2)) / 2
     heights = extra - flanks.clip(min=0)
     heights -= day_mean(heights[:, :before])
-    noise = np.sqrt(day_mean(heights[:, :before] ** 2) + LEAST_BLOCK_NOISE**2)
+    variance = day_mean(heights[:, :before] ** 2)
+    # A block that it always had, such as a storage heater's, may spread to the hours beside it.
+    beside = np.mean([np.roll(variance, hours, axis=2) for hours in range(-2, 3)], axis=0)
+    noise = np.sqrt(np.fmax(variance, beside) + LEAST_BLOCK_NOISE**2)
     excess = 10 * np.log1p((heights / noise - BLOCK_EDGE).clip(min=0) / 10)
     usual = day_mean(excess[:, :before]).clip(min=USUAL_EXCESS)
     # A block counts for no more than the third highest of the last days, so it must keep coming.
@@ -96,8 +100,8 @@ def _blocks(extra: Array, before: int) -> Evidence:
         excess *= 0
     after = excess[:, before:]
     n_days = from_each_day(~np.isnan(after)).clip(min=LASTING_DAYS)
-    scores = from_each_day(zeroed(after - usual)).clip(min=0) / (EXCESS_NOISE * np.sqrt(n_days))
-    return Evidence.best_of(scores, excess)
+    rates = from_each_day(zeroed(after - usual)).clip(min=0) / n_days
+    return Evidence.best_of(rates * sqrt(LASTING_DAYS) / EXCESS_NOISE, excess)
 
 
 def first_day(values: Array, sign: float, before: int) -> int:

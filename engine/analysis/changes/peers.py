@@ -22,7 +22,7 @@ IN_WINDOW = np.array(
 )
 PEERS, FEWEST_PEERS = 25, 4
 # A level is like a logarithm of the load above this share of the meter's mean, and linear below it.
-KNEE = 0.15
+KNEE = 0.05
 # A meter counts as at least this share of the median one, so that a flicker is no change.
 LEAST_SIZE, LEAST_KW = 0.05, 1e-3
 # Without peers, nothing tells what the weather did. It is taken to move a level by about this.

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 
 import numpy as np
+import pyarrow as pa
 from typing_extensions import TypedDict
 
-from engine.analysis.changes.causes import Cause, block_at, cause_of
+from engine.analysis.changes.causes import HOLIDAY, Cause, block_at, cause_of
 from engine.analysis.changes.evidence import chance_level, final_runs, first_day, weigh
 from engine.analysis.changes.hours import (
     DAYS_BEFORE,
@@ -35,8 +36,6 @@ SAMPLED_DAYS, SAMPLED_METERS = 80_000, (100, 1000)
 # Every change is listed, but only the strongest keep their curves.
 MOST_CURVES = 1000
 USUAL_DAYS_AFTER = 21
-# An absence of fewer days than this may be a holiday. Any gap or stop of so many is a change.
-HOLIDAY = 14
 
 
 class MeanDays(TypedDict):
@@ -145,14 +144,14 @@ class ChangePass(MergingPass):
             has_past = batch.has_past(span)
             found.meters += int(has_past.sum())
             found.new_meters += int(batch.has_readings[~has_past, span.before :].any(axis=1).sum())
-            for row, change in self.judge(batch.select(has_past)) if has_past.any() else ():
-                listed[row] = change | {"meter": shard.meters[row].as_py()}
+            if has_past.any():
+                listed.update(self.judge(batch.select(has_past), shard.meters))
         if self.tree and listed:
             _add_segments(self.tree, self.schema, shard, listed, span)
         found.changes += listed.values()
         found.rank()
 
-    def judge(self, meters: MeterHours) -> Iterator[tuple[int, MeterChange]]:
+    def judge(self, meters: MeterHours, ids: pa.Array) -> Iterator[tuple[int, MeterChange]]:
         """Those beyond chance, each with its first row."""
         peers, span = self.peers, self.peers.span
         own = Levels.of(meters.kw, span, peers.least_kw)
@@ -179,27 +178,10 @@ class ChangePass(MergingPass):
             else:
                 day = first_day(shift.days[at], np.sign(shift.scores[at]), span.before)
             curves = _mean_days(meters.kw[at], peers.moves[like[at]], span, day)
-            before, expected, after = curves
-            both = np.where(np.isnan(expected + after), 0, curves[1:])
-            cause = cause or cause_of(both[0], both[1], shift.scores[at] > 0)
-            if cause == "uses less" and span.n_days - day < HOLIDAY:
-                continue
-            before_kw, after_kw = _rounded(day_mean(curves)[::2, 0])
-            yield (
-                int(meters.rows[at]),
-                {
-                    "meter": "",
-                    "score": round(float(scores[at]), 2),
-                    "since": str(span.first + day),
-                    "cause": cause,
-                    "before_kw": before_kw or 0.0,
-                    "after_kw": after_kw,
-                    "curves": MeanDays(
-                        before=_rounded(before), expected=_rounded(expected), after=_rounded(after)
-                    ),
-                    "segments": None,
-                },
-            )
+            expected, after = np.where(np.isnan(curves[1:]).any(axis=0), 0, curves[1:])
+            if cause := cause or cause_of(expected, after, shift.scores[at] > 0, span.n_days - day):
+                row = int(meters.rows[at])
+                yield row, _change(ids[row].as_py(), scores[at], span.first + day, cause, curves)
 
     def ended(self, flags: Array, usual: int) -> tuple[Array, Array]:
         """The score of each meter's last run of flagged days, and the day on which it began."""
@@ -222,6 +204,21 @@ def _mean_days(kw: Array, peer_moves: Array, span: Span, day: int) -> Array:
     expected = past.usual(kw[None])[0] * np.exp((moves + np.roll(moves, 1, axis=1)) / 2)
     parts = kw[: past.before], expected[day:], kw[day:]
     return np.vstack([day_mean(part[None])[0] for part in parts])
+
+
+def _change(meter: str, score: float, since: np.datetime64, cause: Cause, kw: Array) -> MeterChange:
+    before, expected, after = map(_rounded, kw)
+    before_kw, _, after_kw = _rounded(day_mean(kw)[:, 0])
+    return {
+        "meter": meter,
+        "score": round(float(score), 2),
+        "since": str(since),
+        "cause": cause,
+        "before_kw": before_kw or 0.0,
+        "after_kw": after_kw,
+        "curves": {"before": before, "expected": expected, "after": after},
+        "segments": None,
+    }
 
 
 def _rounded(values: Array) -> list[float | None]:
