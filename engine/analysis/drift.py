@@ -7,6 +7,7 @@ from typing import NotRequired
 import numpy as np
 from typing_extensions import TypedDict
 
+from engine.analysis.drift_band import DriftBand, find_bands
 from engine.analysis.privacy.census import Census, thin_slots
 from engine.analysis.privacy.hiding import with_siblings
 from engine.analysis.privacy.policy import Privacy
@@ -49,6 +50,8 @@ class SegmentDrift(TypedDict):
     # None where the other dataset has too few meters in the segment or, for privacy, beside it.
     other: SegmentElsewhere | None
     empty: bool
+    # What chance and weather alone would give. A result for readers lacks it.
+    band: NotRequired[DriftBand]
 
 
 class UnseenValues(TypedDict):
@@ -163,7 +166,7 @@ def find_drift(
         # Such trees are scored row by row, as they are when rows are held out.
         score = runner.run(PredictionPass([Ensemble.of_one(tree)], weighter), shards, 0.4)
     job = NodeTotalsPass(tree.attributes, tree.nodes, weighter, centre, schema.points)
-    tallies = runner.run(job, shards, 1)
+    tallies = runner.run(job, shards, 0.4)
     total = int(tallies.curves.sum())
     if not total:
         habits = ", with enough days for habits" * tree.settings.uses_habits
@@ -209,6 +212,9 @@ def find_drift(
                 "empty": not curves,
             }
         )
+    if data.shards and (bands := find_bands(data, shards, rows, runner)):
+        for segment, band in zip(segments, bands, strict=True):
+            segment["band"] = band
     if score:
         left, spread = score.inertia_left, score.inertia
     drift: Drift = {

@@ -13,7 +13,7 @@ from engine.analysis.compare import (
     compare_groups,
     likely_level,
 )
-from engine.analysis.drift import Drift, find_drift
+from engine.analysis.drift import Drift, SegmentDrift, find_drift
 from engine.analysis.segmented import TreeData
 from engine.analysis.tariffs import hours_of
 from engine.dataset import Attribute
@@ -38,6 +38,9 @@ from engine.tree import RowFilter
 from engine.tree.conditions import Condition
 from engine.tree.model import ROOT
 from engine.tree.rules import phrase, rule
+
+# Shares are shown to a tenth of a point.
+LEAST_MOVE = 0.0005
 
 
 @dataclass(frozen=True)
@@ -242,12 +245,43 @@ def _window_table(comparison: Comparison, study: Study) -> Table:
     return Table(f"Mean load by tariff window ({unit.label})", columns)
 
 
+def _unless_zero(moves: list[Cell | None]) -> list[Cell | None]:
+    """A column of moves that all round to zero says nothing."""
+    return moves if any(move and abs(move.number or 0) >= LEAST_MOVE for move in moves) else []
+
+
+def _share_move(row: SegmentDrift, share: float | None) -> Cell | None:
+    if share is None:
+        return None
+    move = Cell(share - row["fitted_share"], "number", points(share - row["fitted_share"]))
+    if "band" not in row:
+        return move
+    low, high = row["band"]["share"]
+    note = " to ".join(points(end - row["fitted_share"]) for end in (low, high))
+    return _with_band(move, note, not low - LEAST_MOVE <= share <= high + LEAST_MOVE)
+
+
+def _curve_move(row: Any, curve: str, change: float | None) -> Cell | None:
+    if change is None:
+        return None
+    if not (band := row.get("band", {}).get(curve)):
+        return Cell(change, "share")
+    note = f"up to {percent(band['change'], 1)}"
+    return _with_band(Cell(change, "share"), note, change > band["change"] + LEAST_MOVE)
+
+
+def _with_band(move: Cell, note: str, is_beyond: bool) -> Cell:
+    if is_beyond:
+        return replace(move, note=f"beyond chance: {note}", badge="warning")
+    return replace(move, note=f"chance: {note}")
+
+
 @dataclass(frozen=True)
 class CompareDatasets(Analysis[Drift]):
     """The tree's rules on another dataset: how the segments' shares and curves have moved."""
 
     name, title = "drift", "On other data"
-    has_units, version = True, 3
+    has_units, version = True, 4
 
     # The other dataset's folder or, on a server, its id.
     dataset: str = ""
@@ -266,7 +300,7 @@ class CompareDatasets(Analysis[Drift]):
         return find_drift(applied, other.schema, other.shards, study.runner, study.privacy)
 
     def cost(self, study: Study) -> float:
-        return 2 * study.other_dataset(self.dataset).n_values
+        return 2 * study.other_dataset(self.dataset).n_values + 4 * study.own_dataset.n_values
 
     def obstacle(self, study: Study) -> Empty | None:
         why = "Another year or region with the same attributes shows how the segments have moved."
@@ -297,23 +331,30 @@ class CompareDatasets(Analysis[Drift]):
             facts[f"Moved segment, of {count_of(shared, 'meter')} in both"] = Cell(
                 result["moved_meters"], "count"
             )
-        fitted = [row["fitted_share"] for row in rows]
-        moves = [
-            None if now is None else Cell(now - then, "number", points(now - then))
-            for now, then in zip(other("share"), fitted, strict=True)
-        ]
+        fitted, shares = [row["fitted_share"] for row in rows], other("share")
+        curve = "mean_kw" if style.in_kw else "mean"
+        changes = other("change_kw" if style.in_kw else "change", None)
+        moves = _unless_zero(list(map(_share_move, rows, shares)))
+        changes = _unless_zero(
+            [_curve_move(r, curve, c) for r, c in zip(rows, changes, strict=True)]
+        )
         columns = [
-            Column("Share", fitted, "share", "as fitted"),
-            Column("Share", other("share"), "share", "other data"),
+            Column("Share", fitted, "share", "as fitted" * bool(moves)),
+            Column("Share", shares if moves else [], "share", "other data"),
             Column("Change", moves, "number", "points"),
             Column("Meters" if has_meters else "Rows", other("meters"), "count", "other data"),
-            Column(
-                "Curve moved by", other("change_kw" if style.in_kw else "change", None), "share"
-            ),
+            Column("Curve moved by", changes, "share"),
         ]
         key = (
             "A curve’s move is the root mean square of its change, over that of the fitted curve. "
-        ) * bool(tree.schema.points) + "A dash marks a segment that is empty or too small to show."
+        ) * bool(changes) + "A dash marks a segment that is empty or too small to show."
+        if has_bands := "band" in rows[0]:
+            key += (
+                " Under each move is what chance, the season and weather like that of the tree’s "
+                "own days would give. A move beyond that is marked."
+            )
+        elif not isinstance(study, ProtectedStudy):
+            key += " The tree’s own days are too few, or of another season, to give a band."
         warnings = [
             Text(
                 f"{noun.capitalize()}s with a value of “{row['attribute']}” that the tree has "
@@ -344,6 +385,7 @@ class CompareDatasets(Analysis[Drift]):
             return Panel(name, rule(tree, node.id), parts, "" if parts else why)
 
         keys = {"solid": "Other data", "dashed fitted": "As fitted"} if curves else {}
+        keys |= {"area": "Chance and weather"} if curves and has_bands else {}
         return [
             *warnings,
             *_filter_elsewhere(tree.settings.rows, result, noun),
