@@ -5,7 +5,7 @@ from datetime import date, timedelta
 import numpy as np
 import pytest
 
-from tests.webapp.helpers import browser_of, file, grow
+from tests.webapp.helpers import api_of, browser_of, file, grow
 from webapp.core.ownership import Role
 from webapp.datasets import uploads
 from webapp.datasets.models import StoredDataset
@@ -134,3 +134,21 @@ def test_the_list_is_customer_data(client, changed, owner, stranger, share, cust
     assert url(changed) not in client.get(changed.get_absolute_url()).text
     for address in (url(changed), url(changed, "?save=csv"), page):
         assert client.get(address).status_code == 403
+    assert api_of(owner).get(f"/api/v1/datasets/{changed.pk}/changes").status_code == 403
+
+
+def test_the_api_gives_the_list_once_its_job_is_done(client, changed, owner, work, settings):
+    settings.QUICK_VALUES = 0
+    program, address = api_of(owner), f"/api/v1/datasets/{changed.pk}/changes"
+    waiting = program.get(address)
+    assert (waiting.status_code, waiting.json()["state"]) == (202, "queued")
+    work()
+    client.post(url(changed, "seen/"), {"meter": "M1"})
+    found = program.get(address).json()
+    assert {row["meter"]: row["cause"] for row in found["changes"]} == {
+        ODD: "reads low",
+        "M1": "stopped",
+    }
+    assert (found["since"], found["seen"]) == ("2024-02-05", ["M1"])
+    assert Download.objects.get().through == "API token Script"
+    assert program.get(f"{address}?since=2030-01-01").status_code == 422

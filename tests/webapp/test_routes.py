@@ -174,6 +174,7 @@ ROUTES = {
     "api:pass_over_file": [post("dataset", NOT_TO_VIEW, 422, {"file": "none"})],
     "api:get_tree_following": [get("tree", NOT_TO_VIEW)],
     "api:follow_latest": [Route("put", "tree", NOT_TO_VIEW, json={"follows": True})],
+    "api:list_changes": [get("dataset", SHARED, 422)],
     "api:fit_tree": [post("dataset", NOT_TO_VIEW, 202, {})],
     "api:import_tree": [post("dataset", NOT_TO_VIEW, 422)],
     "api:list_trees": [get(None, ANYONE)],

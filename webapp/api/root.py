@@ -10,7 +10,7 @@ from ninja.parser import Parser
 from ninja.security import HttpBearer
 
 from engine.errors import InputError, MissingOption
-from webapp.api import copies, datasets, exports, following, jobs, trees
+from webapp.api import changes, copies, datasets, exports, following, jobs, trees
 from webapp.api.models import Token
 from webapp.core.ownership import without_folders
 
@@ -51,7 +51,7 @@ api = NinjaAPI(
     # Left alone, Swagger UI may send the schema's address to a validator on the internet.
     docs=Swagger({"validatorUrl": None}),
 )
-for module in (datasets, trees, following, exports, copies, jobs):
+for module in (datasets, changes, trees, following, exports, copies, jobs):
     api.add_router("", module.router)
 
 

@@ -21,8 +21,10 @@ FLANK, BLOCK_EDGE = 4, 1.5
 # Blocks are taken to vary by at least this share of the meter's mean load.
 LEAST_BLOCK_NOISE = 0.2
 FEWEST_BLOCKS = 3
+# How far a whole day's level often is above the expected one.
+USUAL_LIFT = 0.35
 # The mean and the deviation of a day's excess over that edge, in load that has not changed.
-USUAL_EXCESS, EXCESS_NOISE = 0.1, 0.65
+USUAL_EXCESS, EXCESS_NOISE = 0.1, 0.58
 
 
 def chance_level(n_meters: int) -> float:
@@ -52,14 +54,21 @@ class Evidence:
 def weigh(own: Levels, peers: Peers, like: Array) -> tuple[Evidence, Evidence]:
     """For a lasting shift of the load in some window, and for a new block on some of the days."""
     before = peers.span.before
-    residuals = own.moves - peers.moves[like]
+    theirs = peers.moves[like]
+    # Some meters follow the weather more than their peers do. The past is half believed on that.
+    past, own_past = theirs[:, :before], zeroed(own.moves[:, :before])
+    slopes = ((own_past - past) * past).sum(axis=(1, 2)) / (past**2).sum(axis=(1, 2)).clip(1e-9)
+    residuals = own.moves - theirs * (1 + slopes / 2).clip(0, 2.5)[:, None, None]
     residuals -= day_mean(residuals[:, :before])
-    levels = own.levels[..., :HOURS]
-    extra = KNEE * (np.sinh(levels) - np.sinh(levels - residuals[..., :HOURS]))
-    return _shift(residuals, peers.spreads[like], before), _blocks(extra, before)
+    levels, short = own.levels[..., :HOURS], residuals[..., :HOURS]
+    # What lifts most of a day is no block.
+    lift = (np.sort(zeroed(short))[..., HOURS // 2, None] - USUAL_LIFT).clip(min=0)
+    extra = KNEE * (np.sinh(levels - lift * np.sign(levels)) - np.sinh(levels - short))
+    shift = _shift(residuals, own.moves[:, before:], peers.spreads[like], before)
+    return shift, _blocks(extra, before)
 
 
-def _shift(residuals: Array, spreads: Array, before: int) -> Evidence:
+def _shift(residuals: Array, moves: Array, spreads: Array, before: int) -> Evidence:
     past, after = residuals[:, :before], residuals[:, before:]
     variance = day_mean(past**2) + LEAST_NOISE**2
     # Days that follow each other are alike, so they count as fewer.
@@ -67,16 +76,19 @@ def _shift(residuals: Array, spreads: Array, before: int) -> Evidence:
     alike = ((alike + alike.mean(axis=2, keepdims=True)) / 2).clip(0.2, 0.8)
     # One wild day must not pass for a shift.
     reach = 6 * np.sqrt(variance)
-    tamed, is_known = zeroed(reach * np.arcsinh(after / reach)), ~np.isnan(after)
-    counts = from_each_day(is_known)
+    tamed, counts = zeroed(reach * np.arcsinh(after / reach)), from_each_day(~np.isnan(after))
     n_days = np.where(counts >= FEWEST_DAYS, counts, np.nan)
     shifts = from_each_day(tamed) / n_days
     n_past = (~np.isnan(past)).sum(axis=1, keepdims=True, dtype=np.float32).clip(min=1)
     own = variance * (1 + alike) / (1 - alike) * (1 / n_days.clip(max=LASTING_DAYS) + 1 / n_past)
     noise = np.sqrt((2 * own + spreads**2) / 3 + LEAST_WANDER**2)
-    # What is over is no change, so a shift counts for at most twice what the last days show.
-    lately = 2 * (tamed * (counts <= FEWEST_DAYS)).sum(axis=1, keepdims=True) / FEWEST_DAYS
-    shifts = shifts.clip(np.minimum(lately, 0), np.maximum(lately, 0))
+    # A meter that stayed as it was has not changed, whatever its peers did.
+    most = 5 * from_each_day(zeroed(moves)) / n_days
+    shifts = shifts.clip(np.minimum(most, 0), np.maximum(most, 0))
+    # What is over is no change, so the last days must show about half of the shift.
+    totals = from_each_day(zeroed(after))
+    lately = (zeroed(after) * (counts <= FEWEST_DAYS)).sum(axis=1, keepdims=True) / FEWEST_DAYS
+    shifts *= np.square((2 * lately * n_days / np.where(totals, totals, np.nan)).clip(0, 1))
     lasted = np.sqrt(np.minimum(n_days / min(LASTING_DAYS, after.shape[1]), 1))
     return Evidence.best_of(shifts / noise * lasted, residuals)
 
@@ -109,7 +121,7 @@ def first_day(values: Array, sign: float, before: int) -> int:
     days = np.flatnonzero(~np.isnan(values))
     known, earlier = values[days] - values[days].mean(), np.arange(1, len(days))
     fits = -sign * known.cumsum()[:-1] / np.sqrt(earlier * earlier[::-1])
-    return int(days[1:][(fits * np.where(days[1:] < before, 0.85, 1)).argmax()])
+    return int(days[1:][(fits * np.where(days[1:] < before, 0.95, 1)).argmax()])
 
 
 def final_runs(flags: Array) -> tuple[Array, Array]:

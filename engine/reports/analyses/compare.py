@@ -39,8 +39,8 @@ from engine.tree.conditions import Condition
 from engine.tree.model import ROOT
 from engine.tree.rules import phrase, rule
 
-# Shares are shown to a tenth of a point.
-LEAST_MOVE = 0.0005
+# Shares are shown to a tenth of a point, and marked once they are a point beyond their band.
+LEAST_MOVE, LEAST_BEYOND = 0.0005, 0.01
 
 
 @dataclass(frozen=True)
@@ -258,7 +258,7 @@ def _share_move(row: SegmentDrift, share: float | None) -> Cell | None:
         return move
     low, high = row["band"]["share"]
     note = " to ".join(points(end - row["fitted_share"]) for end in (low, high))
-    return _with_band(move, note, not low - LEAST_MOVE <= share <= high + LEAST_MOVE)
+    return _with_band(move, note, not low - LEAST_BEYOND <= share <= high + LEAST_BEYOND)
 
 
 def _curve_move(row: Any, curve: str, change: float | None) -> Cell | None:
@@ -267,7 +267,7 @@ def _curve_move(row: Any, curve: str, change: float | None) -> Cell | None:
     if not (band := row.get("band", {}).get(curve)):
         return Cell(change, "share")
     note = f"up to {percent(band['change'], 1)}"
-    return _with_band(Cell(change, "share"), note, change > band["change"] + LEAST_MOVE)
+    return _with_band(Cell(change, "share"), note, change > band["change"] + LEAST_BEYOND)
 
 
 def _with_band(move: Cell, note: str, is_beyond: bool) -> Cell:

@@ -19,7 +19,7 @@ def study_of(dataset, **settings):
     return Study(tree=tree, dataset=dataset)
 
 
-def write(folder, kw, kinds=None, first=MONDAY, weights=None, energy=None, **schema):
+def write(folder, kw, kinds=None, first=MONDAY, weights=None, energy=None, ids="m", **schema):
     """`kw` is by meter, date and slot. Every second meter starts a shard."""
     kw = np.array(kw, np.float32)
     meters, days, points = kw.shape
@@ -30,7 +30,9 @@ def write(folder, kw, kinds=None, first=MONDAY, weights=None, energy=None, **sch
         meters * days,
         pa.table({"kind": kinds.repeat(days)}),
         kw.reshape(-1, points),
-        pa.array([f"m{number}" for number in np.arange(meters).repeat(days)]).dictionary_encode(),
+        pa.array(
+            [f"{ids}{number}" for number in np.arange(meters).repeat(days)]
+        ).dictionary_encode(),
         np.tile(np.datetime64(first) + step * np.arange(days), meters),
         None if weights is None else np.array(weights, float).repeat(days),
         None if energy is None else np.array(energy, float).ravel(),
