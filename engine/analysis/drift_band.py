@@ -217,7 +217,7 @@ def _matched_days(own: KeyedSums, other: KeyedSums) -> Array | None:
     for wanted in (own.keys[nearest] - moves, own.keys[nearest] + moves):
         found = np.searchsorted(own.keys, wanted).clip(max=len(own.keys) - 1)
         chosen = np.where(own.keys[found] == wanted, found, chosen)
-    return np.array([np.bincount(row, other.sums, len(own.keys)) for row in chosen]) / own.sums
+    return np.array([np.bincount(row, other.sums, len(own.keys)) / own.sums for row in chosen])
 
 
 def _sampling_spread(own: Extent, other: Extent) -> float:

@@ -94,7 +94,7 @@ def mark(request: SignedInRequest, pk: UUID) -> HttpResponse:
         return redirect(result.follow_url)
     meters = set(request.POST.getlist("meter"))
     for row in (row for row in result["changes"] if row["meter"] in meters):
-        own = {"series": dataset.series, "meter": row["meter"]}
+        own: dict[str, Any] = {"series": dataset.series, "meter": row["meter"]}
         if "seen" in request.GET:
             SeenChange.objects.filter(**own).delete()
         else:

@@ -64,7 +64,7 @@ def cause_of(expected: Array, after: Array, is_rise: bool, n_days: int) -> Cause
     if lost(MIDDAY) > 2 * max(lost(EVENING), lost(NIGHT), 0.02) and not is_empty:
         return "midday dip"
     if n_days < HOLIDAY:
-        losses = list(map(lost, (quiet, busy, NIGHT, EVENING)))
+        losses = lost(quiet), lost(busy), lost(NIGHT), lost(EVENING)
         return "reads low" if min(losses) > 0.8 * max(losses) else None
     if min(lost(quiet), lost(busy)) > 0.6 * max(lost(quiet), lost(busy)):
         return "reads low"

@@ -13,6 +13,8 @@ from engine.jit import Array
 WAYS = 10_000
 # Levels are taken to vary by at least this from day to day, and by at least this for good.
 LEAST_NOISE, LEAST_WANDER = 0.05, 0.02
+# A meter's own response to the weather is half believed if that moved its peers by this.
+TELLING_WEATHER = 0.25
 # A shift must have lasted the first of these days, and counts in full after the second. More days
 # add no weight, as the seasons then move meters further than their past can tell.
 FEWEST_DAYS, LASTING_DAYS = 5, 21
@@ -55,10 +57,11 @@ def weigh(own: Levels, peers: Peers, like: Array) -> tuple[Evidence, Evidence]:
     """For a lasting shift of the load in some window, and for a new block on some of the days."""
     before = peers.span.before
     theirs = peers.moves[like]
-    # Some meters follow the weather more than their peers do. The past is half believed on that.
+    # Some meters follow the weather more than their peers do, which only a varied past can tell.
     past, own_past = theirs[:, :before], zeroed(own.moves[:, :before])
-    slopes = ((own_past - past) * past).sum(axis=(1, 2)) / (past**2).sum(axis=(1, 2)).clip(1e-9)
-    residuals = own.moves - theirs * (1 + slopes / 2).clip(0, 2.5)[:, None, None]
+    slopes = ((own_past - past) * past).mean(axis=(1, 2))
+    slopes /= (past**2).mean(axis=(1, 2)) + TELLING_WEATHER**2
+    residuals = own.moves - theirs * (1 + slopes).clip(0, 2.5)[:, None, None]
     residuals -= day_mean(residuals[:, :before])
     levels, short = own.levels[..., :HOURS], residuals[..., :HOURS]
     # What lifts most of a day is no block.

@@ -106,7 +106,8 @@ class Peers:
         return len(self.traits) > FEWEST_PEERS
 
     def like(self, own: Levels) -> Array:
-        return _distances(own.traits(self.span), self.traits).argmin(axis=1)
+        nearest: Array = _distances(own.traits(self.span), self.traits).argmin(axis=1)
+        return nearest
 
 
 def mean_kw(kw: Array) -> Array:

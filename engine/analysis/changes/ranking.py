@@ -240,6 +240,7 @@ def _add_segments(
             part = HabitReader(schema, RowFilter(), habits).added(shard.select(rows))
             routed = Router(tree.attributes, part).leaf_of_rows(Routes(tree.attributes, tree.nodes))
             lacking = np.isnan([part.column(tree.attributes[name]) for name in habits]).any(axis=0)
+            assert part.has_habits is not None
             own[numbers[rows]] = np.where(part.has_habits & ~lacking, routed, -1)
     for row, change in listed.items():
         was, now = leaves[:, numbers[row]].tolist()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import date, timedelta
 from typing import Self
 
 import numpy as np
@@ -88,14 +88,16 @@ class ChangedMeters(Analysis[Changes]):
 
     def cost(self, study: Study) -> float:
         """It follows the days that are looked at, and not the number of readings."""
+        if self.obstacle(study):
+            return 0
         data = study.own_dataset
-        since = np.datetime64(self.completed(study).since).item()
+        since = date.fromisoformat(self.completed(study).since)
         days = DAYS_BEFORE + (days_of(data)[1] - since).days
         return data.n_values / 10 + 1000.0 * days * (data.n_meters + 2 * min(data.n_meters, 1000))
 
     def run(self, study: Study) -> Changes:
         self.check(study)
-        since = np.datetime64(self.completed(study).since).item()
+        since = date.fromisoformat(self.completed(study).since)
         return find_changes(study.own_dataset, since, study.runner, study.tree)
 
     def each_meter(self, study: Study) -> Iterator[pl.DataFrame]:
