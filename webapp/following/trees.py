@@ -54,8 +54,14 @@ def catch_up() -> None:
                 task.start(stored)
 
 
-def drift_of(stored: StoredTree) -> CompareDatasets:
-    return CompareDatasets(dataset=str(stored.dataset_id))
+def as_first_made(view: TreeView) -> TreeView | None:
+    """The same rules on the version that they were made on, from which drift is measured."""
+    is_gone = view.rules and not view.stored.revisions.filter(number=view.rules).exists()
+    return None if is_gone else TreeView.of(view.stored, view.rules, view.size)
+
+
+def drift_to(dataset: StoredDataset) -> CompareDatasets:
+    return CompareDatasets(dataset=str(dataset.pk))
 
 
 class Remeasure(Task):
@@ -112,5 +118,7 @@ class Remeasure(Task):
         unsaved = replace(view, revision=Revision(dataset=dataset), tree=tree)
         with LiveStudy.of(unsaved, attempt.job.owner).working(attempt) as study:
             study.result(SegmentCurves())
-            study.result(drift_of(view.stored))
+        if first := as_first_made(view):
+            with LiveStudy.of(first, attempt.job.owner).working(attempt) as study:
+                study.result(drift_to(dataset))
         return tree

@@ -50,7 +50,8 @@ def test_a_tree_keeps_its_rules_and_gets_new_figures(feed, tree, owner, client, 
     page = client.get(tree.get_absolute_url())
     assert "figures of version 2" in page.text
     assert page.context["drawing"] != client.get(f"{view.url}&rev=1").context["drawing"]
-    assert client.get(page.context["drift"]).status_code == 200
+    drift = client.get(page.context["drift"])
+    assert (drift.context["view"].dataset, "moved" in drift.text) == (feed.first, True)
     assert tree.name in feed.page
     assert api_of(owner).get(f"/api/v1/trees/{tree.pk}").json()["measured_on"] == str(second.pk)
     assert start_export(owner, view, ExportRequest("tree", "sql")).datasets == [second]

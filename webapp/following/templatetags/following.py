@@ -1,5 +1,6 @@
 """How following stands, on the pages of a dataset and of a tree."""
 
+from dataclasses import replace
 from typing import Any
 
 from django import template
@@ -9,7 +10,7 @@ from engine.formatting import count_of
 from webapp.datasets.models import StoredDataset
 from webapp.following import folders
 from webapp.following.models import Following
-from webapp.following.trees import Remeasure, drift_of
+from webapp.following.trees import Remeasure, as_first_made, drift_to
 from webapp.trees.studies import LiveStudy, page_of
 
 register = template.Library()
@@ -38,10 +39,11 @@ def folder_following(dataset: StoredDataset) -> dict[str, Any]:
 
 @register.inclusion_tag("following/tree.html")
 def tree_following(study: LiveStudy) -> dict[str, Any]:
-    view, drift = study.view, drift_of(study.view.stored)
-    has_moved = view.dataset != view.stored.dataset
-    return {
-        "view": view,
-        "drift": has_moved and study.link(page_of(drift), dataset=drift.dataset),
-        "job": view.stored.follows and view.is_latest and Remeasure.due(view.stored).latest_job(),
-    }
+    view, drift = study.view, drift_to(study.view.dataset)
+    follows = view.stored.follows and view.is_latest
+    job = Remeasure.due(view.stored).latest_job() if follows else None
+    context = {"view": view, "follows": follows, "job": job}
+    if view.rules != view.number and (first := as_first_made(view)):
+        link = replace(study, view=first).link(page_of(drift), dataset=drift.dataset)
+        return context | {"first": first, "drift": link}
+    return context
