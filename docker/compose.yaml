@@ -18,6 +18,12 @@ x-application: &application
     LOADTREE_URL: ${LOADTREE_URL:?the https address of your TLS proxy}
     DATABASE_URL: postgres://loadtree:${POSTGRES_PASSWORD:?a random password}@postgres/loadtree
     REDIS_URL: redis://:${REDIS_PASSWORD:?a random password}@redis/0
+    LOADTREE_OIDC_ISSUER: ${LOADTREE_OIDC_ISSUER:-}
+    LOADTREE_OIDC_CLIENT_ID: ${LOADTREE_OIDC_CLIENT_ID:-}
+    LOADTREE_OIDC_CLIENT_SECRET: ${LOADTREE_OIDC_CLIENT_SECRET:-}
+    LOADTREE_OIDC_GROUPS_CLAIM: ${LOADTREE_OIDC_GROUPS_CLAIM:-}
+    LOADTREE_OIDC_SCOPES: ${LOADTREE_OIDC_SCOPES:-}
+    LOADTREE_OIDC_ADMIN_GROUP: ${LOADTREE_OIDC_ADMIN_GROUP:-}
 
 x-checks: &checks
   interval: 30s

@@ -3,7 +3,13 @@ from pathlib import Path
 
 import pytest
 
-pytest_plugins = ["tests.postgres", "tests.s3", "tests.services", "tests.spark_cluster"]
+pytest_plugins = [
+    "tests.oidc",
+    "tests.postgres",
+    "tests.s3",
+    "tests.services",
+    "tests.spark_cluster",
+]
 
 SERVICES = {"postgres_url", "redis", "s3"}
 LONG_GROUPS = {"browser": 0, "spark": 1, "services": 2}

@@ -28,6 +28,12 @@ def checked_public_url(url: str) -> str:
     return url
 
 
+def checked_issuer(url: str) -> str:
+    if url and not re.match(r"https://|http://(localhost|127\.0\.0\.1)(:\d+)?(/|$)", url):
+        raise InputError(f"LOADTREE_OIDC_ISSUER is {url}. It must start with https://.")
+    return url
+
+
 def read_secret_key(home: Path) -> str:
     """Tools that only load the settings, such as mypy, get a key that is thrown away."""
     path = home / SECRET_KEY_FILE

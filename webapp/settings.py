@@ -1,5 +1,6 @@
 """Settings come from the environment. docs/configuration.md describes each variable."""
 
+import os
 from datetime import timedelta
 from importlib.resources import files
 from pathlib import Path
@@ -9,7 +10,7 @@ import django_stubs_ext
 import environ
 from django.http.request import split_domain_port
 
-from webapp.home import INCOMING, checked_public_url, home_folder, read_secret_key
+from webapp.home import INCOMING, checked_issuer, checked_public_url, home_folder, read_secret_key
 
 # Lets annotated code write `ModelAdmin[Job]`.
 django_stubs_ext.monkeypatch()
@@ -126,6 +127,13 @@ AUTHENTICATION_BACKENDS = [
     "axes.backends.AxesStandaloneBackend",
     "django.contrib.auth.backends.ModelBackend",
 ]
+OIDC_ISSUER = checked_issuer(env.str("LOADTREE_OIDC_ISSUER", ""))
+OIDC_CLIENT_ID = env.str("LOADTREE_OIDC_CLIENT_ID", "")
+# `env.str` would take a secret that starts with a dollar sign for the name of another variable.
+OIDC_CLIENT_SECRET = os.environ.get("LOADTREE_OIDC_CLIENT_SECRET", "")
+OIDC_SCOPES = env.str("LOADTREE_OIDC_SCOPES", "") or "profile email"
+OIDC_GROUPS_CLAIM = env.str("LOADTREE_OIDC_GROUPS_CLAIM", "") or "groups"
+OIDC_ADMIN_GROUP = env.str("LOADTREE_OIDC_ADMIN_GROUP", "")
 AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=15)
 # Locking by name alone would let anyone lock a colleague out, and by address a whole office.

@@ -94,6 +94,8 @@ ROUTES = {
     "home": [get(None, ANYONE)],
     "health": [get(None, PUBLIC)],
     "accounts:sign-in": [get(None, PUBLIC)],
+    "accounts:provider": [get(None, PUBLIC, 404)],
+    "accounts:provider-return": [get(None, PUBLIC, 404)],
     "accounts:sign-out": [post(None, ANYONE)],
     "accounts:password": page(None, ANYONE),
     "accounts:link": [get(None, PUBLIC, 403)],

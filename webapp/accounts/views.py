@@ -1,15 +1,33 @@
+from datetime import timedelta
+from typing import Any
+
+from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth import login, update_session_auth_hash
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
+from django.contrib.auth.views import LoginView
 from django.forms import Form
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import redirect, render
+from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 
+from webapp.accounts import provider
 from webapp.accounts.links import user_of_link
 from webapp.accounts.models import SignedInRequest
+
+BACKEND = "django.contrib.auth.backends.ModelBackend"
+# The provider is asked again after this long, so that whoever has left does not stay signed in.
+PROVIDER_SESSION = timedelta(hours=12)
+
+
+class SignIn(LoginView):
+    template_name = "accounts/sign_in.html"
+
+    def get_context_data(self, **more: Any) -> dict[str, Any]:
+        return super().get_context_data(has_provider=bool(settings.OIDC_ISSUER), **more)
 
 
 @login_not_required
@@ -23,9 +41,30 @@ def follow_link(request: HttpRequest, user_id: int, token: str) -> HttpResponse:
     form = SetPasswordForm(user, request.POST or None)
     if not form.is_valid():
         return _show(request, form, "Choose a password")
-    login(request, form.save(), "django.contrib.auth.backends.ModelBackend")
+    login(request, form.save(), BACKEND)
     messages.success(request, f"Password saved. Your user name is {user.username}.")
     return redirect("home")
+
+
+@login_not_required
+@never_cache
+def through_provider(request: HttpRequest, returning: bool = False) -> HttpResponse:
+    """The way to the OpenID Connect provider, and the way back."""
+    if not settings.OIDC_ISSUER:
+        raise Http404
+    try:
+        if not returning:
+            request.session["next"] = request.GET.get("next", "")
+            return provider.send_to_provider(request)
+        user = provider.returning_user(request)
+    except provider.NotSignedIn as refusal:
+        messages.error(request, str(refusal))
+        return redirect("accounts:sign-in")
+    page = request.session.pop("next", "")
+    login(request, user, BACKEND)
+    request.session.set_expiry(PROVIDER_SESSION)
+    is_ours = url_has_allowed_host_and_scheme(page, request.get_host(), request.is_secure())
+    return HttpResponseRedirect(page) if is_ours else redirect("home")
 
 
 @sensitive_post_parameters()

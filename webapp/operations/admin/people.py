@@ -1,5 +1,6 @@
 from typing import Any
 
+from django.conf import settings
 from django.contrib import admin, messages
 from django.contrib.auth.admin import GroupAdmin, UserAdmin
 from django.contrib.auth.models import Group
@@ -10,16 +11,35 @@ from django.template.defaultfilters import filesizeformat
 from django.utils.html import format_html
 
 from webapp.accounts.links import reset_password
-from webapp.accounts.models import User
+from webapp.accounts.models import ProviderAccount, ProviderGroup, User
 from webapp.core.admin import ForAdministrators
 from webapp.site.policy import stored_bytes
 
 admin.site.unregister(Group)
 
 
+class ProviderGroups(admin.TabularInline[ProviderGroup, Group]):
+    model = ProviderGroup
+    extra = 1
+    verbose_name_plural = "groups at the sign-in provider whose members belong to this one"
+
+
 @admin.register(Group)
 class TeamAdmin(ForAdministrators, GroupAdmin):
-    pass
+    def get_inlines(self, request: HttpRequest, obj: Any) -> list[Any]:
+        return [ProviderGroups] if settings.OIDC_ISSUER else []
+
+
+@admin.register(ProviderAccount)
+class ProviderAccountAdmin(ForAdministrators):
+    list_display = ("subject", "user", "issuer")
+    search_fields = ("subject", "user__username")
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return bool(settings.OIDC_ISSUER) and super().has_module_permission(request)
+
+    def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
+        return {"issuer": settings.OIDC_ISSUER}
 
 
 @admin.register(User)
