@@ -29,6 +29,8 @@ NOT_RUN = {
     r"^loadtree backup ": "needs a server's data; tests/operations backs up and restores",
     r"^(make|git clone|pipx? install) ": "installs LoadTree or runs this suite",
     r"python -m benchmarks": "takes minutes; `make bench` runs it",
+    r"proxy_pass ": "tests/browser/test_behind_nginx.py starts nginx with it",
+    r"^LOADTREE_OIDC_": "needs a provider; tests/webapp/test_provider.py starts its own",
     r"^SELECT ": "is an outline; tests/engine/reports runs exported SQL",
 }
 # No example that runs may name a host, a bucket or a path outside its folder.

@@ -8,9 +8,10 @@ from django.core.wsgi import get_wsgi_application
 from django.db import DEFAULT_DB_ALIAS, connections
 
 from webapp.home import prepare_environment
+from webapp.site.lingering import lingering
 
 prepare_environment()
-application = get_wsgi_application()
+application = lingering(get_wsgi_application())
 # SQLite makes a file when its first connection opens, which a full disk refuses. While this one
 # stays open the file stays too, and pages can still be read.
 kept_open = connections.create_connection(DEFAULT_DB_ALIAS)

@@ -27,7 +27,8 @@ def environment(home, **variables):
 
 
 class Server:
-    def __init__(self, folder, **variables):
+    def __init__(self, folder, port=0, **variables):
+        self.port = port
         self.home = folder / "served"
         self.environment = environment(self.home, **variables)
         self.log = folder / "serve.log"
@@ -35,14 +36,17 @@ class Server:
     def __enter__(self):
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                [LOADTREE, "serve", "--port", "0"], env=self.environment, stdout=log, stderr=log
+                [LOADTREE, "serve", "--port", str(self.port)],
+                env=self.environment,
+                stdout=log,
+                stderr=log,
             )
         try:
             self.url = wait_for(self._announced)[1]
         except BaseException:
             self.process.kill()
             raise
-        link = re.search(r"http://\S+/link/\S+", self.log.read_text())
+        link = re.search(r"https?://\S+/link/\S+", self.log.read_text())
         self.link = link and link[0]
         return self
 

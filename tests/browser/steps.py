@@ -59,3 +59,12 @@ def read_segments(page):
     nodes = {str(node["id"]): node for node in drawing["nodes"]}
     words = [[nodes[node]["rule"], figures] for node, figures in cards]
     return words, [nodes[node].get("shape", nodes[node]["kw"])["mean"] for node, _ in cards]
+
+
+def reload_until(page, text):
+    for _ in range(120):
+        page.reload()
+        if page.get_by_text(text).count():
+            return
+        page.wait_for_timeout(1000)
+    raise AssertionError(f"No {text!r} in:\n{page.inner_text('main')}")

@@ -8,7 +8,7 @@ import pandas as pd
 from playwright.sync_api import expect
 
 from tests.browser.accessibility import assert_accessible
-from tests.browser.steps import grow, wait_for_result
+from tests.browser.steps import grow, reload_until, wait_for_result
 
 
 def write_readings(path, first, n_days, stopped=None):
@@ -26,15 +26,6 @@ def write_readings(path, first, n_days, stopped=None):
 def let_an_hour_pass(server):
     with closing(sqlite3.connect(server.home / "loadtree.sqlite3", timeout=30)) as rows, rows:
         rows.execute("UPDATE following_following SET next_check = datetime(next_check, '-1 hour')")
-
-
-def reload_until(page, text):
-    for _ in range(120):
-        page.reload()
-        if page.get_by_text(text).count():
-            return
-        page.wait_for_timeout(1000)
-    raise AssertionError(f"No {text!r} in:\n{page.inner_text('main')}")
 
 
 def test_a_new_file_becomes_a_version_with_its_changes(page, server, tmp_path):
