@@ -13,6 +13,7 @@ from engine.backends import Backend, ThreadBackend
 from engine.dataset import Attribute, Dataset, DatasetWriter, Schema, files
 from engine.dataset.calendar import calendar_attributes
 from engine.errors import InputError
+from engine.ingest.allocator import reusing_memory
 from engine.ingest.attributes.columns import make_column, resolve_attributes
 from engine.ingest.attributes.join_keys import JoinTargets
 from engine.ingest.attributes.joins import join_tables
@@ -63,6 +64,7 @@ class SurveyedReadings:
         return self.read.spills.partitions(spill.PARTITION_READINGS // finer)
 
 
+@reusing_memory()
 def import_dataset(
     files: Paths,
     out: str | Path,

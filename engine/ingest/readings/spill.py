@@ -57,10 +57,6 @@ _ENTRY = struct.Struct(f"={len(SECTIONS)}i")
 # A partition reads only the batches of other columns that it needs.
 EXTRAS_BATCH_ROWS = 2**15
 
-# glibc keeps freed memory for reuse only in proportion to the largest block freed so far, up to
-# 32 MB. Without this one, each partition gets fresh pages, which takes a fifth of an import's time.
-np.empty(31 * 2**20, np.uint8)
-
 
 @dataclass(frozen=True)
 class ReadingGroups:
