@@ -24,7 +24,7 @@ from engine.ingest import Mapping, import_dataset
 from engine.simulate.sample_files import write_sample_files
 from tests.engine.backends.fits import StallsInMidFit, assert_same_tree, fit, simulate
 from tests.engine.backends.passes import Tally, Whereabouts
-from tests.engine.estimators.spark_frames import check_frames, check_predictions
+from tests.engine.estimators.spark_frames import check_frames
 from tests.hosts import SHARED, network
 from tests.processes import wait_for
 from tests.s3 import s3_environment
@@ -94,7 +94,6 @@ def use_own_session(master, address, job, scratch):
     with SparkSession.builder.master(master).config(map=settings).getOrCreate() as session:
         tasks = SparkBackend(session=session).run(job, range(100))
         check_frames(session, scratch)
-        check_predictions(session)
     return tasks
 
 

@@ -43,6 +43,8 @@ def check_frames(session, scratch):
     assert [leaf.meters for leaf in there.tree_.leaves] == [n.meters for n in here.tree_.leaves]
     assert there.explained_heldout_ == pytest.approx(here.explained_heldout_)
     np.testing.assert_allclose(there.predict(X), here.predict(X))
+    segments = there.apply(frame).toArrow().sort_by("noise")["segment"]
+    assert segments.to_pylist() == here.apply(X.sort_values("noise")).tolist()
 
     table = frame.drop("id", "day", "weight", "kw")
     there, here = (Bagging(ClassTree(max_depth=1, scratch=scratch), n_trees=2) for _ in range(2))
