@@ -7,7 +7,9 @@ from pathlib import Path
 
 from playwright.sync_api import Page, sync_playwright
 
+from benchmarks._planted_changes import Planting, by_meter_and_day, write_meters
 from benchmarks.shapes import DRAWN
+from engine.dataset import Dataset
 from engine.growth import fit_tree
 from engine.reports import export_tree
 from engine.simulate.households import simulate_households
@@ -34,6 +36,19 @@ def take(page: Page, name: str, path: str, until: str = "main", height: int = 86
     page.screenshot(path=HERE / f"{name}.png")
 
 
+def take_changes(page: Page, server: Server, folder: Path, data: Dataset) -> None:
+    kw = by_meter_and_day(data)[:200, :90]
+    changed, chosen = Planting().plant(kw, seed=0)
+    for meter in [int(name[1:]) for name in chosen][::10]:
+        kw[meter] = changed[meter]
+    homes = write_meters(folder / "changed" / "Simulated homes", kw, str(data.first_date))
+    (tree,) = plant(server, {"Changed": (homes.location, TreeSettings(leaves=1, folds=0))}).values()
+    page.goto(f"{tree}compare/changes/")
+    page.get_by_role("link", name="All curves, to work through").click()
+    page.wait_for_selector(".change")
+    take(page, "changes", page.url, ".js-line", 840)
+
+
 def main() -> None:
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -53,6 +68,7 @@ def main() -> None:
         take(page, "peaks", f"{profiles}peaks/?meters.0=50&rating=150", ".js-line", 1350)
         bills = f"{NEW_TARIFF}&tariff.windows.0.price=0.6&against.price=0.3&revenue_neutral=on"
         take(page, "bills", f"{profiles}bills/?{bills}", ".figures", 1160)
+        take_changes(page, server, Path(folder), data)
         page.goto(f"{days}publish/")
         page.get_by_role("button", name="Make a draft").click()
         page.wait_for_url("**/copies/**")

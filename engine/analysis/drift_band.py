@@ -25,6 +25,7 @@ from engine.analysis.segmented import (
 from engine.backends.base import MergingPass
 from engine.dataset import Shard, ShardSource
 from engine.growth.compute import Runner
+from engine.growth.habits.columns import habits_of
 from engine.growth.rows.weights import passes_filter
 from engine.jit import Array
 from engine.tree import RowFilter
@@ -50,7 +51,8 @@ class CurveBand(TypedDict):
 class DriftBand(TypedDict):
     """Where 95% of datasets like the other would be, if no customer had changed."""
 
-    share: list[float]
+    # None for a tree on habits, whose meters cross a threshold by chance in ways not drawn here.
+    share: list[float] | None
     mean: CurveBand | None
     mean_kw: CurveBand | None
 
@@ -165,11 +167,12 @@ def find_bands(
     for at, leaf in enumerate(tree.leaves):
         sums = draws.weights[:, units[leaves == at]] @ found.sums[leaves == at]
         shares = draws.mixed(ratio(sums[:, :1], all_rows[:, None]), tree.root.meters).clip(0, 1)
-        band = DriftBand(
-            share=_ends(shares, leaf.curves / tree.root.curves)[:, 0].tolist(),
-            mean=None,
-            mean_kw=None,
+        ends = (
+            None
+            if habits_of(tree)
+            else _ends(shares, leaf.curves / tree.root.curves)[:, 0].tolist()
         )
+        band = DriftBand(share=ends, mean=None, mean_kw=None)
         if points:
             weights, kw, *scaled = np.split(sums[:, 1:], sums[:, 1:].shape[1] // points, axis=1)
             band["mean_kw"] = _curve_band(

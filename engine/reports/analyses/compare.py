@@ -254,11 +254,12 @@ def _share_move(row: SegmentDrift, share: float | None) -> Cell | None:
     if share is None:
         return None
     move = Cell(share - row["fitted_share"], "number", points(share - row["fitted_share"]))
-    if "band" not in row:
+    if "band" not in row or not row["band"]["share"]:
         return move
     low, high = row["band"]["share"]
     note = " to ".join(points(end - row["fitted_share"]) for end in (low, high))
-    return _with_band(move, note, not low - LEAST_BEYOND <= share <= high + LEAST_BEYOND)
+    is_beyond = not low - LEAST_BEYOND <= share <= high + LEAST_BEYOND
+    return _with_band(move, note if high - low >= LEAST_MOVE else "none", is_beyond)
 
 
 def _curve_move(row: Any, curve: str, change: float | None) -> Cell | None:
