@@ -4,7 +4,7 @@ import re
 import shlex
 import shutil
 from contextlib import chdir, redirect_stdout
-from io import StringIO
+from io import BytesIO, TextIOWrapper
 from pathlib import Path
 
 import pytest
@@ -56,9 +56,9 @@ def commands_in(block):
 
 
 def loadtree(*arguments):
-    with redirect_stdout(StringIO()) as printed:
+    with redirect_stdout(TextIOWrapper(BytesIO(), "utf-8", write_through=True)) as printed:
         assert not COMMAND.main(list(arguments), "loadtree", standalone_mode=False)
-    return printed.getvalue()
+    return printed.buffer.getvalue().decode()
 
 
 def run_shell(block, monkeypatch):

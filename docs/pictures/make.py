@@ -42,7 +42,7 @@ def take_changes(page: Page, server: Server, folder: Path, data: Dataset) -> Non
     for meter in [int(name[1:]) for name in chosen][::10]:
         kw[meter] = changed[meter]
     homes = write_meters(folder / "changed" / "Simulated homes", kw, str(data.first_date))
-    (tree,) = plant(server, {"Changed": (homes.location, TreeSettings(leaves=1, folds=0))}).values()
+    (tree,) = plant(server, {"Changed": (homes.location, TREES["Habits"])}).values()
     page.goto(f"{tree}compare/changes/")
     page.get_by_role("link", name="All curves, to work through").click()
     page.wait_for_selector(".change")
