@@ -94,6 +94,8 @@ class Spills:
     # A bit mask of each spill's buckets, by path. Paths sort in the order of the input files.
     buckets: dict[str, int] = field(default_factory=dict)
     with_extras: set[str] = field(default_factory=set)
+    # Those whose values are kept as 32-bit thousandths, in half the space. Most meters count so.
+    narrow: set[str] = field(default_factory=set)
     # The number of readings in each bucket.
     counts: Array = field(default_factory=lambda: np.zeros(BUCKETS, np.int64))
 
@@ -119,10 +121,14 @@ class Spills:
         sizes = np.column_stack((np.ones_like(counts), *lengths, n_runs, counts))
         index = np.zeros((len(firsts) + 1, len(SECTIONS)), np.int32)
         index[1:] = np.add.reduceat(sizes, firsts).cumsum(axis=0)
+        values = np.multiply(block.value, 1000, out=np.empty(len(block.value), np.float32))
+        if ((_widened(values) == block.value) | np.isnan(values)).all():
+            self.narrow.add(path)
+        else:
+            values = block.value
         with files.create_file(path) as file:
-            for section in (index.data, records.data, *texts, runs.data):
+            for section in (index.data, records.data, *texts, runs.data, values.take(order).data):
                 file.write(section)
-            file.write(block.value.take(order).data)
         if block.extras.num_columns:
             files.write_table(f"{path}.extras", block.extras.take(order), EXTRAS_BATCH_ROWS)
             self.with_extras.add(path)
@@ -143,10 +149,18 @@ class Spills:
         wanted = (1 << partition.end) - (1 << partition.first)
         paths = sorted(path for path, buckets in self.buckets.items() if buckets & wanted)
         parts, rows = zip(*(self._part(path, partition) for path in paths), strict=True)
+        *sections, values = zip(*parts, strict=True)
         stored = {
             name: np.frombuffer(b"".join(section), SECTIONS[name])
-            for name, section in zip(SECTIONS, zip(*parts, strict=True), strict=True)
+            for name, section in zip(SECTIONS, sections, strict=False)
         }
+        stored["value"], at = np.empty(sum(map(len, rows))), 0
+        for path, content, own in zip(paths, values, rows, strict=True):
+            wide = stored["value"][at : (at := at + len(own))]
+            if path in self.narrow:
+                _widened(np.frombuffer(content, np.float32), wide)
+            else:
+                wide[:] = np.frombuffer(content)
         stored["seconds"], stored["line"] = from_runs(stored.pop("runs"))
         return stored, self._extras(dict(zip(paths, rows, strict=True)))
 
@@ -159,8 +173,8 @@ class Spills:
         sections, offset = [], (entries[-1] + 1) * _ENTRY.size
         with files.open_file(path) as file:
             bounds = [_ENTRY.unpack(_read(file, at * _ENTRY.size, _ENTRY.size)) for at in entries]
-            for first, end, length, kind in zip(*bounds, SECTIONS.values(), strict=True):
-                width = kind.itemsize
+            for first, end, length, name in zip(*bounds, SECTIONS, strict=True):
+                width = 4 if name == "value" and path in self.narrow else SECTIONS[name].itemsize
                 sections.append(_read(file, offset + first * width, (end - first) * width))
                 offset += length * width
         return sections, range(first, end)
@@ -175,6 +189,11 @@ class Spills:
             for path, own in rows.items()
         )
         return pa.concat_tables(tables, promote_options="default")
+
+
+def _widened(thousandths: Array, out: Array | None = None) -> Array:
+    values: Array = np.divide(thousandths, 1000, out=out, dtype=np.float64)
+    return values
 
 
 def _read(file: io.BufferedReader, offset: int, size: int) -> bytes:
