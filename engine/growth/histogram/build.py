@@ -33,8 +33,8 @@ from engine.growth.histogram.tiled_sums import add_in_tiles, empty_block, zero_s
 from engine.jit import Array, aligned, frozen, kernel
 from engine.tree.uncertain_routing import NEGLIGIBLE, FractionalRows
 
-# A tile of so many rows stays in a core's own cache, and the whole block in the shared one.
-BLOCK_ROWS = 4096
+# Three tiles of so many rows stay in a core's own cache, and the whole block in the shared one.
+BLOCK_ROWS = 3072
 BLOCK_BYTES = 8 * 2**20
 # How many of the uncertain rows' values are held in float64 at once.
 VALUES_AT_ONCE = 2**16

@@ -5,6 +5,7 @@ fits in a core's own cache, where whole rows would not. Numba would keep the sum
 loop in memory, so the innermost step is given to LLVM as vector instructions.
 """
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,8 @@ from engine.jit import Array, aligned, kernel
 
 # Rows are added this many at a time in 32 bits, before the sum is widened.
 AT_ONCE = 4
+# So many tiles are added in one loop, since the end of each run is a branch guessed wrong.
+TOGETHER = 3
 # The last tile adds zeros past the end of an entry, which has at least 8 columns, so a histogram
 # needs this much room after it.
 SPARE_ENTRIES = 2
@@ -45,26 +48,36 @@ def empty_block(n_rows: int, n_columns: int) -> Array:
     return block
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _add_run(typing_context: Any, target: Any, tile: Any, order: Any, start: Any, end: Any) -> Any:
-    """`target[:] += tile[order[start:end]].sum(axis=0)`, of the arrays at these addresses."""
+@intrinsic(prefer_literal=True)  # type: ignore[untyped-decorator]
+def _add_run(_: Any, count: Any, run: Any, first_tile: Any, step: Any, order: Any) -> Any:
+    """For `count` tiles, `step` bytes apart: `target[:] += tile[order[start:end]].sum(axis=0)`.
+
+    The run is `start, end, target`, and the arrays are given by their addresses.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        *addresses, start, end = arguments
-        kinds, number = (_WIDE, _NARROW, ir.IntType(16)), start.type
-        target, tile, order = map(builder.inttoptr, addresses, (k.as_pointer() for k in kinds))
-        total = cgutils.alloca_once_value(builder, builder.load(target, align=8))
-        with cgutils.for_range_slice(builder, start, end, number(AT_ONCE)) as (first, _):
-            some = _NARROW(None)
-            for step in range(AT_ONCE):
-                row = builder.load(builder.gep(order, [builder.add(first, number(step))]))
-                values = builder.load(builder.gep(tile, [builder.zext(row, number)]), align=4)
-                some = builder.add(some, values)
-            builder.store(builder.add(builder.load(total), builder.sext(some, _WIDE)), total)
-        builder.store(builder.load(total), target, align=8)
+        start, end, target = cgutils.unpack_tuple(builder, arguments[1])
+        first, step, order = arguments[2:]
+        number, tiles = start.type, range(count.literal_value)
+        order = builder.inttoptr(order, ir.IntType(16).as_pointer())
+        target = builder.inttoptr(target, _WIDE.as_pointer())
+        starts = [builder.add(first, builder.mul(step, number(tile))) for tile in tiles]
+        starts = [builder.inttoptr(at, _NARROW.as_pointer()) for at in starts]
+        totals = [cgutils.alloca_once_value(builder, _WIDE(None)) for _ in tiles]
+        with cgutils.for_range_slice(builder, start, end, number(AT_ONCE)) as (at, _):
+            places = (builder.gep(order, [builder.add(at, number(n))]) for n in range(AT_ONCE))
+            rows = [builder.zext(builder.load(place), number) for place in places]
+            for tile, total in zip(starts, totals, strict=True):
+                values = (builder.load(builder.gep(tile, [row]), align=4) for row in rows)
+                some = builder.sext(reduce(builder.add, values), _WIDE)
+                builder.store(builder.add(builder.load(total), some), total)
+        for tile, total in enumerate(totals):
+            sums = builder.gep(target, [number(tile)])
+            total = builder.add(builder.load(sums, align=8), builder.load(total))
+            builder.store(total, sums, align=8)
         return context.get_dummy_value()
 
-    return types.void(*[types.int64] * 5), generate
+    return types.void(count, types.UniTuple(types.int64, 3), *[types.int64] * 3), generate
 
 
 @kernel
@@ -162,8 +175,16 @@ def _add_block(
         for index in range(len(rows) if len(weights) and first_column == 0 else 0):
             sums[entries[index], points + WEIGHT] += weights[index]
 
-    for tile in range(len(block)):
-        source = np.int64(block.ctypes.data) + tile * block.strides[0]
-        for run in range(n_runs):
-            target = runs[run, TARGET] + 8 * LANES * tile
-            _add_run(target, source, np.int64(order.ctypes.data), runs[run, START], runs[run, END])
+    tile, step, sorted_rows = 0, block.strides[0], np.int64(order.ctypes.data)
+    while tile < len(block):
+        source, has_enough = (
+            np.int64(block.ctypes.data) + tile * step,
+            tile + TOGETHER <= len(block),
+        )
+        for at in range(n_runs):
+            run = runs[at, START], runs[at, END], runs[at, TARGET] + 8 * LANES * tile
+            if has_enough:
+                _add_run(TOGETHER, run, source, step, sorted_rows)
+            else:
+                _add_run(1, run, source, step, sorted_rows)
+        tile += TOGETHER if has_enough else 1
