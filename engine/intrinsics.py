@@ -5,7 +5,6 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.imputils import impl_ret_borrowed
 from numba.extending import intrinsic
 
 from engine.jit import CACHE_LINE
@@ -46,12 +45,18 @@ def prefetch_row(typing_context: Any, matrix: Any, row: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def zeroed(typing_context: Any, array: Any) -> Any:
-    """`zeroed(np.empty(...))` is `np.zeros(...)`, which takes five times as long to compile."""
+def zeros(typing_context: Any, shape: Any, dtype: Any) -> Any:
+    """`np.zeros`, for which Numba would compile three more functions for each kind of array."""
+    is_tuple = isinstance(shape, types.BaseTuple)
+    kind = types.Array(dtype.instance_type, len(shape) if is_tuple else 1, "C")
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        own = context.make_array(array)(context, builder, arguments[0])
-        cgutils.memset(builder, own.data, builder.mul(own.nitems, own.itemsize), 0)
-        return impl_ret_borrowed(context, builder, array, arguments[0])
+        # Here, since only a process that compiles need wait for this module.
+        from numba.np.arrayobj import _empty_nd_impl
 
-    return (array(array), generate) if array.is_contig else None
+        sizes = cgutils.unpack_tuple(builder, arguments[0]) if is_tuple else arguments[:1]
+        array = _empty_nd_impl(context, builder, kind, sizes)
+        cgutils.memset(builder, array.data, builder.mul(array.nitems, array.itemsize), 0)
+        return array._getvalue()
+
+    return kind(types.UniTuple(types.intp, kind.ndim) if is_tuple else types.intp, dtype), generate

@@ -11,7 +11,7 @@ import numpy as np
 
 from engine.dataset import Shard
 from engine.dataset.hashing import hash_integers
-from engine.intrinsics import ROWS_AHEAD, prefetch_row
+from engine.intrinsics import ROWS_AHEAD, prefetch_row, zeros
 from engine.jit import Array, frozen, kernel
 
 BAND = (0.1, 0.9)
@@ -79,7 +79,7 @@ def band(curves: Array, rows: Array, factors: Array, weights: Array) -> Array:
 def _by_slot(curves: Array, rows: Array, factors: Array) -> tuple[Array, Array]:
     """(points, rows), each row times its factor; and how many values each slot has."""
     by_slot = np.empty((curves.shape[1], len(rows)), curves.dtype)
-    n_known = np.zeros(curves.shape[1], np.int64)
+    n_known = zeros(curves.shape[1], np.int64)
     for index in range(len(rows)):
         prefetch_row(curves, rows[min(index + ROWS_AHEAD, len(rows) - 1)])
         curve = curves[rows[index]]

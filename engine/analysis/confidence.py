@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from engine.intrinsics import zeros
 from engine.jit import Array, kernel
 
 # The rows of a node's (3, points) sums over units.
@@ -43,9 +44,9 @@ def add_units(
     -1 is the leaf of a row that does not count and the parent of the top node.
     """
     points = curves.shape[1]
-    totals = np.zeros((len(parents), points))
-    masses = np.zeros((len(parents), points))
-    reached = np.zeros(len(parents), np.bool_)
+    totals = zeros((len(parents), points), np.float64)
+    masses = zeros((len(parents), points), np.float64)
+    reached = zeros(len(parents), np.bool_)
     # The nodes that the current meter or week has reached, with parents before their children.
     touched = np.empty(len(parents), np.int64)
     for unit in range(len(starts) - 1):
@@ -80,5 +81,5 @@ def add_units(
                 sums[own, UNITS, slot] += masses[own, slot] > 0
                 sums[own, WEIGHTS, slot] += masses[own, slot]
                 sums[own, SQUARED_RESIDUALS, slot] += residual * residual
-            totals[own] = masses[own] = 0.0
+                totals[own, slot] = masses[own, slot] = 0.0
             reached[own] = False

@@ -10,6 +10,7 @@ import numpy as np
 from engine.analysis.segmented import Segmenter, groups_and_days
 from engine.backends.base import MergingPass
 from engine.dataset import ShardSource
+from engine.intrinsics import zeros
 from engine.jit import Array, frozen, summing_kernel
 from engine.tree.routing import NO_NODE
 
@@ -82,7 +83,11 @@ def _add_presence(
     days: Array,
     starts: Array,
 ) -> None:
-    points, loads, readings = curves.shape[1], np.zeros(len(totals)), np.zeros(len(totals))
+    points, loads, readings = (
+        curves.shape[1],
+        zeros(len(totals), np.float64),
+        zeros(len(totals), np.float64),
+    )
     is_whole = np.empty(len(curves), np.bool_)
     for meter in range(len(starts) - 1):
         loads[:], readings[:] = 0.0, 0.0

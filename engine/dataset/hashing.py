@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
+from engine.intrinsics import zeros
 from engine.jit import Array, frozen, kernel
 
 
@@ -37,7 +38,7 @@ def hash_text(texts: pa.Array) -> Array:
 
 @kernel
 def _hash_slices(data: Array, bounds: Array) -> Array:
-    hashes = np.zeros(len(bounds) - 1, np.uint64)
+    hashes = zeros(len(bounds) - 1, np.uint64)
     for text in range(len(hashes)):
         for position in range(bounds[text], bounds[text + 1]):
             hashes[text] = mix(hashes[text] ^ np.uint64(data[position]))

@@ -11,7 +11,7 @@ from engine.dataset import Attribute, Schema, ShardSource
 from engine.growth.compute import Runner, curve_bytes
 from engine.growth.held_values import asked_about, count_values, empty_counts, held_values
 from engine.growth.rows.weights import RowWeighter
-from engine.intrinsics import ROWS_AHEAD, prefetch_row
+from engine.intrinsics import ROWS_AHEAD, prefetch_row, zeros
 from engine.jit import Array, check_indices, check_shape, frozen, kernel, or_empty
 from engine.tree import Node
 from engine.tree.model import ROOT
@@ -64,7 +64,7 @@ def _add_moments(
     moments: Array, node_of_row: Array, curves: Array, weights: Array, factors: Array, centre: Array
 ) -> None:
     # Complete curves weigh the same in every slot, so one number a node will do for them.
-    complete = np.zeros(len(moments))
+    complete = zeros(len(moments), np.float64)
     for row in range(len(curves)):
         if node_of_row[row] == NO_NODE:
             continue
@@ -253,7 +253,7 @@ def describe(
 @kernel
 def _count_meters(meter_starts: Array, leaf_of_row: Array, parents: Array) -> Array:
     """Count each node's meters. A row climbs from its leaf to a node that has seen its meter."""
-    counts, latest = np.zeros(len(parents), np.int64), np.zeros(len(parents), np.int64)
+    counts, latest = zeros(len(parents), np.int64), zeros(len(parents), np.int64)
     for meter in range(1, len(meter_starts)):
         for row in range(meter_starts[meter - 1], meter_starts[meter]):
             node = np.int64(leaf_of_row[row])

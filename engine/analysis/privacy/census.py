@@ -15,6 +15,7 @@ from engine.dataset.calendar import weekday_numbers
 from engine.dataset.schema import WEEKDAYS
 from engine.growth.compute import Runner
 from engine.growth.rows.weights import CountLoadLevels
+from engine.intrinsics import zeros
 from engine.jit import Array, frozen, kernel
 from engine.tree.routing import NO_NODE
 from engine.tree.uncertain_routing import is_fractional
@@ -200,8 +201,8 @@ def _add_meters(
 ) -> None:
     """Add each row to its group and to those above it, one meter at a time."""
     # By group: the latest meter that had a row in it, its energy there, and the latest counted.
-    latest, own = np.zeros(len(parents), np.int64), np.zeros(len(parents))
-    latest_counted = np.zeros(len(parents), np.int64)
+    latest, own = zeros(len(parents), np.int64), zeros(len(parents))
+    latest_counted = zeros(len(parents), np.int64)
     for meter in range(1, len(meter_starts)):
         for row in range(meter_starts[meter - 1], meter_starts[meter]):
             group = groups[row]
@@ -227,13 +228,14 @@ def _count_by_slot(
     parents: Array,
     enough: int,
 ) -> None:
-    last_meter = np.full(counts.shape, -1)
+    # Meters are counted from 1 here, so that 0 stands for none.
+    last_meter = zeros(counts.shape, np.int64)
     # By group, the meter that is already counted in all of its slots.
-    whole_meter = np.full(len(counts), -1)
-    lacks = np.ones(len(counts), np.bool_)
+    whole_meter = zeros(len(counts), np.int64)
+    has_enough = zeros(len(counts), np.bool_)
     for row in range(len(curves)):
-        group, meter = groups[row], meters[row]
-        while group != NO_NODE and lacks[group] and whole_meter[group] != meter:
+        group, meter = groups[row], meters[row] + 1
+        while group != NO_NODE and not has_enough[group] and whole_meter[group] != meter:
             is_whole, fewest = True, enough
             for slot in range(curves.shape[1]):
                 if abs(curves[row, slot]) > 0:
@@ -243,6 +245,6 @@ def _count_by_slot(
                         counts[group, slot] += 1
                 is_whole &= last_meter[group, slot] == meter
                 fewest = min(fewest, counts[group, slot])
-            whole_meter[group] = meter if is_whole else -1
-            lacks[group] = fewest < enough
+            whole_meter[group] = meter if is_whole else 0
+            has_enough[group] = fewest >= enough
             group = parents[group]

@@ -13,7 +13,7 @@ import numpy as np
 
 from engine.growth.histogram.columns import BY_DATE, BY_METER, column_at, entry_of
 from engine.growth.histogram.node_rows import END, REQUEST, START
-from engine.intrinsics import zeroed
+from engine.intrinsics import zeros
 from engine.jit import Array, kernel
 
 # Marks a free place in a list. Keys are made odd, so that none equals it.
@@ -45,8 +45,8 @@ def add_coverage(
     # date's first few meters. These are the rows to visit for each.
     of_meters, of_dates = np.empty(len(rows), np.uint32), np.empty(len(rows), np.uint32)
     # By day: the latest node that had it, the meters that it lacks there, and the latest of them.
-    by_day = zeroed(np.empty((len(day_bits), 3), np.int64))
-    meter_of_bit, meter = zeroed(np.empty(64 * n_words, np.int64)), 0
+    by_day = zeros((len(day_bits), 3), np.int64)
+    meter_of_bit, meter = zeros(64 * n_words, np.int64), 0
     for node in range(len(nodes)):
         request, start, end = np.uint64(nodes[node, REQUEST]), nodes[node, START], nodes[node, END]
         n_of_meters = n_of_dates = n_dates = 0
@@ -122,7 +122,7 @@ def count_meters(meter_sketch: Array, rows: Array, sides: Array, side: int, limi
     size = 4
     while size < 2 * limit:
         size *= 2
-    seen = zeroed(np.empty(size, np.uint64))
+    seen = zeros(size, np.uint64)
     for entry in range(len(sides)):
         if sides[entry] != side:
             continue
@@ -144,7 +144,7 @@ def count_dates(date_sets: Array, sides: Array, side: int, limit: int) -> int:
     """Count the distinct dates on one side, up to `limit`. With no sets, there are enough."""
     if date_sets.shape[1] == 0:
         return limit
-    seen, count = zeroed(np.empty(date_sets.shape[1], np.uint64)), 0
+    seen, count = zeros(date_sets.shape[1], np.uint64), 0
     for entry in range(len(sides)):
         for word in range(len(seen) if sides[entry] == side else 0):
             new = date_sets[entry, word] & ~seen[word]

@@ -18,7 +18,7 @@ from engine.growth.histogram.columns import END_ENTRY, FIRST_ENTRY, column_at, e
 from engine.growth.histogram.layout import MISSING_WEIGHTS, ROWS, WEIGHT
 from engine.growth.histogram.node_rows import END, REQUEST, START
 from engine.growth.histogram.rounding import LANES, put_rounded
-from engine.intrinsics import ROWS_AHEAD, pointer_to, prefetch_row, zeroed
+from engine.intrinsics import ROWS_AHEAD, pointer_to, prefetch_row, zeros
 from engine.jit import Array, aligned, kernel
 
 # Rows are added this many at a time in 32 bits, before the sum is widened.
@@ -147,7 +147,7 @@ def _add_block(
     The block's rows are sorted by entry, and each entry's run is padded to a multiple of AT_ONCE.
     """
     n_places = len(columns) * len(rows)
-    entries, places = np.empty(len(rows), np.uint32), zeroed(np.empty(len(sums), np.uint32))
+    entries, places = np.empty(len(rows), np.uint32), zeros(len(sums), np.uint32)
     runs = np.empty((min(len(sums), n_places), 3), np.int64)
     order = np.empty(n_places + (AT_ONCE - 1) * len(runs), np.uint16)
     first_target, n_runs, end = np.int64(sums.ctypes.data) + 8 * first_column, 0, 0

@@ -10,6 +10,7 @@ import numpy as np
 
 from engine.backends.base import merged_by
 from engine.growth.profiles.rows import ProfileRows
+from engine.intrinsics import zeros
 from engine.jit import Array, frozen, kernel
 from engine.tree.profile_terms import (
     HARMONICS,
@@ -105,13 +106,14 @@ def _count_meters(
     """`lacking` has, by group and slot, the bits that have not reached the floor yet."""
     nothing = np.uint64(0)
     # The bits that the current meter has, and the groups in which it has any.
-    own, touched = np.zeros_like(lacking), np.empty(len(parents), np.int64)
-    is_touched, wanted = np.zeros(len(parents), np.bool_), np.full(len(parents), ~nothing)
+    own, touched = zeros(lacking.shape, np.uint64), np.empty(len(parents), np.int64)
+    # The bits of a group that need no more meters in any slot.
+    is_touched, settled = zeros(len(parents), np.bool_), zeros(len(parents), np.uint64)
     for meter in range(len(meter_starts) - 1):
         n_touched = 0
         for row in range(meter_starts[meter], meter_starts[meter + 1]):
             group = groups[row]
-            while group != NO_NODE and masks[row] & wanted[group]:
+            while group != NO_NODE and masks[row] & ~settled[group]:
                 for slot in range(curves.shape[1]):
                     bits = masks[row] if abs(curves[row, slot]) > 0 else nothing
                     reported[group, slot] |= bits
@@ -121,7 +123,7 @@ def _count_meters(
                     n_touched += 1
                 group = parents[group]
         for group in touched[:n_touched]:
-            is_touched[group], wanted[group] = False, nothing
+            is_touched[group], settled[group] = False, ~nothing
             for slot in range(curves.shape[1]):
                 new, own[group, slot] = own[group, slot] & lacking[group, slot], nothing
                 for bit in range(64 if new else 0):
@@ -129,4 +131,4 @@ def _count_meters(
                         meters[group, slot, bit] += 1
                         if meters[group, slot, bit] >= floor:
                             lacking[group, slot] ^= BITS[bit]
-                wanted[group] |= lacking[group, slot]
+                settled[group] &= ~lacking[group, slot]

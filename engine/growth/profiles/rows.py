@@ -6,6 +6,7 @@ import numpy as np
 
 from engine.dataset import Shard, ShardSource
 from engine.growth.rows.weights import RowWeighter
+from engine.intrinsics import zeros
 from engine.jit import Array, check_indices, check_shape, frozen, kernel
 from engine.tree import FittedSettings
 from engine.tree.profile_terms import KnownDays, ProfileTerms
@@ -65,7 +66,7 @@ def sum_curves(cells: Array, n_cells: int, curves: Array, weights: Array) -> tup
 
 @kernel
 def _add_curves(sums: Array, cells: Array, curves: Array, weights: Array) -> Array:
-    has_gap = np.zeros(len(cells), np.bool_)
+    has_gap = zeros(len(cells), np.bool_)
     for row in range(len(cells)):
         if cells[row] >= 0:
             total, weight, gaps = sums[cells[row]], weights[row], 0

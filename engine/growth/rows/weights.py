@@ -11,6 +11,7 @@ from engine.dataset import Attribute, Shard, ShardSource
 from engine.dataset.columns import MISSING, UNSEEN
 from engine.dataset.targets import target_values
 from engine.errors import InputError
+from engine.intrinsics import zeros
 from engine.jit import Array, check_shape, frozen, summing_kernel
 from engine.tree import FittedSettings, RowFilter
 
@@ -190,8 +191,8 @@ def _is_listed(shard: Shard, meters: tuple[str, ...]) -> Array:
 
 @summing_kernel
 def _load_levels(curves: Array, kept: Array, starts: Array) -> tuple[Array, Array]:
-    level = np.zeros(len(starts) - 1)
-    root_mean_square = np.zeros(len(starts) - 1)
+    level = zeros(len(starts) - 1, np.float64)
+    root_mean_square = zeros(len(starts) - 1, np.float64)
     for unit in range(len(level)):
         total = squares = 0.0
         count = 0

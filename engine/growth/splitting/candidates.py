@@ -10,6 +10,7 @@ import numpy as np
 from engine.growth.histogram.binning import ARCS, SUBSETS
 from engine.growth.histogram.coverage import count_dates, count_meters
 from engine.growth.splitting.criteria import TIE, split_gain
+from engine.intrinsics import zeros
 from engine.jit import Array, kernel
 
 # For each bin its meter sketch, its number of rows and its set of dates; then min_meters and
@@ -18,26 +19,23 @@ Coverage = tuple[Array, Array, Array, int, int]
 
 
 @kernel
-def side_covers_enough(coverage: Coverage, sides: Array, side: int) -> bool:
-    meter_sketch, rows, date_sets, min_meters, min_dates = coverage
-    return (
-        count_meters(meter_sketch, rows, sides, side, min_meters) == min_meters
-        and count_dates(date_sets, sides, side, min_dates) == min_dates
-    )
-
-
-@kernel
 def covers_enough(coverage: Coverage, sides: Array) -> bool:
-    enough = True
-    # A loop, since Numba would compile the call anew for each side given as a constant.
+    """Whether each of the sides 0 and 1 does."""
+    meter_sketch, rows, date_sets, min_meters, min_dates = coverage
     for side in range(2):
-        enough = enough and side_covers_enough(coverage, sides, side)
-    return enough
+        if count_meters(meter_sketch, rows, sides, side, min_meters) < min_meters:
+            return False
+        if count_dates(date_sets, sides, side, min_dates) < min_dates:
+            return False
+    return True
 
 
 @kernel
 def totals_by_side(groups: Array, sides: Array) -> Array:
-    totals = np.zeros((max(2, sides.max() + 1), groups.shape[1]))
+    n_sides = 2
+    for group in range(len(groups)):
+        n_sides = max(n_sides, sides[group] + 1)
+    totals = zeros((n_sides, groups.shape[1]), np.float64)
     for group in range(len(groups)):
         side = np.uint64(sides[group])
         for column in range(groups.shape[1]):
@@ -60,62 +58,49 @@ def flip(groups: Array, group: int, sides: Array, left: Array, right: Array) -> 
 def best_along(
     groups: Array, coverage: Coverage, flips: Array, entropy: bool
 ) -> tuple[float, Array]:
-    """Start with every bin on side 1, and try the partition that follows each flip."""
-    sides = np.ones(len(groups), np.int8)
+    """Start with every bin on side 0, and try the partition that follows each flip."""
+    sides, best_sides = zeros(len(groups), np.int8), np.empty(len(groups), np.int8)
     totals = totals_by_side(groups, sides)
-    left, right = totals[0], totals[1]
-    best_gain, best_sides = 0.0, sides.copy()
-    for group in flips:
-        flip(groups, group, sides, left, right)
-        gain = split_gain(left, right, entropy)
+    # The first bins to move are the lowest, so in the result they are side 0.
+    left, right, best_gain = totals[0], totals[1], 0.0
+    for group in range(len(groups)):
+        best_sides[group] = 1
+    for step in range(len(flips)):
+        flip(groups, flips[step], sides, left, right)
+        gain = split_gain(right, left, entropy)
         if gain > best_gain * (1 + TIE) and covers_enough(coverage, sides):
-            best_gain, best_sides = gain, sides.copy()
+            best_gain = gain
+            for group in range(len(groups)):
+                best_sides[group] = 1 - sides[group]
     return best_gain, best_sides
 
 
 @kernel
 def flips_for(way: int, n_groups: int, has_missing: bool) -> Array:
-    if way == SUBSETS:
-        return flips_for_subsets(n_groups)
+    """The bins to move one by one, to pass through every partition that is allowed."""
+    first = int(has_missing)
+    n_known, count = n_groups - first, 0
+    size = (1 << (n_groups - 1)) - 1 if way == SUBSETS else n_known * (1 + first)
+    flips = np.empty(2 * n_groups * (n_groups + 1) if way == ARCS else size, np.int64)
     if way == ARCS:
-        return flips_for_arcs(n_groups, has_missing)
-    return flips_for_cuts(n_groups, has_missing)
-
-
-@kernel
-def flips_for_cuts(n_groups: int, has_missing: bool) -> Array:
-    """Every cut. Missing values, in bin 0, join the high side, stand alone, then join the low."""
-    first = int(has_missing)
-    flips = np.empty((n_groups - first) * (1 + first), np.int64)
-    for step in range(len(flips)):
-        flips[step] = first + step % (n_groups - first)
-    return flips
-
-
-@kernel
-def flips_for_arcs(n_groups: int, has_missing: bool) -> Array:
-    """Every arc against the rest, with missing values on either side."""
-    first = int(has_missing)
-    flips = np.empty(2 * n_groups * (n_groups + 1), np.int64)
-    count = 0
-    for _ in range(1 + first):
-        for start in range(first, n_groups):
-            # Grow an arc to the end, then undo it. Arcs round the end are the others' complements.
-            for step in range(2 * (n_groups - start)):
-                flips[count] = start + step % (n_groups - start)
-                count += 1
-        flips[count] = 0
-        count += 1
-    return flips[: count - 1]
-
-
-@kernel
-def flips_for_subsets(n_groups: int) -> Array:
-    """Every partition, one flip apart (a Gray code)."""
-    flips = np.zeros(2 ** (n_groups - 1) - 1, np.int64)
-    for step in range(1, len(flips) + 1):
-        while not step >> flips[step - 1] & 1:
-            flips[step - 1] += 1
+        # Every arc against the rest, with missing values on either side.
+        for _ in range(1 + first):
+            for start in range(first, n_groups):
+                # Grow an arc to the end, then undo it. Arcs round the end are the complements.
+                for step in range(2 * (n_groups - start)):
+                    flips[count] = start + step % (n_groups - start)
+                    count += 1
+            flips[count] = 0
+            count += 1
+        return flips[: count - 1]
+    for step in range(size):
+        # Every cut. Missing values, in bin 0, join the high side, stand alone, then join the low.
+        flips[step] = first + step % n_known
+        if way == SUBSETS:
+            # Every partition instead, one flip apart (a Gray code).
+            flips[step] = 0
+            while not (step + 1) >> flips[step] & 1:
+                flips[step] += 1
     return flips
 
 
@@ -123,7 +108,9 @@ def child_for_each(groups: Array, coverage: Coverage, entropy: bool) -> tuple[fl
     """Give each bin a child. Those that cover too little share one, or else join the lightest."""
 
     def has_enough(chosen: Array) -> bool:
-        return side_covers_enough(coverage, chosen.astype(np.int8), 1)
+        (meter_sketch, rows, date_sets, min_meters, min_dates), own = coverage, chosen.view(np.int8)
+        n_meters = count_meters(meter_sketch, rows, own, 1, min_meters)
+        return n_meters == min_meters and count_dates(date_sets, own, 1, min_dates) == min_dates
 
     sides = np.arange(len(groups))
     small = np.array([not has_enough(sides == group) for group in sides])

@@ -2,16 +2,17 @@
 
 import numpy as np
 
-from engine.growth.histogram.binning import EXACT_LEVELS
+from engine.growth.histogram.binning import EXACT_LEVELS, SUBSETS
 from engine.growth.splitting.candidates import (
     Coverage,
     best_along,
     covers_enough,
     flip,
-    flips_for_subsets,
+    flips_for,
     totals_by_side,
 )
 from engine.growth.splitting.criteria import TIE, agreement, split_gain
+from engine.intrinsics import zeros
 from engine.jit import Array, kernel, summing_kernel
 
 # Ward's merging takes time and memory that grow with the square of the levels.
@@ -24,7 +25,7 @@ def divide_levels(
     groups: Array, coverage: Coverage, has_missing: bool, entropy: bool
 ) -> tuple[float, Array]:
     if len(groups) - has_missing <= EXACT_LEVELS:
-        return best_along(groups, coverage, flips_for_subsets(len(groups)), entropy)
+        return best_along(groups, coverage, flips_for(SUBSETS, len(groups), has_missing), entropy)
     means, weights = level_means(groups)
     best = 0.0, np.ones(len(groups), np.int8)
     if len(groups) - has_missing <= WARD_LEVELS:
@@ -67,13 +68,23 @@ def cross_fitted_gain(halves: Array, entropy: bool) -> float:
     return score
 
 
+@kernel
+def _mean_of(groups: Array) -> Array:
+    """The mean curve of all the groups, with 0 in empty slots."""
+    points, total = groups.shape[1] // 2, zeros(groups.shape[1], np.float64)
+    for group in range(len(groups)):
+        for column in range(len(total)):
+            total[column] += groups[group, column]
+    for slot in range(points):
+        total[slot] /= max(total[points + slot], 1.0)
+    return total[:points]
+
+
 @summing_kernel
 def gain_limit(groups: Array) -> float:
     """The inertia between all of the groups, which no way of joining them can exceed."""
     points = groups.shape[1] // 2
-    total = totals_by_side(groups, np.zeros(len(groups), np.int8))[0]
-    mean = total[:points] / np.maximum(total[points:], 1.0)
-    limit = 0.0
+    mean, limit = _mean_of(groups), 0.0
     for group in range(len(groups)):
         weights = groups[group, points:]
         for slot in range(points):
@@ -111,16 +122,15 @@ def level_means(groups: Array) -> tuple[Array, Array]:
     since the moves that follow use the true gain.
     """
     count, points = len(groups), groups.shape[1] // 2
-    total = totals_by_side(groups, np.zeros(count, np.int8))[0]
-    node_mean = total[:points] / np.maximum(total[points:], 1.0)
+    node_mean = _mean_of(groups)
     means = np.empty((count, points))
-    weights = np.zeros(count)
+    weights = zeros(count, np.float64)
     for level in range(count):
         slot_weights = groups[level, points:]
         for slot in range(points):
             excess = groups[level, slot] - node_mean[slot] * slot_weights[slot]
             means[level, slot] = excess / max(slot_weights[slot], 1.0)
-        weights[level] = slot_weights.sum()
+            weights[level] += slot_weights[slot]
     return means, weights
 
 
@@ -131,7 +141,7 @@ def ward_sides(means: Array, level_weights: Array) -> Array:
     weights = level_weights.copy()
     losses = _merging_losses(means, weights)
     cluster_of = np.arange(count)
-    nearest = np.zeros(count, np.int64)
+    nearest = zeros(count, np.int64)
     for cluster in range(count):
         nearest[cluster] = _least_in_row(losses, cluster)
     for _ in range(count - 2):
@@ -158,7 +168,7 @@ def ward_sides(means: Array, level_weights: Array) -> Array:
             # A merged cluster is never nearer than both of its parts were.
             if cluster_of[other] == other and (nearest[other] == kept or nearest[other] == gone):
                 nearest[other] = _least_in_row(losses, other)
-    sides = np.zeros(count, np.int8)
+    sides = zeros(count, np.int8)
     for level in range(count):
         sides[level] = cluster_of[level] != cluster_of[0]
     return sides
@@ -171,7 +181,7 @@ def take_component(means: Array, weights: Array) -> Array:
     The component is taken out of `means`, so that another call finds the next one.
     """
     count, points = means.shape
-    scores = np.zeros(count)
+    scores = zeros(count, np.float64)
     start = 0
     for level in range(count):
         for slot in range(points):
@@ -183,7 +193,7 @@ def take_component(means: Array, weights: Array) -> Array:
         length = 1e-300
         for slot in range(points):
             length += abs(direction[slot])
-        following = np.zeros(points)
+        following = zeros(points, np.float64)
         for level in range(count):
             score = 0.0
             for slot in range(points):

@@ -1,41 +1,33 @@
 """What a split is worth. A group of rows is one vector: its sums, then its weight in each slot."""
 
+import math
+
 import numpy as np
 
-from engine.jit import Array, kernel, summing_kernel
+from engine.jit import Array, summing_kernel
 
 # Gains this close count as equal, and the earlier candidate keeps its place.
 TIE = 1e-9
 
 
-@kernel
+@summing_kernel
 def split_gain(left: Array, right: Array, entropy: bool) -> float:
     """The inertia of classes is their Gini impurity, so that needs no criterion of its own."""
-    return _entropy_removed(left, right) if entropy else _inertia_removed(left, right)
-
-
-@kernel
-def _entropy_removed(left: Array, right: Array) -> float:
-    n_classes = len(left) // 2
-    on_left, on_right = left[:n_classes].sum(), right[:n_classes].sum()
-    gain = 0.0
-    for index in range(n_classes):
-        share = (left[index] + right[index]) / (on_left + on_right)
-        if left[index] > 0:
-            gain += left[index] * np.log(left[index] / (on_left * share))
-        if right[index] > 0:
-            gain += right[index] * np.log(right[index] / (on_right * share))
-    return gain
-
-
-@summing_kernel
-def _inertia_removed(left: Array, right: Array) -> float:
-    """wL * wR / (wL + wR) * (meanL - meanR)^2, added over the slots."""
-    points = len(left) // 2
-    left_weights, right_weights = left[points:], right[points:]
-    gain = 0.0
+    points, gain = len(left) // 2, 0.0
+    if entropy:
+        on_left = on_right = 0.0
+        for index in range(points):
+            on_left, on_right = on_left + left[index], on_right + right[index]
+        for index in range(points):
+            share = (left[index] + right[index]) / (on_left + on_right)
+            if left[index] > 0:
+                gain += left[index] * math.log(left[index] / (on_left * share))
+            if right[index] > 0:
+                gain += right[index] * math.log(right[index] / (on_right * share))
+        return gain
+    # wL * wR / (wL + wR) * (meanL - meanR)^2, added over the slots.
     for slot in range(points):
-        left_weight, right_weight = left_weights[slot], right_weights[slot]
+        left_weight, right_weight = left[np.uint64(points + slot)], right[np.uint64(points + slot)]
         difference = left[slot] * right_weight - right[slot] * left_weight
         divisor = left_weight * right_weight * (left_weight + right_weight)
         # Weights are whole numbers, and where one is 0 so is the difference.

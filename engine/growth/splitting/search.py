@@ -25,6 +25,7 @@ from engine.growth.splitting.candidates import (
 from engine.growth.splitting.categorical import cross_fitted_gain, divide_levels, gain_limit
 from engine.growth.splitting.criteria import TIE
 from engine.growth.splitting.threshold_bounds import best_cut
+from engine.intrinsics import zeros
 from engine.jit import Array, kernel
 from engine.tree import Split
 
@@ -219,7 +220,7 @@ def gain_limits(
     min_dates: int,
 ) -> Array:
     """The most inertia that each attribute can remove: exact, or a bound for many levels."""
-    limits = np.zeros(len(ways))
+    limits = zeros(len(ways), np.float64)
     # Numba would compile the kernels below once more for a plain False.
     no = len(ways) < 0
     for attribute in range(len(ways)):
@@ -234,24 +235,18 @@ def gain_limits(
         ):
             limits[attribute] = gain_limit(groups)
             continue
-        sketch, dates = (
-            _take(meter_sketch[first:end], present),
-            _take(date_sets[first:end], present),
-        )
+        # Numba takes far longer to compile `meter_sketch[present]`.
+        sketch = np.empty((len(present), meter_sketch.shape[1]), np.uint64)
+        dates = np.empty((len(present), date_sets.shape[1]), np.uint64)
+        for index in range(len(present)):
+            for place in range(sketch.shape[1]):
+                sketch[index, place] = meter_sketch[first + present[index], place]
+            for word in range(dates.shape[1]):
+                dates[index, word] = date_sets[first + present[index], word]
         coverage = (sketch, rows, dates, min_meters, min_dates)
         flips = flips_for(ways[attribute], len(groups), has_missing)
         limits[attribute] = best_along(groups, coverage, flips, no)[0]
     return limits
-
-
-@kernel
-def _take(matrix: Array, rows: Array) -> Array:
-    """`matrix[rows]`, which Numba takes far longer to compile."""
-    taken = np.empty((len(rows), matrix.shape[1]), np.uint64)
-    for index in range(len(rows)):
-        for column in range(matrix.shape[1]):
-            taken[index, column] = matrix[rows[index], column]
-    return taken
 
 
 @kernel
@@ -260,21 +255,22 @@ def as_groups(
 ) -> tuple[Array, Array, Array]:
     """A histogram's entries as groups (see `criteria`), with their rows and their positions."""
     n_groups = len(entries) // entries_a_group
-    groups = np.zeros((n_groups, 2 * points))
-    rows = np.zeros(n_groups, np.int64)
-    positions = np.zeros(n_groups, np.int64)
+    groups = zeros((n_groups, 2 * points), np.float64)
+    rows = zeros(n_groups, np.int64)
+    positions = zeros(n_groups, np.int64)
     count = 0
     for position in range(n_groups):
-        sums, weights = groups[count, :points], groups[count, points:]
-        occupied = keep_empty
-        for entry in entries[position * entries_a_group : (position + 1) * entries_a_group]:
-            if entry[points + WEIGHT] or entry[points + ROWS]:
+        occupied, at = keep_empty, np.uint64(count)
+        for index in range(position * entries_a_group, (position + 1) * entries_a_group):
+            entry, weight = np.uint64(index), entries[index, points + WEIGHT]
+            if weight or entries[entry, points + ROWS]:
                 occupied = True
-                rows[count] += entry[points + ROWS]
-                weight, missing = entry[points + WEIGHT], entry[points + MISSING_WEIGHTS :]
+                rows[at] += entries[entry, points + ROWS]
                 for slot in range(points):
-                    sums[slot] += entry[slot]
-                    weights[slot] += weight - missing[slot] if has_gaps else weight
+                    column = np.uint64(points + MISSING_WEIGHTS + slot)
+                    groups[at, slot] += entries[entry, slot]
+                    missing = entries[entry, column] if has_gaps else 0
+                    groups[at, np.uint64(points + slot)] += weight - missing
         positions[count] = position
         count += occupied
     return groups[:count], rows[:count], positions[:count]
