@@ -37,7 +37,6 @@ app.conf.update(
     task_publish_retry=False,
     # Threads share one warm Spark context, and the engine's kernels release the GIL.
     worker_pool="threads",
-    worker_concurrency=settings.JOB_SLOTS,
     worker_prefetch_multiplier=1,
     worker_enable_remote_control=False,
 )

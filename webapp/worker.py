@@ -16,9 +16,12 @@ django.setup()
 from webapp.celery import RUN_JOB, app  # noqa: E402
 from webapp.following import schedule  # noqa: E402
 from webapp.jobs import runner, sweep, tasks  # noqa: E402
+from webapp.jobs.capacity import job_slots  # noqa: E402
 from webapp.warm_up import warm_up  # noqa: E402
 
+app.conf.worker_concurrency = job_slots()
 app.task(name=RUN_JOB)(runner.run_job)
+app.conf.worker_concurrency = job_slots()
 app.task(name=schedule.CHECK_FOLDER)(schedule.check_folder)
 
 

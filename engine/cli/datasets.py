@@ -2,6 +2,7 @@
 
 import json
 import sys
+from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -129,7 +130,7 @@ def import_files(
         own = {"scope": {"files": [file]}, "options": {"holds": held}}
         options |= {"by_file": [*options["by_file"], own]} if file else {"holds": held}
     chosen = Mapping.from_dict(options)
-    with asking_by_flags(), progress_bar() as progress:
+    with asking_by_flags(), progress_bar(next_steps=["fit", "report"]) as progress:
         runner = open_backend(backend, master)
         dataset = import_dataset(files, out, chosen, attributes or (), progress, runner, scratch)
     summary: Summary = dataset.origin["summary"]
@@ -148,7 +149,8 @@ def curves(dataset: Annotated[str, typer.Argument(metavar="DATASET")]) -> None:
     from engine.dataset import Dataset
     from engine.ingest.printing import curves_csv
 
-    with for_any_reader():
+    # On a terminal the lines themselves show that it works, and a bar would garble them.
+    with for_any_reader(), nullcontext() if sys.stdout.isatty() else progress_bar():
         sys.stdout.writelines(curves_csv(Dataset.open(dataset)))
 
 

@@ -74,11 +74,11 @@ def fit(
     compute = Compute(
         open_backend(backend, master), parse_memory(memory), cast(Any, schedule), scratch
     )
-    with progress_bar() as progress:
+    with progress_bar(next_steps=["report"]) as progress:
         result = fit_tree(data.schema, data.shards, settings, compute, progress)
-    if not customer_data:
-        withheld = Withheld.find(result, data.schema, data.shards, compute)
-        result = replace(result, tree=withheld.from_tree(result.tree))
+        if not customer_data:
+            withheld = Withheld.find(result, data.schema, data.shards, compute)
+            result = replace(result, tree=withheld.from_tree(result.tree))
     save_tree(result.tree, out)
     if as_json:
         print_json(_report(result))

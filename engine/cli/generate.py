@@ -39,4 +39,6 @@ def sample(
     """Write a year of simulated homes as CSV files, to try an import on."""
     from engine.simulate.sample_files import write_sample_files
 
-    print(*write_sample_files(folder, homes), sep="\n")
+    with progress_bar():
+        written = write_sample_files(folder, homes)
+    print(*written, sep="\n")

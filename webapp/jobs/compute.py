@@ -9,6 +9,7 @@ from engine.backends.spark import SparkBackend
 from engine.dataset import Dataset
 from engine.errors import BackendError, InputError
 from engine.growth.compute import Compute, Schedule, check_scratch, curve_bytes, parse_memory
+from webapp.jobs.capacity import memory_a_slot
 from webapp.jobs.tasks import Attempt, Publish, Task
 from webapp.site.models import ComputeProfile
 from webapp.site.policy import MB
@@ -47,9 +48,13 @@ def compute_for_size(attempt: Attempt, n_bytes: int, where: str = "auto") -> Com
     profile = choose_profile(where, n_bytes)
     if profile.name:
         attempt.log(f"Compute profile: {profile.name}")
+    memory = parse_memory(profile.memory)
+    if memory > memory_a_slot():
+        memory = memory_a_slot()
+        attempt.log(f"Memory budget: {memory >> 20}MB, which is a slot's share of the worker")
     return Compute(
         backend=backend_of(profile),
-        memory=parse_memory(profile.memory),
+        memory=memory,
         schedule=cast(Schedule, profile.schedule),
         scratch=attempt.scratch_under(profile.scratch) if profile.scratch else attempt.scratch,
     )

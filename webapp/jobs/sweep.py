@@ -13,6 +13,7 @@ from django.db.models import F, Q
 from django.db.models.functions import Now
 
 from webapp.celery import prune_broker
+from webapp.jobs.capacity import job_slots
 from webapp.jobs.locks import wait_for_lock
 from webapp.jobs.models import (
     MAX_WORKERS_LOST,
@@ -69,7 +70,7 @@ def remove_old_jobs() -> None:
 
 def report_alive() -> None:
     Worker.objects.filter(seen__lt=stale_before()).delete()
-    facts = {"slots": settings.JOB_SLOTS, "seen": Now()}
+    facts = {"slots": job_slots(), "seen": Now()}
     Worker.objects.update_or_create(facts, host=socket.gethostname(), process=os.getpid())
 
 

@@ -201,7 +201,7 @@ def _add_meters(
 ) -> None:
     """Add each row to its group and to those above it, one meter at a time."""
     # By group: the latest meter that had a row in it, its energy there, and the latest counted.
-    latest, own = zeros(len(parents), np.int64), zeros(len(parents))
+    latest, own = zeros(len(parents), np.int64), zeros(len(parents), np.float64)
     latest_counted = zeros(len(parents), np.int64)
     for meter in range(1, len(meter_starts)):
         for row in range(meter_starts[meter - 1], meter_starts[meter]):

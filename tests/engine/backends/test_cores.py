@@ -15,11 +15,27 @@ V1 = {"cpu/cpu.cfs_period_us": "100000\n"}
     ],
 )
 def test_the_quota_of_a_container_is_found(tmp_path, listing, files, quotas):
+    assert cores.cpu_quotas(machine(tmp_path, listing, files)) == quotas
+
+
+@pytest.mark.parametrize(
+    ("listing", "files", "limits"),
+    [
+        ("0::/pod/app", {"pod/app/memory.max": "max\n", "pod/memory.max": "2048\n"}, (2048,)),
+        ("3:cpu:/\n2:memory:/docker/1", {"memory/memory.limit_in_bytes": "1024\n"}, (1024,)),
+        ("0::/", {}, ()),
+    ],
+)
+def test_its_memory_limit_is_found(tmp_path, listing, files, limits):
+    assert cores.memory_limits(machine(tmp_path, listing, files)) == limits
+
+
+def machine(root, listing, files):
     named = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
     for name, text in (named | {"proc/self/cgroup": listing}).items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
-    assert cores.cpu_quotas(tmp_path) == quotas
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+    return root
 
 
 def test_threads_keep_to_the_tightest_quota(monkeypatch):
