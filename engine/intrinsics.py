@@ -1,13 +1,15 @@
 """What kernels need of the processor, and Numba has no function for."""
 
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from engine.jit import CACHE_LINE
+from engine.jit import CACHE_LINE, Array
 
 READ, TO_OUTER_CACHES, DATA = 0, 2, 1
 # How early a loop should ask for a row.
@@ -45,7 +47,7 @@ def prefetch_row(typing_context: Any, matrix: Any, row: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def zeros(typing_context: Any, shape: Any, dtype: Any) -> Any:
+def _zeros(typing_context: Any, shape: Any, dtype: Any) -> Any:
     """`np.zeros`, for which Numba would compile three more functions for each kind of array."""
     is_tuple = isinstance(shape, types.BaseTuple)
     kind = types.Array(dtype.instance_type, len(shape) if is_tuple else 1, "C")
@@ -60,3 +62,6 @@ def zeros(typing_context: Any, shape: Any, dtype: Any) -> Any:
         return array._getvalue()
 
     return kind(types.UniTuple(types.intp, kind.ndim) if is_tuple else types.intp, dtype), generate
+
+
+zeros: Callable[[Any, type[np.generic]], Array] = _zeros

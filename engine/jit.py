@@ -72,7 +72,7 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
 def _imported_kernel_files(function: Callable[..., Any]) -> set[str]:
     """The files of the kernels and intrinsics that its module imports by name, and so on."""
     values = function.__globals__.values()
-    kernels = (value.__wrapped__ for value in values if isinstance(value, Dispatcher | _Intrinsic))
+    kernels = (inspect.unwrap(each) for each in values if isinstance(each, Dispatcher | _Intrinsic))
     imported = {inspect.getfile(other): other for other in kernels}
     imported.pop(inspect.getfile(function), None)
     return set(imported).union(*map(_imported_kernel_files, imported.values()))

@@ -14,7 +14,7 @@ from engine.settings import Band
 
 MISSING = -1
 UNSEEN = -2
-FEW_ENTRIES = 16
+FEW_ENTRIES = 64
 
 
 def encode(table: pa.Table, attribute: Attribute) -> Array:
@@ -44,7 +44,7 @@ def encode_lazily(table: pa.Table, attribute: Attribute) -> tuple[Array, Array |
     if not pa.types.is_dictionary(column.type):
         column = column.dictionary_encode()
     entries, indices = column.dictionary, column.indices
-    if len(entries) <= FEW_ENTRIES and pa.types.is_string(entries.type):
+    if len(entries) <= FEW_ENTRIES and entries.type in (pa.string(), pa.large_string()):
         codes = _codes_of_few(tuple(entries.to_pylist()), attribute.levels)
     else:
         codes = _codes_of(entries, attribute.levels)

@@ -15,7 +15,8 @@ from engine.dataset import Attribute, Shard
 from engine.dataset.calendar import weekday_numbers
 from engine.dataset.hashing import hash_integers, mix_into
 from engine.dataset.schema import Period
-from engine.jit import Array, frozen
+from engine.intrinsics import zeros
+from engine.jit import Array, check_shape, frozen, kernel
 
 DAYS_A_YEAR = 366
 CONSTANT, WORKING = "constant", "working day"
@@ -213,17 +214,26 @@ class NodeProfile:
 
 def running_mean(degrees: Array, dates: Array, series: Array) -> Array:
     """A day that the series lacks is taken to have been like the one after it."""
-    keys, rows = (series.astype(np.int64) << 32) + dates.view(np.int64), np.arange(len(dates))
+    keys = (series.astype(np.int64) << 32) + dates.view(np.int64)
     if (keys[1:] > keys[:-1]).all():
-        before = rows - 1
+        before = np.arange(-1, len(keys) - 1)
     else:
         order = keys.argsort(kind="stable")
         before = order[np.searchsorted(keys[order], keys - 1)]
-    before = np.where((keys[before] == keys - 1) & ~np.isnan(degrees[before]), before, rows)
-    mean = np.zeros(len(dates))
-    for weight in RUNNING_WEIGHTS:
-        mean += weight * degrees
-        degrees = degrees[before]
+    check_shape("temperatures", degrees, len(keys))
+    return _running_mean(frozen(degrees), keys, before)
+
+
+@kernel
+def _running_mean(degrees: Array, keys: Array, before: Array) -> Array:
+    """`before` has for each row the one that holds the day before, if any does."""
+    mean = zeros(len(keys), np.float64)
+    for row in range(len(keys)):
+        day = row
+        for weight in RUNNING_WEIGHTS:
+            mean[row] += weight * degrees[day]
+            if keys[before[day]] == keys[day] - 1 and not np.isnan(degrees[before[day]]):
+                day = before[day]
     return mean
 
 

@@ -70,7 +70,8 @@ def add_through_totals(
     left so. With no `meter_keys`, each row is a meter of its own.
     """
     points, meter, size = curves.shape[1], len(totals) - 1, totals.strides[0]
-    first_total, first_rows = np.int64(totals.ctypes.data), np.empty(len(totals), np.uint32)
+    first_total: Any = np.int64(totals.ctypes.data)
+    first_rows = np.empty(len(totals), np.uint32)
     at_weight, at_rows = np.uint64(points + WEIGHT), np.uint64(points + ROWS)
     for node in range(len(nodes)):
         address, end = addresses[nodes[node, REQUEST]], nodes[node, END]

@@ -52,14 +52,15 @@ def empty_block(n_rows: int, n_columns: int) -> Array:
 def _add_run(_: Any, count: Any, run: Any, first_tile: Any, step: Any, order: Any) -> Any:
     """For `count` tiles, `step` bytes apart: `target[:] += tile[order[start:end]].sum(axis=0)`.
 
-    The run is `start, end, target`, and the arrays are given by their addresses.
+    The run is `start, end, target`, and the target and the tile are addresses. `order` is an
+    array, since Numba frees one that the kernel made once only its address is still in use.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         start, end, target = cgutils.unpack_tuple(builder, arguments[1])
-        first, step, order = arguments[2:]
+        first, step = arguments[2:4]
         number, tiles = start.type, range(count.literal_value)
-        order = builder.inttoptr(order, ir.IntType(16).as_pointer())
+        order = context.make_array(signature.args[4])(context, builder, arguments[4]).data
         target = builder.inttoptr(target, _WIDE.as_pointer())
         starts = [builder.add(first, builder.mul(step, number(tile))) for tile in tiles]
         starts = [builder.inttoptr(at, _NARROW.as_pointer()) for at in starts]
@@ -77,7 +78,9 @@ def _add_run(_: Any, count: Any, run: Any, first_tile: Any, step: Any, order: An
             builder.store(total, sums, align=8)
         return context.get_dummy_value()
 
-    return types.void(count, types.UniTuple(types.int64, 3), *[types.int64] * 3), generate
+    return types.void(
+        count, types.UniTuple(types.int64, 3), types.int64, types.int64, order
+    ), generate
 
 
 @kernel
@@ -157,7 +160,7 @@ def _add_block(
             entries[index] = entry = entry_of(codes, column, rows[index])
             places[entry] += 1
         for code in range(columns[at, FIRST_ENTRY], columns[at, END_ENTRY]):
-            count = np.int64(places[code])
+            count = int(places[code])
             if count:
                 runs[n_runs, TARGET] = first_target + code * sums.strides[0]
                 runs[n_runs, START] = places[code] = end
@@ -175,7 +178,7 @@ def _add_block(
         for index in range(len(rows) if len(weights) and first_column == 0 else 0):
             sums[entries[index], points + WEIGHT] += weights[index]
 
-    tile, step, sorted_rows = 0, block.strides[0], np.int64(order.ctypes.data)
+    tile, step = 0, block.strides[0]
     while tile < len(block):
         source, has_enough = (
             np.int64(block.ctypes.data) + tile * step,
@@ -184,7 +187,7 @@ def _add_block(
         for at in range(n_runs):
             run = runs[at, START], runs[at, END], runs[at, TARGET] + 8 * LANES * tile
             if has_enough:
-                _add_run(TOGETHER, run, source, step, sorted_rows)
+                _add_run(TOGETHER, run, source, step, order)
             else:
-                _add_run(1, run, source, step, sorted_rows)
+                _add_run(1, run, source, step, order)
         tile += TOGETHER if has_enough else 1

@@ -16,8 +16,9 @@ def candidate_thresholds(
     known = np.flatnonzero(np.isfinite(values))
     if not len(known):
         return np.empty(0)
-    order = known.take(values.take(known).argsort())
-    ordered = values.take(order)
+    # Equal weights need not be put in order, and sorting alone is far quicker.
+    order = known if weights.min() == weights.max() else known.take(values.take(known).argsort())
+    ordered = np.sort(values.take(order))
     last_of_value = np.flatnonzero(np.append(ordered[1:] != ordered[:-1], True))
     distinct = ordered.take(last_of_value)
     if len(distinct) <= n_bins:

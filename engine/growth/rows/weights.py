@@ -1,5 +1,6 @@
 """Which rows a tree is about, how much each counts, and what its curve is divided by."""
 
+import weakref
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -24,6 +25,10 @@ SPIKY_RATIO = 2.0
 
 STEPS_AN_OCTAVE = 8
 OCTAVES = 128
+
+# The load levels of a shard's meters, by the shard's id and for as long as it is in memory. Most
+# passes ask for them, and each would read all the curves once more.
+_LEVELS: dict[int, tuple[Array, Array]] = {}
 
 
 @dataclass(frozen=True)
@@ -115,11 +120,17 @@ class RowWeighter:
         """For each meter (or day): mean absolute kW, root mean square kW, and number of rows."""
         assert shard.curves is not None
         check_shape("curves", shard.curves, len(kept), shard.curves.shape[-1])
-        by_meter = self.settings.scale != "day"
+        by_meter, curves = self.settings.scale != "day", frozen(shard.curves)
         starts = shard.meter_starts() if by_meter else np.arange(shard.n_rows + 1)
-        level, root_mean_square = _load_levels(frozen(shard.curves), kept, starts)
-        refuse_infinite(level)
-        return level, root_mean_square, np.diff(starts)
+        is_whole = by_meter and shard.meters is not None and kept.all()
+        levels = _LEVELS.get(id(shard)) if is_whole else None
+        if levels is None:
+            levels = _load_levels(curves, kept, starts)
+            if is_whole:
+                _LEVELS[id(shard)] = levels
+                weakref.finalize(shard, _LEVELS.pop, id(shard), None)
+        refuse_infinite(levels[0])
+        return *levels, np.diff(starts)
 
     def with_typical_load(self, counts: Array) -> "RowWeighter":
         """Take the median from the histogram that `CountLoadLevels` made."""
