@@ -55,12 +55,12 @@ class MeterHours:
     @property
     def has_readings(self) -> Array:
         """By meter and day."""
-        found: Array = ~np.isnan(self.kw).all(axis=2)
-        return found
+        return np.asarray(~np.isnan(self.kw).all(axis=2))
 
     def has_past(self, span: Span) -> Array:
         """A few days of the shortest past may be missing."""
-        return self.has_readings[:, : span.before].sum(axis=1) >= FEWEST_DAYS_BEFORE - 4
+        days: Array = self.has_readings[:, : span.before].sum(axis=1)
+        return days >= FEWEST_DAYS_BEFORE - 4
 
 
 def days_a_curve(schema: Schema) -> int:
