@@ -37,7 +37,7 @@ NOT_RUN = {
 ELSEWHERE = re.compile(r"://|(?<![^\s\"'=])~?/\w")
 
 # The tasks and these pages start from a dataset `homes` and its `tree.json`.
-AFTER_A_FIT = ("changes.md", "decisions.md", "exploring.md", "metrics.md", "reports.md")
+AFTER_A_FIT = ("decisions.md", "exploring.md", "metrics.md", "reports.md")
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 

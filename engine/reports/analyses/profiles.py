@@ -44,7 +44,7 @@ class SegmentProfiles(Analysis[ProfileDays]):
         node = study.display.segment if study.display.segment in by_node else ROOT
         names = {at: study.style.names[at] for at in by_node} | {ROOT: "All together"}
         # The root would have the colour of its largest segment.
-        colours = study.style.colours | {ROOT: INK}
+        colours = {**study.style.colours, ROOT: INK}
         choices = [Cell("Choose a segment:")] + [
             Cell(name, colour=colours[at], link=study.link("profiles", segment=at))
             for at, name in names.items()
