@@ -101,7 +101,9 @@ def containers(tmp_path_factory, postgres_url, redis):
     with ExitStack() as cleanup:
         for name in SERVICES:
             service = services[name]
-            options = [f"--volume={names}:/etc/hosts", f"--hostname={os.uname().nodename}"]
+            # Without --no-hosts, buildah's own file covers this one about half of the time.
+            options = ["--no-hosts", f"--volume={names}:/etc/hosts"]
+            options += [f"--hostname={os.uname().nodename}"]
             options += [f"--volume={data}:{each['target']}" for each in service.get("volumes", ())]
             options += [
                 f"--env={k}={addresses.get(k, v)}" for k, v in service["environment"].items()
