@@ -21,7 +21,6 @@ from webapp.warm_up import warm_up  # noqa: E402
 
 app.conf.worker_concurrency = job_slots()
 app.task(name=RUN_JOB)(runner.run_job)
-app.conf.worker_concurrency = job_slots()
 app.task(name=schedule.CHECK_FOLDER)(schedule.check_folder)
 
 

@@ -133,7 +133,7 @@ def test_a_replaced_file_enters_a_dataset_only_when_it_is_asked_for(client, root
     start_import(client, reopen(second).get_absolute_url())
     work()
     third = first.versions()[0]
-    assert (third.change, third.first_date.month) == ("Read the changed raw (in place).", 4)
+    assert (third.change, third.first_date.month) == ("Read the changed a.csv, b.csv.", 4)
     start_change(third, changes.leaving_out(third, ["A"]))
     work()
     assert first.versions()[0].change == "Left out 1 meter."

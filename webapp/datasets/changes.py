@@ -15,6 +15,7 @@ from engine.settings import Uncertainty
 from engine.tree.rules import number
 from webapp.datasets.models import ImportRequest, StoredDataset
 from webapp.datasets.table_groups import short_key
+from webapp.places.pointers import Fingerprints
 
 # The parts of a mapping that are chosen on the dataset's page, not on the import page.
 LATER_CHOICES = ("leave_out", "kinds", "orders", "uncertain")
@@ -130,10 +131,28 @@ def _listed(names: Sequence[str]) -> str:
     return ", ".join(names) if len(names) <= 3 else count_of(len(names), "file")
 
 
+def describe_reread(before: Fingerprints, after: Fingerprints) -> list[str]:
+    """Sentences on the files and folders that both versions read in place."""
+    old, new = (
+        {
+            (name, member): state
+            for name in before.keys() & after.keys()
+            for member, state in listings[name].items()
+        }
+        for listings in (before, after)
+    )
+    changed = {file for file in old.keys() & new.keys() if old[file] != new[file]}
+    found = {"Added": {*new} - {*old}, "Read the changed": changed, "Removed": {*old} - {*new}}
+    return [
+        f"{verb} {_listed(sorted(member or name for name, member in files))}."
+        for verb, files in found.items()
+        if files
+    ]
+
+
 def describe_change(before: ImportRequest, after: ImportRequest, reread: Sequence[str] = ()) -> str:
-    """`reread` names the files in a data folder that are no longer what `before` read."""
-    old, new = before.mapping, after.mapping
-    sentences = [f"Read the changed {_listed(reread)}."] if reread else []
+    """`reread` holds the sentences of `describe_reread`."""
+    old, new, sentences = before.mapping, after.mapping, [*reread]
     for verb, now, then in (("Added", after, before), ("Removed", before, after)):
         if names := [Path(name).name for name in now.files if name not in then.files]:
             sentences.append(f"{verb} {_listed(names)}.")

@@ -12,7 +12,7 @@ from engine.ingest import Mapping, OpenQuestion, import_dataset
 from engine.ingest.kinds import change_kinds
 from engine.progress import Progress, part
 from webapp.accounts.models import User
-from webapp.datasets.changes import changes_only_kinds, describe_change
+from webapp.datasets.changes import changes_only_kinds, describe_change, describe_reread
 from webapp.datasets.models import (
     DATASET_FOLDER,
     FILES_FOLDER,
@@ -150,7 +150,8 @@ def record_import(
     }
     if base:
         newest = base.versions()[0].version
-        change = describe_change(base.import_request, wanted, changed_files(base, in_place))
+        reread = describe_reread(base.in_place, in_place)
+        change = describe_change(base.import_request, wanted, reread)
         if base.version != newest:
             change = f"From version {base.version}. {change}"
         fields |= {"series": base.series, "version": newest + 1, "change": change}

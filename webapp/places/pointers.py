@@ -13,7 +13,7 @@ from typing import Self
 from engine.dataset import files
 from engine.errors import InputError
 from engine.ingest import NamedFile
-from engine.ingest.formats.folders import data_files
+from engine.ingest.formats.folders import DELTA_LOG, data_files
 from webapp.accounts.models import User
 from webapp.places.models import DataRoot
 
@@ -77,19 +77,25 @@ class Pointer:
     def listing(self) -> Listing:
         location = self.root.locate(self.path)
         filesystem, path = files.resolve(location)
-        names = list(self._sizes(location))
+        sizes, listing = self._sizes(location), {}
         with reading(self.root, self.path):
-            found = filesystem.get_file_info([f"{path}/{name}".rstrip("/") for name in names])
-        pairs = zip(names, found, strict=True)
-        return {name: f"{each.size} {each.mtime_ns}" for name, each in pairs}
+            found = filesystem.get_file_info([f"{path}/{name}".rstrip("/") for name in sizes])
+            for (name, size), each in zip(sizes.items(), found, strict=True):
+                # A Delta table that needs its log is one entry, which changes as the log grows.
+                log = files.list_files(f"{location}/{name}") if name.endswith(DELTA_LOG) else ()
+                commits = (entry for entry in log if entry[0].isdecimal())
+                listing[name] = f"{size} {max(commits, default=each.mtime_ns)}"
+        return listing
 
     def _sizes(self, location: str) -> dict[str, int]:
         with reading(self.root, self.path):
             if (found := files.info(location)).is_file:
                 return {"": found.size}
-            sizes = data_files(location)
-        sizes = {name: n for name, n in sizes.items() if self.only is None or name in self.only}
-        for name in sizes:
+            sizes = data_files(location, by_table=True)
+            sizes = {name: n for name, n in sizes.items() if self.only is None or name in self.only}
+            has_logs = any(name.endswith(DELTA_LOG) for name in sizes)
+            read = data_files(location) if has_logs else sizes
+        for name in read:
             self.root.locate(str(PurePosixPath(self.path, name)))
         return sizes
 

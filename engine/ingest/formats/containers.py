@@ -103,8 +103,8 @@ class Unpacker:
             raise InputError(f"{location} is not there.")
         if found.is_file:
             return [(SourceFile(name, path), found.size)]
-        listed, logs = [], folders.DELTA_LOG
-        wanted = [each for each in sizes if only is None or each in only or each.endswith(logs)]
+        listed = []
+        wanted = [each for each in sizes if only is None or each in only]
         for member in wanted[: SAMPLE_FILES if self.sample else None]:
             source = SourceFile(f"{name}/{member}", f"{path}/{member}", within=name)
             listed.append((replace(source, constants=folders.constants(member)), sizes[member]))

@@ -1,7 +1,9 @@
 from datetime import timedelta
 from pathlib import Path
 
+import polars as pl
 import pytest
+from deltalake import DeltaTable, write_deltalake
 from django.utils import timezone
 
 from tests.webapp.following.feed import day
@@ -28,7 +30,7 @@ def test_a_new_file_becomes_a_version(feed, client, stranger):
 
     second = feed.deliver("02.csv", day(2))
     assert (second.version, second.data.energy_kwh) == (2, 2 * DAY_KWH)
-    assert "Version 2, " in client.get("/").text
+    assert "Added 02.csv." in client.get("/").text
     assert "What is new" not in browser_of(stranger).get("/").text
     feed.check()
     assert (feed.latest, Job.objects.count(), Upload.objects.count()) == (second, 2, 0)
@@ -111,6 +113,29 @@ def test_a_bad_file_holds_up_later_ones_until_it_is_dealt_with(feed, remedy):
     feed.check()
     assert feed.latest.data.energy_kwh == (3 if remedy == "mend" else 2) * DAY_KWH
     assert not Upload.objects.exists()
+
+
+def test_a_question_about_one_of_very_many_files_can_be_answered(feed, client):
+    for number in range(2, 28):
+        feed.put(f"{number:02}.csv", day(number))
+    assert feed.deliver("28.csv", day(28, column="value")).version == 1
+    start_import(client, feed.following.upload.get_absolute_url(), unit="kWh")
+    feed.work()
+    assert feed.latest.data.energy_kwh == 28 * DAY_KWH
+
+
+@pytest.mark.parametrize("features", [{}, {"delta.columnMapping.mode": "name"}], ids=str)
+def test_a_delta_table_is_followed_through_appends_and_compaction(feed, features):
+    table = Path(feed.root.location, "daily", "table")
+    for number in (2, 3):
+        rows = pl.read_csv(day(number).encode()).to_arrow()
+        write_deltalake(table, rows, mode="append", configuration=features)
+        feed.check()
+        feed.check()
+        assert feed.latest.data.energy_kwh == number * DAY_KWH
+    if not features:
+        DeltaTable(table).optimize.compact()
+        assert feed.deliver("04.csv", day(4)).data.energy_kwh == 4 * DAY_KWH
 
 
 def test_a_corrected_file_is_read_again(feed):
