@@ -8,7 +8,7 @@ import typer
 
 from engine.cli.analyses import WithAnalyses, analyses
 from engine.cli.apply import apply, profiles
-from engine.cli.datasets import curves, import_files
+from engine.cli.datasets import curves, import_files, tidy
 from engine.cli.export import export
 from engine.cli.fit import fit
 from engine.cli.generate import generate, sample
@@ -25,6 +25,7 @@ app = typer.Typer(
 
 app.command("import")(import_files)
 app.command()(curves)
+app.command()(tidy)
 app.command()(generate)
 app.command()(sample)
 app.command()(fit)

@@ -1,9 +1,10 @@
-"""`loadtree import` and `loadtree curves`."""
+"""`loadtree import`, `loadtree curves` and `loadtree tidy`."""
 
 import json
 import sys
 from contextlib import nullcontext
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -44,10 +45,13 @@ Flag = bool | None
 
 def import_files(
     context: typer.Context,
-    files: Annotated[
-        list[str], typer.Argument(metavar="FILE...", help="Files or folders; s3:// too.")
-    ],
     out: Annotated[str, typer.Option(metavar="DATASET", help="A new folder for the dataset.")],
+    files: Annotated[
+        Texts, typer.Argument(metavar="FILE...", help="Files or folders; s3:// too.")
+    ] = None,
+    add_to: Annotated[
+        Str, typer.Option(metavar="DATASET", help="Write its next version, with these files.")
+    ] = None,
     meter: Annotated[Str, _option("COLUMN", "The meters' ids.", COLUMNS)] = None,
     time: Annotated[Texts, _option("COLUMN", "The stamp, or its parts.", COLUMNS)] = None,
     value: Annotated[Texts, _option("COLUMN", "The readings.", COLUMNS)] = None,
@@ -103,14 +107,21 @@ def import_files(
 ) -> None:
     """Turn meter files into a dataset of load curves, or a plain table into one without."""
     from engine.backends import open_backend
-    from engine.ingest import REJECTED_FILE, Mapping, import_dataset
+    from engine.dataset import Dataset
+    from engine.ingest import REJECTED_FILE, Mapping, add_to_dataset, choices_of, import_dataset
 
-    options = (Mapping.from_dict(_saved_mapping(mapping)) if mapping else Mapping()).to_dict()
+    if not (files or add_to):
+        raise InputError("Name the files to import.")
+    base = Dataset.open(add_to) if add_to else None
+    saved = Mapping.from_dict(_saved_mapping(mapping)) if mapping else None
+    options = (saved or (choices_of(base) if base else Mapping())).to_dict()
+    left_out = options["leave_out"] if base else []
     options |= {
         name: given
         for name, given in context.params.items()
         if name in options and name != "holds" and given not in (None, ())
     }
+    options["leave_out"] = list(dict.fromkeys([*left_out, *options["leave_out"]]))
     # A saved role would go before these options, which must go before the saved mapping.
     for column in (meter, *(time or ()), *(value or ())):
         options["roles"].pop(column, None)
@@ -131,13 +142,16 @@ def import_files(
         options |= {"by_file": [*options["by_file"], own]} if file else {"holds": held}
     chosen = Mapping.from_dict(options)
     with asking_by_flags(), progress_bar(next_steps=["fit", "report"]) as progress:
+        make = partial(add_to_dataset, base) if base else import_dataset
         runner = open_backend(backend, master)
-        dataset = import_dataset(files, out, chosen, attributes or (), progress, runner, scratch)
+        dataset = make(files or (), out, chosen, attributes or (), progress, runner, scratch)
     summary: Summary = dataset.origin["summary"]
     if as_json:
         print_json({**summary, "mapping": dataset.origin["mapping"]})
     else:
         print("\n".join(_describe(summary, out)))
+    if cause := dataset.origin.get("rebuilt"):
+        print(f"All curves were made again, since {cause}.", file=sys.stderr)
     if summary["rejected_rows"]:
         print(
             f"Rows that were not used as they stand are in {out}/{REJECTED_FILE}.", file=sys.stderr
@@ -152,6 +166,15 @@ def curves(dataset: Annotated[str, typer.Argument(metavar="DATASET")]) -> None:
     # On a terminal the lines themselves show that it works, and a bar would garble them.
     with for_any_reader(), nullcontext() if sys.stdout.isatty() else progress_bar():
         sys.stdout.writelines(curves_csv(Dataset.open(dataset)))
+
+
+def tidy(folder: Annotated[str, typer.Argument(metavar="FOLDER")]) -> None:
+    """On S3, delete the shared files that no dataset in the folder uses any more."""
+    from engine.dataset import store
+    from engine.formatting import count_of
+
+    n_files, n_bytes = store.tidy(folder)
+    print(f"Deleted {count_of(n_files, 'file')}, {n_bytes / 1e6:,.1f} MB.")
 
 
 def _saved_mapping(location: str) -> Any:

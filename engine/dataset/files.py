@@ -146,6 +146,10 @@ def new_table(folder: str) -> str:
 
 def read_table(location: str, checksum: int | None = None) -> pa.Table:
     """An Arrow IPC file, mapped into memory where it is local."""
+    return pa.ipc.open_file(checked_content(location, checksum)).read_all()
+
+
+def checked_content(location: str, checksum: int | None) -> pa.Buffer:
     content = _content(location)
     if checksum is not None:
         if is_remote(location):
@@ -155,7 +159,7 @@ def read_table(location: str, checksum: int | None = None) -> pa.Table:
             found = _local_checksum(location, status.st_size, status.st_mtime_ns, checksum)
         if found != checksum:
             raise pa.ArrowInvalid("its content is not what was written")
-    return pa.ipc.open_file(content).read_all()
+    return content
 
 
 def checksum_of(location: str) -> int:

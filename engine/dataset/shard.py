@@ -1,5 +1,6 @@
 """A shard: some meters' rows, in memory or in an Arrow IPC file."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Protocol
@@ -10,12 +11,19 @@ import pyarrow as pa
 from engine.dataset import files
 from engine.dataset.columns import contiguous, encode
 from engine.dataset.hashing import hash_integers, hash_text
+from engine.dataset.patches import latest_rows
 from engine.dataset.schema import Attribute
-from engine.errors import InputError
+from engine.dataset.slabs import (
+    ATTRIBUTE_PREFIX,
+    BUCKETS,
+    Remembering,
+    Slab,
+    StoredFile,
+    compact_text,
+    naming_damage,
+    with_attributes,
+)
 from engine.jit import Array
-
-# Keeps users' column names apart from the shard's own.
-ATTRIBUTE_PREFIX = "attribute:"
 
 
 @dataclass(frozen=True)
@@ -104,6 +112,19 @@ class Shard:
         bounds = np.unique(np.append(cuts, self.n_rows)).tolist()
         return [whole.select(slice(start, end)) for start, end in pairwise(bounds)]
 
+    def cut_by_bucket(self, first: int, rows_a_shard: int) -> list[tuple[int, "Shard"]]:
+        """Even pieces of up to about this many rows, each with the first of its buckets."""
+        if self.n_rows <= rows_a_shard:
+            return [(first, self)]
+        buckets = (self.meter_keys() % BUCKETS).astype(np.int64)
+        n_pieces = -(-self.n_rows // rows_a_shard)
+        cuts = np.sort(buckets)[np.arange(1, n_pieces) * self.n_rows // n_pieces]
+        edges = [first, *np.unique(cuts[cuts > buckets.min()]).tolist(), BUCKETS]
+        return [
+            (low, self.select(np.flatnonzero((buckets >= low) & (buckets < high))))
+            for low, high in pairwise(edges)
+        ]
+
 
 class ShardSource(Protocol):
     """A shard in memory, or the way to one."""
@@ -115,54 +136,89 @@ class ShardSource(Protocol):
 
 
 @dataclass(frozen=True)
-class ShardFile:
+class ShardFile(Remembering):
     location: str
     n_rows: int
     n_meters: int
     first_row: int = 0
     # The file's CRC-32. Scratch files have none, and nor have datasets that 0.1.0 wrote.
     checksum: int | None = None
+    # What later versions have changed: other attributes, and the patches' rows of these buckets.
+    attributes: StoredFile | None = None
+    buckets: tuple[int, int] = (0, BUCKETS)
+    patches: tuple[Slab, ...] = ()
+    # Roughly what all its rows take up.
+    n_bytes: int = 0
+    # Whether the rows stay in memory once they are put together, for as long as this object does.
+    is_held: bool = False
+
+    @property
+    def is_mapped(self) -> bool:
+        """Whether the curves are those of one local file, and so take up no memory."""
+        return not (self.patches or files.is_remote(self.location))
 
     def load(self) -> Shard:
-        try:
+        return self._remembered(self._read) if self.is_held else self._read()
+
+    def _read(self) -> Shard:
+        with naming_damage(self.location, "shard"):
             table = files.read_table(self.location, self.checksum)
             table.validate()
+            table = with_attributes(table, self.attributes)
+            patches = (slab.rows_in(*self.buckets, again=True) for slab in self.patches)
+            if later := [rows for rows in patches if len(rows)]:
+                table = latest_rows([table, *later])
             if table.num_rows != self.n_rows:
                 raise pa.ArrowInvalid(f"it has {table.num_rows} rows, not {self.n_rows}")
-        except (OSError, pa.ArrowInvalid) as error:
-            raise InputError(f"The shard {self.location} is damaged or gone: {error}") from error
-        names = table.schema.names
-
-        def numpy(name: str) -> Array | None:
-            return table[name].to_numpy() if name in names else None
-
-        attributes = [name for name in names if name.startswith(ATTRIBUTE_PREFIX)]
-        return Shard(
-            n_rows=table.num_rows,
-            attributes=table.select(attributes).rename_columns(
-                [name.removeprefix(ATTRIBUTE_PREFIX) for name in attributes]
-            ),
-            curves=files.column_matrix(table["curve"]) if "curve" in names else None,
-            meters=contiguous(table["meter"]) if "meter" in names else None,
-            dates=numpy("date"),
-            weights=numpy("weight"),
-            energy_kwh=numpy("energy_kwh"),
-            row_keys=numpy("row_key"),
-            has_habits=numpy("has_habits"),
-            first_row=self.first_row,
-        )
+        return as_shard(table, self.first_row)
 
 
-def write_shard(location: str, shard: Shard) -> ShardFile:
-    """Any process may write a shard; `DatasetWriter.adopt` makes it part of a dataset."""
+def held(shards: Sequence[ShardSource], room: int) -> Sequence[ShardSource]:
+    """For work of many passes: shards are put together only once, if they fit in so many bytes."""
+    changed = {
+        at: each
+        for at, each in enumerate(shards)
+        if isinstance(each, ShardFile) and (each.patches or each.attributes) and not each.is_held
+    }
+    if sum(each.n_bytes for each in changed.values()) > room:
+        return shards
+    return [
+        replace(changed[at], is_held=True) if at in changed else s for at, s in enumerate(shards)
+    ]
+
+
+def as_shard(table: pa.Table, first_row: int = 0) -> Shard:
+    names = table.schema.names
+
+    def numpy(name: str) -> Array | None:
+        return table[name].to_numpy() if name in names else None
+
+    attributes = [name for name in names if name.startswith(ATTRIBUTE_PREFIX)]
+    return Shard(
+        n_rows=table.num_rows,
+        attributes=table.select(attributes).rename_columns(
+            [name.removeprefix(ATTRIBUTE_PREFIX) for name in attributes]
+        ),
+        curves=files.column_matrix(table["curve"]) if "curve" in names else None,
+        meters=contiguous(table["meter"]) if "meter" in names else None,
+        dates=numpy("date"),
+        weights=numpy("weight"),
+        energy_kwh=numpy("energy_kwh"),
+        row_keys=numpy("row_key"),
+        has_habits=numpy("has_habits"),
+        first_row=first_row,
+    )
+
+
+def as_table(shard: Shard) -> pa.Table:
     columns = {
-        ATTRIBUTE_PREFIX + name: _compact(contiguous(shard.attributes[name]))
+        ATTRIBUTE_PREFIX + name: compact_text(contiguous(shard.attributes[name]))
         for name in shard.attributes.schema.names
     }
     if shard.curves is not None:
         columns["curve"] = files.matrix_column(shard.curves)
     if shard.meters is not None:
-        columns["meter"] = _compact(shard.meters)
+        columns["meter"] = compact_text(shard.meters)
     optional = {
         "date": shard.dates,
         "weight": shard.weights,
@@ -171,16 +227,10 @@ def write_shard(location: str, shard: Shard) -> ShardFile:
         "has_habits": shard.has_habits,
     }
     columns |= {name: pa.array(values) for name, values in optional.items() if values is not None}
-    files.write_table(location, pa.table(columns))
+    return pa.table(columns)
+
+
+def write_shard(location: str, shard: Shard) -> ShardFile:
+    """Write a shard that belongs to no dataset."""
+    files.write_table(location, as_table(shard))
     return ShardFile(location, shard.n_rows, len(shard.meter_starts()) - 1)
-
-
-def _compact(column: pa.Array) -> pa.Array:
-    """Text as a dictionary of only the values that this shard holds."""
-    if pa.types.is_dictionary(column.type):
-        used = column.indices.dictionary_encode()
-        labels = column.dictionary.cast(pa.string()).take(used.dictionary)
-        return pa.DictionaryArray.from_arrays(used.indices, labels)
-    if column.type in (pa.string(), pa.large_string(), pa.string_view()):
-        return column.cast(pa.string()).dictionary_encode()
-    return column

@@ -3,10 +3,12 @@
 import json
 import os
 import uuid
+import zlib
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from datetime import date
-from itertools import accumulate
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,16 +19,20 @@ from engine.dataset import files
 from engine.dataset.documents import from_plain, reading
 from engine.dataset.schema import Schema
 from engine.dataset.shard import Shard, ShardFile, write_shard
+from engine.dataset.sharing import POOL, remove_unused, shared
+from engine.dataset.slabs import Slab, StoredFile
+from engine.dataset.storage import Storage, StoredShard
 from engine.errors import InputError
 
 FORMAT = "loadtree-dataset"
-VERSION = 1
+VERSION = 2
 MANIFEST = "manifest.json"
 DEFAULT_SHARD_BYTES = 32 * 2**20
+COPIES_AT_ONCE = 8
 
 
-def rows_a_shard(points: int, n_attributes: int) -> int:
-    shard_bytes = int(os.environ.get("LOADTREE_SHARD_BYTES", DEFAULT_SHARD_BYTES))
+def rows_a_shard(points: int, n_attributes: int, usual_bytes: int = DEFAULT_SHARD_BYTES) -> int:
+    shard_bytes = int(os.environ.get("LOADTREE_SHARD_BYTES", usual_bytes))
     return max(1, shard_bytes // (4 * points + 8 * n_attributes + 16))
 
 
@@ -40,6 +46,8 @@ class Dataset:
     last_date: date | None = None
     # Plain data on where the rows came from, such as an import's mapping and summary.
     origin: dict[str, Any] = field(default_factory=dict)
+    # All its files, for making the next version. Passes need only `shards`.
+    storage: Storage = field(default_factory=Storage, repr=False)
 
     @property
     def n_values(self) -> int:
@@ -66,41 +74,52 @@ class Dataset:
                 f"{location} is not a dataset: it has no readable {MANIFEST}."
             ) from error
         with reading(manifest, FORMAT, VERSION, f"{location}/{MANIFEST}"):
-            listed = manifest["shards"]
-            first_rows = accumulate((shard["rows"] for shard in listed), initial=0)
-            shards = tuple(
-                ShardFile(
-                    f"{folder}/{shard['file']}",
-                    shard["rows"],
-                    shard["meters"],
-                    first_row,
-                    shard.get("crc32"),
-                )
-                for shard, first_row in zip(listed, first_rows, strict=False)
-            )
+            if (checksum := manifest.pop("crc32", None)) not in (None, _checksum(manifest)):
+                raise ValueError(f"its checksum is not {checksum}")
+            storage = Storage.of_manifest(manifest, folder)
             first, last = (day and date.fromisoformat(day) for day in manifest["dates"])
-            schema = from_plain(Schema, manifest["schema"])
-            return cls(
-                folder, schema, shards, manifest["energy_kwh"], first, last, manifest["origin"]
-            )
+            schema, energy = from_plain(Schema, manifest["schema"]), manifest["energy_kwh"]
+            origin = manifest["origin"]
+            return cls(folder, schema, storage.sources(), energy, first, last, origin, storage)
+
+
+def _checksum(manifest: dict[str, Any]) -> int:
+    return zlib.crc32(json.dumps(manifest).encode())
+
+
+def tidy(parent: str | Path) -> tuple[int, int]:
+    """Delete the shared files that no dataset in the folder uses. Returns their number and size."""
+    parent = files.absolute(parent)
+    if not files.is_folder(parent):
+        raise InputError(f"{parent} is not a folder.")
+    folders = {name.rpartition("/")[0] for name in files.list_files(parent)} - {POOL}
+    datasets = (
+        Dataset.open(f"{parent}/{folder}")
+        for folder in folders
+        if folder and "/" not in folder and files.info(f"{parent}/{folder}/{MANIFEST}").is_file
+    )
+    used = {file.location for dataset in datasets for file in dataset.storage.files()}
+    return remove_unused(parent, used)
 
 
 @dataclass(frozen=True)
 class WrittenShard:
     """A shard's file, and what the manifest needs to know of its rows."""
 
-    file: ShardFile
+    stored: StoredShard
     energy_kwh: float
     date_range: tuple[date, ...]
 
     @classmethod
-    def write(cls, location: str, shard: Shard) -> "WrittenShard":
+    def write(cls, location: str, shard: Shard, first_bucket: int = 0) -> "WrittenShard":
+        """Any process may write a shard; `DatasetWriter.adopt` makes it part of a dataset."""
         if shard.curves is not None:
             shard = replace(shard, curves=shard.curves.astype(np.float32, copy=False))
         energy = 0.0 if shard.energy_kwh is None else float(np.nansum(shard.energy_kwh))
         dates = () if shard.dates is None else (shard.dates.min().item(), shard.dates.max().item())
-        file = write_shard(location, shard)
-        return cls(replace(file, checksum=files.checksum_of(location)), energy, dates)
+        n_meters = write_shard(location, shard).n_meters
+        file = StoredFile(location, files.checksum_of(location), files.info(location).size)
+        return cls(StoredShard(Slab(file, first_bucket), shard.n_rows, n_meters), energy, dates)
 
 
 class DatasetWriter:
@@ -154,31 +173,65 @@ class DatasetWriter:
         """List a shard that was written directly into `staging`, by this process or another."""
         self._written.append(shard)
 
+    def keep(self, name: str, content: bytes, earlier: StoredFile | None = None) -> StoredFile:
+        """Write a file of this name, unless the earlier version's is the same and can be linked."""
+        may_link = (
+            earlier and earlier.n_bytes == len(content) and not files.is_remote(self.location)
+        )
+        if earlier and may_link and earlier.content() == content:
+            return earlier
+        return StoredFile.write(f"{self.staging}/{name}", content)
+
     def publish(self, schema: Schema, origin: dict[str, Any] | None = None) -> Dataset:
-        if not self._written:
+        """Publish the shards that were added."""
+        days = [day for shard in self._written for day in shard.date_range]
+        dataset = Dataset(
+            *(self.location, schema, (), sum(shard.energy_kwh for shard in self._written)),
+            *(min(days, default=None), max(days, default=None), origin or {}),
+            storage=Storage(tuple(shard.stored for shard in self._written)),
+        )
+        return self.publish_like(dataset)
+
+    def publish_like(self, dataset: Dataset) -> Dataset:
+        """Publish a dataset whose files are in `staging`, or are those of an earlier version."""
+        if not dataset.storage.n_rows:
             raise InputError("There are no rows to make a dataset from.")
-        dates = [day.isoformat() for shard in self._written for day in shard.date_range]
+        places = self._gather(dataset.storage)
+
+        def entry(listed: StoredFile) -> dict[str, Any]:
+            file = places[listed]
+            folder, _, name = file.location.rpartition("/")
+            name = name if folder == self.staging else f"../{POOL}/{name}"
+            return {"file": name, "bytes": file.n_bytes, "crc32": file.checksum}
+
         manifest = {
             "format": FORMAT,
             "version": VERSION,
-            "schema": asdict(schema),
-            "energy_kwh": sum(shard.energy_kwh for shard in self._written),
-            "dates": [min(dates, default=None), max(dates, default=None)],
-            "shards": [
-                {
-                    "file": shard.file.location.removeprefix(f"{self.staging}/"),
-                    "rows": shard.file.n_rows,
-                    "meters": shard.file.n_meters,
-                    "crc32": shard.file.checksum,
-                }
-                for shard in self._written
-            ],
-            "origin": origin or {},
+            "schema": asdict(dataset.schema),
+            "energy_kwh": dataset.energy_kwh,
+            "dates": [day and day.isoformat() for day in (dataset.first_date, dataset.last_date)],
+            **dataset.storage.listed(entry),
+            "origin": dataset.origin,
         }
         with self._filesystem.open_output_stream(f"{self._staging_path}/{MANIFEST}") as stream:
-            stream.write(json.dumps(manifest, indent=1).encode())
+            stream.write(json.dumps(manifest | {"crc32": _checksum(manifest)}).encode())
         self.move_into_place()
         return Dataset.open(self.location)
+
+    def _gather(self, storage: Storage) -> dict[StoredFile, StoredFile]:
+        """Share the files of earlier versions, and delete those here that were merged away."""
+        listed = list(dict.fromkeys(storage.files()))
+        share = partial(shared, folder=self.staging)
+        if files.is_remote(self.location):
+            with ThreadPoolExecutor(COPIES_AT_ONCE) as pool:
+                places = dict(zip(listed, pool.map(share, listed), strict=True))
+        else:
+            places = {file: share(file) for file in listed}
+        used = {file.location.rpartition("/")[2] for file in places.values()}
+        for each in self._filesystem.get_file_info(fs.FileSelector(self._staging_path)):
+            if each.extension == "arrow" and each.base_name not in used:
+                self._filesystem.delete_file(each.path)
+        return places
 
     def move_into_place(self) -> None:
         if self._opens_up:

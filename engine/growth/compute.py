@@ -16,7 +16,7 @@ import pyarrow as pa
 from engine.backends import Backend, Pass, ThreadBackend
 from engine.backends.base import Accumulator, Item, MapPass
 from engine.dataset import Schema, Shard, ShardFile, ShardSource, files
-from engine.dataset.shard import write_shard
+from engine.dataset.shard import held, write_shard
 from engine.errors import BackendError, InputError
 from engine.progress import Progress, part, silent
 from engine.settings import check_choice
@@ -157,7 +157,7 @@ class Runner:
         if self.on_a_cluster and isinstance(first, ShardFile):
             self._scratch_parent = self._scratch_parent or first.location.rsplit("/", 2)[0]
         if backend.shares_memory:
-            return shards
+            return held(shards, self.compute.room_for_bins)
         return [
             write_shard(files.new_table(self.scratch()), shard)
             if isinstance(shard, Shard)

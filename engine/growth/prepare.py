@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from engine.dataset import Schema, Shard, ShardFile, ShardSource, files
+from engine.dataset import Schema, Shard, ShardFile, ShardSource
 from engine.dataset.habits import FEWEST_DAYS
 from engine.errors import InputError
 from engine.growth.checks import check_settings
@@ -124,8 +124,7 @@ def _scan_and_bin(
 
     size = n_rows * (layout.first_bytes[-1] + BYTES_A_ROW_BESIDE_CODES)
     size += n_rows * 4 * (layout.n_masses + len(settings.classes))
-    # Only remote curves take up memory, since local files are mapped.
-    if isinstance(shards[0], ShardFile) and files.is_remote(shards[0].location):
+    if any(isinstance(shard, ShardFile) and not shard.is_mapped for shard in shards):
         size += n_bytes
     in_memory = shares_memory and (
         isinstance(shards[0], Shard) or size <= runner.compute.room_for_bins

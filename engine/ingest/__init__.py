@@ -1,6 +1,8 @@
 """From meter files to a dataset: describe, propose a mapping, ask what is open, convert."""
 
 from engine.ingest.added_files import bind_choices, split_files
+from engine.ingest.additions.adding import add_to_dataset
+from engine.ingest.additions.choices import NeedsFiles, choices_of
 from engine.ingest.formats.containers import NamedFile
 from engine.ingest.mapping import CHOICES, FileScope, Mapping, OpenQuestion, Question
 from engine.ingest.pipeline import import_dataset
@@ -14,12 +16,15 @@ __all__ = [
     "FileScope",
     "Mapping",
     "NamedFile",
+    "NeedsFiles",
     "OpenQuestion",
     "Preview",
     "Proposal",
     "Question",
     "Summary",
+    "add_to_dataset",
     "bind_choices",
+    "choices_of",
     "examine",
     "import_dataset",
     "propose",

@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from engine.backends import ThreadBackend
-from engine.backends.base import MapPass
-from engine.dataset import Attribute, Dataset, DatasetWriter, ShardFile, files
-from engine.dataset.store import WrittenShard
+from engine.dataset import Attribute, Dataset, DatasetWriter, Shard
+from engine.dataset.restating import restated
+from engine.dataset.slabs import StoredFile
 from engine.ingest import limits
 from engine.ingest.attributes.columns import (
     TEXT_AMONG_NUMBERS,
@@ -20,8 +20,9 @@ from engine.ingest.attributes.columns import (
     as_chosen,
     make_column,
 )
+from engine.ingest.building.whole import calendar_of
+from engine.ingest.kept.history import DATES
 from engine.ingest.mapping import Mapping
-from engine.ingest.pipeline import calendar_of
 from engine.ingest.results import REJECTED_FILE
 from engine.ingest.summary import MAX_NOTES
 from engine.progress import Progress, silent
@@ -33,7 +34,7 @@ _CONDENSED = re.compile(r".* \((mean|min|max|hours .*)\)")
 def change_kinds(
     dataset: Dataset, out: str | Path, wanted: Mapping, progress: Progress = silent
 ) -> Dataset | None:
-    """Write the dataset again with the mapping's kinds and orders.
+    """Write a version with the mapping's kinds and orders, which shares the dataset's curves.
 
     None means that only the files can give the new values, as for text that was taken as missing.
     """
@@ -63,29 +64,28 @@ def change_kinds(
             new = replace(new, has_missing=True)
         attributes[name] = new
 
+    def convert(rows: Shard) -> Shard:
+        table = rows.attributes
+        for column in converted:
+            values = column.clean(_as_cells(pl.Series(table[column.name]))).to_arrow()
+            table = table.set_column(table.column_names.index(column.name), column.name, values)
+        return replace(rows, attributes=table)
+
     with DatasetWriter(out) as writer:
-
-        def rewrite(file: ShardFile) -> WrittenShard:
-            shard = file.load()
-            table = shard.attributes
-            for column in converted:
-                values = column.clean(_as_cells(pl.Series(table[column.name]))).to_arrow()
-                table = table.set_column(table.column_names.index(column.name), column.name, values)
-            location = f"{writer.staging}/{Path(file.location).name}"
-            return WrittenShard.write(location, replace(shard, attributes=table))
-
-        job = MapPass("Changing the attribute", rewrite)
-        written = ThreadBackend().run(job, list(enumerate(dataset.shards)), progress)
-        for _, shard in sorted(written.items()):
-            writer.adopt(shard)
-        with (
-            files.open_file(f"{dataset.location}/{REJECTED_FILE}") as rejected,
-            files.create_file(f"{writer.staging}/{REJECTED_FILE}") as copy,
-        ):
-            copy.write(rejected.read())
+        storage, kept = dataset.storage, dict(dataset.storage.kept)
+        if converted:
+            storage = restated(storage, convert, writer.staging, ThreadBackend(), progress)
+            kept.pop(DATES, None)
+        rejected = kept.get(REJECTED_FILE) or StoredFile(f"{dataset.location}/{REJECTED_FILE}")
+        kept[REJECTED_FILE] = writer.keep(REJECTED_FILE, rejected.content(), rejected)
         summary = dataset.origin["summary"] | {"notes": notes[:MAX_NOTES]}
-        schema = replace(dataset.schema, attributes=tuple(attributes.values()))
-        return writer.publish(schema, {"mapping": after.to_dict(), "summary": summary})
+        changed = replace(
+            dataset,
+            schema=replace(dataset.schema, attributes=tuple(attributes.values())),
+            origin={"mapping": after.to_dict(), "summary": summary},
+            storage=replace(storage, kept=kept),
+        )
+        return writer.publish_like(changed)
 
 
 def _column(

@@ -93,6 +93,20 @@ class Ledger:
         for status, where in other.places.items():
             self._add(status, other.readings[status], other.kwh[status], where)
 
+    def revise(self, before: "Ledger", after: "Ledger") -> None:
+        """Enter some readings as `after` has them, where they were entered as in `before`."""
+        none = np.zeros(0, np.int64)
+        for status in before.places.keys() | after.places.keys():
+            old, new = (ledger.places.get(status, none) for ledger in (before, after))
+            self.places[status] = np.setdiff1d(
+                self.places.get(status, none), np.setdiff1d(old, new)
+            )
+            kwh = after.kwh.get(status, 0.0) - before.kwh.get(status, 0.0)
+            readings = after.readings[status] - before.readings[status]
+            self._add(status, readings, kwh, np.setdiff1d(new, old))
+            if not self.readings[status]:
+                del self.readings[status], self.kwh[status], self.places[status]
+
     def _add(self, status: int, readings: int, kwh: float, where: Array) -> None:
         self.readings[status] += readings
         self.kwh[status] = self.kwh.get(status, 0.0) + kwh

@@ -29,24 +29,30 @@ class ShardOutput:
 
     @property
     def n_rows(self) -> int:
-        return sum(shard.file.n_rows for shard in self.shards.values())
+        return sum(shard.stored.n_rows for shard in self.shards.values())
 
     @property
     def n_meters(self) -> int:
-        return sum(shard.file.n_meters for shard in self.shards.values())
+        return sum(shard.stored.n_meters for shard in self.shards.values())
 
     def join(self, frame: pl.DataFrame, tables: Sequence[AttributeTable]) -> pl.DataFrame:
         for number, table in enumerate(tables):
             frame, unmatched = table.join(frame)
-            self._add_unmatched(number, len(unmatched), table.examples(unmatched))
+            self.add_unmatched(number, len(unmatched), table.examples(unmatched))
         return frame
 
-    def write(self, folder: str, partition: int, rows: Shard) -> None:
+    def write(self, folder: str, partition: int, rows: Shard, bucket: int | None = None) -> None:
+        """Given the partition's first `bucket`, each shard has a range of buckets."""
         points = 0 if rows.curves is None else rows.curves.shape[1]
-        for number, shard in enumerate(rows.cut(rows_a_shard(points, rows.attributes.num_columns))):
+        most = rows_a_shard(points, rows.attributes.num_columns)
+        if bucket is None or rows.meters is None:
+            pieces = [(0, shard) for shard in rows.cut(most)]
+        else:
+            pieces = rows.cut_by_bucket(bucket, most)
+        for number, (first, shard) in enumerate(pieces):
             location = f"{folder}/{partition:04}-{number:04}.arrow"
             # Rows without meters are told apart by their position in the whole dataset.
-            written = WrittenShard.write(location, replace(shard, row_keys=None))
+            written = WrittenShard.write(location, replace(shard, row_keys=None), first)
             self.shards[partition, number] = written
 
     def merge(self, other: "ShardOutput") -> None:
@@ -54,7 +60,7 @@ class ShardOutput:
         for name, variation in other.variations.items():
             self.variations.setdefault(name, Variation()).merge(variation)
         for table, keys in other.unmatched_keys.items():
-            self._add_unmatched(table, other.unmatched[table], keys)
+            self.add_unmatched(table, other.unmatched[table], keys)
 
     def hand_to(self, writer: DatasetWriter) -> None:
         for shard in self.in_order:
@@ -64,11 +70,11 @@ class ShardOutput:
         found = self.variations
         return tuple(found[a.name].describe(a) if a.name in found else a for a in attributes)
 
-    def checked_joins(self, tables: Sequence[AttributeTable]) -> list[Join]:
+    def checked_joins(self, tables: Sequence[AttributeTable], n_rows: int) -> list[Join]:
         joins = []
         for number, table in enumerate(tables):
             lacking, keys = self.unmatched[number], self.unmatched_keys[number]
-            if lacking == self.n_rows:
+            if lacking == n_rows:
                 raise InputError(
                     f"{table.name} matches no curve: its {' and '.join(map(repr, table.headers))} "
                     f"has none of {'; '.join(keys)}.{way_out(table.name)}"
@@ -78,6 +84,6 @@ class ShardOutput:
             )
         return joins
 
-    def _add_unmatched(self, table: int, rows: int, keys: list[str]) -> None:
+    def add_unmatched(self, table: int, rows: int, keys: list[str]) -> None:
         self.unmatched[table] += rows
         self.unmatched_keys[table] = sorted({*self.unmatched_keys.get(table, []), *keys})[:EXAMPLES]

@@ -34,7 +34,7 @@ from engine.ingest.mapping import (
 )
 from engine.ingest.outcome import describe_columns, describe_size
 from engine.ingest.parsing.cells import Coded
-from engine.ingest.pipeline import SurveyedReadings, check_holidays, read_and_survey, schema_of
+from engine.ingest.pipeline import check_holidays
 from engine.ingest.readings.copies import ASKED_APART
 from engine.ingest.readings.curves import choose_readings, make_curves, make_intervals
 from engine.ingest.readings.inference import FarApart
@@ -43,6 +43,7 @@ from engine.ingest.readings.survey import usable_steps
 from engine.ingest.rehearsal import Rehearsal, rehearse, rehearse_whole
 from engine.ingest.results import ColumnRole, FileDescription, Preview, PreviewCurve, Proposal
 from engine.ingest.summary import describe_reading
+from engine.ingest.surveying import SurveyedReadings, read_and_survey, schema_of
 from engine.progress import silent
 
 Listed = TypeVar("Listed")

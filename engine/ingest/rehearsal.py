@@ -10,18 +10,16 @@ from engine.errors import InputError
 from engine.formatting import count_of
 from engine.ingest.attributes.join_keys import JoinKeys
 from engine.ingest.attributes.joins import passed_over
+from engine.ingest.building.whole import build_all
 from engine.ingest.detection.contents import Contents
 from engine.ingest.detection.sources import Paths
 from engine.ingest.formats.containers import Unpacker
+from engine.ingest.kept.history import History
 from engine.ingest.mapping import Mapping
-from engine.ingest.pipeline import (
-    SurveyedReadings,
-    build_job,
-    import_dataset,
-    publish_curves,
-    publish_table,
-)
+from engine.ingest.pipeline import import_dataset, publish_table
+from engine.ingest.publishing import publish_curves
 from engine.ingest.results import Summary
+from engine.ingest.surveying import SurveyedReadings
 from engine.progress import silent
 
 # Files up to this size are imported whole, for at most so long, when the sample raises a doubt.
@@ -51,9 +49,9 @@ def rehearse(
         if not surveyed:
             dataset = publish_table(contents, writer, folder, notes, backend, silent)
             return Rehearsal(list(_in_words(dataset.origin["summary"], partial)))
-        job, attributes = build_job(surveyed, contents.attribute_tables, writer.staging, notes)
-        dataset = publish_curves(surveyed, job, attributes, writer, notes, backend, silent)
-    keys = {name: found for table in job.tables for name, found in table.files.items()}
+        built = build_all(surveyed, contents.attribute_tables, writer.staging, backend, silent)
+        dataset = publish_curves(built, contents, History(), writer, backend, silent)
+    keys = {name: found for table in built.maker.tables for name, found in table.files.items()}
     unjoined = [table.name for table, _ in contents.attribute_tables if table.name not in keys]
     return Rehearsal(
         [*_in_words(dataset.origin["summary"], partial), *map(passed_over, unjoined)], keys

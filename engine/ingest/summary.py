@@ -3,7 +3,7 @@
 import csv
 import io
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from engine.ingest.detection.plan import Plan
@@ -16,6 +16,7 @@ from engine.ingest.results import Example, Outcome
 
 MAX_NOTES = 200
 MAX_TEXT = 500
+ENDING_STAMPS = "Stamps mark the end of each interval."
 RowTexts = dict[int, tuple[str, int, str]]
 
 
@@ -41,19 +42,22 @@ class FetchRows:
         return found | other
 
     @classmethod
-    def of(cls, ledger: Ledger, pieces: Sequence[Piece], lengths: dict[int, int]) -> "FetchRows":
-        lines = defaultdict(set)
-        for where in ledger.places.values():
-            for place in where.tolist():
-                lines[place >> 32].add(place & 2**32 - 1)
-        wanted, before = {}, defaultdict[int, int](int)
-        for piece in pieces:
-            if piece.number in lines:
-                first_line = piece.plan.table.first_line + before[piece.source]
-                wanted[piece.number] = (first_line, sorted(lines[piece.number]))
-            # Converted standards number their lines from the start of the original file.
-            before[piece.source] += 0 if piece.plan.is_standard else lengths.get(piece.number, 0)
-        return cls(wanted)
+    def of(cls, places: Iterable[int], pieces: Sequence[tuple[int, int]]) -> "FetchRows":
+        """`pieces` is as `first_lines` gives it."""
+        lines = defaultdict(list)
+        for place in sorted(places):
+            lines[place >> 32].append(place & 2**32 - 1)
+        return cls({number: (pieces[number][1], own) for number, own in lines.items()})
+
+
+def first_lines(pieces: Sequence[Piece], lengths: dict[int, int]) -> list[tuple[int, int]]:
+    """Each piece's file, and its first line there."""
+    found, before = [], defaultdict[int, int](int)
+    for piece in pieces:
+        found.append((piece.source, piece.plan.table.first_line + before[piece.source]))
+        # Converted standards number their lines from the start of the original file.
+        before[piece.source] += 0 if piece.plan.is_standard else lengths.get(piece.number, 0)
+    return found
 
 
 def listed_rows(ledger: Ledger, found: RowTexts, outcomes: Sequence[str]) -> list[Example]:
@@ -84,15 +88,18 @@ def list_outcomes(ledger: Ledger, found: RowTexts, accepted: int, kwh: float) ->
     return outcomes
 
 
-def rejected_csv(ledger: Ledger, found: RowTexts) -> tuple[bytes, int]:
+def rejected_csv(
+    ledger: Ledger, found: RowTexts, earlier: Sequence[tuple[str, int, str, str]] = ()
+) -> tuple[bytes, int]:
     rows, text = listed_rows(ledger, found, REJECTED), io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(["file", "line", "reason", "text"])
+    writer.writerows(earlier)
     writer.writerows(
         [excel_safe(row["file"]), row["line"], row["reason"], excel_safe(row["text"])]
         for row in rows
     )
-    return text.getvalue().encode("utf-8-sig"), len(rows)
+    return text.getvalue().encode("utf-8-sig"), len(earlier) + len(rows)
 
 
 def describe_reading(
@@ -105,7 +112,7 @@ def describe_reading(
     elif any(
         settings.clocks.ending[at] and not _gives_spans(plan) for at, plan in enumerate(plans)
     ):
-        notes.append("Stamps mark the end of each interval.")
+        notes.append(ENDING_STAMPS)
     clocks = settings.clocks
     if zones := sorted({plan.zone for plan in plans if plan.zone}):
         notes.append(f"Each meter keeps the clock of its zone in {zones[0]!r}.")

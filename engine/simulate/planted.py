@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from engine.dataset import Attribute, Dataset, DatasetWriter, Schema, Shard, files
 from engine.dataset.schema import MINUTES_A_DAY
+from engine.dataset.storage import Storage
 from engine.dataset.store import WrittenShard, rows_a_shard
 from engine.errors import InputError
 from engine.growth.checks import MAX_LEVELS
@@ -132,7 +133,7 @@ def generate(
             writer.adopt(shard)
         settings = FittedSettings(scale="none", min_meters=1, folds=0)
         order = tuple(node for node in sorted(plant.nodes) if plant.nodes[node].children)
-        shards = [shard.file for shard in written]
+        shards = Storage(tuple(shard.stored for shard in written)).sources()
         near = plant.nodes[ROOT].mean
         described = describe(schema, shards, RowWeighter(settings), plant.nodes, near, runner)
         document = tree_to_dict(Tree(schema, settings, described.nodes, order))

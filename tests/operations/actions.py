@@ -252,3 +252,19 @@ def uploaded_texts():
     return [
         note.read_text() for upload in Upload.objects.all() for note in upload.folder.glob("note")
     ]
+
+
+def add_a_day(pk):
+    """Import the upload, add a day to its dataset, and run both jobs in this process."""
+    runner.run_job(str(submit_import(Upload.objects.get(pk=pk)).pk))
+    lines = ["meter,time,kwh", *(f"M0,2024-03-01 {hour:02}:00,1" for hour in range(24))]
+    file = SimpleUploadedFile("day.csv", "\n".join(lines).encode())
+    runner.run_job(str(submit_import(reopen(StoredDataset.objects.get(), [file])).pk))
+
+
+def shared_files():
+    """For each file of the latest version, whether it is the same file as the first version's."""
+    first, second = (each.folder for each in StoredDataset.objects.order_by("version"))
+    assert sum(source.load().n_rows for source in StoredDataset.objects.first().data.shards)
+    names = (file.relative_to(second) for file in second.glob("*/*"))
+    return {str(n): (first / n).exists() and (first / n).samefile(second / n) for n in names}

@@ -45,6 +45,7 @@ def simulate(user, home, name="Homes", n_homes=30, seed=0):
     out = home / job.output_location / DATASET_FOLDER
     simulate_households(out, n_homes=n_homes, n_days=14, seed=seed)
     manifest = json.loads((out / "manifest.json").read_text())
+    del manifest["crc32"]
     manifest["schema"] |= {"personal": True, "simulated": False}
     (out / "manifest.json").write_text(json.dumps(manifest))
     return record_dataset(job, Dataset.open(out), name)

@@ -1,9 +1,13 @@
+from pathlib import Path
+
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 
 from engine.tree import TreeSettings
 from tests.webapp.test_datasets import readings, send, start_import
 from webapp.datasets.models import OVERVIEW_FILE, StoredDataset, Upload
+from webapp.datasets.uploads import add_files, remove_file, reopen
 from webapp.site.policy import stored_bytes
 from webapp.trees.models import StoredTree
 from webapp.trees.work import submit_fit
@@ -70,6 +74,35 @@ def test_next_month_reuses_the_mapping_and_trees_keep_their_version(client, firs
         assert list(client.get(page).context["datasets"]) == [second]
     assert first.get_absolute_url() in client.get(second.get_absolute_url()).text
     assert "Open the latest" in client.get(first.get_absolute_url()).text
+
+
+def test_a_version_reads_only_what_is_new_and_shares_the_rest(first, add, post, monkeypatch):
+    monkeypatch.setattr("webapp.datasets.work.import_dataset", None)
+    monkeypatch.setattr("engine.dataset.compaction.PATCHED_SHARE", 100)
+    version = first
+    for change in (
+        lambda base: add(base, april()),
+        lambda base: add(base, ("cars.csv", "meter,cars\nA,1\nB,2")),
+        lambda base: post(base, attribute(base, "cars")[1], kind="category"),
+        lambda base: post(base, "leave-out", flag="all_zero"),
+        lambda base: post(base, "bring-back"),
+    ):
+        earlier, version = version, change(version)
+        assert version.version == earlier.version + 1
+        assert Path(version.data.shards[0].location).samefile(first.data.shards[0].location)
+        assert (version.files_folder / "B.csv").samefile(first.files_folder / "B.csv")
+    StoredDataset.objects.exclude(pk=version.pk).delete()
+    assert sum(source.load().energy_kwh.sum() for source in version.data.shards) == 108
+
+
+def test_a_file_that_takes_anothers_name_is_read(client, first, work):
+    upload = reopen(first)
+    remove_file(upload, "homes.csv")
+    (upload.folder / "homes.csv").unlink(missing_ok=True)
+    add_files(upload, [SimpleUploadedFile("homes.csv", HOMES.replace("small", "tiny").encode())])
+    start_import(client, upload.get_absolute_url(), step="30")
+    work()
+    assert "tiny" in first.versions()[0].data.schema.by_name["size"].levels
 
 
 def test_next_months_weather_continues_its_table(first, add):

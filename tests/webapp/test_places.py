@@ -123,17 +123,21 @@ def test_a_replaced_file_enters_a_dataset_only_when_it_is_asked_for(client, root
     second = first.versions()[0]
     assert (second.change, second.first_date) == ("Made floors category.", first.first_date)
     assert second.data.schema.by_name["floors"].levels == ("1", "2")
-    with pytest.raises(InputError, match=r"raw \(in place\), which may have changed"):
-        start_change(second, changes.leaving_out(second, ["A"]))
-    # Decimals need their spelling, which only the files have.
+    # The dataset has kept the readings and the table that it was made of.
     start_change(second, changes.with_kind(second, "area", "category"))
     work()
-    assert "may have changed" in Job.objects.get(state=State.FAILED).error
+    kept = first.versions()[0]
+    assert kept.data.schema.by_name["area"].levels == ("50.5", "60")
+    start_change(kept, changes.leaving_out(kept, ["A"]))
+    work()
+    assert (first.versions()[0].n_meters, first.versions()[0].first_date) == (1, first.first_date)
+    with pytest.raises(InputError, match=r"raw \(in place\), which may have changed"):
+        start_change(second, second.import_request.choosing(stamps="end"))
 
-    start_import(client, reopen(second).get_absolute_url())
+    start_import(client, reopen(first.versions()[0]).get_absolute_url())
     work()
     third = first.versions()[0]
     assert (third.change, third.first_date.month) == ("Read the changed a.csv, b.csv.", 4)
-    start_change(third, changes.leaving_out(third, ["A"]))
+    start_change(third, third.import_request.choosing(leave_out=()))
     work()
-    assert first.versions()[0].change == "Left out 1 meter."
+    assert first.versions()[0].change == "Brought back 1 meter."

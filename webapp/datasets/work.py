@@ -8,10 +8,12 @@ from engine.analysis.overview import make_overview
 from engine.backends import Backend
 from engine.dataset import Dataset
 from engine.errors import InputError
-from engine.ingest import Mapping, OpenQuestion, import_dataset
+from engine.growth.compute import curve_bytes
+from engine.ingest import Mapping, NeedsFiles, OpenQuestion, add_to_dataset, import_dataset
 from engine.ingest.kinds import change_kinds
 from engine.progress import Progress, part
 from webapp.accounts.models import User
+from webapp.datasets.additions import can_follow, new_files
 from webapp.datasets.changes import changes_only_kinds, describe_change, describe_reread
 from webapp.datasets.models import (
     DATASET_FOLDER,
@@ -41,7 +43,10 @@ def submit_import(source: Upload | StoredDataset, wanted: ImportRequest | None =
 
 def start_change(dataset: StoredDataset, wanted: ImportRequest) -> str:
     """The URL of the job that makes the next version, or of the questions that come first."""
-    if changes_only_kinds(dataset.import_request, wanted):
+    # A look at the files shows at once what would stop the change, but those in a data folder
+    # may be others by now, and the dataset has kept what it read of them.
+    is_kept = dataset.in_place and can_follow(dataset, wanted)
+    if is_kept or changes_only_kinds(dataset.import_request, wanted):
         return submit_import(dataset, wanted).follow_url
     refuse_changed_files(dataset, fingerprints(dataset.owner, dataset.files_folder, wanted.files))
     wanted = replace(wanted, mapping=bound_mapping(dataset, wanted.mapping))
@@ -66,23 +71,10 @@ class ImportFiles(Task):
 
 def import_upload(attempt: Attempt, wanted: ImportRequest) -> Publish:
     job, source = attempt.job, find_source(attempt.job)
-    folder, out = attempt.output / FILES_FOLDER, attempt.output / DATASET_FOLDER
-    link_files(wanted.files, source.files_folder, folder)
-    if isinstance(source, StoredDataset) and changes_only_kinds(source.import_request, wanted):
-        if data := change_kinds(source.data, out, wanted.mapping, part(attempt.progress, 0, 0.9)):
-            return finish_import(attempt, data, wanted, source.in_place)
-        wanted = replace(wanted, mapping=bound_mapping(source, wanted.mapping))
-    in_place = fingerprints(job.owner, folder, wanted.files)
-    if isinstance(source, StoredDataset):
-        refuse_changed_files(source, in_place)
-    (readings, n_bytes), (tables, _) = (
-        named_files(job.owner, paths, folder) for paths in wanted.paths(folder)
-    )
-    compute = compute_for_size(attempt, n_bytes)
-    mapping, progress = wanted.mapping, part(attempt.progress, 0, 0.9)
+    link_files(wanted.files, source.files_folder, attempt.output / FILES_FOLDER)
     try:
-        data = import_dataset(
-            readings, out, mapping, tables, progress, compute.backend, compute.scratch
+        return make_from_version(attempt, source, wanted) or make_from_files(
+            attempt, source, wanted
         )
     except OpenQuestion as error:
         # Questions are answered on the import page, which a change to a dataset has not had yet.
@@ -90,6 +82,56 @@ def import_upload(attempt: Attempt, wanted: ImportRequest) -> Publish:
         Upload.objects.filter(pk=upload.pk).update(late_question=asdict(error.question))
         job.this_attempt().update(origin_url=upload.get_absolute_url())
         raise
+
+
+def make_from_version(
+    attempt: Attempt, source: Upload | StoredDataset, wanted: ImportRequest
+) -> Publish | None:
+    """Read only the files that are new. None if the earlier ones must be read again."""
+    folder, out = attempt.output / FILES_FOLDER, attempt.output / DATASET_FOLDER
+    progress = part(attempt.progress, 0, 0.9)
+    if isinstance(source, StoredDataset):
+        base, in_place = source, source.in_place
+        is_kinds = changes_only_kinds(base.import_request, wanted)
+        if data := is_kinds and change_kinds(base.data, out, wanted.mapping, progress):
+            return finish_import(attempt, data, wanted, in_place)
+    elif source.base:
+        base, in_place = source.base, fingerprints(attempt.job.owner, folder, wanted.files)
+    else:
+        return None
+    if not (new := new_files(base, wanted, folder, in_place)):
+        return None
+    compute = compute_for_size(
+        attempt, new.n_bytes + curve_bytes(base.data.schema, base.data.shards)
+    )
+    try:
+        data = add_to_dataset(
+            *(base.data, new.readings, out, wanted.mapping, new.tables),
+            *(progress, compute.backend, compute.scratch),
+        )
+    except NeedsFiles:
+        return None
+    if cause := data.origin.get("rebuilt"):
+        attempt.log(f"All curves were made again, since {cause}.")
+    return finish_import(attempt, data, wanted, in_place, compute.backend)
+
+
+def make_from_files(
+    attempt: Attempt, source: Upload | StoredDataset, wanted: ImportRequest
+) -> Publish:
+    folder, out = attempt.output / FILES_FOLDER, attempt.output / DATASET_FOLDER
+    owner = attempt.job.owner
+    in_place = fingerprints(owner, folder, wanted.files)
+    if isinstance(source, StoredDataset):
+        refuse_changed_files(source, in_place)
+        wanted = replace(wanted, mapping=bound_mapping(source, wanted.mapping))
+    (readings, n_bytes), (tables, _) = (
+        named_files(owner, paths, folder) for paths in wanted.paths(folder)
+    )
+    compute, progress = compute_for_size(attempt, n_bytes), part(attempt.progress, 0, 0.9)
+    data = import_dataset(
+        readings, out, wanted.mapping, tables, progress, compute.backend, compute.scratch
+    )
     return finish_import(attempt, data, wanted, in_place, compute.backend)
 
 

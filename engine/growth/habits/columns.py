@@ -1,8 +1,9 @@
 """A dataset's shards with the habits that a tree asks about, worked out as they are loaded."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from typing import Any
 
 import pyarrow as pa
 
@@ -29,7 +30,7 @@ class HabitReader:
     def attach(self, shards: Sequence[ShardSource]) -> list[ShardSource]:
         """Any habits that the shards were given before are replaced."""
         return [
-            HabitFile(each.location, each.n_rows, each.n_meters, each.first_row, reader=self)
+            HabitFile(**_file_fields(each), reader=self)
             if isinstance(each, ShardFile)
             else self.added(each.load())
             for each in shards
@@ -58,6 +59,10 @@ class HabitFile(ShardFile):
 
     def load(self) -> Shard:
         return self.reader.added(super().load(), self._by_meter)
+
+
+def _file_fields(file: ShardFile) -> dict[str, Any]:
+    return {each.name: getattr(file, each.name) for each in fields(ShardFile)}
 
 
 def habits_of(tree: Tree, nodes: Mapping[int, RoutableNode] | None = None) -> tuple[str, ...]:
@@ -91,7 +96,7 @@ def with_habits_elsewhere(
 def without_habits(shards: Sequence[ShardSource]) -> Sequence[ShardSource]:
     """The dataset's own shards again, for a fit that works all habits out itself."""
     return [
-        ShardFile(each.location, each.n_rows, each.n_meters, each.first_row)
+        ShardFile(**_file_fields(each))
         if isinstance(each, HabitFile)
         else replace(each, has_habits=None)
         if isinstance(each, Shard)

@@ -1,11 +1,13 @@
 """Find out whether each attribute varies by meter, by date or by curve."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import polars as pl
+import pyarrow as pa
 
 from engine.dataset.schema import Attribute
+from engine.dataset.slabs import ATTRIBUTE_PREFIX
 from engine.ingest.attributes.columns import DATE, METER
 
 
@@ -55,3 +57,23 @@ def add_variations(
 
 def _same_meter(frame: pl.DataFrame) -> pl.Series:
     return frame[METER] == frame[METER].shift()
+
+
+def values_by_date(variations: dict[str, Variation]) -> pa.Table:
+    """The attributes that the date fixes, for `stored_variations`."""
+    columns: dict[str, pl.Series] = {}
+    for name, variation in variations.items():
+        if variation.by_date is not None and len(values := variation.by_date):
+            values = values.sort(DATE)
+            columns |= {"date": values[DATE], ATTRIBUTE_PREFIX + name: values[name]}
+    return pl.DataFrame(columns).to_arrow()
+
+
+def stored_variations(attributes: Iterable[Attribute], by_date: pa.Table) -> dict[str, Variation]:
+    values, found = pl.DataFrame(by_date), {}
+    for each in attributes:
+        name, dated = ATTRIBUTE_PREFIX + each.name, None
+        if name in values.columns:
+            dated = pl.DataFrame({DATE: values["date"], each.name: values[name]})
+        found[each.name] = Variation(each.has_missing, each.varies_by == "meter", dated)
+    return found

@@ -110,7 +110,7 @@ def resolve_across_files(
     if False in dated and mapping.period == "week":
         raise InputError(f"{dated[False]} has no dates, so its days cannot be put into weeks.")
     plans = _with_units(plans, mapping)
-    plans = _named_after_files(plans, mapping) if mapping.meter_per_file else plans
+    plans = named_after_files(plans, mapping) if mapping.meter_per_file else plans
     unsure = [
         (at, plan)
         for at, plan in enumerate(plans)
@@ -166,7 +166,7 @@ def units_for(
     return [mapping.unit or unit if all(own) else unit or mapping.unit for unit in own]
 
 
-def _named_after_files(plans: Sequence[Plan], mapping: Mapping) -> list[Plan]:
+def named_after_files(plans: Sequence[Plan], mapping: Mapping) -> list[Plan]:
     """Name each meter after its file, with only as much of the path as tells the files apart."""
     ending = r"(?i)(\.(csv|tsv|txt|xlsx?|parquet|gz|zip))+( \(\d+\))?$"
     paths = {

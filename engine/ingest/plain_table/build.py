@@ -69,7 +69,7 @@ def write_table(
         personal=mapping.personal,
         default_scale="none",
     )
-    summary = _summarise(rows, written, written.checked_joins(tables), notes)
+    summary = _summarise(rows, written, written.checked_joins(tables, written.n_rows), notes)
     return writer.publish(schema, {"mapping": mapping.to_dict(), "summary": summary})
 
 

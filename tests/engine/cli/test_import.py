@@ -111,3 +111,18 @@ def test_curves_are_printed_with_the_digits_that_were_read(loadtree, tmp_path):
     (tmp_path / "a.csv").write_text(READINGS.replace("1.5", "0.49"))
     loadtree("import", "a.csv", "--out", "d", "--unit", "kW")
     assert loadtree("curves", "d")[1].endswith("2024-01-15,0.49,0.5,,\n")
+
+
+def test_a_dataset_is_added_to_without_its_files(loadtree, tmp_path):
+    loadtree("import", "a.csv", "--out", "d", "--unit", "kW")
+    (tmp_path / "a.csv").write_text(READINGS.replace("-15", "-16").replace("=a", "b"))
+    code, out, _ = loadtree("import", "a.csv", "--add-to", "d", "--out", "e", "--json")
+    assert (code, json.loads(out)["energy_kwh"]) == (0, 24)
+    assert json.loads(out)["files"] == ["a.csv", "a.csv (2)"]
+    assert loadtree("import", "--add-to", "e", "--out", "f", "--leave-out", "=a")[0] == 0
+    lines = [len(loadtree("curves", name)[1].splitlines()) - 1 for name in "def"]
+    assert lines == [1, 2, 1]
+    code, _, error = loadtree("import", "--add-to", "e", "--out", "g", "--channel", "export")
+    assert (code, "cannot change the channel" in error) == (2, True)
+    assert loadtree("import", "--out", "g")[0] == 2
+    assert not list(tmp_path.glob("g*"))

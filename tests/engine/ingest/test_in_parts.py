@@ -10,8 +10,9 @@ import pytest
 from engine.dataset import files
 from engine.errors import InputError
 from engine.ingest import Mapping, import_dataset, limits
+from engine.ingest.building import flags
 from engine.ingest.detection import contents
-from engine.ingest.readings import build, spill, survey
+from engine.ingest.readings import spill, survey
 from tests.engine.ingest.samples import stamps, table, wavy
 
 FILES = 4
@@ -65,7 +66,7 @@ def save(frame, folder):
 def test_four_times_the_rows_bring_the_driver_no_more(tmp_path, monkeypatch, make):
     # What is kept up to a limit must have reached it.
     monkeypatch.setattr(limits, "MAX_LEVELS", 10)
-    monkeypatch.setattr(build, "MAX_FLAGGED", 10)
+    monkeypatch.setattr(flags, "MAX_FLAGGED", 10)
     monkeypatch.setattr(survey, "KNOWN_METERS", 10)
     monkeypatch.setattr(contents, "FIRST_FILES", 1)
     open_for_arrow, traffic = files.open_for_arrow, []
@@ -126,12 +127,12 @@ def test_later_files_keep_their_own_numbers_dates_and_headers(read):
 
 
 def test_meters_are_flagged_among_more_than_are_kept(read, monkeypatch):
-    monkeypatch.setattr(build, "MAX_FLAGGED", 10)
+    monkeypatch.setattr(flags, "MAX_FLAGGED", 10)
     monkeypatch.setattr(spill, "PARTITION_READINGS", 500)
     sizes = {f"m{n}": 1 + n / 100 for n in range(100)} | {"zero": 0, "huge": 1000, "short": 1}
     lines = ["meter,time,kW"]
     for meter, kw in sizes.items():
         times = stamps("2024-01-15", 2 if meter == "short" else 24)
         lines += [f"{meter},{time},{kw}" for time in times]
-    flags = {f["flag"]: f["meters"] for f in read(lines, backend=Executors()).summary["flags"]}
-    assert flags == {"all_zero": ["zero"], "near_empty": ["short"], "extreme": ["huge"]}
+    found = {f["flag"]: f["meters"] for f in read(lines, backend=Executors()).summary["flags"]}
+    assert found == {"all_zero": ["zero"], "near_empty": ["short"], "extreme": ["huge"]}

@@ -86,8 +86,8 @@ def test_a_cluster_imports_and_fits_on_s3(bucket, cluster_backend, expected):
     assert there.nodes[0].split.attribute == "area"
     assert there.explained == pytest.approx(here.explained)
     left = {name for name in files.list_files(bucket) if not name.startswith("share/")}
-    shards = {shard.location.removeprefix(f"{bucket}/") for shard in data.shards}
-    assert left == {"out/manifest.json", "out/rejected.csv", *shards}
+    listed = {file.location.removeprefix(f"{bucket}/") for file in data.storage.files()}
+    assert left == {"out/manifest.json", "out/rejected.csv", *listed}
 
 
 def test_failures_on_s3_are_named_and_leave_nothing(bucket):

@@ -1,5 +1,6 @@
 """Each site setting, by its effect."""
 
+import json
 from dataclasses import astuple
 from datetime import time
 
@@ -34,7 +35,9 @@ def upload(client, n_bytes):
 @pytest.fixture
 def personal(dataset):
     manifest = dataset.folder / DATASET_FOLDER / "manifest.json"
-    manifest.write_text(manifest.read_text().replace('"personal": false', '"personal": true'))
+    content = json.loads(manifest.read_text())
+    content["schema"]["personal"] = True
+    manifest.write_text(json.dumps(content | {"crc32": None}))
     StoredDataset.objects.update(personal=True)
     return StoredDataset.objects.get()
 
