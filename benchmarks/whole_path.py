@@ -26,6 +26,7 @@ NOTEBOOK = """
 import sys, time, duckdb, numpy as np, xgboost
 from engine.backends.cores import available_cores
 folder, threads = sys.argv[1], available_cores()
+duckdb.sql("set enable_progress_bar = false")
 rows = duckdb.sql(f'''
     select * from (
         select meter, time::date as date, list(kwh::float) as kwh,

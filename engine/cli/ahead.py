@@ -41,7 +41,7 @@ def rehearse(step: str, folder: Path) -> None:
     data = simulate_households(folder / "homes", n_homes=HOMES, n_days=DAYS)
     if step == "fit":
         _fit(data)
-    _report(data, folder / "report.html")
+    _report(data)
 
 
 def _fit(data: "Dataset") -> None:
@@ -51,11 +51,13 @@ def _fit(data: "Dataset") -> None:
     fit_tree(data.schema, data.shards, TreeSettings(leaves=3, min_meters=2))
 
 
-def _report(data: "Dataset", out: Path) -> None:
+def _report(data: "Dataset") -> None:
     """The tree is made by hand, so as not to wait for the kernels that grow one."""
     import numpy as np
 
+    from engine.analysis.metrics import load_metrics
     from engine.analysis.privacy.census import Census
+    from engine.analysis.profiles import profile_tree
     from engine.analysis.segmented import TreeData
     from engine.dataset.schema import WEEKDAYS
     from engine.growth.compute import Runner
@@ -71,11 +73,14 @@ def _report(data: "Dataset", out: Path) -> None:
     with Runner() as runner:
         described = describe(data.schema, data.shards, RowWeighter(settings), nodes, mean, runner)
         tree = Tree(data.schema, settings, described.nodes, (0,))
-        tree = add_profiles(tree, data.schema, data.shards, runner)
-        Census.of(TreeData(tree, data.schema, data.shards), runner).slot_meters(2)
-    from engine.reports.exporting import export_tree
-
-    export_tree(tree, out, data)
+        study = TreeData(tree, data.schema, data.shards)
+        census = Census.of(study, runner)
+        profile_tree(tree, data.shards, runner)
+        load_metrics(study, runner)
+        census.sizes()
+        # A fit needs these at its end, so it may well have compiled them by now.
+        add_profiles(tree, data.schema, data.shards, runner)
+        census.slot_meters(2)
 
 
 if __name__ == "__main__":

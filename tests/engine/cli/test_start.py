@@ -81,4 +81,4 @@ def test_helpers_take_only_spare_cores_and_end_with_the_command(
 
 def test_a_helper_gets_through_its_steps(tmp_path):
     subprocess.run([sys.executable, "-m", "engine.cli.ahead", "fit", tmp_path], check=True)
-    assert "Sat" in (tmp_path / "report.html").read_text("utf-8")
+    assert (tmp_path / "homes").is_dir()
