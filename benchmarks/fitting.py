@@ -11,6 +11,7 @@ from benchmarks._workloads import Workload, meter_by_day, planted
 from engine import CurveTree
 from engine.backends.cores import available_cores
 from engine.jit import Array
+from engine.simulate.planted import Plant
 
 CYCLIC = {"weekday": 7, "month": 12}
 FRESH_ROWS = 100_000
@@ -66,6 +67,14 @@ def race(name: str, data: Workload, fresh: Workload, target: int, **size: int) -
     )
 
 
+def loss_to_bins(data: Workload, fresh: Workload) -> None:
+    """No tree can beat the planted one, whose thresholds lie anywhere within the bins."""
+    plant = Plant.random()
+    best = explained(plant.expected_curves(plant.rows(len(fresh.Y), stream=1)), data, fresh)
+    finest = explained(fit(data, max_depth=4, max_bins=255).predict(fresh.X), data, fresh)
+    print(f"  with 255 bins: {finest:.4f}; the planted tree itself: {best:.4f}", flush=True)
+
+
 def cost_of_validation(name: str, data: Workload) -> None:
     default, tree = best_of(2, lambda: fit(data))
     grown = tree.tree_.max_leaves
@@ -110,6 +119,7 @@ def main() -> None:
     race("20,000 curves x 144", planted(20_000), fresh, 5, max_depth=4)
     data = planted(1_000_000)
     race("1M curves x 144", data, fresh, 30, max_depth=4)
+    loss_to_bins(data, fresh)
     cost_of_validation("1M curves x 144", data)
     peak_memory("1M curves x 144", data, 64 * 2**20, max_depth=4)
     data = meter_by_day()
