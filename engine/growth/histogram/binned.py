@@ -159,7 +159,7 @@ class ShardBinner:
         all_masses = np.empty((shard.n_rows, self.layout.n_masses), np.float32)
         halves: dict[str, Array] = {}
         for index, binning in enumerate(self.layout.binnings):
-            column = binning.bins(shard.column(binning.attribute))
+            column = binning.bins(shard.attributes)
             if binning.cross_fitted:
                 kind = binning.attribute.varies_by
                 if kind not in halves:

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
 
 from engine.dataset import Attribute
+from engine.dataset.columns import encode_lazily
 from engine.errors import InputError
 from engine.jit import Array, frozen, kernel
 from engine.tree import LevelSplit, Split, ThresholdSplit
@@ -50,10 +52,13 @@ class Binning:
     def n_codes(self) -> int:
         return self.n_bins * self.codes_a_bin
 
-    def bins(self, values: Array) -> Array:
+    def bins(self, attributes: pa.Table) -> Array:
+        values, codes = encode_lazily(attributes, self.attribute)
         if self.attribute.kind != "numeric":
-            levels: Array = np.maximum(values + 1, MISSING_BIN)
-            return levels.astype(np.int16)
+            # A dictionary's few entries are binned, and not its many rows.
+            levels = np.maximum((values if codes is None else codes) + 1, MISSING_BIN)
+            levels = levels.astype(np.int16)
+            return np.asarray(levels if codes is None else levels.take(values))
         padded = np.full(2 ** len(self.thresholds).bit_length(), np.inf)
         padded[: len(self.thresholds)] = self.thresholds
         bins = np.empty(len(values), np.uint8)

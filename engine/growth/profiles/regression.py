@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from engine.backends.base import MergingPass, merge
+from engine.backends.blas import one_blas_thread
 from engine.dataset import Attribute, Schema, ShardSource
 from engine.growth.compute import Runner
 from engine.growth.profiles.floor import MeterCounts
@@ -141,6 +142,7 @@ def with_terms(
     return tree.with_profiles(terms, found)
 
 
+@one_blas_thread()
 def fit_profiles(
     reader: ProfileReader,
     schema: Schema,

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import ceil
 
 import numpy as np
 
 from engine.backends.base import MergingPass
+from engine.backends.blas import one_blas_thread
 from engine.dataset import Schema, ShardSource
 from engine.growth.compute import Runner
 from engine.growth.profiles.rows import ProfileReader
@@ -53,7 +55,7 @@ class SamplePass(MergingPass):
     def add(self, parts: list[tuple[KnownDays, Array, Array]], source: ShardSource) -> None:
         shard = source.load()
         chosen = passes_filter(self.reader.settings.rows, shard)
-        chosen &= shard.meter_keys() % 2**20 < self.share * 2**20
+        chosen &= shard.meter_keys() & (2**20 - 1) < ceil(self.share * 2**20)
         if not chosen.any():
             return
         rows = self.reader.read(shard if chosen.all() else shard.select(np.flatnonzero(chosen)))
@@ -64,6 +66,7 @@ class SamplePass(MergingPass):
         parts.append((rows.days, next(sums), next(sums)))
 
 
+@one_blas_thread()
 def choose_terms(
     tree: Tree, schema: Schema, shards: Sequence[ShardSource], runner: Runner
 ) -> ProfileTerms | None:

@@ -1,6 +1,8 @@
+from contextlib import ExitStack
+
 import pytest
 
-from engine.backends import ThreadBackend, cores
+from engine.backends import ThreadBackend, blas, cores
 
 V1 = {"cpu/cpu.cfs_period_us": "100000\n"}
 
@@ -41,3 +43,15 @@ def machine(root, listing, files):
 def test_threads_keep_to_the_tightest_quota(monkeypatch):
     monkeypatch.setattr(cores, "cpu_quotas", lambda: (64, 1))
     assert ThreadBackend().workers == 1
+
+
+def test_blas_gets_its_threads_back_from_the_last_of_overlapping_users():
+    def threads():
+        return {each["num_threads"] for each in blas._controller().select(user_api="blas").info()}
+
+    with blas._controller().limit(limits=2, user_api="blas"), ExitStack() as first:
+        first.enter_context(blas.one_blas_thread())
+        with blas.one_blas_thread():
+            first.close()
+            assert threads() == {1}
+        assert threads() == {2}
