@@ -199,11 +199,11 @@ def make_curves(found: Intervals, settings: CurveSettings) -> tuple[Curves, Inte
     keys = np.sort(periods_met(starts, wall, found.seconds, line.status, length))
     keys = keys[np.diff(keys, prepend=-1) > 0]
     kwh, covered = (np.zeros((len(keys), length // step), kind) for kind in (float, np.float32))
-    shapeless, skipped = np.zeros(len(keys)), np.zeros(len(keys), np.int64)
+    skipped = np.zeros(len(keys), np.int64)
     curve, alone = np.full(len(wall), -1, np.int32), np.zeros(len(wall), np.int32)
     given = starts, line.instant, wall, found.seconds, found.kwh, line.status, keys, step, length
-    fill(*given, curve, alone, kwh, covered, shapeless, skipped)
-    energy = kwh.sum(axis=1) + shapeless
+    fill(*given, curve, alone, kwh, covered, skipped)
+    energy = kwh.sum(axis=1) + _shapeless(found, starts, wall, keys, length)
     incomplete = (covered == 0).sum(axis=1) * step > skipped
     with np.errstate(invalid="ignore", divide="ignore"):
         kwh /= covered
@@ -245,7 +245,6 @@ def fill(
     alone: Array,
     kwh: Array,
     covered: Array,
-    shapeless: Array,
     skipped: Array,
 ) -> None:
     """Spread intervals over slots. Registers that overlap add energy, but cover their time once."""
@@ -254,13 +253,7 @@ def fill(
         low = high = offset = 0
         until = instant[starts[meter]]
         for at in range(starts[meter], starts[meter + 1]):
-            if status[at] != ledger.ACCEPTED or seconds[at] == 0:
-                continue
-            if seconds[at] < 0:
-                if not _add_shapeless(
-                    meter, wall[at], -seconds[at], energy[at], keys, row, length, shapeless
-                ):
-                    status[at] = ledger.LONG_GAP
+            if status[at] != ledger.ACCEPTED or seconds[at] <= 0:
                 continue
             moment, end = wall[at], wall[at] + seconds[at]
             if low <= moment < high:
@@ -282,26 +275,18 @@ def fill(
                 moment = stop
 
 
-@kernel
-def _add_shapeless(
-    meter: int,
-    wall: int,
-    seconds: int,
-    energy: float,
-    keys: Array,
-    near: int,
-    length: int,
-    shapeless: Array,
-) -> bool:
-    """Share a gap's energy between the curves at its ends, by their time in it."""
-    first, last = wall // length, (wall + seconds - 1) // length
-    lowest = (meter << METER_SHIFT) + first
-    row, end = _seek(keys, near, lowest), _seek(keys, near, lowest + last - first + 1)
-    if end > row:
-        share = (last * length - wall) / seconds if end - row == 2 else 1.0
-        shapeless[row] += energy * share
-        shapeless[end - 1] += energy * (1 - share)
-    return bool(end > row)
+def _shapeless(found: Intervals, starts: Array, wall: Array, keys: Array, length: int) -> Array:
+    """Share the energy of a register's gap between the curves at its ends, by their time in it."""
+    at = np.flatnonzero(found.seconds < 0)
+    at = at[found.line.status[at] == ledger.ACCEPTED]
+    moment, span, kwh = wall[at], -found.seconds[at], found.kwh[at]
+    meter = (np.searchsorted(starts, at, "right") - 1) << METER_SHIFT
+    last = (moment + span - 1) // length
+    row, end = np.searchsorted(keys, [meter + moment // length, meter + last + 1])
+    share, met = np.where(end - row == 2, (last * length - moment) / span, 1), end > row
+    found.line.status[at[~met]] = ledger.LONG_GAP
+    rows, parts = np.array([row, end - 1]), kwh * np.array([share, 1 - share])
+    return np.bincount(rows[:, met].ravel(), parts[:, met].ravel(), len(keys))
 
 
 @kernel
