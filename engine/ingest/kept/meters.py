@@ -114,8 +114,10 @@ def _depend_on_row_order(readings: Readings) -> Array:
 def _moved(starts: Array, stamps: Array) -> Array:
     found = np.zeros(len(starts) - 1, np.bool_)
     for series in range(len(found)):
-        for at in range(starts[series] + 1, starts[series + 1]):
-            found[series] |= stamps[at - 1] - stamps[at] > DAY // 2
+        own, falls = stamps[starts[series] : starts[series + 1]], 0
+        for at in range(len(own) - 1):
+            falls += own[np.uint64(at)] - own[np.uint64(at + 1)] > DAY // 2
+        found[series] = falls > 0
     return found
 
 
@@ -125,7 +127,14 @@ def _steps(starts: Array, instant: Array) -> Array:
     steps = np.zeros(len(starts) - 1, np.int64)
     for series in range(len(steps)):
         times = instant[starts[series] : starts[series + 1]]
-        step = lead = 0
+        step, lead = times[min(1, len(times) - 1)] - times[0], 0
+        for at in range(len(times) - 1):
+            lead += times[np.uint64(at + 1)] - times[np.uint64(at)] == step
+        if lead == len(times) - 1:
+            steps[series] = step if step and DAY % step == 0 else 0
+            continue
+        # Boyer and Moore's vote finds a distance that most have.
+        lead = 0
         for at in range(1, len(times)):
             distance = times[at] - times[at - 1]
             if distance:
@@ -148,7 +157,7 @@ def _steps(starts: Array, instant: Array) -> Array:
 def _near_codes() -> Array:
     """By cell, whether a number may be an error code. Few need the exact test."""
     codes = np.outer([*plausibility.CODES, 999], [1, 0.1, 0.01, 0.001]).ravel()
-    near = np.zeros(2 ** (31 - CELL_SHIFT), bool)
+    near = np.zeros(2 ** (32 - CELL_SHIFT), bool)
     for slack in (1 - 1e-6, 1 + 1e-6):
         near[(codes * slack).astype(np.float32).view(np.int32) >> CELL_SHIFT] = True
     return near
@@ -164,7 +173,8 @@ def _sizes(
     bits = floats.view(np.int32)
     for series in range(len(starts) - 1):
         highest, present, top, bottom = 0.0, 0, 0, N_CELLS
-        for at in range(starts[series], starts[series + 1]):
+        for position in range(starts[series], starts[series + 1]):
+            at = np.uint64(position)
             if not seconds[at] or (status[at] != ACCEPTED and status[at] != REPLACED):
                 continue
             kw = kwh[at] * HOUR / abs(seconds[at])
@@ -172,12 +182,13 @@ def _sizes(
             if status[at] == REPLACED:
                 continue
             floats[0], floats[1], present = abs(kw), abs(written[at]), present + 1
-            if near_codes[(bits[1] & 0x7FFFFFFF) >> CELL_SHIFT] and is_code(written[at]):
+            if near_codes[np.uint32(bits[1]) >> CELL_SHIFT] and is_code(written[at]):
                 found[1, series] = max(found[1, series], kw if kw >= 0 else np.inf)
                 continue
             cell = min((bits[0] >> CELL_SHIFT) - FIRST_CELL, N_CELLS - 1)
             if cell > 0:
-                counts[cell], top, bottom = counts[cell] + 1, max(top, cell), min(bottom, cell)
+                counts[np.uint64(cell)] += 1
+                top, bottom = max(top, cell), min(bottom, cell)
         distinct = above = 0
         for cell in range(top, bottom - 1, -1):
             if counts[cell]:

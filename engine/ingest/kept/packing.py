@@ -8,84 +8,140 @@ decimals follow. AS_FLOAT says that the number is a width, and that the value fo
 
 import numpy as np
 
-from engine.jit import Array, kernel
+from engine.jit import Array, frozen, kernel
 
 NEW_PACE, AS_FLOAT = 1, 2
-MOST_DECIMALS = 9
+MOST_DECIMALS, MOST_UNITS = 9, 1e14
 SCALES = 10.0 ** np.arange(MOST_DECIMALS + 1)
 MOST_BYTES_A_READING = 40
 
 
-@kernel
-def pack(counts: Array, seconds: Array, value: Array, line: Array) -> tuple[Array, Array]:
-    """Pack runs of so many readings apart. Returns the bytes, and the bounds of each run's."""
+def pack(counts: Array, seconds: Array, value: Array, line: Array) -> tuple[Array, Array, Array]:
+    """Pack runs of so many readings apart.
+
+    Returns the bytes, the bounds of each run's, and the runs' first and last stamps.
+    """
     data = np.empty(MOST_BYTES_A_READING * len(value), np.uint8)
-    bounds = np.zeros(len(counts) + 1, np.int64)
-    wide, narrow = np.empty(1, np.float64), np.empty(1, np.float32)
-    wide_bytes, narrow_bytes = wide.view(np.uint8), narrow.view(np.uint8)
+    bounds, spans = np.zeros(len(counts) + 1, np.int64), np.empty((2, len(counts)), np.int64)
+    given = (frozen(each) for each in (counts, seconds, value, line))
+    _pack(*given, data, bounds, spans, *_float_and_its_bytes())
+    return data[: bounds[-1]], bounds, spans
+
+
+def unpack(
+    data: Array, bounds: Array, counts: Array, lows: Array, highs: Array
+) -> tuple[Array, ...]:
+    """The stamps, values and lines of the readings from each run's low stamp up to its high one.
+
+    Then their positions among all readings, and how many of them each run has.
+    """
+    found = [np.empty(counts.sum(), kind) for kind in (np.int64, float, np.int32, np.int32)]
+    kept = np.zeros(len(counts), np.int32)
+    given = (frozen(each) for each in (data, bounds, counts, lows, highs))
+    _unpack(*given, *found, kept, *_float_and_its_bytes())
+    return *(each[: kept.sum()] for each in found), kept
+
+
+def _float_and_its_bytes() -> tuple[Array, Array, Array]:
+    """One piece of memory as a float64, as a float32 and as bytes."""
+    cells = np.zeros(8, np.uint8)
+    return cells.view(np.float64), cells.view(np.float32), cells
+
+
+@kernel
+def _pack(
+    counts: Array,
+    seconds: Array,
+    value: Array,
+    line: Array,
+    data: Array,
+    bounds: Array,
+    spans: Array,
+    wide: Array,
+    narrow: Array,
+    cells: Array,
+) -> None:
     size = first = 0
     for run in range(len(counts)):
         stamp = row = pace = stride = decimals = units = 0
-        for at in range(first, first + counts[run]):
-            needed = _decimals(value[at], decimals)
-            is_new = seconds[at] - stamp != pace or line[at] - row != stride or needed > decimals
+        scale, start, stop = 1.0, seconds[first], seconds[first]
+        for position in range(first, first + counts[run]):
+            # An unsigned index needs no test for wrapping.
+            at = np.uint64(position)
+            second, own = seconds[at], value[at]
+            is_new = second - stamp != pace or line[at] - row != stride
+            pace, stride, stamp, row = second - stamp, line[at] - row, second, line[at]
+            start, stop, whole = min(start, second), max(stop, second), np.rint(own * scale)
+            needed = decimals
+            if whole / scale != own or not abs(whole) < MOST_UNITS:
+                needed = _decimals(own, decimals + 1)
+                if needed >= 0:
+                    decimals, scale, is_new = needed, SCALES[needed], True
+                    whole = np.rint(own * scale)
             if needed >= 0:
-                whole = int(np.rint(value[at] * SCALES[needed]))
-                size = _put(data, size, _folded(whole - units) << 2 | is_new)
-                decimals, units = needed, whole
+                number, units = _folded(int(whole) - units) << 2 | is_new, int(whole)
+                if number < 2**14:
+                    # Writing both bytes spares a branch that could not be foreseen.
+                    data[np.uint64(size)] = number & 127 | (number > 127) << 7
+                    data[np.uint64(size + 1)] = number >> 7
+                    size += 1 + (number > 127)
+                else:
+                    size = _put(data, size, number)
             else:
-                wide[0], narrow[0] = value[at], value[at]
-                cells = wide_bytes if abs(narrow[0] - wide[0]) > 0 else narrow_bytes
-                size = _put(data, size, len(cells) << 2 | AS_FLOAT | is_new)
-                for cell in cells:
-                    data[size], size = cell, size + 1
+                narrow[0] = own
+                width = 8 if abs(narrow[0] - own) > 0 else 4
+                if width == 8:
+                    wide[0] = own
+                size = _put(data, size, width << 2 | AS_FLOAT | is_new)
+                for cell in range(width):
+                    data[size], size = cells[cell], size + 1
             if is_new:
-                pace, stride = seconds[at] - stamp, line[at] - row
-                size = _put(data, _put(data, size, _folded(pace)), _folded(stride))
-                size = _put(data, size, decimals)
-            stamp, row = seconds[at], line[at]
+                for number in (_folded(pace), _folded(stride), decimals):
+                    size = _put(data, size, number)
         first, bounds[run + 1] = first + counts[run], size
-    return data[:size], bounds
+        spans[0, run], spans[1, run] = start, stop
 
 
 @kernel
-def unpack(
-    data: Array, bounds: Array, counts: Array, lows: Array, highs: Array
-) -> tuple[Array, Array, Array, Array, Array]:
-    """The stamps, values and lines of the readings from each run's low stamp up to its high one.
-
-    Then how many of them each run has, and their positions among all readings.
-    """
-    total = counts.sum()
-    seconds, value, line = np.empty(total, np.int64), np.empty(total), np.empty(total, np.int32)
-    kept, positions = np.zeros(len(counts), np.int32), np.empty(total, np.int32)
-    wide, narrow = np.empty(1, np.float64), np.empty(1, np.float32)
-    wide_bytes, narrow_bytes = wide.view(np.uint8), narrow.view(np.uint8)
+def _unpack(
+    data: Array,
+    bounds: Array,
+    counts: Array,
+    lows: Array,
+    highs: Array,
+    seconds: Array,
+    value: Array,
+    line: Array,
+    positions: Array,
+    kept: Array,
+    wide: Array,
+    narrow: Array,
+    cells: Array,
+) -> None:
     n = position = 0
     for run in range(len(counts)):
         stamp = row = pace = stride = decimals = units = 0
-        at = bounds[run]
+        at, low, high, before, own = bounds[run], lows[run], highs[run], n, 0.0
         for _ in range(counts[run]):
             number, at = _take(data, at)
             if number & AS_FLOAT:
-                cells = wide_bytes if number >> 2 == 8 else narrow_bytes
-                for cell in range(len(cells)):
+                for cell in range(number >> 2):
                     cells[cell], at = data[at], at + 1
-                value[n] = wide[0] if len(cells) == 8 else narrow[0]
+                own = wide[0] if number >> 2 == 8 else narrow[0]
+            else:
+                units += _unfolded(number >> 2)
             if number & NEW_PACE:
                 pace, at = _take(data, at)
                 stride, at = _take(data, at)
                 decimals, at = _take(data, at)
                 pace, stride = _unfolded(pace), _unfolded(stride)
-            if not number & AS_FLOAT:
-                units += _unfolded(number >> 2)
-                value[n] = units / SCALES[decimals]
             stamp, row = stamp + pace, row + stride
-            if lows[run] <= stamp < highs[run]:
-                seconds[n], line[n], positions[n] = stamp, row, position
-                n, kept[run] = n + 1, kept[run] + 1
+            if low <= stamp < high:
+                to, n = np.uint64(n), n + 1
+                value[to] = own if number & AS_FLOAT else units / SCALES[decimals]
+                seconds[to], line[to], positions[to] = stamp, row, position
             position += 1
-    return seconds[:n], value[:n], line[:n], kept, positions[:n]
+        kept[run] = n - before
 
 
 @kernel
@@ -93,7 +149,7 @@ def _decimals(value: float, least: int) -> int:
     """The fewest decimals, from `least` on, that give exactly this value; or else -1."""
     for decimals in range(least, MOST_DECIMALS + 1):
         scaled = value * SCALES[decimals]
-        if not abs(scaled) < 1e14:
+        if not abs(scaled) < MOST_UNITS:
             break
         if np.rint(scaled) / SCALES[decimals] == value:
             return decimals
@@ -122,6 +178,8 @@ def _put(data: Array, at: int, number: int) -> int:
 @kernel
 def _take(data: Array, at: int) -> tuple[int, int]:
     number = shift = 0
-    while data[at] > 127:
-        number, shift, at = number | int(data[at] & 127) << shift, shift + 7, at + 1
-    return number | int(data[at] & 127) << shift, at + 1
+    while True:
+        cell, at = int(data[np.uint64(at)] & 255), at + 1
+        number, shift = number | (cell & 127) << shift, shift + 7
+        if cell < 128:
+            return number, at

@@ -17,9 +17,9 @@ from engine.dataset.slabs import BUCKET, Layer, Slab, buckets_of, slabs_in
 from engine.ingest.kept.packing import pack, unpack
 from engine.ingest.parsing.zones import zone_names, zone_number
 from engine.ingest.readings.spill import GROUP, Partition, Spills
-from engine.jit import Array, frozen
+from engine.jit import Array
 
-RUN = 1024
+RUN = 512
 TEXTS = ("meter", "register")
 FIELDS = [name for name in GROUP.names or () if not name.endswith(("_bytes", "zone"))]
 # Another column is two lists a run: its cells where they change, and how many readings have each.
@@ -56,7 +56,7 @@ def packed(stored: dict[str, Array], extras: pa.Table) -> pa.Table:
     group = np.arange(len(groups)).repeat(n_runs)
     within = np.arange(len(group)) - (n_runs.cumsum() - n_runs)[group]
     counts = np.minimum(RUN, sizes[group] - within * RUN).astype(np.int32)
-    firsts, seconds = counts.cumsum() - counts, stored["seconds"]
+    firsts = counts.cumsum() - counts
     columns = {name: groups[name][group] for name in FIELDS} | {"count": counts}
     for name in TEXTS:
         bounds = np.append(0, groups[f"{name}_bytes"].cumsum(dtype=np.int64))
@@ -64,11 +64,11 @@ def packed(stored: dict[str, Array], extras: pa.Table) -> pa.Table:
     if groups["zone"].any():
         # A zone's number changes with the list of zones, so its name is kept.
         columns["zone"] = pa.array(zone_names()).take(groups["zone"][group])
-    data, bounds = pack(counts, *(frozen(stored[name]) for name in ("seconds", "value", "line")))
+    data, bounds, spans = pack(counts, stored["seconds"], stored["value"], stored["line"])
     columns |= {
         BUCKET: buckets_of(columns["meter"]),
-        "start": np.minimum.reduceat(seconds, firsts),
-        "stop": np.maximum.reduceat(seconds, firsts),
+        "start": spans[0],
+        "stop": spans[1],
         "readings": _of_bytes(pa.large_binary(), bounds, data),
     }
     for name in filter(None, extras.schema.names):
@@ -95,17 +95,17 @@ def _bytes_of(column: pa.ChunkedArray) -> tuple[Array, Array]:
     array = contiguous(column)
     _, offsets, data = array.buffers()
     bounds = np.frombuffer(offsets, np.int64)[array.offset : array.offset + len(array) + 1]
-    return frozen(np.frombuffer(data or b"", np.uint8)), frozen(bounds)
+    return np.frombuffer(data or b"", np.uint8), bounds
 
 
 def unpacked(runs: pa.Table) -> Sections:
     """All readings or, if the runs have the columns `low` and `high`, those stamped between."""
-    counts = frozen(runs["count"].to_numpy())
+    counts = runs["count"].to_numpy()
     lows, highs = (
-        frozen(runs[name].to_numpy() if name in runs.schema.names else np.full(len(runs), end))
+        runs[name].to_numpy() if name in runs.schema.names else np.full(len(runs), end)
         for name, end in (("low", -NEVER), ("high", NEVER))
     )
-    seconds, value, line, kept, positions = unpack(
+    seconds, value, line, positions, kept = unpack(
         *_bytes_of(runs["readings"]), counts, lows, highs
     )
     used = np.flatnonzero(kept)

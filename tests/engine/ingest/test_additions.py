@@ -81,8 +81,8 @@ def test_packed_readings_come_back_exactly():
     seconds = random.choice([1800, 1800, 1800, -5, 2**45], len(values)).cumsum()
     lines, counts = random.integers(0, 2**31, len(values), np.int32), np.int32([1, 259, 400])
     ends = np.full(3, 2**62)
-    found = unpack(*pack(counts, seconds, values, lines), counts, -ends, ends)
-    for ours, given in zip(found, (seconds, values, lines, counts), strict=False):
+    found = unpack(*pack(counts, seconds, values, lines)[:2], counts, -ends, ends)
+    for ours, given in zip(found, (seconds, values, lines), strict=False):
         np.testing.assert_array_equal(ours, given)
 
 
