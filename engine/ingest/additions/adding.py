@@ -67,7 +67,9 @@ def add_to_dataset(
             files, attribute_files, unpacker, mapping, notes, backend, part(progress, 0, 0.05)
         )
         if is_old:
-            base, history = from_curves(base, contents, scratch, backend, part(progress, 0.05, 0.3))
+            base, history, contents = from_curves(
+                base, contents, scratch, backend, part(progress, 0.05, 0.3)
+            )
             progress = part(progress, 0.3, 1)
         tables = history.earlier_tables(base.storage.kept)
         contents = _sorted_by(history, tables, contents)

@@ -24,6 +24,7 @@ from engine.ingest.additions.choices import NeedsFiles
 from engine.ingest.building.whole import BuiltCurves, calendar_of
 from engine.ingest.detection.contents import Contents
 from engine.ingest.formats.containers import NamedFile
+from engine.ingest.formats.table import SourceTable
 from engine.ingest.kept.history import Carried, History
 from engine.ingest.mapping import FILE_OPTIONS, FileScope, Mapping, open_question
 from engine.ingest.parsing.timestamps import HOUR
@@ -41,11 +42,14 @@ KEYS = {"meter": ["meter"], "date": ["date"], "row": ["meter", "date"]}
 
 def from_curves(
     old: Dataset, contents: Contents, scratch: str, backend: Backend, progress: Progress
-) -> tuple[Dataset, History]:
-    """The same rows as a dataset that can be added to, given the files that will be."""
+) -> tuple[Dataset, History, Contents]:
+    """The same rows as a dataset that can be added to, and the `contents` that are still to be."""
     stored, schema = Mapping.from_dict(old.origin["mapping"]), old.schema
     plans = [each.plan for each in contents.holding("readings") if each.plan]
     described = _own_attributes(schema, stored)
+    again = [table for table, _ in contents.attribute_tables if _is_given_again(table, described)]
+    columns = [name for table in again for name in table.columns]
+    described = [a for a in described if a.varies_by == "meter" or not _is_made_of(a, columns)]
     _check_convertible(schema, stored, described, any(plan.zone for plan in plans))
     extras = {name for plan in plans for name in plan.extras}
     is_ending = ENDING_STAMPS in old.origin["summary"]["notes"]
@@ -61,6 +65,7 @@ def from_curves(
         for way, keys in KEYS.items()
         if (own := [found[way] for found in parts.values() if way in found])
     ]
+    tables += [NamedFile(table.name, table.source.path) for table in again]
     options = Mapping(
         meter="meter",
         time=("time",),
@@ -78,7 +83,26 @@ def from_curves(
     new = import_dataset([readings], f"{scratch}/dataset", mapping, tables, rest, backend, scratch)
     _check_same(old, new)
     origin = new.origin | {"mapping": replace(mapping, step=stored.step).to_dict()}
-    return replace(new, origin=origin), replace(History.of(new), carried=_carried(old, new, stored))
+    history = replace(History.of(new), carried=_carried(old, new, stored))
+    others = replace(
+        contents,
+        tables=[each for each in contents.tables if each.table not in again],
+        attribute_tables=[each for each in contents.attribute_tables if each[0] not in again],
+    )
+    return replace(new, origin=origin), history, others
+
+
+def _is_given_again(table: SourceTable, attributes: Sequence[Attribute]) -> bool:
+    """Whether it has attributes that no table made of their values could be continued by."""
+    return any(
+        _is_made_of(each, table.columns)
+        and (each.varies_by == "row" or each.name not in table.columns)
+        for each in attributes
+    )
+
+
+def _is_made_of(attribute: Attribute, columns: Sequence[str]) -> bool:
+    return any(f"{attribute.name} (".startswith(f"{name} (") for name in columns)
 
 
 def _own_attributes(schema: Schema, stored: Mapping) -> list[Attribute]:
