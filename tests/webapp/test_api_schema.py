@@ -16,6 +16,7 @@ from webapp.datasets.uploads import store_upload
 from webapp.exports.models import ExportRequest
 from webapp.exports.work import start_export
 from webapp.jobs.models import Job
+from webapp.places.models import DataRoot
 from webapp.trees.tree_view import TreeView
 
 EXAMPLES = 12
@@ -33,7 +34,10 @@ def application_for(user):
 
 
 @pytest.mark.slow
-def test_no_request_meets_a_server_error(owner, stranger, home, work):
+def test_no_request_meets_a_server_error(owner, stranger, home, work, tmp_path):
+    (tmp_path / "share").mkdir()
+    root = DataRoot.objects.create(name="Share", location=tmp_path / "share")
+    owner.groups.add(root.groups.create(name="Analysts"))
     tree = grow(owner, simulate(owner, home, n_homes=12), work)
     # A random id would only ever find nothing.
     ids = {
@@ -41,6 +45,7 @@ def test_no_request_meets_a_server_error(owner, stranger, home, work):
         "datasets": tree.dataset_id,
         "trees": tree.pk,
         "exports": start_export(owner, TreeView.of(tree), ExportRequest("tree", "sql")).pk,
+        "data-folders": root.pk,
         "jobs": Job.objects.get().pk,
         "copies": publish(owner, tree, work, stranger).pk,
     }

@@ -44,7 +44,7 @@ def new_files_of(following: Following) -> dict[str, NewFile]:
     return {path: NewFile(**fields) for path, fields in following.new_files.items()}
 
 
-def can_follow(dataset: StoredDataset) -> bool:
+def has_sources(dataset: StoredDataset) -> bool:
     return any(name.endswith(ENDING) for name in dataset.files)
 
 

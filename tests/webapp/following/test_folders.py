@@ -1,3 +1,4 @@
+import os
 from datetime import timedelta
 from pathlib import Path
 
@@ -136,6 +137,14 @@ def test_a_delta_table_is_followed_through_appends_and_compaction(feed, features
     if not features:
         DeltaTable(table).optimize.compact()
         assert feed.deliver("04.csv", day(4)).data.energy_kwh == 4 * DAY_KWH
+
+
+def test_the_earlier_files_are_not_read_again(feed):
+    first = Path(feed.root.location, "daily", "01.csv")
+    was = first.stat()
+    first.write_text(day(1, peak=9))
+    os.utime(first, ns=(was.st_atime_ns, was.st_mtime_ns))
+    assert feed.deliver("02.csv", day(2)).data.energy_kwh == 2 * DAY_KWH
 
 
 def test_a_corrected_file_is_read_again(feed):

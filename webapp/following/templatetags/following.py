@@ -22,7 +22,7 @@ FILES_SHOWN = 10
 @register.inclusion_tag("following/folder.html")
 def folder_following(dataset: StoredDataset) -> dict[str, Any]:
     following = Following.of(dataset)
-    if not (following or folders.can_follow(dataset)):
+    if not (following or folders.has_sources(dataset)):
         return {}
     context = {"dataset": dataset, "following": following, "schedules": SCHEDULES}
     if not following:
