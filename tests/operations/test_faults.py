@@ -2,7 +2,6 @@
 
 import sqlite3
 import subprocess
-import tarfile
 from contextlib import closing, contextmanager
 from types import SimpleNamespace
 
@@ -163,21 +162,6 @@ def test_a_backup_lets_others_write_and_delete(database, tmp_path, request):
     with inside(environment(tmp_path / "restored")) as do:
         do("restore", tmp_path / "backup.tar")
         assert do("uploaded_texts") == ["deleted while the archive is written"]
-
-
-def test_a_backup_keeps_what_versions_share(tmp_path):
-    with inside(environment(tmp_path / "live")) as do:
-        do("migrate")
-        do("add_a_day", do("upload_readings", 20, 30))
-        shared = do("shared_files")
-        do("backup", tmp_path / "backup.tar")
-    assert shared["dataset/0000-0000.arrow"]
-    assert shared["files/simulated.parquet"]
-    with tarfile.open(tmp_path / "backup.tar") as archive:
-        assert sum(member.islnk() for member in archive) == sum(shared.values())
-    with inside(environment(tmp_path / "restored")) as do:
-        do("restore", tmp_path / "backup.tar")
-        assert do("shared_files") == shared
 
 
 def test_a_backup_restored_into_the_other_database_shows_the_same_trees(site, tmp_path, request):

@@ -87,3 +87,18 @@ def test_released_shares_of_personal_data_let_in_only_those_with_the_permission(
         answers = {"owner": [200] * 2, "analyst": [200] * 2, "manager": [manager_gets] * 2}
         assert do("who_gets_in") == answers
         assert do("tariff_names") == ["Cheap"]
+
+
+def test_a_backup_keeps_what_versions_share(tmp_path):
+    with inside(environment(tmp_path / "live")) as do:
+        do("migrate")
+        do("add_a_day", do("upload_readings", 20, 30))
+        shared = do("shared_files")
+        do("backup", tmp_path / "backup.tar")
+    assert shared["dataset/0000-0000.arrow"]
+    assert shared["files/simulated.parquet"]
+    with tarfile.open(tmp_path / "backup.tar") as archive:
+        assert sum(member.islnk() for member in archive) == sum(shared.values())
+    with inside(environment(tmp_path / "restored")) as do:
+        do("restore", tmp_path / "backup.tar")
+        assert do("shared_files") == shared
