@@ -9,7 +9,7 @@ from engine.dataset import Schema, Shard, ShardFile, ShardSource
 from engine.dataset.habits import FEWEST_DAYS
 from engine.errors import InputError
 from engine.growth.checks import check_settings
-from engine.growth.compute import Runner, curve_bytes
+from engine.growth.compute import Compute, Runner, curve_bytes
 from engine.growth.habits.columns import without_habits
 from engine.growth.habits.meters import COUNTED_KW, MeterSummariser
 from engine.growth.histogram.binned import BYTES_A_ROW_BESIDE_CODES, BinnedSource, ShardBinner
@@ -86,6 +86,7 @@ def prepare(
     """Scan and bin the rows. The settings of a fitted tree bring their classes with them."""
     whole_schema, (schema, settings) = schema, check_settings(schema, asked)
     shards, n_bytes = runner.reachable(without_habits(shards)), curve_bytes(schema, shards)
+    shards = _kept_open(shards, n_bytes, runner.compute)
 
     if isinstance(asked, FittedSettings) and asked.classes and asked.predicts_classes:
         settings = replace(settings, classes=asked.classes)
@@ -100,6 +101,22 @@ def prepare(
     if settings.uses_habits:
         return _prepare_meters(whole_schema, schema, shards, weighter, runner)
     return _scan_and_bin(schema, shards, weighter, runner, hold_out_weeks)
+
+
+def _kept_open(
+    shards: Sequence[ShardSource], n_bytes: int, compute: Compute
+) -> Sequence[ShardSource]:
+    """A small dataset's files stay mapped, and their meters' loads known, from pass to pass."""
+    # Only the dates are copied out of a file, at 8 bytes a row.
+    size = n_bytes + 8 * sum(shard.n_rows for shard in shards)
+    if not compute.backend.shares_memory or size > compute.room_for_bins:
+        return shards
+    return [
+        replace(each, is_held=True)
+        if isinstance(each, ShardFile) and each.is_mapped and not each.attributes
+        else each
+        for each in shards
+    ]
 
 
 def _scan_and_bin(
