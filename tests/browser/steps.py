@@ -62,6 +62,7 @@ def read_segments(page):
 
 
 def reload_until(page, text):
+    page.wait_for_load_state()
     for _ in range(120):
         page.reload()
         if page.get_by_text(text).count():

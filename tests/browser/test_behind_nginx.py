@@ -161,6 +161,7 @@ def test_someone_from_the_provider_follows_a_folder_in_s3(admin, visit, provider
     wait_for_result(page, "datasets")
     put("02.csv", day(2))
     page.get_by_role("button", name="Follow", exact=True).click()
+    expect(page.get_by_text("Following its data folder")).to_be_visible()
     reload_until(page, "Open the latest, version 2")
     page.get_by_role("link", name="Open the latest").click()
     expect(page.locator(".stats dd").nth(1)).to_have_text("24")

@@ -41,10 +41,12 @@ def test_a_new_file_becomes_a_version_with_its_changes(page, server, tmp_path):
     wait_for_result(page, "datasets")
     dataset = page.url
     page.get_by_role("button", name="Follow", exact=True).click()
+    expect(page.get_by_text("Following its data folder")).to_be_visible()
     grow(page, dataset, "This machine")
     tree = page.url
     page.get_by_text("More", exact=True).click()
     page.get_by_role("button", name="Follow the latest data").click()
+    expect(page.get_by_text("figures of version 1")).to_be_visible()
     page.goto(dataset)
     reload_until(page, "nothing was new")
     assert_accessible(page)
