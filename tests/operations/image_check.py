@@ -51,6 +51,8 @@ class Container:
     def __init__(self, cleanup, *options):
         name = output_of("buildah", "from", "--pull-never", IMAGE)
         cleanup.callback(output_of, "buildah", "rm", name)
+        # buildah mounts in no fixed order, so the image's own volume could cover the shared one.
+        output_of("buildah", "config", "--volume", "/data-", name)
         self.enter = ["buildah", "run", "--isolation=chroot", "--cap-drop=ALL", *options, name]
         self.enter.append("--")
         self.built_with = self.kernels()
@@ -129,7 +131,7 @@ class Api:
         while work["state"] in ("queued", "running"):
             time.sleep(0.5)
             work = self.call("GET", f"{kind}/{work['id']}").json()
-        assert work["state"] == "done", work
+        assert work["state"] == "done", work["error"]
         return work
 
     def export(self, tree, format):
