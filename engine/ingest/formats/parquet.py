@@ -34,9 +34,14 @@ def open_parquet(path: str, plain: Container[str] = ()) -> Iterator[pq.ParquetFi
         yield file
 
 
+def _leaves(metadata: pq.FileMetaData) -> pq.ParquetSchema:
+    # `metadata.schema` makes a cycle, which would keep each piece's copy of the footer in memory.
+    return pq.ParquetSchema(metadata)
+
+
 def _of_few_texts(metadata: pq.FileMetaData, plain: Container[str]) -> Iterator[int]:
     """Each batch brings its row group's whole dictionary, so that must be small."""
-    for at, column in enumerate(metadata.schema):
+    for at, column in enumerate(_leaves(metadata)):
         is_text = column.physical_type == "BYTE_ARRAY" and column.path == column.name
         if is_text and column.name not in plain:
             chunk = metadata.row_group(0).column(at)
@@ -54,7 +59,7 @@ def read_batches(
     file: pq.ParquetFile, rows: int, span: tuple[int, int] | None = None
 ) -> Iterator[list[pa.Array]]:
     """Read the columns of a range of whole row groups, or of all, so many rows at a time."""
-    int96 = {column.path for column in file.schema if column.physical_type == "INT96"}
+    int96 = {column.path for column in _leaves(file.metadata) if column.physical_type == "INT96"}
 
     def plain(name: str, column: pa.Array) -> pa.Array:
         if name in int96:

@@ -1,5 +1,7 @@
 """Parquet's own types, its row groups and its many small files give what one text file would."""
 
+import gc
+
 import numpy as np
 import polars as pl
 import pyarrow as pa
@@ -65,6 +67,17 @@ def test_row_groups_are_read_whole_and_once(read, tmp_path, monkeypatch, kind, o
         f"{meter} {time:%F %H:%M}": kw for meter, time, kw in frame.drop_nulls().iter_rows()
     }
     assert [row["line"] for row in found.rejected] == ["4322"]
+
+
+def test_footers_are_freed_without_the_collector(read, tmp_path):
+    readings(2, 6000).write_parquet(path := tmp_path / "a.parquet")
+    gc.collect()
+    gc.disable()
+    try:
+        read(path)
+        assert not any(type(each) is pq.FileMetaData for each in gc.get_objects())
+    finally:
+        gc.enable()
 
 
 def test_small_files_keep_their_names_and_lines(read, tmp_path):
