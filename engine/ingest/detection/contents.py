@@ -183,7 +183,7 @@ def inspect_files(
         job = replace(job, earlier=(*job.earlier, *_planned(found[item[0]]))[-AGREEING_FILES:])
     if others := members[FIRST_FILES:]:
         job = replace(job, unpacker=replace(unpacker, progress=silent))
-        found |= backend.run(job, others, progress)
+        found = found | backend.run(job, others, progress)
     in_order = (found[number] for number, _ in members)
     tables: list[InspectedTable] = []
     for file, of_file in zip(files, listed, strict=True):
