@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 from engine.apply.assign import STAGE, Assignment
 from engine.apply.counts import UnmatchedCounts
 from engine.dataset import Dataset, DatasetWriter, ShardFile, files
+from engine.dataset.storage import Storage
 from engine.growth.compute import Runner
 
 
@@ -50,7 +51,10 @@ def part_name(folder: str, number: int) -> str:
 def write_parts(assignment: Assignment, folder: str, runner: Runner) -> UnmatchedCounts:
     """A file a shard, named in the order of the rows."""
     data = _dataset_of(assignment)
-    bare, keys = replace(data, shards=(), origin={}), assignment.dataset_keys(data, runner)
+    bare, keys = (
+        replace(data, shards=(), origin={}, storage=Storage()),
+        assignment.dataset_keys(data, runner),
+    )
     job = AssignShards(replace(assignment, source=bare, keys=keys), folder)
     counts = runner.run(job, list(enumerate(data.shards)), 1.0)
     counts.refuse_gaps("The dataset")

@@ -23,7 +23,7 @@ def pack(counts: Array, seconds: Array, value: Array, line: Array) -> tuple[Arra
     """
     data = np.empty(MOST_BYTES_A_READING * len(value), np.uint8)
     bounds, spans = np.zeros(len(counts) + 1, np.int64), np.empty((2, len(counts)), np.int64)
-    given = (frozen(each) for each in (counts, seconds, value, line))
+    given = frozen(counts), frozen(seconds), frozen(value), frozen(line)
     _pack(*given, data, bounds, spans, *_float_and_its_bytes())
     return data[: bounds[-1]], bounds, spans
 
@@ -35,9 +35,15 @@ def unpack(
 
     Then their positions among all readings, and how many of them each run has.
     """
-    found = [np.empty(counts.sum(), kind) for kind in (np.int64, float, np.int32, np.int32)]
+    size = counts.sum()
+    found = (
+        np.empty(size, np.int64),
+        np.empty(size),
+        np.empty(size, np.int32),
+        np.empty(size, np.int32),
+    )
     kept = np.zeros(len(counts), np.int32)
-    given = (frozen(each) for each in (data, bounds, counts, lows, highs))
+    given = frozen(data), frozen(bounds), frozen(counts), frozen(lows), frozen(highs)
     _unpack(*given, *found, kept, *_float_and_its_bytes())
     return *(each[: kept.sum()] for each in found), kept
 
