@@ -104,8 +104,7 @@ class MatchedSumsPass(MergingPass):
         matches, factors = self.matches[days] * rows.kept, rows.factors
         if factors is not None and self.segmenter.tree.settings.scale == "meter":
             # In the other dataset, each meter is scaled by its mean on that dataset's days.
-            level, _, n_rows = self.segmenter.weighter.load_levels(shard, matches > 0)
-            factors = np.nan_to_num(ratio(np.ones(len(level)), level)).repeat(n_rows)
+            factors = _scaling_factors(shard, matches)
         for units, times in (days, np.ones(len(days))), (len(self.days) + parts, matches):
             keys, cells = cells_of(leaves, leaves * np.int64(len(self.days) + PARTS) + units)
             found = [sum_by_cell(cells, len(keys), times)[:, None]]
@@ -160,13 +159,11 @@ def find_bands(
     found = runner.run(MatchedSumsPass(data.segmenter, own.rows_by_day.keys, matched[0]), shards, 1)
     draws = DriftDraws.of(matched, _sampling_spread(own, other))
     leaves, units = np.divmod(found.keys, draws.weights.shape[1])
-    all_rows = draws.weights @ np.bincount(units, found.sums[:, 0], draws.weights.shape[1])
-    # Scaling by the meter takes out whatever moves all of its days alike.
-    keeps_level = tree.settings.scale == "meter" and keeps_meters_whole(tree)
+    of_all = draws.weights[:, units] @ found.sums
     bands: list[DriftBand] = []
     for at, leaf in enumerate(tree.leaves):
         sums = draws.weights[:, units[leaves == at]] @ found.sums[leaves == at]
-        shares = draws.mixed(ratio(sums[:, :1], all_rows[:, None]), tree.root.meters).clip(0, 1)
+        shares = draws.mixed(ratio(sums[:, :1], of_all[:, :1]), tree.root.meters).clip(0, 1)
         ends = (
             None
             if habits_of(tree)
@@ -181,11 +178,28 @@ def find_bands(
             band["mean"] = band["mean_kw"]
             if scaled:
                 shapes = ratio(scaled[1], scaled[0])
-                levels = np.nansum(np.abs(shapes), axis=1, keepdims=True)
-                shapes *= ratio(levels[:1], levels) if keeps_level else 1
+                if tree.settings.scale == "meter":
+                    # A meter's shapes have the mean 1, so more load on some days lowers the others.
+                    shapes *= _rescaling(sums if keeps_meters_whole(tree) else of_all, points)
                 band["mean"] = _curve_band(draws.mixed(shapes, leaf.meters), leaf.mean)
         bands.append(band)
     return bands
+
+
+def _rescaling(sums: Array, points: int) -> Array:
+    """For each draw, what brings the mean shape of whole meters back to the expected level."""
+    weights, shapes = np.split(sums[:, -2 * points :], 2, axis=1)
+    levels = np.nansum(np.abs(ratio(shapes, weights)), axis=1, keepdims=True)
+    return ratio(levels[:1], levels)
+
+
+def _scaling_factors(shard: Shard, times: Array) -> Array:
+    """For each row, one over its meter's mean absolute load. Rows count so many `times`."""
+    assert shard.curves is not None
+    starts = shard.meter_starts()
+    by_row = np.isfinite(shard.curves).sum(axis=1), np.nansum(np.abs(shard.curves), axis=1)
+    readings, load = (np.add.reduceat(times * each, starts[:-1]) for each in by_row)
+    return np.nan_to_num(ratio(readings, load)).repeat(np.diff(starts))
 
 
 def _day_numbers(shard: Shard) -> Array:

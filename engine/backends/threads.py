@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import reduce
 
 from engine.backends.base import Accumulator, Item, Pass
+from engine.backends.blas import one_blas_thread
 from engine.backends.cores import available_cores
 from engine.progress import Progress, silent
 
@@ -36,7 +37,7 @@ class ThreadBackend:
 
         progress(job.stage, 0.0)
         n_threads = max(1, min(self.workers, len(shards)))
-        with ThreadPoolExecutor(n_threads) as pool:
+        with one_blas_thread(), ThreadPoolExecutor(n_threads) as pool:
             futures = [pool.submit(drain) for _ in range(n_threads)]
             try:
                 while True:

@@ -282,7 +282,7 @@ class CompareDatasets(Analysis[Drift]):
     """The tree's rules on another dataset: how the segments' shares and curves have moved."""
 
     name, title = "drift", "On other data"
-    has_units, version = True, 4
+    has_units, version = True, 5
 
     # The other dataset's folder or, on a server, its id.
     dataset: str = ""

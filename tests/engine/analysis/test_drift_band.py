@@ -1,8 +1,10 @@
 """What chance and weather alone would do to a tree's segments on another dataset."""
 
 import numpy as np
+import polars as pl
 import pytest
 
+from engine.ingest import Mapping, import_dataset
 from engine.reports import Privacy
 from engine.reports.analyses import CompareDatasets
 from engine.reports.document import Table
@@ -41,6 +43,25 @@ def test_other_weather_and_other_homes_stay_in_the_band(study, tmp_path, same_ho
             shares.append(row["other"]["change"] / max(row["band"]["mean"]["change"], 1e-3))
     assert np.mean(np.array(shares) <= 1) >= 0.9
     assert max(shares) > 0.5
+
+
+def test_added_days_raise_no_alarm_in_a_segment_that_got_none(tmp_path):
+    """They use more than the mean day, so each meter's mean rises and its old shapes fall."""
+    times = np.datetime64("2024-01-01T00:00", "ms") + np.arange(84 * 24).astype("timedelta64[h]")
+    kw = np.random.default_rng(0).uniform(0.9, 1.1, (10, len(times)))
+    kw[:, 31 * 24 :] *= 3
+    meters = np.repeat([f"M{number}" for number in range(10)], len(times))
+    readings = pl.DataFrame({"meter": meters, "time": np.tile(times, 10), "kW": kw.ravel()})
+    readings.write_parquet(tmp_path / "after.parquet")
+    readings.filter(pl.col("time") < times[70 * 24]).write_parquet(tmp_path / "before.parquet")
+    before, after = (
+        import_dataset([tmp_path / f"{name}.parquet"], tmp_path / name, Mapping())
+        for name in ("before", "after")
+    )
+    study = study_of(before, leaves=2, scale="meter")
+    for row in study.result(CompareDatasets(after.location))["segments"]:
+        assert row["other"]["change"] > 0.05
+        assert row["band"]["mean"]["change"] == pytest.approx(row["other"]["change"], abs=0.01)
 
 
 def test_a_new_habit_is_marked_and_columns_of_zeros_are_dropped(study, tmp_path):
