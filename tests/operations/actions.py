@@ -180,12 +180,47 @@ def publish(tree):
     """A reader's cookie, and the address of a copy of this tree that was published for them."""
     team = Group.objects.create(name=tree)
     job = DraftCopy.on(TreeView.of(StoredTree.objects.get(pk=tree))).submit(owner(), "Draft")
+    # Unless a worker has claimed the job, it runs here.
+    runner.run_job(str(job.pk))
     while Job.objects.get(pk=job.pk).is_active:
         time.sleep(0.02)
     copy = PublishedCopy.objects.filter(tree=tree)
     copy.update(published=timezone.now())
     copy.get().groups.add(team)
     return _cookie(team.user_set.create(username=f"reader-{tree}")), copy.get().get_absolute_url()
+
+
+def publish_first_tree():
+    publish(str(StoredTree.objects.earliest("created").pk))
+
+
+def read_copy():
+    """By the address of each of its pages, the answer that the only copy's reader gets."""
+    copy = PublishedCopy.objects.get()
+    (browser := Client(headers={"Host": "localhost"})).force_login(copy.groups.get().user_set.get())
+    home = copy.get_absolute_url()
+    pages = (
+        "",
+        "segments/",
+        "segments/metrics/",
+        "calendar/",
+        "drivers/",
+        "profiles/",
+        "validation/",
+    )
+    answers = {page: browser.get(home + page) for page in pages}
+    return {
+        page: (each.status_code, "application/json" in each.text) for page, each in answers.items()
+    }
+
+
+def energies():
+    """Each version's kWh, by its manifest and by its rows."""
+    found = [each.data for each in StoredDataset.objects.order_by("version")]
+    return [
+        (data.energy_kwh, sum(shard.load().energy_kwh.sum() for shard in data.shards))
+        for data in found
+    ]
 
 
 def who_gets_in():
@@ -257,9 +292,14 @@ def uploaded_texts():
 def add_a_day(pk):
     """Import the upload, add a day to its dataset, and run both jobs in this process."""
     runner.run_job(str(submit_import(Upload.objects.get(pk=pk)).pk))
-    lines = ["meter,time,kwh", *(f"M0,2024-03-01 {hour:02}:00,1" for hour in range(24))]
-    file = SimpleUploadedFile("day.csv", "\n".join(lines).encode())
-    runner.run_job(str(submit_import(reopen(StoredDataset.objects.get(), [file])).pk))
+    add_24_kwh("2024-03-01")
+
+
+def add_24_kwh(day):
+    lines = ["meter,time,kwh", *(f"M0,{day} {hour:02}:00,1" for hour in range(24))]
+    file = SimpleUploadedFile(f"{day}.csv", "\n".join(lines).encode())
+    latest = StoredDataset.objects.latest("version")
+    runner.run_job(str(submit_import(reopen(latest, [file])).pk))
 
 
 def shared_files():

@@ -1,9 +1,10 @@
 """Store a small installation that every later version must open.
 
-    python -m tests.operations.make_format_fixture format-1
+    python -m tests.operations.make_format_fixture format-2
 
-The backup holds a database, a dataset of simulated readings and a tree. Once a format has been
-released, its folder must never be made again: add another.
+The backup holds a database, two versions of a dataset of simulated readings, a tree and a published
+copy. An ensemble lies beside it. Once a format has been released, its folder must never be made
+again: add another.
 """
 
 import json
@@ -11,10 +12,16 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
+
+from engine import Boosting, CurveTree
 from tests.browser.server import environment
 from tests.operations.inside import inside
 
 FORMATS = Path(__file__).parent / "formats"
+# Two stumps give these curves exactly.
+ENSEMBLE_ROWS = np.tile([[0.0, 0.0], [0.0, 1.0], [1.0, 0.0], [1.0, 1.0]], (10, 1))
+ENSEMBLE_CURVES = ENSEMBLE_ROWS @ [[4.0, 2.0], [0.0, 1.0]]
 
 
 def main(name):
@@ -26,9 +33,16 @@ def main(name):
         do("run_jobs")
         do("start_fit", "Simulated days", 3, 2)
         do("run_jobs")
+        do("publish_first_tree")
+        # A report embeds Plotly and fonts, which would be most of the fixture.
+        for report in (*Path(scratch).rglob("report.html"), *Path(scratch).rglob("report.pdf")):
+            report.write_bytes(b"")
+        do("add_24_kwh", "2024-01-15")
         (folder / "backup.tar.gz").unlink(missing_ok=True)
         do("backup", folder / "backup.tar.gz")
         (folder / "trees.json").write_text(json.dumps(do("trees")) + "\n")
+    ensemble = Boosting(CurveTree(max_depth=1), n_trees=2, learning_rate=1.0)
+    ensemble.fit(ENSEMBLE_ROWS, ENSEMBLE_CURVES).save(folder / "ensemble.json")
 
 
 if __name__ == "__main__":

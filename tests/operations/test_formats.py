@@ -6,16 +6,21 @@ from uuid import UUID
 
 import pytest
 
+from engine import Boosting
+from engine.dataset import Dataset
 from engine.errors import InputError
+from engine.ingest import add_to_dataset
 from tests.browser.server import environment
 from tests.operations.inside import inside
-from tests.operations.make_format_fixture import FORMATS
+from tests.operations.make_format_fixture import ENSEMBLE_CURVES, ENSEMBLE_ROWS, FORMATS
 
 
-@pytest.mark.parametrize("name", ["format-1"])
-def test_a_stored_installation_opens_and_grows_trees(name, tmp_path):
-    backup = FORMATS / name / "backup.tar.gz"
-    (stored,) = json.loads((FORMATS / name / "trees.json").read_text())
+def released(name):
+    return FORMATS / name / "backup.tar.gz", json.loads((FORMATS / name / "trees.json").read_text())
+
+
+def test_a_stored_installation_opens_and_grows_trees(tmp_path):
+    backup, (stored,) = released("format-1")
     with inside(environment(tmp_path / "restored")) as do:
         (tmp_path / "cut.tar.gz").write_bytes(backup.read_bytes()[:-2000])
         with pytest.raises(InputError, match="not a whole backup"):
@@ -41,11 +46,40 @@ def test_a_stored_installation_opens_and_grows_trees(name, tmp_path):
         do("run_jobs")
         assert do("trees")[2]["rules"] == stored["rules"]
 
-        new, released = do("import_next_version")
-        assert (new[0], new[1], new[2]) == (2, pytest.approx(released[1]), released[2])
+        new, first = do("import_next_version")
+        assert (new[0], new[1], new[2]) == (2, pytest.approx(first[1]), first[2])
 
         with pytest.raises(InputError, match="in use"):
             do("restore", backup)
+
+
+def test_a_dataset_that_the_first_release_wrote_can_be_added_to(tmp_path):
+    with tarfile.open(released("format-1")[0]) as archive:
+        archive.extractall(tmp_path / "backup", filter="data")
+    (manifest,) = (tmp_path / "backup").rglob("dataset/manifest.json")
+    lines = ["meter,time,kwh", *(f"M0,2024-01-15 {hour:02}:00,1" for hour in range(24))]
+    (tmp_path / "day.csv").write_text("\n".join(lines))
+    before = Dataset.open(manifest.parent)
+    after = add_to_dataset(before, [tmp_path / "day.csv"], tmp_path / "next")
+    assert (after.n_curves, after.n_meters) == (before.n_curves + 1, before.n_meters)
+    assert after.energy_kwh == pytest.approx(before.energy_kwh + 24)
+
+
+def test_format_2_opens_with_its_versions_and_its_copy_and_takes_another_day(tmp_path):
+    backup, stored = released("format-2")
+    with inside(environment(tmp_path / "restored")) as do:
+        do("restore", backup)
+        assert do("trees") == stored
+        assert set(do("read_copy").values()) == {(200, True)}
+        do("add_24_kwh", "2024-01-16")
+        assert do("datasets") == [140, 141, 142]
+        (first, _), *_ = energies = do("energies")
+        assert energies == [pytest.approx((first + more,) * 2) for more in (0, 24, 48)]
+
+
+def test_an_ensemble_of_format_2_predicts_its_curves():
+    ensemble = Boosting.load(FORMATS / "format-2" / "ensemble.json")
+    assert ensemble.predict(ENSEMBLE_ROWS) == pytest.approx(ENSEMBLE_CURVES, abs=1e-5)
 
 
 # What people could add to the released backup's database: a group that may edit its dataset and
@@ -76,8 +110,8 @@ NOT_PERSONAL = (
 def test_released_shares_of_personal_data_let_in_only_those_with_the_permission(
     more, manager_gets, tmp_path
 ):
-    with tarfile.open(FORMATS / "format-1" / "backup.tar.gz") as released:
-        released.extractall(tmp_path / "backup", filter="data")
+    with tarfile.open(FORMATS / "format-1" / "backup.tar.gz") as archive:
+        archive.extractall(tmp_path / "backup", filter="data")
     with closing(sqlite3.connect(tmp_path / "backup" / "database.sqlite3")) as database:
         database.executescript(SHARES + more)
     with tarfile.open(tmp_path / "shared.tar", "w") as backup:

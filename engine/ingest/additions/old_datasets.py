@@ -221,7 +221,10 @@ def _check_same(old: Dataset, new: Dataset) -> None:
 
 def _carried(old: Dataset, new: Dataset, stored: Mapping) -> Carried:
     was, now = old.origin["summary"], new.origin["summary"]
-    pairs = list(zip(was["outcomes"], now["outcomes"], strict=True))
+    # The first release knew fewer outcomes.
+    known = {each["outcome"]: each for each in was["outcomes"]}
+    none = {"readings": 0, "energy_kwh": 0.0}
+    pairs = [(known.get(each["outcome"], each | none), each) for each in now["outcomes"]]
     listed = StoredFile(f"{old.location}/{REJECTED_FILE}").content().to_pybytes()
     rows = list(csv.reader(io.StringIO(listed.decode("utf-8-sig"))))[1:]
     return Carried(
