@@ -147,7 +147,12 @@ def test_pages_open_on_a_full_disk(tmp_path):
 
 
 def test_a_body_in_chunks_is_refused_and_not_taken_as_empty(site):
-    answer = requests.post(f"{site.server.url}/api/v1/uploads", data=iter([b"{}"]))
+    answer = requests.post(
+        f"{site.server.url}/api/v1/uploads",
+        data=iter([b"{}"]),
+        headers={"X-Forwarded-Proto": "https"},
+        allow_redirects=False,
+    )
     assert answer.status_code == 411
     assert "Content-Length" in answer.json()["detail"]
 
