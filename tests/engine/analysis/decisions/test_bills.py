@@ -112,7 +112,7 @@ def test_weights_and_a_filter_that_empties_a_shard(tmp_path):
         (windowed(EVENING, EVENING | {"name": "Late", "from": "18:00"}), "on Monday at 18:00"),
         (windowed(EVENING | {"to": "25:00"}), "Cannot read '25:00' as a time"),
         (windowed(EVENING | {"days": "Mon-Fry"}), "Cannot read 'Mon-Fry' as days"),
-        (windowed(EVENING | {"price": "x"}), "tariff, windows, 1, price: Input should be a valid"),
+        (windowed(EVENING | {"price": "x"}), "windows, 1, price: it should be a valid number"),
         ({"windows": [EVENING]}, "needs a price for the hours that are in no window"),
         ({"price": 1, "standing": 2}, "standing: there is no such key"),
         ({"price": 1, "table": "prices.csv"}, "cannot have a price or windows too"),
