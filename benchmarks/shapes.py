@@ -232,11 +232,22 @@ def fetch_tabs(timed: Timer, page: Page, name: str, home: str, paths: Iterable[s
             assert page.request.get(f"{home}{path}?rev=0").ok
 
 
+def open_other_splits(page: Page, path: str) -> None:
+    page.goto(path)
+    page.wait_for_selector("#others button")
+    # On a large dataset they are found only when asked for.
+    for button in page.get_by_role("button", name="Read the dataset to find them").all():
+        button.click()
+    page.wait_for_selector(".others button")
+    page.wait_for_function(DRAWN)
+
+
 def as_owner(timed: Timer, page: Page, dataset: str, tree: str, kinds: str = "") -> None:
     show, home = partial(visit, timed, page), f"/trees/{tree}/"
     show("Browser: dataset", f"/datasets/{dataset}/", "#mean-chart .js-line")
     show("Browser: New tree", f"/trees/new/{dataset}/")
-    show("Browser: Tree, with other splits", home, ".others button")
+    with timed("Browser: Tree, with other splits"):
+        open_other_splits(page, home)
     for name, path in TABS.items():
         show(f"Browser: {name}", home + path)
     show("Browser: meters", f"{home}meters/")
@@ -250,8 +261,7 @@ def as_owner(timed: Timer, page: Page, dataset: str, tree: str, kinds: str = "")
             with timed(f"Browser: {study}, as a job"):
                 button.click()
                 page.wait_for_selector(f"form#{study}", state="detached")
-    page.goto(f"{home}?node=0")
-    page.wait_for_selector(".others button")
+    open_other_splits(page, f"{home}?node=0")
     with timed("Browser: replace the root"):
         page.locator(".others button").first.click()
         page.wait_for_url("**rev=1*")

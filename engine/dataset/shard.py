@@ -160,7 +160,16 @@ class ShardFile(Remembering):
     def load(self) -> Shard:
         return self._remembered(self._read) if self.is_held else self._read()
 
+    def put_together(self, folder: str) -> "ShardFile":
+        """The same rows in one new scratch file, which needs no patches."""
+        location = files.new_table(folder)
+        files.write_table(location, self._table())
+        return ShardFile(location, self.n_rows, self.n_meters, self.first_row, n_bytes=self.n_bytes)
+
     def _read(self) -> Shard:
+        return as_shard(self._table(), self.first_row)
+
+    def _table(self) -> pa.Table:
         with naming_damage(self.location, "shard"):
             table = files.read_table(self.location, self.checksum)
             table.validate()
@@ -170,7 +179,7 @@ class ShardFile(Remembering):
                 table = latest_rows([table, *later])
             if table.num_rows != self.n_rows:
                 raise pa.ArrowInvalid(f"it has {table.num_rows} rows, not {self.n_rows}")
-        return as_shard(table, self.first_row)
+        return table
 
 
 def held(shards: Sequence[ShardSource], room: int) -> Sequence[ShardSource]:

@@ -1,6 +1,6 @@
 """The curve tree as an estimator."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -42,13 +42,13 @@ class CurveTree(SingleTree):
     def predict(self, X: Any) -> Array:
         """(rows, points): the mean curve of each row's segment, in kW."""
         tree = self._fitted()
-        return np.vstack([predict(tree, shard.load(), in_kw=True) for shard in self.inputs(X)])
+        return _stacked(lambda shard: predict(tree, shard, in_kw=True), self.inputs(X))
 
     @spark_column("prediction")
     def predict_shapes(self, X: Any) -> Array:
         """As `predict`, but in the unit that the tree explains, which `scale` sets."""
         tree = self._fitted()
-        return np.vstack([predict(tree, shard.load()) for shard in self.inputs(X)])
+        return _stacked(lambda shard: predict(tree, shard), self.inputs(X))
 
     def predict_profile(self, X: Any, dates: Any = None, groups: Any = None) -> Array:
         """(rows, points): the kW of the mean meter of each row's segment, on that row's day.
@@ -69,7 +69,20 @@ class CurveTree(SingleTree):
             check_seasons(terms, shard.dates)
             return profile_curves(tree, shard)
 
-        return np.vstack([curves(source.load()) for source in shards])
+        return _stacked(curves, shards)
 
     def _rows(self, table: pa.Table, Y: Any, by_row: ByRow, target: str = "") -> Shard:
         return as_rows(table, as_curves(Y), by_row)
+
+
+def _stacked(curves_of: Callable[[Shard], Array], shards: Sequence[ShardSource]) -> Array:
+    """The result can take gigabytes, so it is filled shard by shard and never held twice."""
+    first = curves_of(shards[0].load())
+    if len(shards) == 1:
+        return first
+    ends = np.cumsum([shard.n_rows for shard in shards])
+    curves = np.empty((ends[-1], first.shape[1]), first.dtype)
+    curves[: ends[0]] = first
+    for shard, end in zip(shards[1:], ends[1:], strict=True):
+        curves[end - shard.n_rows : end] = curves_of(shard.load())
+    return curves

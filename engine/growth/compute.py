@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+import shutil
 import tempfile
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -173,6 +174,12 @@ class Runner:
             outer = f"{parent}/loadtree-{uuid.uuid4().hex}"
             self._scratch = files.make_private_folder(outer, self.on_a_cluster)
         return self._scratch
+
+    def can_spare_scratch(self, n_bytes: int) -> bool:
+        """For files that only save time: they may take a quarter of what a local disk has free."""
+        if self.on_a_cluster or files.is_remote(self.scratch()):
+            return False
+        return 4 * n_bytes <= shutil.disk_usage(self.scratch()).free
 
     def new_folder(self) -> str:
         return files.make_private_folder(self.scratch(), self.on_a_cluster)

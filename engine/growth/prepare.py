@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -86,7 +87,7 @@ def prepare(
     """Scan and bin the rows. The settings of a fitted tree bring their classes with them."""
     whole_schema, (schema, settings) = schema, check_settings(schema, asked)
     shards, n_bytes = runner.reachable(without_habits(shards)), curve_bytes(schema, shards)
-    shards = _kept_open(shards, n_bytes, runner.compute)
+    shards = _kept_open(_put_together(shards, runner), n_bytes, runner.compute)
 
     if isinstance(asked, FittedSettings) and asked.classes and asked.predicts_classes:
         settings = replace(settings, classes=asked.classes)
@@ -101,6 +102,22 @@ def prepare(
     if settings.uses_habits:
         return _prepare_meters(whole_schema, schema, shards, weighter, runner)
     return _scan_and_bin(schema, shards, weighter, runner, hold_out_weeks)
+
+
+def _put_together(shards: Sequence[ShardSource], runner: Runner) -> Sequence[ShardSource]:
+    """Patched shards too large to hold go to scratch files, or every pass would join them anew."""
+    patched = {
+        at: each
+        for at, each in enumerate(shards)
+        if isinstance(each, ShardFile) and each.patches and not each.is_held
+    }
+    n_bytes = sum(each.n_bytes for each in patched.values())
+    if not patched or not runner.can_spare_scratch(n_bytes):
+        return shards
+    work = partial(ShardFile.put_together, folder=runner.scratch())
+    whole = runner.map("Putting the additions in place", work, [*patched.values()], 0.05, n_bytes)
+    in_place = dict(zip(patched, whole, strict=True))
+    return [in_place.get(at, each) for at, each in enumerate(shards)]
 
 
 def _kept_open(

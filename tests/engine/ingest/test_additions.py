@@ -7,13 +7,14 @@ import signal
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
-from engine.dataset import Dataset, files, sharing, store
+from engine.dataset import Dataset, files, shard, sharing, store
 from engine.errors import InputError
-from engine.growth import fit_tree
+from engine.growth import Compute, fit_tree
 from engine.ingest import (
     Mapping,
     NeedsFiles,
@@ -33,6 +34,7 @@ from tests.engine.ingest.versions import as_format_1, assert_alike, own_bytes, r
 METERS = [f"MAC{number:03}" for number in range(20)]
 HOMES = table("meter,heating,floors", METERS, ["gas", "oil"] * 10, [1, 2, 3, 4] * 5)
 PARIS = Mapping(timezone="Europe/Paris")
+SMALL_TREE = TreeSettings(leaves=2, folds=0, min_meters=2)
 
 
 def load(first, end, meters=METERS, value=None, header="meter,time,kWh", form="%Y-%m-%d %H:%M"):
@@ -242,6 +244,25 @@ def test_a_tree_on_habits_sees_the_patches(versions):
     )
     assert version.storage.patches
     assert (ours.nodes[0].split, ours.explained) == (theirs.nodes[0].split, theirs.explained)
+
+
+@pytest.mark.parametrize("has_room", [True, False])
+def test_patches_too_large_to_hold_are_put_in_place_once(versions, tmp_path, monkeypatch, has_room):
+    versions.add(load(0, 24 * 21))
+    version = versions.add(load(24 * 20, 24 * 22))
+    expected = fit_tree(version.schema, versions.whole().shards, SMALL_TREE).tree
+    joins = Mock(wraps=shard.latest_rows)
+    monkeypatch.setattr(shard, "latest_rows", joins)
+    monkeypatch.setattr(Compute, "room_for_bins", 0)
+    if not has_room:
+        monkeypatch.setattr(shutil, "disk_usage", lambda _: Mock(free=1000))
+    (scratch := tmp_path / "scratch").mkdir()
+    found = fit_tree(version.schema, version.shards, SMALL_TREE, Compute(scratch=scratch)).tree
+    assert (found.root.split, found.root.curves) == (expected.root.split, expected.root.curves)
+    assert found.explained == pytest.approx(expected.explained)
+    assert (joins.call_count == sum(bool(each.patches) for each in version.shards)) == has_room
+    assert joins.called
+    assert not list(scratch.iterdir())
 
 
 def test_every_file_has_a_checksum(versions):
