@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.dataset import Shard, ShardSource
 from engine.growth.rows.weights import RowWeighter
-from engine.intrinsics import zeros
+from engine.intrinsics import ROWS_AHEAD, prefetch_row, zeros
 from engine.jit import Array, check_indices, check_shape, frozen, kernel
 from engine.tree import FittedSettings
 from engine.tree.profile_terms import KnownDays, ProfileTerms
@@ -68,11 +68,12 @@ def sum_curves(cells: Array, n_cells: int, curves: Array, weights: Array) -> tup
 def _add_curves(sums: Array, cells: Array, curves: Array, weights: Array) -> Array:
     has_gap = zeros(len(cells), np.bool_)
     for row in range(len(cells)):
+        prefetch_row(curves, min(row + ROWS_AHEAD, len(cells) - 1))
         if cells[row] >= 0:
-            total, weight, gaps = sums[cells[row]], weights[row], 0
+            cell, weight, gaps = np.uint64(cells[row]), weights[row], 0
             for slot in range(curves.shape[1]):
                 value = curves[row, slot]
                 gaps += value != value
-                total[slot] += weight * value if value == value else 0.0
+                sums[cell, slot] += weight * value if value == value else 0.0
             has_gap[row] = gaps > 0
     return has_gap
