@@ -37,11 +37,12 @@ lint: install
 bench: install
 	$(BIN)/python -m benchmarks
 
-# Needs root, buildah and debootstrap. The containers get a network of their own, and end with it.
+# Needs root, buildah, debootstrap and Compose; with CI set, a check that is skipped fails.
+# The containers get a network of their own, and end with it.
 image-check: install
 	docker/build-with-buildah
 	unshare --net --pid --fork --kill-child --mount-proc sh -c \
-		'ip link set lo up && $(BIN)/pytest -q -s tests/operations/image_check.py'
+		'ip link set lo up && CI=true $(BIN)/pytest -q -s tests/operations/image_check.py'
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "LoadTree needs Python 3.11 or later.")'
