@@ -36,3 +36,9 @@ def test_a_purpose_sets_the_question(dataset, purpose, target, asked):
     form = TreeForm(schema, TreeSettings(), given | chosen)
     assert form.is_valid(), form.errors
     assert (form.tree_settings().question, form.tree_settings().target) == asked
+
+
+def test_one_meter_is_offered_no_kinds_of_customer(dataset):
+    form = TreeForm(dataset.data.schema, TreeSettings(question="habits"), is_one_meter=True)
+    offered = [card.data["value"] for card in form["purpose"] if not card.data["lack"]]
+    assert (offered, form.initial["purpose"]) == (["days", "class"], "days")

@@ -21,7 +21,7 @@ from webapp.trees.class_fields import (
     usual_target,
 )
 from webapp.trees.models import Where
-from webapp.trees.purposes import CLASS, first_purpose, purpose_field
+from webapp.trees.purposes import CLASS, first_purpose, lacks_by_purpose, purpose_field
 
 MOST_LEVELS_TO_TICK = 60
 # The form has controls of its own for these settings, or none at all.
@@ -91,7 +91,13 @@ class TreeForm(forms.Form):
         },
     )
 
-    def __init__(self, schema: Schema, start: TreeSettings, data: QueryDict | None = None) -> None:
+    def __init__(
+        self,
+        schema: Schema,
+        start: TreeSettings,
+        data: QueryDict | None = None,
+        is_one_meter: bool = False,
+    ) -> None:
         super().__init__(data)
         self.schema, self.start = schema, start
         lacks = {
@@ -105,14 +111,15 @@ class TreeForm(forms.Form):
             name for name in SETTINGS if name not in BY_HAND and not lacks.get(SETTINGS[name].needs)
         ]
         self.fields |= {name: field_for(SETTINGS[name]) for name in self.offered}
-        self.fields["purpose"] = purpose_field(schema)
+        by_purpose = lacks_by_purpose(schema, is_one_meter)
+        self.fields["purpose"] = purpose_field(by_purpose)
         self.fields["evidence"].required = False
         self.fields["attributes"].required = bool(schema.attributes)
         self.fields["target"].choices = target_choices(schema)  # type: ignore[attr-defined]
         self.fields["attributes"].choices = [(name, name) for name in schema.by_name]  # type: ignore[attr-defined]
         self.usual = [attribute.name for attribute in schema.attributes if not attribute.left_out]
         self.initial = start.values() | {
-            "purpose": first_purpose(schema, start),
+            "purpose": first_purpose(by_purpose, start),
             "evidence": start.question if start.target else "habits",
             "scale": start.scale or schema.default_scale,
             "target": start.target or usual_target(schema),

@@ -13,6 +13,7 @@ from webapp.datasets.models import StoredDataset
 
 MANY_METERS = 20
 CLASS = "class"
+OF_CUSTOMERS = ("customers", "habits", "profiles")
 # Each but the last is the value of the setting `question`.
 PURPOSES = {
     "days": ("Kinds of day", "How the load changes with the calendar, weather and customer."),
@@ -32,19 +33,20 @@ PURPOSES = {
 }
 
 
-def lacks_by_purpose(schema: Schema) -> dict[str, str]:
+def lacks_by_purpose(schema: Schema, is_one_meter: bool = False) -> dict[str, str]:
     """What the dataset lacks for each purpose, which is empty where it can serve it."""
     usable = [each for each in schema.attributes if not each.left_out]
     of_meters = [each for each in usable if each.varies_by == "meter" or not schema.has_meters]
     known = "a table of what you know about each meter" * (not of_meters)
     is_dated = schema.has_dates and schema.has_meters
-    return {
+    lacks = {
         "days": "dates or any other attribute" * (not schema.attributes),
         "customers": known,
         "habits": lack_for_habits(schema),
         "profiles": known if is_dated else "readings with dates and meter ids",
         CLASS: "an attribute to predict or to split on" * (not schema.attributes),
     }
+    return lacks | dict.fromkeys(OF_CUSTOMERS if is_one_meter else (), "several meters")
 
 
 def usual_settings(site: TreeSettings, dataset: StoredDataset) -> TreeSettings:
@@ -54,9 +56,9 @@ def usual_settings(site: TreeSettings, dataset: StoredDataset) -> TreeSettings:
     return replace(site, question="habits") if has_only_habits else site
 
 
-def first_purpose(schema: Schema, start: TreeSettings) -> str:
+def first_purpose(lacks: dict[str, str], start: TreeSettings) -> str:
     """That of these settings, or else the first that the dataset can serve."""
-    lacks, asked = lacks_by_purpose(schema), CLASS if start.target else start.question
+    asked = CLASS if start.target else start.question
     return next((each for each in (asked, *PURPOSES) if not lacks[each]), asked)
 
 
@@ -73,10 +75,10 @@ class PurposeCards(Cards):
         return option | {"lack": self.lacks[value]}
 
 
-def purpose_field(schema: Schema) -> forms.ChoiceField:
+def purpose_field(lacks: dict[str, str]) -> forms.ChoiceField:
     return forms.ChoiceField(
         label="What is the tree for?",
         choices=[(value, title) for value, (title, _) in PURPOSES.items()],
-        widget=PurposeCards(lacks_by_purpose(schema)),
+        widget=PurposeCards(lacks),
         required=False,
     )

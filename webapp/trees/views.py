@@ -54,7 +54,7 @@ def new(request: SignedInRequest, dataset_pk: UUID) -> HttpResponse:
     dataset = StoredDataset.find(request.user, dataset_pk, Role.EDITOR)
     earlier = earlier_choices(request, dataset)
     start = earlier.settings if earlier else usual_settings(default_tree_settings(), dataset)
-    form = TreeForm(dataset.data.schema, start, request.POST or None)
+    form = TreeForm(dataset.data.schema, start, request.POST or None, dataset.data.n_meters == 1)
     form.require_meters(privacy_floor(dataset.data.schema))
     if form.is_valid():
         check_classes(form, dataset)
