@@ -52,6 +52,8 @@ class MeterChange(TypedDict):
     since: str
     cause: Cause
     before_kw: float
+    # What it would have used since, had it changed only as similar meters did.
+    expected_kw: float | None
     # None if it has no readings since.
     after_kw: float | None
     curves: MeanDays | None
@@ -208,13 +210,14 @@ def _mean_days(kw: Array, peer_moves: Array, span: Span, day: int) -> Array:
 
 def _change(meter: str, score: float, since: np.datetime64, cause: Cause, kw: Array) -> MeterChange:
     before, expected, after = map(_rounded, kw)
-    before_kw, _, after_kw = _rounded(day_mean(kw)[:, 0])
+    before_kw, expected_kw, after_kw = _rounded(day_mean(kw)[:, 0])
     return {
         "meter": meter,
         "score": round(float(score), 2),
         "since": str(since),
         "cause": cause,
         "before_kw": before_kw or 0.0,
+        "expected_kw": expected_kw,
         "after_kw": after_kw,
         "curves": {"before": before, "expected": expected, "after": after},
         "segments": None,

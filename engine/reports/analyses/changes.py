@@ -121,6 +121,7 @@ class ChangedMeters(Analysis[Changes]):
             Column("Likely cause", [row["cause"].capitalize() for row in rows]),
             Column("Since", [row["since"] for row in rows]),
             Column.measured("Mean before", [row["before_kw"] for row in rows], unit),
+            Column.measured("Expected", [row["expected_kw"] for row in rows], unit),
             Column.measured("Mean since", [row["after_kw"] for row in rows], unit),
             Column("Score", [row["score"] for row in rows], "number"),
             Column("Moved to another segment", list(map(move, rows))),
@@ -171,9 +172,13 @@ def in_words(row: MeterChange) -> str:
 
 
 def loads_in_words(row: MeterChange) -> str:
-    before, after, unit = row["before_kw"], row["after_kw"], Unit.fitting(row["before_kw"])
-    since = "" if after is None else f", {significant(after / unit.divisor)} {unit.label} since"
-    return f"Mean {significant(before / unit.divisor)} {unit.label} before{since}"
+    unit = Unit.fitting(row["before_kw"])
+    loads = {"before": row["before_kw"], "expected": row["expected_kw"], "since": row["after_kw"]}
+    return "Mean " + ", ".join(
+        f"{significant(kw / unit.divisor)} {unit.label} {when}"
+        for when, kw in loads.items()
+        if kw is not None
+    )
 
 
 def charts(row: MeterChange) -> list[Chart]:

@@ -322,9 +322,11 @@ class CompareDatasets(Analysis[Drift]):
             ]
 
         has_meters = study.other_dataset(self.dataset).schema.has_meters
+        # The tree's headline may be another measure, so its figure for this one stands beside it.
+        own = "" if tree.predicts_classes else f"{tree.explained:.1%} on the tree’s own data"
         facts = {
             "Accuracy on the other data": Cell(result["accuracy"], "share"),
-            "Explained of the other data": Cell(result["explained"], "share"),
+            "Variation explained": Cell(result["explained"], "share", note=own),
             "Meters": Cell(result["meters"] if has_meters else None, "count"),
             f"{noun.capitalize()}s": Cell(result["curves"], "count"),
         }

@@ -80,7 +80,8 @@ def test_each_kind_of_change_gets_its_cause_and_its_first_day(tmp_path):
     low = next(row for row in found["changes"] if row["meter"] == "m2")
     assert low["curves"]["before"] == pytest.approx(kw[2, :BEFORE].mean(axis=0), rel=1e-3)
     assert low["curves"]["after"] == pytest.approx(late[2, 2:].mean(axis=0), rel=1e-3)
-    assert np.mean(low["curves"]["expected"]) == pytest.approx(2 * low["after_kw"], rel=0.1)
+    assert low["expected_kw"] == pytest.approx(2 * low["after_kw"], rel=0.1)
+    assert np.mean(low["curves"]["expected"]) == pytest.approx(low["expected_kw"], rel=0.01)
 
 
 @pytest.mark.parametrize("seed", range(3))
