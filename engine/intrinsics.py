@@ -46,9 +46,7 @@ def prefetch_row(typing_context: Any, matrix: Any, row: Any) -> Any:
     return types.void(matrix, types.intp), generate
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _zeros(typing_context: Any, shape: Any, dtype: Any) -> Any:
-    """`np.zeros`, for which Numba would compile three more functions for each kind of array."""
+def _allocation(shape: Any, dtype: Any, is_cleared: bool) -> Any:
     is_tuple = isinstance(shape, types.BaseTuple)
     kind = types.Array(dtype.instance_type, len(shape) if is_tuple else 1, "C")
 
@@ -58,10 +56,14 @@ def _zeros(typing_context: Any, shape: Any, dtype: Any) -> Any:
 
         sizes = cgutils.unpack_tuple(builder, arguments[0]) if is_tuple else arguments[:1]
         array = _empty_nd_impl(context, builder, kind, sizes)
-        cgutils.memset(builder, array.data, builder.mul(array.nitems, array.itemsize), 0)
+        if is_cleared:
+            cgutils.memset(builder, array.data, builder.mul(array.nitems, array.itemsize), 0)
         return array._getvalue()
 
     return kind(types.UniTuple(types.intp, kind.ndim) if is_tuple else types.intp, dtype), generate
 
 
-zeros: Callable[[Any, type[np.generic]], Array] = _zeros
+# For NumPy's own, Numba would compile up to three more functions for each kind of array.
+Allocator = Callable[[Any, type[np.generic]], Array]
+zeros: Allocator = intrinsic(lambda _, shape, dtype: _allocation(shape, dtype, True))
+empty: Allocator = intrinsic(lambda _, shape, dtype: _allocation(shape, dtype, False))

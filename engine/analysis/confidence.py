@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from engine.intrinsics import zeros
+from engine.intrinsics import empty, zeros
 from engine.jit import Array, kernel
 
 # The rows of a node's (3, points) sums over units.
@@ -48,7 +48,7 @@ def add_units(
     masses = zeros((len(parents), points), np.float64)
     reached = zeros(len(parents), np.bool_)
     # The nodes that the current meter or week has reached, with parents before their children.
-    touched = np.empty(len(parents), np.int64)
+    touched = empty(len(parents), np.int64)
     for unit in range(len(starts) - 1):
         count = 0
         for row in range(starts[unit], starts[unit + 1]):

@@ -10,7 +10,7 @@ import numpy as np
 from engine.analysis.segmented import Segmenter, groups_and_days
 from engine.backends.base import MergingPass
 from engine.dataset import ShardSource
-from engine.intrinsics import zeros
+from engine.intrinsics import empty, zeros
 from engine.jit import Array, frozen, summing_kernel
 from engine.tree.routing import NO_NODE
 
@@ -88,7 +88,7 @@ def _add_presence(
         zeros(len(totals), np.float64),
         zeros(len(totals), np.float64),
     )
-    is_whole = np.empty(len(curves), np.bool_)
+    is_whole = empty(len(curves), np.bool_)
     for meter in range(len(starts) - 1):
         loads[:], readings[:] = 0.0, 0.0
         for row in range(starts[meter], starts[meter + 1]):

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from engine.dataset.schema import Attribute
 from engine.errors import InputError
+from engine.intrinsics import zeros
 from engine.jit import Array, frozen, kernel
 
 # Probabilities as people type them, such as three times 0.333, add up to 1 within this.
@@ -63,7 +64,7 @@ def probabilities_of(column: pa.StructArray, attribute: Attribute) -> Array:
 @kernel
 def spread_masses(means: Array, spreads: Array, thresholds: Array, gaussian: bool) -> Array:
     """(rows, thresholds + 2): the probability of missing, then of each interval."""
-    masses = np.zeros((len(means), len(thresholds) + 2), np.float32)
+    masses = zeros((len(means), len(thresholds) + 2), np.float32)
     for row in range(len(means)):
         mean, spread = means[row], spreads[row]
         if mean != mean:

@@ -16,6 +16,7 @@ from engine.dataset.schema import VariesBy
 from engine.dataset.store import rows_a_shard
 from engine.errors import InputError
 from engine.estimators.tables import as_column, describe_column, periods_by_name
+from engine.intrinsics import empty, zeros
 from engine.jit import Array, frozen, kernel
 
 LEAST_ROWS_A_THREAD = 2000
@@ -196,8 +197,8 @@ def _are_distinct(keys: Array) -> bool:
 @kernel
 def _fingerprints(curves: Array, lowest: Array) -> Array:
     """A number for each curve, which shifting all curves does not change."""
-    fingerprints = np.zeros(len(curves), np.int64)
-    heights = np.empty(len(lowest))
+    fingerprints = zeros(len(curves), np.int64)
+    heights = empty(len(lowest), np.float64)
     bits = heights.view(np.int64)
     for row in range(len(curves)):
         for slot in range(len(lowest)):

@@ -8,7 +8,7 @@ from numba import carray
 
 from engine.dataset import Attribute, Shard
 from engine.dataset.columns import MISSING, encode_lazily
-from engine.intrinsics import pointer_to
+from engine.intrinsics import empty, pointer_to
 from engine.jit import Array, check_indices, check_shape, kernel
 from engine.tree.model import ROOT, BareNode, LevelSplit, Node, Split, Tree
 
@@ -128,7 +128,7 @@ def _follow(
     bounds: Array,
     leaves: Array,
 ) -> None:
-    spare = np.empty(len(rows), np.uint32)
+    spare = empty(len(rows), np.uint32)
     for step in steps:
         start, end = bounds[step.fork, 0], bounds[step.fork, 1]
         left, count = rows[start:end], end - start
@@ -155,7 +155,7 @@ def _follow(
 
 @kernel
 def _by_entry(passes: Array, codes: Array) -> Array:
-    found = np.empty(len(codes), np.bool_)
+    found = empty(len(codes), np.bool_)
     for entry in range(len(codes)):
         found[entry] = passes[codes[entry]]
     return found

@@ -16,6 +16,7 @@ from engine.backends.base import MergingPass
 from engine.dataset import Schema, ShardSource
 from engine.errors import InputError
 from engine.growth.compute import Runner
+from engine.intrinsics import zeros
 from engine.jit import Array, check_indices, check_shape, frozen, summing_kernel
 from engine.tree.model import ROOT
 
@@ -224,7 +225,7 @@ def each_bill(data: TreeData, biller: Biller, scale: float) -> Iterator[pl.DataF
 @summing_kernel
 def _price_rows(curves: Array, days: Array, prices: Array) -> Array:
     """Sums of kW, still to be multiplied by the length of a slot."""
-    rows = np.zeros((len(curves), 5))
+    rows = zeros((len(curves), 5), np.float64)
     for row in range(len(curves)):
         curve, new_prices, old_prices = curves[row], prices[NEW, days[row]], prices[OLD, days[row]]
         new = old = total = readings = 0.0
@@ -244,7 +245,11 @@ def _price_rows(curves: Array, days: Array, prices: Array) -> Array:
 def _monthly_peaks(
     curves: Array, days: Array, is_read: Array, starts: Array, months: Array, shares: Array
 ) -> Array:
-    demand, peaks, slots = np.zeros(len(starts) - 1), np.zeros(len(shares)), np.zeros(len(shares))
+    demand, peaks, slots = (
+        zeros(len(starts) - 1, np.float64),
+        zeros(len(shares), np.float64),
+        zeros(len(shares), np.float64),
+    )
     for meter in range(len(demand)):
         peaks[:], slots[:] = 0.0, 0.0
         for row in range(starts[meter], starts[meter + 1]):

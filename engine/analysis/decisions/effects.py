@@ -17,6 +17,7 @@ from engine.dataset import Attribute, ShardSource
 from engine.dataset.calendar import weekday_numbers
 from engine.errors import InputError
 from engine.growth.compute import Runner
+from engine.intrinsics import zeros
 from engine.jit import Array, check_indices, check_shape, frozen, kernel
 from engine.tree.storage import curve_to_list
 
@@ -314,7 +315,11 @@ def _add_days(
     for meter in range(len(groups)):
         if groups[meter] == NEITHER:
             continue
-        totals, counts, weight = np.zeros(points), np.zeros(points), weights[meter]
+        totals, counts, weight = (
+            zeros(points, np.float64),
+            zeros(points, np.float64),
+            weights[meter],
+        )
         for row in range(starts[meter], starts[meter + 1]):
             curve = curves[row]
             for slot in range(points):
@@ -337,7 +342,7 @@ def _add_days(
 @kernel
 def _period_sums(curves: Array, days: Array, starts: Array, periods: Array, index: Array) -> Array:
     """(meters, periods, 2, points): its kW, and the index at the times of its readings."""
-    sums = np.zeros((len(starts) - 1, 3, 2, curves.shape[1]))
+    sums = zeros((len(starts) - 1, 3, 2, curves.shape[1]), np.float64)
     for meter in range(len(sums)):
         for row in range(starts[meter], starts[meter + 1]):
             if periods[days[row]] != UNUSED:

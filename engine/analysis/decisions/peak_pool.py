@@ -11,6 +11,7 @@ from engine.backends.base import MergingPass
 from engine.dataset import Attribute, ShardSource
 from engine.errors import InputError
 from engine.growth.compute import Runner
+from engine.intrinsics import zeros
 from engine.jit import Array, kernel, summing_kernel
 from engine.tree.model import ROOT
 from engine.tree.weather import find_weather
@@ -178,7 +179,11 @@ def _fill_gaps(loads: Array) -> Array:
 @kernel
 def _moments(loads: Array, chances: Array) -> tuple[Array, Array, Array]:
     shape = len(loads), loads.shape[2]
-    mean, squares, highest = np.zeros(shape), np.zeros(shape), np.zeros(shape)
+    mean, squares, highest = (
+        zeros(shape, np.float64),
+        zeros(shape, np.float64),
+        zeros(shape, np.float64),
+    )
     for day in range(len(loads)):
         for meter in range(len(chances)):
             for slot in range(shape[1]):

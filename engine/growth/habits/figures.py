@@ -10,6 +10,7 @@ import numpy as np
 from engine.dataset import Attribute, Schema, Shard, habits
 from engine.dataset.calendar import weekday_numbers
 from engine.dataset.habits import FEWEST_DAYS, HOURS, WINDOWS
+from engine.intrinsics import zeros
 from engine.jit import Array, check_shape, frozen, summing_kernel
 from engine.tree.weather import find_weather
 
@@ -161,8 +162,8 @@ class MeterHabits:
 
 @summing_kernel
 def _sum_slots(curves: Array, kept: Array, starts: Array) -> tuple[Array, Array]:
-    sums = np.zeros((len(starts) - 1, curves.shape[1]))
-    counts = np.zeros((len(starts) - 1, curves.shape[1]), np.int32)
+    sums = zeros((len(starts) - 1, curves.shape[1]), np.float64)
+    counts = zeros((len(starts) - 1, curves.shape[1]), np.int32)
     for meter in range(len(sums)):
         total, count = sums[meter], counts[meter]
         for row in range(starts[meter], starts[meter + 1]):

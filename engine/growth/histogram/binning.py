@@ -9,6 +9,7 @@ import pyarrow as pa
 from engine.dataset import Attribute
 from engine.dataset.columns import encode_lazily
 from engine.errors import InputError
+from engine.intrinsics import empty
 from engine.jit import Array, frozen, kernel
 from engine.tree import LevelSplit, Split, ThresholdSplit
 
@@ -113,7 +114,7 @@ def _bin_numbers(values: Array, thresholds: Array, bins: Array) -> bool:
     It is a binary search without branches. Many values take each step together, since one
     value's steps would wait for each other.
     """
-    finite, below = True, np.empty(VALUES_AT_ONCE, np.uint32)
+    finite, below = True, empty(VALUES_AT_ONCE, np.uint32)
     for start in range(0, len(values), VALUES_AT_ONCE):
         some, found = values[start : start + VALUES_AT_ONCE], bins[start:]
         below[:] = 0

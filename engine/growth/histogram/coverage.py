@@ -13,7 +13,7 @@ import numpy as np
 
 from engine.growth.histogram.columns import BY_DATE, BY_METER, column_at, entry_of
 from engine.growth.histogram.node_rows import END, REQUEST, START
-from engine.intrinsics import zeros
+from engine.intrinsics import empty, zeros
 from engine.jit import Array, kernel
 
 # Marks a free place in a list. Keys are made odd, so that none equals it.
@@ -43,7 +43,7 @@ def add_coverage(
     min_meters, n_words = sketches.shape[2], date_sets.shape[2]
     # An attribute of the meter needs only a meter's first few dates, and one of the date only a
     # date's first few meters. These are the rows to visit for each.
-    of_meters, of_dates = np.empty(len(rows), np.uint32), np.empty(len(rows), np.uint32)
+    of_meters, of_dates = empty(len(rows), np.uint32), empty(len(rows), np.uint32)
     # By day: the latest node that had it, the meters that it lacks there, and the latest of them.
     by_day = zeros((len(day_bits), 3), np.int64)
     meter_of_bit, meter = zeros(64 * n_words, np.int64), 0

@@ -13,6 +13,7 @@ from engine.growth.histogram.binned import BinnedShard
 from engine.growth.histogram.columns import column_at, entry_of
 from engine.growth.histogram.layout import HistogramLayout
 from engine.growth.rows.folds import trains
+from engine.intrinsics import empty
 from engine.jit import Array, check_indices, frozen, kernel
 from engine.tree.uncertain_routing import FractionalRows
 
@@ -160,7 +161,7 @@ def by_tree(layout: HistogramLayout, selectors: Mapping[int, RowSelector]) -> li
 @kernel
 def _follow_branches(steps: Array, wanted: Array, codes: Array, rows: Array, nodes: Array) -> None:
     """Each step moves its node's rows to the front of those that its parent has left."""
-    spare = np.empty(len(rows), np.uint32)
+    spare = empty(len(rows), np.uint32)
     for step in range(len(steps)):
         parent = steps[step, PARENT]
         start, end = nodes[parent, START], nodes[parent, END]

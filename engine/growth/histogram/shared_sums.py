@@ -16,7 +16,7 @@ from engine.growth.histogram.columns import column_at, entry_of
 from engine.growth.histogram.layout import MISSING_WEIGHTS, ROWS, WEIGHT
 from engine.growth.histogram.node_rows import END, REQUEST, START
 from engine.growth.histogram.rounding import add_rounded
-from engine.intrinsics import ROWS_AHEAD, prefetch_row
+from engine.intrinsics import ROWS_AHEAD, empty, prefetch_row
 from engine.jit import CACHE_LINE, Array, kernel
 
 _AT_LINE = ir.VectorType(ir.IntType(64), CACHE_LINE // 8).as_pointer()
@@ -71,7 +71,7 @@ def add_through_totals(
     """
     points, meter, size = curves.shape[1], len(totals) - 1, totals.strides[0]
     first_total: Any = np.int64(totals.ctypes.data)
-    first_rows = np.empty(len(totals), np.uint32)
+    first_rows = empty(len(totals), np.uint32)
     at_weight, at_rows = np.uint64(points + WEIGHT), np.uint64(points + ROWS)
     for node in range(len(nodes)):
         address, end = addresses[nodes[node, REQUEST]], nodes[node, END]

@@ -18,7 +18,7 @@ from engine.growth.histogram.columns import END_ENTRY, FIRST_ENTRY, column_at, e
 from engine.growth.histogram.layout import MISSING_WEIGHTS, ROWS, WEIGHT
 from engine.growth.histogram.node_rows import END, REQUEST, START
 from engine.growth.histogram.rounding import LANES, put_rounded
-from engine.intrinsics import ROWS_AHEAD, pointer_to, prefetch_row, zeros
+from engine.intrinsics import ROWS_AHEAD, empty, pointer_to, prefetch_row, zeros
 from engine.jit import Array, aligned, kernel
 
 # Rows are added this many at a time in 32 bits, before the sum is widened.
@@ -101,8 +101,8 @@ def add_in_tiles(
 ) -> None:
     """Add each node's rows to the sums at its address, which must be followed by SPARE_ENTRIES."""
     size, points = block.shape[1] - 1, curves.shape[1]
-    whole_weights = np.empty(size if len(weights) else 0, np.int64)
-    gappy, gappy_weights = np.empty(size, np.uint32), np.empty(size, np.int64)
+    whole_weights = empty(size if len(weights) else 0, np.int64)
+    gappy, gappy_weights = empty(size, np.uint32), empty(size, np.int64)
     shape = columns[-1, END_ENTRY], width
     # Numba would compile another `_add_block` for a plain 0.
     first_column: Any = np.int64(0)
@@ -150,9 +150,9 @@ def _add_block(
     The block's rows are sorted by entry, and each entry's run is padded to a multiple of AT_ONCE.
     """
     n_places = len(columns) * len(rows)
-    entries, places = np.empty(len(rows), np.uint32), zeros(len(sums), np.uint32)
-    runs = np.empty((min(len(sums), n_places), 3), np.int64)
-    order = np.empty(n_places + (AT_ONCE - 1) * len(runs), np.uint16)
+    entries, places = empty(len(rows), np.uint32), zeros(len(sums), np.uint32)
+    runs = empty((min(len(sums), n_places), 3), np.int64)
+    order = empty(n_places + (AT_ONCE - 1) * len(runs), np.uint16)
     first_target, n_runs, end = np.int64(sums.ctypes.data) + 8 * first_column, 0, 0
     for at in range(len(columns)):
         column = column_at(columns, at)

@@ -10,7 +10,7 @@ import numpy as np
 
 from engine.backends.base import merged_by
 from engine.growth.profiles.rows import ProfileRows
-from engine.intrinsics import zeros
+from engine.intrinsics import empty, zeros
 from engine.jit import Array, frozen, kernel
 from engine.tree.profile_terms import (
     HARMONICS,
@@ -106,7 +106,7 @@ def _count_meters(
     """`lacking` has, by group and slot, the bits that have not reached the floor yet."""
     nothing = np.uint64(0)
     # The bits that the current meter has, and the groups in which it has any.
-    own, touched = zeros(lacking.shape, np.uint64), np.empty(len(parents), np.int64)
+    own, touched = zeros(lacking.shape, np.uint64), empty(len(parents), np.int64)
     # The bits of a group that need no more meters in any slot.
     is_touched, settled = zeros(len(parents), np.bool_), zeros(len(parents), np.uint64)
     for meter in range(len(meter_starts) - 1):

@@ -10,7 +10,7 @@ import numpy as np
 from engine.growth.histogram.binning import ARCS, SUBSETS
 from engine.growth.histogram.coverage import count_dates, count_meters
 from engine.growth.splitting.criteria import TIE, split_gain
-from engine.intrinsics import zeros
+from engine.intrinsics import empty, zeros
 from engine.jit import Array, kernel
 
 # For each bin its meter sketch, its number of rows and its set of dates; then min_meters and
@@ -59,7 +59,7 @@ def best_along(
     groups: Array, coverage: Coverage, flips: Array, entropy: bool
 ) -> tuple[float, Array]:
     """Start with every bin on side 0, and try the partition that follows each flip."""
-    sides, best_sides = zeros(len(groups), np.int8), np.empty(len(groups), np.int8)
+    sides, best_sides = zeros(len(groups), np.int8), empty(len(groups), np.int8)
     totals = totals_by_side(groups, sides)
     # The first bins to move are the lowest, so in the result they are side 0.
     left, right, best_gain = totals[0], totals[1], 0.0
@@ -81,7 +81,7 @@ def flips_for(way: int, n_groups: int, has_missing: bool) -> Array:
     first = int(has_missing)
     n_known, count = n_groups - first, 0
     size = (1 << (n_groups - 1)) - 1 if way == SUBSETS else n_known * (1 + first)
-    flips = np.empty(2 * n_groups * (n_groups + 1) if way == ARCS else size, np.int64)
+    flips = empty(2 * n_groups * (n_groups + 1) if way == ARCS else size, np.int64)
     if way == ARCS:
         # Every arc against the rest, with missing values on either side.
         for _ in range(1 + first):

@@ -12,7 +12,7 @@ from engine.growth.splitting.candidates import (
     totals_by_side,
 )
 from engine.growth.splitting.criteria import TIE, agreement, split_gain
-from engine.intrinsics import zeros
+from engine.intrinsics import empty, zeros
 from engine.jit import Array, kernel, summing_kernel
 
 # Ward's merging takes time and memory that grow with the square of the levels.
@@ -123,7 +123,7 @@ def level_means(groups: Array) -> tuple[Array, Array]:
     """
     count, points = len(groups), groups.shape[1] // 2
     node_mean = _mean_of(groups)
-    means = np.empty((count, points))
+    means = empty((count, points), np.float64)
     weights = zeros(count, np.float64)
     for level in range(count):
         slot_weights = groups[level, points:]

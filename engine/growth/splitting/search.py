@@ -25,7 +25,7 @@ from engine.growth.splitting.candidates import (
 from engine.growth.splitting.categorical import cross_fitted_gain, divide_levels, gain_limit
 from engine.growth.splitting.criteria import TIE
 from engine.growth.splitting.threshold_bounds import best_cut
-from engine.intrinsics import zeros
+from engine.intrinsics import empty, zeros
 from engine.jit import Array, kernel
 from engine.tree import Split
 
@@ -236,8 +236,8 @@ def gain_limits(
             limits[attribute] = gain_limit(groups)
             continue
         # Numba takes far longer to compile `meter_sketch[present]`.
-        sketch = np.empty((len(present), meter_sketch.shape[1]), np.uint64)
-        dates = np.empty((len(present), date_sets.shape[1]), np.uint64)
+        sketch = empty((len(present), meter_sketch.shape[1]), np.uint64)
+        dates = empty((len(present), date_sets.shape[1]), np.uint64)
         for index in range(len(present)):
             for place in range(sketch.shape[1]):
                 sketch[index, place] = meter_sketch[first + present[index], place]

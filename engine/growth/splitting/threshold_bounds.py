@@ -11,6 +11,7 @@ import numpy as np
 
 from engine.growth.splitting.candidates import Coverage, covers_enough
 from engine.growth.splitting.criteria import TIE, split_gain
+from engine.intrinsics import zeros
 from engine.jit import Array, kernel
 
 # Bounds on intervals longer than this share of the bins are too loose to be worth having.
@@ -25,7 +26,7 @@ def best_cut(
 ) -> tuple[float, Array, int]:
     """The best cut, if its gain reaches `to_beat`, and the number of evaluations that it took."""
     count = len(groups)
-    below = np.zeros((count + 1, groups.shape[1]))
+    below = zeros((count + 1, groups.shape[1]), np.float64)
     for group in range(count):
         below[group + 1] = below[group] + groups[group]
     total, sides = below[count], np.ones(count, np.int8)

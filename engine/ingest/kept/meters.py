@@ -20,6 +20,7 @@ from engine.ingest.readings.curves import Curves, Intervals
 from engine.ingest.readings.plausibility import is_code
 from engine.ingest.readings.spill import Readings
 from engine.ingest.readings.steps import SHORT_RUN, SURE_RUN
+from engine.intrinsics import zeros
 from engine.jit import Array, kernel
 
 # The usual peak is one of the largest MAX_OUTLIERS + 1 values. So it stays above the value of this
@@ -112,7 +113,7 @@ def _depend_on_row_order(readings: Readings) -> Array:
 
 @kernel
 def _moved(starts: Array, stamps: Array) -> Array:
-    found = np.zeros(len(starts) - 1, np.bool_)
+    found = zeros(len(starts) - 1, np.bool_)
     for series in range(len(found)):
         own, falls = stamps[starts[series] : starts[series + 1]], 0
         for at in range(len(own) - 1):
@@ -124,7 +125,7 @@ def _moved(starts: Array, stamps: Array) -> Array:
 @kernel
 def _steps(starts: Array, instant: Array) -> Array:
     """Each series' one step, or 0 if some of its stamps could be taken for another."""
-    steps = np.zeros(len(starts) - 1, np.int64)
+    steps = zeros(len(starts) - 1, np.int64)
     for series in range(len(steps)):
         times = instant[starts[series] : starts[series + 1]]
         step, lead = times[min(1, len(times) - 1)] - times[0], 0
@@ -168,8 +169,8 @@ def _sizes(
     starts: Array, written: Array, kwh: Array, seconds: Array, near_codes: Array, status: Array
 ) -> Array:
     """By series: the largest kW, that of a code, the rare and the middle one, and the readings."""
-    found = np.zeros((5, len(starts) - 1))
-    counts, floats = np.zeros(N_CELLS, np.int32), np.zeros(2, np.float32)
+    found = zeros((5, len(starts) - 1), np.float64)
+    counts, floats = zeros(N_CELLS, np.int32), zeros(2, np.float32)
     bits = floats.view(np.int32)
     for series in range(len(starts) - 1):
         highest, present, top, bottom = 0.0, 0, 0, N_CELLS

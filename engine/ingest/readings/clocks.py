@@ -14,6 +14,7 @@ from engine.ingest.parsing.zones import Zone, zone_named, zone_names
 from engine.ingest.readings.clock_changes import ChangeSign, ClockChange
 from engine.ingest.readings.misdated import closing_midnights, misplaced_hours
 from engine.ingest.readings.spill import OVERLONG_VALUE, UNREADABLE_VALUE, Readings, order_within
+from engine.intrinsics import zeros
 from engine.jit import Array, kernel
 
 # Days, as 100 * month + day, on whose Sunday some country puts its clocks forward or back.
@@ -217,7 +218,7 @@ def _set_offsets(
 
     The stamps mostly rise, so each one's change is found by stepping on from the last one's.
     """
-    near, change = np.zeros(len(walls), np.bool_), 0
+    near, change = zeros(len(walls), np.bool_), 0
     for at, wall in enumerate(walls):
         if naive[at]:
             while highs[change] < wall:

@@ -16,6 +16,7 @@ from engine.ingest.readings.plausibility import mark_implausible
 from engine.ingest.readings.precedence import keep_best, replace_superseded
 from engine.ingest.readings.spill import Readings, order_within
 from engine.ingest.readings.steps import steps_of
+from engine.intrinsics import empty
 from engine.jit import Array, kernel
 
 METER_SHIFT = 40
@@ -217,7 +218,7 @@ def make_curves(found: Intervals, settings: CurveSettings) -> tuple[Curves, Inte
 @kernel
 def periods_met(starts: Array, wall: Array, seconds: Array, status: Array, length: int) -> Array:
     """List the keys of the curves that intervals reach. A key packs a meter and a day or week."""
-    keys, n = np.empty(2 * len(wall), np.int64), 0
+    keys, n = empty(2 * len(wall), np.int64), 0
     for meter in range(len(starts) - 1):
         low = high = 0
         for at in range(starts[meter], starts[meter + 1]):

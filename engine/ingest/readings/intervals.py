@@ -4,6 +4,7 @@ import numpy as np
 
 from engine.ingest.ledger import ACCEPTED, CONFLICT, DUPLICATE, GLITCH, LONG_GAP, NEW_REGISTER
 from engine.ingest.parsing.timestamps import DAY, HOUR
+from engine.intrinsics import zeros
 from engine.jit import Array, kernel
 
 # This bounds the work when a missing column of ids puts every meter on the same stamps.
@@ -116,7 +117,7 @@ def _is_glitch(kwh: Array, good: Array, index: int, last: int) -> bool:
 @kernel
 def classify_series(starts: Array, instant: Array, value: Array) -> Array:
     """Tell registers from intervals: a register never falls, and dwarfs its own rises."""
-    verdicts = np.zeros(len(starts) - 1, np.int64)
+    verdicts = zeros(len(starts) - 1, np.int64)
     for series in range(len(verdicts)):
         first, end = starts[series], starts[series + 1]
         rises = falls = resets = 0

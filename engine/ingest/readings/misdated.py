@@ -4,6 +4,7 @@ import numpy as np
 
 from engine.ingest.parsing.timestamps import DAY, HOUR
 from engine.ingest.readings.spill import Readings
+from engine.intrinsics import zeros
 from engine.jit import Array, kernel
 
 # A day with fewer readings could be in such an order by chance.
@@ -26,7 +27,7 @@ def closing_midnights(readings: Readings) -> Array:
 
 @kernel
 def _stand_at_the_end(midnights: Array, walls: Array, places: Array) -> Array:
-    fits = np.zeros(len(midnights), np.bool_)
+    fits = zeros(len(midnights), np.bool_)
     for number, at in enumerate(midnights):
         last = at + 1
         if last + MIN_READINGS_A_DAY > len(walls):

@@ -11,6 +11,7 @@ import numpy as np
 from engine.ingest.ledger import ACCEPTED, IMPLAUSIBLE
 from engine.ingest.parsing.timestamps import HOUR
 from engine.ingest.readings.clocks import Timeline
+from engine.intrinsics import zeros
 from engine.jit import Array, kernel
 
 # A spike exceeds all three: so many times its meter's usual peak, so many times the median
@@ -82,9 +83,13 @@ def _usual_peaks(
     Codes count only towards the last, which is infinite if one of them stands out.
     """
     n_series = len(starts) - 1
-    peaks, lowest, highest = np.zeros(n_series), np.zeros(n_series), np.zeros(n_series)
+    peaks, lowest, highest = (
+        zeros(n_series, np.float64),
+        zeros(n_series, np.float64),
+        zeros(n_series, np.float64),
+    )
     # The largest distinct sizes so far, falling, and how often each has come.
-    top, counts = np.zeros(MAX_OUTLIERS + 1), np.zeros(MAX_OUTLIERS + 1, np.int64)
+    top, counts = zeros(MAX_OUTLIERS + 1, np.float64), zeros(MAX_OUTLIERS + 1, np.int64)
     for series in range(len(peaks)):
         length = starts[series + 1] - starts[series]
         last = min(MAX_OUTLIERS, max(MIN_OUTLIERS, length // READINGS_AN_OUTLIER))

@@ -4,6 +4,7 @@ import numpy as np
 
 from engine.ingest.ledger import ACCEPTED, REPLACED
 from engine.ingest.readings.clocks import Timeline
+from engine.intrinsics import zeros
 from engine.jit import Array, kernel
 
 # The longest interval holds fewer minutes than this. The limit bounds the work when a missing
@@ -40,7 +41,7 @@ def keep_best(line: Timeline, starts: Array, precedence: Array) -> None:
 def _beaten(
     starts: Array, instant: Array, status: Array, group: Array, seconds: Array, precedence: Array
 ) -> Array:
-    beaten = np.zeros(len(instant), np.bool_)
+    beaten = zeros(len(instant), np.bool_)
     for run in range(len(starts) - 1):
         for at in range(starts[run], starts[run + 1]):
             if status[at] != ACCEPTED:
