@@ -22,7 +22,7 @@ from engine.reports.document import Block, Chart, pictures
 from engine.reports.load_summary import LoadSummary
 from engine.reports.sections.handover import coefficients_table, months_table
 from engine.reports.sections.segments import profiles_table
-from engine.reports.sections.summary import analysis_report, describe_report
+from engine.reports.sections.summary import analysis_report, describe_report, tree_section
 from engine.reports.writers.excel import report_workbook
 from engine.reports.writers.html import report_html
 from engine.reports.writers.pdf import report_pdf, svg_to_png
@@ -108,6 +108,9 @@ def write_tree(
         check_choice("table", table, tuple(TABLES))
         columns = {column.title: column.values for column in TABLES[table](study).columns}
         write_rows([pl.DataFrame(columns).fill_nan(None)], out)
+    elif format in PICTURE_FORMATS and chart == "tree":
+        # The drawing needs none of the passes over the dataset that the whole report makes.
+        write_picture(tree_section(study).blocks, chart, out)
     else:
         report = describe_report(study, title, other, revision)
         study.runner.progress("Writing the file", 0.5)

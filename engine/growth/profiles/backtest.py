@@ -115,8 +115,7 @@ def _sums_by_date(
         return sum_curves(date_of_cell, len(dates), of_cells, np.bincount(cells, of_rows))[0]
 
     def scaled(predicted: Array) -> Array:
-        predicted = predicted * present
-        totals = np.bincount(meters, predicted.sum(axis=1)[cells])
+        totals = np.bincount(meters, (predicted @ np.ones(curves.shape[1]))[cells])
         scales = np.divide(energy, totals, out=np.zeros(len(totals)), where=totals != 0)
         return by_date(
             predicted, weights if rows.shard.meters is None else weights * scales[meters]
@@ -125,13 +124,16 @@ def _sums_by_date(
     sums = [
         by_date(present.astype(float), weights),
         sum_curves(date_of_cell[cells], len(dates), curves, weights)[0],
-        scaled(model.baseline[_month_and_day_type(rows)[scored[examples]]]),
+        scaled(model.baseline[_month_and_day_type(rows)[scored[examples]]] * present),
     ]
+    predicted, before = np.empty(present.shape), np.full(len(examples), NO_NODE)
     for nodes in model.node_at_size[:, leaves[examples]]:
-        predicted = np.empty(present.shape)
-        for node in np.unique(nodes):
-            predicted[nodes == node] = x[nodes == node] @ model.profiles[node].coefficients
+        # Sizes are nested, so few cells get another profile from one to the next.
+        for node in np.unique(nodes[nodes != before]):
+            own = np.flatnonzero(nodes == node)
+            predicted[own] = x[own] @ model.profiles[node].coefficients * present[own]
         sums.append(scaled(predicted))
+        before = nodes
     return dict(zip(dates.view(np.int64).tolist(), np.stack(sums, axis=1), strict=True))
 
 

@@ -49,7 +49,7 @@ def describe_report(
     analyses += [CompareDatasets(other)] if other else []
     sections = [
         _summary(facts),
-        _tree_section(facts),
+        tree_section(study),
         *segment_sections(facts),
         *([splits_section(study.tree)] if study.tree.order and not study.dataset else []),
         *(Section(each.title, list(printed(study.blocks(each)))) for each in analyses),
@@ -146,8 +146,9 @@ def _summary(facts: NodeFacts) -> Section:
     return Section("Summary", [*blocks, *printed(study.note_on_shared_rows())])
 
 
-def _tree_section(facts: NodeFacts) -> Section:
-    tree, style, drawn = facts.tree, facts.study.style, dict[int, DrawnNode]()
+def tree_section(study: Study) -> Section:
+    tree, style, drawn = study.tree, study.style, dict[int, DrawnNode]()
+    facts = NodeFacts(study)
     for node in reversed(list(tree.walk())):
         drawn[node.id] = DrawnNode(
             node.id,
