@@ -11,7 +11,6 @@ from benchmarks._workloads import Workload, meter_by_day, planted
 from engine import CurveTree
 from engine.backends.cores import available_cores
 from engine.jit import Array
-from engine.simulate.planted import Plant
 
 CYCLIC = {"weekday": 7, "month": 12}
 FRESH_ROWS = 100_000
@@ -23,23 +22,25 @@ def fit(data: Workload, **settings: Any) -> CurveTree:
 
 
 def as_numbers(data: Workload) -> Array:
-    """XGBoost's multi-output tree takes no categories, so it gets their codes, untimed."""
+    """XGBoost 3.2's multi-output tree takes no categories, so it gets their codes, untimed."""
     columns = (
         column.cat.codes if hasattr(column, "cat") else column for _, column in data.X.items()
     )
     return np.column_stack(list(columns)).astype(np.float32)
 
 
-def fit_xgboost(X: Array, Y: Array, max_depth: int = 0, max_leaves: int = 0) -> xgboost.Booster:
+def fit_xgboost(
+    X: Any, Y: Array, max_depth: int = 0, max_leaves: int = 0, bins: int = 64
+) -> xgboost.Booster:
     threads = available_cores()
-    matrix = xgboost.QuantileDMatrix(X, Y, max_bin=64, nthread=threads)
+    matrix = xgboost.QuantileDMatrix(X, Y, max_bin=bins, nthread=threads, enable_categorical=True)
     settings = {
         "tree_method": "hist",
         "multi_strategy": "multi_output_tree",
         "grow_policy": "lossguide" if max_leaves else "depthwise",
         "max_depth": max_depth,
         "max_leaves": max_leaves,
-        "max_bin": 64,
+        "max_bin": bins,
         "learning_rate": 1,
         "reg_lambda": 0,
         "nthread": threads,
@@ -65,14 +66,6 @@ def race(name: str, data: Workload, fresh: Workload, target: int, **size: int) -
         f"\n  explained on fresh rows: {our_share:.4f}, XGBoost {their_share:.4f}",
         flush=True,
     )
-
-
-def loss_to_bins(data: Workload, fresh: Workload) -> None:
-    """No tree can beat the planted one, whose thresholds lie anywhere within the bins."""
-    plant = Plant.random()
-    best = explained(plant.expected_curves(plant.rows(len(fresh.Y), stream=1)), data, fresh)
-    finest = explained(fit(data, max_depth=4, max_bins=255).predict(fresh.X), data, fresh)
-    print(f"  with 255 bins: {finest:.4f}; the planted tree itself: {best:.4f}", flush=True)
 
 
 def cost_of_validation(name: str, data: Workload) -> None:
@@ -119,7 +112,6 @@ def main() -> None:
     race("20,000 curves x 144", planted(20_000), fresh, 5, max_depth=4)
     data = planted(1_000_000)
     race("1M curves x 144", data, fresh, 30, max_depth=4)
-    loss_to_bins(data, fresh)
     cost_of_validation("1M curves x 144", data)
     peak_memory("1M curves x 144", data, 64 * 2**20, max_depth=4)
     data = meter_by_day()

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
@@ -139,13 +139,20 @@ def ten_times_larger(folder: Path, homes: int) -> None:
     print(f"  {runs[1].peak_gb:.2f} GB {verdict(runs[1].peak_gb < 2, 'under 2 GB')}")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def read_options(
+    description: str, parts: Sequence[str]
+) -> tuple[argparse.Namespace, Sequence[str]]:
+    """The command's options, and the parts that it is to run."""
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--homes", type=int, default=_homes.HOMES)
-    parser.add_argument("--repeats", type=int, default=2)
-    parser.add_argument("--only", choices=PARTS)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--only", choices=parts)
     options = parser.parse_args()
-    parts = [options.only] if options.only else PARTS
+    return options, [options.only] if options.only else parts
+
+
+def main() -> None:
+    options, parts = read_options(__doc__, PARTS)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         # The first import compiles what the others need.

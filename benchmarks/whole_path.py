@@ -1,6 +1,5 @@
 """From meter files to a validated tree, through the commands, beside what a notebook would do."""
 
-import argparse
 import io
 import json
 import os
@@ -15,7 +14,7 @@ from unittest.mock import patch
 
 from benchmarks import _homes
 from benchmarks._timing import verdict
-from benchmarks.importing import LOADTREE, Run, run, written
+from benchmarks.importing import LOADTREE, Run, read_options, run, written
 
 REPOSITORY = Path(__file__).parents[1]
 FIRST_RELEASE = "182b35e"
@@ -133,12 +132,7 @@ def ten_times_larger(folder: Path, homes: int) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--homes", type=int, default=_homes.HOMES)
-    parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--only", choices=PARTS)
-    options = parser.parse_args()
-    parts = [options.only] if options.only else PARTS
+    options, parts = read_options(__doc__, PARTS)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         # A small study compiles what the others need.
