@@ -1,4 +1,4 @@
-"""The Celery application, on Redis or else on a SQLite file in the data folder."""
+"""The Celery application, on Redis or else on a SQLite file in the home folder."""
 
 import sqlite3
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The data folder, which holds the database, the secret key and everything that users store."""
+"""The home folder, which holds the database, the secret key and everything that users store."""
 
 import os
 import re

@@ -71,7 +71,7 @@ class Owned(models.Model):
 class OwnedFolder(Owned):
     """A row that stands for a folder. Deleting the row deletes the folder."""
 
-    # Relative to the data folder, so that the data folder can be moved.
+    # Relative to the home folder, so that the home folder can be moved.
     location = models.CharField(max_length=200, editable=False)
 
     class Meta(Owned.Meta):

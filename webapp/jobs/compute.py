@@ -82,7 +82,7 @@ class CheckProfile(Task):
                 outcome = str(backend.check_connection(attempt.progress))
             else:
                 outcome = f"The worker answers. Cores: {backend.workers}."
-            # Datasets lie in the data folder, so the executors need it whatever the scratch is.
+            # Datasets lie in the home folder, so the executors need it whatever the scratch is.
             check_scratch(Compute(backend, scratch=attempt.scratch), attempt.progress)
             if profile.scratch:
                 scratch = attempt.scratch_under(profile.scratch)

@@ -56,7 +56,7 @@ class Job(Owned):
     log = models.TextField(blank=True)
     # What the work cost: the fields of the engine's `Usage`, and the schedule.
     usage = models.JSONField(default=dict, blank=True)
-    # The attempt's working folder outside the data folder, if it has one. It may be a URI.
+    # The attempt's working folder outside the home folder, if it has one. It may be a URI.
     other_scratch = models.TextField(blank=True)
 
     # Counts claims, so that a stalled worker that wakes again can tell that it was replaced.
@@ -114,7 +114,7 @@ class Job(Owned):
 
     @property
     def output_location(self) -> str:
-        """The attempt's results folder, within the data folder. It stays only on success."""
+        """The attempt's results folder, within the home folder. It stays only on success."""
         return f"results/{self.pk}.{self.attempt}"
 
     @property

@@ -1,4 +1,4 @@
-"""The disk that holds the data folder."""
+"""The disk that holds the home folder."""
 
 import errno
 import os

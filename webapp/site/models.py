@@ -159,7 +159,7 @@ class ComputeProfile(models.Model):
         "Scratch folder",
         max_length=500,
         blank=True,
-        help_text="A path or URI that every executor can write to. Empty for the data folder.",
+        help_text="A path or URI that every executor can write to. Empty for the home folder.",
     )
     last_test = models.TextField(blank=True, editable=False)
     last_test_failed = models.BooleanField(default=False, editable=False)

@@ -7,7 +7,7 @@ import numpy as np
 
 from engine.analysis.backtest import Backtest, Errors, WorstWeek, backtest
 from engine.formatting import Unit
-from engine.reports.analyses.base import Analysis, ProtectedStudy, Study
+from engine.reports.analyses.base import Analysis, ProtectedStudy, Study, option
 from engine.reports.colours import PALETTE
 from engine.reports.document import Block, Cell, Chart, Column, Table, Text
 from engine.reports.figures import INK, Figure, axis, figure, line, slot_axis, value_axis
@@ -24,8 +24,7 @@ class ProfileBacktest(Analysis[Backtest]):
     name, title = "backtest", "Back-test of the profiles"
     passes, button = 12, "Run the back-test"
 
-    # The first date to test on, in place of held-out meters.
-    since: date | None = None
+    since: date | None = option(None, "The first date to test on, in place of held-out meters.")
 
     def run(self, study: Study) -> Backtest:
         return backtest(study.data, study.runner, self.since)

@@ -19,7 +19,14 @@ from engine.analysis.tariffs import hours_of
 from engine.dataset import Attribute
 from engine.formatting import count_of, percent, points, significant
 from engine.reports import figures_compare as figures
-from engine.reports.analyses.base import Analysis, Control, ProtectedStudy, Study, needs_curves
+from engine.reports.analyses.base import (
+    Analysis,
+    Control,
+    ProtectedStudy,
+    Study,
+    needs_curves,
+    option,
+)
 from engine.reports.analyses.segments import SMALL_CHART, mix
 from engine.reports.document import (
     Block,
@@ -50,13 +57,11 @@ class CompareGroups(Analysis[Comparison]):
     name, title = "compare", "Two groups of meters"
     passes, has_units, version = 4, True, 2
 
-    attribute: str = ""
-    # Only the curves in this node are compared.
-    node: int = ROOT
-    # A number is divided at a threshold, and any other attribute by its levels.
-    threshold: FiniteFloat | None = None
-    first: tuple[str, ...] = ()
-    second: tuple[str, ...] = ()
+    attribute: str = option("", "The attribute that divides the meters into two groups.")
+    node: int = option(ROOT, "Compare only the curves in the node with this id.")
+    threshold: FiniteFloat | None = option(None, "For a number: the most in the first group.")
+    first: tuple[str, ...] = option((), "A level of the first group. It can be repeated.")
+    second: tuple[str, ...] = option((), "A level of the second. By default, all others.")
 
     def run(self, study: Study) -> Comparison:
         in_kw = study.display.unit == "kw"
@@ -284,8 +289,7 @@ class CompareDatasets(Analysis[Drift]):
     name, title = "drift", "On other data"
     has_units, version = True, 5
 
-    # The other dataset's folder or, on a server, its id.
-    dataset: str = ""
+    dataset: str = option("", "The other dataset’s folder or, on a server, its id.")
 
     def run(self, study: Study) -> Drift:
         other = study.other_dataset(self.dataset)

@@ -14,7 +14,7 @@ from engine.analysis.meters import (
 from engine.analysis.segmented import split_on
 from engine.formatting import Unit, count_of
 from engine.reports import figures_segments as figures
-from engine.reports.analyses.base import Analysis, Control, Study, needs_curves
+from engine.reports.analyses.base import Analysis, Control, Study, needs_curves, option
 from engine.reports.analyses.segments import SegmentCurves
 from engine.reports.colours import PALETTE
 from engine.reports.document import (
@@ -47,10 +47,9 @@ class SegmentMeters(Analysis[MeterList]):
     name, title = "meters", "Meters"
     passes, names_meters = 2, True
 
-    node: int = ROOT
-    order: MeterOrder = "unusual"
-    # Only the meters whose id holds this text are listed.
-    search: str = ""
+    node: int = option(ROOT, "The id of the node whose meters are listed. By default, all are.")
+    order: MeterOrder = option("unusual", "One of unusual, typical, largest, smallest or id.")
+    search: str = option("", "List only the meters whose id holds this text.")
 
     def run(self, study: Study) -> MeterList:
         return list_meters(study.data, self.node, study.runner, self.order, self.search.strip())
@@ -120,7 +119,7 @@ class OneMeter(Analysis[MeterDays | None]):
     name, title = "meter", "One meter"
     passes, has_units, names_meters = 0.1, True, True
 
-    id: str = ""
+    id: str = option("", "The meter’s id.")
 
     def run(self, study: Study) -> MeterDays | None:
         return meter_days(study.data, self.id, study.runner)

@@ -6,7 +6,7 @@ from pydantic import FiniteFloat
 
 from engine.analysis.privacy.policy import Privacy
 from engine.analysis.seasons import has_seasons
-from engine.reports.analyses.base import Analysis, Study
+from engine.reports.analyses.base import Analysis, Study, option
 from engine.reports.document import Block, Text
 
 
@@ -28,8 +28,10 @@ class PrivacyCheck(Analysis[FileOutlook]):
     name, title = "privacy", "What the privacy rules fold"
     passes = 2
 
-    floor: int = 1
-    max_share: FiniteFloat | None = None
+    floor: int = option(1, "The fewest meters that a figure may rest on.")
+    max_share: FiniteFloat | None = option(
+        None, "The most of a group’s energy that one meter may have."
+    )
 
     def run(self, study: Study) -> FileOutlook:
         privacy = Privacy(self.floor, self.max_share)

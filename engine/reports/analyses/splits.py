@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from engine.analysis.segmented import CurveArray
-from engine.reports.analyses.base import Analysis, Study
+from engine.reports.analyses.base import Analysis, Study, option
 from engine.reports.document import Block, Column, Table
 from engine.tree import Split
 from engine.tree.edits import find_node
@@ -30,7 +30,7 @@ class OtherSplits(Analysis[list[OfferedSplit]]):
     name, title = "splits", "Other ways to split"
     passes, button = 1.5, "Read the dataset to find them"
 
-    node: int = ROOT
+    node: int = option(ROOT, "The id of the node to split. By default it is the root.")
 
     def run(self, study: Study) -> list[OfferedSplit]:
         found = study.editor().other_splits(study.tree, self.node)

@@ -5,7 +5,7 @@ from typing import Self
 
 from engine.analysis.unlabelled import Unlabelled, find_unlabelled
 from engine.formatting import count_of
-from engine.reports.analyses.base import Analysis, Control, Study
+from engine.reports.analyses.base import Analysis, Control, Study, option
 from engine.reports.document import Block, Cell, Column, Empty, Facts, Table, Text
 
 
@@ -16,8 +16,7 @@ class UnlabelledMeters(Analysis[Unlabelled]):
     name, title = "unlabelled", "Meters without a class"
     names_meters = True
 
-    # The class to look for. By default it is the commonest.
-    find: str = ""
+    find: str = option("", "The class to look for. By default it is the commonest.")
 
     def run(self, study: Study) -> Unlabelled:
         return find_unlabelled(study.data, self.find, study.runner)
