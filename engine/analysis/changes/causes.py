@@ -11,6 +11,8 @@ Cause = Literal[
     "stopped",
     "stopped reporting",
     "started",
+    "stuck at one value",
+    "runs backwards",
     "reads low",
     "midday dip",
     "new night block",
@@ -46,8 +48,15 @@ def cause_of(expected: Array, after: Array, is_rise: bool, n_days: int) -> Cause
     was, now = np.abs(expected).sum(), np.abs(after).sum()
     if now <= 0.03 * was:
         return "stopped"
+    known = (expected != 0) | (after != 0)
+    if (after[known] < 0).all() and (expected >= 0).all():
+        return "runs backwards"
     if was <= 0.1 * now:
         return "started"
+    # A level line near the base load is what an empty building shows.
+    is_level = np.ptp(after[known]) < np.ptp(expected[known]) / 1000
+    if is_level and after.max() > 1.5 * np.abs(expected[known]).min():
+        return "stuck at one value"
     moved = (after - expected if is_rise else expected - after).clip(min=0)
     is_block = _sums(moved, BLOCK_HOURS).max() >= BLOCK_SHARE * moved.sum()
     if is_rise:

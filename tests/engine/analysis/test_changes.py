@@ -84,6 +84,16 @@ def test_each_kind_of_change_gets_its_cause_and_its_first_day(tmp_path):
     assert np.mean(low["curves"]["expected"]) == pytest.approx(low["expected_kw"], rel=0.01)
 
 
+def test_a_faulty_meter_is_not_taken_for_a_change_of_habits(tmp_path):
+    kw = homes(60)
+    kw[0, BEFORE + 2 :] = 3 * kw[0].mean()
+    kw[1, BEFORE + 4 :] *= -1
+    assert listed(result(tmp_path, kw)) == {
+        "m0": ("stuck at one value", 2),
+        "m1": ("runs backwards", 4),
+    }
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_weather_holidays_gaps_and_what_is_over_are_no_change(tmp_path, seed):
     kw = homes(200, seed=seed)
