@@ -13,7 +13,7 @@ from engine.ingest.parsing.timestamps import DAY, HOUR, period_bounds
 from engine.ingest.readings import intervals
 from engine.ingest.readings.clocks import Clocks, ClockSigns, Timeline, local_offsets, place
 from engine.ingest.readings.plausibility import mark_implausible
-from engine.ingest.readings.precedence import keep_best, replace_superseded
+from engine.ingest.readings.precedence import keep_best, replace_across_steps, replace_superseded
 from engine.ingest.readings.spill import Readings, order_within
 from engine.ingest.readings.steps import steps_of
 from engine.intrinsics import empty
@@ -94,6 +94,8 @@ def make_intervals(
     line = place(readings, settings.clocks, ClockSigns())
     readings, groups = line.readings, readings.groups
     seconds = steps_of(line)
+    if not settings.cumulative:
+        replace_across_steps(line, seconds, settings.file_ranks)
     replace_superseded(line, settings.file_ranks)
     unsure = np.flatnonzero(seconds <= 0)
     guesses = np.minimum(-seconds[unsure], settings.usual_step)
