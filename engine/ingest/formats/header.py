@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.slot_headers import find_slots
@@ -14,6 +15,8 @@ from engine.ingest.parsing.vocabulary import Measure
 Row = list[str]
 # So many cells of the first column show whether its rows are the times of a day.
 FIRST_CELLS = 12
+# Metadata of up to so many lines may outnumber the readings of a short file.
+MOST_METADATA = 30
 _NUMBER = re.compile(r"[+−-]?[\d.,' ]*\d(?:[eE][+-]?\d+)?")
 
 
@@ -56,7 +59,7 @@ def _holds_the_bars(lines: Sequence[str], delimiter: str) -> bool:
 def find_header(rows: Sequence[Row]) -> Header:
     """Find the header among rows that are trimmed of padding and of trailing empty cells."""
     filled = [index for index, row in enumerate(rows) if row]
-    body = [rows[index] for index in filled[len(filled) // 2 :]]
+    body = _body([rows[index] for index in filled])
     width = Counter(sorted(map(len, body), reverse=True)).most_common(1)[0][0]
     wide = [index for index in filled if sum(map(bool, rows[index][1:])) + 1 >= 0.75 * width]
     timed = (at for at in wide[:30] if _names_stamps(rows, at) or _names_slots(rows[at]))
@@ -81,6 +84,25 @@ def find_header(rows: Sequence[Row]) -> Header:
     if under < first and _holds_units(rows[under]):
         return _with_units(rows, above[-1], under)
     return _header_at(rows, above[-1])
+
+
+def _body(rows: Sequence[Row]) -> Sequence[Row]:
+    """Rows that are surely under the header: the later half, unless metadata reach into that."""
+    half = len(rows) // 2
+    readings = list(takewhile(_is_stamped, rows[: -MOST_METADATA - 1 : -1]))[::-1]
+    header = len(rows) - len(readings) - 1
+    if readings and header >= half and _may_head(rows[header], readings[0]):
+        return readings
+    return rows[half:]
+
+
+def _is_stamped(row: Row) -> bool:
+    return any(map(looks_like_date, row[:8])) and any(re.search(r"\d:\d\d", c) for c in row[:8])
+
+
+def _may_head(row: Row, reading: Row) -> bool:
+    is_words = not any(map(_NUMBER.fullmatch, row))
+    return len(row) >= len(reading) > 1 and is_words and any(map(vocabulary.TIME, row))
 
 
 def stamp_columns(names: Sequence[str], firsts: Sequence[str]) -> tuple[str, ...]:
