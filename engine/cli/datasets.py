@@ -152,6 +152,8 @@ def import_files(
         print("\n".join(_describe(summary, out)))
     if cause := dataset.origin.get("rebuilt"):
         print(f"All curves were made again, since {cause}.", file=sys.stderr)
+    if warning := dataset.origin.get("warning"):
+        print(warning, file=sys.stderr)
     if summary["rejected_rows"]:
         print(
             f"Rows that were not used as they stand are in {out}/{REJECTED_FILE}.", file=sys.stderr

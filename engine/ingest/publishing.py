@@ -21,6 +21,7 @@ from engine.ingest.summary import (
     MAX_NOTES,
     FetchRows,
     RowTexts,
+    describe_meter_ids,
     describe_reading,
     first_lines,
     list_outcomes,
@@ -127,6 +128,7 @@ def _summarise(built: BuiltCurves, history: History, ledger: Ledger, found: RowT
     recipe, n_rows = surveyed.recipe, built.storage.n_rows
     outcomes = list_outcomes(ledger, found, counts["accepted"], built.energy_kwh)
     described = describe_reading(surveyed.plans, recipe, list(usable_steps(surveyed.survey)))
+    described += describe_meter_ids(surveyed.plans, surveyed.survey.meters)
     summary = Summary(
         files=[plan.name for plan in surveyed.plans],
         meters=sum(shard.n_meters for shard in built.storage.shards),

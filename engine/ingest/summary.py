@@ -6,7 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from engine.ingest.detection.plan import Plan
+import polars as pl
+
+from engine.ingest.detection.plan import ONE_METER, Plan
 from engine.ingest.ledger import EXAMPLES, OUTCOMES, REASONS, REJECTED, Ledger
 from engine.ingest.outcome import describe_columns
 from engine.ingest.parsing.cells import excel_safe
@@ -130,6 +132,24 @@ def describe_reading(
         minutes = " and ".join(f"{step / 60:g}" for step in sorted(steps))
         notes.append(f"Steps of {minutes} minutes are brought to {settings.step // 60} minutes.")
     return list(dict.fromkeys(notes))[:20]
+
+
+def describe_meter_ids(plans: Sequence[Plan], meters: Sequence[str]) -> list[str]:
+    """Point out where one meter has probably become two, which no total would show."""
+    notes = []
+    lacking = [plan.name for plan in plans if not plan.has_meter_ids]
+    if 0 < len(lacking) < len(plans):
+        notes.append(f"{lacking[0]} names no meter, so it is read as a meter called {ONE_METER!r}.")
+    ids = pl.DataFrame({"id": meters}, {"id": pl.String}).unique()
+    # A spreadsheet drops the zeros before a number, and a script may add `.0` after it.
+    bare = pl.col("id").str.to_lowercase().str.strip_chars_start("0").str.strip_suffix(".0")
+    if len(twins := ids.with_columns(bare=bare).filter(pl.col("bare").is_duplicated())):
+        first, second = twins.sort("bare", "id")["id"][:2]
+        notes.append(
+            f"{len(twins):,} ids differ from another only in case or in zeros, such as {first!r} "
+            f"and {second!r}. Each is a meter of its own: if that is wrong, correct the files."
+        )
+    return notes
 
 
 def _gives_spans(plan: Plan) -> bool:

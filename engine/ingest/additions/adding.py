@@ -32,6 +32,9 @@ from engine.ingest.readings.read import Read
 from engine.ingest.surveying import ReadFiles, read_files
 from engine.progress import Progress, part, silent
 
+# No season changes the use of a set of meters so many times over.
+ODD_FACTOR = 50
+
 
 @reusing_memory()
 def add_to_dataset(
@@ -48,7 +51,8 @@ def add_to_dataset(
 
     The dataset stays as it is, and its files need not be at hand. `mapping` takes the place of
     `choices_of(dataset)`, but the earlier files stay as they were read. If all curves had to be
-    made again, `origin["rebuilt"]` says why. Raises `NeedsFiles` for what only an import can do.
+    made again, `origin["rebuilt"]` says why. If the new curves are far larger or smaller than the
+    others, `origin["warning"]` says so. Raises `NeedsFiles` for what only an import can do.
     """
     base = dataset if isinstance(dataset, Dataset) else Dataset.open(dataset)
     mapping, backend = mapping or choices_of(base), backend or ThreadBackend()
@@ -84,6 +88,7 @@ def add_to_dataset(
         built, origin = _build(increment, tables, part(progress, 0.4, 0.97))
         if history.carried.files:
             check_additions(base, history.carried, built)
+        origin |= _odd_size(base, built)
         rest = part(progress, 0.97, 1)
         return publish_curves(built, contents, later, writer, backend, rest, **origin)
 
@@ -102,6 +107,25 @@ def _build(
     storage = replace(built.storage, readings=readings, kept=earlier.kept)
     storage = compacted(storage, folder, backend, part(progress, 0.95, 1))
     return replace(built, storage=storage), {"rebuilt": rebuilt}
+
+
+def _odd_size(base: Dataset, built: BuiltCurves) -> dict[str, str]:
+    """Warn if the same meters' new curves are of another order, as under a wrong unit."""
+    more = built.storage.n_rows - base.n_curves
+    is_same_meters = sum(shard.n_meters for shard in built.storage.shards) <= 1.1 * base.n_meters
+    recipe = built.surveyed.recipe
+    # A net load may be near zero in one season, and large in the next.
+    if more <= 0 or not is_same_meters or base.energy_kwh <= 0 or recipe.mapping.channel == "net":
+        return {}
+    was, now = base.energy_kwh / base.n_curves, (built.energy_kwh - base.energy_kwh) / more
+    partial_days = built.tally.counts["incomplete"] - base.origin["summary"]["incomplete_curves"]
+    is_small = now < 0 or (0 < now < was / ODD_FACTOR and 2 * partial_days < more)
+    if recipe.mapping.period != base.schema.period or not (is_small or now > was * ODD_FACTOR):
+        return {}
+    return {
+        "warning": "Check the new files' unit and sign, and that they hold no running totals: "
+        f"they add {now:,.2f} kWh a curve, where the earlier curves have {was:,.2f}."
+    }
 
 
 def _newly_named(history: History, *lists: Paths) -> tuple[list[NamedFile], ...]:
@@ -167,7 +191,8 @@ def _plans(
     )
     if not (found := replace(contents, mapping=own).plans()):
         raise InputError(f"{contents.holding('readings')[0].table.name} has no readings to add.")
-    plans = resolve_across_files(found, replace(mapping, meter_per_file=None), progress, backend)
+    not_by_file = replace(mapping, meter_per_file=None)
+    plans = resolve_across_files(found, not_by_file, progress, backend, earlier)
     if (plans[0].time is None) != (earlier[0].time is None):
         has = (
             "no dates, and the dataset has"

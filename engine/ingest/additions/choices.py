@@ -6,7 +6,7 @@ from dataclasses import replace
 from engine.dataset import Dataset
 from engine.errors import InputError
 from engine.ingest.kept.history import HISTORY, History
-from engine.ingest.mapping import FILE_OPTIONS, FileScope, Mapping
+from engine.ingest.mapping import FILE_OPTIONS, Mapping
 
 # These bear on what is taken from a file, so the kept readings cannot follow a change.
 READING_OPTIONS = ("weight", "channel", "meter_per_file")
@@ -32,10 +32,7 @@ def choices_of(dataset: Dataset) -> Mapping:
     if not all(plan.mapping.cumulative for plan in plans):
         mapping = replace(mapping, cumulative=mapping.cumulative and None)
     if not all(plan.mapping.dates for plan in plans):
-        # Files with the same header come from the same system.
-        for plan in (plan for plan in plans if plan.dates):
-            scope = FileScope(plan.table.header_key)
-            mapping = mapping.with_choices(scope, replace(mapping.within(scope), dates=plan.dates))
+        # The order of the earlier files still decides for a file like them that shows none.
         mapping = replace(mapping, dates=None)
     # Which of two files counts was said of those two.
     return replace(mapping, copies=None)

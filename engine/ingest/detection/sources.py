@@ -102,14 +102,19 @@ def resolve_across_files(
     mapping: Mapping,
     progress: Progress = silent,
     backend: Backend | None = None,
+    earlier: Sequence[Plan] = (),
 ) -> list[Plan]:
-    """Fill in each plan's unit and order of dates, which depend on the other files."""
+    """Fill in each plan's unit and order of dates, which depend on the other files.
+
+    `earlier` are the settled plans of a dataset that these files are added to.
+    """
     dated = {plan.time is not None: plan.name for plan in plans}
     if len(dated) > 1:
         raise InputError(f"{dated[True]} has dates and {dated[False]} none. Import them apart.")
     if False in dated and mapping.period == "week":
         raise InputError(f"{dated[False]} has no dates, so its days cannot be put into weeks.")
-    plans = _with_units(plans, mapping)
+    _check_meter_columns(plans, earlier)
+    plans = _with_units(plans, mapping, earlier)
     plans = named_after_files(plans, mapping) if mapping.meter_per_file else plans
     unsure = [
         (at, plan)
@@ -122,14 +127,47 @@ def resolve_across_files(
     else:
         by_number = {number: _evidence(plan, progress) for number, plan in unsure}
     found = [by_number.get(number, DateEvidence()) for number in range(len(plans))]
-    return _with_date_orders(plans, found)
+    return _with_date_orders(plans, found, earlier)
 
 
-def _with_units(plans: Sequence[Plan], mapping: Mapping) -> list[Plan]:
+def _check_meter_columns(plans: Sequence[Plan], earlier: Sequence[Plan]) -> None:
+    """One short file whose ids are missed has too few clashes to stand out among the others."""
+    ids = {plan.meter.casefold(): plan.name for plan in (*earlier, *plans) if plan.meter}
+    for plan in plans:
+        if plan.has_meter_ids or plan.mapping.meter is not None:
+            continue
+        for column in plan.extras:
+            if column.casefold() in ids and column not in plan.mapping.roles:
+                text = (
+                    f"{column!r} tells the meters of {ids[column.casefold()]} apart, but in "
+                    f"{plan.name} it does not look like ids. Which column holds the ids there?"
+                )
+                question = open_question("meter", text, (column, ""))
+                raise question.about(FileScope(plan.table.header_key))
+
+
+def _column_names(plan: Plan) -> frozenset[str]:
+    """What stays of a header when its columns are moved or are written in another case."""
+    return frozenset(map(str.casefold, plan.table.columns))
+
+
+def _with_units(plans: Sequence[Plan], mapping: Mapping, earlier: Sequence[Plan]) -> list[Plan]:
     own = [mapping.choices_for(plan.name, plan.table.header_key).unit for plan in plans]
     units = units_for([plan.names_unit for plan in plans], own, mapping)
+    corrected = {
+        _column_names(plan): plan
+        for plan in earlier
+        if plan.corrected_measure and plan.corrected_measure not in plan.row_measures
+    }
     result = []
     for plan, unit in zip(plans, units, strict=True):
+        like = corrected.get(_column_names(plan)) if corrected and not unit else None
+        if like and like.table.columns != plan.table.columns:
+            problem = (
+                f"{plan.name} has the columns of {like.name}, whose unit was corrected to "
+                f"{like.mapping.unit}. What unit is it in?"
+            )
+            raise open_question("unit", problem).about(FileScope(plan.table.header_key))
         if not unit and not plan.names_unit:
             problem = f"{plan.name} does not say what unit its readings are in."
             raise open_question("unit", problem).about(FileScope(plan.table.header_key))
@@ -189,16 +227,21 @@ def named_after_files(plans: Sequence[Plan], mapping: Mapping) -> list[Plan]:
     return [replace(plan, meter_id=names.get(plan.name, plan.meter_id)) for plan in plans]
 
 
-def _with_date_orders(plans: list[Plan], found: list[DateEvidence]) -> list[Plan]:
+def _with_date_orders(
+    plans: list[Plan], found: list[DateEvidence], earlier: Sequence[Plan]
+) -> list[Plan]:
     orders: dict[tuple[str, ...], set[DateOrder]] = {}
-    for plan, evidence in zip(plans, found, strict=True):
-        if evidence.order:
-            orders.setdefault(plan.table.columns, set()).add(evidence.order)
+    shown = [*(plan.dates for plan in earlier), *(evidence.order for evidence in found)]
+    for plan, order in zip((*earlier, *plans), shown, strict=True):
+        if order:
+            orders.setdefault(plan.table.columns, set()).add(order)
     settled = []
     for plan, evidence in zip(plans, found, strict=True):
         # Files with the same header come from the same system.
         alike = orders.get(plan.table.columns, set())
         fallback = next(iter(alike)) if len(alike) == 1 and not evidence.day_first else None
+        if fallback and evidence.scatters(fallback):
+            fallback = None
         settled.append(
             replace(plan, dates=date_order(evidence, plan.mapping, plan.table, fallback))
         )

@@ -233,6 +233,11 @@ class DateEvidence:
         """The likelier order first: days change more often than months."""
         return ("mdy", "dmy") if len(self.numbers[1]) > len(self.numbers[0]) else ("dmy", "mdy")
 
+    def scatters(self, order: DateOrder) -> bool:
+        """Whether this order would make of the doubtful dates one day in each of several months."""
+        days, months = self.numbers if order == "dmy" else self.numbers[::-1]
+        return len(days) == 1 < len(months)
+
     @property
     def order(self) -> DateOrder | None:
         if bool(self.day_first) == bool(self.month_first):
