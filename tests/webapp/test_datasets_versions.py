@@ -5,7 +5,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 
 from engine.tree import TreeSettings
-from tests.webapp.test_datasets import readings, send, start_import
+from tests.webapp.test_datasets import asked, readings, send, start_import
 from webapp.datasets.models import OVERVIEW_FILE, StoredDataset, Upload
 from webapp.datasets.uploads import add_files, remove_file, reopen
 from webapp.site.policy import stored_bytes
@@ -227,3 +227,19 @@ def test_seeing_a_dataset_gives_no_changes(client, first, stranger, share, custo
     assert {client.post(url).status_code for url in urls} == {403}
     urls = [f"{Upload.objects.get().get_absolute_url()}{path}/" for path in ("files", "remove")]
     assert {client.post(url).status_code for url in urls} == {404}
+
+
+@pytest.mark.parametrize(("unit", "kwh"), [("Wh", 144), ("kWh", 48_096)])
+def test_a_file_a_thousand_times_larger_waits_for_its_unit(owner, client, work, add, unit, kwh):
+    earlier = ("1.csv", readings()), ("2.csv", readings(day="2024-03-02"))
+    start_import(client, send(client, *earlier)["Location"])
+    work()
+    first = StoredDataset.objects.get()
+    assert add(first, ("3.csv", readings(value=2000, day="2024-03-03"))) == first
+    url = Upload.objects.get().get_absolute_url()
+    assert asked(client, url) == ["unit"]
+    start_import(client, url, unit=unit)
+    work()
+    second = StoredDataset.objects.first()
+    assert (second.version, second.data.energy_kwh) == (2, pytest.approx(kwh))
+    assert ("Check the new files" in client.get(second.get_absolute_url()).text) == (unit == "kWh")

@@ -15,6 +15,7 @@ from engine.errors import InputError
 from engine.ingest.additions.choices import NeedsFiles, check_choices, choices_of, with_answers
 from engine.ingest.additions.increment import Increment, NeedsAllReadings
 from engine.ingest.additions.old_datasets import check_additions, from_curves, refuse_overlaps
+from engine.ingest.additions.sizes import check_size
 from engine.ingest.allocator import reusing_memory
 from engine.ingest.building.whole import BuiltCurves, build_all
 from engine.ingest.detection.contents import Contents, InspectedTable, inspect_files
@@ -31,9 +32,6 @@ from engine.ingest.readings import spill
 from engine.ingest.readings.read import Read
 from engine.ingest.surveying import ReadFiles, read_files
 from engine.progress import Progress, part, silent
-
-# No season changes the use of a set of meters so many times over.
-ODD_FACTOR = 50
 
 
 @reusing_memory()
@@ -88,7 +86,8 @@ def add_to_dataset(
         built, origin = _build(increment, tables, part(progress, 0.4, 0.97))
         if history.carried.files:
             check_additions(base, history.carried, built)
-        origin |= _odd_size(base, built)
+        if warning := check_size(base, built, plans[len(history.files) :]):
+            origin["warning"] = warning
         rest = part(progress, 0.97, 1)
         return publish_curves(built, contents, later, writer, backend, rest, **origin)
 
@@ -107,25 +106,6 @@ def _build(
     storage = replace(built.storage, readings=readings, kept=earlier.kept)
     storage = compacted(storage, folder, backend, part(progress, 0.95, 1))
     return replace(built, storage=storage), {"rebuilt": rebuilt}
-
-
-def _odd_size(base: Dataset, built: BuiltCurves) -> dict[str, str]:
-    """Warn if the same meters' new curves are of another order, as under a wrong unit."""
-    more = built.storage.n_rows - base.n_curves
-    is_same_meters = sum(shard.n_meters for shard in built.storage.shards) <= 1.1 * base.n_meters
-    recipe = built.surveyed.recipe
-    # A net load may be near zero in one season, and large in the next.
-    if more <= 0 or not is_same_meters or base.energy_kwh <= 0 or recipe.mapping.channel == "net":
-        return {}
-    was, now = base.energy_kwh / base.n_curves, (built.energy_kwh - base.energy_kwh) / more
-    partial_days = built.tally.counts["incomplete"] - base.origin["summary"]["incomplete_curves"]
-    is_small = now < 0 or (0 < now < was / ODD_FACTOR and 2 * partial_days < more)
-    if recipe.mapping.period != base.schema.period or not (is_small or now > was * ODD_FACTOR):
-        return {}
-    return {
-        "warning": "Check the new files' unit and sign, and that they hold no running totals: "
-        f"they add {now:,.2f} kWh a curve, where the earlier curves have {was:,.2f}."
-    }
 
 
 def _newly_named(history: History, *lists: Paths) -> tuple[list[NamedFile], ...]:

@@ -109,11 +109,22 @@ def test_a_file_without_ids_is_pointed_out(added):
     assert "names no meter" in notes_of(added(days(0, 14), later))
 
 
-@pytest.mark.parametrize(("kw", "shown"), [(1000, "36,000.00"), (0.001, "0.04"), (-1, "-36.00")])
+@pytest.mark.parametrize(("kw", "shown"), [(100, "3,600.00"), (0.01, "0.36"), (-1, "-36.00")])
 def test_new_days_of_another_size_are_pointed_out(added, kw, shown):
     warning = added(days(0, 14), days(14, 21, kw)).origin["warning"]
     assert f"add {shown} kWh a curve, where the earlier curves have 36.00" in warning
     assert "warning" not in added(days(0, 14), days(14, 21, 5)).origin
+
+
+@pytest.mark.parametrize(("kw", "unit"), [(1000, "Wh"), (0.001, "MWh")])
+def test_new_days_a_thousand_times_off_are_asked_about(added, kw, unit):
+    files = days(0, 14), days(14, 21, kw)
+    with pytest.raises(OpenQuestion, match="What unit are they in"):
+        added(*files)
+    corrected = added(*files, like_one_import=False, unit=unit)
+    assert corrected.energy_kwh == pytest.approx(21 * 3 * 36)
+    assert "warning" not in corrected.origin
+    assert "warning" in added(*files, like_one_import=False, unit="kWh").origin
 
 
 @pytest.mark.parametrize("n_rows", [1, 2, 3])
