@@ -16,7 +16,7 @@ from engine.analysis.changes.ranking import MeterChange
 from engine.dataset import Dataset, DatasetWriter
 from engine.jit import Array
 from engine.reports.analyses import ChangedMeters
-from engine.reports.analyses.base import Study
+from engine.reports.analyses.study import Study
 from engine.simulate import household_load
 from engine.simulate.households import FIRST_DATE, simulate_households
 

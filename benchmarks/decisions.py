@@ -11,10 +11,11 @@ from typing import Any
 from benchmarks._timing import best_of, verdict
 from engine.dataset import Dataset
 from engine.growth import fit_tree
-from engine.reports.analyses.base import Analysis, Study
+from engine.reports.analyses.base import Analysis
 from engine.reports.analyses.bills import CompareBills
 from engine.reports.analyses.effects import TrialEffect
 from engine.reports.analyses.peaks import Peaks
+from engine.reports.analyses.study import Study
 from engine.simulate.households import simulate_households
 from engine.tree import TreeSettings
 

@@ -29,7 +29,7 @@ from benchmarks import _homes
 from engine import CurveTree
 from engine.dataset import Dataset
 from engine.reports.analyses import ANALYSES
-from engine.reports.analyses.base import Study
+from engine.reports.analyses.study import Study
 from engine.tree.storage import load_tree
 from tests.browser.server import LOADTREE, Server
 from tests.operations.inside import inside

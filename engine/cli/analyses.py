@@ -18,7 +18,8 @@ from engine.cli.output import JsonFlag, for_any_reader, print_json, progress_bar
 from engine.errors import InputError
 
 if TYPE_CHECKING:
-    from engine.reports.analyses.base import Analysis, Study
+    from engine.reports.analyses.base import Analysis
+    from engine.reports.analyses.study import Study
 
 
 def analyses() -> None:
@@ -101,7 +102,7 @@ def _command_for(kind: "type[Analysis[Any]]") -> Any:
         from engine.backends import open_backend
         from engine.dataset import Dataset
         from engine.growth.compute import Compute, Runner
-        from engine.reports.analyses.base import Display, Study
+        from engine.reports.analyses.study import Display, Study
         from engine.reports.exporting import DEFAULT_PRIVACY, export_analysis
         from engine.reports.writers.terminal import print_blocks
         from engine.settings import check_choice

@@ -17,7 +17,8 @@ from engine.errors import InputError
 from engine.growth.compute import Compute, Runner
 from engine.ingest import Mapping
 from engine.progress import Progress, silent
-from engine.reports.analyses.base import Analysis, ProtectedStudy, Study
+from engine.reports.analyses.base import Analysis
+from engine.reports.analyses.study import ProtectedStudy, Study
 from engine.reports.document import Block, Chart, pictures
 from engine.reports.load_summary import LoadSummary
 from engine.reports.sections.handover import coefficients_table, months_table

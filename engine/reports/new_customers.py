@@ -19,7 +19,7 @@ from engine.errors import InputError, MissingOption
 from engine.growth.compute import Compute, Runner
 from engine.ingest import Mapping
 from engine.progress import Progress, silent
-from engine.reports.analyses.base import Study
+from engine.reports.analyses.study import Study
 from engine.reports.exporting import DEFAULT_PRIVACY, WrittenFile
 from engine.reports.load_summary import summarise
 from engine.reports.writers.rows import ROW_FORMATS, format_of, write_rows

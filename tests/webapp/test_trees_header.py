@@ -7,8 +7,8 @@ import pytest
 
 from engine.analysis.classification import class_base
 from engine.dataset import Attribute
-from engine.reports.analyses.base import Study
 from engine.reports.analyses.segments import ClassMixes
+from engine.reports.analyses.study import Study
 from engine.reports.analyses.validation import Scores
 from engine.reports.document import Table
 from engine.tree import RowFilter

@@ -12,7 +12,8 @@ from pydantic import create_model
 from engine.errors import InputError
 from engine.ingest.mapping import DateOrder, DecimalMark
 from engine.reports.analyses import ANALYSES
-from engine.reports.analyses.base import Analysis, Display
+from engine.reports.analyses.base import Analysis
+from engine.reports.analyses.study import Display
 from engine.reports.writers.sql import Dialect
 from webapp.accounts.models import SignedInRequest
 from webapp.api.common import Body, Count, Pages, ShortText, Thing

@@ -13,7 +13,8 @@ from pydantic import TypeAdapter
 
 from engine.ingest import Mapping
 from engine.reports.analyses import ANALYSES
-from engine.reports.analyses.base import Analysis, Display
+from engine.reports.analyses.base import Analysis
+from engine.reports.analyses.study import Display
 from engine.reports.load_summary import LoadSummary
 from engine.reports.writers.sql import Dialect
 from webapp.accounts.models import User

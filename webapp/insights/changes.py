@@ -13,8 +13,8 @@ from engine.analysis.changes.hours import FEWEST_DAYS_BEFORE, days_a_curve
 from engine.analysis.changes.ranking import Changes, MeterChange, days_of
 from engine.errors import InputError
 from engine.growth.compute import Runner
-from engine.reports.analyses.base import Study
 from engine.reports.analyses.changes import ChangedMeters
+from engine.reports.analyses.study import Study
 from webapp.accounts.models import User
 from webapp.core import cache
 from webapp.datasets.models import StoredDataset

@@ -7,7 +7,8 @@ from django import forms
 
 from engine.analysis.tariffs import DAY_NAMES, TariffWindow, why_unusable
 from engine.dataset import Schema
-from engine.reports.analyses.base import Analysis, Control, Grid
+from engine.reports.analyses.base import Analysis
+from engine.reports.analyses.controls import Control, Grid
 from webapp.core.forms import Checks
 
 MAX_WINDOWS = 12

@@ -13,8 +13,9 @@ from engine.analysis.tariffs import TariffWindow
 from engine.errors import InputError
 from engine.reports import file_name
 from engine.reports.analyses import ANALYSES, PAGES
-from engine.reports.analyses.base import Analysis, Display, ProtectedStudy, Result
+from engine.reports.analyses.base import Analysis, Result
 from engine.reports.analyses.segments import SegmentCurves
+from engine.reports.analyses.study import Display, ProtectedStudy
 from engine.reports.document import Block
 from engine.reports.exporting import write_tree
 from engine.reports.writers.sql import SqlOptions

@@ -8,7 +8,7 @@ from engine.analysis.privacy.census import Census
 from engine.analysis.privacy.overlap import Fingerprint, Overlap, take_fingerprint
 from engine.analysis.privacy.policy import Privacy
 from engine.errors import InputError
-from engine.reports.analyses.base import ProtectedStudy, Study
+from engine.reports.analyses.study import ProtectedStudy, Study
 from engine.tree import Node
 from engine.tree.model import ROOT
 from webapp.core.ownership import Role

@@ -9,9 +9,9 @@ import numpy as np
 from engine.analysis.classification import class_base, classed_rows, split_explains
 from engine.analysis.profiles import CurveBand
 from engine.jit import Array
-from engine.reports.analyses.base import Study
 from engine.reports.analyses.segments import SegmentCurves
 from engine.reports.analyses.splits import OfferedSplit
+from engine.reports.analyses.study import Study
 from engine.reports.colours import class_colour
 from engine.reports.figures import SKETCH_POINTS, run_means, sketch_stride
 from engine.tree import Node, Tree

@@ -21,7 +21,8 @@ from engine.dataset import Dataset
 from engine.errors import InputError
 from engine.growth.compute import Runner
 from engine.reports.analyses import ANALYSES, PAGES
-from engine.reports.analyses.base import Analysis, Display, Result, Study
+from engine.reports.analyses.base import Analysis, Result
+from engine.reports.analyses.study import Display, Study
 from engine.tree import Tree
 from engine.tree.rules import filter_in_words
 from engine.tree.scores import Score, headline_score

@@ -10,8 +10,8 @@ from engine.formatting import count_of
 from engine.growth import fit_tree
 from engine.growth.compute import Compute, Runner
 from engine.progress import part
-from engine.reports.analyses.base import Study
 from engine.reports.analyses.segments import SegmentCurves
+from engine.reports.analyses.study import Study
 from engine.simulate.households import simulate_households
 from engine.tree import Tree, TreeSettings
 from engine.tree.storage import save_tree, settings_from_dict, settings_to_dict

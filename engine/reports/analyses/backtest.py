@@ -7,7 +7,8 @@ import numpy as np
 
 from engine.analysis.backtest import Backtest, Errors, WorstWeek, backtest
 from engine.formatting import Unit
-from engine.reports.analyses.base import Analysis, ProtectedStudy, Study, option
+from engine.reports.analyses.base import Analysis, option
+from engine.reports.analyses.study import ProtectedStudy, Study
 from engine.reports.colours import PALETTE
 from engine.reports.document import Block, Cell, Chart, Column, Table, Text
 from engine.reports.figures import INK, Figure, axis, figure, line, slot_axis, value_axis

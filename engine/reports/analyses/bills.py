@@ -24,16 +24,9 @@ from engine.apply.price_table import read_prices
 from engine.errors import InputError
 from engine.formatting import count_of, percent, significant
 from engine.reports import figures_decisions as figures
-from engine.reports.analyses.base import (
-    Analysis,
-    Control,
-    Entry,
-    Grid,
-    Study,
-    adapter,
-    first_fault,
-    option,
-)
+from engine.reports.analyses.base import Analysis, adapter, first_fault, option
+from engine.reports.analyses.controls import Control, Entry, Grid
+from engine.reports.analyses.study import Study
 from engine.reports.document import Block, Cell, Chart, Column, Empty, Facts, Table, Text
 
 WINDOW_BOXES = {

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from engine.analysis.calendar import SegmentCalendar, segment_calendar
-from engine.reports.analyses.base import Analysis, Study
+from engine.reports.analyses.base import Analysis
+from engine.reports.analyses.study import Study
 from engine.reports.document import Block, Cell, Chart, Empty, Text
 from engine.reports.figures_calendar import STACKED_SEGMENTS, shares_by_date, year_grids
 

@@ -21,8 +21,10 @@ from engine.dataset import Schema
 from engine.errors import InputError
 from engine.formatting import Unit, count_of, day_in_words, significant
 from engine.reports import figures
-from engine.reports.analyses.base import Analysis, Control, Study, option
+from engine.reports.analyses.base import Analysis, option
+from engine.reports.analyses.controls import Control
 from engine.reports.analyses.effects import read_days
+from engine.reports.analyses.study import Study
 from engine.reports.colours import PALETTE
 from engine.reports.document import (
     Block,

@@ -19,15 +19,10 @@ from engine.analysis.tariffs import hours_of
 from engine.dataset import Attribute
 from engine.formatting import count_of, percent, points, significant
 from engine.reports import figures_compare as figures
-from engine.reports.analyses.base import (
-    Analysis,
-    Control,
-    ProtectedStudy,
-    Study,
-    needs_curves,
-    option,
-)
+from engine.reports.analyses.base import Analysis, option
+from engine.reports.analyses.controls import Control
 from engine.reports.analyses.segments import SMALL_CHART, mix
+from engine.reports.analyses.study import ProtectedStudy, Study, needs_curves
 from engine.reports.document import (
     Block,
     Cell,

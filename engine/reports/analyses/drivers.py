@@ -6,7 +6,8 @@ import numpy as np
 
 from engine.analysis.drivers import Drivers, find_drivers
 from engine.reports import figures_quality as figures
-from engine.reports.analyses.base import Analysis, ProtectedStudy, Study
+from engine.reports.analyses.base import Analysis
+from engine.reports.analyses.study import ProtectedStudy, Study
 from engine.reports.analyses.validation import score_keys
 from engine.reports.document import Block, Cell, Chart, Column, Empty, Table, Text
 from engine.reports.figures import ChartStyle

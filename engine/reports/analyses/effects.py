@@ -15,7 +15,9 @@ from engine.formatting import Unit, count_of, percent, significant
 from engine.ingest.attributes.columns import folded
 from engine.ingest.parsing.timestamps import NONE, DateEvidence, parse_date
 from engine.reports import figures_decisions as figures
-from engine.reports.analyses.base import Analysis, Control, Study, option
+from engine.reports.analyses.base import Analysis, option
+from engine.reports.analyses.controls import Control
+from engine.reports.analyses.study import Study
 from engine.reports.document import Block, Cell, Chart, Column, Empty, Facts, Table, Text
 
 MOST_LEVELS_OFFERED, MOST_EVENTS = 30, 400

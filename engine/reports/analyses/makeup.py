@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from engine.analysis.makeup import Trait, describing_attributes, find_makeup
-from engine.reports.analyses.base import Analysis, Study
+from engine.reports.analyses.base import Analysis
+from engine.reports.analyses.study import Study
 from engine.reports.document import Block, Cell, Column, Empty, Table
 
 

@@ -14,8 +14,10 @@ from engine.analysis.meters import (
 from engine.analysis.segmented import split_on
 from engine.formatting import Unit, count_of
 from engine.reports import figures_segments as figures
-from engine.reports.analyses.base import Analysis, Control, Study, needs_curves, option
+from engine.reports.analyses.base import Analysis, option
+from engine.reports.analyses.controls import Control
 from engine.reports.analyses.segments import SegmentCurves
+from engine.reports.analyses.study import Study, needs_curves
 from engine.reports.colours import PALETTE
 from engine.reports.document import (
     Block,

@@ -14,7 +14,8 @@ from engine.analysis.metrics import (
 from engine.analysis.privacy.results import protected_metrics
 from engine.analysis.tariffs import EXAMPLE_WINDOWS, hours_of, slot_shares, window_energy
 from engine.formatting import Unit, percent
-from engine.reports.analyses.base import Analysis, ProtectedStudy, Study, needs_curves
+from engine.reports.analyses.base import Analysis
+from engine.reports.analyses.study import ProtectedStudy, Study, needs_curves
 from engine.reports.document import Block, Cell, Chart, Column, Empty, Table, Text, filled
 from engine.reports.figures_segments import duration_curves
 

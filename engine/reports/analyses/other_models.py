@@ -11,7 +11,8 @@ from engine.analysis.alternatives import (
 )
 from engine.analysis.drivers import gain_shares
 from engine.formatting import count_of, points
-from engine.reports.analyses.base import Analysis, ProtectedStudy, Study
+from engine.reports.analyses.base import Analysis
+from engine.reports.analyses.study import ProtectedStudy, Study
 from engine.reports.analyses.validation import score_name
 from engine.reports.document import Block, Cell, Chart, Column, Empty, Table, Text, filled
 from engine.reports.figures_quality import APPROACH_LINES, approaches_by_size

@@ -11,7 +11,9 @@ from engine.analysis.decisions.peaks import DesignPeaks, MixPeak, design_peaks
 from engine.errors import InputError
 from engine.formatting import Unit, count_of, day_in_words, percent
 from engine.reports import figures_decisions as figures
-from engine.reports.analyses.base import Analysis, Control, Entry, Grid, Study, option, splits_of
+from engine.reports.analyses.base import Analysis, option, splits_of
+from engine.reports.analyses.controls import Control, Entry, Grid
+from engine.reports.analyses.study import Study
 from engine.reports.document import Block, Cell, Chart, Column, Empty, Facts, Table, Text, filled
 from engine.reports.figures import MUTED
 from engine.tree.model import ROOT

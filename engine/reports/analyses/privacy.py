@@ -6,7 +6,8 @@ from pydantic import FiniteFloat
 
 from engine.analysis.privacy.policy import Privacy
 from engine.analysis.seasons import has_seasons
-from engine.reports.analyses.base import Analysis, Study, option
+from engine.reports.analyses.base import Analysis, option
+from engine.reports.analyses.study import Study
 from engine.reports.document import Block, Text
 
 

@@ -9,7 +9,8 @@ from engine.analysis.temperature import kw_per_degree
 from engine.dataset.documents import from_plain
 from engine.formatting import Unit
 from engine.jit import Array
-from engine.reports.analyses.base import Analysis, Study, needs_curves
+from engine.reports.analyses.base import Analysis
+from engine.reports.analyses.study import Study, needs_curves
 from engine.reports.colours import PALETTE, Colour
 from engine.reports.document import Block, Cell, Chart, Empty, Text
 from engine.reports.figures import INK, ChartStyle, axis, figure, line, numbers, value_axis

@@ -7,7 +7,8 @@ from engine.analysis.privacy.results import protected_profiles
 from engine.analysis.profiles import Profiles, profile_tree
 from engine.formatting import count_of, percent
 from engine.reports import figures_segments as figures
-from engine.reports.analyses.base import Analysis, ProtectedStudy, Study, splits_of
+from engine.reports.analyses.base import Analysis, splits_of
+from engine.reports.analyses.study import ProtectedStudy, Study
 from engine.reports.colours import class_colour
 from engine.reports.document import Block, Cell, Chart, Column, Panel, Panels, Table
 from engine.reports.figures import Values

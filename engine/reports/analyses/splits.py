@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from engine.analysis.segmented import CurveArray
-from engine.reports.analyses.base import Analysis, Study, option
+from engine.reports.analyses.base import Analysis, option
+from engine.reports.analyses.study import Study
 from engine.reports.document import Block, Column, Table
 from engine.tree import Split
 from engine.tree.edits import find_node

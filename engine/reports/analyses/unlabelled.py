@@ -5,7 +5,9 @@ from typing import Self
 
 from engine.analysis.unlabelled import Unlabelled, find_unlabelled
 from engine.formatting import count_of
-from engine.reports.analyses.base import Analysis, Control, Study, option
+from engine.reports.analyses.base import Analysis, option
+from engine.reports.analyses.controls import Control
+from engine.reports.analyses.study import Study
 from engine.reports.document import Block, Cell, Column, Empty, Facts, Table, Text
 
 

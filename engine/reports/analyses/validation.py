@@ -7,8 +7,9 @@ from engine.analysis.classification import ChainDivergence, chain_divergences, c
 from engine.analysis.segmented import ratio
 from engine.analysis.stability import Rival, Stability, find_stability, resampling_work
 from engine.formatting import count_of, percent
-from engine.reports.analyses.base import Analysis, ProtectedStudy, Study
+from engine.reports.analyses.base import Analysis
 from engine.reports.analyses.segments import LISTED_CHAINS
+from engine.reports.analyses.study import ProtectedStudy, Study
 from engine.reports.document import Block, Cell, Chart, Column, Empty, Facts, Table, Text
 from engine.reports.figures_quality import held_out_name, score_by_size
 from engine.tree import Tree

@@ -10,8 +10,8 @@ from engine.analysis.drivers import gain_shares
 from engine.dataset import Attribute
 from engine.dataset.habits import SHARE_OF, WINDOWS
 from engine.ingest import Summary
-from engine.reports.analyses.base import ProtectedStudy, Study
 from engine.reports.analyses.drivers import WhatDrives
+from engine.reports.analyses.study import ProtectedStudy, Study
 from engine.reports.analyses.validation import Scores
 from engine.reports.document import Cell, Column, Facts, PrintedBlock, Section, Table, Text, printed
 from engine.reports.sections.facts import NodeFacts

@@ -9,8 +9,8 @@ import numpy as np
 from engine.analysis.classification import class_base, classed_rows
 from engine.analysis.metrics import GroupLoad
 from engine.formatting import Unit
-from engine.reports.analyses.base import Study
 from engine.reports.analyses.metrics import Metrics
+from engine.reports.analyses.study import Study
 from engine.reports.document import Cell
 from engine.reports.figures import largest_kw
 from engine.tree import Node, Tree

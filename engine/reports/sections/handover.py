@@ -6,8 +6,8 @@ from engine.analysis.profile_days import DAY_TYPES
 from engine.dataset.documents import from_plain
 from engine.dataset.schema import MONTHS
 from engine.errors import InputError
-from engine.reports.analyses.base import ProtectedStudy
 from engine.reports.analyses.profiles import SegmentProfiles
+from engine.reports.analyses.study import ProtectedStudy
 from engine.reports.document import Column, Table
 from engine.tree.profile_curves import terms_of
 from engine.tree.profile_terms import NodeProfile

@@ -6,8 +6,8 @@ from engine.analysis.classification import class_base
 from engine.analysis.profiles import Profile
 from engine.analysis.seasons import SeasonCurve
 from engine.dataset.calendar import season_names
-from engine.reports.analyses.base import Study
 from engine.reports.analyses.segments import SegmentCurves
+from engine.reports.analyses.study import Study
 from engine.reports.colours import PALETTE
 from engine.reports.document import (
     Cell,

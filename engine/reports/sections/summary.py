@@ -7,9 +7,10 @@ from typing import Any
 
 from engine.formatting import count_of, day_in_words
 from engine.reports.analyses import ANALYSES
-from engine.reports.analyses.base import Analysis, ProtectedStudy, Study
+from engine.reports.analyses.base import Analysis
 from engine.reports.analyses.calendar import DailySegments
 from engine.reports.analyses.compare import CompareDatasets
+from engine.reports.analyses.study import ProtectedStudy, Study
 from engine.reports.document import (
     Cell,
     Chart,

@@ -12,7 +12,7 @@ from engine.analysis.changes import ranking
 from engine.cli import main
 from engine.errors import InputError
 from engine.reports.analyses import ChangedMeters
-from engine.reports.analyses.base import Study
+from engine.reports.analyses.study import Study
 from tests.engine.analysis.decisions.studies import MONDAY, answer, study_of, write
 
 BEFORE, DAYS, SINCE = 35, 56, "2024-02-05"

@@ -9,8 +9,8 @@ from engine.analysis.tariffs import TariffWindow
 from engine.dataset import Attribute
 from engine.errors import InputError
 from engine.growth.compute import Runner
-from engine.reports.analyses.base import Study
 from engine.reports.analyses.compare import CompareDatasets, CompareGroups
+from engine.reports.analyses.study import Study
 from engine.reports.document import Text
 from engine.tree import RowFilter
 from tests.engine.analysis.decisions.studies import study_of, write

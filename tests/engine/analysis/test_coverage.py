@@ -6,8 +6,8 @@ import pytest
 from engine.analysis.metrics import load_metrics
 from engine.dataset import Attribute
 from engine.growth.compute import Runner
-from engine.reports.analyses.base import Study
 from engine.reports.analyses.metrics import Metrics
+from engine.reports.analyses.study import Study
 from engine.reports.document import Table
 from engine.tree import RowFilter
 from tests.engine.analysis.tiny import FRIDAY, KIND, tiny

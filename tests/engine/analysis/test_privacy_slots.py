@@ -20,10 +20,10 @@ from engine.growth import Compute, fit_tree
 from engine.growth.compute import Runner
 from engine.growth.rows.weights import RowWeighter
 from engine.reports import export_tree
-from engine.reports.analyses.base import Study
 from engine.reports.analyses.drivers import WhatDrives
 from engine.reports.analyses.metrics import Metrics
 from engine.reports.analyses.segments import SegmentCurves
+from engine.reports.analyses.study import Study
 from engine.tree import RowFilter, TreeSettings
 from engine.tree.routing import Router
 from engine.tree.storage import load_tree

@@ -18,8 +18,8 @@ from engine.growth import Compute, fit_tree
 from engine.growth.compute import Runner
 from engine.growth.habits.figures import MeterHabits
 from engine.reports import export_profiles, export_segments, export_tree
-from engine.reports.analyses.base import Study
 from engine.reports.analyses.compare import CompareDatasets
+from engine.reports.analyses.study import Study
 from engine.reports.analyses.unlabelled import UnlabelledMeters
 from engine.tree import ThresholdSplit, TreeSettings
 from engine.tree.rules import rule

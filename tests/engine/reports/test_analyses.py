@@ -8,7 +8,7 @@ import pytest
 from engine.cli import main
 from engine.reports import Privacy
 from engine.reports.analyses import ANALYSES
-from engine.reports.analyses.base import Study
+from engine.reports.analyses.study import Study
 from engine.reports.document import printed
 from engine.tree.storage import save_tree
 from tests.engine.reports.homes import ID, fit

@@ -10,7 +10,7 @@ import pytest
 
 from engine.ingest import Mapping, import_dataset
 from engine.reports import Privacy, export_tree
-from engine.reports.analyses.base import Study
+from engine.reports.analyses.study import Study
 from engine.reports.sections.summary import describe_report
 from engine.simulate.sample_files import write_sample_files
 from engine.tree import RowFilter

@@ -9,9 +9,9 @@ from engine.analysis.privacy.protection import protect
 from engine.dataset import Dataset
 from engine.errors import InputError
 from engine.reports import Privacy, export_tree
-from engine.reports.analyses.base import Study
 from engine.reports.analyses.metrics import Metrics
 from engine.reports.analyses.segments import SegmentCurves
+from engine.reports.analyses.study import Study
 from engine.tree import RowFilter
 from engine.tree.storage import load_tree
 from tests.engine.reports.homes import ID, fit, text_of

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from engine.dataset import Attribute, DatasetWriter, Schema, Shard
 from engine.growth import fit_tree
-from engine.reports.analyses.base import Study
+from engine.reports.analyses.study import Study
 from engine.tree import TreeSettings
 
 MONDAY = "2024-01-01"

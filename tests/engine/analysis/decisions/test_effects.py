@@ -7,8 +7,8 @@ import pytest
 
 from engine.dataset import Attribute
 from engine.errors import InputError
-from engine.reports.analyses.base import Study
 from engine.reports.analyses.effects import TrialEffect
+from engine.reports.analyses.study import Study
 from engine.simulate.households import simulate_households
 from tests.engine.analysis.decisions.studies import answer, study_of, write
 
