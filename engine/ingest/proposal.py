@@ -39,7 +39,6 @@ from engine.ingest.readings.copies import ASKED_APART
 from engine.ingest.readings.curves import choose_readings, make_curves, make_intervals
 from engine.ingest.readings.inference import FarApart
 from engine.ingest.readings.spill import load
-from engine.ingest.readings.survey import usable_steps
 from engine.ingest.rehearsal import Rehearsal, rehearse, rehearse_whole
 from engine.ingest.results import ColumnRole, FileDescription, Preview, PreviewCurve, Proposal
 from engine.ingest.summary import describe_reading
@@ -82,9 +81,7 @@ def examine(files: Paths, attribute_files: Paths, given: Mapping) -> Proposal:
         )
         reading = describe_columns(plans)
         if surveyed and is_ready:
-            reading = describe_reading(
-                surveyed.plans, surveyed.recipe, [*usable_steps(surveyed.survey)]
-            )
+            reading = describe_reading(surveyed.plans, surveyed.recipe, surveyed.survey)
         outcome = (*size, *reading, *trial.rehearsal.sentences, *trial.notes)
         by_name = {plan.name: plan for plan in plans}
         return Proposal(

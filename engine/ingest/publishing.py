@@ -15,7 +15,6 @@ from engine.ingest.detection.plan import Plan
 from engine.ingest.kept.history import DATES, HISTORY, RULES, History, TableMark
 from engine.ingest.ledger import REASONS, Ledger
 from engine.ingest.mapping import FileScope, Mapping
-from engine.ingest.readings.survey import usable_steps
 from engine.ingest.results import REJECTED_FILE, Summary
 from engine.ingest.summary import (
     MAX_NOTES,
@@ -127,7 +126,7 @@ def _summarise(built: BuiltCurves, history: History, ledger: Ledger, found: RowT
     surveyed, counts, carried = built.surveyed, built.tally.counts, history.carried
     recipe, n_rows = surveyed.recipe, built.storage.n_rows
     outcomes = list_outcomes(ledger, found, counts["accepted"], built.energy_kwh)
-    described = describe_reading(surveyed.plans, recipe, list(usable_steps(surveyed.survey)))
+    described = describe_reading(surveyed.plans, recipe, surveyed.survey)
     described += describe_meter_ids(surveyed.plans, surveyed.survey.meters)
     summary = Summary(
         files=[plan.name for plan in surveyed.plans],

@@ -14,6 +14,7 @@ from engine.ingest.outcome import describe_columns
 from engine.ingest.parsing.cells import excel_safe
 from engine.ingest.readings.curves import CurveSettings
 from engine.ingest.readings.read import Piece
+from engine.ingest.readings.survey import ReadingStats, is_mostly_uneven, usable_steps
 from engine.ingest.results import Example, Outcome
 
 MAX_NOTES = 200
@@ -105,7 +106,7 @@ def rejected_csv(
 
 
 def describe_reading(
-    plans: Sequence[Plan], settings: CurveSettings, steps: Sequence[int]
+    plans: Sequence[Plan], settings: CurveSettings, survey: ReadingStats
 ) -> list[str]:
     """Say how the readings were understood, so that the user can check it."""
     notes = describe_columns(plans)[:12]
@@ -128,7 +129,11 @@ def describe_reading(
         notes.append("Seasons are those of the southern hemisphere.")
     elif clocks.southern is None:
         notes.append("Seasons are named by their months: no zone or country tells the hemisphere.")
-    if len(steps) > 1:
+    if survey.uneven:
+        notes.append(
+            f"{survey.uneven:,} readings come at uneven times, and last from one stamp to the next."
+        )
+    if len(steps := usable_steps(survey)) > 1 and not is_mostly_uneven(survey):
         minutes = " and ".join(f"{step / 60:g}" for step in sorted(steps))
         notes.append(f"Steps of {minutes} minutes are brought to {settings.step // 60} minutes.")
     return list(dict.fromkeys(notes))[:20]

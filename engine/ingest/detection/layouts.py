@@ -10,7 +10,7 @@ import numpy as np
 
 from engine.errors import InputError
 from engine.ingest.detection.head import Head
-from engine.ingest.detection.time_columns import TimeColumns, find_time, read_times
+from engine.ingest.detection.time_columns import TimeColumns, find_time, is_time_word, read_times
 from engine.ingest.formats.header import is_unnamed
 from engine.ingest.formats.table import SourceTable
 from engine.ingest.mapping import READING_ROLES, Mapping, open_question
@@ -118,7 +118,9 @@ def timed_rows(head: Head, time: TimeColumns) -> tuple[Head, Array]:
 def own_time(head: Head, time: TimeColumns, values: Sequence[str]) -> TimeColumns:
     """Series that stand side by side may each bring their own stamps."""
     columns = head.cells.column_names
-    twins = [name for name in time.unused if any(map(looks_like_date, head.labels(name)[:3]))]
+    # A series of daily totals has dates alone, which do not pass for a repeat of the time.
+    dating = [name for name in columns if is_time_word(name) and _dates_each_row(head, name)]
+    twins = [c for c in (*time.unused, *dating) if any(map(looks_like_date, head.labels(c)[:3]))]
     starts = [at for at, name in enumerate(columns) if name in {time.date[0], *twins}]
     starts = [at for at in starts if at - 1 not in starts]
     widths = set(np.diff([*starts, len(columns)]).tolist())
@@ -133,7 +135,30 @@ def own_time(head: Head, time: TimeColumns, values: Sequence[str]) -> TimeColumn
         text = f"{head.name} has series side by side, with different times. Which one is imported?"
         raise open_question("value", text, values)
     own = find_time(head.cells, [name for name in used[0] if name not in values], False)
-    return replace(own, unused=(*time.names, *time.unused)) if own and own.has_clock else time
+    stamps = head.coded(used[0][0]).text()
+    apart = [
+        part
+        for part in parts
+        if _dates_each_row(head, part[0]) and not head.coded(part[0]).text().equals(stamps)
+    ]
+    if own and own.has_clock:
+        # The cells of a series with other times say nothing about the readings beside them.
+        foreign = (name for part in apart for name in part)
+        return replace(own, unused=(*time.names, *time.unused, *foreign))
+    others = [name for part in apart for name in part[1:] if head.holds_numbers(name)]
+    if others and _dates_each_row(head, used[0][0]):
+        text = (
+            f"{head.name}: {values[0]!r} has its own dates in {used[0][0]!r}, without times of "
+            "day, so it does not show the shape of a day. Which column holds the readings?"
+        )
+        raise open_question("value", text, others)
+    return time
+
+
+def _dates_each_row(head: Head, column: str) -> bool:
+    """Whether its stamps are those of a series, which hardly repeat, unlike a bill's date."""
+    filled = head.coded(column).text().count()
+    return len(head.labels(column)) > 0.9 * filled and not vocabulary.RECORDED(column)
 
 
 def _unlabelled_slots(

@@ -190,6 +190,7 @@ def make_plan(table: SourceTable, head: Head, mapping: Mapping) -> Plan:
     else:
         found = finder.chosen(values, given) if values else finder.find(columns, given)
         time = time and own_time(head, time, list(found.flows))
+        free = _without(free, *(time.unused if time else ()))
     values = [table.columns[at] for run in slots for at in run.positions] or list(found.flows)
     series = tuple(
         Series(name, flow, unit_of.get(name), len(runs[name].times) if runs else 1)

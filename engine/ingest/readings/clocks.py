@@ -308,6 +308,21 @@ def _note_repeated_hours(line: Timeline, signs: ClockSigns) -> None:
     signs.note_changes("a repeated hour", hours["source"].to_numpy(), hours["wall"].to_numpy())
 
 
+def ends_after_skipped_hour(line: Timeline, seconds: Array) -> Array:
+    """Find ends such as 03:00 after 01:45, whose interval began before the clocks went forward.
+
+    This is for stamps without a zone. `seconds` are those of the intervals that they close.
+    """
+    at = np.flatnonzero(np.diff(line.instant) == seconds[1:] + HOUR) + 1
+    readings, walls = line.readings, line.instant[at]
+    at_night = (walls % HOUR == 0) & (walls % DAY <= 4 * HOUR)
+    is_naive = (readings.of("offset", at) == NAIVE) & (line.offset[at] == 0)
+    # Whole hours look the same whether the old clock or the new one gave their end.
+    is_short = (seconds[at] > 0) & (seconds[at] < HOUR) & ~np.isin(at, readings.starts)
+    ends: Array = at[at_night & is_naive & is_short & _is_sunday_in(walls // DAY, FORWARD_DAYS)]
+    return ends
+
+
 def spring_hours(line: Timeline) -> set[int]:
     """The half hours of the wall clock that have load, on nights when some clocks change."""
     walls = line.instant + line.offset

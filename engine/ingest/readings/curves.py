@@ -11,7 +11,14 @@ from engine.ingest.mapping import Mapping
 from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.timestamps import DAY, HOUR, period_bounds
 from engine.ingest.readings import intervals
-from engine.ingest.readings.clocks import Clocks, ClockSigns, Timeline, local_offsets, place
+from engine.ingest.readings.clocks import (
+    Clocks,
+    ClockSigns,
+    Timeline,
+    ends_after_skipped_hour,
+    local_offsets,
+    place,
+)
 from engine.ingest.readings.plausibility import mark_implausible
 from engine.ingest.readings.precedence import keep_best, replace_across_steps, replace_superseded
 from engine.ingest.readings.spill import Readings, order_within
@@ -93,7 +100,7 @@ def make_intervals(
 ) -> Intervals:
     line = place(readings, settings.clocks, ClockSigns())
     readings, groups = line.readings, readings.groups
-    seconds = steps_of(line)
+    seconds = steps_of(line, settings.cumulative).seconds
     if not settings.cumulative:
         replace_across_steps(line, seconds, settings.file_ranks)
     replace_superseded(line, settings.file_ranks)
@@ -109,7 +116,10 @@ def make_intervals(
     _drop_implausible(Intervals(line, seconds, kwh), settings, watch)
     _drop_estimated(line, settings)
     if groups["ending"].any():
-        _move_to_starts(line, seconds * readings.of("ending"))
+        back = seconds * readings.of("ending")
+        if not settings.clocks.source_zone:
+            line.instant[ends_after_skipped_hour(line, back)] -= HOUR
+        _move_to_starts(line, back)
     found = Intervals(line, seconds, kwh).sorted(readings.starts)
     line = found.line
     overlaps = np.diff(line.instant) < found.seconds[:-1]

@@ -30,7 +30,7 @@ from engine.ingest.readings.curves import CHANNELS, CurveSettings
 from engine.ingest.readings.intervals import INTERVALS, MAYBE_REGISTER, REGISTER
 from engine.ingest.readings.plausibility import median_peak
 from engine.ingest.readings.read import StampEvidence
-from engine.ingest.readings.survey import ReadingStats, usable_steps
+from engine.ingest.readings.survey import ReadingStats, is_mostly_uneven, usable_steps
 
 CHANCE_SHARE = 0.1
 # From here eastwards, nearly everyone lives in Australia or New Zealand.
@@ -315,6 +315,14 @@ def _is_cumulative(plans: Sequence[Plan], survey: ReadingStats) -> bool:
 def _steps(plans: Sequence[Plan], survey: ReadingStats, mapping: Mapping) -> tuple[int, int]:
     """Return the seconds of a slot, and the usual seconds of a reading."""
     steps = usable_steps(survey)
+    if is_mostly_uneven(survey):
+        if mapping.step:
+            return 60 * mapping.step, max([60 * mapping.step, *steps])
+        text = (
+            f"The readings of {plans[0].name} come at uneven times, so each lasts until the next. "
+            "How many minutes is a slot of the curves?"
+        )
+        raise open_question("step", text, USUAL_STEPS)
     if steps:
         commonest = min(steps, key=lambda step: (-steps[step], step))
         # Where no step is sure, each series keeps its own guess.

@@ -4,13 +4,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from engine.ingest import limits
 from engine.ingest.parsing.timestamps import DAY
 from engine.ingest.readings.clocks import Timeline
-from engine.jit import Array
+from engine.intrinsics import zeros
+from engine.jit import Array, kernel
 
 # So many equal distances in a row do not come from readings lost by chance.
 SURE_RUN = 12
 SHORT_RUN = 3
+# A distance keeps the step if it misses it by at most this share.
+MAX_WAVER = 0.05
+# Stamps are uneven where so many of the SURE_RUN distances on either side keep no step.
+LEAST_STRAYS = 6
+# An uneven reading holds until the next for so many seconds, or so many times the typical distance.
+# Anything longer is an outage, of which nothing is known.
+SURE_HOLD, OUTAGE_TIMES_TYPICAL = 900, 10
 
 
 class _EvenRuns(NamedTuple):
@@ -33,16 +42,32 @@ class _EvenRuns(NamedTuple):
         return cls(series, first, np.diff(first, append=len(times)), distances[first])
 
 
-def steps_of(line: Timeline) -> Array:
-    """Each reading's seconds: negative for a guess, and 0 where nothing tells.
+class Steps(NamedTuple):
+    # Each reading's seconds: negative for a guess, and 0 where nothing tells.
+    seconds: Array
+    # The positions of the readings that keep no step, and so last from one stamp to the next.
+    uneven: Array
 
-    Stamps a few seconds off the grid are moved onto it.
-    """
-    readings, starts, times = line.readings, line.readings.starts, line.instant
+
+def steps_of(line: Timeline, cumulative: bool = False) -> Steps:
+    """Stamps a few seconds off the grid are moved onto it, unless their series is uneven."""
+    starts, times = line.readings.starts, line.instant
     runs = _EvenRuns.of(starts, times)
     usual = _usual_distances(runs)
-    if _snap(starts, times, runs, usual):
-        runs = _EvenRuns.of(starts, times)
+    if (off := _off_grid(starts, times, runs, usual)) is None:
+        return _steps(line, runs, usual, cumulative)
+    times -= off
+    steps = _steps(line, _EvenRuns.of(starts, times), usual, cumulative)
+    if not len(steps.uneven):
+        return steps
+    # Such stamps mean their seconds, and the grid would make one time of several.
+    series = line.readings.of("series")
+    times += off * np.isin(series, series[steps.uneven])
+    return _steps(line, _EvenRuns.of(starts, times), usual, cumulative)
+
+
+def _steps(line: Timeline, runs: _EvenRuns, usual: Array, cumulative: bool) -> Steps:
+    readings, starts, times = line.readings, line.readings.starts, line.instant
     stamp: Array | slice = slice(None)
     if not runs.distance.all():
         # Readings of one time count as one stamp.
@@ -56,9 +81,61 @@ def steps_of(line: Timeline) -> Array:
         closed = np.roll(backward.repeat(runs.length), 1)
         closed[starts[:-1]] = backward[np.searchsorted(runs.first, starts[:-1])]
         steps = np.where(readings.of("ending"), closed[stamp], steps)
+    uneven = np.zeros(0, np.intp)
+    strays = _strays(runs, np.abs(forward))
+    if runs.length[strays].sum() >= LEAST_STRAYS and not readings.groups["duration"].all():
+        spans = _uneven_spans(starts, runs.distance.repeat(runs.length), strays.repeat(runs.length))
+        opened, closed = (each[stamp] for each in spans)
+        # A register's rise is given to the earlier of its two readings.
+        held = np.where(readings.of("ending") & (not cumulative), closed, opened)
+        uneven = np.flatnonzero((held > 0) & (readings.of("duration") == 0))
+        steps[uneven] = held[uneven]
     if readings.groups["duration"].any():
         steps = np.where(stated := readings.of("duration"), stated, steps)
-    return steps
+    return Steps(steps, uneven)
+
+
+def _strays(runs: _EvenRuns, steps: Array) -> Array:
+    """Which runs have a distance that neither their step nor lost readings explain."""
+    distance, step = runs.distance, np.maximum(steps, 1)
+    # Nearly any distance is a multiple of a few seconds, so that explains nothing.
+    nearest = np.where(step < 60, 1, np.maximum(1, np.round(distance / step))) * step
+    # Where files of two steps overlap, their stamps are still whole five minutes apart.
+    fits = (np.abs(distance - nearest) <= MAX_WAVER * step) | (distance % 300 == 0)
+    strays: Array = ~fits & (distance > 0) & (distance <= limits.MAX_STEP_SECONDS)
+    return strays
+
+
+@kernel
+def _uneven_spans(starts: Array, distance: Array, strays: Array) -> tuple[Array, Array]:
+    """The seconds that each stamp opens and closes, or 0 where the stamps around it keep a step.
+
+    Beside an outage, and at a series' ends, these are the median of the distances nearby.
+    """
+    opened, closed = zeros(len(distance), np.int64), zeros(len(distance), np.int64)
+    for series in range(len(starts) - 1):
+        first, last = starts[series], starts[series + 1] - 1
+        for at in range(first, last + 1):
+            low, high = max(first, at - SURE_RUN), min(last, at + SURE_RUN)
+            if strays[low:high].sum() < LEAST_STRAYS:
+                continue
+            opened[at] = _held(distance[low:high], distance[at])
+            closed[at] = _held(distance[low:high], distance[at - 1] if at > first else -1)
+    return opened, closed
+
+
+@kernel
+def _held(nearby: Array, distance: int) -> int:
+    """The distance, or a typical one of those nearby if it is an outage or there is none."""
+    if 0 < distance <= SURE_HOLD:
+        return distance
+    typical = 0
+    # This finds the median, which Numba is slow to compile from NumPy's.
+    for each in nearby:
+        if each > typical and 2 * (nearby < each).sum() < len(nearby):
+            typical = each
+    longest = min(OUTAGE_TIMES_TYPICAL * typical, limits.MAX_STEP_SECONDS)
+    return distance if 0 < distance <= longest else typical
 
 
 def _usual_distances(runs: _EvenRuns) -> Array:
@@ -77,16 +154,16 @@ def _usual_distances(runs: _EvenRuns) -> Array:
     return usual
 
 
-def _snap(starts: Array, times: Array, runs: _EvenRuns, usual: Array) -> bool:
-    """Move stamps onto whole five minutes or minutes, as the step suggests. Say if any was off."""
+def _off_grid(starts: Array, times: Array, runs: _EvenRuns, usual: Array) -> Array | None:
+    """By how much stamps just miss whole five minutes or minutes, as the step suggests, if any."""
     grid = np.select([usual < 60, usual % 300 == 0], [1, 300], 60)
     own, second = grid[runs.series], runs.first + (runs.length > 1)
     if not ((times[runs.first] % own).any() or (times[second] % own).any()):
-        return False
+        return None
     own = grid.repeat(np.diff(starts))
     off = (times + own // 2) % own - own // 2
-    times -= off * (np.abs(off) <= np.where(own == 300, 60, 5))
-    return True
+    near: Array = off * (np.abs(off) <= np.where(own == 300, 60, 5))
+    return near
 
 
 def _steps_by_run(starts: Array, runs: _EvenRuns, usual: Array) -> tuple[Array, Array]:

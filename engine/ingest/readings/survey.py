@@ -46,6 +46,8 @@ class ReadingStats:
     signs: ClockSigns = field(default_factory=ClockSigns)
     directions: set[int] = field(default_factory=set)
     readings: int = 0
+    # Those that keep no step, and last from one stamp to the next.
+    uneven: int = 0
     # Readings that differ from another of their meter and time in the same file.
     clashes: int = 0
     overlaps: Overlaps = field(default_factory=Overlaps)
@@ -72,7 +74,7 @@ class SurveyPartitions:
 
     def add_readings(self, stats: ReadingStats, readings: Readings) -> None:
         line = place(readings, self.clocks, stats.signs)
-        readings, steps = line.readings, steps_of(line)
+        readings, (steps, uneven) = line.readings, steps_of(line)
         zone = self.clocks.source_zone
         if not all(zone and change.fits(zone, ending=True) for change in stats.signs.changes):
             stats.signs.spring_hours |= spring_hours(line)
@@ -93,6 +95,9 @@ class SurveyPartitions:
         if len(readings.meters) < LEAST_NUMBERED:
             self._note_sunshine(stats, line, used)
 
+        stats.uneven += int((present[uneven] & used[readings.of("series", uneven)]).sum())
+        # Their distances are by chance, and tell neither the slots nor where a series opens.
+        steps[uneven] = 0
         runs = np.union1d(np.flatnonzero(steps[1:] != steps[:-1]) + 1, starts[:-1])
         # A step that only one row states may be a slip, which must not coarsen every curve.
         shown = np.where(np.diff(runs, append=len(steps)) > 1, steps[runs], -np.abs(steps[runs]))
@@ -124,6 +129,7 @@ class SurveyPartitions:
         stats.directions |= other.directions
         stats.sunlit |= other.sunlit
         stats.readings += other.readings
+        stats.uneven += other.uneven
         stats.clashes += other.clashes
         stats.overlaps.merge(other.overlaps)
         add_known_meters(stats.meters, other.meters)
@@ -179,6 +185,11 @@ class SurveyPartitions:
 
 def add_known_meters(known: list[str], more: Iterable[str]) -> None:
     known += islice(more, KNOWN_METERS - len(known))
+
+
+def is_mostly_uneven(stats: ReadingStats) -> bool:
+    """Whether too few readings keep a step for it to be that of the curves."""
+    return 2 * stats.uneven > stats.readings or (stats.uneven > 0 and not usable_steps(stats))
 
 
 def usable_steps(stats: ReadingStats) -> Counter[int]:

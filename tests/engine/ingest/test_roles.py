@@ -276,6 +276,18 @@ def test_each_series_has_its_own_time_column(read, asked):
     assert read(lines, value=("A2 kW",)).kw == dict(zip(later, LOAD, strict=True))
 
 
+def test_daily_totals_beside_the_readings_keep_their_own_dates(read):
+    days = stamps("2024-01-01", 5, 1440) + [""] * 19
+    totals = [31, 35, 32, 38, 30] + [""] * 19
+    lines = table("from,sum kWh,from,part kWh", days, totals, DAY, LOAD)
+    with pytest.raises(OpenQuestion, match="'sum kWh' has its own dates") as raised:
+        read(lines, value=("sum kWh",))
+    assert list(raised.value.question.choices) == ["part kWh"]
+    found = read(lines, value=("part kWh",))
+    assert found.kw == dict(zip(DAY, LOAD, strict=True))
+    assert not [name for name in found.attributes if name.startswith(("sum", "from"))]
+
+
 def test_the_proposal_has_each_role_and_the_outcome(write):
     rows = labelled("time,Irany,kWh", {"be": LOAD, "ki": other(1)})
     path = write([f"meter,{rows[0]},kvarh", *(f"a,{row},1" for row in rows[1:])])

@@ -203,6 +203,21 @@ def test_a_stray_stamp_is_unreadable(read, stray):
     assert [(row["line"], row["text"]) for row in found.rejected] == [("3", f"{stray},5")]
 
 
+@pytest.mark.parametrize("first_on_new_clock", ["03:00", "03:15"])
+def test_ends_without_a_zone_skip_the_spring_hour(read, first_on_new_clock):
+    before = 7 if first_on_new_clock == "03:00" else 8
+    ends = stamps("2025-03-30 00:15", before, 15)
+    ends += stamps(f"2025-03-30 {first_on_new_clock}", 24 - before, 15)
+    slots = stamps("2025-03-30", 8, 15) + stamps("2025-03-30 03:00", 16, 15)
+    assert read(table("time,kW", ends, wavy(24))).kw == dict(zip(slots, wavy(24), strict=True))
+
+
+def test_an_hour_lost_on_another_night_moves_no_end(read):
+    ends = stamps("2025-03-29 00:15", 7, 15) + stamps("2025-03-29 03:00", 17, 15)
+    slots = stamps("2025-03-29", 7, 15) + stamps("2025-03-29 02:45", 17, 15)
+    assert read(table("time,kW", ends, wavy(24))).kw == dict(zip(slots, wavy(24), strict=True))
+
+
 def test_stamps_a_few_seconds_off(read):
     times = [f"2024-01-15 {time}" for time in ("00:00:02", "00:29:59", "01:00:01", "01:30:00")]
     assert list(read(table("time,kWh", times, [2, 1, 4, 3])).kw.values()) == [4, 2, 8, 6]
