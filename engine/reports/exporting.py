@@ -1,7 +1,7 @@
 """Everything that leaves the application as a file. Privacy is applied here, first."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -100,8 +100,11 @@ def write_tree(
 ) -> WrittenFile:
     """As `export_tree`, for a tree that has been protected already and may be a stored one."""
     format, notes = format_of(out, FORMATS), study.protection.notes()
+    if format in ("json", "xlsx") and not study.tree.predicts_classes:
+        # Both hold the profiles. Each analysis that needs them would otherwise fit its own.
+        study = replace(study, tree=study.profiled)
     if format == "json":
-        save_tree(study.tree if study.tree.predicts_classes else study.profiled, out)
+        save_tree(study.tree, out)
     elif format == "sql":
         _write(out, case_expression(study.tree, sql))
         notes += sql_notes(study.tree)

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from html import unescape
 from typing import Any
 
@@ -33,6 +33,28 @@ DASHES = {"dash": "dash", "dot": "round_dot"}
 SMALL_FONT = {"size": 9, "bold": False}
 
 
+@dataclass(frozen=True)
+class _ChartData:
+    """The charts' numbers. Most share their times and the mean of all curves, written once."""
+
+    sheet: Sheet
+    # By a column's heading and values, the row and the column of that heading.
+    places: dict[tuple[Value, ...], tuple[int, int]] = field(default_factory=dict)
+
+    def series(self, table: Table) -> list[dict[str, list[str | int]]]:
+        """For each column, the references to its name and to its values."""
+        keys = [(column.heading, *column.values) for column in table.columns]
+        pairs = zip(keys, table.columns, strict=True)
+        if new := {key: column for key, column in pairs if key not in self.places}:
+            top = self.sheet.table(replace(table, columns=list(new.values())))
+            self.places.update({key: (top, at) for at, key in enumerate(new)})
+        name, n_rows = self.sheet.cells.name, len(table.columns[0].entries)
+        return [
+            {"name": [name, top, at], "values": [name, top + 1, at, top + n_rows, at]}
+            for top, at in (self.places[key] for key in keys)
+        ]
+
+
 def report_workbook(report: Report) -> bytes:
     output = io.BytesIO()
     with xlsxwriter.Workbook(output, {"in_memory": True}) as book:
@@ -41,7 +63,7 @@ def report_workbook(report: Report) -> bytes:
         sheets = {name: Sheet(book, name) for name in dict.fromkeys(names)}
         for table in (report.profiles, *report.handover()):
             Sheet(book, table.title).as_list(table, on_paper=table is report.profiles)
-        numbers = Sheet(book, "Chart data")
+        numbers = _ChartData(Sheet(book, "Chart data"))
         _write_opening(sheets[names[0]], report)
         for name, section in zip(names, report.sections, strict=True):
             sheet, in_segment = sheets[name], section.segment is not None
@@ -59,7 +81,7 @@ def report_workbook(report: Report) -> bytes:
                     _write(sheet, row)
         for sheet in sheets.values():
             sheet.finish()
-        numbers.hide()
+        numbers.sheet.hide()
     return output.getvalue()
 
 
@@ -108,31 +130,27 @@ def _outline(root: DrawnNode) -> Table:
     return Table("", filled(columns))
 
 
-def _native(book: Any, numbers: Sheet, section: str, chart: Chart) -> Any:
-    """An Excel chart, whose numbers are written on the sheet `numbers`."""
+def _native(book: Any, numbers: _ChartData, section: str, chart: Chart) -> Any:
+    """An Excel chart, whose numbers are added to `numbers`."""
     x_axis, y_axis = (chart.figure["layout"][name] for name in ("xaxis", "yaxis"))
     xs, lines = _lines(chart.figure)
     kind: CellKind = "share" if y_axis.get("tickformat", "").endswith("%") else "number"
     columns = [Column(x_axis["title"]["text"], xs, "id")]
     columns += [Column(unescape(line["name"]), line["y"], kind) for line in lines]
-    top, name = numbers.table(Table(f"{section}: {chart.title}", columns)), numbers.cells.name
+    labels, *series = numbers.series(Table(f"{section}: {chart.title}", columns))
+    # The axis is labelled by the first series, and each further one would store the labels again.
+    series[0]["categories"] = labels["values"]
     is_stack = "stackgroup" in lines[0]
     drawn = book.add_chart({"type": "area", "subtype": "stacked"} if is_stack else {"type": "line"})
-    for column, line in enumerate(lines, start=1):
+    for references, line in zip(series, lines, strict=True):
         style = line["line"]
         stroke = {
             "color": style["color"],
             "width": 0.8 * style["width"],
             "dash_type": DASHES.get(style.get("dash"), "solid"),
         }
-        drawn.add_series(
-            {
-                "name": [name, top, column],
-                "categories": [name, top + 1, 0, top + len(xs), 0],
-                "values": [name, top + 1, column, top + len(xs), column],
-                **({"fill": {"color": style["color"]}} if is_stack else {"line": stroke}),
-            }
-        )
+        look = {"fill": {"color": style["color"]}} if is_stack else {"line": stroke}
+        drawn.add_series({**references, **look})
     step, fonts = max(1, round(len(xs) / 8)), {"name_font": SMALL_FONT, "num_font": SMALL_FONT}
     spacing = {"interval_unit": step, "interval_tick": step, "label_position": "low"}
     drawn.set_x_axis({"name": x_axis["title"]["text"], **spacing, **fonts})

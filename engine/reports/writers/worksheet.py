@@ -4,7 +4,7 @@ Text is always written as text, so none becomes a formula. Sizes are in pixels.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import accumulate, pairwise
 from math import ceil, isfinite
@@ -31,8 +31,8 @@ class Sheet:
         # These wait until the columns' widths are known.
         self._lines: list[tuple[int, str, dict[str, Any]]] = []
         self._charts: list[tuple[int, list[Any], int]] = []
-        # By row and column, the texts that may need several lines.
-        self._texts: dict[tuple[int, int], str] = {}
+        # By their first row and their column, the values, whose texts may need several lines.
+        self._values: dict[tuple[int, int], Sequence[Value]] = {}
         self._breaks: list[int] = []
         self.cells.hide_gridlines(2)
         self.cells.set_paper(A4)
@@ -107,34 +107,41 @@ class Sheet:
             self.cells.set_footer(f"&L&A: the first {printed} of {last_row:,} rows&R&P / &N")
 
     def finish(self) -> None:
-        width, heights = self._lay_out()
-        self.cells.print_area(0, 0, self._row - 1, max(self._widths))
-        self.cells.set_h_pagebreaks(self._page_starts(heights, PAGE_SHAPE * width))
-
-    def hide(self) -> None:
-        """Finish a sheet that is not to be read or printed."""
-        self._lay_out()
-        self.cells.hide()
-
-    def _lay_out(self) -> tuple[int, list[int]]:
-        """Returns the page's width, and the height of each row."""
-        width, heights = self._set_widths(), [ROW] * self._row
-        last = max(self._widths)
-        for (row, column), text in self._texts.items():
-            heights[row] = max(heights[row], _height(text, self._widths[column]))
-        for row, text, style in self._lines:
-            form = self._style(text_wrap=True, **style)
-            self.cells.merge_range(row, 0, row, last, "", form)
-            self.cells.write_string(row, 0, printable(text), form)
-            heights[row] = _height(text, width, style.get("font_size", FONT_SIZE))
-        for row, height in enumerate(heights):
-            self.cells.set_row_pixels(row, height)
+        width = self._write_lines()
+        heights = self._set_heights(width)
         for row, charts, n_rows in self._charts:
             each = (width - 10) // len(charts)
             for place, chart in enumerate(charts):
                 chart.set_size({"width": each, "height": n_rows * ROW})
                 self.cells.insert_chart(row, 0, chart, {"x_offset": place * each})
-        return width, heights
+        self.cells.print_area(0, 0, self._row - 1, max(self._widths))
+        self.cells.set_h_pagebreaks(self._page_starts(heights, PAGE_SHAPE * width))
+
+    def hide(self) -> None:
+        """Finish a sheet that is not to be read or printed, so its rows need no heights."""
+        self._write_lines()
+        self.cells.hide()
+
+    def _write_lines(self) -> int:
+        """Returns the width of the page that they run across."""
+        width = self._set_widths()
+        for row, text, style in self._lines:
+            form = self._style(text_wrap=True, **style)
+            self.cells.merge_range(row, 0, row, max(self._widths), "", form)
+            self.cells.write_string(row, 0, printable(text), form)
+        return width
+
+    def _set_heights(self, width: int) -> list[int]:
+        heights = [ROW] * self._row
+        for (top, column), values in self._values.items():
+            for row, value in enumerate(values, top):
+                if isinstance(value, str):
+                    heights[row] = max(heights[row], _height(value, self._widths[column]))
+        for row, text, style in self._lines:
+            heights[row] = _height(text, width, style.get("font_size", FONT_SIZE))
+        for row, height in enumerate(heights):
+            self.cells.set_row_pixels(row, height)
+        return heights
 
     def _set_widths(self) -> int:
         """Returns their sum. A last, empty column makes up the page, so type keeps its size."""
@@ -157,26 +164,30 @@ class Sheet:
         """It wraps, so only its longest word widens the column."""
         form = self._style(text_wrap=True, **style)
         self.cells.write_string(self._row, column, printable(text), form)
-        self._texts[self._row, column] = text
+        self._values[self._row, column] = [text]
         self._widen(column, 1 + max(map(len, text.split()), default=0))
 
     def _down(
-        self, top: int, column: int, values: Iterable[Value], kind: CellKind = "text", **style: Any
+        self, top: int, column: int, values: Sequence[Value], kind: CellKind = "text", **style: Any
     ) -> None:
         @cache
         def with_decimals(count: int) -> Any:
             form = NUMBER_FORMATS.get(kind) or f"#,##0.{'0' * count}".rstrip(".")
             return self._style(num_format=form, **style)
 
-        for_text = self._style(text_wrap=True, **style)
+        # A column can have tens of thousands of cells, so all that can be is done once for it.
+        texts = {value: printable(value) for value in set(values) if isinstance(value, str)}
+        for_text, numbers = self._style(text_wrap=True, **style), list[float]()
         for row, value in enumerate(values, top):
             if isinstance(value, str):
-                self.cells.write_string(row, column, printable(value), for_text)
-                self._texts[row, column] = value
-                self._widen(column, len(value))
+                self.cells.write_string(row, column, texts[value], for_text)
             elif value is not None and isfinite(value):
                 self.cells.write_number(row, column, value, with_decimals(decimals(value)))
-                self._widen(column, len(f"{value:,.0f}"))
+                numbers.append(value)
+        extremes = [f"{pick(numbers):,.0f}" for pick in (min, max) if numbers]
+        for text in (*texts, *extremes):
+            self._widen(column, len(text))
+        self._values[top, column] = values
 
     def _widen(self, column: int, letters: int) -> None:
         self._widths[column] = min(WIDEST_COLUMN, max(self._widths[column], LETTER * (letters + 3)))

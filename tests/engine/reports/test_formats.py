@@ -5,6 +5,7 @@ import re
 import shutil
 from dataclasses import replace
 from html import escape
+from unittest.mock import Mock
 from xml.etree import ElementTree
 
 import numpy as np
@@ -17,6 +18,7 @@ from engine.analysis.drivers import find_drivers
 from engine.analysis.segmented import TreeData
 from engine.errors import InputError
 from engine.growth.compute import Runner
+from engine.growth.profiles.regression import add_profiles
 from engine.reports import export_figure, export_tree, file_name
 from engine.reports.document import Cell, DrawnNode
 from engine.reports.figures import ChartStyle
@@ -141,6 +143,27 @@ def test_the_workbook_has_real_numbers_native_charts_and_no_formula(export, tree
         assert sheet == "'Chart data'"
         cells = book["Chart data"][place]
         np.testing.assert_allclose([cell.value for (cell,) in cells], leaf.mean_kw, rtol=1e-4)
+
+
+def test_a_workbook_fits_the_profiles_once(export, monkeypatch):
+    fits = Mock(wraps=add_profiles)
+    monkeypatch.setattr("engine.analysis.segmented.add_profiles", fits)
+    assert {"Coefficients", "By month"} < set(openpyxl.load_workbook(export("xlsx")).sheetnames)
+    assert fits.call_count == 1
+
+
+def test_charts_share_their_times_and_the_mean_of_all_curves(export, tree):
+    book = openpyxl.load_workbook(export("xlsx"))
+    charts = book["Segments"]._charts[1::2]
+
+    def values(references):
+        [place] = {each.f.replace("$", "").partition("!")[2] for each in references}
+        return [cell.value for (cell,) in book["Chart data"][place]]
+
+    times = values(chart.series[0].cat.strRef for chart in charts)
+    assert times == [f"{hour:02}:00" for hour in range(24)]
+    overall = values(chart.series[1].val.numRef for chart in charts)
+    np.testing.assert_allclose(overall, tree.root.mean_kw, rtol=1e-4)
 
 
 def test_each_sheet_prints_one_page_wide_and_no_segment_is_cut(export):
