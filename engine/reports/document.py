@@ -220,6 +220,10 @@ class DrawnNode:
     curve: Array
     children: tuple["DrawnNode", ...]
 
+    @property
+    def share_of(self) -> str:
+        return "curves" if len(self.curve) else "rows"
+
 
 @dataclass(frozen=True)
 class TreeDrawing:

@@ -44,7 +44,9 @@ class WhatDrives(Analysis[Drivers]):
             Column("Share of the gain", [row["gain_share"] for row in rows], "bar"),
             Column("Explains", [row["explained"] for row in rows], "share"),
             Column("Splits", [row["splits"] for row in rows], "count"),
-            Column("Most for" if tree.predicts_classes else "Most at", strongest),
+            Column("Most for", strongest)
+            if tree.predicts_classes
+            else Column("Most at", strongest, "number"),
         ]
         subject = f"“{tree.settings.target}”" if tree.predicts_classes else "the load"
         table = Table(f"What drives {subject}", columns, f"On the fitted {study.noun}s", half=True)

@@ -28,7 +28,6 @@ COVERAGE = (
 LONGEST_RULE = 900
 # The report tells of these elsewhere: in its tree, its table of attributes and its filter.
 TOLD_ELSEWHERE = {"leaves", "use", "bands", "uncertain", *FILTERS}
-VARIES_BY = {"meter": "meter", "date": "date", "row": "meter and date"}
 # A confusion matrix of more than ten classes, after its two first columns, does not fit a page.
 MOST_COLUMNS = 12
 
@@ -91,20 +90,27 @@ def _data(facts: NodeFacts) -> list[PrintedBlock]:
         blocks.append(_import_counts(summary))
     if any(map(facts.coverage, tree.leaves)):
         blocks.append(Text(COVERAGE, "small"))
-    offered, varies_by = (
-        schema.attributes,
-        VARIES_BY if schema.has_meters or schema.has_dates else {},
-    )
+    offered, varies_by = schema.attributes, _varies_by(facts.study)
     if n_windows := sum(item.name in WINDOWS for item in offered):
         windows = Attribute(f"{SHARE_OF}each of {n_windows} windows of the day", varies_by="meter")
         offered = (windows, *(item for item in offered if item.name not in WINDOWS))
     columns = [
         Column("Attribute", [item.name for item in offered]),
         Column("Kind", [item.kind + ", uncertain" * bool(item.uncertainty) for item in offered]),
-        Column("Varies by", [varies_by.get(item.varies_by, "row") for item in offered]),
+        Column("Varies by", [varies_by[item.varies_by] for item in offered]),
         Column("Levels", [len(item.levels) or None for item in offered], "count"),
     ]
     return [*blocks, Table("Attributes offered to the tree", columns)]
+
+
+def _varies_by(study: Study) -> dict[str, str]:
+    """The words for each kind of attribute. They name only what the rows have."""
+    schema, row = study.tree.schema, study.noun
+    return {
+        "meter": "meter" if schema.has_meters else row,
+        "date": "date" if schema.has_dates else row,
+        "row": "meter and date" if schema.has_meters and schema.has_dates else row,
+    }
 
 
 def _import_counts(summary: Summary) -> Table:

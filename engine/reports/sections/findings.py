@@ -138,10 +138,10 @@ class _Findings:
             return f"{_amount(kw, facts.meter_unit)}{' a meter' * facts.has_meters} {at} {slot}"
 
         if not self._is_split:
-            return f"The mean curve peaks at {written(*overall)}."
+            return f"The mean load peaks at {written(*overall)}."
         leaf = max(peaks, key=lambda leaf: peaks[leaf][0])
         return (
-            f"The mean curve peaks highest in {self._segment(leaf)}: {written(*peaks[leaf])}, "
+            f"The mean load peaks highest in {self._segment(leaf)}: {written(*peaks[leaf])}, "
             f"against {written(*overall)} for all curves."
         )
 

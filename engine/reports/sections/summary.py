@@ -26,6 +26,7 @@ from engine.reports.document import (
     filled,
     printed,
 )
+from engine.reports.figures import ChartStyle
 from engine.reports.figures_segments import overlay
 from engine.reports.sections.background import method_sections, splits_section
 from engine.reports.sections.facts import NodeFacts
@@ -121,6 +122,11 @@ def _origin(revision: int | None) -> str:
     return f"Written on {day_in_words(date.today())} from {source_in_words}"
 
 
+def _drawn(style: ChartStyle) -> str:
+    """The findings are in kW, and the highest shape need not be the highest load."""
+    return "curves" if style.in_kw else "shapes"
+
+
 def _summary(facts: NodeFacts) -> Section:
     study, tree, style = facts.study, facts.tree, facts.study.style
     score = headline_score(tree)
@@ -138,13 +144,24 @@ def _summary(facts: NodeFacts) -> Section:
     ]
     blocks: list[PrintedBlock] = [
         Facts(figures, large=True),
-        *([Chart("segments", "Mean curves", overlay(style))] if style.slots else []),
+        *([Chart("segments", f"Mean {_drawn(style)}", overlay(style))] if style.slots else []),
         Table("Segments", filled(columns)),
     ]
-    if sum(leaf.meters for leaf in tree.leaves) > tree.root.meters and facts.has_meters:
-        overlap = f"A meter’s {study.noun}s can fall in several segments, so meters overlap."
-        blocks.append(Text(overlap, "small"))
+    if remarks := " ".join(_remarks(facts)):
+        blocks.append(Text(remarks, "small"))
     return Section("Summary", [*blocks, *printed(study.note_on_shared_rows())])
+
+
+def _remarks(facts: NodeFacts) -> Iterator[str]:
+    """What would otherwise look like a mistake in the table of segments."""
+    tree = facts.tree
+    if not facts.has_meters:
+        return
+    if sum(leaf.meters for leaf in tree.leaves) > tree.root.meters:
+        yield f"A meter’s {facts.study.noun}s can fall in several segments, so meters overlap."
+    has_share = [facts.peak_share(leaf) is not None for leaf in tree.leaves]
+    if any(has_share) and not all(has_share) and not tree.predicts_classes:
+        yield "No share of peak: no curve at the peak, or withheld for privacy."
 
 
 def tree_section(study: Study) -> Section:
@@ -162,7 +179,7 @@ def tree_section(study: Study) -> Section:
             tuple(drawn[child] for child in node.children),
         )
     key = f"A branch’s width shows its share of the {facts.study.noun}s."
-    key += " The segments’ mean curves are on one scale." * bool(style.slots)
+    key += f" The segments’ mean {_drawn(style)} are on one scale." * bool(style.slots)
     blocks: list[PrintedBlock] = [TreeDrawing(drawn[tree.root.id], key)]
     if forks := [node for node in tree.walk() if node.children and (node.name or node.note)]:
         below = [[tree.numbers[n.id] for n in tree.walk(f.id) if not n.children] for f in forks]

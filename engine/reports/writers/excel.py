@@ -17,6 +17,7 @@ from engine.reports.document import (
     DrawnNode,
     Facts,
     Report,
+    Section,
     Table,
     Text,
     Value,
@@ -28,8 +29,9 @@ from engine.reports.writers.worksheet import Sheet
 
 MOST_SERIES, LONGEST_LEGEND = 255, 16
 # In rows of the sheet.
-CHART_HEIGHT, LOW_CHART_HEIGHT = 18, 11
+CHART_HEIGHT, LOW_CHART_HEIGHT = 18, 13
 DASHES = {"dash": "dash", "dot": "round_dot"}
+CAUTION = {"font_color": "#6b4400", "bg_color": "#fdf3dc"}
 SMALL_FONT = {"size": 9, "bold": False}
 
 
@@ -75,7 +77,7 @@ def report_workbook(report: Report) -> bytes:
                     sheet.allow_break()
                 if isinstance(row, list):
                     charts = [chart for chart in row if _has_lines(chart.figure)]
-                    drawn = [_native(book, numbers, section.title, chart) for chart in charts]
+                    drawn = [_native(book, numbers, section, chart) for chart in charts]
                     sheet.charts(drawn, LOW_CHART_HEIGHT if in_segment else CHART_HEIGHT)
                 else:
                     _write(sheet, row)
@@ -91,8 +93,10 @@ def _write_opening(sheet: Sheet, report: Report) -> None:
         sheet.line(line, font_color=MUTED.light)
     sheet.skip()
     sheet.line("Findings", bold=True)
-    for line in (*report.findings, *report.cautions):
+    for line in report.findings:
         sheet.line(line)
+    for line in report.cautions:
+        sheet.line(line, **CAUTION)
     sheet.skip()
 
 
@@ -124,20 +128,20 @@ def _outline(root: DrawnNode) -> Table:
     columns = [
         Column("Branch", ["·  " * depth + node.label for node, depth in rows]),
         Column("Segment", [Cell(None if node.children else node.name) for node, _ in rows]),
-        Column("Share", [node.share for node, _ in rows], "share"),
+        Column(f"Share of {root.share_of}", [node.share for node, _ in rows], "share"),
         Column("Meters", [node.meters for node, _ in rows], "count"),
     ]
     return Table("", filled(columns))
 
 
-def _native(book: Any, numbers: _ChartData, section: str, chart: Chart) -> Any:
+def _native(book: Any, numbers: _ChartData, section: Section, chart: Chart) -> Any:
     """An Excel chart, whose numbers are added to `numbers`."""
     x_axis, y_axis = (chart.figure["layout"][name] for name in ("xaxis", "yaxis"))
     xs, lines = _lines(chart.figure)
     kind: CellKind = "share" if y_axis.get("tickformat", "").endswith("%") else "number"
     columns = [Column(x_axis["title"]["text"], xs, "id")]
     columns += [Column(unescape(line["name"]), line["y"], kind) for line in lines]
-    labels, *series = numbers.series(Table(f"{section}: {chart.title}", columns))
+    labels, *series = numbers.series(Table(f"{section.title}: {chart.title}", columns))
     # The axis is labelled by the first series, and each further one would store the labels again.
     series[0]["categories"] = labels["values"]
     is_stack = "stackgroup" in lines[0]
@@ -153,7 +157,9 @@ def _native(book: Any, numbers: _ChartData, section: str, chart: Chart) -> Any:
         drawn.add_series({**references, **look})
     step, fonts = max(1, round(len(xs) / 8)), {"name_font": SMALL_FONT, "num_font": SMALL_FONT}
     spacing = {"interval_unit": step, "interval_tick": step, "label_position": "low"}
-    drawn.set_x_axis({"name": x_axis["title"]["text"], **spacing, **fonts})
+    # LibreOffice ignores the interval, and runs level labels together where they only just fit.
+    slant = {"num_font": {**SMALL_FONT, "rotation": -45}}
+    drawn.set_x_axis({"name": x_axis["title"]["text"], **spacing, **fonts, **slant})
     drawn.set_y_axis(
         {
             "name": y_axis["title"]["text"],
@@ -163,7 +169,9 @@ def _native(book: Any, numbers: _ChartData, section: str, chart: Chart) -> Any:
         }
     )
     drawn.set_title({"name": chart.title, "name_font": {"size": 10}})
-    drawn.set_legend({"position": "right", "none": len(lines) > LONGEST_LEGEND, "font": SMALL_FONT})
+    # A segment's charts stand side by side, and have no width to spare.
+    side = "right" if section.segment is None else "top"
+    drawn.set_legend({"position": side, "none": len(lines) > LONGEST_LEGEND, "font": SMALL_FONT})
     drawn.set_chartarea({"border": {"none": True}})
     return drawn
 

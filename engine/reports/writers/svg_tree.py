@@ -124,7 +124,7 @@ def _segment(row: _Row, scale: tuple[float, float], linked: bool) -> str:
 
 def _card(node: DrawnNode, y: float, low: float, high: float) -> str:
     x, left = CARDS_AT, CARDS_AT + CARD - 8 - CURVE * bool(len(node.curve))
-    facts = f"{Cell(node.share, 'share').text} of {'curves' if len(node.curve) else 'rows'}"
+    facts = f"{Cell(node.share, 'share').text} of {node.share_of}"
     if node.meters is not None:
         facts += f" · {count_of(node.meters, 'meter')}"
     # Bold letters are wider than the estimate.

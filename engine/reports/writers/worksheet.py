@@ -56,6 +56,8 @@ class Sheet:
         """Side by side, each under its name and above its note."""
         for column, (name, cell) in enumerate(cells.items()):
             self._heading(column, name, font_color=MUTED.light)
+            # Names that wrapped would fill their columns, and read as one line with the next.
+            self._widen(column, len(name))
             self._down(self._row + 1, column, [cell.value], cell.kind, bold=True, align="left")
             self._down(self._row + 2, column, [cell.note or None], font_color=MUTED.light)
         self._row += 3
@@ -77,7 +79,7 @@ class Sheet:
             side = "left" if column.kind in ("text", "id") else "right"
             # The indent parts words from the numbers to their left.
             place = {"align": side, "indent": int(at > 0 and side == "left")}
-            self._heading(at, column.heading, bold=True, bottom=1, **place)
+            self._heading(at, column.heading, bold=True, bottom=1, valign="bottom", **place)
             self._down(top + 1, at, column.values[:MOST_ROWS], column.kind, **place)
         self._row += 1 + min(n_rows, MOST_ROWS)
         if n_rows > MOST_ROWS:

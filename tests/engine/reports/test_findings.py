@@ -11,6 +11,7 @@ import pytest
 from engine.ingest import Mapping, import_dataset
 from engine.reports import Privacy, export_tree
 from engine.reports.analyses.study import Study
+from engine.reports.document import Table, Text, pictures
 from engine.reports.sections.summary import describe_report
 from engine.simulate.sample_files import write_sample_files
 from engine.tree import RowFilter
@@ -60,7 +61,7 @@ def test_the_findings_are_those_of_the_readings(homes, question):
     highest = max(means, key=lambda n: means[n].max())
     own, overall = means[highest], kw.mean(axis=0)
     assert typical == (
-        f"The mean curve peaks highest in segment {highest}: {own.max():#.3g} kW a meter at "
+        f"The mean load peaks highest in segment {highest}: {own.max():#.3g} kW a meter at "
         f"{own.argmax():02}:00, against {overall.max():#.3g} kW a meter at "
         f"{overall.argmax():02}:00 for all curves."
     )
@@ -86,6 +87,34 @@ def test_the_drivers_shares_are_those_of_the_readings(homes):
         f"Load differs most by heating ({share:.0%} of what the tree explains), "
         f"then by weekday ({1 - share:.0%})."
     )
+
+
+@pytest.mark.parametrize(("scale", "title"), [("meter", "Mean shapes"), ("none", "Mean curves")])
+def test_shapes_are_not_passed_off_as_the_load_of_the_findings(homes, scale, title):
+    report = report_of(fit(homes, leaves=2, scale=scale), None)
+    assert pictures(report.blocks)["segments"].title == title
+
+
+def test_a_missing_share_of_peak_is_explained(tree, homes):
+    def explains(report):
+        texts = [block.text for block in report.sections[0].blocks if isinstance(block, Text)]
+        return "No share of peak" in " ".join(texts)
+
+    # The peak falls either on a weekday or at a weekend.
+    assert explains(report_of(tree, homes))
+    assert not explains(report_of(tree, None))
+    assert not explains(report_of(fit(homes, leaves=2, use=("heating",)), homes))
+
+
+def test_nothing_varies_by_date_where_curves_have_none(tmp_path):
+    meters, weeks = np.divmod(np.arange(60), 6)
+    slots = {f"{hour:02}:00": 1.0 + hour * weeks + meters for hour in range(24)}
+    columns = {"meter": [f"m{each}" for each in meters], "week": weeks, **slots}
+    pl.DataFrame(columns).write_csv(tmp_path / "wide.csv")
+    undated = import_dataset([tmp_path / "wide.csv"], tmp_path / "undated", Mapping(unit="kWh"))
+    blocks = report_of(fit(undated, leaves=2), undated).sections[-1].blocks
+    [offered] = [b for b in blocks if isinstance(b, Table) and b.title.startswith("Attributes")]
+    assert [(row[0].text, row[2].text) for row in offered.rows] == [("week", "curve")]
 
 
 def test_findings_tell_nothing_of_a_group_that_is_folded(tree, homes):

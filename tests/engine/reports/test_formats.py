@@ -99,7 +99,7 @@ def test_the_page_works_from_disk_with_no_network_and_prints(export, tree, tmp_p
 
     # Each chart has one axis of time, which is printed on the page of its heading.
     pages = text_of(tmp_path / "printed.pdf").split("\f")
-    headings = r"Mean curves\n|Mean (?:shape|load)(?: and|  |\n)|at each hour|gain, by hour"
+    headings = r"Mean shapes\n|Mean (?:shape|load)(?: and|  |\n)|at each hour|gain, by hour"
     charts = [(len(re.findall(headings, text)), text.count("Time of day")) for text in pages]
     assert [n_headings for n_headings, _ in charts] == [n_axes for _, n_axes in charts]
     assert sum(n_axes for _, n_axes in charts) == 1 + 2 * 6 + 2

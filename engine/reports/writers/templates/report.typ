@@ -43,7 +43,7 @@
   ..cells.map(((name, value, note)) => stack(
     spacing: 0.5em,
     text(7pt, muted, name),
-    text(size, weight: "bold", value) + if note != "" { text(7pt, muted, " " + note) },
+    text(size, weight: "bold", value) + if note != "" { h(0.6em) + text(7pt, muted, note) },
   )),
 )
 
