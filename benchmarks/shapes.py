@@ -264,7 +264,7 @@ def as_owner(timed: Timer, page: Page, dataset: str, tree: str, kinds: str = "")
     open_other_splits(page, f"{home}?node=0")
     with timed("Browser: replace the root"):
         page.locator(".others button").first.click()
-        page.wait_for_url("**rev=1*")
+        page.wait_for_selector("[value=undo]:enabled")
     for name, (path, parameters) in STUDIES.items() if kinds else ():
         show(f"Browser: {name}", f"/trees/{kinds}/{path}?{urlencode(as_query(parameters), True)}")
 

@@ -16,7 +16,8 @@ from engine.growth.histogram.fixed_point import FixedPoint
 from engine.growth.histogram.node_rows import Resampled, RootRows, TrainingRows
 from engine.growth.prepare import Sources, TrainingData, prepare
 from engine.growth.scoring import ModelScore, PredictionPass
-from engine.jit import Array, frozen
+from engine.intrinsics import zeros
+from engine.jit import Array, check_shape, frozen, kernel
 from engine.progress import Progress, silent
 from engine.settings import MAX_LEAVES, check_count
 from engine.tree import TreeSettings
@@ -169,15 +170,39 @@ def _update(
 ) -> tuple[BinnedSource, float]:
     """One shard with new weights or residuals, and the largest of those."""
     binned, predicted = sources[1].load(), member.predict(Router(schema.by_name, sources[0].load()))
-    vectors, weights = binned.explained(np.arange(len(predicted)))
     if multipliers:
-        changed = weights * np.take(multipliers, predicted.argmax(axis=1) != vectors.argmax(axis=1))
-        binned = replace(binned, weights=frozen(changed))
-    else:
-        changed = (vectors - member.weight * predicted).astype(np.float32)
-        binned = replace(binned, curves=frozen(changed), factors=binned.factors[:0])
-    largest = np.fmax.reduce(np.abs(changed[binned.in_training]), axis=None, initial=0)
-    return keep(binned, folder), float(largest)
+        classes, weights = binned.explained(np.arange(len(predicted)))
+        weights *= np.take(multipliers, predicted.argmax(axis=1) != classes.argmax(axis=1))
+        heaviest = weights[binned.in_training].max(initial=0)
+        return keep(replace(binned, weights=frozen(weights)), folder), float(heaviest)
+    check_shape("curves", binned.curves, *predicted.shape)
+    residuals = np.empty(predicted.shape, np.float32)
+    rows = binned.curves, binned.factors, frozen(binned.in_training)
+    largest = _subtract(*rows, predicted, float(member.weight), residuals)
+    binned = replace(binned, curves=frozen(residuals), factors=binned.factors[:0])
+    return keep(binned, folder), float(largest.max())
+
+
+@kernel
+def _subtract(
+    curves: Array,
+    factors: Array,
+    in_training: Array,
+    predicted: Array,
+    rate: float,
+    residuals: Array,
+) -> Array:
+    """Fill in the scaled curves' residuals. Returns each slot's largest among the training rows."""
+    largest = zeros(curves.shape[1], np.float32)
+    for row in range(len(curves)):
+        factor = np.float64(factors[row]) if len(factors) else 1.0
+        for slot in range(curves.shape[1]):
+            residuals[row, slot] = curves[row, slot] * factor - rate * predicted[row, slot]
+        for slot in range(curves.shape[1] if in_training[row] else 0):
+            size = abs(residuals[row, slot])
+            # A gap is NaN, which fails the comparison.
+            largest[slot] = size if size > largest[slot] else largest[slot]
+    return largest
 
 
 def _weigh_errors(
