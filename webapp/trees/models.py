@@ -15,6 +15,7 @@ from engine.tree import Tree
 from engine.tree.scores import Score, headline_score
 from engine.tree.storage import load_tree, tree_from_dict
 from webapp.accounts.models import User
+from webapp.core import large_json
 from webapp.core.ownership import OwnedFolder, Role
 from webapp.datasets.models import StoredDataset
 from webapp.sharing.models import Share
@@ -142,7 +143,7 @@ class Revision(models.Model):
     summary = models.TextField()
     # Whether its splits differ from the fitted tree's. Names and notes do not count.
     edited = models.BooleanField(default=False)
-    document = models.JSONField()
+    document = models.JSONField(encoder=large_json.Encoder, decoder=large_json.Decoder)
     # The version that its figures describe, unless that is the one that the tree grew on.
     dataset = models.ForeignKey(StoredDataset, models.CASCADE, null=True, related_name="revisions")
     original = models.PositiveIntegerField(null=True)
