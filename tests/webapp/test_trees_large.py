@@ -95,10 +95,12 @@ def test_a_jobs_refusal_is_shown_in_the_page(client, stored, work):
     assert "The second group has no meters" in client.get(page).text
 
 
+@pytest.mark.parametrize(("room_for", "waiting"), [(100, 4), (2, 2), (1, 1)])
 def test_identical_quick_work_runs_once_and_leaves_threads_free(
-    client, owner, dataset, work, monkeypatch
+    client, owner, dataset, work, settings, monkeypatch, room_for, waiting
 ):
     page = f"{grow(owner, dataset, work).get_absolute_url()}drivers/"
+    settings.QUICK_VALUES = room_for * WhatDrives.passes * dataset.data.n_values
     run, runs, may_end = WhatDrives.run, [], threading.Event()
 
     def slowly(analysis, study):
@@ -115,12 +117,12 @@ def test_identical_quick_work_runs_once_and_leaves_threads_free(
     monkeypatch.setattr(WhatDrives, "run", slowly)
     with ThreadPoolExecutor(10) as pool:
         visits = [pool.submit(visit, browser_of(owner)) for _ in range(10)]
-        # Four wait for the result, and the others are answered at once.
-        answered = [done.result() for done in islice(as_completed(visits, 60), 6)]
+        # A few wait for the result, and the others are answered at once.
+        answered = [done.result() for done in islice(as_completed(visits, 60), 10 - waiting)]
         may_end.set()
     work()
-    assert answered == [True] * 6
-    assert sum(not each.result() for each in visits) == 4
+    assert answered == [True] * (10 - waiting)
+    assert sum(not each.result() for each in visits) == waiting
     assert len(runs) == Job.objects.filter(kind="analysis").count() == 1
 
 
