@@ -12,5 +12,5 @@ class Encoder(json.JSONEncoder):
 
 
 class Decoder(json.JSONDecoder):
-    def decode(self, text: str, *_: Any, **__: Any) -> Any:
-        return from_json(text)
+    def decode(self, s: str, _w: Any = None) -> Any:
+        return from_json(s)
