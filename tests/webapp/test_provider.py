@@ -1,9 +1,12 @@
 """Sign-in through an OpenID Connect provider that runs on loopback."""
 
+from datetime import timedelta
+
 import pytest
 import requests
 from django.contrib.auth.models import Group
 from django.test import Client
+from django.utils import timezone
 from joserfc.jwk import RSAKey
 
 from engine.errors import InputError
@@ -122,6 +125,18 @@ def test_tokens_and_sessions_last_until_access_ends(sign_in, end):
         401,
         302,
     )
+
+
+def test_a_token_rests_once_the_provider_has_not_vouched_for_a_month(sign_in):
+    program = api_of(user_of(sign_in()))
+    User.objects.update(last_login=timezone.now() - timedelta(days=29))
+    assert program.get("/api/v1/trees").status_code == 200
+    User.objects.update(last_login=timezone.now() - timedelta(days=31))
+    refusal = program.get("/api/v1/trees")
+    assert refusal.status_code == 401
+    assert "once its owner signs in" in refusal.json()["detail"]
+    sign_in()
+    assert program.get("/api/v1/trees").status_code == 200
 
 
 def test_groups_may_come_only_on_request(sign_in):

@@ -1,8 +1,14 @@
+from datetime import timedelta
+
 from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
 from django.contrib.auth.models import AbstractUser, Group
 from django.core.exceptions import ValidationError
 from django.db import models
 from django.http import HttpRequest
+from django.utils import timezone
+
+# A provider does not announce that someone has left, so its word counts only for this long.
+PROVIDER_VOUCHES_FOR = timedelta(days=30)
 
 
 class User(AbstractUser):
@@ -24,6 +30,14 @@ class User(AbstractUser):
         """Whether saving takes the password away, or replaces it without proof of the old one."""
         is_replaced = self._password is not None and not self.gave_old_password
         return is_replaced or self.lost_password
+
+    @property
+    def may_have_left(self) -> bool:
+        """Whether they can sign in only through a provider, and have not done so for long."""
+        is_recent = self.last_login and timezone.now() - self.last_login < PROVIDER_VOUCHES_FOR
+        if is_recent or self.has_usable_password():
+            return False
+        return ProviderAccount.objects.filter(user=self).exists()
 
     def clean(self) -> None:
         super().clean()

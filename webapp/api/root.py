@@ -6,6 +6,7 @@ from typing import Any
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from ninja import NinjaAPI, Swagger
+from ninja.errors import HttpError
 from ninja.parser import Parser
 from ninja.security import HttpBearer
 
@@ -27,6 +28,8 @@ or permissions fall short, 404 for what you cannot see, and 400 or 422 for input
 class BearerToken(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> Token | None:
         if found := Token.use(token):
+            if found.owner.may_have_left:
+                raise HttpError(401, "This token works again once its owner signs in to LoadTree.")
             request.user = found.owner
         return found
 
