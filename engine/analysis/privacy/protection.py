@@ -57,8 +57,8 @@ class Protected:
     def notes(self) -> list[str]:
         """Sentences on what was folded or hidden, and why."""
         exposed = (
-            f"Customer data: even the whole tree has {self.root_objection}, so nothing is folded "
-            "to hide a meter."
+            "This is customer data. No meter can be hidden among others, since even the whole tree "
+            f"has {self.root_objection}."
         )
         notes = [exposed] * self.customer_data + self.notes_on_splits()
         if count := self.hidden[list(self.tree.nodes)].any(axis=0).sum():
