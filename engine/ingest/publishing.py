@@ -61,6 +61,7 @@ def publish_curves(
         dropped=surveyed.read.ledger,
         tally=built.tally,
         texts=texts,
+        cancellations=list(contents.cancellations),
         marks=[TableMark.of(table) for table in built.maker.tables],
     )
     by_date = values_by_date(built.output.variations)

@@ -65,9 +65,11 @@ def add_to_dataset(
         unpacker = Unpacker(scratch, progress=part(progress, 0, 0), encoding=mapping.encoding)
         files, attribute_files = _newly_named(history, files, attribute_files)
         notes: list[str] = []
+        opening, known = part(progress, 0, 0.05), history.cancellations
         contents = inspect_files(
-            files, attribute_files, unpacker, mapping, notes, backend, part(progress, 0, 0.05)
+            files, attribute_files, unpacker, mapping, notes, backend, opening, known
         )
+        _check_cancellations(history, contents)
         if is_old:
             base, history, contents = from_curves(
                 base, contents, scratch, backend, part(progress, 0.05, 0.3)
@@ -90,6 +92,17 @@ def add_to_dataset(
             origin["warning"] = warning
         rest = part(progress, 0.97, 1)
         return publish_curves(built, contents, later, writer, backend, rest, **origin)
+
+
+def _check_cancellations(history: History, contents: Contents) -> None:
+    """The kept readings do not tell which message each came in, so none can be taken away."""
+    known = {(each.message, each.sent) for each in history.cancellations}
+    if any(plan.table.source.form == "mscons" for plan in history.plans):
+        for file, message, sent in contents.cancellations:
+            if (message, sent) not in known:
+                raise NeedsFiles(
+                    f"{file} cancels the message {message}, whose readings may be in the dataset."
+                )
 
 
 def _build(
@@ -146,7 +159,7 @@ def _sorted_by(history: History, tables: Sequence[Opened], contents: Contents) -
         (table, heads.get(table.name) or Head(table.name, table.head()))
         for table in (each.table for each in inspected if each.holds == "attributes")
     ]
-    return Contents(inspected, contents.mapping, opened)
+    return replace(contents, tables=inspected, attribute_tables=opened)
 
 
 def _plans(

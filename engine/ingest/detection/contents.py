@@ -4,12 +4,14 @@ A member of an archive, a file in a folder and a sheet of a workbook are tables 
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from engine.backends import Backend
 from engine.backends.base import MergingPass
 from engine.errors import InputError
+from engine.ingest.detection.cancellations import Cancellation, cancellations_in, cancelled_messages
 from engine.ingest.detection.head import Head
 from engine.ingest.detection.layouts import NoReadings, check_columns, find_times
 from engine.ingest.detection.plan import (
@@ -27,9 +29,10 @@ from engine.ingest.detection.sources import (
     without_empty,
 )
 from engine.ingest.detection.time_columns import TimeColumns, is_time_word
-from engine.ingest.formats.containers import ListedFile, Unpacker
+from engine.ingest.formats.containers import ListedFile, SourceFile, Unpacker
 from engine.ingest.formats.header import stated_measure
-from engine.ingest.formats.table import EmptyTable, SourceTable
+from engine.ingest.formats.mscons import NothingStands, convert_mscons
+from engine.ingest.formats.table import EmptyTable, SourceTable, open_table
 from engine.ingest.mapping import FileScope, Holds, Mapping, OpenQuestion, open_question
 from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.cells import BAR
@@ -86,6 +89,7 @@ class Contents:
     tables: list[InspectedTable]
     mapping: Mapping
     attribute_tables: list[Opened]
+    cancellations: Sequence[Cancellation] = ()
 
     def holding(self, holds: Holds | None) -> list[InspectedTable]:
         return [each for each in self.tables if each.holds == holds]
@@ -97,7 +101,8 @@ class Contents:
             raise open_question("holds", text).about(FileScope(each.table.header_key))
         check_columns([each.table for each in self.tables], self.mapping)
         if not (tables := self.holding("readings")):
-            raise InputError("There are no files of readings to import.")
+            cause = " Their messages are cancelled, or cancel others." * bool(self.cancellations)
+            raise InputError(f"There are no files of readings to import.{cause}")
         for each in tables:
             if isinstance(each.problem, NoReadings):
                 _check_is_table(each.problem, tables, self.mapping)
@@ -132,6 +137,22 @@ class InspectFiles(MergingPass):
             else:
                 found[number].append(inspected := self._inspect(table, _usual(earlier)))
                 earlier += _planned([inspected])
+
+    def standing(
+        self, found: Sequence[InspectedTable | EmptyTable], cancelled: set[tuple[str, int]]
+    ) -> list[InspectedTable | EmptyTable]:
+        """Convert again the files that have cancelled messages. Those left bare are dropped."""
+        kept: list[InspectedTable | EmptyTable] = []
+        for each in (each for each in found if not isinstance(each, NothingStands)):
+            source = _source_of(each)
+            if source and source.interchange and cancelled.intersection(source.interchange.sent):
+                original = replace(source, path=source.interchange.path)
+                with suppress(NothingStands):
+                    source = convert_mscons(original, self.unpacker.new_path(), cancelled)
+                    kept.append(self._inspect(open_table(source), None))
+            else:
+                kept.append(each)
+        return kept
 
     def _inspect(self, table: SourceTable, usual: InspectedTable | None) -> InspectedTable:
         own = self.mapping.for_table(table.name, table.header_key)
@@ -169,7 +190,9 @@ def inspect_files(
     notes: list[str],
     backend: Backend,
     progress: Progress = silent,
+    earlier: Sequence[Cancellation] = (),
 ) -> Contents:
+    """`earlier` are the cancellations in a dataset that these files are added to."""
     if mapping.samples_by and not _is_declared_table(mapping):
         raise InputError("Only the rows of a plain table can be samples of one case.")
     files, attribute_files = distinctly_named(files, attribute_files)
@@ -184,10 +207,15 @@ def inspect_files(
     if others := members[FIRST_FILES:]:
         job = replace(job, unpacker=replace(unpacker, progress=silent))
         found = found | backend.run(job, others, progress)
+    sources = [*filter(None, (_source_of(each) for at, _ in members for each in found[at]))]
+    cancellations = [*earlier, *cancellations_in(sources)]
+    cancelled = cancelled_messages(sources, cancellations, notes)
     in_order = (found[number] for number, _ in members)
     tables: list[InspectedTable] = []
     for file, of_file in zip(files, listed, strict=True):
-        tables += without_empty([each for _ in of_file for each in next(in_order)], file, notes)
+        own = [each for _ in of_file for each in next(in_order)]
+        if (standing := job.standing(own, cancelled)) or not own:
+            tables += without_empty(standing, file, notes)
     tables = _sorted_out(tables, mapping)
     for table, _ in given:
         is_unwanted = mapping.choices_for(table.name, table.header_key).holds == "nothing"
@@ -195,7 +223,14 @@ def inspect_files(
         tables.append(InspectedTable(table, (), Signs("untimed"), holds))
     notes += [f"Passed over, as chosen: {t.table.name}." for t in tables if t.holds == "nothing"]
     attribute_tables = (each.table for each in tables if each.holds == "attributes")
-    return Contents(tables, mapping, [(t, Head(t.name, t.head())) for t in attribute_tables])
+    opened = [(table, Head(table.name, table.head())) for table in attribute_tables]
+    return Contents(tables, mapping, opened, cancellations)
+
+
+def _source_of(found: InspectedTable | EmptyTable) -> SourceFile | None:
+    if isinstance(found, InspectedTable):
+        return found.table.source
+    return found.source if isinstance(found, NothingStands) else None
 
 
 def signs_of(table: SourceTable, head: Head, plan: Plan | None = None) -> Signs:

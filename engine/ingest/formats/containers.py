@@ -49,6 +49,16 @@ def named_file(file: str | Path | NamedFile) -> NamedFile:
     return file if isinstance(file, NamedFile) else NamedFile(Path(files.absolute(file)).name, file)
 
 
+class Interchange(NamedTuple):
+    """The messages of an MSCONS file, each known by its sender and its document number."""
+
+    # The file as it was before it was converted.
+    path: str
+    # When each message of readings was sent, and when each cancellation of a message was.
+    sent: tuple[tuple[str, int], ...]
+    cancels: tuple[tuple[str, int], ...]
+
+
 @dataclass(frozen=True)
 class SourceFile:
     # The name is for messages, and cannot be opened as a path.
@@ -64,6 +74,7 @@ class SourceFile:
     constants: tuple[tuple[str, str], ...] = ()
     # The encoding that the user gave for text that is not UTF-8.
     encoding: str | None = None
+    interchange: Interchange | None = None
 
 
 # A file that has not been unpacked yet, with its size in bytes.

@@ -1,7 +1,7 @@
 """Convert MSCONS, the EDIFACT message for load profiles, to a table with a row per reading."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -11,7 +11,7 @@ import polars as pl
 from engine.dataset import files
 from engine.errors import InputError
 from engine.ingest import limits
-from engine.ingest.formats.containers import SourceFile
+from engine.ingest.formats.containers import Interchange, SourceFile
 from engine.ingest.formats.standards import version_at, without_restated, write_readings
 from engine.ingest.formats.table import EmptyTable
 from engine.ingest.parsing.timestamps import HOUR
@@ -30,9 +30,22 @@ QUANTITIES = {"29": "kWh", "9": "kWh", "5": "kW"}
 # The qualifiers of DTM segments.
 START, END, PERIOD, STEP, READ_AT = "163", "164", "324", "672", ("7", "9")
 SENT, OFFSET = "137", ("735", "ZZZ")
+# A message's function in BGM, and the qualifier of the RFF that names the cancelled message.
+CANCELLATION, EARLIER_MESSAGE = "1", "ACW"
 
 # A segment's elements, each split into its components.
 Segment = list[list[str]]
+
+
+class NothingStands(EmptyTable):
+    """The file's readings are all cancelled, or it only cancels those of other files."""
+
+    def __init__(self, source: SourceFile) -> None:
+        super().__init__(source)
+        self.source = source
+
+    def __str__(self) -> str:
+        return f"{self.source.name} has only cancellations or cancelled messages."
 
 
 class _Reading(NamedTuple):
@@ -60,13 +73,30 @@ class _Context:
     dates: dict[str, str] = field(default_factory=dict)
     # How many quantities the line item has had.
     count: int = 0
+    sender: str = ""
+    sent: int = 0
+    # The message's document number or, in a cancellation, that of the message that it cancels.
+    document: str = ""
+    cancels: bool = False
+
+    @property
+    def message(self) -> tuple[str, int]:
+        """The document's name, and when this message was sent."""
+        return self.document + f" from {self.sender}" * bool(self.sender), self.sent
 
 
-def convert_mscons(source: SourceFile, path: str) -> SourceFile:
-    frame = pl.DataFrame(
-        _readings(source), _Reading._fields, orient="row", infer_schema_length=None
-    )
+def convert_mscons(
+    source: SourceFile, path: str, cancelled: Collection[tuple[str, int]] = ()
+) -> SourceFile:
+    messages: list[_Context] = []
+    readings = _readings(source, messages, cancelled)
+    frame = pl.DataFrame(readings, _Reading._fields, orient="row", infer_schema_length=None)
+    sent = tuple(each.message for each in messages if not each.cancels)
+    cancels = tuple(each.message for each in messages if each.cancels)
+    source = replace(source, interchange=Interchange(source.path, sent, cancels))
     if frame.is_empty() or frame["register"].str.starts_with("other").all():
+        if cancels or cancelled:
+            raise NothingStands(source)
         raise EmptyTable(f"{source.name} is MSCONS, but has no load profile of electricity.")
     offset = pl.col("offset").cast(pl.Int64)
     wall = pl.from_epoch(pl.col("instant") + offset.fill_null(0), "s").dt.strftime("%Y-%m-%d %H:%M")
@@ -90,25 +120,33 @@ def _segments(source: SourceFile) -> Iterator[Segment]:
         yield [each.split("\x1f") for each in segment.strip().split("\x1e")]
 
 
-def _readings(source: SourceFile) -> Iterator[_Reading]:
+def _readings(
+    source: SourceFile, messages: list[_Context], cancelled: Collection[tuple[str, int]]
+) -> Iterator[_Reading]:
+    """Yield the readings that stand, and list every message in `messages`."""
     context, is_open = _Context(), False
     # A quantity's own dates follow it, so it waits for the next quantity, item or location.
     waiting: tuple[list[str], dict[str, str], int] | None = None
     for number, ([tag, *_], *elements) in enumerate(_segments(source), 1):
         try:
             if waiting and tag in ("QTY", "LIN", "LOC", "NAD", "UNT"):
-                yield _reading(context, *waiting)
+                if not (context.cancels or (cancelled and context.message in cancelled)):
+                    yield _reading(context, *waiting)
                 context.count, waiting = context.count + 1, None
             if tag == "QTY":
                 waiting = (elements[0], {}, number)
             elif tag == "DTM":
-                (waiting[1] if waiting else context.dates)[elements[0][0]] = elements[0][1]
+                qualifier, text = elements[0][0], elements[0][1]
+                (waiting[1] if waiting else context.dates)[qualifier] = text
+                if qualifier == SENT and not waiting:
+                    context.sent = _moment(text)[0]
             elif tag == "UNH":
                 context, is_open = _Context(), True
                 if elements[1][0] != "MSCONS":
                     raise EmptyTable(f"{source.name} is EDIFACT {elements[1][0]}, not MSCONS.")
             elif tag == "UNT":
                 is_open = False
+                messages.append(context)
             else:
                 _note(context, tag, elements)
         except EmptyTable:
@@ -124,6 +162,13 @@ def _readings(source: SourceFile) -> Iterator[_Reading]:
 def _note(context: _Context, tag: str, elements: Segment) -> None:
     if tag == "NAD":
         context.meter = ""
+        if elements[:1] == [["MS"]]:
+            context.sender = elements[1][0]
+    elif tag == "BGM":
+        _, context.document, function, *_ = (*(each[0] for each in elements), "", "", "")
+        context.cancels = function == CANCELLATION
+    elif tag == "RFF" and context.cancels and elements[0][0] == EARLIER_MESSAGE:
+        context.document = elements[0][1]
     elif tag == "LOC" and (elements[0][0] == "172" or not context.meter):
         # Swiss and older German messages put the id in the fourth component.
         ids = elements[1] if len(elements) > 1 else [""]
@@ -144,7 +189,7 @@ def _reading(context: _Context, quantity: list[str], dates: dict[str, str], line
         # Register readings and billed amounts restate the profile.
         register, seconds = f"other {context.obis}", 0
     quality = "E" if qualifier in ESTIMATED else "A"
-    version = _moment(context.dates[SENT])[0] if SENT in context.dates else 0
+    version = context.sent
     number = None if qualifier in UNUSABLE else value.replace(",", ".")
     return _Reading(
         context.meter, start, offset, seconds, register, tier, unit, quality, version, number, line

@@ -13,6 +13,7 @@ from engine.backends.base import merge
 from engine.dataset import Dataset, files
 from engine.dataset.slabs import BUCKETS, StoredFile, new_name
 from engine.ingest.attributes.joins import AttributeTable
+from engine.ingest.detection.cancellations import Cancellation
 from engine.ingest.detection.contents import Contents
 from engine.ingest.detection.head import Head
 from engine.ingest.detection.plan import Plan
@@ -140,6 +141,8 @@ class History:
     # The name and the header's key of every table that holds no readings.
     others: list[tuple[str, str]] = field(default_factory=list)
     carried: Carried = field(default_factory=Carried)
+    # A cancelled message may be added after its cancellation.
+    cancellations: list[Cancellation] = field(default_factory=list)
 
     @classmethod
     def of(cls, dataset: Dataset) -> "History":

@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 
 from engine.errors import InputError
-from engine.ingest import propose
+from engine.ingest import NeedsFiles, add_to_dataset, propose
 from tests.engine.ingest.samples import stamps
 
 TIMES = stamps("2024-01-15", 97, 15, "%Y%m%d%H%M")
@@ -88,3 +88,63 @@ def test_quantities_may_follow_from_a_start_and_a_step(read):
 def test_faults_are_named(read, segments, problem):
     with pytest.raises(InputError, match=problem):
         read(interchange(*segments))
+
+
+def document(number, *segments, function=9, sender="990", sent="202401160600"):
+    head = ["UNH+1+MSCONS:D:04B:UN:2.4c", f"BGM+7+{number}+{function}", f"DTM+137:{sent}?+00:303"]
+    return [*head, f"NAD+MS+{sender}::293", "UNS+D", *segments, "UNT+9+1"]
+
+
+def profile(number, meter, kwh, **header):
+    return document(number, "NAD+DP", f"LOC+172+{meter}", *item("1.29.0", kwh / 96), **header)
+
+
+def cancellation(number):
+    return document("S1", f"RFF+ACW:{number}", "NAD+DP", "LOC+172", function=1, sent="202401170600")
+
+
+def kwh_by_meter(found):
+    return {meter: kwh for (meter, _), kwh in found.energies.items()}
+
+
+FIRST, SECOND = profile("A", "m1", 24), profile("B", "m2", 48)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        [FIRST + SECOND + cancellation("A")],
+        [FIRST + SECOND, cancellation("A")],
+        [cancellation("A"), FIRST, SECOND],
+        [FIRST, FIRST, cancellation("A") + SECOND],
+        [FIRST, SECOND, profile("A", "m1", 24, function=1)],
+    ],
+)
+def test_a_cancelled_message_gives_no_readings(read, files):
+    found = read(*(interchange(*segments) for segments in files))
+    assert kwh_by_meter(found) == {"m2": 48}
+    assert "1 cancelled message are left out" in " ".join(found.summary["notes"])
+
+
+def test_a_cancellation_spares_other_senders_and_later_messages(read):
+    other, again = profile("A", "m2", 48, sender="991"), profile("A", "m1", 12, sent="202401180600")
+    found = read(interchange(*FIRST, *other, *again), interchange(*cancellation("A")))
+    assert (kwh_by_meter(found), found.counts) == ({"m1": 12, "m2": 48}, {"accepted": 192})
+
+
+def test_nothing_but_cancelled_messages(read):
+    with pytest.raises(InputError, match="Their messages are cancelled"):
+        read(interchange(*FIRST), interchange(*cancellation("A")))
+
+
+def test_a_message_that_is_added_after_its_cancellation_stays_out(read, write, tmp_path):
+    base = read(interchange(*SECOND, *cancellation("A")))
+    assert "cancels A from 990, which none of the files holds" in " ".join(base.summary["notes"])
+    later = write(interchange(*FIRST, *profile("C", "m3", 12)))
+    assert add_to_dataset(base.dataset, [later], tmp_path / "next").energy_kwh == 60
+
+
+def test_an_added_cancellation_is_not_passed_over(read, write, tmp_path):
+    base, later = read(interchange(*FIRST)), write(interchange(*cancellation("A")), "storno.txt")
+    with pytest.raises(NeedsFiles, match=r"storno\.txt cancels the message A from 990"):
+        add_to_dataset(base.dataset, [later], tmp_path / "next")
