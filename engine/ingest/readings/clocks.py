@@ -308,6 +308,24 @@ def _note_repeated_hours(line: Timeline, signs: ClockSigns) -> None:
     signs.note_changes("a repeated hour", hours["source"].to_numpy(), hours["wall"].to_numpy())
 
 
+def note_skipped_hours(line: Timeline, seconds: Array, signs: ClockSigns) -> None:
+    """Look for hourly stamps without a zone that lack one night hour, when some clocks go forward.
+
+    If they are ends, only the zone tells which of two slots the reading after the gap fills.
+    """
+    if not (is_hourly := np.abs(seconds) == HOUR).any():
+        return
+    hourly = np.flatnonzero(is_hourly & (line.status == ledger.ACCEPTED))
+    gaps = np.flatnonzero(np.diff(line.instant[hourly]) == 2 * HOUR)
+    readings, before, at = line.readings, hourly[gaps], hourly[gaps + 1]
+    walls = line.instant[at] - HOUR
+    fits = _is_sunday_in(walls // DAY, FORWARD_DAYS) & (walls % DAY <= 4 * HOUR)
+    fits &= readings.of("series", before) == readings.of("series", at)
+    fits &= (readings.of("offset", at) == NAIVE) & (readings.of("zone", at) == 0)
+    fits &= readings.of("duration", at) == 0
+    signs.note_changes("a skipped hour", readings.of("source", at[fits]), walls[fits])
+
+
 def ends_after_skipped_hour(line: Timeline, seconds: Array) -> Array:
     """Find ends such as 03:00 after 01:45, whose interval began before the clocks went forward.
 

@@ -241,7 +241,13 @@ def _check_channel(plans: Sequence[Plan], survey: ReadingStats, mapping: Mapping
 
 def _check_zone(plans: Sequence[Plan], survey: ReadingStats, clocks: Clocks) -> None:
     """Ask for a zone until one explains the changes of the clock that the stamps show."""
-    changes = survey.signs.changes if plans[0].time else Counter()
+    changes = survey.signs.changes.copy() if plans[0].time else Counter()
+    # A skipped hour moves no start, and a few meters among many may lack an hour by chance.
+    skipped = [change for change in changes if change.sign == "a skipped hour"]
+    is_chance = sum(changes[change] for change in skipped) < CHANCE_SHARE * len(survey.meters)
+    for change in skipped:
+        if is_chance or not clocks.ending[change.source]:
+            del changes[change]
     ending = {change: bool(clocks.ending[change.source]) for change in changes}
     stated = {change: plans[change.source].mapping.source_timezone for change in changes}
     zones = {change: stated[change] or clocks.source_zone for change in changes}

@@ -18,6 +18,7 @@ from engine.ingest.readings.clocks import (
     ClockSigns,
     Timeline,
     local_offsets,
+    note_skipped_hours,
     place,
     spring_hours,
 )
@@ -75,7 +76,8 @@ class SurveyPartitions:
     def add_readings(self, stats: ReadingStats, readings: Readings) -> None:
         line = place(readings, self.clocks, stats.signs)
         readings, (steps, uneven) = line.readings, steps_of(line)
-        zone = self.clocks.source_zone
+        if not (zone := self.clocks.source_zone):
+            note_skipped_hours(line, steps, stats.signs)
         if not all(zone and change.fits(zone, ending=True) for change in stats.signs.changes):
             stats.signs.spring_hours |= spring_hours(line)
         replace_superseded(line)

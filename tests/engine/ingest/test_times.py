@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from engine.errors import InputError
+from engine.ingest import OpenQuestion
 from tests.engine.ingest.samples import local_times, stamps, table, wall_stamps, wavy
 
 PARIS, LONDON = "Europe/Paris", "Europe/London"
@@ -210,6 +211,53 @@ def test_ends_without_a_zone_skip_the_spring_hour(read, first_on_new_clock):
     ends += stamps(f"2025-03-30 {first_on_new_clock}", 24 - before, 15)
     slots = stamps("2025-03-30", 8, 15) + stamps("2025-03-30 03:00", 16, 15)
     assert read(table("time,kW", ends, wavy(24))).kw == dict(zip(slots, wavy(24), strict=True))
+
+
+@pytest.mark.parametrize("lacking", ["02:00", "03:00"])
+@pytest.mark.parametrize("has_empty_row", [False, True])
+def test_hourly_ends_that_skip_the_spring_hour_need_the_zone(read, lacking, has_empty_row):
+    ends, kw = stamps("2025-03-30 01:00", 24, 60), wavy(23)
+    at = ends.index(f"2025-03-30 {lacking}")
+    lines = table("time,kW", ends, [*kw[:at], "", *kw[at:]])
+    lines = lines if has_empty_row else [line for line in lines if not line.endswith(",")]
+    with pytest.raises(OpenQuestion, match="a skipped hour on 2025-03-30") as raised:
+        read(lines)
+    assert raised.value.question.choices[0] == PARIS
+    found = read(lines, timezone=PARIS)
+    assert found.kw == dict(zip(wall_stamps("2025-03-30", 23, PARIS), kw, strict=True))
+
+
+def test_an_hourly_register_that_skips_the_spring_hour_needs_the_zone(read, asked):
+    lines = table("time,kWh", wall_stamps("2025-03-29", 48, PARIS), list(range(100, 148)))
+    assert asked(lines) == "timezone"
+    assert set(read(lines, timezone=PARIS).kw.values()) == {1}
+
+
+def test_a_skipped_hour_is_no_question_for_starts_or_for_one_meter_of_many(read):
+    assert len(read(table("time,kW", wall_stamps("2025-03-30", 23, PARIS), wavy(23))).kw) == 23
+    meters = [f"home {n}" for n in range(20) for _ in range(24)]
+    lines = table("meter,time,kW", meters, stamps("2025-03-30 01:00", 24, 60) * 20, wavy(480))
+    del lines[2]
+    assert len(read(lines).kw) == 479
+
+
+@pytest.mark.parametrize(
+    ("zone", "day", "among"),
+    [
+        ("America/New_York", "2024-11-03", 1),
+        ("America/Chicago", "2024-11-03", 2),
+        ("America/Denver", "2024-11-03", 9),
+        ("America/Los_Angeles", "2024-11-03", 9),
+        (LONDON, "2024-10-27", 1),
+        (PARIS, "2024-10-27", 1),
+        ("Australia/Sydney", "2024-04-07", 1),
+        ("Pacific/Auckland", "2024-04-07", 3),
+    ],
+)
+def test_the_zones_that_most_people_mean_are_offered_first(read, zone, day, among):
+    with pytest.raises(OpenQuestion) as raised:
+        read(table("time,kW", wall_stamps(day, 25, zone), wavy(25)))
+    assert zone in raised.value.question.choices[:among]
 
 
 def test_an_hour_lost_on_another_night_moves_no_end(read):
