@@ -110,11 +110,13 @@ def describe_reading(
 ) -> list[str]:
     """Say how the readings were understood, so that the user can check it."""
     notes = describe_columns(plans)[:12]
+    pairs = zip(settings.clocks.ending.tolist(), plans, strict=True)
+    kinds = {ending: plan.name for ending, plan in pairs if not _gives_spans(plan)}
     if settings.cumulative:
         notes.append("Values are cumulative: each interval is the difference of two readings.")
-    elif any(
-        settings.clocks.ending[at] and not _gives_spans(plan) for at, plan in enumerate(plans)
-    ):
+    elif True in kinds and False in kinds:
+        notes.append(f"Stamps are ends in {kinds[True]}, but starts in {kinds[False]}.")
+    elif True in kinds:
         notes.append(ENDING_STAMPS)
     clocks = settings.clocks
     if zones := sorted({plan.zone for plan in plans if plan.zone}):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import date
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -81,7 +82,7 @@ def add_to_dataset(
 
         later = with_answers(history, mapping)
         later.notes += notes
-        plans = _plans(later, tables, contents, backend, part(progress, 0.05, 0.05))
+        plans = _plans(later, base.last_date, tables, contents, backend, part(progress, 0.05, 0.05))
         read, added = _read(later, plans, mapping, base, writer.staging, scratch, backend, progress)
         check = refuse_overlaps if history.carried.files else None
         increment = Increment(base, history, read, added, writer.staging, scratch, backend, check)
@@ -164,6 +165,7 @@ def _sorted_by(history: History, tables: Sequence[Opened], contents: Contents) -
 
 def _plans(
     history: History,
+    last_date: date | None,
     tables: Sequence[Opened],
     contents: Contents,
     backend: Backend,
@@ -185,7 +187,7 @@ def _plans(
     if not (found := replace(contents, mapping=own).plans()):
         raise InputError(f"{contents.holding('readings')[0].table.name} has no readings to add.")
     not_by_file = replace(mapping, meter_per_file=None)
-    plans = resolve_across_files(found, not_by_file, progress, backend, earlier)
+    plans = resolve_across_files(found, not_by_file, progress, backend, earlier, last_date)
     if (plans[0].time is None) != (earlier[0].time is None):
         has = (
             "no dates, and the dataset has"

@@ -6,7 +6,8 @@ from dataclasses import replace
 from engine.dataset import Dataset
 from engine.errors import InputError
 from engine.ingest.kept.history import HISTORY, History
-from engine.ingest.mapping import FILE_OPTIONS, Mapping
+from engine.ingest.mapping import FILE_OPTIONS, FileScope, Mapping
+from engine.ingest.readings.survey import usable_steps
 
 # These bear on what is taken from a file, so the kept readings cannot follow a change.
 READING_OPTIONS = ("weight", "channel", "meter_per_file")
@@ -28,14 +29,28 @@ def choices_of(dataset: Dataset) -> Mapping:
     mapping = Mapping.from_dict(dataset.origin["mapping"])
     if HISTORY not in dataset.storage.kept:
         return mapping
-    plans = History.of(dataset).plans
-    if not all(plan.mapping.cumulative for plan in plans):
+    history = History.of(dataset)
+    if not all(plan.mapping.cumulative for plan in history.plans):
         mapping = replace(mapping, cumulative=mapping.cumulative and None)
-    if not all(plan.mapping.dates for plan in plans):
-        # The order of the earlier files still decides for a file like them that shows none.
-        mapping = replace(mapping, dates=None)
+    # The earlier readings' order of dates still decides for a file like them that casts no doubt
+    # on it. Tables of attributes are read again, so they keep the order that was chosen.
+    for scope in dict.fromkeys(FileScope(plan.table.header_key) for plan in history.plans):
+        mapping = mapping.with_choices(scope, replace(mapping.within(scope), dates=None))
+    if mapping.dates and any(plan.mapping.dates or not plan.dates for plan in history.plans):
+        for scope in dict.fromkeys(FileScope(header) for _, header in history.others):
+            own = mapping.within(scope)
+            mapping = mapping.with_choices(scope, replace(own, dates=own.dates or mapping.dates))
+    if _shows_its_stamps(history, mapping):
+        mapping = replace(mapping, stamps=None)
     # Which of two files counts was said of those two.
-    return replace(mapping, copies=None)
+    return replace(mapping, copies=None, dates=None)
+
+
+def _shows_its_stamps(history: History, mapping: Mapping) -> bool:
+    """Whether all files would have been read alike without the choice of starts or ends."""
+    steps, ending = usable_steps(history.survey), mapping.stamps == "end"
+    stated = {plan.ending for plan in history.plans} - {None}
+    return stated <= {ending} and all(file.seen.frame(steps) == ending for file in history.files)
 
 
 def check_choices(dataset: Dataset, mapping: Mapping) -> None:

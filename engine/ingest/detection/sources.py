@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import date
 from pathlib import Path
 from typing import TypeVar
 
@@ -103,10 +104,11 @@ def resolve_across_files(
     progress: Progress = silent,
     backend: Backend | None = None,
     earlier: Sequence[Plan] = (),
+    last_date: date | None = None,
 ) -> list[Plan]:
     """Fill in each plan's unit and order of dates, which depend on the other files.
 
-    `earlier` are the settled plans of a dataset that these files are added to.
+    `earlier` are the settled plans of a dataset up to `last_date` that these files are added to.
     """
     dated = {plan.time is not None: plan.name for plan in plans}
     if len(dated) > 1:
@@ -116,18 +118,16 @@ def resolve_across_files(
     _check_meter_columns(plans, earlier)
     plans = _with_units(plans, mapping, earlier)
     plans = named_after_files(plans, mapping) if mapping.meter_per_file else plans
-    unsure = [
-        (at, plan)
-        for at, plan in enumerate(plans)
-        if plan.has_loose_dates and not plan.mapping.dates
-    ]
+    latest = {plan.table.columns: plan.dates for plan in earlier if plan.dates}
+    plans = [replace(p, dates=p.mapping.dates or latest.get(p.table.columns)) for p in plans]
+    unsure = [(at, plan) for at, plan in enumerate(plans) if plan.has_loose_dates]
     if unsure and backend and not backend.shares_memory:
         # Settling a file's dates may take all of its rows, which the driver must not read.
         by_number = backend.run(MapPass("Checking the dates", _evidence), unsure, progress)
     else:
         by_number = {number: _evidence(plan, progress) for number, plan in unsure}
-    found = [by_number.get(number, DateEvidence()) for number in range(len(plans))]
-    return _with_date_orders(plans, found, earlier)
+    found = [by_number.get(at) or DateEvidence(plan.dates) for at, plan in enumerate(plans)]
+    return _with_date_orders(plans, found, last_date)
 
 
 def _check_meter_columns(plans: Sequence[Plan], earlier: Sequence[Plan]) -> None:
@@ -228,19 +228,24 @@ def named_after_files(plans: Sequence[Plan], mapping: Mapping) -> list[Plan]:
 
 
 def _with_date_orders(
-    plans: list[Plan], found: list[DateEvidence], earlier: Sequence[Plan]
+    plans: list[Plan], found: list[DateEvidence], last_date: date | None
 ) -> list[Plan]:
     orders: dict[tuple[str, ...], set[DateOrder]] = {}
-    shown = [*(plan.dates for plan in earlier), *(evidence.order for evidence in found)]
-    for plan, order in zip((*earlier, *plans), shown, strict=True):
-        if order:
-            orders.setdefault(plan.table.columns, set()).add(order)
+    doubtful: dict[tuple[str, ...], DateEvidence] = {}
+    for plan, evidence in zip(plans, found, strict=True):
+        doubtful.setdefault(plan.table.columns, DateEvidence()).texts |= evidence.texts
+        if evidence.order:
+            orders.setdefault(plan.table.columns, set()).add(evidence.order)
     settled = []
     for plan, evidence in zip(plans, found, strict=True):
-        # Files with the same header come from the same system.
-        alike = orders.get(plan.table.columns, set())
-        fallback = next(iter(alike)) if len(alike) == 1 and not evidence.day_first else None
-        if fallback and evidence.scatters(fallback):
+        # Files with the same header come from the same system, though its settings may change.
+        alike, fallback = orders.get(plan.table.columns), evidence.expected
+        if alike:
+            fallback = next(iter(alike)) if len(alike) == 1 else None
+        elif fallback and last_date:
+            is_doubted = doubtful[plan.table.columns].continues_otherwise(fallback, last_date)
+            fallback = None if is_doubted else fallback
+        if fallback and (evidence.day_first or evidence.scatters(fallback)):
             fallback = None
         settled.append(
             replace(plan, dates=date_order(evidence, plan.mapping, plan.table, fallback))
@@ -252,7 +257,12 @@ def date_order(
     evidence: DateEvidence, mapping: Mapping, table: SourceTable, fallback: DateOrder | None = None
 ) -> DateOrder | None:
     """Whether the day or the month comes first; None if it makes no difference."""
-    order = mapping.dates or evidence.order or fallback
+    # A choice may have been made for other files. It yields to dates that fit only the other
+    # order, unless these would scatter the rest over the months, as a slip of the pen does.
+    shown = evidence.order
+    if shown and mapping.dates and evidence.scatters(shown):
+        shown = None
+    order = shown or mapping.dates or fallback
     if order or not (evidence.doubtful or evidence.day_first):
         return order
     problem = f"its dates, such as {evidence.doubtful}, can be read either way"
@@ -265,7 +275,7 @@ def date_order(
 
 def _evidence(plan: Plan, progress: Progress = silent) -> DateEvidence:
     """Read on only for as long as the order is in doubt."""
-    evidence = DateEvidence()
+    evidence = DateEvidence(plan.dates)
     assert plan.time
     evidence.add(date_texts(plan.table.head(), plan.time))
     for piece in plan.spans:

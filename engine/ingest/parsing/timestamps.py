@@ -25,6 +25,7 @@ EXCEL_EPOCH = 25569
 # The weeks since 1970 began on this Monday.
 FIRST_MONDAY = -3 * DAY
 
+OTHER_ORDER: dict[DateOrder, DateOrder] = {"dmy": "mdy", "mdy": "dmy"}
 MONTH_NAMES = (
     "jan|ene|gen",
     "feb|fev",
@@ -204,11 +205,14 @@ def looks_like_date(text: str) -> bool:
 class DateEvidence:
     """What dates such as 03/04/2024 have shown of their order."""
 
+    # The order that was chosen, or that earlier files of the kind had.
+    expected: DateOrder | None = None
     day_first: str | None = None
     month_first: str | None = None
     doubtful: str | None = None
-    # The first and second numbers of doubtful dates.
+    # The first and second numbers of doubtful dates, and the dates themselves.
     numbers: tuple[set[int], set[int]] = field(default_factory=lambda: (set(), set()))
+    texts: set[str] = field(default_factory=set)
 
     def add(self, texts: Iterable[str]) -> None:
         for text in texts:
@@ -218,8 +222,8 @@ class DateEvidence:
             dmy, mdy = parse_date(found[0], "dmy"), parse_date(found[0], "mdy")
             if dmy == mdy:
                 continue
-            # Nobody writes the month first with full stops.
-            if mdy == NONE or (found[2] == "." and dmy != NONE):
+            # Hardly anybody writes the month first with full stops.
+            if mdy == NONE or (found[2] == "." and dmy != NONE and self.expected != "mdy"):
                 self.day_first = self.day_first or found[0]
             elif dmy == NONE:
                 self.month_first = self.month_first or found[0]
@@ -227,6 +231,7 @@ class DateEvidence:
                 self.doubtful = self.doubtful or found[0]
                 self.numbers[0].add(int(found[1]))
                 self.numbers[1].add(int(found[3]))
+                self.texts.add(found[0])
 
     @property
     def choices(self) -> tuple[DateOrder, ...]:
@@ -237,6 +242,12 @@ class DateEvidence:
         """Whether this order would make of the doubtful dates one day in each of several months."""
         days, months = self.numbers if order == "dmy" else self.numbers[::-1]
         return len(days) == 1 < len(months)
+
+    def continues_otherwise(self, order: DateOrder, last_date: date) -> bool:
+        """Whether the doubtful dates follow on from `last_date` more closely in the other order."""
+        last, other = last_date.toordinal() - EPOCH, OTHER_ORDER[order]
+        own, others = ([parse_date(text, o) - last for text in self.texts] for o in (order, other))
+        return any(0 <= days < min(map(abs, own)) for days in others)
 
     @property
     def order(self) -> DateOrder | None:

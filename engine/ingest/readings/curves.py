@@ -103,7 +103,10 @@ def make_intervals(
     seconds = steps_of(line, settings.cumulative).seconds
     if not settings.cumulative:
         replace_across_steps(line, seconds, settings.file_ranks)
-    replace_superseded(line, settings.file_ranks)
+    # An end and a start of the same time are of different intervals, so they are compared later.
+    is_mixed = not settings.cumulative and groups["ending"].any() and not groups["ending"].all()
+    if not is_mixed:
+        replace_superseded(line, settings.file_ranks)
     unsure = np.flatnonzero(seconds <= 0)
     guesses = np.minimum(-seconds[unsure], settings.usual_step)
     seconds[unsure] = np.where(guesses, guesses, settings.usual_step)
@@ -122,6 +125,8 @@ def make_intervals(
         _move_to_starts(line, back)
     found = Intervals(line, seconds, kwh).sorted(readings.starts)
     line = found.line
+    if is_mixed:
+        replace_superseded(line, settings.file_ranks)
     overlaps = np.diff(line.instant) < found.seconds[:-1]
     overlaps[readings.starts[1:-1] - 1] = False
     if not overlaps.any():

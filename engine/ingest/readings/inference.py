@@ -25,12 +25,13 @@ from engine.ingest.parsing.timestamps import DAY, HOUR
 from engine.ingest.parsing.zones import zone_named, zone_number
 from engine.ingest.readings.clock_changes import fitting_zones
 from engine.ingest.readings.clocks import Clocks, ClockSigns
-from engine.ingest.readings.copies import LEAST_CLASHES, rank_files
+from engine.ingest.readings.copies import LEAST_CLASHES, Overlaps, rank_files
 from engine.ingest.readings.curves import CHANNELS, CurveSettings
 from engine.ingest.readings.intervals import INTERVALS, MAYBE_REGISTER, REGISTER
 from engine.ingest.readings.plausibility import median_peak
 from engine.ingest.readings.read import StampEvidence
 from engine.ingest.readings.survey import ReadingStats, is_mostly_uneven, usable_steps
+from engine.jit import Array
 
 CHANCE_SHARE = 0.1
 # From here eastwards, nearly everyone lives in Australia or New Zealand.
@@ -145,15 +146,12 @@ def infer_curve_settings(
     _check_doubts(plans, survey)
     _check_channel(plans, survey, mapping)
     cumulative = _is_cumulative(plans, survey)
-    openings = survey.openings
-    late = openings["end"] > openings["start"] and 3 * openings["end"] >= openings.total()
-    stated = [_stated_ending(*pair) for pair in zip(plans, seen, strict=True)]
     # A register's stamp is a moment, which closes the time before it.
-    ending = np.array([cumulative or (late if said is None else said) for said in stated])
+    ending = np.array(_endings(plans, seen, clocks, survey)) | cumulative
     clocks = replace(clocks, ending=ending)
     _check_zone(plans, survey, clocks)
     _check_clock(plans, survey.signs, clocks)
-    ranks = rank_files(plans, survey.overlaps)
+    ranks = rank_files(plans, _true_overlaps(survey.overlaps, seen, ending))
     # The survey took a register's values for energy, so its peaks mean nothing.
     peak = 0.0 if cumulative else median_peak(survey.peaks)
     settings = CurveSettings(
@@ -167,6 +165,42 @@ def infer_curve_settings(
             USUAL_STEPS,
         )
     return settings
+
+
+def _endings(
+    plans: Sequence[Plan], seen: Sequence[StampEvidence], clocks: Clocks, survey: ReadingStats
+) -> list[bool]:
+    """Whether each file's stamps are ends. Where nothing states it, the meters' first ones tell.
+
+    If some files cover whole days as starts and others as ends, each is read as it would be
+    alone. One that goes on where another stops is still read like that one.
+    """
+    openings, steps = survey.openings, usable_steps(survey)
+    late = openings["end"] > openings["start"] and 3 * openings["end"] >= openings.total()
+    stated = [_stated_ending(*pair) for pair in zip(plans, seen, strict=True)]
+    ending = [late if said is None else said for said in stated]
+    zones = (clocks.zone if converts else None for converts in clocks.converts)
+    frames = [found.frame(steps, zone) for found, zone in zip(seen, zones, strict=True)]
+    if True not in frames or False not in frames:
+        return ending
+    following: dict[int, bool] = {}
+    for first, at in sorted((min(found.edges), at) for at, found in enumerate(seen) if found.edges):
+        shown = (stated[at], following.get(first), frames[at], late)
+        ending[at] = next(each for each in shown if each is not None)
+        following |= {max(seen[at].edges) + step: ending[at] for step in steps}
+    return ending
+
+
+def _true_overlaps(overlaps: Overlaps, seen: Sequence[StampEvidence], ending: Array) -> Overlaps:
+    """One file's last end may be another's first start, which is no reading that they share."""
+
+    def meet(ends: int, starts: int) -> bool:
+        last, first = max(seen[ends].edges, default=0), min(seen[starts].edges, default=1)
+        return bool(ending[ends] and not ending[starts] and last == first)
+
+    differing = overlaps.differing.items()
+    kept = {pair: n for pair, n in differing if not (meet(*pair) or meet(*pair[::-1]))}
+    return replace(overlaps, differing=Counter(kept))
 
 
 def _check_meters(plans: Sequence[Plan], survey: ReadingStats) -> None:

@@ -1,6 +1,6 @@
 """The first pass: pieces of files become readings on disk, ordered by meter."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -28,7 +28,7 @@ from engine.ingest.parsing.cells import (
     without_unit,
 )
 from engine.ingest.parsing.timestamps import DAY, parse_stamps
-from engine.ingest.parsing.zones import zone_names, zone_number
+from engine.ingest.parsing.zones import zone_named, zone_names, zone_number
 from engine.ingest.readings.spill import (
     DROPPED,
     GROUP,
@@ -85,6 +85,24 @@ class StampEvidence:
     zones: set[str] = field(default_factory=set)
     # Local offsets in seconds, each with a month (0 to 11) in which it was seen.
     offsets: set[tuple[int, int]] = field(default_factory=set)
+    # The stamps of each block's first and last row, as they are written.
+    edges: set[int] = field(default_factory=set)
+
+    def frame(self, steps: Collection[int], zone: str | None = None) -> bool | None:
+        """Whether the stamps cover whole days as ends, or as starts. None if they do neither.
+
+        Given `zone`, they are in UTC, and may cover whole days there or in that zone.
+        """
+        if not self.edges:
+            return None
+        edges = np.array([min(self.edges), max(self.edges)])
+        local = edges + zone_named(zone).offset_at(edges) if zone else edges
+        for first, last in (local % DAY, edges % DAY):
+            if first in steps and not last:
+                return True
+            if not first and DAY - last in steps:
+                return False
+        return None
 
     def add(self, times: Times, seconds: Array) -> None:
         self.has_2400 |= times.has_2400
@@ -92,6 +110,9 @@ class StampEvidence:
         self.offsets |= _local_offsets(times)
         if times.offset[0] == COUNTED:
             self.periods.update(np.flatnonzero(np.bincount(seconds[seconds >= 0] % DAY)).tolist())
+        elif (is_timed := seconds >= 0).any():
+            last = -1 if is_timed[-1] else np.flatnonzero(is_timed)[-1]
+            self.edges |= {int(seconds[is_timed.argmax()]), int(seconds[last])}
 
 
 @dataclass

@@ -59,6 +59,66 @@ def test_one_doubtful_day_follows_the_earlier_files(added):
     assert (version.last_date, version.n_curves) == (date(2015, 4, 3), 45)
 
 
+@pytest.mark.parametrize("first", [None, Mapping(dates="dmy")])
+def test_one_day_that_follows_on_only_in_the_other_order_is_asked_about(added, first):
+    files = days(0, 14, form=DMY), days(14, 15, form=MDY), first, False
+    with pytest.raises(OpenQuestion, match="04/03/2015, can be read either way"):
+        added(*files)
+    assert dates_of(added(*files, dates="mdy"))[-2:] == [date(2015, 4, 2), date(2015, 4, 3)]
+    assert dates_of(added(*files, dates="dmy"))[0] == date(2015, 3, 4)
+
+
+def test_a_day_that_comes_late_is_no_question(added):
+    earlier = days(0, 16, form=DMY) + days(17, 18, form=DMY).partition("\n")[2]
+    assert added(earlier, days(16, 17, form=DMY)).n_curves == 3 * 18
+
+
+def test_an_order_that_was_given_yields_to_a_file_that_shows_the_other(added, read):
+    files = days(12, 14, form=DMY), days(14, 26, form=MDY)
+    expected = [date(2015, 4, day) for day in range(1, 15)]
+    assert dates_of(added(*files, Mapping(dates="dmy"), False)) == expected
+    assert dates_of(read(*files, dates="dmy").dataset) == expected
+
+
+def test_an_order_that_was_given_stands_against_a_slip_and_full_stops(added, read):
+    slip = days(12, 20, form=DMY) + f"{IDS[0]},04/13/2015 00:00,1\n"
+    assert dates_of(read(slip, dates="dmy").dataset)[-1] == date(2015, 4, 8)
+    files = (days(*span, form="%m.%d.%Y %H:%M") for span in ((12, 14), (14, 16)))
+    assert added(*files, Mapping(dates="mdy"), False).last_date == date(2015, 4, 4)
+
+
+def test_an_earlier_table_of_attributes_keeps_its_order_of_dates(read, write, tmp_path):
+    weather = ["date,temp", "01/04/2015,5", "02/04/2015,7"]
+    base = read(days(12, 14, form=DMY), attributes=[weather], dates="dmy").dataset
+    mapping = replace(choices_of(base), dates="mdy")
+    version = add_to_dataset(base, [write(days(14, 15, form=MDY))], tmp_path / "next", mapping)
+    assert rows_of(version).filter(meter=IDS[0])["_temp"].to_list()[:2] == [5, 7]
+
+
+def stamped(first, end, as_ends, **options):
+    """Days under a header that does not say whether the stamps are starts or ends."""
+    content = days(first, end, header="meter,end,kWh" if as_ends else "meter,time,kWh", **options)
+    return content.replace("end", "time")
+
+
+@pytest.mark.parametrize("were_ends", [False, True])
+@pytest.mark.parametrize("was_given", [False, True])
+@pytest.mark.parametrize("first_day", [12, 14, 16])
+def test_starts_and_ends_may_follow_each_other(added, were_ends, was_given, first_day):
+    ids = (*IDS, "00912", "00345")
+    files = stamped(0, 14, were_ends, ids=ids), stamped(first_day, 18, not were_ends, ids=ids)
+    first = Mapping(stamps="end" if were_ends else "start") if was_given else None
+    version = added(*files, first, **({"copies": "last"} if first_day < 14 else {}))
+    assert rows_of(version)["kw"].to_list() == [[1, 1, 2, 2] * 12] * 5 * (32 - max(14, first_day))
+    assert "Stamps are ends in" in notes_of(version)
+
+
+def test_files_that_are_cut_beside_midnight_stay_one_series(read):
+    header, *rows = days(0, 3, ids=IDS[:1]).splitlines()
+    found = read(*([header, *part] for part in (rows[:48], rows[48:49], rows[49:97], rows[97:])))
+    assert [kw.tolist() for kw in found.curves.values()] == [[1, 1, 2, 2] * 12] * 3
+
+
 def test_days_are_not_scattered_over_months_without_asking(added):
     with pytest.raises(OpenQuestion, match="04/03/2015, can be read either way"):
         added(days(0, 14, form=DMY), days(14, 17, form=MDY))
