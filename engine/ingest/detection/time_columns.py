@@ -1,8 +1,9 @@
 """Find the columns that tell a row's time, and read them."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from itertools import permutations
 
 import numpy as np
 import polars as pl
@@ -18,6 +19,7 @@ from engine.ingest.parsing.timestamps import (
     FIRST_DAY,
     HOUR,
     LAST_DAY,
+    LAST_REPEATED_HOUR,
     NONE,
     ParsedStamps,
     parse_stamps,
@@ -47,6 +49,9 @@ class TimeColumns:
     has_clock: bool = True
     # Other columns that only repeat the time.
     unused: tuple[str, ...] = ()
+    # Where `minute` numbers the parts of an hour from 1: how many it has, and the first hour.
+    parts_an_hour: int = 0
+    first_hour: int = 0
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -81,9 +86,7 @@ def find_time(head: pa.Table, candidates: Sequence[str], chosen: bool) -> TimeCo
         labels = Coded.of(head[name]).labels.drop_nulls()
         distinct[name] = len(labels)
         labels = labels.sample(min(len(labels), _SAMPLE), seed=0)
-        numbers = (
-            labels.str.replace(",", ".").cast(pl.Float64, strict=False).drop_nulls().to_numpy()
-        )
+        numbers = _numbers(labels).drop_nulls().to_numpy()
         numeric = 2 * len(numbers) > len(labels)
         may_be_epoch = named or not (position or vocabulary.meter_rank(name) is not None)
         if not len(labels) or not (may_be_epoch if numeric else labels.str.contains(r"\d").any()):
@@ -106,7 +109,29 @@ def find_time(head: pa.Table, candidates: Sequence[str], chosen: bool) -> TimeCo
     if guessed and guessed in dated and len(dated) > 1:
         # Many ids could be read as a count of days or seconds.
         del dated[guessed]
-    return _choose(dated, clocks, whole, distinct, chosen)
+    time = _choose(dated, clocks, whole, distinct, chosen)
+    return time and _with_parts_of_hours(head, time, whole)
+
+
+def _numbers(labels: pl.Series) -> pl.Series:
+    """The number of a repeated hour may have a mark, as in `2A`, `02X` or `2*`."""
+    bare = labels.str.replace(rf"^(0?[0-{LAST_REPEATED_HOUR}])[A-Za-z*]$", "$1")
+    return bare.str.replace(",", ".").cast(pl.Float64, strict=False)
+
+
+def _with_parts_of_hours(head: pa.Table, time: TimeColumns, whole: Collection[str]) -> TimeColumns:
+    """Periods that start again in every hour, as from 1 to 4, tell the time with that hour."""
+    if not time.count:
+        return time
+    names = [name for name in whole if name not in time.date]
+    seen = {name: set(_numbers(Coded.of(head[name]).labels).drop_nulls()) for name in names}
+    for hour, part in permutations(names, 2):
+        parts = len(seen[part])
+        is_named = vocabulary.HOUR(hour) and vocabulary.PERIOD(part) and time.count in (hour, part)
+        if is_named and parts in (2, 4, 6, 12) and seen[part] == set(range(1, parts + 1)):
+            first = int(0 not in seen[hour])
+            return replace(time, count=hour, minute=part, parts_an_hour=parts, first_hour=first)
+    return time
 
 
 def is_time_word(name: str) -> bool:
@@ -214,7 +239,7 @@ def _date_by_range(highest: dict[str, float]) -> tuple[str, ...]:
 def date_texts(cells: pa.Table, columns: TimeColumns) -> list[str]:
     """The distinct dates whose order of day and month needs settling."""
     labels = Coded.of(cells[columns.date[0]]).labels
-    pattern = r"(?:^|[^\d./-])(\d\d?[./ -] ?\d\d?[./ -] ?\d{2,4})(?:[^\d:]|$)"
+    pattern = r"(?:^|[^\d./:-])(\d\d?[./ -] ?\d\d?[./ -] ?\d{2,4})(?:[^\d:]|$)"
     if not pc.match_substring_regex(labels.to_arrow(), pattern).true_count:
         return []
     return labels.str.extract(pattern).drop_nulls().unique(maintain_order=True).to_list()
@@ -304,17 +329,33 @@ def _periods_up_to_25(clocks: pl.Series) -> Array | None:
 def _counted(cells: pa.Table, columns: TimeColumns, midnights: Array) -> Times:
     def whole(name: str, highest: int, unit: int) -> Array:
         coded = Coded.of(cells[name])
-        numbers = coded.labels.str.replace(",", ".").cast(pl.Float64, strict=False).to_numpy()
+        numbers = _numbers(coded.labels).to_numpy()
         good = (numbers >= 0) & (numbers <= highest) & (numbers == numbers.round())
         seconds: Array = np.where(good, numbers * unit, NO_TIME // 4).astype(np.int64)[coded.codes]
         return seconds
 
     assert columns.count
     unstated = np.zeros(1, np.int64)
-    if columns.minute:
+    if columns.minute and not columns.parts_an_hour:
         clock = whole(columns.count, 24, HOUR) + whole(columns.minute, 60, 60)
         return Times(midnights + clock, np.array([NAIVE]), unstated)
-    return Times(midnights + whole(columns.count, 1500, 1), np.array([COUNTED]), unstated)
+    numbers = _in_its_place(whole(columns.count, 1500, 1))
+    if columns.minute:
+        hours, parts = (numbers - columns.first_hour).clip(-1), columns.parts_an_hour
+        numbers = np.where(hours < 0, NO_TIME // 4, hours * parts) + whole(columns.minute, parts, 1)
+    return Times(midnights + numbers, np.array([COUNTED]), unstated)
+
+
+def _in_its_place(hours: Array) -> Array:
+    """An hour 25 that stands between two hours of the night repeats the earlier of them."""
+    if hours.max(initial=0) != 25:
+        return hours
+    runs = hours[np.diff(hours, prepend=0) != 0]
+    at = np.flatnonzero(runs[1:-1] == 25)
+    around = np.unique([runs[at], runs[at + 2]])
+    if len(around) == 2 and around[0] + 1 == around[1] <= LAST_REPEATED_HOUR + 1:
+        return np.where(hours == 25, around[0], hours)
+    return hours
 
 
 def _durations(starts: Array, ends: Array) -> Array:

@@ -44,7 +44,16 @@ def find_delimiter(lines: Sequence[str]) -> str:
     if any(_holds_the_bars(lines, delimiter) for delimiter in "\t;,"):
         del scores["|"]
     best = max(scores.values())
-    return next(mark for mark, score in scores.items() if score >= 0.6 * best) if best else ","
+    if not best:
+        return " " if _parted_by_spaces(lines) else ","
+    return next(mark for mark, score in scores.items() if score >= 0.6 * best)
+
+
+def _parted_by_spaces(lines: Sequence[str]) -> bool:
+    """Whether all lines have as many words, and those under the first run from digit to digit."""
+    rows = [line.split() for line in lines if line.strip()]
+    is_even = len(rows) > 2 and len(set(map(len, rows))) == 1 and len(rows[0]) > 1
+    return is_even and all(row[0][0].isdigit() and _NUMBER.fullmatch(row[-1]) for row in rows[1:])
 
 
 def _holds_the_bars(lines: Sequence[str], delimiter: str) -> bool:
@@ -69,7 +78,10 @@ def find_header(rows: Sequence[Row]) -> Header:
     dated = _date_column(body[:20], width)
     first = next((index for index in filled if _is_reading(rows[index], dated, body[0])), None)
     if dated is None or first is None:
-        return _header_at(rows, (wide or filled)[0])
+        top = (wide or filled)[0]
+        if _count_time(rows[top : top + 2]):
+            return Header(tuple([""] * width), tuple(rows[:top]), top)
+        return _header_at(rows, top)
     # A row with digits where the date belongs is a reading, even if a broken one.
     above = [
         index
@@ -163,6 +175,11 @@ def _names_slots(row: Row) -> bool:
 def _names_stamps(rows: Sequence[Row], index: int) -> bool:
     firsts = [row[0] for row in rows[index + 1 : index + 1 + FIRST_CELLS] if row]
     return bool(stamp_columns(rows[index], firsts))
+
+
+def _count_time(rows: Sequence[Row]) -> bool:
+    """Whether each starts with a count of seconds or days, as no header does."""
+    return all(row and re.fullmatch(r"\d{5,}([.,]\d+)?", row[0]) for row in rows)
 
 
 def _date_column(body: Sequence[Row], width: int) -> int | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from engine.ingest.parsing import vocabulary
-from engine.ingest.parsing.timestamps import DAY, HOUR, parse_clock
+from engine.ingest.parsing.timestamps import DAY, HOUR, LAST_REPEATED_HOUR, parse_clock
 
 SLOTS_A_DAY = (24, 48, 96, 144, 288, 1440)
 _TIME = r"\d{1,2}[:h.]\d\d(?::\d\d)?(?:\s*[AaPp][Mm])?|\d{1,2}\s*[AaPp][Mm]"
@@ -16,6 +16,7 @@ _CLOCK_LABEL = re.compile(
     rf"(?:(?:\s*(?:-|–|to)\s*|[ _])(?P<end>{_TIME}))?(?P<after>\D*?)(?: \(\d+\))?"
 )
 _NUMBERED_LABEL = re.compile(r"(?P<before>\D*)(?P<number>\d{1,4})(?P<after>\D*)")
+_MARK = re.compile(rf"^(\D*0?[0-{LAST_REPEATED_HOUR}](?::00)?) ?(?:[A-Za-z*]|\(\d+\))$")
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def find_slots(names: Sequence[str]) -> list[Slots]:
         return []
     for pattern, read in ((_CLOCK_LABEL, _clock_slots), (_NUMBERED_LABEL, _numbered_slots)):
         families: dict[tuple[str, str], dict[int, re.Match[str]]] = defaultdict(dict)
-        for position, name in enumerate(names):
+        for position, name in enumerate(_without_marks(names)):
             if found := pattern.fullmatch(name):
                 families[found["before"], found["after"]][position] = found
         runs = {
@@ -54,6 +55,15 @@ def find_slots(names: Sequence[str]) -> list[Slots]:
             longest = max(len(run.times) for run in found_runs)
             return [run for run in found_runs if len(run.times) == longest]
     return []
+
+
+def _without_marks(names: Sequence[str]) -> list[str]:
+    """The columns of a repeated hour may be told apart as `3A` and `3B`, or as `H2` and `H2*`."""
+    bare = [_MARK.sub(r"\1", name) for name in names]
+    twins = [at for at in range(1, len(names)) if bare[at - 1] == bare[at]]
+    # Several pairs are two series that take turns.
+    pair = (twins[0] - 1, twins[0]) if len(twins) == 1 else ()
+    return [bare[at] if at in pair else name for at, name in enumerate(names)]
 
 
 def joined(runs: Sequence[Slots]) -> Slots:
@@ -89,8 +99,8 @@ def _numbered_slots(labels: dict[int, re.Match[str]], around: str) -> Slots | No
     numbers = [int(found["number"]) for found in labels.values()]
     if vocabulary.meter_rank(around) is not None:
         return None
-    if min(numbers) <= 1 and sorted(numbers) == list(range(min(numbers), max(numbers) + 1)):
-        fits = periods_a_day(len(numbers))
+    if min(numbers) <= 1 and set(numbers) == set(range(min(numbers), max(numbers) + 1)):
+        fits = len(numbers) - len(set(numbers)) <= 1 and periods_a_day(len(numbers))
         return Slots(tuple(labels), tuple(numbers), counted=True) if fits else None
     # As HHMM, the ends of the long day's spare periods run on past 2400.
     minutes = [n // 100 * 60 + n % 100 for n in numbers]

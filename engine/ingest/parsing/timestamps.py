@@ -47,9 +47,15 @@ ZONE_HOURS = {
     **{"AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13},
 }
 
-_CLOCK = r"\d{1,2}[:h]\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s*[AaPp]\.?[Mm]\b\.?)?|\d{1,2}\s*[AaPp][Mm]\b"
+_HALF_DAY = r"\s*[AaPp](?:\.\s?)?[Mm]\b\.?"
+_CLOCK = rf"\d\d?[:h]\d\d(?::\d\d(?:[.,]\d+)?)?(?:{_HALF_DAY})?|\d\d?{_HALF_DAY}"
 _STAMP = rf"^(?P<date>.*?)(?P<clock>{_CLOCK})(?P<rest>.*)$"
 _RANGE_END = rf"(?:\s-\s|\s(?:to|bis|à)\s|–|/)\D*?(?:\S.*?[\sT])??({_CLOCK})"
+# The date, or only its year, may follow the time and its zone.
+_LATE_ZONE = r"(?P<zone>[A-Z]{2,3}T|UTC|[+-][\d:]+)"
+_LATE_DATE = rf"^(?:{_LATE_ZONE} )?(?P<date>(?:.* )?\d{{4}}|.*\d[./-]\w+[./-]\d+)$"
+# The clocks never repeat an hour later than this.
+LAST_REPEATED_HOUR = 4
 _DIGITS = r"^(\d{4})(\d\d)(\d\d)[T ]?(\d\d)(\d\d)(\d\d)?(Z|[+-]\d{4})?$"
 _DAY_AND_MONTH = re.compile(r"(?<![\d./-])(\d{1,2})([./ -])\s?(\d{1,2})\2\s?(\d{4}|\d\d)(?![\d:])")
 # A spreadsheet exports a bare time of day with one of these dates, and 24:00 with the last.
@@ -74,11 +80,19 @@ def parse_stamps(text: pl.Series, order: DateOrder) -> ParsedStamps:
     if quick:
         return quick
     text = text.str.replace(_DIGITS, "$1-$2-$3 $4:$5$7")
-    text = text.str.replace(r"(\d{4}[\sT]+\d\d?)\.(\d\d)(?:\.\d\d)?$", "$1:$2")
+    text = text.str.replace(r"(\d{4}[\sT]+(?:\pL+\.? )?\d\d?)\.(\d\d)(?:\.\d\d)?$", "$1:$2")
+    # The two passes of a repeated hour may be told apart as 2A:00 and 2B:00.
+    if text.str.contains_any(["A:", "B:"]).any():
+        text = text.str.replace(r"(\d)[AB]:", "$1:")
     parts = text.str.extract_groups(_STAMP).struct.unnest()
     dates, rest = parts["date"].fill_null(text).str.strip_chars(" T,_-"), parts["rest"]
     end = rest.str.extract(_RANGE_END)
     rest = rest.str.replace(_RANGE_END + ".*", "").str.strip_chars()
+    if rest.unique().str.contains(_LATE_DATE).any():
+        late = rest.str.extract_groups(_LATE_DATE).struct.unnest()
+        zone, day = late["zone"], late["date"]
+        dates = (dates + " " + day).str.strip_chars(" ,_-").fill_null(dates)
+        rest = zone.fill_null("").zip_with(day.is_not_null(), rest)
     # After a time, `-05:00` is an offset; but offsets are few, and they follow a date.
     dashed = rest.str.extract(rf"^-\s*({_CLOCK})$")
     if dashed.drop_nulls().n_unique() > 3 or not dates.str.len_bytes().sum():
@@ -90,6 +104,10 @@ def parse_stamps(text: pl.Series, order: DateOrder) -> ParsedStamps:
     )
     offsets = _each(rest, {text: _parse_offset(text) for text in rest.drop_nulls().unique()})
     clocks = np.where(clocks == NONE, NONE, clocks + np.maximum(0, _each(dates, _EXCEL_DAYS)))
+    # A mark that only a few stamps of the night have, as in `02:00 DST`, is on a repeated hour.
+    marked = offsets == -NONE
+    if marked.any() and clocks[marked].max() <= LAST_REPEATED_HOUR * HOUR < clocks.max():
+        offsets = np.where(marked, NONE, offsets)
     broken = (offsets == -NONE) | ((clocks == NONE) & parts["clock"].is_not_null().to_numpy())
     return ParsedStamps(np.where(broken, NONE, days), np.where(broken, NONE, clocks), offsets, ends)
 
@@ -176,7 +194,7 @@ def _date_parts(text: str, order: DateOrder) -> tuple[int, int, int] | None:
 @lru_cache(maxsize=2**17)
 def parse_clock(text: str) -> int:
     hour, minute, second = (*map(int, re.findall(r"\d+", text)), 0, 0)[:3]
-    if half := re.search(r"[ap](?=\.?m)", text.lower()):
+    if half := re.search(r"[ap](?=\.?\s?m)", text.lower()):
         hour = hour % 12 + 12 * (half[0] == "p")
     clock = hour * HOUR + minute * 60 + second
     return clock if minute < 60 and second < 60 and clock <= DAY else NONE
@@ -184,7 +202,7 @@ def parse_clock(text: str) -> int:
 
 def _parse_offset(text: str) -> int:
     """Seconds east of UTC; NONE if none is given, and -NONE for text that makes no sense."""
-    text = re.sub(r"\[.*\]$", "", text.upper()).strip("() ")
+    text = re.sub(r"\[.*\]$|(?<=\d) \(.*\)$", "", text.upper()).strip("() ")
     if found := re.fullmatch(r"(?:UTC|GMT)?\s*([+-])(1[0-4]|0?\d):?([0-5]\d)?(?: \w+)?", text):
         return int(f"{found[1]}1") * (int(found[2]) * HOUR + int(found[3] or 0) * 60)
     if text in ZONE_HOURS:

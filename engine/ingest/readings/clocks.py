@@ -12,7 +12,7 @@ from engine.ingest.detection.time_columns import COUNTED, NAIVE
 from engine.ingest.parsing.timestamps import DAY, HOUR
 from engine.ingest.parsing.zones import Zone, zone_named, zone_names
 from engine.ingest.readings.clock_changes import ChangeSign, ClockChange
-from engine.ingest.readings.misdated import closing_midnights, misplaced_hours
+from engine.ingest.readings.misdated import closing_midnights, misnumbered_hours, misplaced_hours
 from engine.ingest.readings.spill import OVERLONG_VALUE, UNREADABLE_VALUE, Readings, order_within
 from engine.intrinsics import zeros
 from engine.jit import Array, kernel
@@ -185,7 +185,12 @@ def _count_periods(
     length = np.full(len(at), DAY)
     if zone:
         start, end = (wall - zone.offset_of_wall(wall) for wall in (midnight, midnight + DAY))
-        runs_on = (end - start != DAY) & (reach != DAY) & (clocks.first_period[sources] == 1)
+        changing = (end - start != DAY) & (clocks.first_period[sources] == 1)
+        runs_on = changing & (reach != DAY)
+        if len(hours := at[changing & ~runs_on & present & (step == HOUR)]):
+            line.instant[hours] += misnumbered_hours(
+                line.readings, hours, line.instant[hours], zone
+            )
         instants, moved = (start + elapsed)[runs_on], at[runs_on]
         line.offset[moved] = zone.offset_at(instants)
         line.instant[moved] = instants + line.offset[moved]
@@ -318,11 +323,13 @@ def note_skipped_hours(line: Timeline, seconds: Array, signs: ClockSigns) -> Non
     hourly = np.flatnonzero(is_hourly & (line.status == ledger.ACCEPTED))
     gaps = np.flatnonzero(np.diff(line.instant[hourly]) == 2 * HOUR)
     readings, before, at = line.readings, hourly[gaps], hourly[gaps + 1]
-    walls = line.instant[at] - HOUR
+    # A numbered hour stands at its start by now, though its number is that of its end.
+    offsets, durations = readings.of("offset", at), readings.of("duration", at)
+    walls = line.instant[at] - HOUR + durations
     fits = _is_sunday_in(walls // DAY, FORWARD_DAYS) & (walls % DAY <= 4 * HOUR)
     fits &= readings.of("series", before) == readings.of("series", at)
-    fits &= (readings.of("offset", at) == NAIVE) & (readings.of("zone", at) == 0)
-    fits &= readings.of("duration", at) == 0
+    fits &= ((offsets == NAIVE) & (durations == 0)) | (offsets == COUNTED)
+    fits &= readings.of("zone", at) == 0
     signs.note_changes("a skipped hour", readings.of("source", at[fits]), walls[fits])
 
 

@@ -280,9 +280,11 @@ def _check_zone(plans: Sequence[Plan], survey: ReadingStats, clocks: Clocks) -> 
     skipped = [change for change in changes if change.sign == "a skipped hour"]
     is_chance = sum(changes[change] for change in skipped) < CHANCE_SHARE * len(survey.meters)
     for change in skipped:
-        if is_chance or not clocks.ending[change.source]:
+        at = change.source
+        are_ends = clocks.first_period[at] if clocks.period_seconds[at] else clocks.ending[at]
+        if is_chance or not are_ends:
             del changes[change]
-    ending = {change: bool(clocks.ending[change.source]) for change in changes}
+    ending = {c: c.sign == "a skipped hour" or bool(clocks.ending[c.source]) for c in changes}
     stated = {change: plans[change.source].mapping.source_timezone for change in changes}
     zones = {change: stated[change] or clocks.source_zone for change in changes}
     unexplained = [c for c, zone in zones.items() if not (zone and c.fits(zone, ending[c]))]

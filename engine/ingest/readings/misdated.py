@@ -1,8 +1,10 @@
-"""Mend two ways in which exports write a stamp that is not the reading's time."""
+"""Mend the ways in which exports write a stamp that is not the reading's time."""
 
 import numpy as np
+import polars as pl
 
 from engine.ingest.parsing.timestamps import DAY, HOUR
+from engine.ingest.parsing.zones import Zone
 from engine.ingest.readings.spill import Readings
 from engine.intrinsics import zeros
 from engine.jit import Array, kernel
@@ -41,8 +43,42 @@ def _stand_at_the_end(midnights: Array, walls: Array, places: Array) -> Array:
             last += 1
         is_whole = walls[at] + DAY - walls[last] == walls[at + 1] - walls[at]
         is_long = last - at >= MIN_READINGS_A_DAY
-        fits[number] = is_whole and is_long and forward * (places[at] - places[last]) > 0
+        beyond = forward * (places[at] - places[last])
+        # Where whole days come in another order, a true midnight stands by the day before.
+        is_apart = at == 0 or beyond < abs(places[at] - places[at - 1])
+        fits[number] = is_whole and is_long and beyond > 0 and is_apart
     return fits
+
+
+def misnumbered_hours(readings: Readings, at: Array, walls: Array, zone: Zone) -> Array:
+    """The seconds by which hours must move that are numbered by their end on the new clock.
+
+    Where 02:00 is skipped or repeated, such days run 1, 3, 4 or 1, 2, 2, 3. The hours are those
+    `at` the readings of days on which the clocks change, and `walls` are their supposed starts.
+    """
+    change = np.searchsorted(zone.windows[0], walls // DAY * DAY)
+    hours = pl.DataFrame(
+        {
+            "series": readings.of("series", at),
+            "source": readings.of("source", at),
+            "change": change,
+            "forward": zone.after[change] > zone.before[change],
+            "late": walls - zone.windows[0][change],
+            "place": readings.places(at),
+        }
+    )
+    forward, place, day = pl.col("forward"), pl.col("place"), ("series", "source", "change")
+    before, within = pl.col("late") == -HOUR, pl.col("late") == 0
+    apart = (place - place.filter(within).first()).abs()
+    is_second = (before.sum() == 2) & (within.sum() == 1) & (apart == apart.filter(before).min())
+    moves = (
+        pl.when(forward & within & ~before.any().over(day))
+        .then(-HOUR)
+        .when(~forward & before & is_second.over(day))
+        .then(HOUR)
+        .otherwise(0)
+    )
+    return hours.select(moves).to_series().to_numpy()
 
 
 def misplaced_hours(readings: Readings, instant: Array, offset: Array) -> tuple[Array, Array]:

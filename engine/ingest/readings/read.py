@@ -301,6 +301,12 @@ def _values(plan: Plan, block: RowBlock) -> Array:
         mark = plan.decimal or infer_decimal_mark(text, plan.table.delimiter, plan.name)
         parsed = (array.reshape(len(written), -1) for array in parse_numbers(text, mark))
         numbers[list(written)], unreadable[list(written)] = parsed
+    if plan.slots:
+        # The column for a repeated hour may be filled with zeros on the other days.
+        width = plan.series[0].columns
+        firsts = np.unique(plan.slots.times[:width], return_index=True)[1]
+        again = np.flatnonzero(~np.isin(np.arange(len(numbers)) % width, firsts))
+        numbers[again] = np.where(numbers[again] == 0, np.nan, numbers[again])
     # Nothing is metered in such numbers, and a curve could not hold them.
     unreadable |= np.abs(numbers) > 1e18
     # These keep their place in the series, where a hole could change what its stamps mean.

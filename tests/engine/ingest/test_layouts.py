@@ -287,3 +287,16 @@ def test_cancelling_leaves_nothing(write, tmp_path):
     with pytest.raises(Cancelled):
         import_dataset([write(TEXT, "a.csv")], tmp_path / "out", progress=cancel)
     assert [path.name for path in tmp_path.iterdir()] == ["a.csv"]
+
+
+@pytest.mark.parametrize(
+    "form", ["{epoch},{watts}", "{epoch} {watts}", "{stamp} {watts}", "{epoch:>12} {watts:>6}"]
+)
+def test_a_log_without_a_header_keeps_its_first_row(read, form):
+    times = stamps("2024-01-15", 48)
+    lines = [
+        form.format(epoch=1705276800 + 1800 * at, stamp=times[at], watts=int(1000 * kw))
+        for at, kw in enumerate(wavy(48))
+    ]
+    found = read(lines, unit="W", timezone="Europe/London")
+    assert found.kw == dict(zip(times, wavy(48), strict=True))

@@ -62,6 +62,12 @@ def test_the_start_of_a_span_is_used(read, lines):
         '"%A, %B %d, %Y %H:%M"',
         "%Y%m%d%H%M",
         "%Y/%m/%d %Hh%M",
+        "%d.%m.%Y klo %H.%M",
+        "%H:%M %m/%d/%Y",
+        "%H:%M %d-%b-%y",
+        "%I:%M%p %dth %B %Y",
+        "%a %b %d %H:%M:%S EST %Y",
+        "%a %b %d %Y %H:%M:%S GMT+0100 (Central European Standard Time)",
     ],
 )
 def test_forms_of_stamps(read, form):
@@ -87,6 +93,17 @@ def test_hours_and_periods_count_from_midnight(read, header, first, count):
     assert found.curves["meter", "2024-01-15"].tolist() == wavy(count)
 
 
+@pytest.mark.parametrize("form", ["{} {}.m.", "{}:00 {}. m."])
+def test_halves_of_the_day_with_full_stops(read, form):
+    clocks = [form.format(hour % 12 or 12, "ap"[hour // 12]) for hour in range(24)]
+    found = read(table("date,time,kW", "2024-01-15", clocks, wavy(24)))
+    assert found.curves["meter", "2024-01-15"].tolist() == wavy(24)
+
+
+def test_a_doubtful_date_after_its_time_is_asked_about(asked):
+    assert asked(table("time,kW", stamps("2024-04-03", 48, form="%H:%M %m/%d/%Y"), 1)) == "dates"
+
+
 def test_a_total_under_the_hours(read):
     lines = table("date,hour,kW", "2024-01-15", list(range(1, 25)), wavy(24))
     assert list(read([*lines, "Total,900,36"]).kw.values()) == wavy(24)
@@ -108,6 +125,18 @@ def test_hours_numbered_by_the_wall_clock_in_spring(read):
     hours = [1, 2, *range(4, 25)]
     found = read(table("Fecha,Hora,kW", "2024-03-31", hours, hours), timezone="Europe/Madrid")
     np.testing.assert_equal(found.curves["meter", "2024-03-31"], [1, 2, np.nan, *range(4, 25)])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("night", [[1, 3], [1, 2], [1, 2, "2A", 3], [1, 2, 3, 3]])
+def test_hours_are_numbered_by_their_end_on_either_clock(read, asked, order, night):
+    day, hours = "2024-03-31" if len(night) == 2 else "2024-10-27", [*night, *range(4, 25)]
+    header, *rows = table("date,hour,kW", day, hours, wavy(len(hours)))
+    assert asked([header, *rows[::order]]) == "timezone"
+    found = read([header, *rows[::order]], timezone=PARIS)
+    times = [time.isoformat() for time in local_times(day, len(hours), PARIS)]
+    plain = read(table("time,kW", times, wavy(len(hours))))
+    assert (found.kw, found.energy) == (plain.kw, plain.energy)
 
 
 def test_spring_day_lacks_the_skipped_slots_and_is_complete(read):
@@ -133,6 +162,66 @@ def test_ending_stamps_through_the_repeated_hour(read, newest_first, old_clock):
     header, *rows = table("date,end,kWh", "2024-10-27", ends, [5, 1, 2, 4, 3])
     found = read([header, *(rows[::-1] if newest_first else rows)], timezone=PARIS)
     assert (list(found.kw.values()), found.energy) == ([5, 1, 3, 3], 15)
+
+
+LONG_DAY = [*wavy(24), 1, 2, 4, *wavy(22)]
+
+
+def assert_long_day(found):
+    assert found.curves["meter", "2024-11-02"].tolist() == wavy(24)
+    assert found.curves["meter", "2024-11-03"].tolist() == [1, 3, *wavy(22)]
+    assert found.energy == sum(LONG_DAY)
+
+
+@pytest.mark.parametrize(
+    ("form", "passes"),
+    [
+        ("{:02}:00", ("02:00", "02:00 DST")),
+        ("{:02}:00", ("02A:00", "02B:00")),
+        ("{:02}", ("02", "02X")),
+        ("{}", ("2", "2*")),
+        ("{}", ("2", "25")),
+    ],
+)
+def test_a_repeated_hour_with_a_mark_counts_twice(read, asked, form, passes):
+    hours = [form.format(hour) for hour in range(1, 25)]
+    days = ["2024-11-02"] * 24 + ["2024-11-03"] * 25
+    lines = table("date,hour,kW", days, [*hours, hours[0], *passes, *hours[2:]], LONG_DAY)
+    assert asked(lines) == "timezone"
+    assert_long_day(read(lines, timezone="America/New_York"))
+
+
+@pytest.mark.parametrize("filler", ["", 0])
+@pytest.mark.parametrize(
+    ("form", "passes"),
+    [("HE{}", ("HE2", "HE2*")), ("{}", ("2A", "2B")), ("{}", "22"), ("{:02}:00", ["02:00"] * 2)],
+)
+def test_a_column_for_the_repeated_hour_counts_on_its_day(read, asked, form, passes, filler):
+    hours = [form.format(hour) for hour in range(1, 25)]
+    rows = [
+        ["date", hours[0], *passes, *hours[2:]],
+        ["2024-11-02", *LONG_DAY[:2], filler, *LONG_DAY[2:24]],
+        ["2024-11-03", *LONG_DAY[24:]],
+    ]
+    lines = [",".join(map(str, row)) for row in rows]
+    assert asked(lines, unit="kW") == "timezone"
+    assert_long_day(read(lines, unit="kW", timezone="America/New_York"))
+
+
+def test_an_unknown_zone_on_every_stamp_is_no_mark(read):
+    with pytest.raises(InputError):
+        read(table("time,kW", stamps("2024-01-15", 48, form="%F %H:%M XYZ"), wavy(48)))
+
+
+@pytest.mark.parametrize("first_hour", [0, 1])
+@pytest.mark.parametrize(("day", "count"), [("2024-03-09", 188), ("2024-11-02", 196)])
+def test_quarters_may_be_numbered_within_their_hour(read, first_hour, day, count):
+    zone = "America/Chicago"
+    times = local_times(day, count, zone, 15)
+    parts = [f"{at:%F},{at.hour + first_hour},{at.minute // 15 + 1}" for at in times]
+    found = read(table("date,hour,interval,kW", parts, wavy(count)), timezone=zone)
+    plain = read(table("time,kW", [at.isoformat() for at in times], wavy(count)))
+    assert (found.kw, found.energy) == (plain.kw, sum(wavy(count)) / 4)
 
 
 def test_offsets_keep_their_own_wall_clock(read):
@@ -325,6 +414,12 @@ def test_a_midnight_that_keeps_its_date_closes_that_day(read, order):
     )
     found = read([header, *rows[::order]])
     assert found.kw == dict(zip(stamps("2024-01-15", 48, 60), wavy(48), strict=True))
+
+
+def test_days_of_ends_that_come_newest_first_keep_their_midnights(read):
+    header, *rows = table("time,kW", stamps("2024-01-15 01:00", 96, 60), wavy(96))
+    found = read([header, *(row for at in (72, 48, 24, 0) for row in rows[at : at + 24])])
+    assert found.kw == dict(zip(stamps("2024-01-15", 96, 60), wavy(96), strict=True))
 
 
 @pytest.mark.parametrize("order", [1, -1])
