@@ -34,13 +34,14 @@ from engine.ingest.parsing.cells import (
     parse_numbers,
     without_unit,
 )
+from engine.ingest.parsing.date_order import DateEvidence
 from engine.ingest.parsing.distributions import (
     parts_of,
     placing_errors,
     read_probabilities,
     read_samples,
 )
-from engine.ingest.parsing.timestamps import DAY, DateEvidence
+from engine.ingest.parsing.timestamps import DAY
 from engine.ingest.parsing.vocabulary import Measure
 from engine.ingest.parsing.zones import zone_named
 from engine.jit import Array
@@ -283,9 +284,11 @@ class TableReader:
     @cached_property
     def date_order(self) -> DateOrder:
         assert self.time is not None
+        if self.mapping.dates:
+            return self.mapping.dates
         evidence = DateEvidence()
-        for cells in () if self.mapping.dates else self._cells_from_the_top():
+        for cells in self._cells_from_the_top():
             evidence.add(texts := date_texts(cells, self.time))
-            if not texts or evidence.day_first or evidence.month_first:
+            if not texts or evidence.is_settled:
                 break
         return date_order(evidence, self.mapping, self.table) or "dmy"

@@ -30,7 +30,7 @@ Out = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Ends in .csv or .parquet. By default, print.")
 ]
 Meter = Annotated[str | None, typer.Option(metavar="COLUMN", help="The table's ids.")]
-Dates = Annotated[str | None, typer.Option(metavar="dmy|mdy", help="How to read 03/04/2024.")]
+Dates = Annotated[str | None, typer.Option(metavar="dmy|mdy|ymd", help="How to read 03/04/05.")]
 Decimal = Annotated[str | None, typer.Option(metavar="point|comma", help="The decimal mark.")]
 Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="Of text that is not UTF-8.")]
 Holidays = Annotated[str | None, typer.Option(metavar="COUNTRY", help="Whose public holidays.")]

@@ -68,7 +68,7 @@ def import_files(
     timezone: Annotated[Str, _option("ZONE", "Where the meters are.", TIME)] = None,
     source_timezone: Annotated[Str, _option("ZONE", "The stamps' zone, if other.", TIME)] = None,
     stamps: Annotated[Str, _option("start|end", "What a stamp marks.", TIME)] = None,
-    dates: Annotated[Str, _option("dmy|mdy", "How to read 03/04/2024.", TIME)] = None,
+    dates: Annotated[Str, _option("dmy|mdy|ymd", "How to read 03/04/05.", TIME)] = None,
     step: Annotated[int | None, _option("MINUTES", "The length of a slot.", TIME)] = None,
     period: Annotated[Str, _option("day|week", "The length of a curve.", TIME)] = None,
     unit: Annotated[Str, _option("W|kW|MW|Wh|kWh|MWh", "Or such as '10000 kW'.", READINGS)] = None,

@@ -12,7 +12,8 @@ from engine.errors import InputError
 from engine.settings import Uncertainty
 
 Channel = Literal["import", "export", "net"]
-DateOrder = Literal["dmy", "mdy"]
+DateOrder = Literal["dmy", "mdy", "ymd"]
+DATE_ORDERS: tuple[DateOrder, ...] = get_args(DateOrder)
 DecimalMark = Literal["point", "comma"]
 Stamps = Literal["start", "end"]
 # A row per reading; a row per meter and day; a row per time with a column per meter;
@@ -59,7 +60,7 @@ UNIT = re.compile(r"(?:(?=[\d.]*[1-9])(\d{1,9}(?:\.\d{1,9})?) ?)?([kM]?Wh?)")
 CHOICES: dict[str, tuple[str, ...]] = {
     "unit": ("W", "kW", "MW", "Wh", "kWh", "MWh"),
     "channel": get_args(Channel),
-    "dates": get_args(DateOrder),
+    "dates": DATE_ORDERS,
     "decimal": get_args(DecimalMark),
     "stamps": get_args(Stamps),
     "layout": get_args(Layout),
@@ -349,7 +350,7 @@ _CHOICE_WORDS: dict[str, dict[Any, str]] = {
         "meters": "A column per meter",
         "table": "A plain table, without curves",
     },
-    "dates": {"dmy": "Day, month, year", "mdy": "Month, day, year"},
+    "dates": {"dmy": "Day, month, year", "mdy": "Month, day, year", "ymd": "Year, month, day"},
 }
 
 

@@ -83,6 +83,7 @@ WORDS = {
     "end": "The interval’s end",
     "dmy": "Day, month, year",
     "mdy": "Month, day, year",
+    "ymd": "Year, month, day",
     **ENCODINGS,
 }
 STEPS = ("1", "5", "10", "15", "30", "60", "120")

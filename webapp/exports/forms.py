@@ -88,8 +88,8 @@ class ApplyForm(forms.Form):
     meter = optional_text("Column of ids")
     holidays = optional_text("Public holidays", "A country, such as FR or GB-SCT.")
     dates = forms.ChoiceField(
-        label="03/04 means",
-        choices=[AUTOMATIC, ("dmy", "3 April"), ("mdy", "March 4")],
+        label="03/04/05 means",
+        choices=[AUTOMATIC, ("dmy", "3 April"), ("mdy", "March 4"), ("ymd", "5 April 2003")],
         required=False,
     )
     decimal = forms.ChoiceField(

@@ -29,8 +29,9 @@ from engine.ingest.ledger import EXAMPLES
 from engine.ingest.mapping import Mapping, open_question
 from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.cells import Coded, parse_numbers, tidy
+from engine.ingest.parsing.date_order import DateEvidence
 from engine.ingest.parsing.distributions import placing_errors
-from engine.ingest.parsing.timestamps import DAY, HOUR, DateEvidence, period_bounds
+from engine.ingest.parsing.timestamps import DAY, HOUR, period_bounds
 from engine.ingest.parsing.zones import zone_named
 
 _TIME = "\0time"
@@ -296,9 +297,9 @@ def _times(
 ) -> list[pl.Series]:
     """Each row's curve date, its own time, and the hours that it lasts."""
     cells = frame.select(time.names).to_arrow()
-    evidence = DateEvidence()
+    evidence = DateEvidence(mapping.dates)
     evidence.add(date_texts(cells, time))
-    order = evidence.order or date_order(evidence, mapping, table)
+    order = date_order(evidence, mapping, table)
     times = read_times(cells, time, order or "dmy")
     seconds, readable = times.seconds, times.seconds >= 0
     step = DAY

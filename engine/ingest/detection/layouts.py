@@ -108,9 +108,9 @@ def find_times(
 def timed_rows(head: Head, time: TimeColumns) -> tuple[Head, Array]:
     """The rows with a time, and their times. Blank rows and footers say nothing of the columns."""
     seconds = read_times(head.cells, time, "dmy").seconds
-    if (seconds < 0).any():
-        month_first = read_times(head.cells, time, "mdy").seconds
-        seconds = np.where(month_first >= 0, month_first, seconds)
+    for order in ("mdy", "ymd") if (seconds < 0).any() else ():
+        others = read_times(head.cells, time, order).seconds
+        seconds = others if (others >= 0).sum() > (seconds >= 0).sum() else seconds
     timed = seconds >= 0
     return (head, seconds) if timed.all() or not timed.any() else (head.only(timed), seconds[timed])
 

@@ -25,7 +25,7 @@ from engine.ingest.formats.stamp_headers import unpivot
 from engine.ingest.formats.table import EmptyTable, SourceTable, open_like, open_table
 from engine.ingest.mapping import DateOrder, FileScope, Mapping, open_question
 from engine.ingest.parsing import vocabulary
-from engine.ingest.parsing.timestamps import DateEvidence
+from engine.ingest.parsing.date_order import DateEvidence
 from engine.progress import Progress, silent
 
 Paths = Sequence[str | Path | NamedFile]
@@ -231,9 +231,14 @@ def _with_date_orders(
     plans: list[Plan], found: list[DateEvidence], last_date: date | None
 ) -> list[Plan]:
     orders: dict[tuple[str, ...], set[DateOrder]] = {}
-    doubtful: dict[tuple[str, ...], DateEvidence] = {}
+    pooled = {plan.table.columns: DateEvidence() for plan in plans}
     for plan, evidence in zip(plans, found, strict=True):
-        doubtful.setdefault(plan.table.columns, DateEvidence()).texts |= evidence.texts
+        pooled[plan.table.columns].texts |= evidence.texts
+        pooled[plan.table.columns].short |= evidence.short
+    for plan, evidence in zip(plans, found, strict=True):
+        # A file of one day cannot show where its year stands, but a run of such files does.
+        if evidence.short and evidence.year_leads is None:
+            evidence.short = pooled[plan.table.columns].short
         if evidence.order:
             orders.setdefault(plan.table.columns, set()).add(evidence.order)
     settled = []
@@ -243,7 +248,7 @@ def _with_date_orders(
         if alike:
             fallback = next(iter(alike)) if len(alike) == 1 else None
         elif fallback and last_date:
-            is_doubted = doubtful[plan.table.columns].continues_otherwise(fallback, last_date)
+            is_doubted = pooled[plan.table.columns].continues_otherwise(fallback, last_date)
             fallback = None if is_doubted else fallback
         if fallback and (evidence.day_first or evidence.scatters(fallback)):
             fallback = None
@@ -256,13 +261,19 @@ def _with_date_orders(
 def date_order(
     evidence: DateEvidence, mapping: Mapping, table: SourceTable, fallback: DateOrder | None = None
 ) -> DateOrder | None:
-    """Whether the day or the month comes first; None if it makes no difference."""
+    """Whether the day, the month or the year comes first; None if it makes no difference."""
+    if evidence.order == "ymd":
+        return "ymd"
+    if evidence.year_leads and not mapping.dates:
+        text = f"{table.name}: does the year come first in dates such as {min(evidence.short)}?"
+        raise open_question("dates", text, ("ymd", "dmy", "mdy")).about(FileScope(table.header_key))
+    chosen, fallback = (None if each == "ymd" else each for each in (mapping.dates, fallback))
     # A choice may have been made for other files. It yields to dates that fit only the other
     # order, unless these would scatter the rest over the months, as a slip of the pen does.
     shown = evidence.order
-    if shown and mapping.dates and evidence.scatters(shown):
+    if shown and chosen and evidence.scatters(shown):
         shown = None
-    order = shown or mapping.dates or fallback
+    order = shown or chosen or fallback
     if order or not (evidence.doubtful or evidence.day_first):
         return order
     problem = f"its dates, such as {evidence.doubtful}, can be read either way"
@@ -279,7 +290,7 @@ def _evidence(plan: Plan, progress: Progress = silent) -> DateEvidence:
     assert plan.time
     evidence.add(date_texts(plan.table.head(), plan.time))
     for piece in plan.spans:
-        if evidence.day_first or evidence.month_first:
+        if evidence.is_settled:
             break
         progress(f"Checking the dates of {plan.name}", 0.0)
         for block in plan.table.blocks(piece, plan.values):

@@ -11,18 +11,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from engine.dataset.columns import contiguous
-from engine.ingest.mapping import DateOrder
+from engine.ingest.mapping import DATE_ORDERS, DateOrder
 from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.cells import Coded
+from engine.ingest.parsing.numeric_clocks import ClockForm, clock_form, clock_seconds
 from engine.ingest.parsing.timestamps import (
     DAY,
     FIRST_DAY,
+    HALF_DAY,
     HOUR,
     LAST_DAY,
     LAST_REPEATED_HOUR,
     NONE,
     ParsedStamps,
     parse_stamps,
+    respelt,
 )
 from engine.ingest.parsing.zones import zone_named, zone_names
 from engine.jit import Array
@@ -31,6 +34,11 @@ from engine.jit import Array
 NAIVE, COUNTED = NONE, NONE + 1
 NO_TIME = -(2**62)
 _HOUR_RANGE = r"^(\d\d?)\s*[-–]\s*(\d\d?)$"
+_LOOSE_DATE = (
+    r"(?:^|[^\d./:-])"
+    r"(\d\d?[./ -] ?\d\d?[./ -] ?\d{2,4}|\d\d[./-](?:\d\d?|[A-Za-z]{3})[./-]\d\d?)"
+    r"(?:[^\d:]|$)"
+)
 _NOT_UTC = r"(?i)(utc|gmt) ?[+-]|local|bst"
 _TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _SAMPLE = 60
@@ -52,10 +60,15 @@ class TimeColumns:
     # Where `minute` numbers the parts of an hour from 1: how many it has, and the first hour.
     parts_an_hour: int = 0
     first_hour: int = 0
+    # A column of AM and PM.
+    half: str | None = None
+    # How `clock` and `end` are written, if they are bare numbers that run through the day.
+    clock_form: ClockForm | None = None
 
     @property
     def names(self) -> tuple[str, ...]:
-        return (*self.date, *filter(None, (self.clock, self.count, self.minute, self.end)))
+        finer = (self.clock, self.count, self.minute, self.half, self.end)
+        return (*self.date, *filter(None, finer))
 
     @property
     def header(self) -> str:
@@ -78,6 +91,7 @@ def find_time(head: pa.Table, candidates: Sequence[str], chosen: bool) -> TimeCo
     clocks: list[str] = []
     whole: dict[str, float] = {}
     distinct: dict[str, int] = {}
+    forms: dict[str | None, ClockForm] = {}
     guessed = None
     for position, name in enumerate(candidates):
         named = chosen or (is_time_word(name) and not vocabulary.measure_in(name))
@@ -91,14 +105,17 @@ def find_time(head: pa.Table, candidates: Sequence[str], chosen: bool) -> TimeCo
         may_be_epoch = named or not (position or vocabulary.meter_rank(name) is not None)
         if not len(labels) or not (may_be_epoch if numeric else labels.str.contains(r"\d").any()):
             continue
+        if numeric and named and (form := _clock_form(head, name)):
+            clocks.append(name)
+            forms[name] = form
+            continue
         if numeric and np.median(numbers) < 3000:
             if named and (numbers == numbers.round()).mean() > 0.9:
                 # The highest may be a total under the column.
                 whole[name] = float(np.sort(numbers)[-2 if len(numbers) > 4 else -1])
             continue
         guessed = name if numeric and not named else guessed
-        orders: tuple[DateOrder, ...] = ("dmy", "mdy")
-        for order in orders:
+        for order in DATE_ORDERS:
             parsed = parse_stamps(labels.str.replace(_HOUR_RANGE, "$1:00-$2:00"), order)
             if (parsed.day != NONE).mean() > 0.4:
                 dated[name] = bool((parsed.clock > 0).any())
@@ -109,8 +126,27 @@ def find_time(head: pa.Table, candidates: Sequence[str], chosen: bool) -> TimeCo
     if guessed and guessed in dated and len(dated) > 1:
         # Many ids could be read as a count of days or seconds.
         del dated[guessed]
-    time = _choose(dated, clocks, whole, distinct, chosen)
-    return time and _with_parts_of_hours(head, time, whole)
+    if not (time := _choose(dated, clocks, whole, distinct, chosen)):
+        return None
+    time = replace(time, clock_form=forms.get(time.clock))
+    return _with_half_days(head, _with_parts_of_hours(head, time, whole))
+
+
+def _clock_form(head: pa.Table, name: str) -> ClockForm | None:
+    """Small whole numbers count hours or periods, which a change of the clocks renumbers."""
+    numbers = _numbers(Coded.of(head[name]).labels).drop_nulls().to_numpy()
+    are_counts = (numbers == numbers.round()).all() and numbers.max() <= 300
+    return None if are_counts else clock_form(numbers)
+
+
+def _with_half_days(head: pa.Table, time: TimeColumns) -> TimeColumns:
+    """AM and PM may stand in the column after the time, where a spreadsheet has cut them off."""
+    at = head.column_names.index(time.minute or time.header) + 1
+    if not time.has_clock or time.parts_an_hour or at == head.num_columns:
+        return time
+    labels = Coded.of(head[at]).labels.drop_nulls()
+    is_half = len(labels) and labels.str.contains(rf"^{HALF_DAY}$").mean() > 0.5
+    return replace(time, half=head.column_names[at]) if is_half else time
 
 
 def _numbers(labels: pl.Series) -> pl.Series:
@@ -237,15 +273,17 @@ def _date_by_range(highest: dict[str, float]) -> tuple[str, ...]:
 
 
 def date_texts(cells: pa.Table, columns: TimeColumns) -> list[str]:
-    """The distinct dates whose order of day and month needs settling."""
+    """The distinct dates whose order of day, month and year needs settling."""
     labels = Coded.of(cells[columns.date[0]]).labels
-    pattern = r"(?:^|[^\d./:-])(\d\d?[./ -] ?\d\d?[./ -] ?\d{2,4})(?:[^\d:]|$)"
-    if not pc.match_substring_regex(labels.to_arrow(), pattern).true_count:
+    if not pc.match_substring_regex(labels.to_arrow(), _LOOSE_DATE).true_count:
         return []
-    return labels.str.extract(pattern).drop_nulls().unique(maintain_order=True).to_list()
+    dates = respelt(labels).str.extract(_LOOSE_DATE)
+    return dates.drop_nulls().unique(maintain_order=True).to_list()
 
 
 def read_times(cells: pa.Table, columns: TimeColumns, order: DateOrder) -> Times:
+    if columns.half:
+        return read_times(*_with_whole_clocks(cells, columns), order)
     in_utc = vocabulary.UTC(columns.header) and not re.search(_NOT_UTC, columns.header)
     first, *others = (cells[name] for name in columns.names)
     if not others and pa.types.is_timestamp(first.type):
@@ -259,7 +297,7 @@ def read_times(cells: pa.Table, columns: TimeColumns, order: DateOrder) -> Times
         return _counted(cells, columns, midnights[dates.codes])
     coded = dates
     if columns.clock:
-        coded, parsed = _clocks(cells, columns.clock)
+        coded, parsed = _clocks(cells, columns.clock, columns.clock_form)
         if (numbers := _periods_up_to_25(coded.labels)) is not None:
             seconds = midnights[dates.codes] + numbers[coded.codes]
             return Times(seconds, np.array([COUNTED]), np.zeros(1, np.int64))
@@ -276,13 +314,25 @@ def read_times(cells: pa.Table, columns: TimeColumns, order: DateOrder) -> Times
     if columns.end or (parsed.end != NONE).any():
         ends = parsed.end[coded.codes]
         if columns.end:
-            end_coded, end_parsed = _clocks(cells, columns.end)
+            end_coded, end_parsed = _clocks(cells, columns.end, columns.clock_form)
             ends = np.where(
                 end_parsed.day == NONE, end_parsed.clock, np.maximum(end_parsed.clock, 0)
             )[end_coded.codes]
         duration = _durations(np.maximum(parsed.clock, 0)[coded.codes], ends)
     offset = offsets[:1] if (offsets == offsets[:1]).all() else offsets[coded.codes]
     return Times(seconds, offset, duration, bool((parsed.clock == DAY).any()))
+
+
+def _with_whole_clocks(cells: pa.Table, columns: TimeColumns) -> tuple[pa.Table, TimeColumns]:
+    """Put the hour, the minute and AM or PM together in the first of their columns."""
+    assert columns.half
+    clock = Coded.of(cells[columns.header]).text()
+    if columns.minute:
+        clock = clock + ":" + Coded.of(cells[columns.minute]).text().str.zfill(2)
+    clock = clock + " " + Coded.of(cells[columns.half]).text()
+    at = cells.column_names.index(columns.header)
+    whole = replace(columns, clock=columns.clock or columns.count, count=None, minute=None)
+    return cells.set_column(at, columns.header, clock.to_arrow()), replace(whole, half=None)
 
 
 def _stored_times(stamps: pa.TimestampArray, zone: str) -> Times:
@@ -307,8 +357,12 @@ def _dates(cells: pa.Table, columns: TimeColumns) -> Coded:
     return Coded.of(pa.chunked_array([joined.to_arrow()]))
 
 
-def _clocks(cells: pa.Table, name: str) -> tuple[Coded, ParsedStamps]:
+def _clocks(cells: pa.Table, name: str, form: ClockForm | None) -> tuple[Coded, ParsedStamps]:
     coded = Coded.of(cells[name])
+    if form:
+        clocks = clock_seconds(_numbers(coded.labels).to_numpy(), form)
+        lacking = np.full(len(clocks), NONE)
+        return coded, ParsedStamps(lacking, clocks, lacking, lacking)
     text = coded.labels.str.replace(_HOUR_RANGE, "$1:00-$2:00")
     digits = text.str.zfill(4).str.replace(r"^(\d\d)(\d\d)$", "$1:$2")
     text = digits.zip_with(text.str.contains(r"^\d{1,4}$").fill_null(False), text)

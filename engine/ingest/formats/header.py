@@ -50,10 +50,14 @@ def find_delimiter(lines: Sequence[str]) -> str:
 
 
 def _parted_by_spaces(lines: Sequence[str]) -> bool:
-    """Whether all lines have as many words, and those under the first run from digit to digit."""
+    """Whether most lines have a stamp among their first words, and end in a number."""
     rows = [line.split() for line in lines if line.strip()]
-    is_even = len(rows) > 2 and len(set(map(len, rows))) == 1 and len(rows[0]) > 1
-    return is_even and all(row[0][0].isdigit() and _NUMBER.fullmatch(row[-1]) for row in rows[1:])
+    fitting = sum(
+        bool(_NUMBER.fullmatch(row[-1]))
+        and (_count_time([row[:-1]]) or any(map(looks_like_date, row[:-1][:3])))
+        for row in rows
+    )
+    return 2 * fitting > len(rows)
 
 
 def _holds_the_bars(lines: Sequence[str], delimiter: str) -> bool:

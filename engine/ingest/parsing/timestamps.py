@@ -1,8 +1,7 @@
 """Parse dates, clock times, offsets and ranges, as people write them."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache
 
@@ -12,7 +11,7 @@ import pyarrow as pa
 
 from engine.dataset.schema import Period
 from engine.ingest import limits
-from engine.ingest.mapping import DateOrder
+from engine.ingest.mapping import DATE_ORDERS, DateOrder
 from engine.ingest.parsing.vocabulary import plain
 from engine.jit import Array
 
@@ -25,11 +24,11 @@ EXCEL_EPOCH = 25569
 # The weeks since 1970 began on this Monday.
 FIRST_MONDAY = -3 * DAY
 
-OTHER_ORDER: dict[DateOrder, DateOrder] = {"dmy": "mdy", "mdy": "dmy"}
 MONTH_NAMES = (
     "jan|ene|gen",
     "feb|fev",
-    "mar|mrz|mrt|maa|maer",
+    # Finnish `marraskuu` is November.
+    "mar(?!ra)|mrz|mrt|maa|maer",
     "apr|avr|abr",
     "may|mai|mag|mei|maj",
     "jun|juin|giu",
@@ -47,8 +46,9 @@ ZONE_HOURS = {
     **{"AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13},
 }
 
-_HALF_DAY = r"\s*[AaPp](?:\.\s?)?[Mm]\b\.?"
-_CLOCK = rf"\d\d?[:h]\d\d(?::\d\d(?:[.,]\d+)?)?(?:{_HALF_DAY})?|\d\d?{_HALF_DAY}"
+HALF_DAY = r"\s*[AaPp](?:\.\s?)?[Mm]\b\.?"
+_CLOCK = rf"\d\d?[:h]\d\d(?::\d\d(?:[.,]\d+)?)?(?:{HALF_DAY})?|\d\d?{HALF_DAY}"
+_DOTTED_CLOCK = r"((?:\d{4}|[./-]\d\d)[\sT]+(?:[^\W\d]+\.? )?\d\d?)\.(\d\d)"
 _STAMP = rf"^(?P<date>.*?)(?P<clock>{_CLOCK})(?P<rest>.*)$"
 _RANGE_END = rf"(?:\s-\s|\s(?:to|bis|à)\s|–|/)\D*?(?:\S.*?[\sT])??({_CLOCK})"
 # The date, or only its year, may follow the time and its zone.
@@ -56,8 +56,27 @@ _LATE_ZONE = r"(?P<zone>[A-Z]{2,3}T|UTC|[+-][\d:]+)"
 _LATE_DATE = rf"^(?:{_LATE_ZONE} )?(?P<date>(?:.* )?\d{{4}}|.*\d[./-]\w+[./-]\d+)$"
 # The clocks never repeat an hour later than this.
 LAST_REPEATED_HOUR = 4
-_DIGITS = r"^(\d{4})(\d\d)(\d\d)[T ]?(\d\d)(\d\d)(\d\d)?(Z|[+-]\d{4})?$"
-_DAY_AND_MONTH = re.compile(r"(?<![\d./-])(\d{1,2})([./ -])\s?(\d{1,2})\2\s?(\d{4}|\d\d)(?![\d:])")
+_DIGITS = r"^(\d{4})(\d\d)(\d\d)[T _-]?(\d\d)(\d\d)(\d\d)?(Z|[+-]\d{4})?$"
+_YEAR_FIRST = re.compile(r"(\d{4})[-/.年년] ?(\d\d?)[-/.月월] ?(\d\d?)[.日일]?|(\d{4})(\d\d)(\d\d)")
+DAY_AND_MONTH = re.compile(r"(?<![\d./-])(\d{1,2})([./ -])\s?(\d{1,2})\2\s?(\d{4}|\d\d)(?![\d:])")
+# Its year has two digits, and so may stand at either end.
+SHORT_DATE = re.compile(r"(\d\d)([./-])(\d\d?|[A-Za-z]{3})\2(\d\d?)")
+# Each pattern is rewritten, in this order, so that only one spelling of a clock needs parsing.
+_RESPELLINGS = (
+    (_DIGITS, r"\1-\2-\3 \4:\5\7"),
+    # Databases and loggers write 2024-01-15-09.30.00, 15JAN24:09:30 and 15/Jan/2024:09:30.
+    (r"^(\d{4}-\d\d-\d\d)[_-](\d\d)[.-](\d\d)[.-](\d\d)", r"\1 \2:\3:\4"),
+    (r"^(\d\d?/?[A-Za-z]{3}/?\d{2,4}):", r"\1 "),
+    (rf"{_DOTTED_CLOCK}\.(\d\d(?:[.,]\d+)?(?:{HALF_DAY})?)$", r"\1:\2:\3"),
+    (rf"{_DOTTED_CLOCK}({HALF_DAY}|)$", r"\1:\2\3"),
+    (r"(\d)[時时시] ?(\d\d)[分분](?: ?\d\d[秒초])?", r"\1:\2"),
+    (r"(\d)[時时시]$", r"\1:00"),
+    # Spreadsheets in these languages keep a clock of twelve hours by default.
+    (r"(?:上午|午前|오전) ?(\d+:[\d:]+)|(\d+:[\d:]+) ?(?:π\.?μ\.?|ص)", r" \1\2 AM"),
+    (r"(?:下午|午後|오후) ?(\d+:[\d:]+)|(\d+:[\d:]+) ?(?:μ\.?μ\.?|م)", r" \1\2 PM"),
+    # The two passes of a repeated hour may be told apart as 2A:00 and 2B:00.
+    (r"(\d)[AB]:", r"\1:"),
+)
 # A spreadsheet exports a bare time of day with one of these dates, and 24:00 with the last.
 _EXCEL_DAYS = {"1899-12-30": 0, "1899-12-31": 0, "1900-01-01": DAY}
 
@@ -79,12 +98,7 @@ def parse_stamps(text: pl.Series, order: DateOrder) -> ParsedStamps:
     quick = _parse_iso(text) or _parse_counts(text)
     if quick:
         return quick
-    text = text.str.replace(_DIGITS, "$1-$2-$3 $4:$5$7")
-    text = text.str.replace(r"(\d{4}[\sT]+(?:\pL+\.? )?\d\d?)\.(\d\d)(?:\.\d\d)?$", "$1:$2")
-    # The two passes of a repeated hour may be told apart as 2A:00 and 2B:00.
-    if text.str.contains_any(["A:", "B:"]).any():
-        text = text.str.replace(r"(\d)[AB]:", "$1:")
-    parts = text.str.extract_groups(_STAMP).struct.unnest()
+    parts = respelt(text).str.extract_groups(_STAMP).struct.unnest()
     dates, rest = parts["date"].fill_null(text).str.strip_chars(" T,_-"), parts["rest"]
     end = rest.str.extract(_RANGE_END)
     rest = rest.str.replace(_RANGE_END + ".*", "").str.strip_chars()
@@ -110,6 +124,14 @@ def parse_stamps(text: pl.Series, order: DateOrder) -> ParsedStamps:
         offsets = np.where(marked, NONE, offsets)
     broken = (offsets == -NONE) | ((clocks == NONE) & parts["clock"].is_not_null().to_numpy())
     return ParsedStamps(np.where(broken, NONE, days), np.where(broken, NONE, clocks), offsets, ends)
+
+
+def respelt(text: pl.Series) -> pl.Series:
+    if not text.str.contains("|".join(pattern for pattern, _ in _RESPELLINGS)).any():
+        return text
+    for pattern, spelling in _RESPELLINGS:
+        text = text.str.replace_all(pattern, spelling.replace("\\", "$"))
+    return text
 
 
 def _each(text: pl.Series, numbers: dict[str, int]) -> Array:
@@ -170,13 +192,14 @@ def parse_date(text: str, order: DateOrder) -> int:
 def _date_parts(text: str, order: DateOrder) -> tuple[int, int, int] | None:
     # A weekday's name may stand at either end.
     core = re.sub(r"^[^\W\d]+\.?,?\s+|,?\s+\(?[^\W\d]+\.?\)?$|^'", "", text)
-    iso = re.fullmatch(r"(\d{4})[-/.年] ?(\d\d?)[-/.月] ?(\d\d?)[.日]?|(\d{4})(\d\d)(\d\d)", core)
-    if iso:
+    if iso := _YEAR_FIRST.fullmatch(core):
         year, month, day = (int(part) for part in iso.groups() if part)
         return year, month, day
-    if found := _DAY_AND_MONTH.fullmatch(core):
+    if order == "ymd" and SHORT_DATE.fullmatch(core):
+        return _date_parts(("20" if core < "70" else "19") + core, order)
+    if found := DAY_AND_MONTH.fullmatch(core):
         first, second, year = int(found[1]), int(found[3]), int(found[4])
-        return (year, second, first) if order == "dmy" else (year, first, second)
+        return (year, first, second) if order == "mdy" else (year, second, first)
     numbers = re.findall(r"\d+", text)
     months = [
         month
@@ -212,66 +235,12 @@ def _parse_offset(text: str) -> int:
 
 @lru_cache(maxsize=65536)
 def looks_like_date(text: str) -> bool:
-    """Whether a cell starts with a date, in either order."""
+    """Whether a cell starts with a date, in any order."""
+    for pattern, spelling in _RESPELLINGS:
+        text = re.sub(pattern, spelling, text)
     found = re.match(_STAMP, text)
     day = (found["date"] if found else text).strip(" T,_-")
-    known = parse_date(day, "dmy") != NONE or parse_date(day, "mdy") != NONE
-    return known or bool(re.match(_DIGITS, text))
-
-
-@dataclass
-class DateEvidence:
-    """What dates such as 03/04/2024 have shown of their order."""
-
-    # The order that was chosen, or that earlier files of the kind had.
-    expected: DateOrder | None = None
-    day_first: str | None = None
-    month_first: str | None = None
-    doubtful: str | None = None
-    # The first and second numbers of doubtful dates, and the dates themselves.
-    numbers: tuple[set[int], set[int]] = field(default_factory=lambda: (set(), set()))
-    texts: set[str] = field(default_factory=set)
-
-    def add(self, texts: Iterable[str]) -> None:
-        for text in texts:
-            found = _DAY_AND_MONTH.search(text)
-            if not found:
-                continue
-            dmy, mdy = parse_date(found[0], "dmy"), parse_date(found[0], "mdy")
-            if dmy == mdy:
-                continue
-            # Hardly anybody writes the month first with full stops.
-            if mdy == NONE or (found[2] == "." and dmy != NONE and self.expected != "mdy"):
-                self.day_first = self.day_first or found[0]
-            elif dmy == NONE:
-                self.month_first = self.month_first or found[0]
-            else:
-                self.doubtful = self.doubtful or found[0]
-                self.numbers[0].add(int(found[1]))
-                self.numbers[1].add(int(found[3]))
-                self.texts.add(found[0])
-
-    @property
-    def choices(self) -> tuple[DateOrder, ...]:
-        """The likelier order first: days change more often than months."""
-        return ("mdy", "dmy") if len(self.numbers[1]) > len(self.numbers[0]) else ("dmy", "mdy")
-
-    def scatters(self, order: DateOrder) -> bool:
-        """Whether this order would make of the doubtful dates one day in each of several months."""
-        days, months = self.numbers if order == "dmy" else self.numbers[::-1]
-        return len(days) == 1 < len(months)
-
-    def continues_otherwise(self, order: DateOrder, last_date: date) -> bool:
-        """Whether the doubtful dates follow on from `last_date` more closely in the other order."""
-        last, other = last_date.toordinal() - EPOCH, OTHER_ORDER[order]
-        own, others = ([parse_date(text, o) - last for text in self.texts] for o in (order, other))
-        return any(0 <= days < min(map(abs, own)) for days in others)
-
-    @property
-    def order(self) -> DateOrder | None:
-        if bool(self.day_first) == bool(self.month_first):
-            return None
-        return "dmy" if self.day_first else "mdy"
+    return any(parse_date(day, order) != NONE for order in DATE_ORDERS)
 
 
 def period_bounds(period: Period) -> tuple[int, int]:

@@ -18,6 +18,7 @@ from engine.ingest.detection.ids import are_ids
 from engine.ingest.detection.label_columns import MAX_LABELS
 from engine.ingest.detection.layouts import by_column
 from engine.ingest.detection.plan import Plan, stated_meter_column
+from engine.ingest.detection.time_columns import COUNTED, read_times
 from engine.ingest.mapping import FileScope, Mapping, open_question
 from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.slot_headers import periods_a_day
@@ -203,6 +204,15 @@ def _true_overlaps(overlaps: Overlaps, seen: Sequence[StampEvidence], ending: Ar
     return replace(overlaps, differing=Counter(kept))
 
 
+def _has_half_a_clock(plan: Plan) -> bool:
+    if not plan.time or plan.slots:
+        return False
+    times = read_times(plan.table.head(), plan.time, plan.dates or "dmy")
+    seconds = times.seconds[times.seconds >= 0] % DAY
+    hours = seconds if times.offset[0] == COUNTED else seconds // HOUR
+    return set(hours.tolist()) == set(range(1, 13))
+
+
 def _check_meters(plans: Sequence[Plan], survey: ReadingStats) -> None:
     """Where many readings clash, they are of meters or channels that have not been told apart."""
     if survey.clashes < max(LEAST_CLASHES, 0.05 * survey.readings):
@@ -211,6 +221,11 @@ def _check_meters(plans: Sequence[Plan], survey: ReadingStats) -> None:
     problem = f"{plan.name} has many different readings for the same time"
     scope = FileScope(plan.table.header_key)
     is_most = survey.clashes >= 0.3 * survey.readings and plan.mapping.meter is None
+    if is_most and _has_half_a_clock(plan):
+        raise InputError(
+            f"{problem}. Its times run only from 1:00 to 12:59, as on a clock of twelve hours "
+            "whose AM and PM are missing or in an unknown language. Save it with times up to 23:59."
+        )
     if is_most and not plan.meter:
         # An id may have been taken for one more column of readings.
         taken = {*(plan.time.names if plan.time else ()), *plan.extras}

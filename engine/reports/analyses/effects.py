@@ -13,7 +13,8 @@ from engine.dataset import Attribute, Schema
 from engine.errors import InputError
 from engine.formatting import Unit, count_of, percent, significant
 from engine.ingest.attributes.columns import folded
-from engine.ingest.parsing.timestamps import NONE, DateEvidence, parse_date
+from engine.ingest.parsing.date_order import DateEvidence
+from engine.ingest.parsing.timestamps import NONE, parse_date
 from engine.reports import figures_decisions as figures
 from engine.reports.analyses.base import Analysis, option
 from engine.reports.analyses.controls import Control

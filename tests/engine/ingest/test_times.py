@@ -8,6 +8,7 @@ import pytest
 from engine.errors import InputError
 from engine.ingest import OpenQuestion
 from tests.engine.ingest.samples import local_times, stamps, table, wall_stamps, wavy
+from tests.engine.ingest.versions import rows_of
 
 PARIS, LONDON = "Europe/Paris", "Europe/London"
 
@@ -64,6 +65,15 @@ def test_the_start_of_a_span_is_used(read, lines):
         "%Y/%m/%d %Hh%M",
         "%d.%m.%Y klo %H.%M",
         "%H:%M %m/%d/%Y",
+        "%F %H.%M",
+        "%F-%H.%M.%S.000000",
+        "%F_%H-%M-%S",
+        "%Y%m%d_%H%M",
+        "%d-%b-%y %I.%M.%S.000000000 %p",
+        "%d%b%Y:%H:%M:%S",
+        "%d/%b/%Y:%H:%M:%S",
+        "%Y年%m月%d日 %H時%M分",
+        "%Y년 %m월 %d일 %H시 %M분",
         "%H:%M %d-%b-%y",
         "%I:%M%p %dth %B %Y",
         "%a %b %d %H:%M:%S EST %Y",
@@ -98,6 +108,75 @@ def test_halves_of_the_day_with_full_stops(read, form):
     clocks = [form.format(hour % 12 or 12, "ap"[hour // 12]) for hour in range(24)]
     found = read(table("date,time,kW", "2024-01-15", clocks, wavy(24)))
     assert found.curves["meter", "2024-01-15"].tolist() == wavy(24)
+
+
+@pytest.mark.parametrize(
+    ("header", "form", "halves"),
+    [
+        ("time", "2024. 1. 15. {half} {hour}:{minute:02}:00", ("오전", "오후")),
+        ("time", "2024/1/15 {half} {hour:02}:{minute:02}", ("上午", "下午")),
+        ("date,time", "2024/1/15,{half}{hour}時{minute:02}分", ("午前", "午後")),
+        ("time", "15/1/2024 {hour}:{minute:02}:00 {half}", ("πμ", "μμ")),
+        ("time", "15/01/2024 {hour}:{minute:02} {half}", ("ص", "م")),
+        ("time,", "2024-01-15 {hour}:{minute:02},{half}", ("AM", "PM")),
+        ("date,time,half", "2024-01-15,{hour}:{minute:02},{half}", ("a.m.", "p.m.")),
+        ("date,hour,minute,half", "2024-01-15,{hour},{minute},{half}", ("am", "pm")),
+    ],
+)
+def test_clocks_of_twelve_hours(read, header, form, halves):
+    times = [
+        form.format(hour=hour % 12 or 12, minute=minute, half=halves[hour // 12])
+        for hour in range(24)
+        for minute in (0, 30)
+    ]
+    found = read(table(f"{header},kW", times, wavy(48)))
+    assert found.kw == dict(zip(stamps("2024-01-15", 48), wavy(48), strict=True))
+
+
+@pytest.mark.parametrize("meters", [["m1"], ["m1", "m2", "m3", "m4", "m5"]])
+def test_a_clock_of_twelve_hours_without_its_halves_is_named(read, meters):
+    times = stamps("2024-01-15", 96, form="%F %I:%M") * len(meters)
+    ids = [meter for meter in meters for _ in range(96)]
+    kw = np.random.default_rng(0).random(len(ids)).round(3).tolist()
+    with pytest.raises(InputError, match="clock of twelve hours"):
+        read(table("meter,time,kW", ids, times, kw))
+
+
+@pytest.mark.parametrize("step", [10, 15, 30])
+@pytest.mark.parametrize(
+    "written",
+    [
+        lambda minutes: f"{minutes // 60}{minutes % 60:02}",
+        lambda minutes: f"{minutes // 60:02}{minutes % 60:02}00",
+        lambda minutes: f"{minutes // 60}.{minutes % 60:02}",
+        lambda minutes: minutes // 60 + minutes % 60 / 100,
+        lambda minutes: round(minutes / 1440, 5),
+        lambda minutes: round(minutes / 60, 2),
+        lambda minutes: minutes,
+        lambda minutes: minutes * 60,
+    ],
+)
+def test_a_time_of_day_may_be_a_bare_number(read, written, step):
+    clocks = [str(written(minutes)) for minutes in range(0, 1440, step)]
+    found = read(table("date,time,kW", "2024-01-15", clocks, wavy(len(clocks))))
+    assert found.curves["meter", "2024-01-15"].tolist() == wavy(len(clocks))
+
+
+@pytest.mark.parametrize("form", ["%y/%m/%d", "%y-%m-%d", "%y.%m.%d", "%y-%b-%d", "%y/%-m/%-d"])
+@pytest.mark.parametrize("files", [1, 3])
+def test_a_short_year_may_come_first(read, asked, form, files):
+    header, *rows = table("time,kW", stamps("2024-01-15", 144, form=f"{form} %H:%M"), wavy(144))
+    parts = [[header, *part] for part in np.split(np.array(rows), files)]
+    assert asked(*parts) == "dates"
+    found = read(*parts, dates="ymd")
+    assert found.kw == dict(zip(stamps("2024-01-15", 144), wavy(144), strict=True))
+
+
+def test_a_short_year_first_does_not_turn_other_tables_round(read):
+    lines = table("time,kW", stamps("2024-01-08", 96, form="%y/%-m/%-d %H:%M"), wavy(96))
+    weather = ["date,temp", "08/01/24,5", "09/01/24,7", "13/01/24,9", "14/01/24,9"]
+    found = read(lines, attributes=[weather], dates="ymd")
+    assert rows_of(found.dataset)["_temp"].to_list() == [5, 7]
 
 
 def test_a_doubtful_date_after_its_time_is_asked_about(asked):

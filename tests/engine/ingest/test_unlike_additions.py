@@ -68,6 +68,11 @@ def test_one_day_that_follows_on_only_in_the_other_order_is_asked_about(added, f
     assert dates_of(added(*files, dates="dmy"))[0] == date(2015, 3, 4)
 
 
+def test_one_day_keeps_the_short_year_first(added):
+    files = (days(*span, form="%y/%m/%d %H:%M") for span in ((0, 14), (14, 15)))
+    assert added(*files, Mapping(dates="ymd"), False).last_date == date(2015, 4, 3)
+
+
 def test_a_day_that_comes_late_is_no_question(added):
     earlier = days(0, 16, form=DMY) + days(17, 18, form=DMY).partition("\n")[2]
     assert added(earlier, days(16, 17, form=DMY)).n_curves == 3 * 18
