@@ -48,7 +48,6 @@ from engine.jit import Array
 from engine.tree import Tree
 
 BLANK = r"^$|^[`=_-]{3,}\w{0,4}$"
-TOTAL = r"(?i)^(grand |sub-?)?(totals?|totaal|totale|sum|summe|somme|gesamt):?$"
 
 
 @contextmanager
@@ -164,7 +163,7 @@ class TableReader:
     def _totals(self, rows: TableBlock) -> Array:
         """A customer may be called Total too, but then the row has other text."""
         first, *others = self.table.columns
-        totals = rows.all_match([first], TOTAL)
+        totals = rows.all_match([first], vocabulary.TOTAL_ROW)
         if totals.any():
             texts = [name for name in others if not self.head.holds_numbers(name)]
             self.refuse_any(totals & (not texts), rows, first, "surely a customer; remove totals")

@@ -244,12 +244,15 @@ def fit_plan(plan: Plan, table: SourceTable, head: Head | None, mapping: Mapping
         size = SHORT_HEAD_BYTES if table.above and table.above == plan.table.above else HEAD_BYTES
         head = Head(table.name, table.head(size) if written or dates or units else pa.table({}))
     numbers = [head.coded(column).labels for column in written]
-    in_rows = (vocabulary.measure_in(label) for unit in units for label in head.labels(unit))
+    in_rows = (vocabulary.exact_measure_in(label) for unit in units for label in head.labels(unit))
     return replace(
         plan,
         table=table,
         meter_id=None if plan.meter else stated_meter(table.preamble),
-        measures=tuple(vocabulary.measure_in(series.name) or stated for series in plan.series),
+        measures=tuple(
+            None if vocabulary.is_qualified(name) else vocabulary.measure_in(name) or stated
+            for name in (series.name for series in plan.series)
+        ),
         row_measures=frozenset(filter(None, in_rows)),
         decimal=mapping.decimal or (decimal_mark(pl.concat(numbers)) if numbers else None),
         has_loose_dates=bool(plan.time and dates and date_texts(head.cells, plan.time)),

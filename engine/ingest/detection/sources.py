@@ -14,6 +14,7 @@ from engine.backends import Backend
 from engine.backends.base import MapPass
 from engine.errors import InputError
 from engine.ingest.detection.head import Head
+from engine.ingest.detection.layouts import by_column
 from engine.ingest.detection.plan import Plan
 from engine.ingest.detection.time_columns import date_texts
 from engine.ingest.formats.containers import ListedFile, NamedFile, SourceFile, Unpacker, named_file
@@ -151,6 +152,30 @@ def _column_names(plan: Plan) -> frozenset[str]:
     return frozenset(map(str.casefold, plan.table.columns))
 
 
+def _doubt_of_unit(plan: Plan) -> str:
+    """Why the unit must be asked for, if it must."""
+    which = "What does a reading of 1 stand for, such as kWh, 40 kWh or 0.001 W?"
+    if plan.names_unit:
+        factor = _multiplier(plan)
+        return factor and f"{plan.name} has {factor}, which may not have been applied. {which}"
+    if odd := [each.name for each in plan.series if vocabulary.is_qualified(each.name)]:
+        return f"{plan.name} has {odd[0]!r}, which is no plain unit. {which}"
+    return f"{plan.name} does not say what unit its readings are in."
+
+
+def _multiplier(plan: Plan) -> str:
+    """A transformer's ratio or the like, in a row of metadata or in a column that has no role."""
+    pairs = [(row[0], cell) for row in plan.table.preamble for cell in row[1:2]]
+    stated = by_column(plan.table.columns, plan.mapping.roles)
+    for name in filter(vocabulary.MULTIPLIER, plan.table.columns):
+        if name not in stated:
+            pairs += [(name, cell) for cell in Head(plan.name, plan.table.head()).labels(name)]
+    for name, cell in pairs:
+        if vocabulary.MULTIPLIER(name) and re.fullmatch(r"(?!1([.,]0*)?$)[\d.,]+", cell):
+            return f"{name!r} of {cell}"
+    return ""
+
+
 def _with_units(plans: Sequence[Plan], mapping: Mapping, earlier: Sequence[Plan]) -> list[Plan]:
     own = [mapping.choices_for(plan.name, plan.table.header_key).unit for plan in plans]
     units = units_for([plan.names_unit for plan in plans], own, mapping)
@@ -168,8 +193,7 @@ def _with_units(plans: Sequence[Plan], mapping: Mapping, earlier: Sequence[Plan]
                 f"{like.mapping.unit}. What unit is it in?"
             )
             raise open_question("unit", problem).about(FileScope(plan.table.header_key))
-        if not unit and not plan.names_unit:
-            problem = f"{plan.name} does not say what unit its readings are in."
+        if not unit and (problem := _doubt_of_unit(plan)):
             raise open_question("unit", problem).about(FileScope(plan.table.header_key))
         unit = None if plan.is_standard else unit
         plan = replace(plan, mapping=replace(plan.mapping, unit=unit))

@@ -145,7 +145,7 @@ def _with_half_days(head: pa.Table, time: TimeColumns) -> TimeColumns:
     if not time.has_clock or time.parts_an_hour or at == head.num_columns:
         return time
     labels = Coded.of(head[at]).labels.drop_nulls()
-    is_half = len(labels) and labels.str.contains(rf"^{HALF_DAY}$").mean() > 0.5
+    is_half = 2 * labels.str.contains(rf"^{HALF_DAY}$").sum() > len(labels)
     return replace(time, half=head.column_names[at]) if is_half else time
 
 
@@ -306,7 +306,11 @@ def read_times(cells: pa.Table, columns: TimeColumns, order: DateOrder) -> Times
             + np.where(parsed.clock == NONE, NO_TIME, parsed.clock)[coded.codes]
         )
     else:
-        seconds = (midnights + np.maximum(parsed.clock, 0)).take(dates.codes)
+        # A bare date is a midnight, unless that is written out too. Then it heads the day's total.
+        written = midnights[(parsed.clock == 0) | (parsed.clock == DAY)]
+        is_total = (parsed.clock == NONE) & np.isin(midnights, written)
+        seconds = np.where(is_total, NO_TIME, midnights + np.maximum(parsed.clock, 0))
+        seconds = seconds.take(dates.codes)
     offsets = np.where(parsed.clock == NONE, NAIVE, parsed.offset)
     if in_utc:
         offsets = np.where(offsets == NAIVE, 0, offsets)

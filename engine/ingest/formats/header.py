@@ -212,7 +212,7 @@ def stated_measure(preamble: Sequence[Row]) -> Measure | None:
         if not vocabulary.UNIT(line) and (vocabulary.CAPACITY(line) or vocabulary.TOTAL(line)):
             continue
         cells = (cell for cell in row if not re.search(r"(?i)\d\s*[kmg]?wh?\b", cell))
-        found |= set(map(vocabulary.measure_in, cells)) - {None}
+        found |= set(map(vocabulary.exact_measure_in, cells)) - {None}
     return found.pop() if len(found) == 1 else None
 
 

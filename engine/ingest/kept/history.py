@@ -35,7 +35,7 @@ from engine.jit import Array
 HISTORY, DATES = "history", "dates"
 # An addition subtracts from what earlier code has counted. Raise this whenever the same readings
 # come to give other curves or counts: the next addition then starts from the kept readings.
-RULES = 3
+RULES = 4
 COMPARED_PLANS = 20
 
 

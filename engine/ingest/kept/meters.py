@@ -49,6 +49,8 @@ def describe_meters(found: Intervals) -> pl.DataFrame:
     steps = _steps(starts, line.instant) * ~_depend_on_row_order(readings)
     measure = partial(_sizes, starts, readings.value, found.kwh, found.seconds, _near_codes())
     sizes = measure(line.status)
+    # Any later reading may show whether these are codes.
+    sizes[1, plausibility.series_with_stand_ins(readings)] = np.inf
     meters = readings.of_series("meter")
     firsts = np.flatnonzero(np.diff(meters, prepend=-1))
     highest, code, rare = (np.maximum.reduceat(each, firsts) for each in sizes[:3])

@@ -146,6 +146,9 @@ def _parse_iso(text: pl.Series) -> ParsedStamps | None:
     first = cells.drop_null()[:1].to_pylist()
     if not first or not re.fullmatch(r"(?!1899)\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d)?", first[0]):
         return None
+    # The cast would give a bare date a clock.
+    if (text.str.len_bytes() == len("2024-01-15")).any():
+        return None
     try:
         seconds = cells.cast(pa.timestamp("s")).cast(pa.int64())
     except pa.ArrowInvalid:

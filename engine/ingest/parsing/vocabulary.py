@@ -125,10 +125,12 @@ WEATHER = Words(
 OTHER_MEASURE = Words("volt* spannung tension current amps? frequency hz factor gas water m3 %")
 CALENDAR = Words("year month week* day_of_week dow holiday* unnamed row")
 TOTAL = Words("total* totaal sum summe somme gesamt* max* min peak average")
+TOTAL_ROW = r"(?i)^(grand |sub-?)?(totals?|totaal|totale|sum|summe|somme|gesamt):?$"
 FOLLOWS_LOAD = Words("net netto sub_meter* amps? current intensity")
 RECORDED = Words("revis* creat* updat* modif* insert* receiv* publi* export* download*")
 VERSION = Words("version* revis* updat* modif*")
 CAPACITY = Words("contract* contrat* subscri* souscri* capacity rated installed kwp limit")
+MULTIPLIER = Words("multiplier* multiplicat* multiplikat* wandlerfaktor ct_ratio scale_factor 倍率")
 LABEL = Words(
     "id uuid name nom nombre address adresse comments? notes? description remarks? serial* "
     "phone email"
@@ -156,6 +158,28 @@ MEASURES = {
 _OTHER_UNIT = (
     r"[km]?va(?:rh?|h)?|k?v|a|hz|%|° ?[cf]?|n?m3(?: h)?|ft3|[cm]cf|l|gal|therms?|[mg]j|w m2"
 )
+_HOURS = "h|hrs?|hours?|heures?|stunden?|uur|uren|horas?|ora|ore|timm(?:e|ar)|timer"
+_SYMBOL = r"(?:[kmg]?w|(?:kilo|mega)?watts?)[ .·*-]?(?:h|hours?)?"
+_POWER_OF_TEN = r"(?:1[0 ,.']*0|0[.,]0*1|10(?:\^|e)-?\d|1e-?\d|10[²³⁶])"
+_LARGE_NUMBER = "thousands?|millions?|tsd|tausend|mio|milliers|miles|[百千万萬億]"
+# Each of these makes the numbers something other than the unit that stands in it.
+_QUALIFIED = re.compile(
+    "|".join(
+        (
+            rf"[(\[]\s*(?:1/)?(?:{_POWER_OF_TEN}|'?000'?s?)\s*{_SYMBOL}",
+            rf"(?:(?<![a-z])x|[×*])\s*{_POWER_OF_TEN}(?!\d)",
+            rf"(?:{_LARGE_NUMBER})\W*(?:of |de )?{_SYMBOL}",
+            rf"{_SYMBOL}\W*(?:in )?(?:thousands|millions)",
+            rf"{_SYMBOL}\s*/\s*10+(?!\d|\s*m)",
+            rf"{_SYMBOL}(?:\s*/\s*|[ _](?:per|pro|par|por)[ _])"
+            r"(?:d|day|tag|jour|d[ií]a|week|month|a|yr|year|m[2²]|ft[2²]|sq.*|kwp)(?![^\W_])",
+            rf"{_SYMBOL}[·*-](?:s|sec\w*|min|minutes?)\b|watt[ -]?(?:sec|minute)",
+            # These are milliwatts, or megawatts that were typed carelessly.
+            r"(?-i:(?<![A-Za-z])mWh?\b)",
+        )
+    ),
+    re.IGNORECASE,
+)
 
 
 def named_measure(unit: str) -> Measure:
@@ -169,17 +193,25 @@ def named_measure(unit: str) -> Measure:
 @lru_cache(maxsize=65536)
 def measure_in(text: str) -> Measure | None:
     """The one unit that a header or a cell names."""
-    if re.search(r"(?i)[(\[]\s*[x×*]?\s*(?:1[0 ,.']*0|0[.,]0*1|10\^?\d)\s*[kmg]?w", text):
-        # A multiple, as in `Load (1000 kW)`, is for the user to confirm.
-        return None
     words = re.sub(r"\b(?:(k)ilo|(m)ega) ?(?=watt)", r"\1\2", plain(text))
-    words = re.sub(r"watts?\b", "w", re.sub(r"watt ?hours?\b", "wh", words))
-    words = re.sub(r"\b([kmg]?w) h\b", r"\1h", re.sub(r"\b([kmg]) (wh?)\b", r"\1\2", words))
+    words = re.sub(r"watts?\b", "w", re.sub(rf"watts? ?(?:{_HOURS})\b", "wh", words))
+    words = re.sub(rf"\b([kmg]?w) ?(?:{_HOURS})\b", r"\1h", words)
+    words = re.sub(r"\b([kmg]) (wh?)\b", r"\1\2", words)
     words = re.sub(r"\b([kmg]?w)h h\b", r"\1", words)
     # Watts a square metre are sunshine, and a leading W is more often part of a name.
     words = re.sub(r"\bw m2?\b|^w (?=.)", "", words)
     found = {MEASURES[word] for word in words.split() if word in MEASURES}
     return found.pop() if len(found) == 1 else None
+
+
+def exact_measure_in(text: str) -> Measure | None:
+    """None for a multiple or a rate, such as `kWh x 1000` or `kWh/day`, which the user states."""
+    return None if is_qualified(text) else measure_in(text)
+
+
+@lru_cache(maxsize=65536)
+def is_qualified(text: str) -> bool:
+    return bool(measure_in(text) and _QUALIFIED.search(text))
 
 
 def is_unit(text: str) -> bool:

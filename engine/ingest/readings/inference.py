@@ -145,6 +145,7 @@ def infer_curve_settings(
 ) -> CurveSettings:
     _check_meters(plans, survey)
     _check_doubts(plans, survey)
+    _check_totals(plans, survey, mapping)
     _check_channel(plans, survey, mapping)
     cumulative = _is_cumulative(plans, survey)
     # A register's stamp is a moment, which closes the time before it.
@@ -279,6 +280,20 @@ def _check_doubts(plans: Sequence[Plan], survey: ReadingStats) -> None:
                 )
                 choices = ("attribute", "label", "quality", "ignored")
                 raise open_question("roles", text, choices, name).about(scope)
+
+
+def _check_totals(plans: Sequence[Plan], survey: ReadingStats, mapping: Mapping) -> None:
+    """Rows of totals among those of the meters would count all energy twice."""
+    totals = sorted({meter for meter in survey.meters if re.match(vocabulary.TOTAL_ROW, meter)})
+    if not set(totals) - set(mapping.leave_out) or len(totals) == len(set(survey.meters)):
+        return
+    for plan in plans:
+        if plan.meter and not stated_meter_column(plan.table, plan.mapping):
+            text = (
+                f"{plan.name} has {totals[0]!r} among the ids in {plan.meter!r}, which may be the "
+                "sum of the others. Leave it out or, to keep it, choose that column for the meters."
+            )
+            raise open_question("leave_out", text, totals)
 
 
 def _check_channel(plans: Sequence[Plan], survey: ReadingStats, mapping: Mapping) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from engine.ingest.ledger import ACCEPTED, IMPLAUSIBLE
 from engine.ingest.parsing.timestamps import HOUR
 from engine.ingest.readings.clocks import Timeline
+from engine.ingest.readings.spill import Readings
 from engine.intrinsics import zeros
 from engine.jit import Array, kernel
 
@@ -25,6 +26,9 @@ CODES = (
     *(2**bits - less for bits in (15, 31) for less in (0, 1)),
     *(2**bits - 1 for bits in (16, 24, 32)),
 )
+# Databases write these for a missing value. They are also ordinary exports, so they count as codes
+# only in a series that has no other negative number, and so many distinct fractions.
+STAND_INS, MIN_FRACTIONS = (-1, -9), 20
 # The usual peak ignores one distinct value for so many readings, within the bounds below.
 READINGS_AN_OUTLIER = 500
 MIN_OUTLIERS, MAX_OUTLIERS, MAX_OUTLIER_SHARE = 5, 200, 0.25
@@ -60,6 +64,18 @@ def mark_implausible(line: Timeline, seconds: Array, kwh: Array, median_peak_kw:
         own = slice(starts[series], starts[series + 1])
         limits = (spike_kw[series], CODE_TIMES_OWN_PEAK * lowest[series], code_kw[series])
         _mark(written[own], kwh[own], seconds[own], line.status[own], *limits)
+    for series in series_with_stand_ins(line.readings).tolist():
+        own = slice(starts[series], starts[series + 1])
+        values, status = written[own], line.status[own]
+        if len(np.unique(values[(values % 1 > 0) & (status == ACCEPTED)])) >= MIN_FRACTIONS:
+            status[(values < 0) & (status == ACCEPTED)] = IMPLAUSIBLE
+
+
+def series_with_stand_ins(readings: Readings) -> Array:
+    """The series that have negative numbers, all of which may stand for a missing value."""
+    negative = np.flatnonzero(readings.value < 0)
+    series, may_be = readings.of("series", negative), np.isin(readings.value[negative], STAND_INS)
+    return np.setdiff1d(series[may_be], series[~may_be])
 
 
 @kernel

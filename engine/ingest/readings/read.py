@@ -451,8 +451,8 @@ def _meanings(
     several = len(plan.series) > 1 and plan.layout != "meters"
     for series, own in zip(plan.series, plan.measures, strict=True):
         unit = row.get(series.unit or "")
-        in_label = next(filter(None, map(vocabulary.measure_in, labels.values())), None)
-        measure = vocabulary.measure_in(unit) if unit else in_label or own
+        in_label = next(filter(None, map(vocabulary.exact_measure_in, labels.values())), None)
+        measure = vocabulary.exact_measure_in(unit) if unit else in_label or own
         measure = measure and (plan.corrected_measure or measure)
         direction = _DIRECTIONS[flows.combined_flow([flow, series.flow])]
         status = ledger.ACCEPTED if measure else ledger.BAD_UNIT

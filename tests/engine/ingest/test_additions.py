@@ -157,6 +157,17 @@ def test_new_days_can_change_what_was_a_spike(versions):
     versions.check()
 
 
+def test_new_days_can_change_what_stood_for_a_missing_value(versions):
+    def kwh(meter, hour):
+        return {490: -1, 510: -0.3}.get(hour, hour % 31 / 20 + 0.01)
+
+    versions.add(load(0, 480, METERS[1:]), load(0, 480, METERS[:1], kwh))
+    for first, end, implausible in ((480, 490, 0), (490, 492, 1), (492, 528, 0)):
+        versions.add(load(first, end, METERS[:1], kwh))
+        assert versions.latest.origin["summary"]["outcomes"][5]["readings"] == implausible
+        versions.check()
+
+
 def test_new_meters_can_change_what_was_a_spike(versions):
     versions.add(load(0, 480, METERS[:3], lambda meter, hour: 100 if hour == 30 else hour % 17 / 9))
     versions.add(load(0, 480, METERS[3:], lambda meter, hour: 40 + hour % 17))

@@ -35,6 +35,15 @@ def test_a_code_or_spike_becomes_missing_and_is_listed(read, code):
     ]
 
 
+@pytest.mark.parametrize("code", [-1, -9])
+def test_a_small_code_counts_only_as_a_meters_sole_negative(read, code):
+    coded = with_at(loads(), 5, *[code] * 30)
+    found = read(meters(coded, with_at(coded, 50, -0.4), with_at([2] * HOURS, 5, code)))
+    assert found.counts["implausible"] == 30
+    assert np.isnan(found.curves["M0", "2024-01-08"][5:]).all()
+    assert found.curves["M1", "2024-01-08"][5] == found.curves["M2", "2024-01-08"][5] == code
+
+
 def test_they_can_be_kept(read):
     values = with_at(loads(), 5, 9999)
     found = read(meters(values), keep_implausible=True)

@@ -264,6 +264,46 @@ def test_a_multiple_of_a_unit_is_asked_and_can_be_given(read, asked):
     assert read(lines, unit="1000 kW").energy == 1000 * KWH
 
 
+@pytest.mark.parametrize(
+    "unit",
+    [
+        *("kWh x 1000", "(1/100 kWh)", "('000 kWh)", "(thousand kWh)", "(千kWh)", "kWh/100"),
+        *("(10^3 kWh)", "(kWh/day)", "kWh per m2", "(mW)", "(W-min)", "(W*s)", "watt seconds"),
+    ],
+)
+def test_a_qualified_unit_is_not_taken_for_the_plain_one(read, asked, unit):
+    lines = table(f"time,Load {unit}", DAY, LOAD)
+    assert asked(lines) == asked(["Readings in kWh", *lines]) == "unit"
+    assert read(lines, unit="0.01 kW").energy == pytest.approx(KWH / 100)
+
+
+@pytest.mark.parametrize(
+    "unit",
+    ["kW-hr", "kW hours", "Kilowatt-Stunden", "kilowatt-heures", "kWh/10min", "Box 100 (kWh)"],
+)
+def test_spellings_of_kilowatt_hours(read, unit):
+    assert read(table(f"time,{unit}", DAY, LOAD)).energy == sum(LOAD)
+
+
+def test_a_multiplier_is_asked_about_unless_it_is_one(read, asked):
+    in_column = table("time,kW,Meter multiplier", DAY, LOAD, 40)
+    for lines in (in_column, ["CT ratio,40", *table("time,kW", DAY, LOAD)]):
+        assert asked(lines) == "unit"
+        assert (read(lines, unit="kW").energy, read(lines, unit="40 kW").energy) == (KWH, 40 * KWH)
+    assert read(in_column, roles={"Meter multiplier": "ignored"}).energy == KWH
+    assert read(table("time,kW,Meter multiplier", DAY, LOAD, "1.0")).energy == KWH
+
+
+def test_a_total_among_the_meters_is_asked_about(read, asked):
+    ids = [meter for meter in ("M01", "M02", "M03", "M04", "M05", "Total") for _ in DAY]
+    kw = [*LOAD * 5, *(5 * each for each in LOAD)]
+    lines = table("meter,time,kW", ids, DAY * 6, kw)
+    assert asked(lines) == "leave_out"
+    assert read(lines, leave_out=("Total",)).energy == 5 * KWH
+    assert read(lines, meter="meter").energy == 10 * KWH
+    assert read([*lines[: -len(DAY)], "Total,,99"]).energy == 5 * KWH
+
+
 def test_each_series_has_its_own_unit_column(read):
     lines = table("time,a,Unit,b,Unit", DAY, other(1), "kvarh", LOAD, "Wh")
     assert read(lines).energy == pytest.approx(KWH / 1000)

@@ -183,6 +183,15 @@ def test_a_doubtful_date_after_its_time_is_asked_about(asked):
     assert asked(table("time,kW", stamps("2024-04-03", 48, form="%H:%M %m/%d/%Y"), 1)) == "dates"
 
 
+@pytest.mark.parametrize("ends", [False, True])
+def test_a_total_under_a_bare_date_is_no_midnight(read, ends):
+    lines = ["time,kW"]
+    for day in ("2024-01-15", "2024-01-16"):
+        lines += [f"{day} {hour + ends:02}:00,{kw}" for hour, kw in enumerate(wavy(24))]
+        lines.append(f"{day},{sum(wavy(24))}")
+    assert read(lines).kw == dict(zip(stamps("2024-01-15", 48, 60), wavy(24) * 2, strict=True))
+
+
 def test_a_total_under_the_hours(read):
     lines = table("date,hour,kW", "2024-01-15", list(range(1, 25)), wavy(24))
     assert list(read([*lines, "Total,900,36"]).kw.values()) == wavy(24)
