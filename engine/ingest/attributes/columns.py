@@ -28,6 +28,8 @@ _CYCLES = {
 
 NUMBERS_PER_TYPO = 9
 MAX_TIMED_LEVELS = 12
+# Weather services write these for a missing value. One of them would spoil its whole day's mean.
+MISSING_CODES = (-99, -99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, 999.9, 9999, 9999.9)
 TEXT_AMONG_NUMBERS = "In {name!r}, text among the numbers is taken as missing"
 
 
@@ -130,6 +132,8 @@ class AttributeColumn:
             return distributions.read_probabilities(cells, self.levels)
         if self.attribute.kind == "numeric":
             numbers = parse_numbers(cells, self.decimal)[0]
+            if self.varies:
+                numbers[np.isin(numbers, MISSING_CODES)] = np.nan
             if self.amount:
                 cause = f"but a {self.amount} cannot be negative"
                 distributions.refuse_first(cells, np.flatnonzero(numbers < 0), cause)

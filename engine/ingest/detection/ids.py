@@ -62,6 +62,10 @@ def numbered_alike(names: Sequence[str], others: Sequence[str]) -> list[str]:
         is_generated = len(set(map(shape, tagged))) == 1 and shape(tagged[0])[0] >= 2
         bare_numbers = sum(without_unit_suffix(name).isdecimal() for name in tagged)
         if is_generated or 2 * max(long_numbers, bare_numbers) > len(tagged):
+            # Beside `MAC001` and its like, `T2M` or `NO1` may be the weather or a price.
+            long_stems = {_stem(name) for name in tagged if _LONG_NUMBER.search(name)}
+            if len(long_stems) == 1 and long_numbers >= LEAST_NUMBERED and not is_generated:
+                return [name for name in tagged if _stem(name) in long_stems]
             return tagged
     stem = stems.most_common(1)[0][0]
     family = [name for name in tagged if _stem(name) == stem]

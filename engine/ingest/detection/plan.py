@@ -41,9 +41,9 @@ from engine.ingest.mapping import (
     RoleName,
 )
 from engine.ingest.parsing import vocabulary
-from engine.ingest.parsing.cells import decimal_mark
+from engine.ingest.parsing.cells import Coded, decimal_mark
 from engine.ingest.parsing.slot_headers import Slots, joined
-from engine.ingest.parsing.timestamps import DAY
+from engine.ingest.parsing.timestamps import DAY, HOUR
 from engine.ingest.parsing.vocabulary import Measure
 from engine.jit import Array
 
@@ -99,6 +99,8 @@ class Plan:
     ending: bool | None = None
     # Whether dates are such as 03/04/2024, whose order needs settling.
     has_loose_dates: bool = False
+    # Whether the first rows have the hours from 1 to 12, and no others.
+    has_half_a_clock: bool = False
     # The ranges of the file that are read one at a time.
     spans: tuple[tuple[int, int], ...] = ()
     # The options for this table, which may differ from those for the others.
@@ -210,10 +212,28 @@ def make_plan(table: SourceTable, head: Head, mapping: Mapping) -> Plan:
         zone=zone,
         extras=_extras(table, _without(free, *values), stated("attribute"), mapping, bool(slots)),
         ending=slots[0].ending if slots else _stated_ending(time),
+        has_half_a_clock=clock is not None and _is_half_a_clock(clock),
     )
+    if meter and time:
+        _check_ids_are_filled(head, meter)
     if seconds is not None and not found.each_a_meter:
         plan = _with_doubts(plan, head, seconds, mapping)
     return fit_plan(plan, table, head, mapping)
+
+
+def _is_half_a_clock(clock: Array) -> bool:
+    """The clock is in seconds or, where hours are counted, it is their numbers."""
+    return any(np.array_equal(np.unique(hours), range(1, 13)) for hours in (clock // HOUR, clock))
+
+
+def _check_ids_are_filled(head: Head, meter: str) -> None:
+    ids = Coded.of(head.cells[meter], keep_words=True).text()
+    written = ids.drop_nulls()
+    if 0 < 2 * len(written) < len(ids) and written.is_unique().all():
+        raise InputError(
+            f"{head.name} gives each id in {meter!r} only once, as when cells are merged. "
+            "Fill it in on every row."
+        )
 
 
 def _with_doubts(plan: Plan, head: Head, seconds: Array, mapping: Mapping) -> Plan:

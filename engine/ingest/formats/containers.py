@@ -23,6 +23,7 @@ from engine.errors import InputError
 from engine.ingest import limits
 from engine.ingest.formats import delta, folders
 from engine.ingest.formats.parquet import open_parquet, read_batches
+from engine.ingest.formats.swapped_dates import with_dates_unswapped
 from engine.progress import Progress, silent
 
 SAMPLE_BYTES = 2 * 2**20
@@ -203,7 +204,8 @@ class Unpacker:
             if sheet.height and sheet.visible == "visible":
                 path = self.new_path()
                 with files.create_file(path) as out:
-                    sheet.to_polars().write_csv(out, include_header=False, separator="\t")
+                    cells = with_dates_unswapped(sheet.to_polars())
+                    cells.write_csv(out, include_header=False, separator="\t")
                 label = source.name if len(workbook.sheet_names) == 1 else f"{source.name}/{name}"
                 yield self._shorten(SourceFile(label, path, within=source.within or source.name))
 

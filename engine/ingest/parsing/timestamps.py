@@ -111,10 +111,15 @@ def parse_stamps(text: pl.Series, order: DateOrder) -> ParsedStamps:
     dashed = rest.str.extract(rf"^-\s*({_CLOCK})$")
     if dashed.drop_nulls().n_unique() > 3 or not dates.str.len_bytes().sum():
         end, rest = end.fill_null(dashed), rest.set(dashed.is_not_null(), "")
+    # Some programs write the first hour of a day as 24:00 to 24:59.
+    written = parts["clock"]
+    is_late = written.str.contains("^24:(0[1-9]|[1-5])").any()
+    if is_late and not written.str.contains("^0?0:").any():
+        written = written.str.replace("^24:", "00:")
     days = _each(dates, {text: parse_date(text, order) for text in dates.drop_nulls().unique()})
     clocks, ends = (
         _each(column, {text: parse_clock(text) for text in column.drop_nulls().unique()})
-        for column in (parts["clock"], end)
+        for column in (written, end)
     )
     offsets = _each(rest, {text: _parse_offset(text) for text in rest.drop_nulls().unique()})
     clocks = np.where(clocks == NONE, NONE, clocks + np.maximum(0, _each(dates, _EXCEL_DAYS)))
@@ -122,7 +127,7 @@ def parse_stamps(text: pl.Series, order: DateOrder) -> ParsedStamps:
     marked = offsets == -NONE
     if marked.any() and clocks[marked].max() <= LAST_REPEATED_HOUR * HOUR < clocks.max():
         offsets = np.where(marked, NONE, offsets)
-    broken = (offsets == -NONE) | ((clocks == NONE) & parts["clock"].is_not_null().to_numpy())
+    broken = (offsets == -NONE) | ((clocks == NONE) & written.is_not_null().to_numpy())
     return ParsedStamps(np.where(broken, NONE, days), np.where(broken, NONE, clocks), offsets, ends)
 
 

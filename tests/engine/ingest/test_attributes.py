@@ -57,6 +57,12 @@ def test_sub_daily_numbers_and_text(read, in_table, ending):
     assert found.attributes["temp (mean)"].varies_by == "date"
 
 
+@pytest.mark.parametrize("code", [-99.9, -9999, 999.9])
+def test_a_code_for_missing_weather_does_not_spoil_the_day(read, code):
+    found = read(READINGS, attributes=[table("time,temp", HOURS, [code, *[5] * 47])])
+    assert [found.values[FIRST][f"temp ({part})"] for part in ("mean", "min", "max")] == [5, 5, 5]
+
+
 def test_a_daily_column_stays_one_attribute_with_ending_stamps(read):
     times = stamps("2024-12-24 01:00", 48, 60)
     found = read(table("time,kW,school", times, wavy(48), ["TRUE"] * 24 + ["FALSE"] * 24))

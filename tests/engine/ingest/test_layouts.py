@@ -300,3 +300,27 @@ def test_a_log_without_a_header_keeps_its_first_row(read, form):
     ]
     found = read(lines, unit="W", timezone="Europe/London")
     assert found.kw == dict(zip(times, wavy(48), strict=True))
+
+
+@pytest.mark.parametrize("form", ["%d/%m/%Y %H:%M", "%m/%d/%Y %H:%M"])
+@pytest.mark.parametrize("was_swapped", [True, False])
+@pytest.mark.parametrize(("first", "days"), [("2024-03-05", 14), ("2024-01-01", 366)])
+def test_dates_that_a_spreadsheet_has_swapped_are_put_back(read, form, was_swapped, first, days):
+    times = stamps(first, 24 * days, 60)
+    kw = [100 + at // 24 + at % 3 * 16 for at in range(len(times))]
+
+    def cell(at):
+        if at.day > 12:
+            return at.strftime(form)
+        return at.replace(month=at.day, day=at.month) if was_swapped else at
+
+    rows = zip(map(cell, map(datetime.fromisoformat, times)), kw, strict=True)
+    found = read(workbook({"Data": [["time", "kW"], *rows]}))
+    assert found.kw == dict(zip(times, kw, strict=True))
+
+
+@pytest.mark.parametrize("top", [["date time kW"], ["My home", "", "date time kW"]])
+def test_columns_parted_by_spaces_may_have_a_title_and_gaps(read, top):
+    times, kw = stamps("2024-01-15", 48), wavy(48)
+    rows = [f"{time} {value}" for time, value in zip(times, ["NA", *kw[1:]], strict=True)]
+    assert read([*top, *rows]).kw == dict(zip(times[1:], kw[1:], strict=True))

@@ -294,6 +294,24 @@ def test_a_multiplier_is_asked_about_unless_it_is_one(read, asked):
     assert read(table("time,kW,Meter multiplier", DAY, LOAD, "1.0")).energy == KWH
 
 
+@pytest.mark.parametrize("stray", ["T2M", "NO1"])
+def test_a_stray_code_among_ids_is_not_taken_for_a_meter(read, asked, stray):
+    ids = [f"MAC{number:03}" for number in range(6)]
+    lines = table(",".join(["time", *ids, stray]), DAY, *(other(at) for at in range(7)))
+    assert asked(lines, unit="kW") == "value"
+    assert len(read(lines, unit="kW", value=tuple(ids)).curves) == 6
+
+
+def test_ids_that_a_spreadsheet_has_lost_are_named(read):
+    kw = [each for at in range(6) for each in other(at)]
+    rounded = [f"1.2000{max(1, at)}E+12" for at in range(6) for _ in DAY]
+    with pytest.raises(InputError, match="spreadsheet has rounded"):
+        read(table("mpan,time,kW", rounded, DAY * 6, kw))
+    merged = [f"MAC00{at}" * (time == DAY[0]) for at in range(6) for time in DAY]
+    with pytest.raises(InputError, match="as when cells are merged"):
+        read(table("meter,time,kW", merged, DAY * 6, kw))
+
+
 def test_a_total_among_the_meters_is_asked_about(read, asked):
     ids = [meter for meter in ("M01", "M02", "M03", "M04", "M05", "Total") for _ in DAY]
     kw = [*LOAD * 5, *(5 * each for each in LOAD)]

@@ -192,6 +192,12 @@ def test_a_total_under_a_bare_date_is_no_midnight(read, ends):
     assert read(lines).kw == dict(zip(stamps("2024-01-15", 48, 60), wavy(24) * 2, strict=True))
 
 
+def test_a_day_may_start_at_hour_24(read):
+    times = [time.replace(" 00:", " 24:") for time in stamps("2024-01-15", 96)]
+    found = read(table("time,kW", times, wavy(96)))
+    assert found.kw == dict(zip(stamps("2024-01-15", 96), wavy(96), strict=True))
+
+
 def test_a_total_under_the_hours(read):
     lines = table("date,hour,kW", "2024-01-15", list(range(1, 25)), wavy(24))
     assert list(read([*lines, "Total,900,36"]).kw.values()) == wavy(24)
