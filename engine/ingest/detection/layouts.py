@@ -10,7 +10,13 @@ import numpy as np
 
 from engine.errors import InputError
 from engine.ingest.detection.head import Head
-from engine.ingest.detection.time_columns import TimeColumns, find_time, is_time_word, read_times
+from engine.ingest.detection.time_columns import (
+    TimeColumns,
+    find_time,
+    is_time_word,
+    read_times,
+    says_utc,
+)
 from engine.ingest.formats.header import is_unnamed
 from engine.ingest.formats.table import SourceTable
 from engine.ingest.mapping import READING_ROLES, Mapping, open_question
@@ -85,6 +91,9 @@ def find_times(
         first = [*chosen, *stated][0]
         example = next(iter(head.labels(first)), "")
         raise InputError(f"{table.name}: the column {first!r} holds no dates, but {example!r}.")
+    titles = (" ".join(row) for row in table.preamble)
+    if time and not vocabulary.LOCAL(time.header) and any(map(says_utc, titles)):
+        time = replace(time, in_utc=True)
     if not slots and (mapping.layout == "days" or (time and not time.has_clock)):
         slots = _unlabelled_slots(table, head, time, mapping)
     if slots and time:

@@ -40,6 +40,7 @@ _LOOSE_DATE = (
     r"(?:[^\d:]|$)"
 )
 _NOT_UTC = r"(?i)(utc|gmt) ?[+-]|local|bst"
+_ZONE = r"(?i)time.?zone|zeitzone|tijdzone|fuseau|\btz\b"
 _TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _SAMPLE = 60
 
@@ -64,6 +65,8 @@ class TimeColumns:
     half: str | None = None
     # How `clock` and `end` are written, if they are bare numbers that run through the day.
     clock_form: ClockForm | None = None
+    # Whether the file says that stamps without an offset are in UTC.
+    in_utc: bool = False
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -128,8 +131,22 @@ def find_time(head: pa.Table, candidates: Sequence[str], chosen: bool) -> TimeCo
         del dated[guessed]
     if not (time := _choose(dated, clocks, whole, distinct, chosen)):
         return None
-    time = replace(time, clock_form=forms.get(time.clock))
+    time = replace(time, clock_form=forms.get(time.clock), in_utc=_is_in_utc(head, time))
     return _with_half_days(head, _with_parts_of_hours(head, time, whole))
+
+
+def _is_in_utc(head: pa.Table, time: TimeColumns) -> bool:
+    """The header may say so, or every row of a column of zones."""
+    zones = (name for name in head.column_names if re.search(_ZONE, name))
+    if any(Coded.of(head[name]).labels.drop_nulls().to_list() == ["UTC"] for name in zones):
+        return time.has_clock and not vocabulary.LOCAL(time.header)
+    return vocabulary.UTC(time.header) and not re.search(_NOT_UTC, time.header)
+
+
+def says_utc(title: str) -> bool:
+    """A line with figures dates the export or gives an offset. `GMT` often means British time."""
+    is_of_times = vocabulary.TIME(title.replace("UTC", "")) or re.search(_ZONE, title)
+    return bool(is_of_times and "UTC" in title and not re.search(rf"{_NOT_UTC}|\d", title))
 
 
 def _clock_form(head: pa.Table, name: str) -> ClockForm | None:
@@ -284,10 +301,9 @@ def date_texts(cells: pa.Table, columns: TimeColumns) -> list[str]:
 def read_times(cells: pa.Table, columns: TimeColumns, order: DateOrder) -> Times:
     if columns.half:
         return read_times(*_with_whole_clocks(cells, columns), order)
-    in_utc = vocabulary.UTC(columns.header) and not re.search(_NOT_UTC, columns.header)
     first, *others = (cells[name] for name in columns.names)
     if not others and pa.types.is_timestamp(first.type):
-        zone = first.type.tz or ("UTC" if in_utc else "")
+        zone = first.type.tz or ("UTC" if columns.in_utc else "")
         if zone in zone_names():
             return _stored_times(contiguous(first), zone)
     dates = _dates(cells, columns)
@@ -312,7 +328,7 @@ def read_times(cells: pa.Table, columns: TimeColumns, order: DateOrder) -> Times
         seconds = np.where(is_total, NO_TIME, midnights + np.maximum(parsed.clock, 0))
         seconds = seconds.take(dates.codes)
     offsets = np.where(parsed.clock == NONE, NAIVE, parsed.offset)
-    if in_utc:
+    if columns.in_utc:
         offsets = np.where(offsets == NAIVE, 0, offsets)
     duration = np.zeros(1, np.int64)
     if columns.end or (parsed.end != NONE).any():

@@ -28,6 +28,8 @@ _MISSING, _EMPTY = (pa.array(words, pa.large_string()) for words in (MISSING_WOR
 _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 _WITH_POINT = r"^[+-]?(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?([eE][+-]?\d+)?$"
 _WITH_COMMA = r"^[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][+-]?\d+)?$"
+# Fewer distinct numbers with the other decimal mark may be slips.
+MIN_FOREIGN_NUMBERS = 5
 
 
 @dataclass(frozen=True)
@@ -175,9 +177,14 @@ def _parse_written_numbers(text: pl.Series, mark: DecimalMark) -> Array:
     comma = pl.when(cell.str.contains(_WITH_COMMA)).then(
         cell.str.replace_all(".", "", literal=True).str.replace(",", ".")
     )
-    reading = pl.coalesce([point, comma] if mark == "point" else [comma, point])
-    frame = _bare(text).to_frame("cell").select(reading.cast(pl.Float64, strict=False))
-    numbers = frame.to_series().to_numpy()
+    own, other = (point, comma) if mark == "point" else (comma, point)
+    frame = _bare(text).to_frame("cell").select(own=own, other=other).cast(pl.Float64, strict=False)
+    first, second = frame["own"], frame["other"]
+    # Where rows with either mark were put together, `1.285` beside `0.285` is not a thousand.
+    foreign = (first.is_null() & second.is_not_null()).sum()
+    if foreign >= max(MIN_FOREIGN_NUMBERS, first.count() / 5):
+        first, second = second, first
+    numbers = first.fill_null(second).to_numpy()
     return np.where(np.isfinite(numbers), numbers, np.nan)
 
 

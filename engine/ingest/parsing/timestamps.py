@@ -50,7 +50,7 @@ HALF_DAY = r"\s*[AaPp](?:\.\s?)?[Mm]\b\.?"
 _CLOCK = rf"\d\d?[:h]\d\d(?::\d\d(?:[.,]\d+)?)?(?:{HALF_DAY})?|\d\d?{HALF_DAY}"
 _DOTTED_CLOCK = r"((?:\d{4}|[./-]\d\d)[\sT]+(?:[^\W\d]+\.? )?\d\d?)\.(\d\d)"
 _STAMP = rf"^(?P<date>.*?)(?P<clock>{_CLOCK})(?P<rest>.*)$"
-_RANGE_END = rf"(?:\s-\s|\s(?:to|bis|à)\s|–|/)\D*?(?:\S.*?[\sT])??({_CLOCK})"
+_RANGE_END = rf"(?:\s-\s|\s(?:to|bis|à)\s|[–/~～〜])\D*?(?:\S.*?[\sT])??({_CLOCK})"
 # The date, or only its year, may follow the time and its zone.
 _LATE_ZONE = r"(?P<zone>[A-Z]{2,3}T|UTC|[+-][\d:]+)"
 _LATE_DATE = rf"^(?:{_LATE_ZONE} )?(?P<date>(?:.* )?\d{{4}}|.*\d[./-]\w+[./-]\d+)$"

@@ -268,8 +268,7 @@ def _times(piece: Piece, block: RowBlock) -> Times:
     if plan.is_standard:
         return Times(times.seconds, times.offset, block.cells["seconds"].to_numpy())
     if plan.slots:
-        utc = vocabulary.UTC(plan.time.header)
-        offset = COUNTED if plan.slots.counted else 0 if utc else NAIVE
+        offset = COUNTED if plan.slots.counted else 0 if plan.time.in_utc else NAIVE
         return Times(times.seconds // DAY * DAY, np.array([offset]), none)
     return times
 

@@ -324,3 +324,14 @@ def test_columns_parted_by_spaces_may_have_a_title_and_gaps(read, top):
     times, kw = stamps("2024-01-15", 48), wavy(48)
     rows = [f"{time} {value}" for time, value in zip(times, ["NA", *kw[1:]], strict=True)]
     assert read([*top, *rows]).kw == dict(zip(times[1:], kw[1:], strict=True))
+
+
+@pytest.mark.parametrize(("usual", "other"), [",.", ".,"])
+def test_rows_with_the_other_decimal_mark_have_no_thousands(read, usual, other):
+    times, kw = stamps("2024-01-15", 144), [(at % 24 * 4 + 1) / 40 for at in range(144)]
+    cells = [str(each).replace(".", usual if at < 120 else other) for at, each in enumerate(kw)]
+    found = read(
+        ["time;kW", *map(";".join, zip(times, cells, strict=True))],
+        decimal="comma" if usual == "," else "point",
+    )
+    assert found.kw == dict(zip(times, kw, strict=True))

@@ -192,6 +192,29 @@ def test_a_total_under_a_bare_date_is_no_midnight(read, ends):
     assert read(lines).kw == dict(zip(stamps("2024-01-15", 48, 60), wavy(24) * 2, strict=True))
 
 
+@pytest.mark.parametrize("title", ["All times are UTC", "Time zone,UTC", ""])
+def test_utc_may_be_stated_apart_from_the_stamps(read, asked, title):
+    times = stamps("2024-01-14 23:00", 48)
+    lines = [title, *table("time,kW", times, wavy(48))]
+    lines = lines if title else table("time,timezone,kW", times, "UTC", wavy(48))
+    assert asked(lines) == "timezone"
+    assert read(lines, timezone=PARIS).curves["meter", "2024-01-15"].tolist() == wavy(48)
+
+
+@pytest.mark.parametrize(
+    "title", ["Export time 2024-02-01 10:00 UTC", "Time zone,(UTC+01:00) Paris", "Leeds UTC"]
+)
+def test_other_titles_with_utc_move_no_stamp(read, title):
+    lines = [title, *table("time,kW", stamps("2024-01-15", 48), wavy(48))]
+    assert read(lines, timezone=PARIS).curves["meter", "2024-01-15"].tolist() == wavy(48)
+
+
+def test_a_span_may_have_a_tilde(read):
+    spans = [f"{hour}:00～{hour + 1}:00" for hour in range(24)]
+    found = read(table("date,time,kW", "2024/1/15", spans, wavy(24)))
+    assert found.curves["meter", "2024-01-15"].tolist() == wavy(24)
+
+
 def test_a_day_may_start_at_hour_24(read):
     times = [time.replace(" 00:", " 24:") for time in stamps("2024-01-15", 96)]
     found = read(table("time,kW", times, wavy(96)))
