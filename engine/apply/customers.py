@@ -1,5 +1,6 @@
 """New customers: a table with their annual kWh, and tables such as weather that join to it."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -25,6 +26,7 @@ from engine.tree.weather import find_weather
 
 ANNUAL = vocabulary.Words("annual* year* jahr* annuel* anual* annu[oa]* jaar* eac")
 ENERGY = vocabulary.Words("[kmg]?wh energy consum* consom* usage *verbrauch* *verbruik* eac")
+A_YEAR = r"(?i)(/|per)[ _]?(a|yr|year)\b"
 NOT_CONSUMPTION = (
     *(vocabulary.OTHER_MEASURE, vocabulary.COST, vocabulary.MONEY, vocabulary.NOT_ACTIVE),
     *(vocabulary.EXPORTED, vocabulary.GENERATED),
@@ -181,6 +183,11 @@ def _read_all(
     for reader in readers:
         if (unit := reader.unit_of(energy)) and unit.is_power:
             raise InputError(f"{reader.table.name}: {energy!r} is in {unit.name}, not an energy.")
+        if vocabulary.is_qualified(re.sub(A_YEAR, "", energy)):
+            raise InputError(
+                f"{reader.table.name}: {energy!r} is a multiple or a rate. "
+                "Give each customer's year in plain kWh or MWh."
+            )
         for rows in reader.blocks():
             kwh = reader.numbers(rows, energy)
             if not np.isfinite(kwh).all():
@@ -189,7 +196,7 @@ def _read_all(
             lines = pl.Series([f"line {line}" for line in rows.lines])
             names = rows.text(reader.meter).fill_null(lines) if reader.meter else lines
             keys.append(pl.DataFrame([names.rename(METER), *map(rows.text, shared)]))
-            annual.append(kwh * (unit.factor if unit else 1))
+            annual.append(kwh * reader.kwh_in_a_unit(energy))
             attributes.append(reader.attributes(rows))
     if not keys:
         raise InputError(f"{readers[0].table.name} has no customers.")

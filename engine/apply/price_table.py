@@ -92,7 +92,7 @@ def _minutes(reader: TableReader, schema: Schema) -> tuple[Array, Array, Array]:
         seconds = np.where(is_naive, seconds, walls)
     elif (offsets == 0).all():
         raise InputError(f"{name} is in UTC, but the dataset has no time zone. Give local times.")
-    priced, kwh = ~np.isnan(prices), 1000 if re.search("(?i)mwh", column) else 1
+    priced, kwh = ~np.isnan(prices), reader.kwh_in_a_unit(column)
     return seconds[priced] // 60, lengths[priced] // 60, prices[priced] / kwh
 
 

@@ -21,9 +21,15 @@ from engine.ingest import Mapping
 from engine.ingest.attributes.columns import folded
 from engine.ingest.detection.head import Head
 from engine.ingest.detection.sources import Opened, date_order, open_tables
-from engine.ingest.detection.time_columns import TimeColumns, date_texts, find_time, read_times
+from engine.ingest.detection.time_columns import (
+    TimeColumns,
+    date_texts,
+    find_time,
+    read_times,
+    under_titles,
+)
 from engine.ingest.formats.containers import Unpacker
-from engine.ingest.formats.header import is_unnamed
+from engine.ingest.formats.header import is_unnamed, stated_measure
 from engine.ingest.formats.table import SourceTable
 from engine.ingest.mapping import DateOrder, DecimalMark
 from engine.ingest.parsing import vocabulary
@@ -114,11 +120,9 @@ class TableReader:
 
     @cached_property
     def time(self) -> TimeColumns | None:
-        if self.mapping.time:
-            return find_time(self.head.cells, self.mapping.time, chosen=True)
         taken = {self.meter, *self.columns.values()}
-        others = [name for name in self.table.columns if name not in taken]
-        return find_time(self.head.cells, others, chosen=False)
+        chosen, others = self.mapping.time, [n for n in self.table.columns if n not in taken]
+        return under_titles(find_time(self.head.cells, chosen or others, bool(chosen)), self.table)
 
     def blocks(self) -> Iterator[TableBlock]:
         """Yield the table's rows, except those that are blank, ruled lines, units or totals."""
@@ -159,6 +163,11 @@ class TableReader:
         cells = self.head.coded(column).text().drop_nulls().head(2)
         written = (re.sub(r"^[^a-zA-Z]*", "", text) for text in cells)
         return next(filter(None, map(vocabulary.measure_in, (column, *written))), None)
+
+    def kwh_in_a_unit(self, column: str) -> float:
+        """For a column of energy or of its price. A title may name the unit, or else it is kWh."""
+        unit = self.unit_of(column) or stated_measure(self.table.preamble)
+        return unit.factor if unit and not unit.is_power else 1
 
     def _totals(self, rows: TableBlock) -> Array:
         """A customer may be called Total too, but then the row has other text."""

@@ -9,7 +9,7 @@ from engine.dataset.schema import Attribute
 from engine.errors import InputError
 from engine.ingest.attributes.columns import DATE, METER
 from engine.ingest.detection.head import Head
-from engine.ingest.detection.time_columns import TimeColumns, find_time
+from engine.ingest.detection.time_columns import TimeColumns, find_time, under_titles
 from engine.ingest.formats.table import SourceTable
 from engine.ingest.mapping import RoleName
 from engine.ingest.parsing import vocabulary
@@ -67,6 +67,7 @@ def find_keys(
     meter = meters[-1] if meters else _find_meter(free, frame, known)
     others = [name for name in free if name != meter]
     time = find_time(head.cells, times or others, bool(times)) if known.has_dates else None
+    time = under_titles(time, table)
     if times and not time:
         raise InputError(f"{table.name} cannot be joined on the dates in {times[0]!r}.")
     if meter and time and not times:

@@ -15,7 +15,7 @@ from engine.ingest.detection.time_columns import (
     find_time,
     is_time_word,
     read_times,
-    says_utc,
+    under_titles,
 )
 from engine.ingest.formats.header import is_unnamed
 from engine.ingest.formats.table import SourceTable
@@ -91,9 +91,7 @@ def find_times(
         first = [*chosen, *stated][0]
         example = next(iter(head.labels(first)), "")
         raise InputError(f"{table.name}: the column {first!r} holds no dates, but {example!r}.")
-    titles = (" ".join(row) for row in table.preamble)
-    if time and not vocabulary.LOCAL(time.header) and any(map(says_utc, titles)):
-        time = replace(time, in_utc=True)
+    time = under_titles(time, table)
     if not slots and (mapping.layout == "days" or (time and not time.has_clock)):
         slots = _unlabelled_slots(table, head, time, mapping)
     if slots and time:

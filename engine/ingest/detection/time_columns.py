@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from engine.dataset.columns import contiguous
+from engine.ingest.formats.table import SourceTable
 from engine.ingest.mapping import DATE_ORDERS, DateOrder
 from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.cells import Coded
@@ -143,7 +144,15 @@ def _is_in_utc(head: pa.Table, time: TimeColumns) -> bool:
     return vocabulary.UTC(time.header) and not re.search(_NOT_UTC, time.header)
 
 
-def says_utc(title: str) -> bool:
+def under_titles(time: TimeColumns | None, table: SourceTable) -> TimeColumns | None:
+    """A line above the header may say that the stamps are in UTC."""
+    titles = (" ".join(row) for row in table.preamble)
+    if time and not vocabulary.LOCAL(time.header) and any(map(_says_utc, titles)):
+        return replace(time, in_utc=True)
+    return time
+
+
+def _says_utc(title: str) -> bool:
     """A line with figures dates the export or gives an offset. `GMT` often means British time."""
     is_of_times = vocabulary.TIME(title.replace("UTC", "")) or re.search(_ZONE, title)
     return bool(is_of_times and "UTC" in title and not re.search(rf"{_NOT_UTC}|\d", title))

@@ -168,6 +168,9 @@ def _with_units(rows: Sequence[Row], index: int, units: int) -> Header:
 
 def _holds_units(row: Row) -> bool:
     has_unit = any(vocabulary.plain(cell) in vocabulary.MEASURES for cell in row)
+    # Units such as `°C` or `EUR/MWh` could be headers, unless the first column is left without.
+    symbols = (vocabulary.is_unit(re.sub(r"^.{1,4}/", "", cell)) for cell in row if cell)
+    has_unit |= not row[0] and all(symbols)
     dashes = not any(map(vocabulary.plain, row))
     return dashes or (has_unit and not any(vocabulary.TIME(cell) for cell in row))
 

@@ -59,6 +59,8 @@ def apply(tree, tmp_path):
         "id,kind,annual export kWh,annual kWh,annual peak kW\na,home,1,8000,4\nb,shop,0,2000,3\n",
         "id,kind,annual kWh\na,home,8000 kWh\nb,shop,2 000 kWh\n",
         "id;kind;annual energy\na;home;7,5 MWh\nb;shop;2,5 MWh\n",
+        "All figures in MWh\n\nid,kind,annual energy\na,home,8\nb,shop,2\n",
+        "id,kind,kWh/year\na,home,8000\nb,shop,2000\n",
         "id,kind,annual energy\n,,MWh\na,home,8\nb,shop,2\n",
         "id,kind,annual energy\n-,-,[kWh]\na,home,8000\nb,shop,2000\n",
     ],
@@ -72,6 +74,12 @@ def test_two_energies_are_a_question_and_two_units_an_error(profiles):
         profiles("id,kind,annual heat kWh,kWh\na,home,15000,8000\n")
     with pytest.raises(InputError, match="line 3: '2 MWh' in 'annual kWh' is not a number"):
         profiles("id,kind,annual kWh\na,home,8000\nb,shop,2 MWh\n")
+
+
+@pytest.mark.parametrize("header", ["annual ('000 kWh)", "annual kWh/m2"])
+def test_a_multiple_or_a_rate_is_no_annual_energy(profiles, header):
+    with pytest.raises(InputError, match="a multiple or a rate"):
+        profiles(f"id,kind,{header}\na,home,8\n")
 
 
 def test_a_row_of_units_is_no_customer(apply):

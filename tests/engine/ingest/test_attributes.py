@@ -63,6 +63,11 @@ def test_a_code_for_missing_weather_does_not_spoil_the_day(read, code):
     assert [found.values[FIRST][f"temp ({part})"] for part in ("mean", "min", "max")] == [5, 5, 5]
 
 
+def test_a_row_of_units_does_not_replace_the_weathers_header(read):
+    found = read(READINGS, attributes=[["date,temp,cloud", ",°C,%", "2024-12-24,2,50"]])
+    assert found.values[FIRST].items() >= {"temp °C": 2, "cloud %": 50}.items()
+
+
 def test_a_daily_column_stays_one_attribute_with_ending_stamps(read):
     times = stamps("2024-12-24 01:00", 48, 60)
     found = read(table("time,kW,school", times, wavy(48), ["TRUE"] * 24 + ["FALSE"] * 24))

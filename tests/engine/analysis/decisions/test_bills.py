@@ -67,6 +67,10 @@ def test_days_on_which_the_clocks_change(tmp_path, day, hours):
     rows = [f"{time}Z,{1000 + 9000 * (str(time)[11:13] < '02' and hours > 0)}" for time in times]
     (tmp_path / "utc.csv").write_text("\n".join(["start,EUR/MWh", *rows]))
     assert bills(study, {"table": str(tmp_path / "utc.csv")}) == [23 + 10 * hours]
+    bare = [row.replace("Z", "") for row in rows]
+    for top in (["Prices in EUR/MWh", "Times in UTC", "start,price"], ["UTC,price", ",EUR/MWh"]):
+        (tmp_path / "titled.csv").write_text("\n".join([*top, *bare]))
+        assert bills(study, {"table": str(tmp_path / "titled.csv")}) == [23 + 10 * hours]
 
 
 def price_file(folder, header="time,price", row="{day} {hour:02}:00,{hour}", skip=None):
