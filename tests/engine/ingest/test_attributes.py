@@ -64,7 +64,8 @@ def test_a_code_for_missing_weather_does_not_spoil_the_day(read, code):
 
 
 def test_a_row_of_units_does_not_replace_the_weathers_header(read):
-    found = read(READINGS, attributes=[["date,temp,cloud", ",°C,%", "2024-12-24,2,50"]])
+    weather = ["date,temp,cloud", ",°C,%", "2024-12-24,2,50", "2024-12-25,3,60"]
+    found = read(READINGS, attributes=[weather])
     assert found.values[FIRST].items() >= {"temp °C": 2, "cloud %": 50}.items()
 
 
