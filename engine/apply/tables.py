@@ -16,6 +16,7 @@ import pyarrow as pa
 from engine.apply.matching import find_columns, holds_numbers, used_attributes
 from engine.dataset.columns import contiguous
 from engine.dataset.schema import Attribute
+from engine.dataset.weather import MISSING_CODES, names_temperature
 from engine.errors import InputError
 from engine.ingest import Mapping
 from engine.ingest.attributes.columns import folded
@@ -197,7 +198,10 @@ class TableReader:
             elif (uncertain := self._distributions(rows, column, attribute)) is not None:
                 found[attribute.name] = uncertain.to_arrow()
             elif holds_numbers(attribute):
-                found[attribute.name] = pa.array(self.numbers(rows, column))
+                numbers = self.numbers(rows, column)
+                if names_temperature(attribute.name):
+                    numbers = np.where(np.isin(numbers, MISSING_CODES), np.nan, numbers)
+                found[attribute.name] = pa.array(numbers)
             else:
                 found[attribute.name] = rows.text(column).to_arrow()
         return found

@@ -4,14 +4,13 @@ import re
 from collections.abc import Iterable
 
 from engine.dataset import Attribute
+from engine.dataset.weather import names_temperature
 from engine.tree.profile_terms import Weather
-
-TEMPERATURE = re.compile(r"temp[eé]rat|(?<![a-z])t?temp(?![a-z])|°[cf]|^t_?(avg|mean|min|max)$")
 
 
 def is_temperature(attribute: Attribute) -> bool:
     """A number that changes over time, and is named as a temperature."""
-    is_named_so = bool(TEMPERATURE.search(attribute.name.lower()))
+    is_named_so = names_temperature(attribute.name)
     return is_named_so and attribute.kind == "numeric" and attribute.varies_by != "meter"
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from engine.dataset.schema import MONTHS, WEEKDAYS, Attribute
+from engine.dataset.weather import MISSING_CODES, names_temperature
 from engine.errors import InputError
 from engine.ingest import limits
 from engine.ingest.mapping import DecimalMark, Mapping
@@ -28,8 +29,6 @@ _CYCLES = {
 
 NUMBERS_PER_TYPO = 9
 MAX_TIMED_LEVELS = 12
-# Weather services write these for a missing value. One of them would spoil its whole day's mean.
-MISSING_CODES = (-99, -99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, 999.9, 9999, 9999.9)
 TEXT_AMONG_NUMBERS = "In {name!r}, text among the numbers is taken as missing"
 
 
@@ -132,7 +131,8 @@ class AttributeColumn:
             return distributions.read_probabilities(cells, self.levels)
         if self.attribute.kind == "numeric":
             numbers = parse_numbers(cells, self.decimal)[0]
-            if self.varies:
+            # One such code would spoil its whole day's mean, or a profile's response to the cold.
+            if self.varies or names_temperature(self.name):
                 numbers[np.isin(numbers, MISSING_CODES)] = np.nan
             if self.amount:
                 cause = f"but a {self.amount} cannot be negative"

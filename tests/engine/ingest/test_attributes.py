@@ -63,6 +63,13 @@ def test_a_code_for_missing_weather_does_not_spoil_the_day(read, code):
     assert [found.values[FIRST][f"temp ({part})"] for part in ("mean", "min", "max")] == [5, 5, 5]
 
 
+def test_a_code_in_daily_weather_is_no_temperature_but_may_be_a_longitude(read):
+    weather = ["date,TAVG,longitude", "2024-12-24,-99.9,-99.9", "2024-12-25,-3,-99.9"]
+    found = read(READINGS, attributes=[weather])
+    assert column(found, "TAVG") == [None, -3] * 3
+    assert column(found, "longitude") == pytest.approx([-99.9] * 6)
+
+
 def test_a_row_of_units_does_not_replace_the_weathers_header(read):
     weather = ["date,temp,cloud", ",°C,%", "2024-12-24,2,50", "2024-12-25,3,60"]
     found = read(READINGS, attributes=[weather])

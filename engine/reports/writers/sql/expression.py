@@ -7,6 +7,7 @@ from textwrap import wrap
 
 from engine.analysis.segmented import split_on
 from engine.apply.matching import holds_numbers, used_attributes
+from engine.dataset.weather import MISSING_CODES, names_temperature
 from engine.errors import InputError
 from engine.reports.writers.sql.calendar import SqlCalendar
 from engine.reports.writers.sql.dialects import DIALECTS, Dialect, Standard
@@ -54,7 +55,7 @@ def case_expression(tree: Tree, options: SqlOptions) -> str:
         if attribute.name not in levels:
             names.append(attribute.name)
             if holds_numbers(attribute):
-                unreadable.append(sql.is_unreadable_number(sql.identifier(attribute.name)))
+                unreadable += _unreadable_numbers(attribute.name, sql)
             else:
                 levels[attribute.name] = column_levels(attribute, sql)
 
@@ -72,6 +73,12 @@ def case_expression(tree: Tree, options: SqlOptions) -> str:
 def sql_notes(tree: Tree) -> list[str]:
     is_uncertain = any(attribute.uncertainty for attribute in used_attributes(tree))
     return [BY_MEANS] * is_uncertain + [ON_HABITS] * tree.settings.uses_habits
+
+
+def _unreadable_numbers(name: str, sql: Standard) -> list[str]:
+    column, codes = sql.identifier(name), ", ".join(map(str, MISSING_CODES))
+    is_code = f"{sql.number(column)} IN ({codes})"
+    return [sql.is_unreadable_number(column), *[is_code] * names_temperature(name)]
 
 
 def _comment(text: str) -> list[str]:

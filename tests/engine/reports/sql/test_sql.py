@@ -116,6 +116,14 @@ def test_a_word_is_missing_and_a_figure_in_another_form_gets_no_segment(database
     assert database.segments(rows, [tree]) == [[1, 2, 2, 2, *[None] * 5]]
 
 
+def test_a_code_for_a_missing_temperature_is_not_a_cold_day(database, tmp_path):
+    rows = pl.DataFrame({"temp": ["-5", "20", "-99.9", "-9999"]})
+    rows.write_csv(tmp_path / "days.csv")
+    tree = tree_of([ThresholdSplit("temp", 10, 1)], (Attribute("temp"),))
+    assert applied(tree, tmp_path / "days.csv") == [1, 2, 2, 2]
+    assert database.segments(rows, [tree]) == [[1, 2, None, None]]
+
+
 @pytest.mark.parametrize("options", [{}, {"date_column": "day"}])
 def test_a_missing_column_is_an_error(database, options):
     trees = [
