@@ -11,6 +11,7 @@ from engine.errors import InputError, MissingOption
 from engine.ingest import Mapping
 from engine.ingest.detection.time_columns import COUNTED, NAIVE, read_times
 from engine.ingest.parsing import vocabulary
+from engine.ingest.parsing.stated_clocks import StatedClock
 from engine.ingest.parsing.zones import zone_named
 from engine.jit import Array
 from engine.tree import Tree
@@ -74,6 +75,8 @@ def _minutes(reader: TableReader, schema: Schema) -> tuple[Array, Array, Array]:
     if sum(len(part[0]) for part in parts) < 2:
         raise InputError(f"{name} needs at least two prices.")
     seconds, offsets, prices = (np.concatenate([part[at] for part in parts]) for at in range(3))
+    if schema.timezone and (offsets == NAIVE).all():
+        offsets = _offsets_by_header(name, time.header, seconds, schema.timezone)
     is_naive = offsets == NAIVE
     instants = seconds - np.where(is_naive, 0, offsets)
     distinct, positions = np.unique(instants, return_inverse=True)
@@ -94,6 +97,19 @@ def _minutes(reader: TableReader, schema: Schema) -> tuple[Array, Array, Array]:
         raise InputError(f"{name} is in UTC, but the dataset has no time zone. Give local times.")
     priced, kwh = ~np.isnan(prices), reader.kwh_in_a_unit(column)
     return seconds[priced] // 60, lengths[priced] // 60, prices[priced] / kwh
+
+
+def _offsets_by_header(name: str, header: str, walls: Array, zone: str) -> Array:
+    """Europe's markets publish in CET, whatever the meters' own zone."""
+    clock = StatedClock.of(header)
+    if not (clock and clock.differs_from(zone, walls)):
+        return np.full(len(walls), NAIVE)
+    if not clock.is_regional:
+        raise InputError(
+            f"The header of {name} says {clock.name}, which is not always the time in {zone}. "
+            "Write each time with its offset or, if they are local, take that out of the header."
+        )
+    return zone_named(clock.name).offset_of_wall(walls)
 
 
 def _price_column(reader: TableReader) -> str:

@@ -121,7 +121,7 @@ def parse_stamps(text: pl.Series, order: DateOrder) -> ParsedStamps:
         _each(column, {text: parse_clock(text) for text in column.drop_nulls().unique()})
         for column in (written, end)
     )
-    offsets = _each(rest, {text: _parse_offset(text) for text in rest.drop_nulls().unique()})
+    offsets = _each(rest, {text: parse_offset(text) for text in rest.drop_nulls().unique()})
     clocks = np.where(clocks == NONE, NONE, clocks + np.maximum(0, _each(dates, _EXCEL_DAYS)))
     # A mark that only a few stamps of the night have, as in `02:00 DST`, is on a repeated hour.
     marked = offsets == -NONE
@@ -231,7 +231,7 @@ def parse_clock(text: str) -> int:
     return clock if minute < 60 and second < 60 and clock <= DAY else NONE
 
 
-def _parse_offset(text: str) -> int:
+def parse_offset(text: str) -> int:
     """Seconds east of UTC; NONE if none is given, and -NONE for text that makes no sense."""
     text = re.sub(r"\[.*\]$|(?<=\d) \(.*\)$", "", text.upper()).strip("() ")
     if found := re.fullmatch(r"(?:UTC|GMT)?\s*([+-])(1[0-4]|0?\d):?([0-5]\d)?(?: \w+)?", text):

@@ -1,7 +1,6 @@
 """Infer the curves' settings from the readings, and ask about what they leave open."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,6 +16,7 @@ from engine.ingest.detection.plan import Plan
 from engine.ingest.mapping import FileScope, Mapping, open_question
 from engine.ingest.parsing import vocabulary
 from engine.ingest.parsing.slot_headers import periods_a_day
+from engine.ingest.parsing.stated_clocks import StatedClock
 from engine.ingest.parsing.timestamps import DAY, HOUR
 from engine.ingest.parsing.zones import zone_named, zone_number
 from engine.ingest.readings.clock_changes import fitting_zones
@@ -102,8 +102,8 @@ def _is_southern(
 
 
 def _stated_zone(plans: Sequence[Plan]) -> str | None:
-    headers = " ".join(plan.time.header for plan in plans if plan.time)
-    named = set(re.findall(r"\b[CEW]ET\b", headers))
+    stated = (StatedClock.of(plan.time.header) for plan in plans if plan.time)
+    named = {clock.name for clock in stated if clock and clock.is_regional}
     return named.pop() if len(named) == 1 else None
 
 
@@ -147,6 +147,8 @@ def infer_curve_settings(
     clocks = replace(clocks, ending=ending)
     _check_zone(plans, survey, clocks)
     _check_clock(plans, survey.signs, clocks)
+    for plan, found in zip(plans, seen, strict=True):
+        _check_stated_clock(plan, found, survey.signs, clocks.source_zone)
     ranks = rank_files(plans, _true_overlaps(survey.overlaps, seen, ending))
     # The survey took a register's values for energy, so its peaks mean nothing.
     peak = 0.0 if cumulative else median_peak(survey.peaks)
@@ -253,6 +255,23 @@ def _check_clock(plans: Sequence[Plan], signs: ClockSigns, clocks: Clocks) -> No
                 "all year that is UTC, and for an hour ahead of it Etc/GMT-1.",
                 _fixed_zones(clocks.zone or "UTC", first),
             ).about(FileScope(plans[source].table.header_key))
+
+
+def _check_stated_clock(
+    plan: Plan, seen: StampEvidence, signs: ClockSigns, zone: str | None
+) -> None:
+    """A header's `UTC+1` or `EST` may be meant exactly, or only as a name for local time."""
+    clock = StatedClock.of(plan.time.header) if plan.time else None
+    if not (clock and zone) or plan.mapping.source_timezone or seen.has_utc or seen.offsets:
+        return
+    is_local = signs.counts["follows"] and not clock.is_regional
+    if not is_local and clock.differs_from(zone, np.array([*seen.edges], np.int64)):
+        raise open_question(
+            "source_timezone",
+            f"The header of {plan.name} says {clock.name}, which on its dates is not the time in "
+            f"{zone}. Which zone are the stamps written in?",
+            tuple(filter(None, (clock.zone, zone))),
+        ).about(FileScope(plan.table.header_key))
 
 
 def _fixed_zones(zone: str, day: int) -> tuple[str, ...]:

@@ -373,6 +373,40 @@ def test_utc_is_converted_to_the_zone(read, asked, header, times):
     assert read(lines, timezone=LONDON).kw == {"2024-07-01 01:00": 1, "2024-07-01 02:00": 2}
 
 
+@pytest.mark.parametrize(
+    ("clock", "zone", "answer", "local"),
+    [
+        ("UTC+1", PARIS, "Etc/GMT-1", "11:00"),
+        ("GMT-05:00", "America/New_York", "Etc/GMT+5", "11:00"),
+        ("AEST", "Australia/Perth", "Etc/GMT-10", "08:00"),
+        ("CET/CEST", LONDON, "CET", "09:00"),
+    ],
+)
+def test_a_header_that_names_another_clock_is_asked_about(read, clock, zone, answer, local):
+    lines = table(f"time ({clock}),kW", stamps("2024-07-01 10:00", 2), [1, 2])
+    with pytest.raises(OpenQuestion) as raised:
+        read(lines, timezone=zone)
+    question = raised.value.question
+    assert (question.field, tuple(question.choices)) == ("source_timezone", (answer, zone))
+    assert read(lines, timezone=zone, source_timezone=answer).kw[f"2024-07-01 {local}"] == 1
+    assert read(lines, timezone=zone, source_timezone=zone).kw["2024-07-01 10:00"] == 1
+
+
+@pytest.mark.parametrize(
+    ("clock", "zone", "day"),
+    [("UTC+1", PARIS, "01-15"), ("CET", PARIS, "07-01"), ("GMT/BST", LONDON, "07-01")],
+)
+def test_a_header_that_names_the_zones_own_clock_moves_nothing(read, clock, zone, day):
+    lines = table(f"time ({clock}),kW", stamps(f"2024-{day} 10:00", 2), [1, 2])
+    assert read(lines, timezone=zone).kw[f"2024-{day} 10:00"] == 1
+
+
+def test_stamps_that_follow_the_clocks_are_local_whatever_the_offset_in_the_header(read):
+    times = [time for time in stamps("2024-03-31", 48) if " 02:" not in time]
+    found = read(table("time (UTC+1),kW", times, wavy(46)), timezone=PARIS)
+    assert found.kw == dict(zip(times, wavy(46), strict=True))
+
+
 def test_stamps_without_offset_stay_as_written(read):
     lines = table("time,kW", stamps("2024-07-01 10:00", 2), [1, 2])
     expected = {"2024-07-01 10:00": 1, "2024-07-01 10:30": 2}

@@ -101,6 +101,16 @@ def test_a_table_of_prices_as_people_save_it(steady, tmp_path):
         bills(steady, price_file(tmp_path, "time,north,south", "{day} {hour:02}:00,1.5,2.5"))
 
 
+def test_prices_are_on_the_clock_that_their_header_names(tmp_path):
+    kw = np.zeros((1, 1, 24))
+    kw[0, 0, 17] = 1
+    study = study_of(write(tmp_path, kw, first="2024-02-01", timezone="Europe/London"))
+    assert bills(study, price_file(tmp_path, "time (GMT/BST),price")) == [17]
+    assert bills(study, price_file(tmp_path, "MTU (CET/CEST),price")) == [18]
+    with pytest.raises(InputError, match="says EST, which is not always the time in Europe/London"):
+        bills(study, price_file(tmp_path, "time (EST),price"))
+
+
 def test_weights_and_a_filter_that_empties_a_shard(tmp_path):
     dataset = write(tmp_path, [[[1, 0]], [[0, 1]], [[5, 5]], [[5, 5]]], weights=[3, 1, 1, 1])
     study = study_of(dataset, rows=RowFilter(meters=("m0", "m1")))
