@@ -69,6 +69,18 @@ JOURNEYS = {
         {"label-": "Import", "labels": "Export"},
         24,
     ),
+    "totals": (
+        [
+            table(
+                "meter,time,kWh",
+                ["MAC001"] * 24 + ["MAC002"] * 24 + ["Total"] * 24,
+                DAY * 3,
+                [*LOAD, *BOTH],
+            )
+        ],
+        {"leave_out": "Total"},
+        48,
+    ),
     "meters": ([table("time,qqq,kWh", TWICE, ["x"] * 24 + ["y"] * 24, BOTH)], {"meter": "qqq"}, 72),
     "files": (
         [table("time,kWh", DAY, LOAD), table("time,kWh", DAY, BOTH[24:])],

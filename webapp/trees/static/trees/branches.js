@@ -97,16 +97,18 @@ function signposts({ x, y, children }) {
 function handle({ node, x, y, thickness }) {
   const share = percent(node.curves / state.nodes.get(ROOT).curves);
   const { byCustomer, rowNoun } = state.tree;
-  const caption =
+  const count = byCustomer ? countOf(node.meters, "meter") : countOf(node.curves, rowNoun);
+  // The spoken name holds the words on the screen, since people who use voice control say those.
+  const [caption, size] =
     node.id === ROOT
-      ? html("span", { class: "root-name" }, html("b", {}, node.name), byCustomer ? countOf(node.meters, "meter") : countOf(node.curves, rowNoun))
-      : html("span", { class: "share" }, share);
+      ? [html("span", { class: "root-name" }, html("b", {}, node.name), ` ${count}`), count]
+      : [html("span", { class: "share" }, share), `${share} of ${rowNoun}s`];
   return html(
     "button",
     {
       class: "fork",
       "data-node": node.id,
-      "aria-label": `${node.name}, ${share} of ${rowNoun}s, split by ${node.splitBy}`,
+      "aria-label": `${node.name}, ${size}, split by ${node.splitBy}`,
       title: `${node.name}: ${share} of ${rowNoun}s`,
       style: `left: ${x}px; top: ${y}px; height: ${Math.max(16, thickness + 6) + 12}px`,
     },
