@@ -16,7 +16,6 @@ import pyarrow as pa
 from engine.apply.matching import find_columns, holds_numbers, used_attributes
 from engine.dataset.columns import contiguous
 from engine.dataset.schema import Attribute
-from engine.dataset.weather import MISSING_CODES, names_temperature
 from engine.errors import InputError
 from engine.ingest import Mapping
 from engine.ingest.attributes.columns import folded
@@ -49,6 +48,7 @@ from engine.ingest.parsing.distributions import (
     read_samples,
 )
 from engine.ingest.parsing.timestamps import DAY
+from engine.ingest.parsing.typed_units import figures_in
 from engine.ingest.parsing.vocabulary import Measure
 from engine.ingest.parsing.zones import zone_named
 from engine.jit import Array
@@ -199,8 +199,8 @@ class TableReader:
                 found[attribute.name] = uncertain.to_arrow()
             elif holds_numbers(attribute):
                 numbers = self.numbers(rows, column)
-                if names_temperature(attribute.name):
-                    numbers = np.where(np.isin(numbers, MISSING_CODES), np.nan, numbers)
+                if codes := attribute.missing_codes:
+                    numbers = np.where(np.isin(numbers, codes), np.nan, numbers)
                 found[attribute.name] = pa.array(numbers)
             else:
                 found[attribute.name] = rows.text(column).to_arrow()
@@ -249,9 +249,11 @@ class TableReader:
     def _without_unit(self, cells: pa.ChunkedArray, column: str) -> Coded:
         coded = Coded.of(cells)
         # A unit that only an attribute's cells name may not be the one that the tree knows.
-        is_attribute = column in self.columns.values()
-        unit = vocabulary.measure_in(column) if is_attribute else self.unit_of(column)
-        return Coded(coded.codes, without_unit(coded.labels, unit))
+        name = next((name for name, own in self.columns.items() if own == column), None)
+        unit = vocabulary.measure_in(column) if name else self.unit_of(column)
+        known = self.tree.attributes.get(name or "")
+        labels = figures_in(coded.labels, known.unit if known else "")
+        return Coded(coded.codes, without_unit(labels, unit))
 
     def dates(self, rows: TableBlock) -> Array | None:
         """Each row's local day, or its week's Monday. NaT where the cell is empty."""

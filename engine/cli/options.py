@@ -92,8 +92,8 @@ def _how_to_answer(question: "Question") -> str:
     if name.endswith("timezone"):
         such = f", such as {', '.join(question.choices[:9])}" * bool(question.choices)
         return f"--{name} ZONE{such}"
-    if name == "copies":
-        return ", or ".join(f"--copies {choice} ({words})" for choice, words in question.options)
+    if question.words:
+        return ", or ".join(f"--{name} {quote(each)} ({words})" for each, words in question.options)
     if name == "layout" and question.choices == ("table", "readings"):
         return "--layout table, or --time COLUMN"
     if name == "unit":

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from engine.dataset.weather import MISSING_CODES, names_temperature
 from engine.settings import Band, CurveScale, Uncertainty
 
 AttributeKind = Literal["numeric", "category", "ordered", "cyclic"]
@@ -30,6 +31,14 @@ class Attribute:
     # If there are any, the column holds numbers, and the levels are these bands and OTHER.
     bands: tuple[Band, ...] = ()
     uncertainty: Uncertainty | None = None
+    # How its file wrote it, so that other files are read alike: the unit in cells such as `85 m2`,
+    # and the numbers that stood for no value.
+    unit: str = ""
+    stand_ins: tuple[float, ...] = ()
+
+    @property
+    def missing_codes(self) -> tuple[float, ...]:
+        return MISSING_CODES if names_temperature(self.name) else self.stand_ins
 
 
 @dataclass(frozen=True)

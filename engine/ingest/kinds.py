@@ -103,7 +103,7 @@ def _column(
     if old.kind == "numeric":
         # Numbers do not keep their spelling, such as `007` or `1,5`, nor any text among them.
         lost_text = TEXT_AMONG_NUMBERS.format(name=old.name)
-        if old.name in before.kinds or len(notes) >= MAX_NOTES:
+        if old.name in before.kinds or old.unit or old.missing_codes or len(notes) >= MAX_NOTES:
             return None
         if any(note.startswith(lost_text) for note in notes):
             return None

@@ -54,8 +54,8 @@ ROLES: dict[RoleName, str] = {
     "attribute": "Attribute",
     "ignored": "Ignored",
 }
-# A unit, or a multiple of one such as `10000 kW`.
-UNIT = re.compile(r"(?:(?=[\d.]*[1-9])(\d{1,9}(?:\.\d{1,9})?) ?)?([kM]?Wh?)")
+# A unit, or a multiple of one such as `10000 kW` or, to turn the sign, `-1 kWh`.
+UNIT = re.compile(r"(?:(?=-?[\d.]*[1-9])(-?\d{1,9}(?:\.\d{1,9})?) ?)?([kM]?Wh?)")
 
 CHOICES: dict[str, tuple[str, ...]] = {
     "unit": ("W", "kW", "MW", "Wh", "kWh", "MWh"),

@@ -11,7 +11,7 @@ from engine.ingest.readings import spill
 from engine.ingest.readings.clocks import Clocks
 from engine.ingest.readings.curves import CurveSettings
 from engine.ingest.readings.inference import infer_clocks, infer_curve_settings
-from engine.ingest.readings.read import Piece, Read, ReadPieces, StampEvidence, in_batches
+from engine.ingest.readings.read import FileEvidence, Piece, Read, ReadPieces, in_batches
 from engine.ingest.readings.survey import ReadingStats, SurveyPartitions
 from engine.progress import Progress, part
 
@@ -26,8 +26,8 @@ class ReadFiles:
     mapping: Mapping
 
     @property
-    def seen(self) -> list[StampEvidence]:
-        return [self.read.seen.get(at) or StampEvidence() for at in range(len(self.plans))]
+    def seen(self) -> list[FileEvidence]:
+        return [self.read.seen.get(at) or FileEvidence() for at in range(len(self.plans))]
 
     def survey_job(self) -> SurveyPartitions:
         clocks = infer_clocks(self.plans, self.seen, self.mapping)

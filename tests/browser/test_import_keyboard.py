@@ -69,6 +69,11 @@ JOURNEYS = {
         {"label-": "Import", "labels": "Export"},
         24,
     ),
+    "sign": (
+        [table("meter,time,kWh", "A", DAY, [-kwh for kwh in LOAD])],
+        {"unit": "Yes, turn"},
+        24,
+    ),
     "totals": (
         [
             table(

@@ -90,6 +90,13 @@ def test_a_unit_may_be_a_multiple(client, finish):
     assert finish(url, multiple_at_unit="10000 kW").data.energy_kwh == 480_000
 
 
+def test_the_sign_of_negative_readings_can_be_turned(client, finish):
+    lines = table("time,kWh", stamps("2024-03-01", 24, 60), [-n for n in wavy(24)])
+    url = upload(client, ("march.csv", "\n".join(lines)))
+    assert "Yes, turn the sign" in client.get(url).text
+    assert finish(url, unit="-1 kWh").data.energy_kwh == sum(wavy(24))
+
+
 def test_an_answer_does_not_correct_the_files_that_are_left(client, finish):
     url = upload(client, ("a.csv", readings(UNNAMED)), ("b.csv", readings(meter="B")))
     choose(client, url, unit="W")

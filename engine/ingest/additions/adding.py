@@ -15,7 +15,12 @@ from engine.dataset.slabs import Layer, Slab, as_layer
 from engine.errors import InputError
 from engine.ingest.additions.choices import NeedsFiles, check_choices, choices_of, with_answers
 from engine.ingest.additions.increment import Increment, NeedsAllReadings
-from engine.ingest.additions.old_datasets import check_additions, from_curves, refuse_overlaps
+from engine.ingest.additions.old_datasets import (
+    check_additions,
+    from_curves,
+    keeping_levels,
+    refuse_overlaps,
+)
 from engine.ingest.additions.sizes import check_size
 from engine.ingest.allocator import reusing_memory
 from engine.ingest.building.whole import BuiltCurves, build_all
@@ -63,6 +68,7 @@ def add_to_dataset(
     ):
         is_old = HISTORY not in base.storage.kept
         history = History() if is_old else History.of(base)
+        mapping = keeping_levels(base.schema, mapping) if is_old else mapping
         unpacker = Unpacker(scratch, progress=part(progress, 0, 0), encoding=mapping.encoding)
         files, attribute_files = _newly_named(history, files, attribute_files)
         notes: list[str] = []

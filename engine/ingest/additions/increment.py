@@ -200,7 +200,8 @@ def _check_columns(old: Sequence[AttributeColumn], new: Sequence[AttributeColumn
         attribute, made = column.attribute, [each.name for each in column.summaries()]
         kind = attribute.uncertainty and attribute.uncertainty.kind
         shares = attribute.levels if kind == "probabilities" else kind == "samples"
-        return made, attribute.kind == "numeric", column.decimal, shares
+        written = column.decimal, attribute.unit, attribute.stand_ins
+        return made, attribute.kind == "numeric", written, shares
 
     is_alike = [*map(form, old)] == [*map(form, new)]
     if not is_alike or any(

@@ -28,6 +28,7 @@ from engine.ingest.formats.table import SourceTable
 from engine.ingest.kept.history import Carried, History
 from engine.ingest.mapping import FILE_OPTIONS, FileScope, Mapping, open_question
 from engine.ingest.parsing.timestamps import HOUR
+from engine.ingest.parsing.typed_units import split_units
 from engine.ingest.parsing.zones import zone_named
 from engine.ingest.pipeline import import_dataset
 from engine.ingest.readings.curves import METER_SHIFT, Intervals
@@ -44,7 +45,8 @@ def from_curves(
     old: Dataset, contents: Contents, scratch: str, backend: Backend, progress: Progress
 ) -> tuple[Dataset, History, Contents]:
     """The same rows as a dataset that can be added to, and the `contents` that are still to be."""
-    stored, schema = Mapping.from_dict(old.origin["mapping"]), old.schema
+    schema = old.schema
+    stored = keeping_levels(schema, Mapping.from_dict(old.origin["mapping"]))
     plans = [each.plan for each in contents.holding("readings") if each.plan]
     described = _own_attributes(schema, stored)
     again = [table for table, _ in contents.attribute_tables if _is_given_again(table, described)]
@@ -73,11 +75,11 @@ def from_curves(
         | {each.name: "attribute" for each in described if each.name in extras},
         stamps="end" if is_ending else "start",
         cumulative=False,
+        unit="1 kW" if old.energy_kwh < 0 else None,
     )
     general = {name: getattr(Mapping(), name) for name in (*FILE_OPTIONS, "default_unit")}
-    mapping = replace(
-        stored, **general, by_file=(), timezone=zone, step=int(schema.step_minutes or 0)
-    )
+    step = int(schema.step_minutes or 0)
+    mapping = replace(stored, **general, by_file=(), timezone=zone, step=step)
     mapping = mapping.with_choices(FileScope(files=(CURVES,)), options)
     rest = part(progress, 0.3, 1)
     new = import_dataset([readings], f"{scratch}/dataset", mapping, tables, rest, backend, scratch)
@@ -90,6 +92,16 @@ def from_curves(
         attribute_tables=[each for each in contents.attribute_tables if each[0] not in again],
     )
     return replace(new, origin=origin), history, others
+
+
+def keeping_levels(schema: Schema, mapping: Mapping) -> Mapping:
+    """Levels such as `6 kVA` must not become numbers, since trees may have been grown on them."""
+    kinds = {
+        each.name: each.kind
+        for each in schema.attributes
+        if split_units(pl.Series(each.levels))["unit"].count()
+    }
+    return replace(mapping, kinds=kinds | mapping.kinds)
 
 
 def _is_given_again(table: SourceTable, attributes: Sequence[Attribute]) -> bool:
@@ -215,7 +227,8 @@ def _check_same(old: Dataset, new: Dataset) -> None:
         raise NeedsFiles(f"{KEPT_NONE}, and its curves alone do not add up to its energy.{zone}")
     for was in old.schema.attributes:
         now = new.schema.by_name.get(was.name)
-        if not now or (was.kind, was.has_missing) != (now.kind, now.has_missing):
+        has_new_gaps = now and was.has_missing != now.has_missing and not now.missing_codes
+        if not now or was.kind != now.kind or has_new_gaps:
             raise NeedsFiles(f"{KEPT_NONE}, and its attribute {was.name!r} cannot be carried over.")
 
 

@@ -10,17 +10,19 @@ import numpy as np
 import polars as pl
 
 from engine.dataset.schema import MONTHS, WEEKDAYS, Attribute
-from engine.dataset.weather import MISSING_CODES, names_temperature
+from engine.dataset.weather import MISSING_CODES
 from engine.errors import InputError
 from engine.ingest import limits
 from engine.ingest.mapping import DecimalMark, Mapping
 from engine.ingest.parsing import distributions, vocabulary
 from engine.ingest.parsing.cells import BAR, decimal_mark, parse_numbers
+from engine.ingest.parsing.typed_units import figures_in, split_units
 from engine.settings import Uncertainty
 
 # The import adds these columns to frames of attributes. No header can start with a NUL.
 METER, DATE, CURVE, HOURS = "\0meter", "\0date", "\0curve", "\0hours"
 _TRUTHS = {"true": "yes", "false": "no"}
+_BAND = re.compile(r"([<>]=? ?\d+|\d+ ?(\+|- ?\d+))( ?[^\d\s.,-].*)?")
 _CYCLES = {
     r"(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?": WEEKDAYS,
     r"jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
@@ -41,6 +43,11 @@ class ColumnStats:
     texts: int = 0
     marks: Counter[DecimalMark] = field(default_factory=Counter)
     has_codes: bool = False
+    # Among the texts, those that are a figure with a unit, by their unit.
+    units: Counter[str] = field(default_factory=Counter)
+    # The cells below zero, and those among them that hold a usual code for a missing value.
+    negatives: int = 0
+    negative_codes: Counter[float] = field(default_factory=Counter)
     # Whether it changes within a curve's day or week.
     varies: bool = False
     # Cells with bars hold samples or probabilities. These count each form, and the levels named.
@@ -52,8 +59,17 @@ class ColumnStats:
         text, counts = found["text"], found["count"].to_numpy()
         numbers, unreadable = parse_numbers(text, "point")
         plain = text
+        if unreadable.any():
+            typed = split_units(text).with_columns(found["count"])
+            self.units.update(
+                dict(typed.drop_nulls().group_by("unit").agg(pl.sum("count")).iter_rows())
+            )
+            plain = typed["figure"]
+        for at in np.flatnonzero(np.isin(numbers, MISSING_CODES) & (numbers < 0)):
+            self.negative_codes[float(numbers[at])] += int(counts[at])
+        self.negatives += int(counts[numbers < 0].sum())
         if text.str.contains_any([BAR, ":"]).any():
-            parts = distributions.parts_of(text)
+            parts = distributions.parts_of(plain)
             plain = parts["text"]
             self.forms.update(distributions.forms_of(text))
             levels = parts["level"].value_counts().head(2 * limits.MAX_LEVELS + 1)
@@ -81,11 +97,31 @@ class ColumnStats:
     def looks_numeric(self) -> bool:
         """Numbers may have a few typos among them. Codes and bands (1, 2, `3+`) are levels."""
         few = len(self.spellings) <= MAX_TIMED_LEVELS
-        bands = few and any(
-            re.fullmatch(r"[<>]=? ?\d+|\d+ ?(\+|- ?\d+)", text) for text in self.spellings
-        )
+        bands = few and any(map(_BAND.fullmatch, self.spellings))
         typos = max(self.numbers > 1, self.numbers // NUMBERS_PER_TYPO)
         return self.texts <= typos and not bands and not self.has_codes
+
+    @property
+    def unit(self) -> str:
+        """The unit that most cells have. Beside bare numbers, a few may well be in another one."""
+        cells = self.numbers + self.texts
+        return next((unit for unit, count in self.units.items() if 2 * count > cells), "")
+
+    @property
+    def stand_ins(self) -> tuple[float, ...]:
+        """Codes such as -999 stand for no value where nothing else is below zero."""
+        are_alone = self.negative_codes.total() == self.negatives < self.numbers
+        return tuple(sorted(self.negative_codes)) if are_alone else ()
+
+    def as_figures(self) -> "ColumnStats":
+        """The stats that the cells would have without their `unit`."""
+        if not self.unit:
+            return self
+        bare = figures_in(pl.Series(list(self.spellings)), self.unit)
+        spellings, typed = Counter(bare.to_list()), self.units[self.unit]
+        return replace(
+            self, spellings=spellings, numbers=self.numbers + typed, texts=self.texts - typed
+        )
 
     def merge(self, other: "ColumnStats") -> None:
         if len(self.spellings) <= 2 * limits.MAX_LEVELS:
@@ -96,6 +132,9 @@ class ColumnStats:
         self.numbers += other.numbers
         self.texts += other.texts
         self.marks += other.marks
+        self.units += other.units
+        self.negatives += other.negatives
+        self.negative_codes += other.negative_codes
         self.has_codes |= other.has_codes
         self.varies |= other.varies
 
@@ -130,10 +169,10 @@ class AttributeColumn:
         if way and way.kind == "probabilities":
             return distributions.read_probabilities(cells, self.levels)
         if self.attribute.kind == "numeric":
-            numbers = parse_numbers(cells, self.decimal)[0]
-            # One such code would spoil its whole day's mean, or a profile's response to the cold.
-            if self.varies or names_temperature(self.name):
-                numbers[np.isin(numbers, MISSING_CODES)] = np.nan
+            numbers = parse_numbers(figures_in(cells, self.attribute.unit), self.decimal)[0]
+            # Within a curve, one code would spoil the whole day's mean.
+            codes = MISSING_CODES if self.varies else self.attribute.missing_codes
+            numbers[np.isin(numbers, codes)] = np.nan
             if self.amount:
                 cause = f"but a {self.amount} cannot be negative"
                 distributions.refuse_first(cells, np.flatnonzero(numbers < 0), cause)
@@ -156,8 +195,9 @@ class AttributeColumn:
                 f"hours {level}": pl.when(cell.count() > 0).then(hours.filter(cell == level).sum())
                 for level in self.attribute.levels
             }
+        left_out, unit = self.attribute.left_out, self.attribute.unit
         return {
-            Attribute(f"{self.name} ({part})", left_out=self.attribute.left_out): summary
+            Attribute(f"{self.name} ({part})", left_out=left_out, unit=unit): summary
             for part, summary in parts.items()
         }
 
@@ -191,10 +231,9 @@ def make_column(
         stats = replace(stats, spellings=Counter(plain) + stats.share_levels)
         kind = kind or "category"
     elif kind == "numeric" or (
-        kind is None and (way or stats.looks_numeric) and name not in mapping.orders
+        kind is None and (way or stats.as_figures().looks_numeric) and name not in mapping.orders
     ):
-        column = _numeric_column(name, stats, mapping, notes)
-        return replace(column, amount=amount)
+        return _numeric_column(name, stats.as_figures(), mapping, amount, notes)
     spellings: dict[str, list[str]] = {}
     # The commonest spelling names the level. In a tie, `Gas` goes before `GAS` and `gas`.
     for text in sorted(stats.spellings, key=lambda t: (-stats.spellings[t], t.isupper(), t)):
@@ -228,7 +267,7 @@ def _decimal_mark(stats: ColumnStats, mapping: Mapping) -> DecimalMark:
 
 
 def _numeric_column(
-    name: str, stats: ColumnStats, mapping: Mapping, notes: list[str]
+    name: str, stats: ColumnStats, mapping: Mapping, amount: str, notes: list[str]
 ) -> AttributeColumn:
     mark = _decimal_mark(stats, mapping)
     if not stats.numbers:
@@ -238,12 +277,17 @@ def _numeric_column(
         spelt = pl.Series(sorted(stats.spellings))
         examples = ", ".join(map(repr, spelt.filter(parse_numbers(spelt, mark)[1]).head(3)))
         notes.append(f"{TEXT_AMONG_NUMBERS.format(name=name)}: {examples}.")
+    stand_ins = () if amount else stats.stand_ins
+    if stand_ins:
+        codes = " or ".join(f"{code:g}" for code in stand_ins)
+        notes.append(f"In {name!r}, {codes} is taken as missing.")
     left_out = ""
     if mapping.layout != "table" and vocabulary.restates_load(name):
         left_out = "It restates the load."
     elif vocabulary.LABEL(name) or vocabulary.meter_rank(name) == 0:
         left_out = "It is an id."
-    return AttributeColumn(Attribute(name, left_out=left_out), mark, varies=stats.varies)
+    attribute = Attribute(name, left_out=left_out, unit=stats.unit, stand_ins=stand_ins)
+    return AttributeColumn(attribute, mark, varies=stats.varies, amount=amount)
 
 
 def _why_left_out(attribute: Attribute, cells: int) -> str:

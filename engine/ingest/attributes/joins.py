@@ -32,6 +32,7 @@ from engine.ingest.parsing.cells import Coded, parse_numbers, tidy
 from engine.ingest.parsing.date_order import DateEvidence
 from engine.ingest.parsing.distributions import placing_errors
 from engine.ingest.parsing.timestamps import DAY, HOUR, period_bounds
+from engine.ingest.parsing.typed_units import figures_in
 from engine.ingest.parsing.zones import zone_named
 
 _TIME = "\0time"
@@ -204,7 +205,7 @@ def _keyed_rows(
     if found.meter:
         columns.append(frame[found.meter].rename(METER))
     for name, attribute in found.shared.items():
-        key = frame[name].rename(attribute.name)
+        key = figures_in(frame[name].rename(attribute.name), attribute.unit)
         numeric = attribute.kind == "numeric"
         columns.append(
             pl.Series(key.name, parse_numbers(key, "point")[0]) if numeric else _as_key(key)

@@ -11,8 +11,12 @@ from engine.jit import Array
 
 # Of more columns than this, no pairs are compared.
 MAX_COMPARED = 24
+# Of more than this, none is looked for that is the sum of the others. Each takes time to parse.
+MAX_SUMMED = 200
 # Fewer rows than this may be steady or rising by chance.
 LEAST_ROWS = 12
+# With fewer distinct values than this, a series may equal a sum by chance.
+LEAST_VALUES = 10
 # Tariffs may change within an interval, so that now and then two registers both count.
 MAX_OVERLAP = 0.1
 
@@ -108,6 +112,15 @@ class SeriesEvidence:
         if len(series) <= MAX_COMPARED:
             sums += [a + b for a, b in combinations(series, 2)]
         return any(agree(total, each) for each in sums)
+
+    def total_among(self, columns: Sequence[str]) -> str | None:
+        """The one that is the sum of all others, as a feeder's meter is of those behind it."""
+        if not 2 < len(columns) <= MAX_SUMMED:
+            return None
+        largest = max(columns, key=lambda column: np.nansum(np.abs(self.head.numbers(column))))
+        others = [self.head.numbers(column) for column in columns if column != largest]
+        is_sum = agree(self.head.numbers(largest), np.nansum(others, axis=0))
+        return largest if is_sum and len(self.head.labels(largest)) >= LEAST_VALUES else None
 
     def are_related(self, columns: Sequence[str]) -> bool:
         """Whether some are parts of one meter: they take turns, or one holds others."""

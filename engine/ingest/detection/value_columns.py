@@ -73,6 +73,8 @@ class ValueFinder:
         """`columns` have no role yet, except those that are `given` one as readings."""
         pool = self._candidates(columns)
         found = self._propose(pool) if pool else None
+        if found and found.each_a_meter and self.mapping.layout is None:
+            self._check_total(pool, given)
         if found and given.keys() <= found.flows.keys():
             changed = {flow for name, flow in given.items() if flow != found.flows[name]}
             flows = found.flows | given
@@ -350,6 +352,14 @@ class ValueFinder:
         return self.flow(column) in (None, self.flow(other)) and any(
             agree(kwh, kw * minutes / 60) for minutes in steps
         )
+
+    def _check_total(self, meters: Sequence[str], given: dict[str, Flow]) -> None:
+        if (total := self.evidence.total_among(meters)) and total not in given:
+            text = (
+                f"{self.head.name}: {total!r} is the sum of the other meters, so as an import it "
+                "would count their energy twice. What does it hold?"
+            )
+            raise open_question("roles", text, ("ignored", "import"), total)
 
     def _which_columns(self, pool: Sequence[str], columns: Sequence[str]) -> InputError:
         numeric = [c for c in columns if self.head.holds_numbers(c) and self.head.labels(c)]

@@ -25,7 +25,7 @@ from engine.ingest.formats.table import SourceTable, open_table
 from engine.ingest.kept.plain import read_back, written
 from engine.ingest.ledger import Ledger
 from engine.ingest.mapping import FILE_OPTIONS, Mapping
-from engine.ingest.readings.read import StampEvidence
+from engine.ingest.readings.read import FileEvidence
 from engine.ingest.readings.survey import ReadingStats
 from engine.ingest.results import Summary
 from engine.ingest.summary import RowTexts
@@ -74,7 +74,7 @@ class EarlierFile:
     lacks_ids: bool
     # Its place among the history's plans, which files of one system share.
     plan: int
-    seen: StampEvidence
+    seen: FileEvidence
 
 
 @dataclass(frozen=True)
@@ -154,7 +154,7 @@ class History:
         content = gzip.compress(json.dumps(written(self)).encode(), 1)
         return StoredFile.write(new_name(folder, HISTORY, "json.gz"), content)
 
-    def add_files(self, plans: Sequence[Plan], seen: Sequence[StampEvidence]) -> None:
+    def add_files(self, plans: Sequence[Plan], seen: Sequence[FileEvidence]) -> None:
         for plan, evidence in zip(plans, seen, strict=True):
             table = plan.table
             # Of the lines above the header, only the unit is needed again.

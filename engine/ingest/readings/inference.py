@@ -26,7 +26,8 @@ from engine.ingest.readings.curves import CHANNELS, CurveSettings
 from engine.ingest.readings.intervals import INTERVALS, MAYBE_REGISTER, REGISTER
 from engine.ingest.readings.meter_checks import check_meters
 from engine.ingest.readings.plausibility import median_peak
-from engine.ingest.readings.read import StampEvidence
+from engine.ingest.readings.read import FileEvidence
+from engine.ingest.readings.signs import check_signs
 from engine.ingest.readings.survey import ReadingStats, is_mostly_uneven, usable_steps
 from engine.jit import Array
 
@@ -40,7 +41,7 @@ class FarApart(InputError):
     """No meter's readings follow each other closely enough."""
 
 
-def infer_clocks(plans: Sequence[Plan], seen: Sequence[StampEvidence], mapping: Mapping) -> Clocks:
+def infer_clocks(plans: Sequence[Plan], seen: Sequence[FileEvidence], mapping: Mapping) -> Clocks:
     zone = mapping.timezone or mapping.source_timezone or _stated_zone(plans)
     source_zone = mapping.source_timezone or zone
     if own := {name for found in seen for name in found.zones}:
@@ -80,7 +81,7 @@ def infer_clocks(plans: Sequence[Plan], seen: Sequence[StampEvidence], mapping: 
 
 
 def _is_southern(
-    country: str | None, zone: str | None, seen: Sequence[StampEvidence]
+    country: str | None, zone: str | None, seen: Sequence[FileEvidence]
 ) -> bool | None:
     """Tell the hemisphere from the place or else from summer time or a far eastern offset."""
     if (known := is_southern(country, zone)) is not None:
@@ -107,7 +108,7 @@ def _stated_zone(plans: Sequence[Plan]) -> str | None:
     return named.pop() if len(named) == 1 else None
 
 
-def _stated_ending(plan: Plan, seen: StampEvidence) -> bool | None:
+def _stated_ending(plan: Plan, seen: FileEvidence) -> bool | None:
     if plan.slots and plan.slots.ranged:
         return False
     if plan.mapping.stamps:
@@ -115,7 +116,7 @@ def _stated_ending(plan: Plan, seen: StampEvidence) -> bool | None:
     return (seen.has_2400 or None) if plan.ending is None else plan.ending
 
 
-def _period_seconds(plan: Plan, seen: StampEvidence, mapping: Mapping) -> int:
+def _period_seconds(plan: Plan, seen: FileEvidence, mapping: Mapping) -> int:
     if not seen.periods:
         return 0
     # A stray number is not the length of the day.
@@ -134,13 +135,14 @@ def _period_seconds(plan: Plan, seen: StampEvidence, mapping: Mapping) -> int:
 
 def infer_curve_settings(
     plans: Sequence[Plan],
-    seen: Sequence[StampEvidence],
+    seen: Sequence[FileEvidence],
     clocks: Clocks,
     survey: ReadingStats,
     mapping: Mapping,
 ) -> CurveSettings:
     check_meters(plans, survey, mapping)
     _check_channel(plans, survey, mapping)
+    check_signs(plans, seen, mapping)
     cumulative = _is_cumulative(plans, survey)
     # A register's stamp is a moment, which closes the time before it.
     ending = np.array(_endings(plans, seen, clocks, survey)) | cumulative
@@ -166,7 +168,7 @@ def infer_curve_settings(
 
 
 def _endings(
-    plans: Sequence[Plan], seen: Sequence[StampEvidence], clocks: Clocks, survey: ReadingStats
+    plans: Sequence[Plan], seen: Sequence[FileEvidence], clocks: Clocks, survey: ReadingStats
 ) -> list[bool]:
     """Whether each file's stamps are ends. Where nothing states it, the meters' first ones tell.
 
@@ -189,7 +191,7 @@ def _endings(
     return ending
 
 
-def _true_overlaps(overlaps: Overlaps, seen: Sequence[StampEvidence], ending: Array) -> Overlaps:
+def _true_overlaps(overlaps: Overlaps, seen: Sequence[FileEvidence], ending: Array) -> Overlaps:
     """One file's last end may be another's first start, which is no reading that they share."""
 
     def meet(ends: int, starts: int) -> bool:
@@ -258,7 +260,7 @@ def _check_clock(plans: Sequence[Plan], signs: ClockSigns, clocks: Clocks) -> No
 
 
 def _check_stated_clock(
-    plan: Plan, seen: StampEvidence, signs: ClockSigns, zone: str | None
+    plan: Plan, seen: FileEvidence, signs: ClockSigns, zone: str | None
 ) -> None:
     """A header's `UTC+1` or `EST` may be meant exactly, or only as a name for local time."""
     clock = StatedClock.of(plan.time.header) if plan.time else None

@@ -75,8 +75,8 @@ def in_batches(pieces: Sequence[Piece]) -> list[list[Piece]]:
 
 
 @dataclass
-class StampEvidence:
-    """What a file's stamps have shown."""
+class FileEvidence:
+    """What a file's stamps and the signs of its readings have shown."""
 
     has_2400: bool = False
     has_utc: bool = False
@@ -87,6 +87,8 @@ class StampEvidence:
     offsets: set[tuple[int, int]] = field(default_factory=set)
     # The stamps of each block's first and last row, as they are written.
     edges: set[int] = field(default_factory=set)
+    positives: int = 0
+    negatives: int = 0
 
     def frame(self, steps: Collection[int], zone: str | None = None) -> bool | None:
         """Whether the stamps cover whole days as ends, or as starts. None if they do neither.
@@ -104,7 +106,9 @@ class StampEvidence:
                 return False
         return None
 
-    def add(self, times: Times, seconds: Array) -> None:
+    def add(self, times: Times, seconds: Array, values: Array) -> None:
+        self.positives += int(np.count_nonzero((values > 0) & (values != UNREADABLE_VALUE)))
+        self.negatives += int(np.count_nonzero((values < 0) & (values != OVERLONG_VALUE)))
         self.has_2400 |= times.has_2400
         self.has_utc |= bool((times.offset == 0).any())
         self.offsets |= _local_offsets(times)
@@ -120,7 +124,7 @@ class Read:
     spills: Spills = field(default_factory=Spills)
     # The lines in each piece.
     lengths: dict[int, int] = field(default_factory=dict)
-    seen: dict[int, StampEvidence] = field(default_factory=dict)
+    seen: dict[int, FileEvidence] = field(default_factory=dict)
     ledger: Ledger = field(default_factory=Ledger)
 
 
@@ -207,8 +211,8 @@ def _timed(read: Read, piece: Piece, block: RowBlock) -> _TimedRows:
     seconds = _each_value(times.seconds, width)
     if plan.slots:
         seconds = (times.seconds[:, None] + np.array(plan.slots.times)).ravel()
-    seen = read.seen.setdefault(piece.source, StampEvidence())
-    seen.add(times, seconds)
+    seen = read.seen.setdefault(piece.source, FileEvidence())
+    seen.add(times, seconds, values)
     fields = {"piece": np.array([piece.number]), "offset": times.offset, "duration": times.duration}
     if plan.version:
         fields["version"] = _versions(cells[plan.version], plan)

@@ -113,6 +113,8 @@ class SurveyPartitions:
         values = readings.value.copy() if is_copy.any() else readings.value
         # Two copies of a register would rise and fall by turns.
         values[again[is_copy] + 1] = np.nan
+        if (readings.groups["factor"] < 0).any():
+            values = values * np.sign(readings.of("factor"))
         looks = classify_series(starts, line.instant, values)
         stats.looks.update(looks[~readings.of_series("is_power")].tolist())
         again = again[~is_copy]

@@ -1,5 +1,6 @@
 """A version with more files or other choices: what it holds, what it costs, and what it refuses."""
 
+import json
 import multiprocessing
 import os
 import shutil
@@ -407,6 +408,28 @@ class TestFormat1:
         for own, other in zip(found["outcomes"], expected["outcomes"], strict=True):
             assert own["readings"] == other["readings"]
             assert own["energy_kwh"] == pytest.approx(other["energy_kwh"])
+
+    def test_levels_with_a_unit_stay_levels(self, versions):
+        homes = table("meter,subscribed", METERS, ["6 kVA", "9 kVA"] * 10)
+        old = versions.add(load(0, 48), tables=[homes], kinds={"subscribed": "category"})
+        # That release made levels of them unasked.
+        path = Path(as_format_1(old).location, "manifest.json")
+        manifest = json.loads(path.read_text())
+        manifest["origin"]["mapping"]["kinds"] = {}
+        path.write_text(json.dumps(manifest))
+        versions.latest = Dataset.open(old.location)
+        for first in (48, 72):
+            version = versions.add(load(first, first + 24))
+            assert version.schema.by_name["subscribed"].levels == ("6 kVA", "9 kVA")
+
+    def test_a_negative_load_is_carried_over_as_it_is(self, versions):
+        def debit(meter, hour):
+            return -1 - hour % 7
+
+        old = versions.add(load(0, 48, value=debit), unit="1 kWh")
+        versions.latest = as_format_1(old)
+        version = versions.add(load(48, 72, value=debit))
+        assert version.energy_kwh == pytest.approx(20 * sum(debit(0, hour) for hour in range(72)))
 
     def test_a_kind_is_changed_with_checksums(self, versions):
         old = as_format_1(versions.add(load(0, 48), tables=[HOMES]))

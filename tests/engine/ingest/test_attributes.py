@@ -1,10 +1,14 @@
 """Attributes from the readings' own columns, from tables and from the calendar."""
 
+import polars as pl
 import pytest
 
+from engine.apply.assign import Assignment
 from engine.errors import InputError
-from engine.ingest import limits
+from engine.ingest import Mapping, limits
+from engine.tree import ThresholdSplit
 from tests.engine.ingest.samples import stamps, table, wavy
+from tests.engine.trees_by_hand import tree_of
 
 HOURS = stamps("2024-12-24", 48, 60)
 READINGS = table("meter,time,kW", ["007"] * 48 + ["7"] * 48 + ["c"] * 48, HOURS * 3, wavy(144))
@@ -68,6 +72,55 @@ def test_a_code_in_daily_weather_is_no_temperature_but_may_be_a_longitude(read):
     found = read(READINGS, attributes=[weather])
     assert column(found, "TAVG") == [None, -3] * 3
     assert column(found, "longitude") == pytest.approx([-99.9] * 6)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ("80 m2", "1200.5m²", "120 M2"),
+        ("80 sq. ft", "1 200,5 sq ft", "120"),
+        ("£80", "£1,200.50", "£ 120"),
+        ("80 %", "1200,5 %", "120 %"),
+    ],
+)
+def test_a_unit_in_the_cells_leaves_them_numbers(read, cells):
+    homes = [
+        "id;size",
+        *(f"{id};{cell}" for id, cell in zip(("007", "7", "c"), cells, strict=True)),
+    ]
+    assert column(read(READINGS, attributes=[homes]), "size")[::2] == [80, 1200.5, 120]
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (("80 m2", "900 sq ft", "120 m2"), [80, None, 120]),
+        (("80", "900 sq ft", "120"), [80, None, 120]),
+        (("1W", "2W", "3W"), ["1W", "2W", "3W"]),
+        (("3 kVA", "6 kVA", "9+ kVA"), ["3 kVA", "6 kVA", "9+ kVA"]),
+        (("80", "-999", "120"), [80, None, 120]),
+        (("-80", "-99", "120"), [-80, -99, 120]),
+    ],
+)
+def test_other_units_and_codes_are_not_taken_for_numbers(read, cells, values):
+    homes = table("id,size", ["007", "7", "c"], list(cells))
+    assert column(read(READINGS, attributes=[homes]), "size")[::2] == values
+
+
+def test_a_table_is_joined_on_numbers_with_a_unit(read):
+    homes = ["id,subscribed", "007,6 kVA", "7,9 kVA", "c,6 kVA"]
+    found = read(READINGS, attributes=[homes, ["subscribed,plan", "6 kVA,small", "9 kVA,large"]])
+    assert column(found, "plan")[::2] == ["small", "large", "small"]
+
+
+def test_a_tree_reads_the_table_that_it_was_grown_on_as_the_import_did(read, write):
+    homes = write(["id,size,rooms", "007,80 m2,2", "7,90 m2,-999", "c,120 m2,2"])
+    attributes = read(READINGS, attributes=[homes]).attributes
+    splits = [ThresholdSplit("size", 85, 0), ThresholdSplit("rooms", 3, 1)]
+    tree = tree_of(splits, (attributes["size"], attributes["rooms"]))
+    assert pl.concat(Assignment(tree, homes, Mapping()).frames())["segment"].to_list() == [1, 4, 3]
+    with pytest.raises(InputError, match="'900 sq ft' in 'size' is not a number"):
+        list(Assignment(tree, write(["id,size,rooms", "d,900 sq ft,2"]), Mapping()).frames())
 
 
 def test_a_row_of_units_does_not_replace_the_weathers_header(read):

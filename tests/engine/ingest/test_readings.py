@@ -40,6 +40,49 @@ def test_the_given_unit_does_not_overrule_other_files(read):
     assert read(silent, stated, unit="kWh").energy == 3
 
 
+@pytest.mark.parametrize(
+    ("header", "cells"), [("kWh", []), ("value,unit", ["kWh"]), ("Energy (kWh),site", ["North"])]
+)
+def test_a_load_that_is_written_below_zero_is_asked_about(read, asked, header, cells):
+    lines = table(f"time,{header}", stamps("2024-01-01", 24, 60), [-n for n in wavy(24)], *cells)
+    assert asked(lines) == asked(lines, unit="kWh") == "unit"
+    assert read(lines, unit="-1 kWh").energy == sum(wavy(24))
+    assert read(lines, unit="1 kWh").energy == read(lines, channel="net").energy == -sum(wavy(24))
+
+
+def test_a_register_that_counts_down_is_a_register_once_its_sign_is_turned(read):
+    register = [-5000 - sum(wavy(n)) for n in range(73)]
+    lines = table("time,kWh", stamps("2024-01-01", 73, 60), register)
+    assert read(lines, unit="-1 kWh").energy == sum(wavy(72))
+
+
+def test_one_generator_among_the_meters_keeps_its_sign(read):
+    day = stamps("2024-01-01", 24, 60)
+    files = [table("meter,time,kWh", *each) for each in (("a", day, 2), ("b", day, -1))]
+    assert read(*files).energy == 24
+
+
+def test_turning_one_files_sign_does_not_spoil_another(read):
+    day = stamps("2024-01-01", 24, 60)
+    debits = table("meter,time,kWh", "a", day, [-n for n in wavy(24)])
+    with pytest.raises(InputError, match=r"file2\.csv are positive, and -1 kWh would make them"):
+        read(debits, table("meter,time,load (kWh)", "b", day, wavy(24)), unit="-1 kWh")
+
+
+@pytest.mark.parametrize("meters", [3, 40])
+def test_a_meter_that_is_the_sum_of_the_others_is_asked_about(read, asked, meters):
+    loads = [wavy(24 + n)[n:] for n in range(meters)]
+    loads[0] = [hour / 4 for hour in range(24)][::-1]
+    header = ",".join(["time", *(f"MT_{n:03} (kWh)" for n in range(meters + 1))])
+    lines = table(
+        header, stamps("2024-01-01", 24, 60), [*map(sum, zip(*loads, strict=True))], *loads
+    )
+    energy = sum(map(sum, loads))
+    assert asked(lines) == "roles"
+    assert read(lines, roles={"MT_000 (kWh)": "ignored"}).energy == energy
+    assert read(lines, roles={"MT_000 (kWh)": "import"}).energy == 2 * energy
+
+
 def test_a_repeated_row_counts_once(read):
     found = read(table("time,kWh", [*TWO, TWO[0]], [2, 1, 2]))
     assert (found.energy, found.counts) == (3, {"accepted": 2, "duplicate": 1})

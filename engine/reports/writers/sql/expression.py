@@ -7,7 +7,7 @@ from textwrap import wrap
 
 from engine.analysis.segmented import split_on
 from engine.apply.matching import holds_numbers, used_attributes
-from engine.dataset.weather import MISSING_CODES, names_temperature
+from engine.dataset import Attribute
 from engine.errors import InputError
 from engine.reports.writers.sql.calendar import SqlCalendar
 from engine.reports.writers.sql.dialects import DIALECTS, Dialect, Standard
@@ -55,7 +55,7 @@ def case_expression(tree: Tree, options: SqlOptions) -> str:
         if attribute.name not in levels:
             names.append(attribute.name)
             if holds_numbers(attribute):
-                unreadable += _unreadable_numbers(attribute.name, sql)
+                unreadable += _unreadable_numbers(attribute, sql)
             else:
                 levels[attribute.name] = column_levels(attribute, sql)
 
@@ -75,10 +75,10 @@ def sql_notes(tree: Tree) -> list[str]:
     return [BY_MEANS] * is_uncertain + [ON_HABITS] * tree.settings.uses_habits
 
 
-def _unreadable_numbers(name: str, sql: Standard) -> list[str]:
-    column, codes = sql.identifier(name), ", ".join(map(str, MISSING_CODES))
+def _unreadable_numbers(attribute: Attribute, sql: Standard) -> list[str]:
+    column, codes = sql.identifier(attribute.name), ", ".join(map(str, attribute.missing_codes))
     is_code = f"{sql.number(column)} IN ({codes})"
-    return [sql.is_unreadable_number(column), *[is_code] * names_temperature(name)]
+    return [sql.is_unreadable_number(column), *[is_code] * bool(codes)]
 
 
 def _comment(text: str) -> list[str]:
