@@ -86,7 +86,7 @@ class Increment:
         surveyed = _settled(read, after.clocks, survey)
         _check_settings(earlier, surveyed.recipe)
         maker, attributes, notes = attributes_of(surveyed, tables)
-        _check_columns(own_columns(history.survey, mapping, []), maker.columns)
+        _check_columns(own_columns(history.survey, history.plans, mapping, []), maker.columns)
 
         names = [[each.name for each in own] for own in (attributes, self.base.schema.attributes)]
         is_restated = not self._keeps_attributes(maker, earlier) or names[0] != names[1]

@@ -207,12 +207,17 @@ class AttributeColumn:
 
 
 def make_column(
-    name: str, stats: ColumnStats, mapping: Mapping, notes: list[str]
+    name: str, stats: ColumnStats, mapping: Mapping, notes: list[str], mark: DecimalMark = "point"
 ) -> AttributeColumn | None:
-    """Choose the column's kind and levels. One that cannot be an attribute gives None."""
+    """Choose the column's kind and levels. One that cannot be an attribute gives None.
+
+    `mark` is the decimal mark of its file, for numbers such as `3.500` that do not prove theirs.
+    """
     cells = stats.numbers + stats.texts
     if not cells:
         return None
+    if stats.marks["comma"] != stats.marks["point"]:
+        mark = stats.marks.most_common(1)[0][0]
     spreads = {way.spread for way in mapping.uncertain.values()}
     amount = "weight" if name == mapping.weight else "spread" if name in spreads else ""
     kind = "numeric" if amount else mapping.kinds.get(name)
@@ -226,14 +231,14 @@ def make_column(
             raise InputError(f"{name!r} cannot hold {way.kind}: {problem}.")
         notes.append(f"{name!r} is uncertain: its cells hold {way.kind}.")
         if way.kind == "samples":
-            return AttributeColumn(Attribute(name, uncertainty=way), _decimal_mark(stats, mapping))
+            return AttributeColumn(Attribute(name, uncertainty=way), mark)
         plain = {text: n for text, n in stats.spellings.items() if not re.search(r"[|:]", text)}
         stats = replace(stats, spellings=Counter(plain) + stats.share_levels)
         kind = kind or "category"
     elif kind == "numeric" or (
         kind is None and (way or stats.as_figures().looks_numeric) and name not in mapping.orders
     ):
-        return _numeric_column(name, stats.as_figures(), mapping, amount, notes)
+        return _numeric_column(name, stats.as_figures(), mapping, mark, amount, notes)
     spellings: dict[str, list[str]] = {}
     # The commonest spelling names the level. In a tie, `Gas` goes before `GAS` and `gas`.
     for text in sorted(stats.spellings, key=lambda t: (-stats.spellings[t], t.isupper(), t)):
@@ -260,16 +265,14 @@ def make_column(
     return AttributeColumn(as_chosen(attribute, mapping), levels=levels, varies=stats.varies)
 
 
-def _decimal_mark(stats: ColumnStats, mapping: Mapping) -> DecimalMark:
-    if stats.marks["comma"] == stats.marks["point"] and mapping.layout == "table":
-        return mapping.decimal or "point"
-    return "comma" if stats.marks["comma"] > stats.marks["point"] else "point"
-
-
 def _numeric_column(
-    name: str, stats: ColumnStats, mapping: Mapping, amount: str, notes: list[str]
+    name: str,
+    stats: ColumnStats,
+    mapping: Mapping,
+    mark: DecimalMark,
+    amount: str,
+    notes: list[str],
 ) -> AttributeColumn:
-    mark = _decimal_mark(stats, mapping)
     if not stats.numbers:
         example = min(stats.spellings)
         raise InputError(f"{name!r} cannot be numeric: it holds text, such as {example!r}.")

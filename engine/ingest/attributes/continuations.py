@@ -6,7 +6,7 @@ import polars as pl
 
 from engine.ingest.attributes.columns import folded
 from engine.ingest.attributes.join_keys import FILE, LINE, JoinKeys
-from engine.ingest.mapping import Copies, which_copy
+from engine.ingest.mapping import Copies, DecimalMark, which_copy
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,7 @@ class KeyedRows:
     identity: list[str]
     columns: list[str]
     rows: pl.DataFrame
+    decimal: DecimalMark
 
     @property
     def name(self) -> str:

@@ -1,5 +1,6 @@
 """Tables of attributes, joined on the meter, on the date, or on other attributes."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -26,13 +27,20 @@ from engine.ingest.detection.time_columns import COUNTED, TimeColumns, date_text
 from engine.ingest.formats.header import is_unnamed
 from engine.ingest.formats.table import SourceTable
 from engine.ingest.ledger import EXAMPLES
-from engine.ingest.mapping import Mapping, open_question
+from engine.ingest.mapping import DecimalMark, FileScope, Mapping, OpenQuestion, open_question
 from engine.ingest.parsing import vocabulary
-from engine.ingest.parsing.cells import Coded, parse_numbers, tidy
+from engine.ingest.parsing.cells import (
+    DECIMAL_ROWS,
+    Coded,
+    decimal_mark,
+    infer_decimal_mark,
+    parse_numbers,
+    tidy,
+)
 from engine.ingest.parsing.date_order import DateEvidence
 from engine.ingest.parsing.distributions import placing_errors
 from engine.ingest.parsing.timestamps import DAY, HOUR, period_bounds
-from engine.ingest.parsing.typed_units import figures_in
+from engine.ingest.parsing.typed_units import figures_in, split_units
 from engine.ingest.parsing.zones import zone_named
 
 _TIME = "\0time"
@@ -148,13 +156,17 @@ def _turn(keys: JoinKeys) -> tuple[bool, ...]:
 def _load(table: SourceTable, head: Head, known: JoinTargets) -> pl.DataFrame:
     """A member that is no proper table, such as a page of notes, is given no rows."""
     try:
-        return load_text(table)
+        frame = load_text(table)
     except InputError as error:
         cells = {name: Coded.of(head.cells[name], True).text() for name in table.columns}
         first = pl.DataFrame(cells).with_row_index(LINE).select(*cells, LINE)
         if _is_member(table.name) and not find_keys(table, head, first, known, {}).headers:
             return first.clear()
         raise InputError(f"{error}{way_out(table.name)}") from error
+    # A last row of totals describes no meter, and its sums are unlike the other cells.
+    last = frame[-1, 0] or "" if len(frame) > 1 else ""
+    is_total = re.match(vocabulary.TOTAL_ROW, last) and last not in known.meters
+    return frame[:-1] if is_total else frame
 
 
 def _keys(
@@ -233,7 +245,21 @@ def _keyed_rows(
     rows = _without_repeats(table, keyed, identity, found).with_columns(
         pl.lit(table.name).alias(FILE)
     )
-    return KeyedRows({table.name: found}, identity, [cell.name for cell in cells], rows)
+    mark = _decimal_mark(table, cells, mapping)
+    return KeyedRows({table.name: found}, identity, [cell.name for cell in cells], rows, mark)
+
+
+def _decimal_mark(table: SourceTable, columns: list[pl.Series], mapping: Mapping) -> DecimalMark:
+    """Semicolons are used where commas are decimal marks, and there `3.500` is in doubt."""
+    if table.delimiter != ";" or not columns:
+        return (mapping.layout == "table" and mapping.decimal) or "point"
+    cells = pl.concat([column.head(DECIMAL_ROWS).rename("") for column in columns])
+    figures = split_units(cells.unique(maintain_order=True))["figure"].drop_nulls()
+    known = _own(table, mapping).decimal or decimal_mark(figures) or mapping.decimal
+    try:
+        return known or infer_decimal_mark(figures, table.delimiter, table.name)
+    except OpenQuestion as question:
+        raise question.about(FileScope(table.header_key)) from None
 
 
 def _condense(
@@ -251,7 +277,7 @@ def _condense(
         if name in taken or any(other.startswith(parts) for other in taken):
             distinct = f"{name} ({table.name})"
             rows, name = rows.rename({name: distinct}), distinct
-        if column := make_column(name, stats, mapping, notes):
+        if column := make_column(name, stats, mapping, notes, table.decimal):
             with placing_errors(rows[FILE], rows[LINE]):
                 made += _condensed(rows, keys, column)
             attributes += column.summaries()

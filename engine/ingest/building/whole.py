@@ -17,9 +17,10 @@ from engine.ingest.attributes.joins import join_tables
 from engine.ingest.building.flags import MeterFlagger
 from engine.ingest.building.rows import RowAttributes
 from engine.ingest.building.shards import BuildShards
+from engine.ingest.detection.plan import Plan
 from engine.ingest.detection.sources import Opened
 from engine.ingest.kept.history import Tally
-from engine.ingest.mapping import Mapping
+from engine.ingest.mapping import DecimalMark, Mapping
 from engine.ingest.output import ShardOutput
 from engine.ingest.readings.curves import Watcher
 from engine.ingest.readings.survey import ReadingStats
@@ -73,9 +74,11 @@ def build_all(
 
 
 def own_columns(
-    survey: ReadingStats, mapping: Mapping, notes: list[str]
+    survey: ReadingStats, plans: Sequence[Plan], mapping: Mapping, notes: list[str]
 ) -> tuple[AttributeColumn, ...]:
-    made = (make_column(*named, mapping, notes) for named in survey.facts.items())
+    ways = {(plan.table.source.form, plan.decimal) for plan in plans if plan.extras}
+    mark: DecimalMark = "comma" if ways == {("text", "comma")} else "point"
+    made = (make_column(*named, mapping, notes, mark) for named in survey.facts.items())
     return tuple(filter(None, made))
 
 
@@ -84,7 +87,7 @@ def attributes_of(
 ) -> tuple[RowAttributes, list[Attribute], list[str]]:
     """How rows get their attributes, which those are, and notes on them."""
     mapping, schema, notes = surveyed.mapping, schema_of(surveyed), list[str]()
-    columns = own_columns(surveyed.survey, mapping, notes)
+    columns = own_columns(surveyed.survey, surveyed.plans, mapping, notes)
     attributes = [attribute for column in columns for attribute in column.summaries()]
     known = JoinTargets(
         surveyed.survey.meters, surveyed.plans[0].meter, schema.has_dates, attributes

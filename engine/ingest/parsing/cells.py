@@ -30,6 +30,8 @@ _WITH_POINT = r"^[+-]?(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?([eE][+-]?\d+)?$"
 _WITH_COMMA = r"^[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][+-]?\d+)?$"
 # Fewer distinct numbers with the other decimal mark may be slips.
 MIN_FOREIGN_NUMBERS = 5
+# So many rows of a table's columns are pooled to find its decimal mark.
+DECIMAL_ROWS = 2000
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from engine.ingest.attributes.variation import add_variations
 from engine.ingest.detection.sources import Opened
 from engine.ingest.mapping import DecimalMark
 from engine.ingest.output import ShardOutput
-from engine.ingest.parsing.cells import infer_decimal_mark
+from engine.ingest.parsing.cells import DECIMAL_ROWS, infer_decimal_mark
 from engine.ingest.parsing.distributions import parts_of, placing_errors
 from engine.ingest.plain_table.rows import TableRows
 from engine.ingest.readings.spill import Partition
@@ -30,8 +30,6 @@ from engine.ingest.readings.survey import add_known_meters
 from engine.ingest.results import Join, Summary
 from engine.ingest.summary import MAX_NOTES
 from engine.progress import Progress, part
-
-DECIMAL_ROWS = 2000
 
 
 def write_table(
@@ -50,7 +48,10 @@ def write_table(
     if rows.meter:
         notes.append(f"Rows with the same {rows.meter!r} count as one meter.")
     mapping = replace(rows.mapping, decimal="comma") if survey.mark == "comma" else rows.mapping
-    made = (make_column(name, facts, mapping, notes) for name, facts in survey.facts.items())
+    made = (
+        make_column(*named, mapping, notes, mapping.decimal or "point")
+        for named in survey.facts.items()
+    )
     columns = tuple(filter(None, made))
     attributes = [column.attribute for column in columns]
     known = JoinTargets(survey.meters, rows.meter, False, attributes)

@@ -107,6 +107,25 @@ def test_other_units_and_codes_are_not_taken_for_numbers(read, cells, values):
     assert column(read(READINGS, attributes=[homes]), "size")[::2] == values
 
 
+def test_a_row_of_totals_does_not_hide_a_code(read):
+    homes = ["id,rooms", "007,2", "7,-999", "c,3", "Total,-994"]
+    assert column(read(READINGS, attributes=[homes]), "rooms")[::2] == [2, None, 3]
+
+
+def test_a_point_that_may_group_thousands_follows_its_file_or_is_asked_about(read, asked):
+    homes = ["id;budget", "007;850", "7;3.500", "c;12.000"]
+    assert asked(READINGS, attributes=[homes]) == "decimal"
+    for mark, budgets in (("comma", [850, 3500, 12000]), ("point", [850, 3.5, 12])):
+        assert column(read(READINGS, attributes=[homes], decimal=mark), "budget")[::2] == budgets
+    proven = [f"{line};{more}" for line, more in zip(homes, ("area", "80,5", 90, 7), strict=True)]
+    assert column(read(READINGS, attributes=[proven]), "budget")[::2] == [850, 3500, 12000]
+    beside = [
+        "meter;time;kW;budget",
+        *(f"a;{time};0,{n % 7};3.500" for n, time in enumerate(HOURS)),
+    ]
+    assert column(read(beside), "budget") == [3500] * 2
+
+
 def test_a_table_is_joined_on_numbers_with_a_unit(read):
     homes = ["id,subscribed", "007,6 kVA", "7,9 kVA", "c,6 kVA"]
     found = read(READINGS, attributes=[homes, ["subscribed,plan", "6 kVA,small", "9 kVA,large"]])
