@@ -10,8 +10,9 @@ from engine.ingest.mapping import Mapping
 from engine.ingest.readings import spill
 from engine.ingest.readings.clocks import Clocks
 from engine.ingest.readings.curves import CurveSettings
+from engine.ingest.readings.evidence import FileEvidence
 from engine.ingest.readings.inference import infer_clocks, infer_curve_settings
-from engine.ingest.readings.read import FileEvidence, Piece, Read, ReadPieces, in_batches
+from engine.ingest.readings.read import Piece, Read, ReadPieces, in_batches
 from engine.ingest.readings.survey import ReadingStats, SurveyPartitions
 from engine.progress import Progress, part
 

@@ -221,7 +221,7 @@ def make_column(
     spreads = {way.spread for way in mapping.uncertain.values()}
     amount = "weight" if name == mapping.weight else "spread" if name in spreads else ""
     kind = "numeric" if amount else mapping.kinds.get(name)
-    way = mapping.uncertain.get(name) or stats.uncertainty
+    way, figures = mapping.uncertain.get(name) or stats.uncertainty, stats.as_figures()
     if way and way.kind == "samples" and name not in mapping.uncertain:
         # Cells such as `1|3` may be the ticks of a survey, which the user has called levels.
         way = way if kind in (None, "numeric") and name not in mapping.orders else None
@@ -236,9 +236,9 @@ def make_column(
         stats = replace(stats, spellings=Counter(plain) + stats.share_levels)
         kind = kind or "category"
     elif kind == "numeric" or (
-        kind is None and (way or stats.as_figures().looks_numeric) and name not in mapping.orders
+        kind is None and (way or figures.looks_numeric) and name not in mapping.orders
     ):
-        return _numeric_column(name, stats.as_figures(), mapping, mark, amount, notes)
+        return _numeric_column(name, figures, mapping, mark, amount, notes)
     spellings: dict[str, list[str]] = {}
     # The commonest spelling names the level. In a tie, `Gas` goes before `GAS` and `gas`.
     for text in sorted(stats.spellings, key=lambda t: (-stats.spellings[t], t.isupper(), t)):

@@ -15,7 +15,7 @@ MAX_COMPARED = 24
 MAX_SUMMED = 200
 # Fewer rows than this may be steady or rising by chance.
 LEAST_ROWS = 12
-# With fewer distinct values than this, a series may equal a sum by chance.
+# With fewer distinct values than this, a column may be a flag or a code, or equal a sum by chance.
 LEAST_VALUES = 10
 # Tariffs may change within an interval, so that now and then two registers both count.
 MAX_OVERLAP = 0.1
@@ -57,7 +57,7 @@ class SeriesEvidence:
 
     def varies(self, column: str) -> bool:
         """Whether it takes as many values as readings do, unlike a flag or a code."""
-        many = len(self.head.labels(column)) >= min(10, self.head.cells.num_rows)
+        many = len(self.head.labels(column)) >= min(LEAST_VALUES, self.head.cells.num_rows)
         return many and not self.is_constant(column)
 
     def is_constant(self, column: str) -> bool:

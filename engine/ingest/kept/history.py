@@ -25,7 +25,7 @@ from engine.ingest.formats.table import SourceTable, open_table
 from engine.ingest.kept.plain import read_back, written
 from engine.ingest.ledger import Ledger
 from engine.ingest.mapping import FILE_OPTIONS, Mapping
-from engine.ingest.readings.read import FileEvidence
+from engine.ingest.readings.evidence import FileEvidence
 from engine.ingest.readings.survey import ReadingStats
 from engine.ingest.results import Summary
 from engine.ingest.summary import RowTexts

@@ -23,10 +23,10 @@ from engine.ingest.readings.clock_changes import fitting_zones
 from engine.ingest.readings.clocks import Clocks, ClockSigns
 from engine.ingest.readings.copies import Overlaps, rank_files
 from engine.ingest.readings.curves import CHANNELS, CurveSettings
+from engine.ingest.readings.evidence import FileEvidence
 from engine.ingest.readings.intervals import INTERVALS, MAYBE_REGISTER, REGISTER
 from engine.ingest.readings.meter_checks import check_meters
 from engine.ingest.readings.plausibility import median_peak
-from engine.ingest.readings.read import FileEvidence
 from engine.ingest.readings.signs import check_signs
 from engine.ingest.readings.survey import ReadingStats, is_mostly_uneven, usable_steps
 from engine.jit import Array

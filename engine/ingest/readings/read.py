@@ -1,6 +1,6 @@
 """The first pass: pieces of files become readings on disk, ordered by meter."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -28,7 +28,8 @@ from engine.ingest.parsing.cells import (
     without_unit,
 )
 from engine.ingest.parsing.timestamps import DAY, parse_stamps
-from engine.ingest.parsing.zones import zone_named, zone_names, zone_number
+from engine.ingest.parsing.zones import zone_names, zone_number
+from engine.ingest.readings.evidence import FileEvidence
 from engine.ingest.readings.spill import (
     DROPPED,
     GROUP,
@@ -72,51 +73,6 @@ def in_batches(pieces: Sequence[Piece]) -> list[list[Piece]]:
         batches[-1].append(piece)
         filled += max(piece.plan.table.share_of_piece(piece.span), 1 / BATCH_PIECES)
     return batches
-
-
-@dataclass
-class FileEvidence:
-    """What a file's stamps and the signs of its readings have shown."""
-
-    has_2400: bool = False
-    has_utc: bool = False
-    periods: set[int] = field(default_factory=set)
-    # The meters' own zones, where a column gives them.
-    zones: set[str] = field(default_factory=set)
-    # Local offsets in seconds, each with a month (0 to 11) in which it was seen.
-    offsets: set[tuple[int, int]] = field(default_factory=set)
-    # The stamps of each block's first and last row, as they are written.
-    edges: set[int] = field(default_factory=set)
-    positives: int = 0
-    negatives: int = 0
-
-    def frame(self, steps: Collection[int], zone: str | None = None) -> bool | None:
-        """Whether the stamps cover whole days as ends, or as starts. None if they do neither.
-
-        Given `zone`, they are in UTC, and may cover whole days there or in that zone.
-        """
-        if not self.edges:
-            return None
-        edges = np.array([min(self.edges), max(self.edges)])
-        local = edges + zone_named(zone).offset_at(edges) if zone else edges
-        for first, last in (local % DAY, edges % DAY):
-            if first in steps and not last:
-                return True
-            if not first and DAY - last in steps:
-                return False
-        return None
-
-    def add(self, times: Times, seconds: Array, values: Array) -> None:
-        self.positives += int(np.count_nonzero((values > 0) & (values != UNREADABLE_VALUE)))
-        self.negatives += int(np.count_nonzero((values < 0) & (values != OVERLONG_VALUE)))
-        self.has_2400 |= times.has_2400
-        self.has_utc |= bool((times.offset == 0).any())
-        self.offsets |= _local_offsets(times)
-        if times.offset[0] == COUNTED:
-            self.periods.update(np.flatnonzero(np.bincount(seconds[seconds >= 0] % DAY)).tolist())
-        elif (is_timed := seconds >= 0).any():
-            last = -1 if is_timed[-1] else np.flatnonzero(is_timed)[-1]
-            self.edges |= {int(seconds[is_timed.argmax()]), int(seconds[last])}
 
 
 @dataclass
@@ -239,16 +195,6 @@ def _grouped(read: Read, rows: _TimedRows) -> ReadingBlock:
         group = np.where(status, DROPPED, group)
     extras = pa.table({name: _extra(cells[name], width) for name in plan.extras})
     return ReadingBlock(groups, group, rows.seconds, rows.value, rows.line, extras)
-
-
-def _local_offsets(times: Times) -> set[tuple[int, int]]:
-    local = (times.offset > COUNTED) & (times.offset != 0)
-    if not local.any():
-        return set()
-    days, offsets = np.broadcast_arrays(times.seconds // DAY, times.offset)
-    firsts = np.flatnonzero(local & (np.diff(days, prepend=-1) | np.diff(offsets, prepend=0) != 0))
-    months = days[firsts].astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) % 12
-    return set(zip(offsets[firsts].tolist(), months.tolist(), strict=True))
 
 
 def _extra(column: pa.ChunkedArray, width: int) -> pa.DictionaryArray:

@@ -7,7 +7,7 @@ from engine.errors import InputError
 from engine.ingest.detection.plan import Plan
 from engine.ingest.mapping import CHOICES, FileScope, Mapping, OpenQuestion, Question
 from engine.ingest.parsing.vocabulary import Measure
-from engine.ingest.readings.read import FileEvidence
+from engine.ingest.readings.evidence import FileEvidence
 
 # A few error codes may be positive among the negative readings, or negative among zeros.
 TIMES_THE_OTHERS, LEAST_READINGS = 100, 12
