@@ -58,16 +58,17 @@ class ColumnStats:
         found = cells.drop_nulls().rename("text").value_counts()
         text, counts = found["text"], found["count"].to_numpy()
         numbers, unreadable = parse_numbers(text, "point")
-        plain = text
+        plain, figures = text, numbers
         if unreadable.any():
             typed = split_units(text).with_columns(found["count"])
             self.units.update(
                 dict(typed.drop_nulls().group_by("unit").agg(pl.sum("count")).iter_rows())
             )
             plain = typed["figure"]
-        for at in np.flatnonzero(np.isin(numbers, MISSING_CODES) & (numbers < 0)):
-            self.negative_codes[float(numbers[at])] += int(counts[at])
-        self.negatives += int(counts[numbers < 0].sum())
+            figures = parse_numbers(plain, "point")[0]
+        for at in np.flatnonzero(np.isin(figures, MISSING_CODES) & (figures < 0)):
+            self.negative_codes[float(figures[at])] += int(counts[at])
+        self.negatives += int(counts[figures < 0].sum())
         if text.str.contains_any([BAR, ":"]).any():
             parts = distributions.parts_of(plain)
             plain = parts["text"]
