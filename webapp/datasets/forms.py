@@ -202,7 +202,7 @@ class ImportForm(forms.Form):
         else:
             field = forms.ChoiceField(choices=options, widget=Radios)
         field.label, name = question.text, question.field
-        if name == "unit":
+        if name == "unit" and not question.words:
             field.help_text = "For a multiple, such as 10000 kW, open How it is written."
         if question.scope or question.column:
             name = f"{short_key(question.scope, question.column, question.label)}-{name}"
